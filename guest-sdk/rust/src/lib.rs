@@ -1,0 +1,1 @@
+//! Write wasmcron handlers in Rust.

@@ -1,0 +1,1 @@
+//! A jobs directory in, validated jobs and compiled handlers out.

@@ -1,0 +1,135 @@
+//! A store in memory: the simulator's store, and the reference that back ends are compared with.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Attachment, Change, HistoryQuery, Item, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot,
+    Status, Time, Write,
+};
+
+/// Written to be plainly right, not fast: polls and queries walk all that it holds.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    records: BTreeMap<RecordId, Record>,
+    history: BTreeMap<RunId, Run>,
+    attachments: BTreeMap<RunId, BTreeMap<String, Vec<u8>>>,
+}
+
+impl Memory {
+    /// Applies one write, and tells whether it won.
+    pub fn commit(&mut self, write: &Write) -> bool {
+        if self.get(write.change.id()).map(|record| record.version) != write.expect {
+            return false;
+        }
+        self.change(&write.change);
+        for item in &write.items {
+            match item {
+                Item::Record(change) => self.change(change),
+                Item::History(run) => drop(self.history.insert(run.id.clone(), run.clone())),
+                Item::Forget { run, .. } => self.forget(run),
+                Item::Attach(Attachment { run, name, body }) => {
+                    self.attachments.entry(run.clone()).or_default().insert(name.clone(), body.clone());
+                }
+            }
+        }
+        true
+    }
+
+    fn change(&mut self, change: &Change) {
+        match change {
+            Change::Put(record) => self.records.insert(record.id.clone(), record.clone()),
+            Change::Delete(id) => self.records.remove(id),
+        };
+    }
+
+    fn forget(&mut self, run: &RunId) {
+        self.history.remove(run);
+        self.attachments.remove(run);
+    }
+
+    pub fn get(&self, id: &RecordId) -> Option<&Record> {
+        self.records.get(id)
+    }
+
+    pub fn poll(&self, poll: Poll, now: Time) -> Snapshot {
+        let is_due = |record: &&Record| record.due.is_some_and(|due| due <= now);
+        let mut due: Vec<&Record> = self.records.values().filter(is_due).collect();
+        due.sort_by_key(|record| record.due);
+        let holders: BTreeSet<&String> = self.records.values().filter_map(|record| record.holder.as_ref()).collect();
+        Snapshot {
+            now,
+            due: due.into_iter().skip(poll.offset as usize).take(poll.limit as usize).cloned().collect(),
+            leases: self.with_prefix(Kind::Lease, "").cloned().collect(),
+            holders: holders.into_iter().cloned().collect(),
+        }
+    }
+
+    pub fn scan(&self, scan: &Scan) -> Vec<Record> {
+        match scan {
+            Scan::Prefix { kind, prefix, after, limit } => self
+                .with_prefix(*kind, prefix)
+                .filter(|record| after.as_ref().is_none_or(|after| record.id.key > *after))
+                .take(*limit as usize)
+                .cloned()
+                .collect(),
+            Scan::Holder { holder, limit } => self
+                .records
+                .values()
+                .filter(|record| record.holder.as_ref() == Some(holder))
+                .take(*limit as usize)
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub fn count(&self, kind: Kind, prefix: &str) -> u64 {
+        self.with_prefix(kind, prefix).count() as u64
+    }
+
+    fn with_prefix<'a>(&'a self, kind: Kind, prefix: &'a str) -> impl Iterator<Item = &'a Record> {
+        let from_prefix = self.records.range(RecordId::new(kind, prefix)..).map(|(_, record)| record);
+        from_prefix.take_while(move |record| record.id.kind == kind && record.id.key.starts_with(prefix))
+    }
+
+    pub fn run(&self, id: &RunId) -> Option<&Run> {
+        self.history.get(id)
+    }
+
+    pub fn history(&self, query: &HistoryQuery) -> Vec<Run> {
+        let mut runs: Vec<&Run> = self
+            .history
+            .values()
+            .filter(|run| query.job.as_ref().is_none_or(|job| run.job == *job))
+            .filter(|run| query.status.is_none_or(|status| run.status == status))
+            .filter(|run| query.before.as_ref().is_none_or(|(slot, id)| (run.slot, &run.id) < (*slot, id)))
+            .collect();
+        runs.sort_by_key(|run| Reverse((run.slot, &run.id)));
+        runs.into_iter().take(query.limit as usize).cloned().collect()
+    }
+
+    /// A run's attachments whose name starts with `prefix` and sorts after `after`, in name order.
+    pub fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Vec<Attachment> {
+        let all = self.attachments.get(run).into_iter().flatten();
+        all.filter(|(name, _)| name.starts_with(prefix) && after.is_none_or(|after| name.as_str() > after))
+            .map(|(name, body)| Attachment { run: run.clone(), name: name.clone(), body: body.clone() })
+            .collect()
+    }
+
+    pub fn prune(&mut self, retention: &Retention) {
+        let is_ended = |run: &&Run| run.job == retention.job && run.ended.is_some();
+        let mut ended: Vec<&Run> = self.history.values().filter(is_ended).collect();
+        ended.sort_by_key(|run| Reverse((run.ended, &run.id)));
+        let latest = |status| ended.iter().position(|run| run.status == status);
+        let spared = [latest(Status::Succeeded), latest(Status::Failed)];
+        let doomed: Vec<RunId> = (0..)
+            .zip(&ended)
+            .filter(|(rank, run)| *rank >= retention.keep as usize || run.ended < Some(retention.before))
+            .filter(|(rank, _)| !spared.contains(&Some(*rank)))
+            .map(|(_, run)| run.id.clone())
+            .collect();
+        for run in &doomed {
+            self.forget(run);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The one shape in which a store keeps all coordination state.
+
+use crate::{Time, keywords};
+
+keywords! {
+    /// What a record is for. A back end treats all kinds alike, but a poll returns every `Lease`.
+    pub enum Kind {
+        /// A job's definition and cursor, and at most one open run.
+        Job = "job",
+        /// A run that works beside the one in its job's record.
+        Run = "run",
+        /// A waiting run or a message, which only a write to its job consumes.
+        Inbox = "inbox",
+        /// A host's right to run attempts.
+        Lease = "lease",
+        /// The jobs that a host holds, and its load errors.
+        Catalog = "catalog",
+        /// One key of a job's state.
+        State = "state",
+        /// Remembers a trigger's idempotency key until it is due.
+        Key = "key",
+    }
+}
+
+/// Keys are UTF-8 without NUL, at most 512 bytes long, and compare and sort byte by byte.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RecordId {
+    pub kind: Kind,
+    pub key: String,
+}
+
+impl RecordId {
+    pub fn new(kind: Kind, key: impl Into<String>) -> RecordId {
+        RecordId { kind, key: key.into() }
+    }
+}
+
+/// A random token that its writer picks, so that it never recurs, even after a store lost writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Version(pub i64);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    pub id: RecordId,
+    pub version: Version,
+    /// From this instant on, polls return the record.
+    pub due: Option<Time>,
+    /// The host that runs the attempt in this record.
+    pub holder: Option<String>,
+    /// Opaque to the store: any bytes, at most 16 MiB.
+    pub body: Vec<u8>,
+}
+
+impl Record {
+    /// A record that no poll returns and no host holds.
+    pub fn plain(id: RecordId, version: Version, body: Vec<u8>) -> Record {
+        Record { id, version, due: None, holder: None, body }
+    }
+}

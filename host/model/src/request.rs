@@ -1,0 +1,99 @@
+//! What a store can be asked.
+
+use crate::{Kind, Record, RecordId, Run, RunId, Status, Time, Version};
+
+/// One atomic, conditional change: all of it lands if the record's version is `expect`, or none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    /// `None` means that the record must not exist.
+    pub expect: Option<Version>,
+    pub change: Change,
+    /// They land unconditionally with the change, in order: of two for one key, the later counts.
+    /// None of them names a record that a write of the same batch is conditional on.
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Creates or replaces. The new version may equal the old one, to guard items and no more.
+    Put(Record),
+    Delete(RecordId),
+}
+
+impl Change {
+    pub fn id(&self) -> &RecordId {
+        match self {
+            Change::Put(record) => &record.id,
+            Change::Delete(id) => id,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Item {
+    Record(Change),
+    /// Creates or replaces the history row with this run's id. A row never changes its job.
+    History(Run),
+    /// Deletes a history row and its attachments, if there is one.
+    Forget { job: String, run: RunId },
+    /// Creates or replaces an attachment.
+    Attach(Attachment),
+}
+
+/// Bytes that live as long as their run's history row: its input, its checkpoint, a piece of its log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attachment {
+    pub run: RunId,
+    /// ASCII. A run has at most a few thousand attachments.
+    pub name: String,
+    pub body: Vec<u8>,
+}
+
+/// Which of the due records a poll returns, counted from the one that was due first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Poll {
+    pub offset: u32,
+    pub limit: u32,
+}
+
+/// The answer to a poll.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot {
+    /// The store's clock, read while it answered.
+    pub now: Time,
+    /// Records whose due time is `now` or earlier, in that order; ties in any stable order.
+    pub due: Vec<Record>,
+    /// Every record of kind `Lease`, in any order.
+    pub leases: Vec<Record>,
+    /// Each holder that some record names, once, in any order.
+    pub holders: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scan {
+    /// Records of one kind whose key starts with `prefix` and sorts after `after`, in key order.
+    Prefix { kind: Kind, prefix: String, after: Option<String>, limit: u32 },
+    /// Any `limit` of the records that name this holder.
+    Holder { holder: String, limit: u32 },
+}
+
+/// History rows, newest first: by slot, then by id, both descending.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HistoryQuery {
+    /// `None` is every job.
+    pub job: Option<String>,
+    pub status: Option<Status>,
+    /// Only rows that sort before this slot and id, so that the last row of a page starts the next.
+    pub before: Option<(Time, RunId)>,
+    pub limit: u32,
+}
+
+/// Which of a job's ended rows to delete, with their attachments: all but the `keep` that ended
+/// last (ties by id), and all that ended before `before`. Open rows stay, and so do the success and
+/// the failure that ended last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Retention {
+    pub job: String,
+    pub keep: u32,
+    pub before: Time,
+}

@@ -1,0 +1,1 @@
+//! Runs one attempt in a fresh, limited WebAssembly instance.

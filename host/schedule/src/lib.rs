@@ -1,0 +1,1 @@
+//! Expression and zone in, slots out.

@@ -1,0 +1,1 @@
+//! Drives the production protocol through seeded faults.
