@@ -80,9 +80,11 @@ impl Field {
         self.error(item, &format!("is not valid; write values from {min} to {max}{more}"))
     }
 
-    /// What the `cron` crate makes of this field, unless it refuses it or would misread it.
+    /// What the `cron` crate makes of this field, unless it refuses it, would misread it or is not needed.
     fn parse_ordinary(self, text: &str) -> Option<Vec<u32>> {
         let column = match self {
+            // Most fields are this simple, and every job record that is read gets parsed.
+            _ if text == "*" || number(text).is_some() => return None,
             // The crate would read on into the next field.
             _ if text.ends_with(',') => return None,
             Field::UnixWeekday if text.contains(|c: char| c.is_ascii_digit()) => return None,
