@@ -1,1 +1,58 @@
 //! The store trait and its back ends.
+//!
+//! A back end keeps records and history, and holds no policy. `wasmcron_model` says what each
+//! request means, and the `conformance` feature holds the suite that every back end must pass.
+//!
+//! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
+
+mod error;
+mod open;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod supervised;
+mod url;
+
+use async_trait::async_trait;
+use wasmcron_model::{
+    Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Write,
+};
+
+pub use crate::error::{Result, StoreError};
+pub use crate::open::{Options, open};
+pub use crate::url::StoreUrl;
+
+/// The version of the layout that this release reads and writes.
+pub const FORMAT: i64 = 1;
+
+/// One namespace of one store. Any call may be dropped at any point without harm to later calls.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// Tells for each write whether it won. The writes name distinct records.
+    async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>>;
+
+    /// One consistent read of the clock, the due records, the leases and the holders.
+    async fn poll(&self, poll: Poll) -> Result<Snapshot>;
+
+    /// One answer for each id, in the same order.
+    async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>>;
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Record>>;
+
+    /// How many records of this kind have a key that starts with `prefix`.
+    async fn count(&self, kind: Kind, prefix: &str) -> Result<u64>;
+
+    async fn run(&self, id: &RunId) -> Result<Option<Run>>;
+
+    async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>>;
+
+    /// A run's attachments whose name starts with `prefix` and sorts after `after`, in name order.
+    async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>>;
+
+    /// Not atomic: a call that fails may have deleted some of the rows.
+    async fn prune(&self, retentions: &[Retention]) -> Result<()>;
+
+    /// The store's settings that can lose acknowledged writes, a sentence each.
+    async fn warnings(&self) -> Result<Vec<String>> {
+        Ok(vec![])
+    }
+}

@@ -1,0 +1,55 @@
+//! How a store fails, sorted by what the caller should do about it.
+
+use crate::{FORMAT, StoreUrl};
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Each message is one line that names the fix and holds no password.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// May pass by itself, so it is worth retrying. A commit may or may not have landed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Needs a person: a password, a permission, a newer format, a corrupt reply.
+    #[error("{0}")]
+    Refused(String),
+    /// The namespace does not exist, and the caller asked not to create it.
+    #[error("{0}")]
+    Absent(String),
+    /// A bad URL or namespace.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl StoreError {
+    /// For a back end that finds nothing and may not create it.
+    pub fn absent(namespace: &str) -> StoreError {
+        StoreError::Absent(format!(
+            "no host has used the namespace {namespace:?} here; \
+             check --store and --namespace, or start a host with `wasmcron run`"
+        ))
+    }
+
+    /// For a stored value that no release of wasmcron writes.
+    pub fn corrupt(what: impl std::fmt::Display) -> StoreError {
+        StoreError::Refused(format!("it holds damaged data ({what}); repair that or restore a backup"))
+    }
+
+    /// Refuses a store whose format this release cannot use.
+    pub fn check_format(found: i64) -> Result<()> {
+        match found {
+            FORMAT => Ok(()),
+            ..FORMAT => Err(StoreError::corrupt(format!("there is no format {found}"))),
+            _ => Err(StoreError::Refused(format!(
+                "it has format {found} and this release knows only format {FORMAT}; upgrade wasmcron"
+            ))),
+        }
+    }
+
+    /// Names the store, and keeps whatever it replied on one harmless line.
+    pub(crate) fn at(mut self, url: &StoreUrl) -> StoreError {
+        let (Self::Unavailable(text) | Self::Refused(text) | Self::Absent(text) | Self::Invalid(text)) = &mut self;
+        *text = format!("store {url}: {}", text.replace(char::is_control, " "));
+        self
+    }
+}

@@ -1,0 +1,74 @@
+//! The driver for a local file that several processes share: `sqlite://PATH`.
+
+mod location;
+mod statement;
+mod writer;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use sqlx::ConnectOptions;
+use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
+use tokio::sync::Mutex;
+use wasmcron_model::Time;
+
+use self::location::Location;
+use self::statement::{explain, fetch};
+use self::writer::Writer;
+use super::row::{Row, Value};
+use super::{Driver, Sqlite};
+use crate::{Options, Result};
+
+/// Opened as needed, so that a slow query does not hold up a poll.
+const MAX_READERS: u32 = 4;
+
+pub struct File {
+    readers: SqlitePool,
+    writer: Mutex<Writer>,
+}
+
+pub async fn open(options: &Options) -> Result<Sqlite<File>> {
+    let path = location::resolve(options)?;
+    let settings = SqliteConnectOptions::new()
+        .filename(&path)
+        .synchronous(SqliteSynchronous::Full)
+        // On macOS a plain fsync stops at the drive's cache.
+        .pragma("fullfsync", "ON")
+        .pragma("temp_store", "MEMORY")
+        // A statement must never sit on a lock while it waits for the caller to take its rows.
+        .row_buffer_size(u32::MAX as usize)
+        .disable_statement_logging();
+
+    let connection = settings.clone().create_if_missing(options.create).connect().await.map_err(explain)?;
+    let mut writer = Writer::new(connection, Location::of(&path)?);
+    if options.create {
+        writer.enable_log().await?;
+    }
+    let readers = SqlitePoolOptions::new()
+        .max_connections(MAX_READERS)
+        .test_before_acquire(false)
+        .max_lifetime(None)
+        .idle_timeout(None)
+        .connect_lazy_with(settings.pragma("query_only", "ON"));
+    Sqlite::open(File { readers, writer: Mutex::new(writer) }, options).await
+}
+
+#[async_trait]
+impl Driver for File {
+    async fn read(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
+        fetch(&mut *self.readers.acquire().await.map_err(explain)?, sql, arguments).await
+    }
+
+    async fn write(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
+        self.writer.lock().await.write(sql, arguments).await
+    }
+
+    async fn install(&self, script: &str) -> Result<()> {
+        self.write(&format!("BEGIN IMMEDIATE; {script} COMMIT;"), &[]).await.map(drop)
+    }
+
+    /// Processes that share a file share a machine, and so its clock.
+    fn now(&self) -> Option<Time> {
+        Some(Time::EPOCH + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+    }
+}

@@ -1,0 +1,163 @@
+//! The store in SQLite's dialect, over any [`Driver`] that can run a statement.
+//!
+//! Every read and every commit is a single statement. That makes it atomic and one round trip, and
+//! leaves no transaction for a dropped call or a lost connection to hold open. A statement that
+//! writes takes the write lock before it reads anything, just as `BEGIN IMMEDIATE` does.
+
+mod batch;
+pub mod file;
+mod row;
+mod sql;
+
+use async_trait::async_trait;
+use wasmcron_model::{
+    Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Time, Write,
+};
+
+use self::row::{Row, Value, to_json};
+use crate::{Options, Result, Store, StoreError};
+
+/// Pruning goes in small pieces, so that other writers get their turn and a timeout undoes little.
+const JOBS_PER_SEARCH: usize = 32;
+const RUNS_PER_DELETE: usize = 256;
+
+#[async_trait]
+pub trait Driver: Send + Sync {
+    /// Runs one statement that changes nothing.
+    async fn read(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>>;
+
+    /// Runs one statement, and returns once its changes are durable.
+    async fn write(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>>;
+
+    /// Runs a script in one transaction. Only opening does this, and a failure ends the driver.
+    async fn install(&self, script: &str) -> Result<()>;
+
+    /// The database's clock, if the driver can read it more finely than SQL's milliseconds.
+    fn now(&self) -> Option<Time>;
+}
+
+pub struct Sqlite<D> {
+    driver: D,
+    namespace: String,
+}
+
+impl<D: Driver> Sqlite<D> {
+    pub async fn open(driver: D, options: &Options) -> Result<Sqlite<D>> {
+        if driver.read(sql::HAS_SCHEMA, &[]).await?.is_empty() {
+            if !options.create {
+                return Err(StoreError::absent(&options.namespace));
+            }
+            driver.install(sql::SCHEMA).await?;
+        }
+        StoreError::check_format(only(driver.read(sql::FORMAT, &[]).await?)?.integer("wasmcron_format.version")?)?;
+
+        let store = Sqlite { driver, namespace: options.namespace.clone() };
+        if options.create {
+            // Even if it exists: a host learns here, and not at its first slot, that it may not write.
+            store.write(sql::ADD_NAMESPACE, []).await?;
+        } else if store.read(sql::HAS_NAMESPACE, []).await?.is_empty() {
+            return Err(StoreError::absent(&options.namespace));
+        }
+        Ok(store)
+    }
+
+    async fn read<const N: usize>(&self, sql: &str, arguments: [Value; N]) -> Result<Vec<Row>> {
+        self.driver.read(sql, &self.after_namespace(arguments)).await
+    }
+
+    async fn write<const N: usize>(&self, sql: &str, arguments: [Value; N]) -> Result<Vec<Row>> {
+        self.driver.write(sql, &self.after_namespace(arguments)).await
+    }
+
+    fn after_namespace(&self, arguments: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        std::iter::once(self.namespace.as_str().into()).chain(arguments).collect()
+    }
+}
+
+fn only(mut rows: Vec<Row>) -> Result<Row> {
+    rows.pop().ok_or_else(|| StoreError::corrupt("an empty reply"))
+}
+
+fn entry<T>(answers: &mut [T], place: usize) -> Result<&mut T> {
+    answers.get_mut(place).ok_or_else(|| StoreError::corrupt("more answers than questions"))
+}
+
+#[async_trait]
+impl<D: Driver> Store for Sqlite<D> {
+    async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        let mut reply = only(self.write(sql::COMMIT, batch::encode(writes)?).await?)?;
+        let mut won = vec![false; writes.len()];
+        for place in reply.json::<Vec<usize>>("list of winners")? {
+            *entry(&mut won, place)? = true;
+        }
+        Ok(won)
+    }
+
+    async fn poll(&self, poll: Poll) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        for mut row in self.read(sql::POLL, [self.driver.now().into(), poll.limit.into(), poll.offset.into()]).await? {
+            match row.text("reply to a poll")?.as_str() {
+                "due" => snapshot.due.push(row.record()?),
+                "lease" => snapshot.leases.push(row.record()?),
+                "holder" => snapshot.holders.push(row.text("wasmcron_records.holder")?),
+                _ => snapshot.now = row.time("clock")?,
+            }
+        }
+        Ok(snapshot)
+    }
+
+    async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        let wanted: Vec<_> = ids.iter().map(|id| (id.kind, &id.key)).collect();
+        let mut records = vec![None; ids.len()];
+        for mut row in self.read(sql::GET, [Value::Text(to_json(&wanted)?)]).await? {
+            let place = row.integer("reply to a read")?;
+            *entry(&mut records, place)? = Some(row.record()?);
+        }
+        Ok(records)
+    }
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
+        let rows = match scan {
+            Scan::Prefix { kind, prefix, after, limit } => {
+                let (kind, prefix, after) = (kind.as_str(), prefix.as_str(), after.as_deref());
+                self.read(sql::SCAN_PREFIX, [kind.into(), prefix.into(), after.into(), (*limit).into()]).await?
+            }
+            Scan::Holder { holder, limit } => {
+                self.read(sql::SCAN_HOLDER, [holder.as_str().into(), (*limit).into()]).await?
+            }
+        };
+        rows.into_iter().map(Row::record).collect()
+    }
+
+    async fn count(&self, kind: Kind, prefix: &str) -> Result<u64> {
+        only(self.read(sql::COUNT, [kind.as_str().into(), prefix.into()]).await?)?.integer("count")
+    }
+
+    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
+        self.read(&sql::run(), [id.0.as_str().into()]).await?.pop().map(Row::run).transpose()
+    }
+
+    async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
+        let (slot, id) = query.before.as_ref().map_or((i64::MAX, ""), |(slot, id)| (slot.micros(), &id.0));
+        let arguments = [query.job.as_deref().into(), Value::Integer(slot), id.into(), query.limit.into()];
+        let rows = self.read(&sql::history(query.job.is_some(), query.status), arguments).await?;
+        rows.into_iter().map(Row::run).collect()
+    }
+
+    async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
+        let rows = self.read(sql::ATTACHMENTS, [run.0.as_str().into(), prefix.into(), after.into()]).await?;
+        rows.into_iter().map(Row::attachment).collect()
+    }
+
+    async fn prune(&self, retentions: &[Retention]) -> Result<()> {
+        for retentions in retentions.chunks(JOBS_PER_SEARCH) {
+            let rules: Vec<_> = retentions.iter().map(|rule| (&rule.job, rule.keep, rule.before.micros())).collect();
+            let rows = self.read(sql::EXPIRED, [Value::Text(to_json(&rules)?)]).await?;
+            let expired: Vec<String> = rows.into_iter().map(|mut row| row.text("run")).collect::<Result<_>>()?;
+            for runs in expired.chunks(RUNS_PER_DELETE) {
+                self.write(sql::FORGET, [Value::Text(format!("[{}]", runs.join(",")))]).await?;
+            }
+        }
+        Ok(())
+    }
+}
