@@ -5,6 +5,8 @@
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod error;
 mod open;
 #[cfg(feature = "sqlite")]

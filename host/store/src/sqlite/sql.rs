@@ -27,7 +27,7 @@ pub const COMMIT: &str = "
 /// says what it is. The holders are found by hopping through their index from one to the next.
 pub const POLL: &str = "
     WITH RECURSIVE
-        clock (now) AS (SELECT coalesce(?2, CAST(round(unixepoch('subsec') * 1000) AS INTEGER) * 1000)),
+        clock (now) AS MATERIALIZED (SELECT coalesce(?2, CAST(round(unixepoch('subsec') * 1000) AS INTEGER) * 1000)),
         holders (name) AS (
             SELECT min(holder) FROM wasmcron_records WHERE namespace = ?1 AND holder IS NOT NULL
             UNION ALL

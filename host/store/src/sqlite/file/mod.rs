@@ -34,6 +34,8 @@ pub async fn open(options: &Options) -> Result<Sqlite<File>> {
         .synchronous(SqliteSynchronous::Full)
         // On macOS a plain fsync stops at the drive's cache.
         .pragma("fullfsync", "ON")
+        // A log that grew past 16 MiB is cut back when it is next rewound.
+        .pragma("journal_size_limit", "16777216")
         .pragma("temp_store", "MEMORY")
         // A statement must never sit on a lock while it waits for the caller to take its rows.
         .row_buffer_size(u32::MAX as usize)
