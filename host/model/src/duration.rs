@@ -18,9 +18,9 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     if lower == "0" {
         return Ok(Duration::ZERO);
     }
-    let span = SpanParser::new().parse_span(&lower).map_err(|_| {
-        format!("{text:?} is not a duration; write a number and a unit, as in 500ms, 90s, 1h30m or 2d")
-    })?;
+    let span = SpanParser::new()
+        .parse_span(&lower)
+        .map_err(|_| format!("{text:?} is not a duration; write a number and a unit, as in 500ms, 90s, 1h30m or 2d"))?;
     let signed = span
         .to_duration(SpanRelativeTo::days_are_24_hours())
         .map_err(|_| format!("{text:?} has no fixed length; write it in days, as in 30d"))?;

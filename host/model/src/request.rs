@@ -35,7 +35,10 @@ pub enum Item {
     /// Creates or replaces the history row with this run's id. A row never changes its job.
     History(Run),
     /// Deletes a history row and its attachments, if there is one.
-    Forget { job: String, run: RunId },
+    Forget {
+        job: String,
+        run: RunId,
+    },
     /// Creates or replaces an attachment.
     Attach(Attachment),
 }

@@ -1,0 +1,130 @@
+//! Names that every host derives alike, and tokens that no two share.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use wasmcron_model::{RunId, Time, Version};
+
+/// One incarnation of a host: `name#token#lease`.
+///
+/// It carries the lease's length because an observer needs that when the lease record is gone.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct HostId(Arc<str>);
+
+impl HostId {
+    pub(crate) fn new(name: &str, token: u64, lease: Duration) -> HostId {
+        HostId(format!("{name}#{token:016x}#{}", lease.as_millis()).into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplitn(3, '#').last().unwrap_or_default()
+    }
+
+    /// An id that this release did not write counts as having a long lease.
+    pub fn lease(&self) -> Duration {
+        let millis = self.0.rsplit('#').next().and_then(|millis| millis.parse::<u32>().ok());
+        Duration::from_millis(millis.map_or(3_600_000, u64::from))
+    }
+}
+
+impl From<&str> for HostId {
+    fn from(id: &str) -> HostId {
+        HostId(id.into())
+    }
+}
+
+impl fmt::Display for HostId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// A stream of distinct tokens (SplitMix64). Production seeds it at random, the simulator by design.
+#[derive(Clone, Debug)]
+pub struct Tokens(u64);
+
+impl Tokens {
+    pub fn new(seed: u64) -> Tokens {
+        Tokens(mix(seed))
+    }
+
+    pub fn token(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        mix(self.0)
+    }
+
+    pub fn version(&mut self) -> Version {
+        Version(self.token().cast_signed())
+    }
+}
+
+fn mix(mut bits: u64) -> u64 {
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+/// A quick hash that is the same on every host, for spreading things out.
+pub(crate) fn spread(text: &str, salt: u64) -> u64 {
+    let fnv =
+        text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    mix(fnv ^ mix(salt))
+}
+
+/// Twenty hexadecimal digits of the SHA-256 of these parts.
+pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update((part.len() as u64).to_be_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize()[..10].iter().fold(String::with_capacity(20), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8], shard: u32) -> RunId {
+    RunId(digest([namespace.as_bytes(), job.as_bytes(), purpose.as_bytes(), detail, &shard.to_be_bytes()]))
+}
+
+/// The id of a slot's run. Users rely on it as an idempotency key, so it may never change.
+pub fn slot_run_id(namespace: &str, job: &str, slot: Time, shard: u32) -> RunId {
+    run_id(namespace, job, "slot", &slot.micros().to_be_bytes(), shard)
+}
+
+/// The id of the run that is triggered under this key.
+pub fn keyed_run_id(namespace: &str, job: &str, key: &str) -> RunId {
+    run_id(namespace, job, "key", key.as_bytes(), 0)
+}
+
+/// The id of a row that stands for several slots, or for skipped ones. `serial` tells apart rows
+/// that begin at the same slot.
+pub(crate) fn group_id(namespace: &str, job: &str, first: Time, serial: u64) -> RunId {
+    run_id(namespace, job, "group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat(), 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_id_gives_back_its_name_and_lease() {
+        let id = HostId::new("web#1", 7, Duration::from_secs(15));
+        assert_eq!((id.name(), id.lease()), ("web#1", Duration::from_secs(15)));
+    }
+
+    #[test]
+    fn run_ids_are_fixed_for_good() {
+        let slot = "2027-01-04T09:00:00Z".parse().unwrap();
+        assert_eq!(slot_run_id("default", "report", slot, 0).0, "abc23e67282abddc9e52");
+        assert_ne!(slot_run_id("a", "bc", slot, 0), slot_run_id("ab", "c", slot, 0));
+    }
+}

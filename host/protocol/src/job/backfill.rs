@@ -1,0 +1,124 @@
+//! Running past slots that never ran.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use wasmcron_model::{Item, Origin, Run, Time};
+use wasmcron_schedule::{Schedule, Slots};
+
+use super::{Draft, Refusal, just_before};
+use crate::ids::group_id;
+
+/// What became of the slots in a backfill's range.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Backfill {
+    pub queued: u64,
+    /// They have a run already, ended or not.
+    pub already_ran: u64,
+    /// History no longer tells whether they ran, so they are left out.
+    pub unknown: u64,
+    /// The scheduler has not reached them yet.
+    pub not_due: u64,
+}
+
+impl Backfill {
+    pub const MAX_SLOTS: u64 = 100_000;
+}
+
+/// A backfill on its way through the range, oldest slot first.
+struct Walk {
+    schedule: Schedule,
+    /// The slots in `(after, until]` are still to be judged.
+    after: Time,
+    until: Time,
+    to_run: Vec<Slots>,
+    report: Backfill,
+}
+
+impl Walk {
+    /// Passes over the slots up to `until`, and returns them.
+    fn take(&mut self, until: Time) -> Option<Slots> {
+        let until = until.min(self.until).max(self.after);
+        self.schedule.slots(std::mem::replace(&mut self.after, until), until)
+    }
+
+    fn count(&mut self, until: Time) -> u64 {
+        self.take(until).map_or(0, |slots| slots.count)
+    }
+
+    fn run(&mut self, until: Time) -> Option<Slots> {
+        let slots = self.take(until)?;
+        self.report.queued += slots.count;
+        self.to_run.push(slots);
+        Some(slots)
+    }
+}
+
+impl Draft<'_> {
+    /// Refuses a range that [`Draft::backfill`] would refuse, before its history is read.
+    pub fn check_backfill(&self, from: Time, to: Time) -> Result<Schedule, Refusal> {
+        let schedule = self.job.policy().schedule.clone().ok_or(Refusal::Unscheduled)?;
+        match schedule.slots(just_before(from), to) {
+            Some(Slots { count, .. }) if count > Backfill::MAX_SLOTS => {
+                Err(Refusal::TooManySlots { count, limit: Backfill::MAX_SLOTS })
+            }
+            _ => Ok(schedule),
+        }
+    }
+
+    /// Queues the slots from `from` to `to`, both included, that never ran. `rows` are all the
+    /// history rows that reach into that range, in any order.
+    pub fn backfill(&mut self, from: Time, to: Time, mut rows: Vec<Run>) -> Result<Backfill, Refusal> {
+        let schedule = self.check_backfill(from, to)?;
+        let until = to.min(self.job.cursor);
+        let mut walk =
+            Walk { schedule, after: just_before(from), until, to_run: Vec::new(), report: Backfill::default() };
+        rows.retain(|row| row.origin != Origin::Trigger);
+        rows.sort_by_key(|row| row.slot);
+        for row in rows {
+            self.walk_gap(&mut walk, just_before(row.slot));
+            let slots = Slots { first: row.slot, last: row.last_slot, count: row.count };
+            if row.status.is_open() || !row.attempts.is_empty() {
+                walk.report.already_ran += walk.count(row.last_slot);
+            } else if walk.schedule.slots(just_before(row.slot), row.last_slot) != Some(slots) {
+                // An earlier schedule's row cannot be split by this one.
+                walk.report.unknown += walk.count(row.last_slot);
+            } else if let Some(taken) = walk.run(row.last_slot) {
+                self.cut_out(row, taken, &walk.schedule);
+            }
+        }
+        self.walk_gap(&mut walk, until);
+        walk.until = to;
+        walk.report.not_due = walk.count(to);
+
+        // Places a microsecond apart keep the pieces in order.
+        let mut place = self.now - Duration::from_micros(walk.to_run.len() as u64);
+        for slots in walk.to_run {
+            self.enqueue_slots(&walk.schedule, slots, Origin::Backfill, place);
+            place = place + Duration::from_micros(1);
+        }
+        Ok(walk.report)
+    }
+
+    /// Slots without a row never ran, unless pruning may have taken their row.
+    fn walk_gap(&self, walk: &mut Walk, until: Time) {
+        if let Some(pruned) = self.job.rows.pruned {
+            walk.run(until.min(self.job.created));
+            walk.report.unknown += walk.count(until.min(pruned));
+        }
+        walk.run(until);
+    }
+
+    /// Replaces a row of slots that never ran by what is left of it on either side of `taken`.
+    fn cut_out(&mut self, row: Run, taken: Slots, schedule: &Schedule) {
+        self.job.skipping.take_if(|skipping| skipping.id == row.id);
+        self.items.push(Item::Forget { job: row.job.clone(), run: row.id.clone() });
+        let sides = [(just_before(row.slot), just_before(taken.first)), (taken.last, row.last_slot)];
+        for Slots { first, last, count } in sides.into_iter().filter_map(|(after, until)| schedule.slots(after, until))
+        {
+            let id = group_id(self.namespace, &row.job, first, self.job.serial);
+            let side = Run { id, slot: first, last_slot: last, count, ..row.clone() };
+            self.close(side, row.status, row.ended.unwrap_or(self.now));
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! What a host knows of one record, and what it has at stake in it.
+
+use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
+
+use super::{AttemptId, RequestId, Save};
+use crate::HostId;
+use crate::stored::{CatalogRecord, Ending, JobRecord, Letter, OpenRun, Unreadable, decode};
+
+#[derive(Default)]
+pub(super) struct Cell {
+    pub known: Known,
+    /// The last request that had gone out when `known` was set. Replies to it, or to earlier ones,
+    /// may be older than `known`.
+    pub learned: RequestId,
+    /// The store time at which `known` was last seen to be current.
+    pub learned_at: Time,
+    /// `known` must be read again before it is used.
+    pub stale: bool,
+    /// A request about it is in flight. There is never more than one.
+    pub busy: bool,
+    /// A write got no reply and may still land. The next write must move the version, even if it
+    /// changes nothing else: after that, the record tells what happened.
+    pub doubt: bool,
+
+    /// Whether it is in the node's list of cells to look at, or of those that wait for room.
+    pub dirty: bool,
+    pub starved: bool,
+    pub timer: Option<Time>,
+
+    /// A message is waiting in this job's inbox.
+    pub has_mail: bool,
+    /// The front of the inbox, read after `known`.
+    pub inbox: Option<Vec<Letter>>,
+
+    /// Attempts that this host proposed in writes whose fate it does not know yet.
+    pub claims: Vec<Claim>,
+    /// The records that those writes would create.
+    pub children: Vec<RecordId>,
+    pub attempts: Vec<Local>,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Known {
+    #[default]
+    Missing,
+    Job(Version, Box<JobRecord>),
+    Run(Version, Box<OpenRun>),
+    /// This host's own catalog record, by its hash.
+    Catalog(Version, String),
+    Unreadable,
+}
+
+/// What makes an attempt this very one.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Claim {
+    pub run: RunId,
+    pub fence: u64,
+    pub holder: HostId,
+}
+
+/// An attempt of this host, from its claim until its end is in the store.
+pub(super) struct Local {
+    pub id: AttemptId,
+    pub claim: Claim,
+    pub aborted: bool,
+    pub ended: Option<(Ending, Time)>,
+    pub saves: Vec<Save>,
+}
+
+impl Claim {
+    pub fn of(run: &OpenRun) -> Option<Claim> {
+        Some(Claim { run: run.row.id.clone(), fence: run.fence(), holder: run.holder.clone()? })
+    }
+}
+
+impl Known {
+    pub fn decode(record: &Record) -> Result<Known, Unreadable> {
+        Ok(match record.id.kind {
+            Kind::Job => Known::Job(record.version, decode(record)?),
+            Kind::Catalog => Known::Catalog(record.version, decode::<CatalogRecord>(record)?.hash),
+            _ => Known::Run(record.version, decode(record)?),
+        })
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        match self {
+            Known::Job(version, _) | Known::Run(version, _) | Known::Catalog(version, _) => Some(*version),
+            Known::Missing | Known::Unreadable => None,
+        }
+    }
+
+    pub fn run(&self) -> Option<&OpenRun> {
+        match self {
+            Known::Job(_, job) => job.run.as_ref(),
+            Known::Run(_, run) => Some(run),
+            _ => None,
+        }
+    }
+
+    /// Whether this later reading, of another version, cannot descend from `earlier`.
+    pub fn went_back_from(&self, earlier: &Known) -> bool {
+        match (earlier, self) {
+            (Known::Job(_, earlier), Known::Job(_, later)) => later.serial <= earlier.serial,
+            (Known::Job(..), Known::Missing) => true,
+            _ => false,
+        }
+    }
+}
+
+impl Cell {
+    pub fn unread() -> Cell {
+        Cell { stale: true, ..Cell::default() }
+    }
+
+    /// This host's attempt, if it is the one that the record names.
+    pub fn current_attempt(&self) -> Option<&Local> {
+        let claim = Claim::of(self.known.run()?)?;
+        self.attempts.iter().find(|local| local.claim == claim)
+    }
+}

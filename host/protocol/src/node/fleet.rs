@@ -1,0 +1,164 @@
+//! The other hosts as polls show them: who is alive, who holds which job, and whose lease has run out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmcron_model::{Change, Item, Record, RecordId, Snapshot, Version, Write};
+
+use crate::ids::spread;
+use crate::job::Hosting;
+use crate::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
+use crate::{HostId, Tokens, Uptime};
+
+/// How long a lease that is over stays on show.
+const FORGET_AFTER: Duration = Duration::from_secs(300);
+
+#[derive(Default)]
+pub(super) struct Fleet {
+    members: BTreeMap<HostId, Member>,
+    /// Holders that have no lease record, and when that was first seen.
+    missing: BTreeMap<HostId, Uptime>,
+    /// Holders that can no longer act.
+    dead: BTreeSet<HostId>,
+    /// The other live hosts whose catalog is known.
+    peers: Vec<Peer>,
+    /// Whether `peers` are all the other live hosts, each with its latest catalog.
+    complete: bool,
+}
+
+struct Member {
+    version: Version,
+    /// When this version was first seen.
+    since: Uptime,
+    lease: LeaseRecord,
+    catalog: Option<Arc<CatalogRecord>>,
+}
+
+struct Peer {
+    host: HostId,
+    weight: u64,
+    catalog: Arc<CatalogRecord>,
+}
+
+impl Member {
+    fn catalog_is_current(&self) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| self.lease.catalog.as_ref() == Some(&catalog.hash))
+    }
+}
+
+impl Fleet {
+    /// Takes in a poll that was sent at `sent` and answered at `now`.
+    pub fn observe(&mut self, snapshot: &Snapshot, sent: Uptime, now: Uptime) {
+        let mut before = std::mem::take(&mut self.members);
+        for record in &snapshot.leases {
+            let host = HostId::from(record.id.key.as_str());
+            let member = match before.remove(&host) {
+                Some(member) if member.version == record.version => Some(member),
+                // An unreadable lease counts as missing, which is safe: its holder's renewals move it on.
+                earlier => decode(record).ok().map(|lease| Member {
+                    version: record.version,
+                    since: now,
+                    lease,
+                    catalog: earlier.and_then(|old| old.catalog),
+                }),
+            };
+            self.members.extend(member.map(|member| (host, member)));
+        }
+
+        let missing_before = std::mem::take(&mut self.missing);
+        self.dead.clear();
+        for holder in snapshot.holders.iter().map(|holder| HostId::from(holder.as_str())) {
+            let is_dead = match self.members.get(&holder) {
+                Some(member) => member.lease.state.is_over(),
+                None => {
+                    let since = missing_before.get(&holder).copied().unwrap_or(now);
+                    self.missing.insert(holder.clone(), since);
+                    sent >= since + holder.lease()
+                }
+            };
+            self.dead.extend(is_dead.then_some(holder));
+        }
+    }
+
+    pub fn dead(&self) -> &BTreeSet<HostId> {
+        &self.dead
+    }
+
+    /// Revokes the leases that stood still for their whole length, and deletes those long over.
+    pub fn chores(&self, now: Uptime, tokens: &mut Tokens) -> Vec<Write> {
+        let chore = |(host, member): (&HostId, &Member)| {
+            let (change, items) = if !member.lease.state.is_over() && now >= member.since + host.lease() {
+                let revoked = LeaseRecord { state: LeaseState::Revoked, ..member.lease.clone() };
+                (Change::Put(revoked.record(host, tokens.version())), Vec::new())
+            } else if member.lease.state.is_over() && now >= member.since + FORGET_AFTER && !self.dead.contains(host) {
+                (Change::Delete(LeaseRecord::id(host)), vec![Item::Record(Change::Delete(CatalogRecord::id(host)))])
+            } else {
+                return None;
+            };
+            Some(Write { expect: Some(member.version), change, items })
+        };
+        self.members.iter().filter_map(chore).collect()
+    }
+
+    /// Shares catalogs between hosts with the same hash, and returns those that must be read.
+    pub fn catalogs_to_read(&mut self, own: Option<&Arc<CatalogRecord>>) -> Vec<RecordId> {
+        let held = self.members.values().filter_map(|member| member.catalog.as_ref()).chain(own);
+        let by_hash: BTreeMap<String, _> = held.map(|catalog| (catalog.hash.clone(), Arc::clone(catalog))).collect();
+        let mut unknown = BTreeMap::new();
+        for (host, member) in &mut self.members {
+            match member.lease.catalog.as_ref().filter(|_| member.lease.state == LeaseState::Live) {
+                None => member.catalog = None,
+                Some(hash) if by_hash.contains_key(hash) => member.catalog = by_hash.get(hash).cloned(),
+                Some(hash) => drop(unknown.insert(hash, CatalogRecord::id(host))),
+            }
+        }
+        unknown.into_values().collect()
+    }
+
+    pub fn read_catalog(&mut self, record: &Record) {
+        if let Some(member) = self.members.get_mut(&HostId::from(record.id.key.as_str())) {
+            member.catalog = decode(record).ok().map(Arc::new);
+        }
+    }
+
+    /// Works out the peers again, and tells whether any job may now belong elsewhere.
+    pub fn regroup(&mut self, own: Option<&HostId>) -> bool {
+        let others = || {
+            let members = self.members.iter();
+            members.filter(|(host, member)| Some(*host) != own && member.lease.state == LeaseState::Live)
+        };
+        let complete = others().all(|(_, member)| member.catalog_is_current());
+        let peer = |(host, member): (&HostId, &Member)| {
+            Some(Peer { host: host.clone(), weight: weight(host), catalog: member.catalog.clone()? })
+        };
+        let peers: Vec<Peer> = others().filter_map(peer).collect();
+        let identity = |peer: &Peer| (peer.host.clone(), peer.catalog.hash.clone());
+        let changed = complete != self.complete || !peers.iter().map(identity).eq(self.peers.iter().map(identity));
+        (self.peers, self.complete) = (peers, complete);
+        changed
+    }
+
+    /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts
+    /// that both think themselves preferred are told apart by the store.
+    pub fn prefers(&self, own: &HostId, job: &str, revision: &str) -> bool {
+        let own_score = spread(job, weight(own));
+        let outranks = |peer: &Peer| spread(job, peer.weight) > own_score;
+        !self.peers.iter().any(|peer| outranks(peer) && peer.catalog.jobs.get(job).is_some_and(|held| held == revision))
+    }
+
+    /// What the other hosts hold of a job, or `None` while that is not known.
+    pub fn hosting(&self, job: &str, revision: &str) -> Option<Hosting> {
+        let mut held = self.peers.iter().filter_map(|peer| peer.catalog.jobs.get(job)).peekable();
+        let any = held.peek().is_some();
+        match held.any(|held| held == revision) {
+            true => Some(Hosting::Current),
+            false if any => self.complete.then_some(Hosting::OtherRevision),
+            false => self.complete.then_some(Hosting::Nothing),
+        }
+    }
+}
+
+fn weight(host: &HostId) -> u64 {
+    spread(host.as_str(), 0)
+}

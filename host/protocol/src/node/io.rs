@@ -1,0 +1,140 @@
+//! What goes into a [`Node`](super::Node), and what comes out.
+
+use std::time::Duration;
+
+use wasmcron_model::{
+    Item, Origin, Outcome, Poll, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time, Write,
+};
+use wasmcron_schedule::Slots;
+
+use crate::stored::{Ending, LoadError, Unreadable};
+use crate::{Definition, HostId, Uptime};
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    /// The jobs that this host can run have changed. `errors` are all the current ones.
+    Catalog {
+        changed: Vec<(String, Definition)>,
+        removed: Vec<String>,
+        errors: Vec<LoadError>,
+    },
+    /// From the [`Keeper`](crate::Keeper).
+    LeaseHeld {
+        host: HostId,
+        deadline: Uptime,
+    },
+    LeaseLost,
+    /// Each request gets exactly one reply.
+    Replied(RequestId, Result<Reply, StoreFailed>),
+    Save(AttemptId, Save),
+    /// Each started attempt ends exactly once, when it can no longer act.
+    Ended(AttemptId, Ending),
+    /// Claim nothing more, and hand over whatever still runs after `grace`. May be repeated with less.
+    Stop {
+        grace: Duration,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Ask(RequestId, Request),
+    Start(Start),
+    Abort(AttemptId, Outcome),
+    /// The save with this ticket is in the store, or was refused because its attempt is superseded.
+    Saved {
+        ticket: u64,
+        accepted: bool,
+    },
+    /// Best effort: it has no reply.
+    Prune(Retention),
+    /// For [`Keeper::advertise`](crate::Keeper::advertise).
+    Advertise(String),
+    Notice(Notice),
+    /// Nothing runs and everything is recorded, so the lease can be released.
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestId(pub(super) u64);
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    Poll(Poll),
+    Commit(Vec<Write>),
+    Get(Vec<RecordId>),
+    Scan(Scan),
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Snapshot(Snapshot),
+    /// Whether each write won.
+    Verdicts(Vec<bool>),
+    /// The records that a get or a scan found.
+    Records(Vec<Record>),
+}
+
+/// No answer came. A commit may have landed, or may land later.
+#[derive(Clone, Copy, Debug)]
+pub struct StoreFailed;
+
+/// Names an attempt within this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AttemptId(pub(super) u64);
+
+/// An attempt that the store has granted to this host, for the revision that the host now holds.
+#[derive(Clone, Debug)]
+pub struct Start {
+    pub attempt: AttemptId,
+    pub host: HostId,
+    pub job: String,
+    pub revision: String,
+    pub run: RunId,
+    pub origin: Origin,
+    pub slot: Time,
+    pub shard: u32,
+    pub number: u32,
+    pub fence: u64,
+}
+
+/// A checkpoint, a state key or a piece of log. It lands only while its attempt is the run's latest,
+/// and after the attempt's earlier saves.
+#[derive(Clone, Debug)]
+pub struct Save {
+    pub item: Item,
+    /// Asks for a [`Command::Saved`].
+    pub ticket: Option<u64>,
+}
+
+/// Something that an operator would want in the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Notice {
+    Skipped {
+        job: String,
+        slots: Slots,
+        reason: Reason,
+    },
+    /// This host made its revision the current one.
+    Revised {
+        job: String,
+        revision: String,
+    },
+    /// This host holds a superseded revision, and leaves the job to the others.
+    StandingBy {
+        job: String,
+        revision: String,
+        current: String,
+    },
+    Revoked {
+        host: HostId,
+    },
+    /// This host closed an attempt that its holder will never finish.
+    Orphaned {
+        job: String,
+        run: RunId,
+        host: HostId,
+    },
+    /// The store went back on writes that it had acknowledged.
+    LostWrites,
+    Unreadable(Unreadable),
+}

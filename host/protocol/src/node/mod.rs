@@ -1,0 +1,360 @@
+//! One host's part in the protocol.
+//!
+//! A node keeps a [`Cell`] for each record that concerns it. Whatever happens, be it a timer, a
+//! reply or the end of an attempt, only marks cells as dirty. [`Node::step`] then compares each
+//! dirty cell with what should be, and writes the difference. So no step depends on knowing what
+//! became of an earlier write, and a lost reply needs no code of its own beyond reading again.
+
+mod attempts;
+mod cell;
+mod fleet;
+mod io;
+mod offers;
+mod plan;
+mod polling;
+mod replies;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Time, Write};
+
+use cell::Cell;
+use fleet::Fleet;
+pub use io::{AttemptId, Command, Event, Notice, Reply, Request, RequestId, Save, Start, StoreFailed};
+use offers::Offers;
+use plan::{Plan, Staged};
+use polling::Polling;
+
+use crate::stored::{CatalogRecord, JobRecord, Letter};
+use crate::{HostId, Tokens, Uptime};
+
+const MAX_BATCH_WRITES: usize = 256;
+const MAX_BATCH_BYTES: usize = 2 << 20;
+const MAX_BATCH_READS: usize = 512;
+const MAX_COMMITS_IN_FLIGHT: usize = 2;
+const MAX_READS_IN_FLIGHT: usize = 16;
+
+pub struct NodeSettings {
+    pub namespace: String,
+    /// The most attempts that run at once.
+    pub concurrency: u32,
+    /// Must differ between processes.
+    pub seed: u64,
+}
+
+/// Give it events through [`Node::handle`], then call [`Node::step`] and perform the commands.
+/// Call `step` again no later than [`Node::next_wake`].
+pub struct Node {
+    settings: NodeSettings,
+    tokens: Tokens,
+    now: Uptime,
+    /// The last reading of the store's clock, and when it arrived.
+    clock: Option<(Time, Uptime)>,
+    lease: Option<(HostId, Uptime)>,
+    phase: Phase,
+    offers: Offers,
+    fleet: Fleet,
+    polling: Polling,
+
+    cells: BTreeMap<RecordId, Cell>,
+    dirty: VecDeque<RecordId>,
+    starved: VecDeque<RecordId>,
+    timers: BTreeSet<(Time, RecordId)>,
+    /// The last request that had gone out when every cell was last marked stale.
+    refreshed: RequestId,
+    reported_unreadable: BTreeSet<RecordId>,
+
+    running: BTreeMap<AttemptId, RecordId>,
+    last_attempt: AttemptId,
+    /// Room that is promised to the claims in flight.
+    reserved: usize,
+
+    pending: BTreeMap<RequestId, Purpose>,
+    last_request: RequestId,
+    /// Holds back reads and writes after one failed. Polls have their own.
+    backoff: Backoff,
+    commands: Vec<Command>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Working,
+    Stopping { hand_over: Uptime },
+    HandingOver,
+    Stopped,
+}
+
+/// Why a request in flight was sent.
+enum Purpose {
+    Poll {
+        sent: Uptime,
+    },
+    Commit(Vec<Staged>),
+    Get(Vec<RecordId>),
+    Inbox(RecordId),
+    /// Finds the records that name a holder.
+    Sweep(HostId),
+    Catalogs,
+    /// Writes that the next poll would propose again; for each, the host that it revokes.
+    Chores(Vec<Option<HostId>>),
+}
+
+#[derive(Default)]
+struct Backoff {
+    failures: u32,
+    until: Uptime,
+}
+
+impl Backoff {
+    fn record(&mut self, succeeded: bool, now: Uptime) {
+        self.failures = if succeeded { 0 } else { self.failures.saturating_add(1) };
+        if !succeeded {
+            self.until = now + (Duration::from_millis(25) * (1 << self.failures.min(6))).min(Duration::from_secs(1));
+        }
+    }
+}
+
+impl Node {
+    pub fn new(settings: NodeSettings) -> Node {
+        Node {
+            tokens: Tokens::new(settings.seed),
+            settings,
+            now: Uptime::ZERO,
+            clock: None,
+            lease: None,
+            phase: Phase::Working,
+            offers: Offers::default(),
+            fleet: Fleet::default(),
+            polling: Polling::default(),
+            cells: BTreeMap::new(),
+            dirty: VecDeque::new(),
+            starved: VecDeque::new(),
+            timers: BTreeSet::new(),
+            refreshed: RequestId::default(),
+            reported_unreadable: BTreeSet::new(),
+            running: BTreeMap::new(),
+            last_attempt: AttemptId(0),
+            reserved: 0,
+            pending: BTreeMap::new(),
+            last_request: RequestId::default(),
+            backoff: Backoff::default(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// The store's clock as of `now`, never ahead of it. `None` before the first poll.
+    pub fn store_time(&self, now: Uptime) -> Option<Time> {
+        self.clock.map(|(time, read)| time + now.saturating_sub(read))
+    }
+
+    fn time(&self) -> Time {
+        self.store_time(self.now).unwrap_or_default()
+    }
+
+    pub fn handle(&mut self, event: Event, now: Uptime) {
+        self.now = now;
+        match event {
+            Event::Catalog { changed, removed, errors } => {
+                let ids: Vec<_> =
+                    changed.iter().map(|(name, _)| name).chain(&removed).map(|name| JobRecord::id(name)).collect();
+                self.offers.update(changed, &removed, errors);
+                ids.iter().for_each(|id| self.reread(id));
+                self.publish_catalog();
+            }
+            Event::LeaseHeld { host, deadline } => {
+                let joined = self.lease.as_ref().is_none_or(|(held, _)| *held != host);
+                let lapsed = self.claimant().is_none();
+                self.lease = Some((host, deadline));
+                if joined {
+                    self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host));
+                    self.reread_all();
+                    self.publish_catalog();
+                } else if lapsed {
+                    self.touch_all();
+                }
+            }
+            Event::LeaseLost => {
+                self.lease = None;
+                self.abort_all(Outcome::LeaseLost);
+            }
+            Event::Replied(request, reply) => self.replied(request, reply.ok()),
+            Event::Save(attempt, save) => self.save(attempt, save),
+            Event::Ended(attempt, ending) => self.ended(attempt, ending),
+            Event::Stop { grace } => match self.phase {
+                Phase::Working => self.phase = Phase::Stopping { hand_over: now + grace },
+                Phase::Stopping { hand_over } => self.phase = Phase::Stopping { hand_over: hand_over.min(now + grace) },
+                Phase::HandingOver | Phase::Stopped => {}
+            },
+        }
+    }
+
+    pub fn step(&mut self, now: Uptime) -> Vec<Command> {
+        self.now = now;
+        if matches!(self.phase, Phase::Stopping { hand_over } if now >= hand_over) {
+            self.phase = Phase::HandingOver;
+            self.abort_all(Outcome::HandedOver);
+        }
+        self.poll_if_due();
+        if self.clock.is_some() {
+            self.fire_timers();
+            while self.may_ask() && self.send_batch() {}
+        }
+        if !matches!(self.phase, Phase::Working | Phase::Stopped) && self.is_drained() {
+            self.phase = Phase::Stopped;
+            self.commands.push(Command::Stopped);
+        }
+        std::mem::take(&mut self.commands)
+    }
+
+    pub fn next_wake(&self) -> Option<Uptime> {
+        let timer = self.timers.first().map(|(due, _)| self.now + due.since(self.time()));
+        let retry = Some(self.backoff.until).filter(|until| *until > self.now);
+        let hand_over = if let Phase::Stopping { hand_over } = self.phase { Some(hand_over) } else { None };
+        [self.polling.next(), timer, retry, hand_over].into_iter().flatten().min()
+    }
+
+    /// This host's incarnation, if it may take on work now.
+    fn claimant(&self) -> Option<&HostId> {
+        let (host, deadline) = self.lease.as_ref()?;
+        (self.phase == Phase::Working && self.now < *deadline).then_some(host)
+    }
+
+    fn is_drained(&self) -> bool {
+        let at_stake = |id: &RecordId| {
+            self.cells.get(id).is_some_and(|cell| {
+                cell.doubt
+                    || cell.has_mail
+                    || cell.inbox.is_some()
+                    || !cell.claims.is_empty()
+                    || !cell.attempts.is_empty()
+            })
+        };
+        let is_awaited = |purpose: &Purpose| match purpose {
+            Purpose::Commit(_) | Purpose::Inbox(_) => true,
+            Purpose::Get(ids) => ids.iter().any(at_stake),
+            _ => false,
+        };
+        self.running.is_empty() && !self.pending.values().any(is_awaited) && !self.dirty.iter().any(at_stake)
+    }
+
+    fn ask(&mut self, request: Request, purpose: Purpose) {
+        self.last_request.0 += 1;
+        self.pending.insert(self.last_request, purpose);
+        self.commands.push(Command::Ask(self.last_request, request));
+    }
+
+    fn may_ask(&self) -> bool {
+        let count = |matches: fn(&Purpose) -> bool| self.pending.values().filter(|purpose| matches(purpose)).count();
+        self.now >= self.backoff.until
+            && count(|purpose| matches!(purpose, Purpose::Commit(_))) < MAX_COMMITS_IN_FLIGHT
+            && count(|purpose| matches!(purpose, Purpose::Get(_) | Purpose::Inbox(_))) < MAX_READS_IN_FLIGHT
+    }
+
+    /// Plans dirty cells until a batch is full. Returns false once none is left.
+    fn send_batch(&mut self) -> bool {
+        let (mut writes, mut staged, mut reads, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let mut more = true;
+        while writes.len() < MAX_BATCH_WRITES && bytes < MAX_BATCH_BYTES && reads.len() < MAX_BATCH_READS {
+            let Some(id) = self.next_dirty() else {
+                more = false;
+                break;
+            };
+            match self.plan(&id) {
+                Plan::Nothing => {}
+                Plan::Read => reads.push(id),
+                Plan::Write(write, stage) => {
+                    bytes += size(&write);
+                    writes.push(*write);
+                    staged.push(stage);
+                }
+                Plan::ReadInbox => {
+                    self.ask(Request::Scan(Letter::first_page(&id.key)), Purpose::Inbox(id));
+                    if !self.may_ask() {
+                        break;
+                    }
+                }
+            }
+        }
+        if !writes.is_empty() {
+            self.ask(Request::Commit(writes), Purpose::Commit(staged));
+        }
+        if !reads.is_empty() {
+            self.ask(Request::Get(reads.clone()), Purpose::Get(reads));
+        }
+        more
+    }
+
+    /// Jobs that waited for room come first, so that a full host serves all in turn.
+    fn next_dirty(&mut self) -> Option<RecordId> {
+        let starved = if self.room() > 0 { self.starved.pop_front() } else { None };
+        let was_starved = starved.is_some();
+        let id = starved.or_else(|| self.dirty.pop_front())?;
+        if let Some(cell) = self.cells.get_mut(&id) {
+            *(if was_starved { &mut cell.starved } else { &mut cell.dirty }) = false;
+        }
+        Some(id)
+    }
+
+    /// Has the next step look at a record, reading it first if it is new to this host.
+    fn touch(&mut self, id: &RecordId) -> &mut Cell {
+        let cell = self.cells.entry(id.clone()).or_insert_with(Cell::unread);
+        if !std::mem::replace(&mut cell.dirty, true) {
+            self.dirty.push_back(id.clone());
+        }
+        cell
+    }
+
+    fn touch_all(&mut self) {
+        for (id, cell) in self.cells.iter_mut().filter(|(_, cell)| !cell.dirty) {
+            cell.dirty = true;
+            self.dirty.push_back(id.clone());
+        }
+    }
+
+    fn reread(&mut self, id: &RecordId) {
+        self.touch(id).stale = true;
+    }
+
+    fn reread_all(&mut self) {
+        self.refreshed = self.last_request;
+        self.cells.values_mut().for_each(|cell| cell.stale = true);
+        self.touch_all();
+    }
+
+    fn publish_catalog(&mut self) {
+        if let Some((host, _)) = &self.lease {
+            self.touch(&CatalogRecord::id(host));
+        }
+    }
+
+    fn fire_timers(&mut self) {
+        let time = self.time();
+        while self.timers.first().is_some_and(|(due, _)| *due <= time)
+            && let Some((_, id)) = self.timers.pop_first()
+        {
+            self.touch(&id).timer = None;
+        }
+    }
+
+    /// Whether a cell is worth keeping when nothing is going on in it.
+    fn follows(&self, id: &RecordId) -> bool {
+        match id.kind {
+            Kind::Job => self.offers.get(&id.key).is_some(),
+            Kind::Catalog => self.lease.as_ref().is_some_and(|(host, _)| host.as_str() == id.key),
+            _ => false,
+        }
+    }
+}
+
+/// Roughly what a write weighs on the wire.
+fn size(write: &Write) -> usize {
+    let change = |change: &Change| if let Change::Put(record) = change { record.body.len() } else { 0 };
+    let item = |item: &Item| match item {
+        Item::Record(record) => change(record),
+        Item::Attach(attachment) => attachment.body.len(),
+        Item::History(run) => 256 * (1 + run.attempts.len()) + run.result.as_ref().map_or(0, String::len),
+        Item::Forget { .. } => 0,
+    };
+    change(&write.change) + write.items.iter().map(item).sum::<usize>()
+}

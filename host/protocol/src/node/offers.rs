@@ -1,0 +1,52 @@
+//! The jobs that this host holds.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::Definition;
+use crate::stored::{CatalogRecord, LoadError};
+
+#[derive(Default)]
+pub(super) struct Offers {
+    jobs: BTreeMap<String, Offer>,
+    /// The last revision of removed jobs, since a file may be replaced by deleting it first.
+    removed: BTreeMap<String, String>,
+    /// `None` until the jobs directory has been read.
+    pub catalog: Option<Arc<CatalogRecord>>,
+}
+
+pub(super) struct Offer {
+    pub definition: Definition,
+    /// The host saw the job's file change to this revision, and has yet to make it the current one.
+    pub changed_to: bool,
+    pub standing_by: bool,
+}
+
+impl Offers {
+    pub fn update(&mut self, changed: Vec<(String, Definition)>, removed: &[String], errors: Vec<LoadError>) {
+        for name in removed {
+            self.removed.extend(self.jobs.remove_entry(name).map(|(name, offer)| (name, offer.definition.revision)));
+        }
+        for (name, definition) in changed {
+            let held = self.jobs.remove(&name);
+            let pending = held.as_ref().is_some_and(|offer| offer.changed_to);
+            let before = held.map(|offer| offer.definition.revision).or_else(|| self.removed.remove(&name));
+            let changed_to = pending || before.is_some_and(|revision| revision != definition.revision);
+            self.jobs.insert(name, Offer { definition, changed_to, standing_by: false });
+        }
+        let revisions = self.jobs.iter().map(|(name, offer)| (name.clone(), offer.definition.revision.clone()));
+        self.catalog = Some(Arc::new(CatalogRecord::new(revisions.collect(), errors)));
+    }
+
+    pub fn get(&self, job: &str) -> Option<&Offer> {
+        self.jobs.get(job)
+    }
+
+    pub fn get_mut(&mut self, job: &str) -> Option<&mut Offer> {
+        self.jobs.get_mut(job)
+    }
+
+    pub fn holds(&self, job: &str, revision: &str) -> bool {
+        self.get(job).is_some_and(|offer| offer.definition.revision == revision)
+    }
+}

@@ -1,0 +1,155 @@
+//! What a node learns from the store's replies.
+
+use std::collections::BTreeMap;
+
+use wasmcron_model::{Kind, Record, RecordId, Time};
+
+use super::cell::Known;
+use super::plan::Staged;
+use super::{Command, Node, Notice, Purpose, Reply, RequestId};
+use crate::stored::{Letter, OpenRun, Unreadable, decode, owner};
+
+impl Node {
+    /// A reply of the wrong shape counts as none.
+    pub(super) fn replied(&mut self, request: RequestId, reply: Option<Reply>) {
+        let Some(purpose) = self.pending.remove(&request) else { return };
+        if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(_)) {
+            self.backoff.record(reply.is_some(), self.now);
+        }
+        match (purpose, reply) {
+            (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot))) => self.polled(request, sent, snapshot),
+            (Purpose::Poll { .. }, _) => self.polling.failed(self.now),
+            (Purpose::Commit(staged), Some(Reply::Verdicts(verdicts))) if verdicts.len() == staged.len() => {
+                staged.into_iter().zip(verdicts).for_each(|(staged, won)| self.committed(staged, Some(won)));
+            }
+            (Purpose::Commit(staged), _) => staged.into_iter().for_each(|staged| self.committed(staged, None)),
+            (Purpose::Get(ids), Some(Reply::Records(records))) => {
+                let found: BTreeMap<&RecordId, &Record> = records.iter().map(|record| (&record.id, record)).collect();
+                for id in &ids {
+                    self.touch(id).busy = false;
+                    self.learn(id, found.get(id).copied(), self.time());
+                }
+            }
+            (Purpose::Get(ids), _) => ids.iter().for_each(|id| self.forget(id)),
+            (Purpose::Inbox(id), Some(Reply::Records(records))) => self.read_inbox(&id, &records),
+            (Purpose::Inbox(id), _) => self.touch(&id).busy = false,
+            (Purpose::Sweep(_), Some(Reply::Records(records))) => {
+                records.iter().for_each(|record| self.overhear(request, record, self.time()));
+            }
+            (Purpose::Catalogs, Some(Reply::Records(records))) => {
+                records.iter().for_each(|record| self.fleet.read_catalog(record));
+                self.regroup();
+            }
+            (Purpose::Chores(revoked), Some(Reply::Verdicts(verdicts))) => {
+                let revoked = revoked.into_iter().zip(verdicts).filter_map(|(host, won)| host.filter(|_| won));
+                self.commands.extend(revoked.map(|host| Command::Notice(Notice::Revoked { host })));
+            }
+            // The next poll asks again.
+            (Purpose::Sweep(_) | Purpose::Catalogs | Purpose::Chores(_), _) => {}
+        }
+    }
+
+    /// `won` is `None` when the reply was lost.
+    fn committed(&mut self, staged: Staged, won: Option<bool>) {
+        self.reserved -= staged.claims();
+        let id = staged.id.clone();
+        let cell = self.touch(&id);
+        (cell.busy, cell.doubt) = (false, won.is_none());
+        let Some(won) = won else { return };
+
+        // The version has moved, so no earlier write can land now, and reading settles their claims.
+        let mut children = std::mem::take(&mut cell.children);
+        if won {
+            for (run, version) in staged.detached {
+                let child = OpenRun::detached_id(&run.row);
+                children.retain(|other| *other != child);
+                self.touch(&child).busy = false;
+                self.know(&child, Known::Run(version, Box::new(run)), self.time());
+            }
+            if let Some((attempt, count)) = staged.saves {
+                self.saved(&id, attempt, count);
+            }
+            if id.kind == Kind::Run && matches!(staged.after, Known::Missing) {
+                self.touch(&owner(&id)).has_mail = true;
+            }
+            self.commands.extend(staged.notices.into_iter().map(Command::Notice));
+            self.commands.extend(staged.prune.map(Command::Prune));
+            self.know(&id, staged.after, self.time());
+        } else {
+            self.forget(&id);
+        }
+        children.iter().for_each(|child| self.forget(child));
+    }
+
+    /// Only a read that is sent from now on can tell what the record holds.
+    fn forget(&mut self, id: &RecordId) {
+        let last_request = self.last_request;
+        let cell = self.touch(id);
+        (cell.busy, cell.stale, cell.learned) = (false, true, last_request);
+    }
+
+    /// Takes in a record that a poll or a sweep came across, unless the host knows better.
+    pub(super) fn overhear(&mut self, request: RequestId, record: &Record, at: Time) {
+        let is_new = !self.cells.contains_key(&record.id);
+        let cell = self.touch(&record.id);
+        cell.stale &= !is_new;
+        if !cell.busy && !cell.doubt && request > cell.learned {
+            self.learn(&record.id, Some(record), at);
+        }
+    }
+
+    fn learn(&mut self, id: &RecordId, record: Option<&Record>, at: Time) {
+        let refreshed = self.refreshed;
+        let cell = self.touch(id);
+        let known = match record {
+            Some(record) if cell.known.version() == Some(record.version) => Ok(std::mem::take(&mut cell.known)),
+            Some(record) => Known::decode(record),
+            None => Ok(Known::Missing),
+        };
+        // What was learned before the last fresh start is no evidence of a further loss.
+        let went_back = cell.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&cell.known));
+        let known = known.unwrap_or_else(|unreadable| {
+            self.report(unreadable);
+            Known::Unreadable
+        });
+        if went_back {
+            self.commands.push(Command::Notice(Notice::LostWrites));
+            self.reread_all();
+        }
+        self.know(id, known, at);
+    }
+
+    /// Sets what a record is known to hold, now that no write to it is in doubt.
+    fn know(&mut self, id: &RecordId, known: Known, at: Time) {
+        if let Known::Catalog(_, hash) = &known {
+            self.commands.push(Command::Advertise(hash.clone()));
+        }
+        let last_request = self.last_request;
+        let cell = self.touch(id);
+        (cell.known, cell.learned, cell.learned_at, cell.inbox) = (known, last_request, at, None);
+        self.start_granted(id);
+        self.review_attempts(id);
+    }
+
+    fn read_inbox(&mut self, id: &RecordId, records: &[Record]) {
+        match records.iter().map(decode).collect::<Result<Vec<Letter>, _>>() {
+            Ok(page) => {
+                let cell = self.touch(id);
+                cell.has_mail |=
+                    page.len() >= Letter::PAGE as usize && matches!(page.last(), Some(Letter::Returned { .. }));
+                (cell.busy, cell.inbox) = (false, Some(page));
+            }
+            Err(unreadable) => {
+                // Left for the next poll to bring up, or this would spin.
+                self.cells.entry(id.clone()).or_default().busy = false;
+                self.report(unreadable);
+            }
+        }
+    }
+
+    fn report(&mut self, unreadable: Unreadable) {
+        if self.reported_unreadable.insert(unreadable.id.clone()) {
+            self.commands.push(Command::Notice(Notice::Unreadable(unreadable)));
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What a host tells the fleet about itself.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use wasmcron_model::{Kind, Record, RecordId, Time, Version, keywords};
+
+use super::encode;
+use crate::HostId;
+use crate::ids::digest;
+
+keywords! {
+    pub enum LeaseState {
+        Live = "live",
+        /// It finishes what it runs and claims nothing more.
+        Stopping = "stopping",
+        /// Given up by its holder, for good.
+        Released = "released",
+        /// Taken away by another host, for good.
+        Revoked = "revoked",
+    }
+}
+
+impl LeaseState {
+    pub fn is_over(self) -> bool {
+        matches!(self, LeaseState::Released | LeaseState::Revoked)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeaseRecord {
+    pub state: LeaseState,
+    /// The hash of the host's [`CatalogRecord`], once it has written one.
+    pub catalog: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub concurrency: u32,
+    /// The release of wasmcron that the host runs.
+    pub release: String,
+    /// For people only: expiry never reads a wall clock.
+    pub joined: Option<Time>,
+    pub renewed: Option<Time>,
+}
+
+impl LeaseRecord {
+    pub fn id(host: &HostId) -> RecordId {
+        RecordId::new(Kind::Lease, host.as_str())
+    }
+
+    pub(crate) fn record(&self, host: &HostId, version: Version) -> Record {
+        Record::plain(LeaseRecord::id(host), version, encode(self))
+    }
+}
+
+/// A file that a host could not load.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoadError {
+    /// The jobs that it concerns, as far as is known.
+    pub jobs: Vec<String>,
+    /// With the file and the line.
+    pub message: String,
+}
+
+/// The jobs that a host can run. It is apart from the lease so that renewal stays small.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CatalogRecord {
+    pub hash: String,
+    /// The revision of each job.
+    pub jobs: BTreeMap<String, String>,
+    pub errors: Vec<LoadError>,
+}
+
+impl CatalogRecord {
+    pub(crate) fn new(jobs: BTreeMap<String, String>, errors: Vec<LoadError>) -> CatalogRecord {
+        CatalogRecord { hash: digest([encode(&(&jobs, &errors)).as_slice()]), jobs, errors }
+    }
+
+    pub fn id(host: &HostId) -> RecordId {
+        RecordId::new(Kind::Catalog, host.as_str())
+    }
+
+    pub(crate) fn record(&self, id: RecordId, version: Version) -> Record {
+        Record::plain(id, version, encode(self))
+    }
+}

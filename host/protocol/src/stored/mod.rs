@@ -1,0 +1,60 @@
+//! The bodies of records, as JSON. This is the store format: what one release wrote, every later
+//! one must read.
+
+mod host;
+mod inbox;
+mod job;
+mod run;
+
+use std::fmt;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasmcron_model::{Kind, Record, RecordId};
+
+pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
+pub use inbox::Letter;
+pub(crate) use job::{FALLBACK_AFTER, OVERDUE_AFTER, Skipping};
+pub use job::{JobRecord, Latest};
+pub use run::{Ending, OpenRun, Retry};
+
+/// The attachment that holds a triggered run's input.
+pub const INPUT: &str = "input";
+
+/// Where one key of a job's state is kept. An empty key gives the prefix of them all.
+pub fn state_id(job: &str, key: &str) -> RecordId {
+    RecordId::new(Kind::State, format!("{job}/{key}"))
+}
+
+/// The job that owns a record of kind `Job`, `Run`, `Inbox` or `State`. Job names hold no slash.
+pub(crate) fn owner(id: &RecordId) -> RecordId {
+    JobRecord::id(id.key.split('/').next().unwrap_or_default())
+}
+
+/// A record whose body is not what its kind promises.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unreadable {
+    pub id: RecordId,
+    pub cause: String,
+}
+
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Unreadable { id: RecordId { kind, key }, cause } = self;
+        write!(f, "the store's {kind} record {key:?} is unreadable ({cause}); restore it from a backup or delete it")
+    }
+}
+
+impl std::error::Error for Unreadable {}
+
+pub fn decode<T: DeserializeOwned>(record: &Record) -> Result<T, Unreadable> {
+    serde_json::from_slice(&record.body).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
+}
+
+fn encode(body: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(body).expect("bodies have string keys only, so JSON can express them")
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
