@@ -1,6 +1,7 @@
 //! The bodies of records, as JSON. This is the store format: what one release wrote, every later
 //! one must read.
 
+mod attachments;
 mod host;
 mod inbox;
 mod job;
@@ -12,14 +13,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmcron_model::{Kind, Record, RecordId};
 
+pub use attachments::{CHECKPOINT, Checkpoint, INPUT, LOG_PREFIX, LogEntry};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
 pub use inbox::Letter;
 pub(crate) use job::{FALLBACK_AFTER, OVERDUE_AFTER, Skipping};
 pub use job::{JobRecord, Latest};
 pub use run::{Ending, OpenRun, Retry};
-
-/// The attachment that holds a triggered run's input.
-pub const INPUT: &str = "input";
 
 /// Where one key of a job's state is kept. An empty key gives the prefix of them all.
 pub fn state_id(job: &str, key: &str) -> RecordId {
