@@ -16,6 +16,16 @@ pub enum Value {
     Blob(Vec<u8>),
 }
 
+impl Value {
+    pub fn size(&self) -> usize {
+        match self {
+            Value::Null | Value::Integer(_) => 0,
+            Value::Text(text) => text.len(),
+            Value::Blob(bytes) => bytes.len(),
+        }
+    }
+}
+
 impl From<&str> for Value {
     fn from(text: &str) -> Value {
         Value::Text(text.to_owned())

@@ -41,8 +41,9 @@ pub async fn open(options: &Options) -> Result<Sqlite<File>> {
         .row_buffer_size(u32::MAX as usize)
         .disable_statement_logging();
 
-    let connection = settings.clone().create_if_missing(options.create).connect().await.map_err(explain)?;
-    let mut writer = Writer::new(connection, Location::of(&path)?);
+    // The pages that a full batch touches fit in this cache of 8 MiB, so each is written once.
+    let writing = settings.clone().create_if_missing(options.create).pragma("cache_size", "-8192");
+    let mut writer = Writer::new(writing.connect().await.map_err(explain)?, Location::of(&path)?);
     if options.create {
         writer.enable_log().await?;
     }

@@ -1,13 +1,13 @@
 //! The connection that writes, and how it shares the file's one write lock.
 //!
 //! SQLite keeps no queue: whoever asks first after a commit gets the lock. Its own waiters ask less
-//! and less often, so a busy host would starve a lease renewal. Here a waiter asks more often the
-//! longer it has waited, and a writer that has been busy for a while stands back.
+//! and less often, so a busy host would starve a lease renewal. Here a waiter asks the more often
+//! the smaller its write is, and a writer that has been busy for a while stands back.
 
 use std::ffi::{c_int, c_void};
 use std::time::Duration;
 
-use sqlx::{Connection, SqliteConnection};
+use sqlx::SqliteConnection;
 use tokio::time::{Instant, sleep_until};
 
 use super::location::Location;
@@ -15,14 +15,15 @@ use super::statement::{explain, fetch};
 use crate::sqlite::row::{Row, Value};
 use crate::{Result, StoreError};
 
-/// A waiter's pauses shrink from the first to the shortest, which they reach after about 80 ms.
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
-const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+/// A waiter pauses for a microsecond per this many bytes that it brings, within these bounds.
+const BYTES_PER_MICROSECOND: usize = 8;
+const SHORTEST_PAUSE_MICROS: usize = 100;
+const LONGEST_PAUSE_MICROS: usize = 10_000;
 
-/// About half a second. The statement of a dropped call waits no longer than that.
-const TRIES_TO_WRITE: usize = 3_000;
-/// About 40 ms. Other writers wait meanwhile, and the reader in the way may be stuck for good.
-const TRIES_TO_TRIM: usize = 100;
+/// How long a statement waits before it is tried anew. That of a dropped call waits no longer.
+const WRITE_PATIENCE_MICROS: usize = 250_000;
+/// Short, because other writers wait meanwhile and the reader in the way may be stuck for good.
+const TRIM_PATIENCE_MICROS: usize = 40_000;
 
 /// After writing for a whole turn without a gap, a writer leaves one.
 const TURN: Duration = Duration::from_millis(20);
@@ -38,14 +39,12 @@ pub struct Writer {
     last_write: Instant,
     /// The log's smallest size since the last try to trim it.
     log_base: u64,
-    /// What the busy handler was last told.
-    tries: usize,
 }
 
 impl Writer {
     pub fn new(connection: SqliteConnection, location: Location) -> Writer {
         let now = Instant::now();
-        Writer { connection, location, turn_began: now, last_write: now, log_base: 0, tries: 0 }
+        Writer { connection, location, turn_began: now, last_write: now, log_base: 0 }
     }
 
     /// Switches the file to write-ahead logging for good, so that readers never wait for writers.
@@ -57,12 +56,10 @@ impl Writer {
     }
 
     pub async fn write(&mut self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
-        // A dropped call's statement may still be running. Waiting here keeps them from piling up.
-        self.connection.ping().await.map_err(explain)?;
         self.location.check()?;
         self.trim_log().await?;
         self.stand_back().await;
-        self.set_tries(TRIES_TO_WRITE).await?;
+        self.prepare_to_wait::<WRITE_PATIENCE_MICROS>(arguments.iter().map(Value::size).sum()).await?;
         let rows = fetch(&mut self.connection, sql, arguments).await;
         self.last_write = Instant::now();
         rows
@@ -82,34 +79,41 @@ impl Writer {
     async fn trim_log(&mut self) -> Result<()> {
         let size = self.location.log_size();
         self.log_base = self.log_base.min(size);
-        if size - self.log_base > LOG_GROWTH {
-            self.log_base = size;
-            self.set_tries(TRIES_TO_TRIM).await?;
-            fetch(&mut self.connection, "PRAGMA wal_checkpoint(TRUNCATE)", &[]).await?;
+        if size - self.log_base <= LOG_GROWTH {
+            return Ok(());
+        }
+        self.prepare_to_wait::<TRIM_PATIENCE_MICROS>(0).await?;
+        for mut row in fetch(&mut self.connection, "PRAGMA wal_checkpoint(TRUNCATE)", &[]).await? {
+            let (_busy, pages): (i64, i64) = (row.integer("checkpoint")?, row.integer("checkpoint")?);
+            // With -1 pages it met another checkpoint and never began, which does not count as a try.
+            if pages >= 0 {
+                self.log_base = self.location.log_size();
+            }
         }
         Ok(())
     }
 
+    /// Sets how the next statement waits for a lock. This itself waits for the statement of a
+    /// dropped call to end, so those cannot pile up.
     #[expect(unsafe_code, reason = "sqlx has no way to set a busy handler")]
-    async fn set_tries(&mut self, tries: usize) -> Result<()> {
-        if self.tries != tries {
-            let mut handle = self.connection.lock_handle().await.map_err(explain)?;
-            let limit = std::ptr::without_provenance_mut(tries);
-            // SAFETY: the connection is open, and `handle` keeps its thread from using it. The
-            // handler's argument is a plain number that nobody dereferences.
-            unsafe { libsqlite3_sys::sqlite3_busy_handler(handle.as_raw_handle().as_ptr(), Some(pause), limit) };
-            self.tries = tries;
-        }
+    async fn prepare_to_wait<const PATIENCE: usize>(&mut self, bytes: usize) -> Result<()> {
+        let mut handle = self.connection.lock_handle().await.map_err(explain)?;
+        let micros = (bytes / BYTES_PER_MICROSECOND).clamp(SHORTEST_PAUSE_MICROS, LONGEST_PAUSE_MICROS);
+        let micros = std::ptr::without_provenance_mut(micros);
+        // SAFETY: the connection is open, and `handle` keeps its thread from using it. The handler's
+        // argument is a plain number that nobody dereferences.
+        unsafe {
+            libsqlite3_sys::sqlite3_busy_handler(handle.as_raw_handle().as_ptr(), Some(pause::<PATIENCE>), micros)
+        };
         Ok(())
     }
 }
 
 /// SQLite calls this on the connection's own thread after each failed try. Zero gives up.
-extern "C" fn pause(limit: *mut c_void, tries: c_int) -> c_int {
-    let tries = tries.unsigned_abs();
-    if tries as usize >= limit.addr() {
+extern "C" fn pause<const PATIENCE: usize>(micros: *mut c_void, tries: c_int) -> c_int {
+    if micros.addr().saturating_mul(tries as usize) >= PATIENCE {
         return 0;
     }
-    std::thread::sleep((FIRST_PAUSE / (tries + 1).isqrt()).max(SHORTEST_PAUSE));
+    std::thread::sleep(Duration::from_micros(micros.addr() as u64));
     1
 }
