@@ -1,0 +1,80 @@
+use std::time::{Duration, SystemTime};
+
+use crate::host::context;
+use crate::{Checkpoint, State};
+
+/// The attempt that a handler is running in.
+#[derive(Clone, Copy, Debug)]
+pub struct Context(pub(crate) ());
+
+impl Context {
+    /// The job's name.
+    pub fn job(&self) -> String {
+        context::job()
+    }
+
+    /// The run's id. Every attempt of a run sees the same one, so it serves as an idempotency key.
+    pub fn run(&self) -> String {
+        context::run()
+    }
+
+    /// The instant at which the run was due, as RFC 3339 in UTC.
+    pub fn slot(&self) -> String {
+        context::slot()
+    }
+
+    /// The instant at which the run was due, to the millisecond.
+    pub fn slot_time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(context::slot_unix_ms())
+    }
+
+    /// The attempt's number within the run, from 1.
+    pub fn attempt(&self) -> u32 {
+        context::attempt()
+    }
+
+    /// Grows with every attempt. A system that remembers the highest fence it has seen can refuse older attempts.
+    pub fn fence(&self) -> u64 {
+        context::fence()
+    }
+
+    /// This run's shard, from 0.
+    pub fn shard(&self) -> u32 {
+        context::shard()
+    }
+
+    /// How many shards the slot has.
+    pub fn shards(&self) -> u32 {
+        context::shards()
+    }
+
+    /// The name of the host that runs this attempt.
+    pub fn host(&self) -> String {
+        context::host()
+    }
+
+    /// The input that the run was given.
+    pub fn input(&self) -> Option<String> {
+        context::input()
+    }
+
+    /// The job's `args`.
+    pub fn args(&self) -> Vec<String> {
+        std::env::args().skip(1).collect()
+    }
+
+    /// Whether the host is shutting down. The attempt is cut off when the host's grace period ends.
+    pub fn stopping(&self) -> bool {
+        context::stopping()
+    }
+
+    /// Where this run has got to, for a later attempt to resume from.
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(())
+    }
+
+    /// What the job keeps from run to run.
+    pub fn state(&self) -> State {
+        State(())
+    }
+}
