@@ -1,1 +1,78 @@
 //! Runs one attempt in a fresh, limited WebAssembly instance.
+//!
+//! [`Sandbox::load`] turns a `.wasm` file into a [`Handler`], once. [`Sandbox::run`] turns an [`Attempt`] into a
+//! [`Report`]. The sandbox knows nothing of stores: logs, checkpoints and state go through [`Services`].
+//!
+//! | module | job |
+//! |---|---|
+//! | `load` | check, compile, cache and link a handler |
+//! | `run` | grants, limits, fencing and the verdict of one attempt |
+//! | `interfaces` | the host's side of the WIT package, a file per interface |
+//! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
+//! | `bounds` | every limit that a job file cannot change |
+//!
+//! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
+
+mod attempt;
+mod bounds;
+mod engines;
+mod interfaces;
+mod lease;
+mod load;
+mod os;
+mod run;
+mod services;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use attempt::{Attempt, Context, Dir, Grants, Limits, Report, Retry};
+pub use bounds::MAX_HANDLER_BYTES;
+pub use lease::{Lease, uptime};
+pub use load::{Handler, LoadError, default_cache_dir};
+pub use services::{Checkpoint, Level, LogLine, ServiceError, Services};
+
+use engines::Engines;
+use load::Cache;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Where compiled handlers are kept between starts. See [`default_cache_dir`].
+    pub cache_dir: Option<PathBuf>,
+    /// The most attempts that the caller will run at once.
+    pub concurrency: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot set up the WebAssembly engine: {0:#}")]
+pub struct SetupError(wasmtime::Error);
+
+/// Loads handlers and runs attempts. Clones share everything.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    engines: Engines,
+    cache: Option<Cache>,
+    max_resources: usize,
+}
+
+impl Sandbox {
+    /// Also raises the process's limit on open files as far as it may.
+    pub fn new(settings: Settings) -> Result<Sandbox, SetupError> {
+        let engines = Engines::new(settings.concurrency).map_err(SetupError)?;
+        let cache = settings.cache_dir.map(|dir| Cache::new(dir, &engines.on_demand.engine));
+        let max_resources = bounds::resources(os::raise_open_file_limit());
+        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources })))
+    }
+
+    /// Compiles a handler, or takes it from the cache, and links it. This blocks, for seconds if the file is large.
+    pub fn load(&self, wasm: &[u8]) -> Result<Handler, LoadError> {
+        load::load(&self.0.engines, self.0.cache.as_ref(), wasm)
+    }
+
+    /// Runs an attempt to its end, on a tokio runtime that has timers. Dropping the future stops the handler.
+    pub async fn run(&self, attempt: Attempt) -> Report {
+        run::run(&self.0.engines, self.0.max_resources, attempt).await
+    }
+}

@@ -1,0 +1,55 @@
+//! Every limit that a job file cannot change. `docs/sandbox.md` has the same table.
+
+use std::fmt;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// The size of a `.wasm` file. A Python handler takes about 18 MiB.
+pub const MAX_HANDLER_BYTES: u64 = 128 << 20;
+pub const DEFAULTS_BYTES: usize = 64 * KIB;
+pub const CACHE_BYTES: u64 = 2 << 30;
+
+pub const LOG_BYTES: usize = MIB;
+pub const LOG_LINES: usize = 10_000;
+pub const LINE_BYTES: usize = 8 * KIB;
+pub const RESULT_BYTES: usize = 64 * KIB;
+pub const ERROR_BYTES: usize = KIB;
+/// A checkpoint, or one value of a job's state.
+pub const VALUE_BYTES: usize = 256 * KIB;
+pub const KEY_BYTES: usize = 256;
+
+/// The strings and lists that one host call copies out of the handler.
+pub const CALL_BYTES: usize = 16 * MIB;
+pub const RANDOM_BYTES: usize = 4 * MIB;
+pub const STACK_BYTES: usize = MIB;
+pub const TABLE_ELEMENTS: usize = 1 << 20;
+
+// Each of these costs address space or host memory, however small it is.
+pub const MEMORIES: usize = 8;
+pub const TABLES: usize = 64;
+pub const INSTANCES: usize = 1024;
+
+/// How many files, streams and timers an attempt may hold. Each may be one of the process's descriptors.
+pub fn resources(open_file_limit: u64) -> usize {
+    (open_file_limit / 4).min(1024) as usize
+}
+
+/// Bytes as a job file spells them: in the largest unit that loses nothing.
+pub struct Size(pub u64);
+
+impl Size {
+    pub fn of(bytes: usize) -> Size {
+        Size(bytes as u64)
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+        match units.into_iter().find(|(shift, _)| self.0 > 0 && self.0.trailing_zeros() >= *shift) {
+            Some((shift, unit)) => write!(f, "{}{unit}", self.0 >> shift),
+            None => write!(f, "{} bytes", self.0),
+        }
+    }
+}

@@ -1,0 +1,47 @@
+use super::{Guest, wit};
+
+impl wit::context::Host for Guest {
+    fn job(&mut self) -> String {
+        self.context.job.clone()
+    }
+
+    fn run(&mut self) -> String {
+        self.context.run.clone()
+    }
+
+    fn slot(&mut self) -> String {
+        self.context.slot.to_string()
+    }
+
+    fn slot_unix_ms(&mut self) -> u64 {
+        self.context.slot.micros().unsigned_abs() / 1000
+    }
+
+    fn attempt(&mut self) -> u32 {
+        self.context.attempt
+    }
+
+    fn fence(&mut self) -> u64 {
+        self.context.fence
+    }
+
+    fn shard(&mut self) -> u32 {
+        self.context.shard
+    }
+
+    fn shards(&mut self) -> u32 {
+        self.context.shards
+    }
+
+    fn host(&mut self) -> String {
+        self.context.host.clone()
+    }
+
+    fn input(&mut self) -> Option<String> {
+        self.context.input.clone()
+    }
+
+    fn stopping(&mut self) -> bool {
+        self.services.stopping()
+    }
+}

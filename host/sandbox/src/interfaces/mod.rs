@@ -1,0 +1,77 @@
+//! The host's side of the WIT package in `wit/`, a file per interface.
+
+mod checkpoint;
+mod context;
+mod log;
+mod retry;
+mod state;
+
+use std::sync::Arc;
+
+use wasmcron_model::Outcome;
+use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime::{Engine, Result};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::bounds::{self, Size};
+use crate::run::{Log, MemoryBudget, Stop};
+use crate::{Context, Retry, ServiceError, Services};
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "handler",
+        imports: {
+            "wasmcron:handler/checkpoint": async | trappable,
+            "wasmcron:handler/state": async | trappable,
+        },
+        exports: { default: async },
+    });
+}
+
+pub use bindings::HandlerPre;
+use bindings::wasmcron::handler as wit;
+
+/// All that the host keeps for one running handler.
+pub struct Guest {
+    pub context: Context,
+    pub services: Arc<dyn Services>,
+    pub log: Log,
+    pub retry: Retry,
+    pub memory: MemoryBudget,
+    pub wasi: WasiCtx,
+    pub resources: ResourceTable,
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+/// Every handler can import everything. What it can reach through its imports is up to its grants.
+pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    Ok(linker)
+}
+
+/// The outer error ends the attempt. The inner one goes to the handler.
+type Reply<T> = Result<Result<T, String>>;
+
+async fn reply<T>(call: impl Future<Output = Result<T, ServiceError>>) -> Reply<T> {
+    match call.await {
+        Ok(value) => Ok(Ok(value)),
+        Err(ServiceError::Refused(reason)) => Ok(Err(reason)),
+        Err(ServiceError::Superseded) => Err(Stop::new(Outcome::LeaseLost, "the attempt was superseded").into()),
+    }
+}
+
+fn check_size(what: &str, value: &[u8]) -> Result<(), ServiceError> {
+    if value.len() <= bounds::VALUE_BYTES {
+        return Ok(());
+    }
+    let (size, limit) = (value.len(), Size::of(bounds::VALUE_BYTES));
+    Err(ServiceError::Refused(format!("{what} of {size} bytes is too large; the limit is {limit}")))
+}

@@ -1,0 +1,16 @@
+use std::time::Duration;
+
+use wasmcron_model::duration;
+
+use super::{Guest, wit};
+use crate::Retry;
+
+impl wit::retry::Host for Guest {
+    fn never(&mut self) {
+        self.retry = Retry::Never;
+    }
+
+    fn after(&mut self, milliseconds: u64) {
+        self.retry = Retry::After(Duration::from_millis(milliseconds).min(duration::MAX));
+    }
+}

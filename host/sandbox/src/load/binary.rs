@@ -1,0 +1,142 @@
+//! What can be told about a file without compiling it.
+
+use std::borrow::Cow;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as ADAPTER,
+};
+use wasmparser::{BinaryReaderError, Parser, Payload};
+
+use super::LoadError;
+use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES, Size};
+
+const MAGIC: &[u8] = b"\0asm";
+const DEFAULTS_SECTION: &str = "wasmcron.defaults";
+
+pub struct Binary<'a> {
+    wasm: &'a [u8],
+    pub defaults: Option<String>,
+}
+
+impl<'a> Binary<'a> {
+    pub fn read(wasm: &'a [u8]) -> Result<Binary<'a>, LoadError> {
+        if wasm.len() as u64 > MAX_HANDLER_BYTES {
+            let limit = Size(MAX_HANDLER_BYTES);
+            return Err(LoadError::new(format_args!(
+                "the file is too large: the limit is {limit}; build it without debug information"
+            )));
+        }
+        if !wasm.starts_with(MAGIC) {
+            return Err(not_wasm(wasm));
+        }
+        let defaults = defaults(wasm)?;
+        if Parser::is_core_wasm(wasm) {
+            check_preview_1_command(wasm)?;
+        }
+        Ok(Binary { wasm, defaults })
+    }
+
+    /// A preview 1 module is wrapped in an adapter, so that the host has only components to run.
+    pub fn to_component(&self) -> Result<Cow<'a, [u8]>, LoadError> {
+        if !Parser::is_core_wasm(self.wasm) {
+            return Ok(Cow::Borrowed(self.wasm));
+        }
+        let encoder = wit_component::ComponentEncoder::default().validate(true).module(self.wasm);
+        encoder.and_then(|encoder| encoder.adapter(PREVIEW_1, ADAPTER)?.encode()).map(Cow::Owned).map_err(|error| {
+            let cause = error.root_cause();
+            LoadError::new(format_args!(
+                "the module is not a valid WASI preview 1 command ({cause}); copy it again, or rebuild it"
+            ))
+        })
+    }
+}
+
+fn not_wasm(bytes: &[u8]) -> LoadError {
+    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    LoadError::new(if bytes.is_empty() {
+        "the file is empty; copy it again"
+    } else if MAGIC.starts_with(bytes) {
+        "the file is truncated; copy it again"
+    } else if text.starts_with(b"version https://git-lfs") {
+        "the file is not WebAssembly but a Git LFS pointer; run `git lfs pull`"
+    } else if text.starts_with(b"(") || text.starts_with(b";;") {
+        "the file is not WebAssembly in binary form; if it is the text form, convert it with `wasm-tools parse`"
+    } else {
+        "the file is not WebAssembly; build the handler for the target wasm32-wasip2"
+    })
+}
+
+fn malformed(error: BinaryReaderError) -> LoadError {
+    let offset = error.offset();
+    if error.message().contains("unexpected end") {
+        LoadError::new(format_args!("the file is truncated after byte {offset}; copy it again"))
+    } else {
+        let cause = error.message();
+        LoadError::new(format_args!("the file is damaged at byte {offset} ({cause}); copy it again, or rebuild it"))
+    }
+}
+
+/// The outermost declarations count, so that a wrapper overrides the handler inside it.
+fn defaults(wasm: &[u8]) -> Result<Option<String>, LoadError> {
+    let (mut depth, mut found_at) = (0_usize, usize::MAX);
+    let mut text = Vec::new();
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload.map_err(malformed)? {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            Payload::CustomSection(section) if section.name() == DEFAULTS_SECTION && depth <= found_at => {
+                if depth < found_at {
+                    found_at = depth;
+                    text.clear();
+                } else {
+                    text.push(b'\n');
+                }
+                text.extend_from_slice(section.data());
+            }
+            _ => {}
+        }
+    }
+    if text.len() > DEFAULTS_BYTES {
+        let limit = Size::of(DEFAULTS_BYTES);
+        return Err(LoadError::new(format_args!(
+            "the section {DEFAULTS_SECTION} is larger than {limit}; move its settings to a job file"
+        )));
+    }
+    let text = String::from_utf8(text).map_err(|_| {
+        LoadError::new(format_args!("the section {DEFAULTS_SECTION} is not text; it must hold TOML in UTF-8"))
+    })?;
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}
+
+fn check_preview_1_command(module: &[u8]) -> Result<(), LoadError> {
+    let mut starts = false;
+    let mut foreign_import = None;
+    for payload in Parser::new(0).parse_all(module) {
+        match payload.map_err(malformed)? {
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    let import = import.map_err(malformed)?;
+                    foreign_import = foreign_import.or(Some(import).filter(|import| import.module != PREVIEW_1));
+                }
+            }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    starts |= export.map_err(malformed)?.name == "_start";
+                }
+            }
+            _ => {}
+        }
+    }
+    if !starts {
+        return Err(LoadError::new(
+            "the module has no `_start` export, so it is truncated or is no WASI command; \
+             a handler with a `run` export must be a component: build it for the target wasm32-wasip2",
+        ));
+    }
+    foreign_import.map_or(Ok(()), |import| {
+        Err(LoadError::new(format_args!(
+            "the module imports `{}` from `{}`, which wasmcron does not provide; build it for WASI",
+            import.name, import.module
+        )))
+    })
+}

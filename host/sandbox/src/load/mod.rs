@@ -1,0 +1,95 @@
+//! From the bytes of a `.wasm` file to a handler that is ready to run.
+
+mod binary;
+mod cache;
+mod compile;
+mod link;
+
+use std::fmt;
+use std::sync::Arc;
+
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+pub use cache::{Cache, default_cache_dir};
+pub use link::Entry;
+
+use crate::engines::{self, Engines};
+use crate::os;
+use binary::Binary;
+use compile::Code;
+
+/// Why a file is no handler: one line that names the fix, but not the file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct LoadError(String);
+
+impl LoadError {
+    /// Messages quote names from the file, and other crates' errors of several lines.
+    fn new(message: impl fmt::Display) -> LoadError {
+        LoadError(crate::run::error_line(&message.to_string()))
+    }
+}
+
+/// A compiled and linked handler. Clones share the code, which stays loaded until the last of them is dropped.
+#[derive(Clone)]
+pub struct Handler(Arc<Loaded>);
+
+struct Loaded {
+    digest: String,
+    defaults: Option<String>,
+    pooled: Option<Entry>,
+    on_demand: Entry,
+}
+
+impl Handler {
+    /// The SHA-256 of the file, in hexadecimal.
+    pub fn digest(&self) -> &str {
+        &self.0.digest
+    }
+
+    /// The job-file text that the handler declares.
+    pub fn defaults(&self) -> Option<&str> {
+        self.0.defaults.as_deref()
+    }
+
+    pub(crate) fn fits_pool(&self) -> bool {
+        self.0.pooled.is_some()
+    }
+
+    pub(crate) fn entry(&self, pooled: bool) -> &Entry {
+        self.0.pooled.as_ref().filter(|_| pooled).unwrap_or(&self.0.on_demand)
+    }
+}
+
+impl fmt::Debug for Handler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Handler").field(&self.digest()).finish()
+    }
+}
+
+pub fn load(engines: &Engines, cache: Option<&Cache>, wasm: &[u8]) -> Result<Handler, LoadError> {
+    let binary = Binary::read(wasm)?;
+    let digest = format!("{:x}", Sha256::digest(wasm));
+    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &digest)?;
+
+    let on_demand = link::link(&engines.on_demand.linker, &component)?;
+    let pooled = engines.pooled.as_ref().filter(|_| engines::fits_pool(&component)).and_then(|pooled| {
+        let component = code.load(&pooled.engine).ok()?;
+        link::link(&pooled.linker, &component).ok()
+    });
+    Ok(Handler(Arc::new(Loaded { digest, defaults: binary.defaults, pooled, on_demand })))
+}
+
+fn code(engine: &Engine, cache: Option<&Cache>, binary: &Binary, digest: &str) -> Result<(Code, Component), LoadError> {
+    let loaded = |code: Code| code.load(engine).map(|component| (code, component));
+    if let Some(Ok(cached)) = cache.and_then(|cache| cache.get(digest)).map(loaded) {
+        return Ok(cached);
+    }
+    let compiled = compile::compile(engine, binary);
+    os::trim_heap();
+    let mut code = compiled?;
+    code.file = cache.and_then(|cache| cache.put(digest, &code.bytes));
+    loaded(code).map_err(|error| LoadError::new(format_args!("cannot load the compiled code: {error:#}")))
+}

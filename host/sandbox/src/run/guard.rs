@@ -1,0 +1,121 @@
+//! Stops an attempt whose lease is lost, whose time is up, or that is aborted.
+//!
+//! Deadlines are checked in three places, because a handler can be in three: a hook runs before each host call and
+//! fuel yield, a timer wakes an attempt that is parked in a call, and each resumption checks before it goes on.
+
+use std::future::{pending, poll_fn};
+use std::pin::pin;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::oneshot;
+use wasmcron_model::{Outcome, duration};
+use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
+
+use super::Stop;
+use crate::interfaces::Guest;
+use crate::{Lease, uptime};
+
+/// Host calls burn next to no fuel, so a handler that loops on them is made to yield by the clock.
+const TIME_PER_TURN: Duration = Duration::from_millis(1);
+
+pub struct Guard {
+    deadlines: Deadlines,
+    abort: oneshot::Receiver<Outcome>,
+}
+
+impl Guard {
+    pub fn new(lease: Lease, timeout: Option<Duration>, abort: oneshot::Receiver<Outcome>) -> Guard {
+        Guard { deadlines: Deadlines { lease, started: uptime(), timeout }, abort }
+    }
+
+    /// Drives `work`, and drops it as soon as the attempt must stop.
+    pub async fn watch<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        let Guard { deadlines, abort } = self;
+        let mut work = pin!(work);
+        // After a freeze, the work may be woken before the timer is.
+        let checked = poll_fn(|cx| match deadlines.check(uptime()) {
+            Ok(()) => work.as_mut().poll(cx).map(Ok),
+            Err(stop) => Poll::Ready(Err(stop)),
+        });
+        let output = tokio::select! {
+            biased;
+            Ok(outcome) = &mut *abort, if !abort.is_terminated() => return Err(Stop::aborted(outcome)),
+            output = checked => output?,
+            stop = deadlines.passed() => return Err(stop),
+        };
+        if deadlines.lease.is_held() { Ok(output) } else { Err(lease_lost()) }
+    }
+
+    pub fn hook(&self) -> Hook {
+        Hook { deadlines: self.deadlines.clone(), turn_ends_micros: AtomicU64::new(turn_end(uptime())) }
+    }
+}
+
+#[derive(Clone)]
+struct Deadlines {
+    lease: Lease,
+    started: Duration,
+    timeout: Option<Duration>,
+}
+
+impl Deadlines {
+    fn check(&self, now: Duration) -> Result<(), Stop> {
+        match self.timeout {
+            _ if !self.lease.is_held_at(now) => Err(lease_lost()),
+            Some(timeout) if now.saturating_sub(self.started) >= timeout => Err(timed_out(timeout)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn passed(&self) -> Stop {
+        let time_is_up = async {
+            let Some(timeout) = self.timeout else { return pending().await };
+            tokio::time::sleep(timeout.saturating_sub(uptime().saturating_sub(self.started))).await;
+            timed_out(timeout)
+        };
+        tokio::select! {
+            biased;
+            () = self.lease.lost() => lease_lost(),
+            stop = time_is_up => stop,
+        }
+    }
+}
+
+fn lease_lost() -> Stop {
+    Stop::new(Outcome::LeaseLost, "the host lost its lease")
+}
+
+fn timed_out(timeout: Duration) -> Stop {
+    let timeout = duration::format(timeout);
+    Stop::new(Outcome::Timeout, format!("timed out after {timeout}; raise `timeout` in the job file"))
+}
+
+/// Its error is a trap, which no handler can catch.
+pub struct Hook {
+    deadlines: Deadlines,
+    turn_ends_micros: AtomicU64,
+}
+
+fn turn_end(start: Duration) -> u64 {
+    (start + TIME_PER_TURN).as_micros() as u64
+}
+
+#[async_trait]
+impl CallHookHandler<Guest> for Hook {
+    async fn handle_call_event(&self, _: StoreContextMut<'_, Guest>, event: CallHook) -> wasmtime::Result<()> {
+        if matches!(event, CallHook::CallingHost) {
+            let mut now = uptime();
+            if now > Duration::from_micros(self.turn_ends_micros.load(Relaxed)) {
+                tokio::task::yield_now().await;
+                now = uptime();
+                self.turn_ends_micros.store(turn_end(now), Relaxed);
+            }
+            self.deadlines.check(now)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! The world that WASI shows a handler: its grants, and nothing else.
+
+use std::sync::Arc;
+
+use wasmcron_model::Outcome;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
+
+use super::log::Stream;
+use super::stdio::Output;
+use super::{Log, Stop};
+use crate::{Context, Dir, Grants, bounds};
+
+pub async fn context(context: &Context, grants: &Arc<Grants>, log: &Log) -> Result<WasiCtx, Stop> {
+    let mut wasi = WasiCtx::builder();
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(bounds::RANDOM_BYTES as u64);
+    wasi.stdout(Output::new(log, Stream::Stdout)).stderr(Output::new(log, Stream::Stderr));
+    wasi.arg(&context.job).args(&grants.args);
+    if let Some(input) = &context.input {
+        wasi.stdin(MemoryInputPipe::new(input.clone()));
+    }
+
+    let own = context.variables();
+    wasi.envs(&own);
+    for (name, value) in grants.env.iter().filter(|(name, _)| own.iter().all(|(own, _)| own != name)) {
+        wasi.env(name, value);
+    }
+
+    if grants.dirs.is_empty() {
+        return Ok(wasi.build());
+    }
+    // A network file system can hang, and must not take a thread of the runtime with it.
+    let grants = grants.clone();
+    let opened = tokio::task::spawn_blocking(move || with_dirs(wasi, &grants.dirs)).await;
+    opened.map_err(|error| Stop::new(Outcome::Failed, format!("cannot open the granted directories: {error}")))?
+}
+
+fn with_dirs(mut wasi: WasiCtxBuilder, dirs: &[Dir]) -> Result<WasiCtx, Stop> {
+    for dir in dirs {
+        let (perms, key) = if dir.writable { (FsPerms::ReadWrite, "dirs") } else { (FsPerms::ReadOnly, "read_dirs") };
+        wasi.preopened_dir(&dir.host, &dir.guest, perms).map_err(|error| {
+            let (path, fix) = (dir.host.display(), format!("create it, or change `allow.{key}` in the job file"));
+            Stop::new(Outcome::Failed, format!("cannot open the granted directory {path}: {error}; {fix}"))
+        })?;
+    }
+    Ok(wasi.build())
+}
