@@ -1,0 +1,124 @@
+//! `wasmcron run`: be a host.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tracing::level_filters::LevelFilter;
+use wasmcron_model::duration;
+
+use super::{Failure, Globals};
+use crate::coordinator::{self, Settings, StartError};
+use crate::logging;
+
+const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
+const MAX_NAME_BYTES: usize = 128;
+const MAX_LABELS: usize = 64;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron run
+  wasmcron run /etc/wasmcron/jobs --name web-1 --lease 30s
+  wasmcron run --store sqlite:///var/lib/wasmcron/store.db --log-format json
+
+SIGTERM or Ctrl-C lets running attempts finish for up to --grace, then hands them over.
+A second one skips the wait.")]
+pub struct Args {
+    /// The jobs directory
+    #[arg(default_value = "./jobs")]
+    dir: PathBuf,
+
+    /// This host's name in history and logs [default: the machine's name]
+    #[arg(long, env = "WASMCRON_NAME", value_parser = name)]
+    name: Option<String>,
+
+    /// Describe this host; repeat it, or separate with commas
+    #[arg(long = "label", env = "WASMCRON_LABEL", value_name = "K=V", value_delimiter = ',', value_parser = label)]
+    labels: Vec<(String, String)>,
+
+    /// How long after this host falls silent the others take over its runs (1s to 1h)
+    #[arg(long, env = "WASMCRON_LEASE", value_name = "DURATION", default_value = "15s", value_parser = lease)]
+    lease: Duration,
+
+    /// How long running attempts may go on after a signal to stop
+    #[arg(long, env = "WASMCRON_GRACE", value_name = "DURATION", default_value = "20s", value_parser = duration::parse)]
+    grace: Duration,
+
+    /// The most attempts that run at once on this host
+    #[arg(long, env = "WASMCRON_CONCURRENCY", value_name = "N", default_value_t = 1_024)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    concurrency: u32,
+
+    /// Where to serve HTTP; this release opens no port
+    #[arg(long, env = "WASMCRON_LISTEN", value_name = "off")]
+    listen: Option<String>,
+
+    /// Where compiled handlers are kept [default: ~/.cache/wasmcron]
+    #[arg(long, env = "WASMCRON_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+
+    /// How the log is written; --json implies json
+    #[arg(long, env = "WASMCRON_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    log_format: LogFormat,
+
+    /// The least important lines to log; warn leaves out attempts that went well
+    #[arg(long, env = "WASMCRON_LOG_LEVEL", value_name = "LEVEL", default_value = "info", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["debug", "info", "warn", "error"]).try_map(|level| level.parse::<LevelFilter>()))]
+    log_level: LevelFilter,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
+    if args.labels.len() > MAX_LABELS {
+        return Err(Failure::Usage(format!("a host takes at most {MAX_LABELS} labels")));
+    }
+    let settings = Settings {
+        dir: args.dir,
+        name: args.name.unwrap_or_else(machine_name),
+        labels: args.labels.into_iter().collect(),
+        lease: args.lease,
+        grace: args.grace,
+        concurrency: args.concurrency,
+        cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
+        store: globals.store_options(true)?,
+    };
+    let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
+    if let Some(address) = args.listen.filter(|address| !address.eq_ignore_ascii_case("off")) {
+        tracing::warn!(address, "this release serves no HTTP, so --listen has no effect");
+    }
+    coordinator::run(settings).map_err(|error| match error {
+        StartError::Store(error) => error.into(),
+        StartError::Directory(problem) => Failure::Usage(problem.to_string()),
+        StartError::Sandbox(_) | StartError::System(_) => Failure::Failed(error.to_string()),
+    })
+}
+
+fn machine_name() -> String {
+    name(&rustix::system::uname().nodename().to_string_lossy()).unwrap_or_else(|_| "host".to_owned())
+}
+
+fn name(text: &str) -> Result<String, String> {
+    let name = text.trim();
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        return Err(format!("use 1 to {MAX_NAME_BYTES} bytes, with no control characters"));
+    }
+    Ok(name.to_owned())
+}
+
+fn label(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE, as in region=eu")?;
+    Ok((name(key)?, name(value)?))
+}
+
+fn lease(text: &str) -> Result<Duration, String> {
+    Some(duration::parse(text)?)
+        .filter(|lease| LEASES.contains(lease))
+        .ok_or_else(|| "a lease is 1s to 1h long".to_owned())
+}

@@ -1,0 +1,44 @@
+//! One log line when the store goes away, and one when it is back, however many requests fail between.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use tracing::{info, warn};
+use wasmcron_model::duration;
+use wasmcron_store::StoreError;
+
+/// A request that failed is normally tried again well within this time. If not, it is no longer needed.
+const FORGET_FAILURE_AFTER: Duration = Duration::from_secs(7);
+
+/// Kinds of request that can fail on their own: a store may answer reads and refuse writes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    Poll,
+    Read,
+    Write,
+    Lease,
+}
+
+#[derive(Default)]
+pub struct Health {
+    /// The lanes whose last request failed, and when.
+    failing: BTreeMap<Lane, Duration>,
+    away_since: Option<Duration>,
+}
+
+impl Health {
+    pub fn note(&mut self, lane: Lane, result: Result<(), StoreError>, now: Duration) {
+        if let Err(error) = result {
+            self.failing.insert(lane, now);
+            if self.away_since.is_none() {
+                warn!(%error, "the store is away; nothing starts until it is back");
+                self.away_since = Some(now);
+            }
+            return;
+        }
+        self.failing.retain(|failing, at| *failing != lane && now < *at + FORGET_FAILURE_AFTER);
+        if let Some(since) = self.away_since.take_if(|_| self.failing.is_empty()) {
+            info!(after = %duration::format(now.saturating_sub(since)), "the store is back");
+        }
+    }
+}

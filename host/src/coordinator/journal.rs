@@ -1,0 +1,77 @@
+//! What a host says in its own log.
+
+use std::time::Duration;
+
+use tracing::{error, info, warn};
+use wasmcron_catalog::{Problem, Update};
+use wasmcron_model::{Outcome, duration};
+use wasmcron_protocol::stored::Ending;
+use wasmcron_protocol::{Loss, Notice, Start};
+
+/// A larger update is summed up in one line.
+const MAX_LISTED_JOBS: usize = 50;
+
+pub fn reloaded(update: &Update, problems_before: &[Problem]) {
+    if update.changed.len() + update.removed.len() > MAX_LISTED_JOBS {
+        info!(loaded = update.changed.len(), removed = update.removed.len(), "jobs changed");
+    } else {
+        for job in &update.changed {
+            let schedule = job.definition.policy.schedule.as_ref();
+            let schedule = schedule.map_or_else(|| "only when triggered".to_owned(), ToString::to_string);
+            info!(job = job.name, schedule, revision = %job.definition.revision, "job loaded");
+        }
+        for job in &update.removed {
+            info!(job, "job removed");
+        }
+    }
+    let known: std::collections::HashSet<String> = problems_before.iter().map(ToString::to_string).collect();
+    for problem in update.problems.iter().map(ToString::to_string).filter(|problem| !known.contains(problem)) {
+        error!("{problem}");
+    }
+}
+
+pub fn started(start: &Start) {
+    info!(job = start.job, slot = %start.slot, run = %start.run, attempt = start.number, "started");
+}
+
+pub fn ended(start: &Start, ending: &Ending, took: Duration) {
+    let Some(outcome) = ending.outcome else { return };
+    let Start { job, run, number: attempt, .. } = start;
+    match outcome {
+        Outcome::Succeeded | Outcome::HandedOver | Outcome::Replaced | Outcome::Cancelled => {
+            info!(job, %run, attempt, took = %duration::format(took), "{outcome}");
+        }
+        _ => warn!(job, %run, attempt, took = %duration::format(took), error = ending.error, "{outcome}"),
+    }
+}
+
+pub fn lease_lost(loss: Loss, aborted: usize) {
+    let cause = match loss {
+        Loss::Expired => "it could not be renewed in time",
+        Loss::Revoked => "another host revoked it",
+        Loss::Forgotten => "the store lost writes that it had acknowledged, and came back empty or rolled back",
+    };
+    warn!(aborted, "lease lost: {cause}");
+}
+
+pub fn notice(notice: Notice) {
+    match notice {
+        Notice::Skipped { job, slots, reason } => {
+            info!(job, slot = %slots.first, count = slots.count, %reason, "skipped")
+        }
+        Notice::Revised { job, revision } => info!(job, %revision, "this host's revision is now the current one"),
+        Notice::StandingBy { job, revision, current } => {
+            info!(job, %revision, %current, "standing by: this host's revision has been superseded");
+        }
+        Notice::Revoked { host } => warn!(host = host.name(), "revoked the lease of a host that stopped renewing it"),
+        Notice::Orphaned { job, run, host } => {
+            warn!(job, %run, host = host.name(), "closed the attempt of a lost host")
+        }
+        Notice::LostWrites => {
+            warn!(
+                "the store lost writes that it had acknowledged, and came back empty or rolled back; a slot may repeat"
+            );
+        }
+        Notice::Unreadable(unreadable) => error!("{unreadable}"),
+    }
+}

@@ -1,0 +1,136 @@
+//! Drives the protocol's [`Keeper`] on a thread and a connection of its own, so that neither
+//! handlers, nor compilation, nor big batches can delay a renewal. It does not even log.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
+use tokio::sync::{OnceCell, mpsc};
+use wasmcron_model::{Record, Time};
+use wasmcron_protocol::{Keeper, KeeperOutput};
+use wasmcron_sandbox::{Lease, uptime};
+use wasmcron_store::{Options, Store, StoreError};
+
+use super::{Lane, Mailbox, Message};
+
+pub enum Order {
+    Advertise(String),
+    Stop,
+    Release,
+}
+
+pub struct LeaseThread {
+    orders: mpsc::UnboundedSender<Order>,
+    /// What the store's clock read when [`uptime`] was zero, in microseconds; 0 while unknown.
+    boot_time: Arc<AtomicI64>,
+}
+
+impl LeaseThread {
+    pub fn spawn(keeper: Keeper, lease: Duration, mut options: Options, mailbox: Mailbox) -> io::Result<LeaseThread> {
+        // A renewal that hangs must leave time for another, on a new connection.
+        options.timeout = options.timeout.min(lease * 2 / 5);
+        let (orders, inbox) = mpsc::unbounded_channel();
+        let boot_time = Arc::new(AtomicI64::new(0));
+        let driver = Driver { keeper, mailbox, boot_time: boot_time.clone(), lease: None };
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let connection = Connection { options, store: OnceCell::new() };
+        std::thread::Builder::new()
+            .name("lease".into())
+            .spawn(move || runtime.block_on(driver.run(&connection, inbox)))?;
+        Ok(LeaseThread { orders, boot_time })
+    }
+
+    pub fn order(&self, order: Order) {
+        let _ = self.orders.send(order);
+    }
+
+    pub fn set_clock(&self, store_time: Option<Time>, now: Duration) {
+        self.boot_time.store(store_time.map_or(0, |time| (time - now).micros()), Ordering::Relaxed);
+    }
+}
+
+struct Driver {
+    keeper: Keeper,
+    mailbox: Mailbox,
+    boot_time: Arc<AtomicI64>,
+    /// The deadline that the sandbox checks.
+    lease: Option<Lease>,
+}
+
+enum Answer {
+    Committed(bool),
+    Got(Option<Record>),
+}
+
+impl Driver {
+    async fn run(mut self, connection: &Connection, mut orders: mpsc::UnboundedReceiver<Order>) {
+        let mut asking: Option<BoxFuture<Result<Answer, StoreError>>> = None;
+        loop {
+            let now = uptime();
+            let boot_time = Some(self.boot_time.load(Ordering::Relaxed)).filter(|micros| *micros != 0);
+            for output in self.keeper.step(now, boot_time.map(|micros| Time::from_micros(micros) + now)) {
+                match output {
+                    KeeperOutput::Commit(write) => {
+                        let commit = async move { connection.store().await?.commit(&[write]).await };
+                        asking = Some(commit.map(|won| Ok(Answer::Committed(won? == [true]))).boxed());
+                    }
+                    KeeperOutput::Get(id) => {
+                        let get = async move { connection.store().await?.get(&[id]).await };
+                        asking = Some(get.map(|records| Ok(Answer::Got(records?.pop().flatten()))).boxed());
+                    }
+                    KeeperOutput::Held { host, deadline } => {
+                        self.lease.iter().for_each(|lease| lease.extend(deadline));
+                        // An attempt may have seen the old deadline pass an instant before this
+                        // renewal came. That one stays fenced; later ones need a deadline that holds.
+                        self.lease.take_if(|lease| !lease.is_held());
+                        let lease = self.lease.get_or_insert_with(|| Lease::until(deadline)).clone();
+                        self.mailbox.send(Message::LeaseHeld { host, deadline, lease });
+                    }
+                    KeeperOutput::Lost { loss, .. } => {
+                        self.lease.take().iter().for_each(Lease::end);
+                        self.mailbox.send(Message::LeaseLost(loss));
+                    }
+                    KeeperOutput::Released => return self.mailbox.send(Message::LeaseReleased),
+                }
+            }
+
+            let sleep = self.keeper.next_wake().map(|wake| tokio::time::sleep(wake.saturating_sub(uptime())));
+            tokio::select! {
+                Some(answer) = OptionFuture::from(asking.as_mut()) => {
+                    asking = None;
+                    self.answered(answer);
+                }
+                order = orders.recv() => match order {
+                    Some(Order::Advertise(hash)) => self.keeper.advertise(hash),
+                    Some(Order::Stop) => self.keeper.stop(),
+                    Some(Order::Release) => self.keeper.release(),
+                    None => return,
+                },
+                Some(()) = OptionFuture::from(sleep) => {}
+            }
+        }
+    }
+
+    fn answered(&mut self, answer: Result<Answer, StoreError>) {
+        match &answer {
+            Ok(Answer::Committed(won)) => self.keeper.committed(*won, uptime()),
+            Ok(Answer::Got(record)) => self.keeper.got(record.as_ref(), uptime()),
+            Err(_) => self.keeper.failed(uptime()),
+        }
+        self.mailbox.send(Message::StoreAnswered(Lane::Lease, answer.map(drop)));
+    }
+}
+
+/// Opened by the first request that finds the store there.
+struct Connection {
+    options: Options,
+    store: OnceCell<Arc<dyn Store>>,
+}
+
+impl Connection {
+    async fn store(&self) -> Result<&Arc<dyn Store>, StoreError> {
+        self.store.get_or_try_init(|| wasmcron_store::open(&self.options)).await
+    }
+}

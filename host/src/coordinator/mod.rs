@@ -1,0 +1,215 @@
+//! The async shell of a host. It decides nothing: it turns what happens into events for the
+//! protocol's [`Node`], and performs the commands that come back.
+//!
+//! Three kinds of thread keep out of each other's way: this loop and its store requests, the
+//! [`lease`] with a connection of its own, and a runtime for handlers.
+
+mod attempt;
+mod health;
+mod journal;
+mod lease;
+mod requests;
+mod services;
+mod startup;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tracing::{info, warn};
+use wasmcron_catalog::{Job, Problem, Update};
+use wasmcron_model::{Outcome, duration};
+use wasmcron_protocol::stored::{Ending, LoadError};
+use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, Start};
+use wasmcron_sandbox::{Lease, uptime};
+use wasmcron_store::StoreError;
+
+use attempt::Runner;
+use health::{Health, Lane};
+use lease::{LeaseThread, Order};
+use requests::Requests;
+pub use startup::{Settings, StartError, run};
+
+/// How long a host that runs nothing any more waits for the store before it exits anyway.
+const LAST_WRITES: Duration = Duration::from_secs(5);
+/// Messages taken in between two steps, so that a flood of them cannot put off a slot.
+const MAX_MESSAGES_PER_STEP: usize = 4_096;
+/// The load errors that a host shares with the fleet. Its own log has them all.
+const MAX_SHARED_ERRORS: usize = 1_000;
+
+/// Everything that reaches the loop, from any thread.
+enum Message {
+    Event(Event),
+    Catalog(Update),
+    /// The handler waits for the answer.
+    Save(AttemptId, wasmcron_model::Item, oneshot::Sender<bool>),
+    StoreAnswered(Lane, Result<(), StoreError>),
+    LeaseHeld {
+        host: HostId,
+        deadline: Duration,
+        lease: Lease,
+    },
+    LeaseLost(Loss),
+    LeaseReleased,
+    Signal,
+}
+
+/// Sending fails only once the loop has ended, and then nobody needs the message.
+#[derive(Clone)]
+struct Mailbox(mpsc::UnboundedSender<Message>);
+
+impl Mailbox {
+    fn send(&self, message: Message) {
+        let _ = self.0.send(message);
+    }
+}
+
+struct Coordinator {
+    node: Node,
+    grace: Duration,
+    requests: Requests,
+    runner: Runner,
+    lease_thread: LeaseThread,
+    health: Health,
+    lease: Option<(HostId, Lease)>,
+    jobs: HashMap<String, Arc<Job>>,
+    problems: Vec<Problem>,
+    /// `None` once the attempt has been told to abort.
+    running: HashMap<AttemptId, Option<oneshot::Sender<Outcome>>>,
+    savers: HashMap<u64, oneshot::Sender<bool>>,
+    last_ticket: u64,
+    give_up: Option<Duration>,
+    released: bool,
+}
+
+impl Coordinator {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) {
+        let mut messages = Vec::new();
+        while !self.released {
+            for command in self.node.step(uptime()) {
+                self.perform(command);
+            }
+            let now = uptime();
+            self.lease_thread.set_clock(self.node.store_time(now), now);
+            if self.runner.is_stopping()
+                && self.running.is_empty()
+                && *self.give_up.get_or_insert(now + LAST_WRITES) <= now
+            {
+                warn!("stopped without the store; the other hosts take over once this one's lease has run out");
+                return;
+            }
+            let wake = self.node.next_wake().into_iter().chain(self.give_up).min();
+            let pause = wake.map_or(Duration::from_secs(60), |wake| wake.saturating_sub(now));
+            let _ = tokio::time::timeout(pause, inbox.recv_many(&mut messages, MAX_MESSAGES_PER_STEP)).await;
+            for message in messages.drain(..) {
+                if let Some(event) = self.receive(message) {
+                    self.node.handle(event, uptime());
+                }
+            }
+        }
+        info!("stopped");
+    }
+
+    fn receive(&mut self, message: Message) -> Option<Event> {
+        match message {
+            Message::Event(event) => {
+                if let Event::Ended(attempt, _) = &event {
+                    self.running.remove(attempt);
+                }
+                Some(event)
+            }
+            Message::Catalog(update) => Some(self.reload(update)),
+            Message::Save(attempt, item, answer) => {
+                self.last_ticket += 1;
+                self.savers.insert(self.last_ticket, answer);
+                Some(Event::Save(attempt, Save { item, ticket: Some(self.last_ticket) }))
+            }
+            Message::StoreAnswered(lane, result) => {
+                self.health.note(lane, result, uptime());
+                None
+            }
+            Message::LeaseHeld { host, deadline, lease } => {
+                if self.lease.replace((host.clone(), lease)).is_none() {
+                    info!(host = host.name(), lease = %duration::format(host.lease()), "joined the fleet");
+                }
+                Some(Event::LeaseHeld { host, deadline })
+            }
+            Message::LeaseLost(loss) => {
+                journal::lease_lost(loss, self.running.len());
+                self.lease = None;
+                Some(Event::LeaseLost)
+            }
+            Message::LeaseReleased => {
+                self.released = true;
+                None
+            }
+            Message::Signal => Some(self.stop()),
+        }
+    }
+
+    fn reload(&mut self, update: Update) -> Event {
+        journal::reloaded(&update, &self.problems);
+        let Update { changed, removed, problems } = update;
+        for name in &removed {
+            self.jobs.remove(name);
+        }
+        let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();
+        self.jobs.extend(changed.into_iter().map(|job| (job.name.clone(), job)));
+        let share = |problem: &Problem| LoadError { jobs: problem.jobs.clone(), message: problem.to_string() };
+        let errors = problems.iter().take(MAX_SHARED_ERRORS).map(share).collect();
+        self.problems = problems;
+        Event::Catalog { changed: definitions, removed, errors }
+    }
+
+    fn stop(&mut self) -> Event {
+        if self.runner.is_stopping() {
+            info!("stopping now");
+            self.give_up = self.give_up.map(|_| uptime());
+            return Event::Stop { grace: Duration::ZERO };
+        }
+        info!(running = self.running.len(), grace = %duration::format(self.grace), "stopping; signal again to skip the wait");
+        self.runner.stop();
+        self.lease_thread.order(Order::Stop);
+        Event::Stop { grace: self.grace }
+    }
+
+    fn perform(&mut self, command: Command) {
+        match command {
+            Command::Ask(id, request) => self.requests.ask(id, request),
+            Command::Start(start) => self.start(start),
+            Command::Abort(attempt, outcome) => {
+                if let Some(abort) = self.running.get_mut(&attempt).and_then(Option::take) {
+                    let _ = abort.send(outcome);
+                }
+            }
+            Command::Saved { ticket, accepted } => {
+                if let Some(answer) = self.savers.remove(&ticket) {
+                    let _ = answer.send(accepted);
+                }
+            }
+            Command::Prune(retention) => self.requests.prune(retention),
+            Command::Advertise(hash) => self.lease_thread.order(Order::Advertise(hash)),
+            Command::Notice(notice) => journal::notice(notice),
+            Command::Stopped => self.lease_thread.order(Order::Release),
+        }
+    }
+
+    fn start(&mut self, start: Start) {
+        // A reload or a lost lease may have come in the same batch of messages as the grant.
+        let job = self.jobs.get(&start.job).filter(|job| job.definition.revision == start.revision);
+        let lease = self.lease.as_ref().filter(|(host, _)| *host == start.host);
+        let attempt = start.attempt;
+        let abort = match (job, lease) {
+            (Some(job), Some((_, lease))) => {
+                let now = self.node.store_time(uptime()).unwrap_or_default();
+                Some(self.runner.start(start, job.clone(), lease.clone(), now))
+            }
+            _ => {
+                self.runner.mailbox().send(Message::Event(Event::Ended(attempt, Ending::UNSTARTED)));
+                None
+            }
+        };
+        self.running.insert(attempt, abort);
+    }
+}

@@ -1,0 +1,64 @@
+//! Carries the node's requests to the store, and the replies back.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+use tracing::debug;
+use wasmcron_model::Retention;
+use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed};
+use wasmcron_store::{Store, StoreError};
+
+use super::{Lane, Mailbox, Message};
+
+const PRUNE_BATCH: usize = 256;
+/// Past this backlog a job goes unpruned until it next asks.
+const MAX_PRUNES_WAITING: usize = 100_000;
+
+pub struct Requests {
+    store: Arc<dyn Store>,
+    mailbox: Mailbox,
+    prunes: mpsc::Sender<Retention>,
+}
+
+impl Requests {
+    pub fn new(store: Arc<dyn Store>, mailbox: Mailbox) -> Requests {
+        let (prunes, waiting) = mpsc::channel(MAX_PRUNES_WAITING);
+        tokio::spawn(prune(store.clone(), waiting));
+        Requests { store, mailbox, prunes }
+    }
+
+    pub fn ask(&self, id: RequestId, request: Request) {
+        let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
+        tokio::spawn(async move {
+            let (lane, reply) = perform(&*store, request).await;
+            mailbox.send(Message::StoreAnswered(lane, reply.as_ref().map(drop).map_err(Clone::clone)));
+            mailbox.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
+        });
+    }
+
+    pub fn prune(&self, retention: Retention) {
+        let _ = self.prunes.try_send(retention);
+    }
+}
+
+async fn perform(store: &dyn Store, request: Request) -> (Lane, Result<Reply, StoreError>) {
+    match request {
+        Request::Poll(poll) => (Lane::Poll, store.poll(poll).await.map(Reply::Snapshot)),
+        Request::Commit(writes) => (Lane::Write, store.commit(&writes).await.map(Reply::Verdicts)),
+        Request::Scan(scan) => (Lane::Read, store.scan(&scan).await.map(Reply::Records)),
+        Request::Get(ids) => {
+            (Lane::Read, store.get(&ids).await.map(|found| Reply::Records(found.into_iter().flatten().collect())))
+        }
+    }
+}
+
+/// One batch at a time, so that pruning never crowds out a claim.
+async fn prune(store: Arc<dyn Store>, mut waiting: mpsc::Receiver<Retention>) {
+    let mut batch = Vec::new();
+    while waiting.recv_many(&mut batch, PRUNE_BATCH).await > 0 {
+        if let Err(error) = store.prune(&batch).await {
+            debug!(%error, "history stays unpruned for now");
+        }
+        batch.clear();
+    }
+}

@@ -1,0 +1,138 @@
+//! Builds a host out of its parts, and runs it until it is told to stop.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc;
+use tracing::{info, warn};
+use wasmcron_catalog::Problem;
+use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
+use wasmcron_protocol::{Keeper, Node, NodeSettings};
+use wasmcron_sandbox::{Sandbox, SetupError, uptime};
+use wasmcron_store::{Store, StoreError};
+
+use super::health::{Health, Lane};
+use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner};
+
+pub struct Settings {
+    pub dir: PathBuf,
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub lease: Duration,
+    pub grace: Duration,
+    pub concurrency: u32,
+    pub cache_dir: Option<PathBuf>,
+    pub store: wasmcron_store::Options,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Directory(#[from] Problem),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Sandbox(#[from] SetupError),
+    #[error("cannot start the host's threads: {0}")]
+    System(#[from] io::Error),
+}
+
+pub fn run(settings: Settings) -> Result<(), StartError> {
+    let handlers = Builder::new_multi_thread().thread_name("handler").enable_all().build()?;
+    let main = Builder::new_current_thread().enable_all().build()?;
+    let result = main.block_on(host(settings, handlers.handle().clone()));
+    // Neither a file operation that hangs nor a store that does may keep the process alive.
+    handlers.shutdown_background();
+    main.shutdown_background();
+    result
+}
+
+async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
+    let Settings { dir, name, labels, lease, grace, concurrency, cache_dir, store: options } = settings;
+    let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    let (sender, inbox) = mpsc::unbounded_channel();
+    let mailbox = Mailbox(sender);
+
+    let sandbox = Sandbox::new(wasmcron_sandbox::Settings { cache_dir, concurrency })?;
+    let updates = mailbox.clone();
+    let _watcher =
+        wasmcron_catalog::watch(&dir, sandbox.clone(), move |update| updates.send(Message::Catalog(update)))?;
+
+    let mut health = Health::default();
+    let store = tokio::select! {
+        store = open(&options, &mut health) => store?,
+        () = signals.next() => return Ok(()),
+    };
+    info!(host = name, ?dir, store = %options.url, namespace = options.namespace, "starting");
+    for warning in store.warnings().await.unwrap_or_default() {
+        warn!("{warning}");
+    }
+
+    let record = LeaseRecord {
+        state: LeaseState::Live,
+        catalog: None,
+        labels,
+        concurrency,
+        release: env!("CARGO_PKG_VERSION").to_owned(),
+        joined: None,
+        renewed: None,
+    };
+    let keeper = Keeper::new(&name, lease, record, seed()?);
+    let coordinator = Coordinator {
+        node: Node::new(NodeSettings { namespace: options.namespace.clone(), concurrency, seed: seed()? }),
+        grace,
+        requests: Requests::new(store.clone(), mailbox.clone()),
+        runner: Runner::new(sandbox, store, handlers, mailbox.clone()),
+        lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
+        health,
+        lease: None,
+        jobs: HashMap::new(),
+        problems: Vec::new(),
+        running: HashMap::new(),
+        savers: HashMap::new(),
+        last_ticket: 0,
+        give_up: None,
+        released: false,
+    };
+    tokio::spawn(async move {
+        loop {
+            signals.next().await;
+            mailbox.send(Message::Signal);
+        }
+    });
+    coordinator.run(inbox).await;
+    Ok(())
+}
+
+/// Waits for a store that is away, but not for one that needs a person.
+async fn open(options: &wasmcron_store::Options, health: &mut Health) -> Result<Arc<dyn Store>, StoreError> {
+    loop {
+        match wasmcron_store::open(options).await {
+            Err(away @ StoreError::Unavailable(_)) => health.note(Lane::Poll, Err(away), uptime()),
+            opened => return opened,
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+/// From the operating system: versions and host ids must differ even between identical containers.
+fn seed() -> io::Result<u64> {
+    getrandom::u64().map_err(|error| io::Error::other(error.to_string()))
+}
+
+struct Signals([Signal; 2]);
+
+impl Signals {
+    async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}
