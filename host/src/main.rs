@@ -1,1 +1,18 @@
-fn main() {}
+//! wasmcron: a leaderless scheduler for WebAssembly jobs.
+//!
+//! | module | job |
+//! |---|---|
+//! | `cli` | parses commands and prints their results |
+//! | `control` | what an operator can ask and do, over the store |
+//! | `coordinator` | a host: joins the catalog, the protocol, the store and the sandbox |
+//! | `logging` | a host's own log |
+//!
+//! The product is the binary. This crate has no Rust API, and its insides may change in any release.
+
+mod cli;
+mod coordinator;
+mod logging;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
