@@ -21,8 +21,11 @@ pub const POOLED_MEMORY_BYTES: u64 = 4 << 30;
 
 /// A memory that can do without bounds checks: 4 GiB, with a guard region on each side.
 const RESERVATION_BYTES: u64 = (4 << 30) + (64 << 20);
-/// Two for an attempt's stack, and four for its memory.
-const MAPPINGS_EACH: u64 = 6;
+/// An attempt's stack and memory, and their three guard regions.
+const MAPPINGS_EACH: u64 = 5;
+/// The same, when the handler's data is mapped into the middle of the memory instead of being copied there.
+const MAPPINGS_EACH_WITH_IMAGE: u64 = 7;
+const MAPPINGS_OF_HOST: u64 = 4096;
 /// After this many attempts at once, the heap is worth trimming.
 const BURST: u32 = 256;
 
@@ -51,11 +54,11 @@ impl Engines {
     pub fn new(concurrency: u32) -> Result<Engines> {
         let concurrency = concurrency.max(1);
         let seats = concurrency.min(POOLED_ATTEMPTS);
-        warn_of_too_few_mappings(concurrency);
 
         let mut config = config();
+        fit_mappings(&mut config, concurrency);
         let pooled = Linked::new(config.clone().allocation_strategy(pool(seats))).ok();
-        let pooled = pooled.filter(|_| os::can_reserve(u64::from(concurrency) * RESERVATION_BYTES));
+        let pooled = pooled.filter(|_| os::can_reserve(RESERVATION_BYTES.saturating_mul(concurrency.into())));
         if pooled.is_none() {
             tracing::info!("address space is limited, so handlers will start and run more slowly");
             reserve_little(&mut config);
@@ -141,12 +144,16 @@ fn pool(seats: u32) -> PoolingAllocationConfig {
     pool
 }
 
-fn warn_of_too_few_mappings(concurrency: u32) {
-    let needed = u64::from(concurrency) * MAPPINGS_EACH + 4096;
-    if let Some(allowed) = os::max_mappings().filter(|allowed| *allowed < needed) {
+/// Linux allows a process 65,530 mappings by default, which is the first limit that many attempts at once meet.
+fn fit_mappings(config: &mut Config, concurrency: u32) {
+    let Some(allowed) = os::max_mappings() else { return };
+    let needed = |each: u64| u64::from(concurrency) * each + MAPPINGS_OF_HOST;
+    config.memory_init_cow(needed(MAPPINGS_EACH_WITH_IMAGE) <= allowed);
+    if needed(MAPPINGS_EACH) > allowed {
         tracing::warn!(
-            "{concurrency} attempts at once need {needed} memory mappings, but the system allows {allowed}; \
-             raise the sysctl vm.max_map_count, or lower --concurrency"
+            "{concurrency} attempts at once need {} memory mappings, but the system allows {allowed}; \
+             raise the sysctl vm.max_map_count, or lower --concurrency",
+            needed(MAPPINGS_EACH_WITH_IMAGE)
         );
     }
 }

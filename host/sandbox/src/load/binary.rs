@@ -2,12 +2,10 @@
 
 use std::borrow::Cow;
 
-use wasi_preview1_component_adapter_provider::{
-    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME as PREVIEW_1, WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER as ADAPTER,
-};
 use wasmparser::{BinaryReaderError, Parser, Payload};
 
 use super::LoadError;
+use super::preview_1::Module;
 use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES, Size};
 
 const MAGIC: &[u8] = b"\0asm";
@@ -15,6 +13,8 @@ const DEFAULTS_SECTION: &str = "wasmcron.defaults";
 
 pub struct Binary<'a> {
     wasm: &'a [u8],
+    /// Unless the file is a component.
+    module: Option<Module<'a>>,
     pub defaults: Option<String>,
 }
 
@@ -30,24 +30,13 @@ impl<'a> Binary<'a> {
             return Err(not_wasm(wasm));
         }
         let defaults = defaults(wasm)?;
-        if Parser::is_core_wasm(wasm) {
-            check_preview_1_command(wasm)?;
-        }
-        Ok(Binary { wasm, defaults })
+        let module = Parser::is_core_wasm(wasm).then(|| Module::read(wasm)).transpose()?;
+        Ok(Binary { wasm, module, defaults })
     }
 
-    /// A preview 1 module is wrapped in an adapter, so that the host has only components to run.
+    /// A module is wrapped, so that the host has only components to run.
     pub fn to_component(&self) -> Result<Cow<'a, [u8]>, LoadError> {
-        if !Parser::is_core_wasm(self.wasm) {
-            return Ok(Cow::Borrowed(self.wasm));
-        }
-        let encoder = wit_component::ComponentEncoder::default().validate(true).module(self.wasm);
-        encoder.and_then(|encoder| encoder.adapter(PREVIEW_1, ADAPTER)?.encode()).map(Cow::Owned).map_err(|error| {
-            let cause = error.root_cause();
-            LoadError::new(format_args!(
-                "the module is not a valid WASI preview 1 command ({cause}); copy it again, or rebuild it"
-            ))
-        })
+        self.module.as_ref().map_or(Ok(Cow::Borrowed(self.wasm)), |module| module.to_component().map(Cow::Owned))
     }
 }
 
@@ -66,7 +55,7 @@ fn not_wasm(bytes: &[u8]) -> LoadError {
     })
 }
 
-fn malformed(error: BinaryReaderError) -> LoadError {
+pub fn malformed(error: BinaryReaderError) -> LoadError {
     let offset = error.offset();
     if error.message().contains("unexpected end") {
         LoadError::new(format_args!("the file is truncated after byte {offset}; copy it again"))
@@ -106,37 +95,4 @@ fn defaults(wasm: &[u8]) -> Result<Option<String>, LoadError> {
         LoadError::new(format_args!("the section {DEFAULTS_SECTION} is not text; it must hold TOML in UTF-8"))
     })?;
     Ok(Some(text).filter(|text| !text.is_empty()))
-}
-
-fn check_preview_1_command(module: &[u8]) -> Result<(), LoadError> {
-    let mut starts = false;
-    let mut foreign_import = None;
-    for payload in Parser::new(0).parse_all(module) {
-        match payload.map_err(malformed)? {
-            Payload::ImportSection(imports) => {
-                for import in imports.into_imports() {
-                    let import = import.map_err(malformed)?;
-                    foreign_import = foreign_import.or(Some(import).filter(|import| import.module != PREVIEW_1));
-                }
-            }
-            Payload::ExportSection(exports) => {
-                for export in exports {
-                    starts |= export.map_err(malformed)?.name == "_start";
-                }
-            }
-            _ => {}
-        }
-    }
-    if !starts {
-        return Err(LoadError::new(
-            "the module has no `_start` export, so it is truncated or is no WASI command; \
-             a handler with a `run` export must be a component: build it for the target wasm32-wasip2",
-        ));
-    }
-    foreign_import.map_or(Ok(()), |import| {
-        Err(LoadError::new(format_args!(
-            "the module imports `{}` from `{}`, which wasmcron does not provide; build it for WASI",
-            import.name, import.module
-        )))
-    })
 }

@@ -1,12 +1,13 @@
 //! Resolves a component's imports, and finds the function to call.
 
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, Linker};
+use wasmtime::component::{Component, InstancePre, Linker};
 use wasmtime::{Engine, Store};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
 use super::LoadError;
+use super::preview_1::BARE_START;
 use crate::bounds;
 use crate::interfaces::{Guest, HandlerPre};
 
@@ -14,6 +15,8 @@ use crate::interfaces::{Guest, HandlerPre};
 pub enum Entry {
     Handler(HandlerPre<Guest>),
     Command(CommandPre<Guest>),
+    /// A preview 1 command that imports nothing.
+    Bare(InstancePre<Guest>),
 }
 
 impl Entry {
@@ -21,6 +24,7 @@ impl Entry {
         match self {
             Entry::Handler(handler) => handler.engine(),
             Entry::Command(command) => command.engine(),
+            Entry::Bare(bare) => bare.engine(),
         }
     }
 
@@ -31,6 +35,11 @@ impl Entry {
             Entry::Command(command) => {
                 let status = command.instantiate_async(&mut *store).await?.wasi_cli_run().call_run(store).await?;
                 Err(I32Exit(status.is_err().into()).into())
+            }
+            Entry::Bare(bare) => {
+                let instance = bare.instantiate_async(&mut *store).await?;
+                instance.get_typed_func::<(), ()>(&mut *store, BARE_START)?.call_async(store, ()).await?;
+                Err(I32Exit(0).into())
             }
         }
     }
@@ -45,6 +54,9 @@ pub fn link(linker: &Linker<Guest>, component: &Component) -> Result<Entry, Load
         return typed.and_then(|()| HandlerPre::new(linked)).map(Entry::Handler).map_err(|_| {
             LoadError::new("the `run` export has the wrong type; it must be `func() -> result<string, string>`")
         });
+    }
+    if component.get_export_index(None, BARE_START).is_some() {
+        return Ok(Entry::Bare(linked));
     }
     CommandPre::new(linked).map(Entry::Command).map_err(|_| {
         LoadError::new(

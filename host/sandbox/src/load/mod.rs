@@ -4,6 +4,7 @@ mod binary;
 mod cache;
 mod compile;
 mod link;
+mod preview_1;
 
 use std::fmt;
 use std::sync::Arc;

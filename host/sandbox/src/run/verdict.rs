@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rustix::io::Errno;
 use wasmcron_model::Outcome;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, Trap, WasmBacktrace};
@@ -82,6 +83,10 @@ pub fn of_error(error: &Error, said: &LastWords, log: &Log, limits: &Limits, max
         let error = format!("out of fuel after {} units; raise `limits.fuel` in the job file", limits.fuel);
         return Err(Stop::new(Outcome::OutOfFuel, error));
     }
+    if let Some(&Errno::NOMEM) = error.downcast_ref() {
+        let error = "out of memory: this machine has no room for another attempt; lower the host's --concurrency";
+        return Err(Stop::new(Outcome::OutOfMemory, error));
+    }
     Err(Stop::new(Outcome::Trapped, explain_trap(error, said, max_resources)))
 }
 
@@ -107,7 +112,9 @@ fn explain_trap(error: &Error, said: &LastWords, max_resources: usize) -> String
         // Compilers keep a second stack in linear memory, which overflows past address 0.
         (Some(Trap::MemoryOutOfBounds), _) => "memory access out of bounds: a stack overflow or a bad pointer".into(),
         (_, Some(ResourceTableError::Full)) => {
-            format!("more than {max_resources} files, streams and timers are open; close each when it is done with")
+            format!(
+                "more than {max_resources} files, streams and timers are open; close those that are no longer needed"
+            )
         }
         // wasmtime does not export this error's type.
         _ if cause.starts_with("too much data is being copied") => {

@@ -1,0 +1,90 @@
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use wasmcron_sandbox::{Sandbox, Settings};
+
+use crate::guests::handler;
+use crate::harness::attempt;
+
+fn sandbox(cache: &Path) -> Sandbox {
+    Sandbox::new(Settings { cache_dir: Some(cache.to_owned()), concurrency: 4 }).unwrap()
+}
+
+/// Loads a handler that returns `word` as a new host would, and runs it.
+async fn assert_runs(cache: &Path, word: &str) {
+    let sandbox = sandbox(cache);
+    let handler = sandbox.load(&handler(&format!("(return (call $ok '{word}'))"))).unwrap();
+    assert_eq!(sandbox.run(attempt(&handler, &Default::default())).await.result.as_deref(), Some(word));
+}
+
+fn files(dir: &Path) -> Vec<PathBuf> {
+    fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn only_file(dir: &Path) -> PathBuf {
+    <[_; 1]>::try_from(files(dir)).unwrap()[0].clone()
+}
+
+/// A file that was written anew has another number, as long as the old one is held open.
+fn inode(path: &Path) -> u64 {
+    fs::metadata(path).unwrap().ino()
+}
+
+#[tokio::test]
+async fn the_next_host_reuses_the_file() {
+    let home = tempfile::tempdir().unwrap();
+    let cache = home.path().join("deep/cache");
+    assert_runs(&cache, "one").await;
+    assert_eq!(fs::metadata(&cache).unwrap().mode() & 0o777, 0o700);
+
+    let written = fs::File::open(only_file(&cache)).unwrap();
+    assert_runs(&cache, "one").await;
+    assert_eq!(inode(&only_file(&cache)), written.metadata().unwrap().ino());
+}
+
+#[tokio::test]
+async fn a_damaged_misplaced_or_exposed_file_is_replaced() {
+    let home = tempfile::tempdir().unwrap();
+    let (cache, other_cache) = (home.path().join("cache"), home.path().join("other"));
+    assert_runs(&cache, "one").await;
+    assert_runs(&other_cache, "two").await;
+    let path = only_file(&cache);
+    let good = fs::read(&path).unwrap();
+    let mut flipped = good.clone();
+    flipped[good.len() / 2] ^= 1;
+    let (half, misplaced) = (good[..good.len() / 2].to_vec(), fs::read(only_file(&other_cache)).unwrap());
+
+    for (bytes, mode) in [(vec![], 0o600), (half, 0o600), (flipped, 0o600), (misplaced, 0o600), (good, 0o666)] {
+        fs::write(&path, bytes).unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(mode)).unwrap();
+        let bad = fs::File::open(&path).unwrap();
+        assert_runs(&cache, "one").await;
+        assert_ne!(inode(&path), bad.metadata().unwrap().ino());
+    }
+}
+
+#[tokio::test]
+async fn an_unusable_directory_is_done_without() {
+    let home = tempfile::tempdir().unwrap();
+    fs::set_permissions(home.path(), Permissions::from_mode(0o777)).unwrap();
+    assert_runs(home.path(), "one").await;
+    assert!(files(home.path()).is_empty());
+
+    fs::write(home.path().join("file"), "").unwrap();
+    assert_runs(&home.path().join("file/cache"), "one").await;
+}
+
+#[tokio::test]
+async fn hosts_that_race_leave_one_file_and_outlive_its_removal() {
+    let home = tempfile::tempdir().unwrap();
+    let (cache, wasm) = (home.path().join("cache"), handler("(return (call $ok 'one'))"));
+    let hosts = [(); 4].map(|()| sandbox(&cache));
+    let handlers = std::thread::scope(|scope| {
+        hosts.each_ref().map(|host| scope.spawn(|| host.load(&wasm).unwrap())).map(|load| load.join().unwrap())
+    });
+    fs::remove_file(only_file(&cache)).unwrap();
+    for (host, handler) in hosts.iter().zip(&handlers) {
+        assert_eq!(host.run(attempt(handler, &Default::default())).await.result.as_deref(), Some("one"));
+    }
+}

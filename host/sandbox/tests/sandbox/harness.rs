@@ -1,0 +1,136 @@
+//! A sandbox, and services that remember what a handler did.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use async_trait::async_trait;
+use tokio::sync::{Notify, oneshot};
+use wasmcron_model::Outcome;
+use wasmcron_sandbox::{
+    Attempt, Checkpoint, Context, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError, Services,
+    Settings,
+};
+
+pub static SANDBOX: LazyLock<Sandbox> =
+    LazyLock::new(|| Sandbox::new(Settings { cache_dir: None, concurrency: 256 }).unwrap());
+
+#[derive(Default)]
+pub struct Recorder {
+    pub log: Mutex<Vec<LogLine>>,
+    pub logged: Notify,
+    pub checkpoint: Mutex<Option<Checkpoint>>,
+    pub state: Mutex<BTreeMap<String, Vec<u8>>>,
+    pub stopping: bool,
+    /// The answer to every write.
+    pub refusal: Option<ServiceError>,
+    /// Ended by the first line of the log, in the middle of the handler's turn.
+    pub lease_to_end: Option<Lease>,
+}
+
+impl Recorder {
+    pub fn lines(&self, level: Level) -> Vec<String> {
+        self.log.lock().unwrap().iter().filter(|line| line.level == level).map(|line| line.text.clone()).collect()
+    }
+
+    fn accept_write(&self) -> Result<(), ServiceError> {
+        self.refusal.clone().map_or(Ok(()), Err)
+    }
+}
+
+#[async_trait]
+impl Services for Recorder {
+    fn log(&self, line: LogLine) {
+        self.log.lock().unwrap().push(line);
+        self.logged.notify_one();
+        if let Some(lease) = &self.lease_to_end {
+            lease.end();
+        }
+    }
+
+    fn stopping(&self) -> bool {
+        self.stopping
+    }
+
+    async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
+        Ok(self.checkpoint.lock().unwrap().clone())
+    }
+
+    async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {
+        self.accept_write()?;
+        *self.checkpoint.lock().unwrap() = Some(Checkpoint { value, revision: "rev-1".to_owned() });
+        Ok(())
+    }
+
+    async fn state(&self, key: &str) -> Result<Option<Vec<u8>>, ServiceError> {
+        Ok(self.state.lock().unwrap().get(key).cloned())
+    }
+
+    async fn save_state(&self, key: &str, value: Option<Vec<u8>>) -> Result<(), ServiceError> {
+        self.accept_write()?;
+        let mut state = self.state.lock().unwrap();
+        match value {
+            Some(value) => state.insert(key.to_owned(), value),
+            None => state.remove(key),
+        };
+        Ok(())
+    }
+}
+
+pub fn load(wasm: &[u8]) -> Handler {
+    SANDBOX.load(wasm).unwrap()
+}
+
+/// With default limits, no grants, and nothing to stop it.
+pub fn attempt(handler: &Handler, services: &Arc<Recorder>) -> Attempt {
+    Attempt {
+        handler: handler.clone(),
+        context: Context {
+            job: "report".to_owned(),
+            run: "run-7".to_owned(),
+            slot: "2027-01-04T09:00:00.25Z".parse().unwrap(),
+            attempt: 2,
+            fence: 1_799_053_200_000_123,
+            host: "alpha".to_owned(),
+            shard: 3,
+            shards: 4,
+            input: Some("the input".to_owned()),
+        },
+        limits: Limits::default(),
+        grants: Arc::default(),
+        lease: Lease::endless(),
+        abort: oneshot::channel().1,
+        services: services.clone(),
+    }
+}
+
+pub async fn run(wasm: &[u8]) -> (Report, Arc<Recorder>) {
+    run_with(wasm, |_| {}).await
+}
+
+pub async fn run_with(wasm: &[u8], change: impl FnOnce(&mut Attempt)) -> (Report, Arc<Recorder>) {
+    let recorder = Arc::default();
+    let mut attempt = attempt(&load(wasm), &recorder);
+    change(&mut attempt);
+    (SANDBOX.run(attempt).await, recorder)
+}
+
+/// Starts an attempt, and returns once its handler has logged.
+pub async fn start(attempt: Attempt, recorder: &Recorder) -> tokio::task::JoinHandle<Report> {
+    let mut running = tokio::spawn(SANDBOX.run(attempt));
+    tokio::select! {
+        biased;
+        () = recorder.logged.notified() => running,
+        report = &mut running => panic!("it ended before it logged: {report:?}"),
+    }
+}
+
+#[track_caller]
+pub fn assert_ended(report: &Report, outcome: Outcome, error: &str) {
+    assert_eq!(report.outcome, outcome, "{report:?}");
+    assert!(report.error.as_ref().is_some_and(|text| text.contains(error)), "no {error:?} in {report:?}");
+}
+
+#[track_caller]
+pub fn assert_succeeded(report: &Report) {
+    assert_eq!((report.outcome, &report.error), (Outcome::Succeeded, &None));
+}

@@ -1,0 +1,143 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use wasmcron_model::Outcome;
+use wasmcron_sandbox::{Attempt, Level, Sandbox, Settings};
+
+use crate::guests::{forever, handler, handler_with, repeat};
+use crate::harness::*;
+
+#[tokio::test]
+async fn a_loop_runs_out_of_fuel() {
+    let (report, _) = run_with(&handler("(call $spin)"), |attempt| attempt.limits.fuel = 5_000_000).await;
+    assert_ended(&report, Outcome::OutOfFuel, "`limits.fuel`");
+    assert_eq!(report.fuel, 5_000_000);
+}
+
+#[tokio::test]
+async fn time_runs_out_whatever_the_handler_is_doing() {
+    for body in ["(call $spin)", "(call $sleep_an_hour)", &forever("(call $read_clock)")] {
+        let timeout = Some(Duration::from_millis(50));
+        let (report, _) = run_with(&handler(body), |attempt| attempt.limits.timeout = timeout).await;
+        assert_ended(&report, Outcome::Timeout, "after 50ms; raise `timeout`");
+    }
+}
+
+#[tokio::test]
+async fn a_loop_of_host_calls_yields_long_before_its_fuel_makes_it() {
+    let recorder = Arc::default();
+    let (sender, abort) = oneshot::channel();
+    let busy = load(&handler(&format!("(call $log.info 'up') {}", forever("(call $context.job (i32.const 0))"))));
+    let running = start(Attempt { abort, ..attempt(&busy, &recorder) }, &recorder).await;
+    sender.send(Outcome::Cancelled).unwrap();
+    let report = running.await.unwrap();
+    assert_eq!(report.outcome, Outcome::Cancelled);
+    assert!(report.fuel < 900_000, "{report:?}");
+}
+
+#[tokio::test]
+async fn memory_is_summed_over_memories_and_tables() {
+    let grow_first = "(drop (memory.grow (i32.const 48)))";
+    let grow_second = "(drop (memory.grow $second (i32.const 48)))";
+    let grow_table = "(drop (table.grow $table (ref.null func) (i32.const 400_000)))";
+    for (body, fits) in [
+        (grow_first.to_owned(), true),
+        (grow_second.to_owned(), true),
+        (grow_table.to_owned(), true),
+        (format!("{grow_first} {grow_second}"), false),
+        (format!("{grow_first} {grow_table}"), false),
+    ] {
+        let (report, _) = run_with(&handler_with("(memory $second 0)", &body), |a| a.limits.memory = 8 << 20).await;
+        if fits {
+            assert_succeeded(&report);
+        } else {
+            assert_ended(&report, Outcome::OutOfMemory, "more than 8MiB; raise `limits.memory`");
+        }
+        assert!((6 << 20..8 << 20).contains(&report.memory), "{report:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_handler_that_starts_too_large_is_out_of_memory() {
+    let (report, _) = run_with(&handler(""), |attempt| attempt.limits.memory = 1 << 20).await;
+    assert_ended(&report, Outcome::OutOfMemory, "more than 1MiB");
+}
+
+#[tokio::test]
+async fn four_gibibytes_fit() {
+    let body = "(drop (memory.grow (i32.const 65_480))) (i32.store (i32.const 0xfff0_0000) (i32.const 1))";
+    let (report, _) = run_with(&handler(body), |attempt| attempt.limits.memory = 4 << 30).await;
+    assert_succeeded(&report);
+    assert!(report.memory > 4095 << 20, "{report:?}");
+}
+
+#[tokio::test]
+async fn a_handler_too_large_for_the_pool_runs() {
+    let items = "(memory 1) (memory 1) (memory 1) (table 1 funcref)";
+    assert_succeeded(&run(&handler_with(items, "")).await.0);
+}
+
+#[tokio::test]
+async fn more_attempts_than_the_pool_holds_run_at_once() {
+    let sleeper = load(&handler("(call $log.info 'up') (call $sleep_an_hour)"));
+    let mut attempts = Vec::new();
+    for _ in 0..200 {
+        let recorder = Arc::default();
+        let (sender, abort) = oneshot::channel();
+        attempts.push((sender, start(Attempt { abort, ..attempt(&sleeper, &recorder) }, &recorder).await));
+    }
+    for (sender, running) in attempts {
+        sender.send(Outcome::HandedOver).unwrap();
+        assert_eq!(running.await.unwrap().outcome, Outcome::HandedOver);
+    }
+}
+
+#[tokio::test]
+async fn handlers_run_where_mappings_and_address_space_are_short() {
+    let body = "(drop (memory.grow (i32.const 512))) (return (call $ok 'grown'))";
+    for concurrency in [10_000, u32::MAX] {
+        let sandbox = Sandbox::new(Settings { cache_dir: None, concurrency }).unwrap();
+        let report = sandbox.run(attempt(&sandbox.load(&handler(body)).unwrap(), &Arc::default())).await;
+        assert_eq!(report.result.as_deref(), Some("grown"));
+    }
+}
+
+#[tokio::test]
+async fn a_flood_is_cut_and_the_handler_goes_on() {
+    let many_lines = repeat(12_000, "(call $log.info 'x')");
+    let many_bytes = repeat(2_000, "(call $log.info (call $filler (i32.const 1024)))");
+    for (flood, kept) in [(many_lines, 10_000), (many_bytes, 1024)] {
+        let panic = "(call $write (i32.const 2) '\nthread main panicked at lib.rs:1:1:\nno rows\n') unreachable";
+        let (report, recorder) = run(&handler(&format!("{flood} {panic}"))).await;
+        assert_ended(&report, Outcome::Trapped, "panicked at lib.rs:1:1: no rows");
+        let log = recorder.log.lock().unwrap();
+        assert_eq!(log.len(), kept + 1);
+        assert!(log[kept].text.starts_with("log truncated"));
+    }
+}
+
+#[tokio::test]
+async fn a_long_line_is_split_between_characters() {
+    let (_, recorder) = run(&handler(&repeat(7, &format!("(call $write (i32.const 1) '{}')", "€".repeat(2000))))).await;
+    let lines = recorder.lines(Level::Stdout);
+    assert!(lines.iter().all(|line| line.len() <= 8192));
+    assert_eq!(lines.concat(), "€".repeat(14_000));
+}
+
+#[tokio::test]
+async fn a_result_has_a_limit_and_an_error_is_cut() {
+    let returning = |how: &str, len: u32| handler(&format!("(return (call {how} (call $filler (i32.const {len}))))"));
+    assert_eq!(run(&returning("$ok", 65_536)).await.0.result.unwrap().len(), 65_536);
+    assert_ended(&run(&returning("$ok", 65_537)).await.0, Outcome::Failed, "65537 bytes is too large");
+    assert_eq!(run(&returning("$err", 65_537)).await.0.error.unwrap().len(), 1024);
+}
+
+#[tokio::test]
+async fn one_host_call_moves_only_so_much() {
+    let grow = "(drop (memory.grow (i32.const 300)))";
+    let copy = format!("{grow} (call $log.info (call $filler (i32.const 0x1000001)))");
+    assert_ended(&run(&handler(&copy)).await.0, Outcome::Trapped, "larger than 16MiB");
+    let random = format!("{grow} (drop (call $random_get (i32.const 0x400000) (i32.const 0x400001)))");
+    assert_ended(&run(&handler(&random)).await.0, Outcome::Trapped, "exceeds limit");
+}
