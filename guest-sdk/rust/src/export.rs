@@ -33,7 +33,7 @@ macro_rules! handler {
             let _ = <__Handler as $crate::__bindings::Guest>::run;
         };
     };
-    ($run:path, $($($key:ident).+ = $value:tt),+ $(,)?) => {
+    ($run:path, $($($key:ident).+ = $value:expr),+ $(,)?) => {
         $crate::handler!($run);
 
         #[cfg(target_family = "wasm")]
