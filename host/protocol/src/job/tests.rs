@@ -1,1 +1,341 @@
+//! Each policy on its own: drafts against the in-memory store, with the clock set by hand.
 
+use std::time::Duration;
+
+use wasmcron_model::{HistoryQuery, Memory, Outcome, Run, Time};
+use wasmcron_schedule::{Options, Schedule};
+
+use super::{Backfill, Claimant, Draft, Hosting, Refusal};
+use crate::stored::{Ending, JobRecord, Letter, Retry, decode};
+use crate::{Definition, HostId, Missed, Overlap, Policy, Tokens, keyed_run_id};
+
+const NAMESPACE: &str = "test";
+const YEAR: f64 = 365.0 * 86_400.0;
+
+/// Seconds after the job was first seen, which is on a whole minute.
+fn at(seconds: f64) -> Time {
+    "2027-01-01T00:00:00Z".parse::<Time>().unwrap() + Duration::from_secs_f64(seconds)
+}
+
+fn secs(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+fn every(interval: &str) -> Policy {
+    Policy {
+        schedule: Some(Schedule::parse(&format!("@every {interval}"), Options::default()).unwrap()),
+        ..Policy::default()
+    }
+}
+
+fn definition(revision: &str, policy: Policy) -> Definition {
+    Definition { revision: revision.to_owned(), policy }
+}
+
+struct Bench {
+    store: Memory,
+    tokens: Tokens,
+    host: HostId,
+}
+
+impl Bench {
+    fn new(policy: Policy) -> Bench {
+        let (mut store, mut tokens) = (Memory::default(), Tokens::new(1));
+        let job = JobRecord::new("job", definition("v1", policy), at(0.0));
+        assert!(store.commit(&Draft::new(NAMESPACE, &job, at(0.0)).propose(None, &mut tokens).write));
+        Bench { store, tokens, host: HostId::new("a", 1, secs(15)) }
+    }
+
+    fn job(&self) -> JobRecord {
+        decode(self.store.get(&JobRecord::id("job")).unwrap()).unwrap()
+    }
+
+    fn write<T>(&mut self, seconds: f64, decide: impl FnOnce(&mut Draft) -> T) -> T {
+        let (job, version) = (self.job(), self.store.get(&JobRecord::id("job")).unwrap().version);
+        let mut draft = Draft::new(NAMESPACE, &job, at(seconds));
+        draft.read_inbox(
+            self.store.scan(&Letter::first_page("job")).iter().map(|letter| decode(letter).unwrap()).collect(),
+        );
+        let decided = decide(&mut draft);
+        let proposal = draft.propose(Some(version), &mut self.tokens);
+        assert!(self.store.commit(&proposal.write));
+        proposal.prune.iter().for_each(|retention| self.store.prune(retention));
+        decided
+    }
+
+    /// What a host does when it looks at the job.
+    fn tick(&mut self, seconds: f64) {
+        let host = self.host.clone();
+        self.write(seconds, |draft| {
+            draft.account();
+            draft.claim(Claimant { host: &host, room: 10 });
+            draft.prune();
+        });
+    }
+
+    fn end(&mut self, seconds: f64, outcome: Outcome) {
+        self.end_with(seconds, Ending::new(outcome, None));
+    }
+
+    fn end_with(&mut self, seconds: f64, ending: Ending) {
+        self.write(seconds, |draft| draft.end_seated(ending, at(seconds)));
+    }
+
+    fn backfill(&mut self, seconds: f64, from: f64, to: f64) -> Result<Backfill, Refusal> {
+        let rows = self.rows();
+        self.write(seconds, |draft| draft.backfill(at(from), at(to), rows))
+    }
+
+    fn rows(&self) -> Vec<Run> {
+        let mut rows = self.store.history(&HistoryQuery { limit: u32::MAX, ..HistoryQuery::default() });
+        rows.reverse();
+        rows
+    }
+
+    /// Oldest first, as in `1-3 missed, 4 running`.
+    fn history(&self) -> String {
+        let second = |time: Time| time.since(at(0.0)).as_secs();
+        let describe = |row: &Run| {
+            let state = row.reason.map_or(row.status.as_str(), |reason| reason.as_str());
+            match row.count {
+                1 => format!("{} {state}", second(row.slot)),
+                _ => format!("{}-{} {state}", second(row.slot), second(row.last_slot)),
+            }
+        };
+        self.rows().iter().map(describe).collect::<Vec<_>>().join(", ")
+    }
+
+    /// How long the run in the job's record waits after `seconds`.
+    fn wait_after(&self, seconds: f64) -> Duration {
+        self.job().run.unwrap().row.due.unwrap().since(at(seconds))
+    }
+}
+
+#[test]
+fn a_slot_never_starts_early() {
+    let mut bench = Bench::new(every("10s"));
+    bench.tick(9.999_999);
+    assert_eq!(bench.history(), "");
+    bench.tick(10.0);
+    assert_eq!(bench.history(), "10 running");
+}
+
+#[test]
+fn each_overlap_policy_treats_two_slots_during_a_run_its_own_way() {
+    for (overlap, during, after) in [
+        (Overlap::Skip, "1 running, 2-3 overlap", "1 succeeded, 2-3 overlap"),
+        (Overlap::Queue, "1 running, 2 waiting, 3 waiting", "1 succeeded, 2 running, 3 waiting"),
+        (Overlap::Allow, "1 running, 2 running, 3 running", "1 succeeded, 2 running, 3 running"),
+        (Overlap::Replace, "1 running, 2 waiting, 3 waiting", "1 cancelled, 2 overlap, 3 running"),
+    ] {
+        let mut bench = Bench::new(Policy { overlap, ..every("1s") });
+        [1.0, 2.0, 3.0].into_iter().for_each(|second| bench.tick(second));
+        assert_eq!(bench.history(), during, "{overlap}");
+        let mark = bench.job().run.unwrap().mark;
+        bench.end(3.5, mark.unwrap_or(Outcome::Succeeded));
+        bench.tick(3.5);
+        assert_eq!(bench.history(), after, "{overlap}");
+    }
+}
+
+#[test]
+fn each_missed_policy_makes_up_its_own_share() {
+    for (missed, catch_up, now, expected) in [
+        (Missed::Skip, 3_600, 195.0, "60-180 missed"),
+        (Missed::Skip, 3_600, 189.9, "60-120 missed, 180 running"),
+        (Missed::Latest, 3_600, 195.0, "60-120 missed, 180 running"),
+        (Missed::Latest, 3_600, 181.0, "60-120 missed, 180 running"),
+        (Missed::Latest, 14, 195.0, "60-180 missed"),
+        (Missed::All, 3_600, 195.0, "60 running, 120-180 waiting"),
+        (Missed::All, 75, 195.0, "60 missed, 120 running, 180 waiting"),
+        (Missed::All, 0, 181.0, "60-120 missed, 180 running"),
+    ] {
+        let mut bench = Bench::new(Policy { missed, catch_up: secs(catch_up), ..every("1m") });
+        bench.tick(now);
+        assert_eq!(bench.history(), expected, "{missed}, catch_up {catch_up}, at {now}");
+    }
+}
+
+#[test]
+fn a_year_of_downtime_is_a_few_rows() {
+    let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1s") });
+    bench.tick(YEAR);
+    let counts: Vec<u64> = bench.rows().iter().map(|row| row.count).collect();
+    assert_eq!(counts, [364 * 86_400 - 1, 1, 86_399, 1]);
+}
+
+#[test]
+fn a_backlog_neither_skips_nor_starves_fresh_slots() {
+    let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1m") });
+    let mut started = Vec::new();
+    for step in 0..4 {
+        let now = 6_000.0 + 6.0 * f64::from(step);
+        bench.tick(now);
+        started.push(bench.job().run.unwrap().row.slot);
+        bench.end(now + 6.0, Outcome::Succeeded);
+    }
+    assert_eq!(started, [60.0, 120.0, 180.0, 6_000.0].map(at));
+    bench.tick(6_059.0);
+    bench.tick(6_060.0);
+    assert!(bench.history().ends_with("6000 succeeded, 6060 waiting"), "{}", bench.history());
+}
+
+#[test]
+fn jitter_delays_every_slot_alike_and_does_not_make_it_missed() {
+    let mut bench = Bench::new(Policy { jitter: secs(50), missed: Missed::Skip, ..every("1m") });
+    let delay = bench.job().delay().as_secs_f64();
+    assert!((0.001..50.0).contains(&delay));
+    bench.tick(60.0 + delay - 0.001);
+    assert_eq!(bench.history(), "");
+    bench.tick(60.0 + delay + 9.9);
+    assert_eq!(bench.history(), "60 running");
+}
+
+#[test]
+fn the_backoff_doubles_up_to_its_cap_and_retries_run_out() {
+    let mut bench = Bench::new(Policy { retries: 3, max_backoff: secs(30), ..every("1h") });
+    for (attempt, wait) in [(0.0, 10..12), (1.0, 20..24), (2.0, 30..31)] {
+        let now = 3_600.0 + 100.0 * attempt;
+        bench.tick(now);
+        bench.end(now, Outcome::Trapped);
+        assert!(wait.contains(&bench.wait_after(now).as_secs()), "{:?}", bench.wait_after(now));
+        bench.tick(now + 9.0);
+        assert_eq!(bench.history(), "3600 waiting");
+    }
+    bench.tick(4_000.0);
+    bench.end(4_000.0, Outcome::Timeout);
+    assert_eq!(bench.history(), "3600 failed");
+    assert!(bench.rows()[0].attempts.windows(2).all(|pair| pair[0].fence < pair[1].fence));
+}
+
+#[test]
+fn a_handler_can_set_the_wait_or_forbid_the_retry() {
+    let mut bench = Bench::new(Policy { retries: 5, ..every("1h") });
+    bench.tick(3_600.0);
+    bench.end_with(3_600.0, Ending { retry: Retry::After(secs(123)), ..Ending::new(Outcome::Failed, None) });
+    assert_eq!(bench.wait_after(3_600.0), secs(123));
+    bench.tick(3_723.0);
+    bench.end_with(3_723.0, Ending { retry: Retry::Never, ..Ending::new(Outcome::Failed, None) });
+    assert_eq!(bench.history(), "3600 failed");
+}
+
+#[test]
+fn only_lost_hosts_count_against_takeovers() {
+    let mut bench = Bench::new(Policy { takeovers: 1, ..every("1h") });
+    for outcome in [Outcome::HandedOver, Outcome::LeaseLost, Outcome::HandedOver] {
+        bench.tick(3_600.0);
+        bench.end(3_600.0, outcome);
+        assert_eq!(bench.history(), "3600 waiting");
+    }
+    bench.tick(3_600.0);
+    bench.end(3_600.0, Outcome::LeaseLost);
+    assert_eq!(bench.history(), "3600 failed");
+}
+
+#[test]
+fn at_most_once_restarts_only_what_never_started() {
+    let mut bench = Bench::new(Policy { takeovers: 0, retries: 3, ..every("1h") });
+    bench.tick(3_600.0);
+    bench.end_with(3_600.0, Ending::UNSTARTED);
+    bench.tick(3_600.0);
+    bench.end(3_601.0, Outcome::HandedOver);
+    assert_eq!(bench.history(), "3600 failed");
+    let [attempt] = &bench.rows()[0].attempts[..] else { panic!("one attempt") };
+    assert_eq!(attempt.number, 1);
+    assert!(attempt.error.as_ref().unwrap().contains("may have acted"));
+}
+
+#[test]
+fn paused_slots_are_skipped_and_not_made_up() {
+    let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1s") });
+    bench.write(0.5, |draft| draft.pause());
+    bench.tick(2.0);
+    bench.write(30.5, |draft| draft.resume());
+    bench.tick(31.0);
+    assert_eq!(bench.history(), "1-30 paused, 31 running");
+}
+
+#[test]
+fn a_triggered_run_waits_for_its_time_and_its_turn() {
+    let mut bench = Bench::new(every("1m"));
+    bench.write(1.0, |draft| draft.trigger(keyed_run_id(NAMESPACE, "job", "k"), at(61.0), None)).unwrap();
+    bench.tick(60.0);
+    bench.tick(62.0);
+    assert_eq!(bench.history(), "60 running, 61 waiting");
+    bench.end(63.0, Outcome::Succeeded);
+    bench.tick(63.0);
+    assert_eq!(bench.history(), "60 succeeded, 61 running");
+}
+
+#[test]
+fn a_cancelled_run_stays_open_until_its_attempt_is_over_and_can_be_retried() {
+    let mut bench = Bench::new(Policy { retries: 3, ..every("1h") });
+    bench.tick(3_600.0);
+    let id = bench.rows()[0].id.clone();
+    assert!(bench.write(3_601.0, |draft| draft.cancel_seated(&id)));
+    assert_eq!(bench.history(), "3600 running");
+    bench.end(3_602.0, Outcome::LeaseLost);
+    assert_eq!(bench.history(), "3600 cancelled");
+
+    let row = bench.rows().remove(0);
+    bench.write(3_603.0, |draft| draft.retry(&row)).unwrap();
+    bench.tick(3_603.0);
+    let row = bench.rows().remove(0);
+    assert_eq!((&row.id, row.attempts.last().unwrap().number), (&id, 2));
+    assert!(matches!(bench.write(3_604.0, |draft| draft.retry(&row)), Err(Refusal::StillOpen(_))));
+}
+
+#[test]
+fn a_backfill_splits_skipped_rows_and_leaves_out_what_ran() {
+    let mut bench = Bench::new(Policy { missed: Missed::Skip, ..every("1m") });
+    bench.tick(300.0);
+    bench.end(301.0, Outcome::Failed);
+    bench.tick(500.0);
+    assert_eq!(bench.history(), "60-240 missed, 300 failed, 360-480 missed");
+
+    let report = bench.backfill(501.0, 180.0, 360.0);
+    assert_eq!(report, Ok(Backfill { queued: 3, already_ran: 1, ..Backfill::default() }));
+    assert_eq!(bench.history(), "60-120 missed, 180-240 waiting, 300 failed, 360 waiting, 420-480 missed");
+    let again = bench.backfill(502.0, 180.0, 600.0);
+    assert_eq!(again, Ok(Backfill { queued: 2, already_ran: 4, not_due: 2, unknown: 0 }));
+    assert!(matches!(bench.backfill(503.0, 0.0, YEAR), Err(Refusal::TooManySlots { .. })));
+}
+
+#[test]
+fn pruned_slots_are_never_backfilled() {
+    let mut bench = Bench::new(Policy { history: 2, ..every("1m") });
+    for minute in 1..=6 {
+        bench.tick(60.0 * f64::from(minute));
+        bench.end(60.0 * f64::from(minute), Outcome::Succeeded);
+    }
+    bench.tick(365.0);
+    assert_eq!(bench.history(), "300 succeeded, 360 succeeded");
+    assert_eq!(bench.backfill(366.0, 0.0, 360.0), Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, not_due: 0 }));
+}
+
+#[test]
+fn a_schedule_change_accounts_for_the_old_slots_and_starts_the_new_ones_afresh() {
+    let mut bench = Bench::new(Policy { missed: Missed::Skip, ..every("1m") });
+    bench.write(150.5, |draft| draft.offer(&definition("v2", every("1s")), false, None));
+    bench.tick(151.0);
+    assert_eq!(bench.history(), "60-120 missed, 151 running");
+}
+
+#[test]
+fn a_superseded_revision_returns_only_by_rollback_or_after_a_minute_without_a_host() {
+    let (v1, v2) = (definition("v1", Policy::default()), definition("v2", Policy::default()));
+    let mut bench = Bench::new(Policy::default());
+    let mut offer = |seconds, offered: &Definition, changed_to| {
+        bench.write(seconds, |draft| {
+            draft.offer(offered, changed_to, Some(Hosting::OtherRevision));
+            let holds = draft.job().definition == *offered;
+            draft.note_hosting(if holds { Hosting::Current } else { Hosting::OtherRevision });
+            draft.job().definition.revision.clone()
+        })
+    };
+    assert_eq!(offer(1.0, &v2, false), "v2");
+    assert_eq!(offer(2.0, &v1, false), "v2");
+    assert_eq!(offer(61.9, &v1, false), "v2");
+    assert_eq!(offer(62.0, &v1, false), "v1");
+    assert_eq!(offer(63.0, &v2, true), "v2");
+}
