@@ -1,1 +1,71 @@
 //! A jobs directory in, validated jobs and compiled handlers out.
+//!
+//! - `directory` follows the files: it reads each one once it is quiet, and compiles handlers.
+//! - `job_file` turns a file's bytes into drafts of jobs, by the table in `keys`.
+//! - `claims` says which jobs the files define, and `resolve` which version of each runs.
+//! - `watch` repeats all that on a thread and reports the differences.
+//!
+//! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
+
+mod claims;
+mod directory;
+mod job;
+mod job_file;
+mod keys;
+mod paths;
+mod problem;
+mod resolve;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use wasmcron_sandbox::Sandbox;
+
+use directory::{Directory, Kind};
+pub use job::Job;
+use paths::Root;
+pub use problem::Problem;
+use resolve::Resolver;
+pub use watch::{Update, Watcher, watch};
+
+/// The jobs that loaded, by name, and what kept the others from loading, by file and line.
+#[derive(Debug)]
+pub struct Catalog {
+    pub jobs: Vec<Arc<Job>>,
+    pub problems: Vec<Problem>,
+}
+
+/// Reads a jobs directory once. Fails only if the directory itself cannot be read.
+pub fn load(dir: &Path, sandbox: &Sandbox) -> Result<Catalog, Problem> {
+    load_root(Root::directory(dir)?, sandbox)
+}
+
+/// Reads one job file, or one `.wasm` with the job file beside it.
+pub fn load_file(file: &Path, sandbox: &Sandbox) -> Catalog {
+    let root = match std::fs::metadata(file) {
+        Err(error) => Err(Problem::new(file, format!("cannot read this file: {error}"))),
+        Ok(_) if Kind::of(file).is_none() => Err(Problem::new(file, "expected a .wasm handler or a .toml job file")),
+        Ok(_) => Root::around(file),
+    };
+    root.and_then(|root| load_root(root, sandbox))
+        .unwrap_or_else(|problem| Catalog { jobs: Vec::new(), problems: vec![problem] })
+}
+
+fn load_root(root: Root, sandbox: &Sandbox) -> Result<Catalog, Problem> {
+    let (sender, results) = mpsc::channel();
+    let mut directory =
+        Directory::open(root, Duration::ZERO, sandbox.clone(), move |loaded| drop(sender.send(loaded)))?;
+    directory.read_quiet_files(Instant::now());
+    while directory.is_compiling()
+        && let Ok(loaded) = results.recv()
+    {
+        directory.accept(loaded, Instant::now());
+    }
+    let Update { changed: jobs, problems, .. } = Resolver::default().resolve(&directory, Instant::now());
+    Ok(Catalog { jobs, problems })
+}

@@ -1,0 +1,113 @@
+//! Which jobs the files define: each draft in a job file, and each `.wasm` that no job file speaks for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::Job;
+use crate::directory::{Directory, Kind};
+use crate::job_file::{Draft, JobFile};
+
+/// One file's definition of one job.
+pub(crate) struct Claim<'a> {
+    pub draft: Arc<Draft>,
+    /// The key and the path of the job file, or of a `.wasm` that has none.
+    pub source: &'a Arc<Path>,
+    pub path: &'a Path,
+    pub file: Option<&'a JobFile>,
+    /// The offset of the draft's section in `file`.
+    start: usize,
+    pub handler_file: &'a Arc<Path>,
+    /// Neither the job file nor the handler is changing or compiling.
+    pub settled: bool,
+}
+
+impl Claim<'_> {
+    /// The line of an offset in the draft.
+    pub fn line(&self, at: Option<usize>) -> Option<usize> {
+        self.file?.line(Some(self.start + at?))
+    }
+}
+
+pub(crate) struct Claims<'a> {
+    /// Sorted by name, so that rivals for one name are neighbours.
+    pub all: Vec<Claim<'a>>,
+    /// The handlers that job files name.
+    pub named: HashSet<&'a Path>,
+    /// A new `.wasm` is held back for a moment, and will be claimed without any further change.
+    pub waiting: bool,
+}
+
+impl<'a> Claims<'a> {
+    /// `in_use` are the handlers of `live` jobs with other names than theirs.
+    pub fn collect(
+        directory: &'a Directory,
+        live: &HashMap<String, Arc<Job>>,
+        in_use: &HashSet<Arc<Path>>,
+        now: Instant,
+    ) -> Claims<'a> {
+        let mut claims = Claims { all: Vec::new(), named: HashSet::new(), waiting: false };
+        let mut mentioned: HashSet<&str> = HashSet::new();
+        for (source, tracked) in &directory.job_files {
+            let Ok(parsed) = &tracked.content else { continue };
+            mentioned.extend(parsed.file.mentions.iter().map(String::as_str));
+            claims.named.extend(parsed.distinct_handlers().map(|handler| &**handler));
+            claims.all.extend(parsed.file.drafts.iter().zip(&parsed.handlers).map(|((start, draft), handler_file)| {
+                Claim {
+                    start: *start,
+                    draft: draft.clone(),
+                    source,
+                    path: &tracked.path,
+                    file: Some(&parsed.file),
+                    handler_file,
+                    settled: tracked.is_settled()
+                        && directory.handlers.get(handler_file).is_some_and(|h| h.is_settled()),
+                }
+            }));
+        }
+
+        let job_file_is_changing = directory.job_files.values().any(|file| !file.is_settled());
+        for (source, tracked) in &directory.handlers {
+            let spoken_for = claims.named.contains(&**source)
+                || in_use.contains(source)
+                || directory.job_files.contains_key(&*source.with_extension(Kind::JobFile.extension()));
+            if !tracked.listed || spoken_for || (tracked.is_missing() && tracked.is_settled()) {
+                continue;
+            }
+            let name = source.file_stem().unwrap_or_default().to_string_lossy();
+            if !live.get(&*name).is_some_and(|job| job.is_bare()) {
+                // It may be meant as the handler of a job file that is broken, or that came with it and is not read yet.
+                let early = job_file_is_changing && now < tracked.changed + 2 * directory.quiet;
+                claims.waiting |= early && tracked.is_settled();
+                if early || mentioned.contains(&*name) {
+                    continue;
+                }
+            }
+            let mut draft = Draft::default();
+            draft.name = name.into_owned();
+            let (path, settled) = (&tracked.path, tracked.is_settled());
+            claims.all.push(Claim {
+                draft: Arc::new(draft),
+                source,
+                path,
+                file: None,
+                start: 0,
+                handler_file: source,
+                settled,
+            });
+        }
+
+        claims.all.sort_unstable_by(|a, b| {
+            a.draft
+                .name
+                .cmp(&b.draft.name)
+                .then_with(|| (a.source, a.start, a.draft.at).cmp(&(b.source, b.start, b.draft.at)))
+        });
+        claims
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.all.binary_search_by(|claim| claim.draft.name.as_str().cmp(name)).is_ok()
+    }
+}

@@ -1,0 +1,123 @@
+//! A job that is ready to run.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use serde::ser::{Error, SerializeMap};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value as Json};
+use sha2::{Digest, Sha256};
+use wasmcron_protocol::Definition;
+use wasmcron_sandbox::{Dir, Grants, Handler, Limits};
+
+use crate::claims::Claim;
+use crate::directory::Compiled;
+use crate::job_file::Draft;
+use crate::keys::{self, KEYS};
+use crate::paths::Root;
+use crate::settings::{Mount, Settings};
+
+pub struct Job {
+    pub name: String,
+    /// The job file, or the `.wasm` if there is none.
+    pub file: PathBuf,
+    pub definition: Definition,
+    pub handler: Handler,
+    pub limits: Limits,
+    pub grants: Arc<Grants>,
+    /// The directory's keys for `file` and for the handler.
+    pub(crate) source: Arc<Path>,
+    pub(crate) handler_file: Arc<Path>,
+    draft: Arc<Draft>,
+    compiled: Arc<Compiled>,
+}
+
+impl Job {
+    pub(crate) fn new(claim: &Claim, compiled: &Arc<Compiled>, settings: Settings, root: &Root) -> Job {
+        let revision = revision(&compiled.handler, &claim.draft, &settings);
+        Job {
+            name: claim.draft.name.clone(),
+            file: root.show(claim.path),
+            handler: compiled.handler.clone(),
+            grants: grants(&settings, root),
+            limits: settings.limits,
+            definition: Definition { revision, policy: settings.policy },
+            source: claim.source.clone(),
+            handler_file: claim.handler_file.clone(),
+            draft: claim.draft.clone(),
+            compiled: compiled.clone(),
+        }
+    }
+
+    /// Whether [`Job::new`] would only make this job again.
+    pub(crate) fn is_made_from(&self, claim: &Claim, compiled: &Arc<Compiled>) -> bool {
+        self.draft.fingerprint == claim.draft.fingerprint
+            && Arc::ptr_eq(&self.compiled, compiled)
+            && self.source == *claim.source
+    }
+
+    /// Whether this is a `.wasm` without a job file.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.source == self.handler_file
+    }
+}
+
+/// Hashes only the keys that the job file sets, so that a release with more keys computes the same revision.
+fn revision(handler: &Handler, draft: &Draft, settings: &Settings) -> String {
+    let mut written: Vec<_> = draft.keys().collect();
+    if draft.place_of("schedule").is_some() {
+        // A `CRON_TZ=` prefix sets the zone too.
+        written.extend(keys::find("timezone"));
+    }
+    written.sort_unstable_by_key(|key| key.name);
+    written.dedup_by_key(|key| key.name);
+
+    let mut hash = Sha256::new_with_prefix(handler.digest());
+    for key in written {
+        hash.update(format!("\n{}={}", key.name, (key.show)(settings)));
+    }
+    format!("{:016x}", hash.finalize()[..8].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+}
+
+fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
+    static NOTHING: LazyLock<Arc<Grants>> = LazyLock::new(Arc::default);
+    let dir = |mount: &Mount, writable| Dir { host: root.resolve(&mount.host), guest: mount.guest.clone(), writable };
+    let writable = settings.dirs.iter().map(|mount| dir(mount, true));
+    let dirs: Vec<Dir> = writable.chain(settings.read_dirs.iter().map(|mount| dir(mount, false))).collect();
+    if settings.args.is_empty() && settings.env.is_empty() && dirs.is_empty() {
+        return NOTHING.clone();
+    }
+    Arc::new(Grants { args: settings.args.clone(), env: settings.env.clone(), dirs })
+}
+
+/// `name`, `revision`, and every key of a job file in its canonical spelling.
+impl Serialize for Job {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut settings = Settings::merge(&self.compiled.defaults, &self.draft);
+        settings.parse_schedule().map_err(|conflict| S::Error::custom(conflict.message))?;
+        settings.handler.get_or_insert_with(|| self.handler_file.file_name().unwrap_or_default().display().to_string());
+
+        let mut object = serializer.serialize_map(None)?;
+        object.serialize_entry("name", &self.name)?;
+        object.serialize_entry("revision", &self.definition.revision)?;
+        let mut tables = Map::new();
+        for key in KEYS {
+            let value = (key.show)(&settings);
+            match key.name.split_once('.') {
+                Some((table, name)) => tables.entry(table).or_insert(Json::Null)[name] = value,
+                None => object.serialize_entry(key.name, &value)?,
+            }
+        }
+        tables.iter().try_for_each(|(name, table)| object.serialize_entry(name, table))?;
+        object.end()
+    }
+}
+
+/// Leaves out the grants, since an environment may hold passwords.
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Job { name, file, definition, .. } = self;
+        f.debug_struct("Job").field("name", name).field("file", file).field("definition", definition).finish()
+    }
+}

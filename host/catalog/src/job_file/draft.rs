@@ -1,0 +1,168 @@
+//! One job as its file states it, before its handler and that handler's defaults are known.
+
+use toml::de::DeTable;
+
+use super::sections::Section;
+use super::text::clip;
+use super::{Fault, Value, suggest};
+use crate::keys::{self, Key, Setter, UNSUPPORTED};
+use crate::settings::Settings;
+
+const MAX_NAME_BYTES: usize = 128;
+
+/// Its offsets count from the start of its section, so they hold when the text above it changes.
+#[derive(Default)]
+pub(crate) struct Draft {
+    pub name: String,
+    /// The offset of its `[[job]]` header, if it has one.
+    pub at: Option<usize>,
+    /// A hash of its text, to tell quickly that it has not changed.
+    pub fingerprint: u64,
+    pub broken: bool,
+    /// The index of a fault outside this job's own keys that breaks it.
+    pub cause: Option<usize>,
+    pub(super) assignments: Vec<Assignment>,
+}
+
+pub(super) struct Assignment {
+    pub key: &'static Key,
+    pub at: usize,
+    pub set: Setter,
+}
+
+impl Draft {
+    pub fn apply(&self, settings: &mut Settings) {
+        self.assignments.iter().for_each(|assignment| (assignment.set)(settings));
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &'static Key> {
+        self.assignments.iter().map(|assignment| assignment.key)
+    }
+
+    /// The offset at which `key` is set, if it is.
+    pub fn place_of(&self, key: &str) -> Option<usize> {
+        self.assignments.iter().find(|assignment| assignment.key.name == key).map(|assignment| assignment.at)
+    }
+
+    /// The `handler` key, as written.
+    pub fn handler(&self) -> Option<String> {
+        let mut settings = Settings::default();
+        (self.assignments.iter().find(|assignment| assignment.key.name == "handler")?.set)(&mut settings);
+        settings.handler
+    }
+
+    /// Takes the keys of a job's table. `listed` says that it is a `[[job]]`, whose name is read elsewhere.
+    pub(super) fn read(&mut self, section: Section, table: &DeTable, listed: bool) -> Vec<Fault> {
+        let mut reader = Reader { section, listed, assignments: Vec::new(), faults: Vec::new() };
+        reader.read_table(table, None);
+        self.assignments = reader.assignments;
+        self.assignments.shrink_to_fit();
+        reader.faults
+    }
+}
+
+struct Reader<'a> {
+    section: Section<'a>,
+    listed: bool,
+    assignments: Vec<Assignment>,
+    faults: Vec<Fault>,
+}
+
+impl Reader<'_> {
+    fn read_table(&mut self, table: &DeTable, parent: Option<&str>) {
+        for (key, toml) in table {
+            let at = self.section.start + key.span().start;
+            let leaf: &str = key.get_ref();
+            let name = parent.map_or_else(|| leaf.to_owned(), |parent| format!("{parent}.{leaf}"));
+            let value = Value { section: self.section, toml };
+            let message = if let Some(key) = keys::find(&name) {
+                self.assign(key, at, value);
+                continue;
+            } else if keys::is_table(&name) {
+                match toml.get_ref().as_table() {
+                    Some(table) => {
+                        self.read_table(table, Some(&name));
+                        continue;
+                    }
+                    None => format!("{name} is a table; write {} and put its keys below that", self.header(&name)),
+                }
+            } else if name == "name" && self.listed {
+                continue;
+            } else {
+                self.refusal(&name, parent, leaf)
+            };
+            self.faults.push(Fault::new(at, message));
+        }
+    }
+
+    fn assign(&mut self, key: &'static Key, at: usize, value: Value) {
+        let faults = self.faults.len();
+        if key.name == "env" {
+            self.check_env(value);
+        }
+        if self.faults.len() > faults {
+            return;
+        }
+        match (key.read)(value) {
+            Err(message) => self.faults.push(Fault::new(at, format!("{}: {message}", key.name))),
+            // TOML itself does not see that "limits.fuel" in quotes and limits.fuel are one key.
+            Ok(_) if self.assignments.iter().any(|earlier| earlier.key.name == key.name) => {
+                self.faults.push(Fault::new(at, format!("{} is set twice; remove one", key.name)));
+            }
+            Ok(set) => self.assignments.push(Assignment { key, at: at - self.section.start, set }),
+        }
+    }
+
+    /// Judges each variable on its own line. Any name is a valid variable, so a setting that slipped below
+    /// `[env]` would otherwise be lost without a word.
+    fn check_env(&mut self, env: Value) {
+        let has_header = env.source().starts_with('[');
+        for (key, toml) in env.toml.get_ref().as_table().into_iter().flatten() {
+            let name: &str = key.get_ref();
+            let unquoted = key.span().len() == name.len();
+            let message = if has_header && unquoted && keys::is_top_level(name) {
+                format!("{}, or write \"{name}\" in quotes if it is a variable", self.misplaced(name, "env"))
+            } else if let Err(message) = (Value { toml, ..env }).variable(name) {
+                format!("env: {message}")
+            } else {
+                continue;
+            };
+            self.faults.push(Fault::new(self.section.start + key.span().start, message));
+        }
+    }
+
+    fn refusal(&self, name: &str, parent: Option<&str>, leaf: &str) -> String {
+        let unsupported = |name| format!("{name} is not supported by this version of wasmcron; remove it");
+        match parent {
+            _ if UNSUPPORTED.contains(&name) => unsupported(name),
+            Some(_) if UNSUPPORTED.contains(&leaf) => unsupported(leaf),
+            Some(table) if keys::is_top_level(leaf) || leaf == "name" => self.misplaced(leaf, table),
+            None if name == "name" => "this job is named after its file; remove name, or put [[job]] above it".into(),
+            _ => match suggest::nearest(name, leaf) {
+                Some(known) => format!("unknown key {:?}; did you mean {known}?", clip(name)),
+                None => format!("unknown key {:?}; the keys are {}", clip(name), suggest::siblings(parent)),
+            },
+        }
+    }
+
+    fn misplaced(&self, name: &str, table: &str) -> String {
+        let header = self.header(table);
+        format!("{name} is below {header}, so it counts as part of that table; move it above {header}")
+    }
+
+    fn header(&self, table: &str) -> String {
+        if self.listed { format!("[job.{table}]") } else { format!("[{table}]") }
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<(), String> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES {
+        Err(format!("a job's name must have 1 to {MAX_NAME_BYTES} bytes, and this has {}", name.len()))
+    } else if let Some(c) = name.chars().find(|&c| c == '/' || c.is_control()) {
+        Err(format!("a job's name must not contain {c:?}"))
+    } else if name.contains(char::REPLACEMENT_CHARACTER) {
+        Err("a job's name must be valid UTF-8".to_owned())
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! From the bytes of a job file to drafts of its jobs and a list of its faults. No I/O.
+
+mod draft;
+mod embedded;
+mod sections;
+pub(crate) mod size;
+mod suggest;
+mod syntax;
+mod text;
+mod value;
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use toml::de::{DeTable, DeValue};
+
+pub(crate) use draft::{Draft, check_name};
+pub(crate) use embedded::read_defaults;
+use sections::Section;
+use text::Lines;
+pub(crate) use value::Value;
+
+pub(crate) const MAX_BYTES: u64 = 64 << 20;
+const MAX_JOBS: usize = 250_000;
+
+#[derive(Default)]
+pub(crate) struct JobFile {
+    /// Each with the offset of its section, from which the draft's own offsets count.
+    pub drafts: Vec<(usize, Arc<Draft>)>,
+    pub faults: Vec<Fault>,
+    /// A fault may be hiding jobs, so one that is not among the drafts may still be wanted.
+    pub incomplete: bool,
+    /// In a file with faults, whatever looks like the file name of a handler.
+    pub mentions: HashSet<String>,
+    lines: Lines,
+}
+
+pub(crate) struct Fault {
+    /// A byte offset in the decoded text.
+    pub at: Option<usize>,
+    pub message: String,
+    pub job: Option<String>,
+}
+
+impl Fault {
+    fn new(at: usize, message: impl Into<String>) -> Fault {
+        Fault { at: Some(at), message: message.into(), job: None }
+    }
+}
+
+impl JobFile {
+    /// `stem` is the name of the job, unless the file has `[[job]]` tables. Jobs whose text is the same in the
+    /// `previous` version of the file are shared with it, which saves the time and memory of a large file's reload.
+    pub fn parse(stem: &str, bytes: Vec<u8>, previous: Option<&JobFile>) -> JobFile {
+        let (text, fault) = text::decode(bytes);
+        let mut file = JobFile { lines: Lines::of(&text), ..JobFile::default() };
+        match fault {
+            Some(fault) => file.fail(fault),
+            None => file.read(stem, &text, &previous.map(JobFile::reusable).unwrap_or_default()),
+        }
+        if !file.faults.is_empty() {
+            file.mentions = mentions(&text);
+        }
+        file
+    }
+
+    pub fn line(&self, at: Option<usize>) -> Option<usize> {
+        at.map(|at| self.lines.number(at))
+    }
+
+    fn fail(&mut self, fault: Fault) {
+        self.incomplete = true;
+        self.faults.push(fault);
+    }
+
+    /// By fingerprint, the sound drafts that have a `[[job]]` section to themselves.
+    fn reusable(&self) -> HashMap<u64, &Arc<Draft>> {
+        let sections = self.drafts.chunk_by(|(a, _), (b, _)| a == b).filter(|_| !self.incomplete);
+        let alone = sections.filter_map(|drafts| match drafts {
+            [(_, draft)] if !draft.broken && draft.at.is_some() => Some((draft.fingerprint, draft)),
+            _ => None,
+        });
+        alone.collect()
+    }
+
+    fn read(&mut self, stem: &str, text: &str, reusable: &HashMap<u64, &Arc<Draft>>) {
+        let sections = sections::split(text, MAX_JOBS + 1);
+        if let Some(excess) = sections.get(MAX_JOBS + 1) {
+            return self.refuse_excess(excess.start);
+        }
+        let mut shared_cause = None;
+        for (index, &section) in sections.iter().enumerate() {
+            let fingerprint = fingerprint(section.text);
+            if let Some(&draft) = reusable.get(&fingerprint).filter(|_| shared_cause.is_none()) {
+                self.drafts.push((section.start, draft.clone()));
+                continue;
+            }
+
+            let (table, fault) = syntax::parse(section);
+            if sections.len() == 1 && !table.contains_key("job") {
+                return self.read_only_job(stem, section, &table, fault);
+            }
+            let mut strays = Vec::from_iter(fault);
+            if strays.is_empty() {
+                strays.extend(table.iter().filter_map(|(key, value)| stray(section, key, value.get_ref())));
+            }
+            let cause = if strays.is_empty() { shared_cause } else { Some(self.faults.len()) };
+            strays.into_iter().for_each(|fault| self.fail(fault));
+            if index == 0 {
+                // What stands above the first job was probably meant for all of them.
+                shared_cause = cause;
+            }
+
+            let jobs = table.get("job").and_then(|jobs| jobs.get_ref().as_array());
+            for job in jobs.into_iter().flatten() {
+                let at = Some(job.span().start);
+                let draft = Draft { at, fingerprint, broken: cause.is_some(), cause, ..Draft::default() };
+                self.read_listed_job(draft, section, job.get_ref());
+            }
+        }
+        if let Some(&(start, _)) = self.drafts.get(MAX_JOBS) {
+            self.refuse_excess(start);
+        }
+    }
+
+    fn refuse_excess(&mut self, at: usize) {
+        (self.drafts, self.faults) = Default::default();
+        self.fail(Fault::new(at, format!("a file may hold {MAX_JOBS} jobs; move the rest to another file")));
+    }
+
+    fn read_only_job(&mut self, stem: &str, section: Section, table: &DeTable, fault: Option<Fault>) {
+        let mut draft = Draft { name: stem.to_owned(), fingerprint: fingerprint(section.text), ..Draft::default() };
+        // Bad syntax, or a table such as `[[jobs]]`, may be an attempt at many jobs.
+        self.incomplete = fault.is_some() || table.values().any(|value| is_list_of_tables(value.get_ref()));
+        let faults = fault.map_or_else(|| draft.read(section, table, false), |fault| vec![fault]);
+        match check_name(stem) {
+            Ok(()) => self.add(section, draft, faults),
+            Err(message) => {
+                self.faults.push(Fault { at: None, message: format!("{message}; rename the file"), job: None });
+                self.faults.extend(faults);
+            }
+        }
+    }
+
+    fn read_listed_job(&mut self, mut draft: Draft, section: Section, job: &DeValue) {
+        let at = section.start + draft.at.unwrap_or_default();
+        let Some(table) = job.as_table() else {
+            return self.fail(Fault::new(at, "a job must be a table; start each one with [[job]]"));
+        };
+        let name = match table.get("name") {
+            Some(name) => Value { section, toml: name }
+                .name()
+                .map_err(|message| Fault::new(section.start + name.span().start, format!("name: {message}"))),
+            None => Err(Fault::new(at, "this job has no name; add one, as in name = \"report\"")),
+        };
+        // What the parser salvages after a syntax error is not worth judging.
+        let faults = if draft.broken { Vec::new() } else { draft.read(section, table, true) };
+        match name {
+            Ok(name) => self.add(section, Draft { name, ..draft }, faults),
+            Err(_) if draft.broken => {}
+            Err(fault) => {
+                self.fail(fault);
+                self.faults.extend(faults);
+            }
+        }
+    }
+
+    fn add(&mut self, section: Section, mut draft: Draft, faults: Vec<Fault>) {
+        draft.broken |= !faults.is_empty();
+        self.faults.extend(faults.into_iter().map(|fault| Fault { job: Some(draft.name.clone()), ..fault }));
+        self.drafts.push((section.start, Arc::new(draft)));
+    }
+}
+
+/// The fault, if any, of a top-level key in a file of `[[job]]` tables.
+fn stray(section: Section, key: &toml::Spanned<toml::de::DeString>, value: &DeValue) -> Option<Fault> {
+    let name = text::clip(key.get_ref());
+    let message = match value {
+        DeValue::Array(_) if name == "job" => return None,
+        _ if name == "job" || is_list_of_tables(value) => "start each job with [[job]], spelled just so".to_owned(),
+        DeValue::Table(_) => format!("[{name}] belongs to no job; below a [[job]], write [job.{name}]"),
+        _ => format!("{name:?} belongs to no job; in a file of [[job]] tables, set it in each one"),
+    };
+    Some(Fault::new(section.start + key.span().start, message))
+}
+
+fn is_list_of_tables(value: &DeValue) -> bool {
+    value.as_array().and_then(|items| items.first()).is_some_and(|first| first.get_ref().is_table())
+}
+
+fn fingerprint(text: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    text.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The stems of the words that end in `.wasm`, found without any help from the syntax.
+fn mentions(text: &str) -> HashSet<String> {
+    let words = text.split(['"', '\'', '“', '”', '‘', '’', '/', '\\', '=', '\n']);
+    let stems =
+        words.filter_map(|word| word.rsplit_once('.').filter(|(_, end)| end.trim().eq_ignore_ascii_case("wasm")));
+    stems.map(|(stem, _)| stem.trim().to_owned()).collect()
+}

@@ -1,0 +1,128 @@
+//! Every key of a job file: who may set it, where it goes, how it is read and how it is shown.
+//!
+//! To add a key, give it a field in [`Settings`] (or in the policy or limits there), a row in [`KEYS`] and a
+//! row in docs/jobs.md, and take it off [`UNSUPPORTED`].
+
+use std::time::Duration;
+
+use serde_json::{Value as Json, json};
+use wasmcron_model::duration;
+
+use crate::job_file::{Value, size};
+use crate::settings::{Mount, Settings};
+
+pub(crate) struct Key {
+    /// With its table, as in `limits.fuel`.
+    pub name: &'static str,
+    pub scope: Scope,
+    pub read: fn(Value) -> Result<Setter, String>,
+    /// The canonical spelling. Revisions are hashes of it, so it must never change.
+    pub show: fn(&Settings) -> Json,
+}
+
+pub(crate) type Setter = Box<dyn Fn(&mut Settings) + Send + Sync>;
+
+/// What a handler's embedded defaults may do with a key.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    /// Set it.
+    Policy,
+    /// Lower it.
+    Limit,
+    /// Nothing.
+    Grant,
+}
+
+macro_rules! keys {
+    ($($name:literal, $scope:ident, $($field:ident).+, $read:expr, $show:expr;)+) => {
+        &[$(Key {
+            name: $name,
+            scope: Scope::$scope,
+            read: |input| {
+                let read: fn(Value) -> Result<_, String> = $read;
+                let value = read(input)?;
+                Ok(Box::new(move |settings| Clone::clone_from(&mut settings.$($field).+, &value)))
+            },
+            show: |settings| $show(&settings.$($field).+),
+        }),+]
+    };
+}
+
+pub(crate) static KEYS: &[Key] = keys! {
+    "schedule",        Policy, schedule,           |v| v.schedule(),              plain;
+    "timezone",        Policy, timezone,           |v| v.timezone().map(Some),    zone;
+    "dialect",         Policy, dialect,            |v| v.keyword(),               word;
+    "offset",          Policy, offset,             |v| v.duration(),              span;
+    "jitter",          Policy, policy.jitter,      |v| v.duration(),              span;
+    "handler",         Grant,  handler,            |v| v.path().map(Some),        plain;
+    "args",            Grant,  args,               |v| v.args(),                  plain;
+    "overlap",         Policy, policy.overlap,     |v| v.keyword(),               word;
+    "missed",          Policy, policy.missed,      |v| v.keyword(),               word;
+    "catch_up",        Policy, policy.catch_up,    |v| v.duration(),              span;
+    "timeout",         Limit,  limits.timeout,     |v| v.timeout(),               timeout;
+    "retries",         Policy, policy.retries,     |v| v.count(0, 1_000),         plain;
+    "backoff",         Policy, policy.backoff,     |v| v.duration(),              span;
+    "max_backoff",     Policy, policy.max_backoff, |v| v.duration(),              span;
+    "takeovers",       Policy, policy.takeovers,   |v| v.count(0, 1_000),         plain;
+    "history",         Policy, policy.history,     |v| v.count(0, 100_000_000),   plain;
+    "keep_for",        Policy, policy.keep_for,    |v| v.duration(),              span;
+    "limits.fuel",     Limit,  limits.fuel,        |v| v.count(1, 10u64.pow(18)), plain;
+    "limits.memory",   Limit,  limits.memory,      |v| v.size(64 << 10, 4 << 30), bytes;
+    "env",             Grant,  env,                |v| v.env(),                   table;
+    "allow.dirs",      Grant,  dirs,               |v| v.mounts(),                mounts;
+    "allow.read_dirs", Grant,  read_dirs,          |v| v.mounts(),                mounts;
+};
+
+/// Reserved names. Running a job without what they ask for would be worse than refusing it.
+#[rustfmt::skip]
+pub(crate) static UNSUPPORTED: &[&str] = &[
+    "starts", "ends", "except", "secrets", "shards", "broadcast", "labels", "route", "after",
+    "priority", "concurrency", "per_host", "rate", "allow.http", "allow.sql", "alert",
+    "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
+];
+
+pub(crate) fn find(name: &str) -> Option<&'static Key> {
+    KEYS.iter().find(|key| key.name == name)
+}
+
+/// Whether `name` only groups other keys, as `limits` does.
+pub(crate) fn is_table(name: &str) -> bool {
+    KEYS.iter().any(|key| key.name.split_once('.').is_some_and(|(table, _)| table == name))
+}
+
+/// Whether `name` means something outside any table.
+pub(crate) fn is_top_level(name: &str) -> bool {
+    is_table(name) || (!name.contains('.') && find(name).is_some())
+}
+
+fn plain(value: &impl serde::Serialize) -> Json {
+    json!(value)
+}
+
+fn word(value: &impl ToString) -> Json {
+    value.to_string().into()
+}
+
+fn zone(name: &Option<String>) -> Json {
+    name.as_deref().unwrap_or("UTC").into()
+}
+
+fn span(value: &Duration) -> Json {
+    duration::format(*value).into()
+}
+
+fn timeout(value: &Option<Duration>) -> Json {
+    value.as_ref().map_or("none".into(), span)
+}
+
+fn bytes(value: &u64) -> Json {
+    size::format(*value).into()
+}
+
+fn table(pairs: &[(String, String)]) -> Json {
+    pairs.iter().cloned().collect()
+}
+
+fn mounts(mounts: &[Mount]) -> Json {
+    mounts.iter().map(|mount| format!("{}::{}", mount.host, mount.guest)).collect()
+}

@@ -1,0 +1,79 @@
+//! What is wrong with a jobs directory, for people to read.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Write};
+use std::path::PathBuf;
+
+const MAX_PROBLEMS_PER_FILE: usize = 1_000;
+
+/// One mistake, where it is, and how to fix it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+    /// The jobs that it keeps from loading, as far as they are known.
+    pub jobs: Vec<String>,
+    pub message: String,
+}
+
+impl Problem {
+    pub(crate) fn new(file: impl Into<PathBuf>, message: impl Into<String>) -> Problem {
+        Problem { file: file.into(), line: None, jobs: Vec::new(), message: printable(&message.into()) }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.file.to_string_lossy()))?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+impl std::error::Error for Problem {}
+
+/// Keeps a message on one line, and a file's content from steering a terminal.
+fn printable(text: &str) -> String {
+    let mut clean = String::with_capacity(text.len());
+    for c in text.chars() {
+        let _ = if c.is_control() { write!(clean, "{}", c.escape_debug()) } else { clean.write_char(c) };
+    }
+    clean
+}
+
+/// Collects problems in order of file and line. One that many jobs share is listed once.
+#[derive(Default)]
+pub(crate) struct Report(BTreeMap<PathBuf, FileReport>);
+
+type FileReport = BTreeMap<(Option<usize>, String), Vec<String>>;
+
+impl Report {
+    pub fn add(&mut self, file: PathBuf, line: Option<usize>, message: &str, job: Option<&str>) {
+        let jobs = self.0.entry(file).or_default().entry((line, message.to_owned())).or_default();
+        jobs.extend(job.map(str::to_owned));
+    }
+
+    pub fn into_problems(self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for (file, found) in self.0 {
+            let mut found = found.into_iter();
+            let listed = found.by_ref().take(MAX_PROBLEMS_PER_FILE);
+            problems.extend(listed.map(|((line, message), jobs)| Problem {
+                line,
+                jobs,
+                ..Problem::new(&file, message)
+            }));
+            if found.len() > 0 {
+                let rest = Problem::new(file, format!("and {} more problems; fix the ones above first", found.len()));
+                problems.push(Problem { jobs: found.flat_map(|(_, jobs)| jobs).collect(), ..rest });
+            }
+        }
+        for problem in &mut problems {
+            problem.jobs.sort_unstable();
+            problem.jobs.dedup();
+        }
+        problems
+    }
+}

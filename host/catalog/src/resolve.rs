@@ -1,0 +1,217 @@
+//! Which version of each job runs: the one that its files describe or, failing that, the last good one.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::claims::{Claim, Claims};
+use crate::directory::{Directory, FileError, Kind};
+use crate::job_file::{Draft, check_name};
+use crate::problem::Report;
+use crate::settings::{Conflict, Settings};
+use crate::{Job, Update};
+
+#[derive(Default)]
+pub(crate) struct Resolver {
+    live: HashMap<String, Arc<Job>>,
+    /// The next pass may come out differently, even if no file is read before it.
+    pub unfinished: bool,
+}
+
+enum Verdict {
+    Keep,
+    Replace(Box<Job>),
+    Remove,
+}
+
+impl Resolver {
+    /// What differs from the last pass, in order of name.
+    pub fn resolve(&mut self, directory: &Directory, now: Instant) -> Update {
+        let in_use = self.handlers_in_use();
+        let claims = Claims::collect(directory, &self.live, &in_use, now);
+        let mut pass = Pass { directory, report: Report::default(), first_use: HashMap::new() };
+        pass.report_files();
+
+        let (mut changed, mut removed) = (Vec::new(), Vec::new());
+        for rivals in claims.all.chunk_by(|a, b| a.draft.name == b.draft.name) {
+            let name = &rivals[0].draft.name;
+            match pass.judge(rivals, self.live.get(name).map(Arc::as_ref)) {
+                Verdict::Keep => {}
+                Verdict::Remove => removed.push(name.clone()),
+                Verdict::Replace(job) => {
+                    let job: Arc<Job> = job.into();
+                    let old = self.live.insert(name.clone(), job.clone());
+                    if old.is_none_or(|old| old.definition.revision != job.definition.revision || old.file != job.file)
+                    {
+                        changed.push(job);
+                    }
+                }
+            }
+        }
+        for job in self.live.values().filter(|job| !claims.has(&job.name)) {
+            // A job file names this job's `.wasm`, but has not yet got a job to run on it.
+            let awaits_heir = job.is_bare()
+                && claims.named.contains(&*job.source)
+                && !in_use.contains(&job.source)
+                && directory.handlers.get(&job.source).is_some_and(|file| !file.is_missing());
+            if !pass.may_still_define(job) && !awaits_heir {
+                removed.push(job.name.clone());
+            }
+        }
+        removed.sort_unstable();
+        removed.iter().for_each(|name| drop(self.live.remove(name)));
+
+        self.unfinished = claims.waiting || self.handlers_in_use() != in_use;
+        let mut problems = pass.report.into_problems();
+        problems.extend(directory.outage(now).cloned());
+        Update { changed, removed, problems }
+    }
+
+    /// The handlers of live jobs that are not named after them.
+    fn handlers_in_use(&self) -> HashSet<Arc<Path>> {
+        let mut seen = HashSet::new();
+        let borrowers = self.live.values().filter(|job| job.handler_file.file_stem() != Some(job.name.as_ref()));
+        borrowers
+            .filter(|job| seen.insert(Arc::as_ptr(&job.handler_file)))
+            .map(|job| job.handler_file.clone())
+            .collect()
+    }
+}
+
+struct Pass<'a> {
+    directory: &'a Directory,
+    report: Report,
+    /// The line on which a job file's missing handler is reported, so that its jobs share one problem.
+    first_use: HashMap<(&'a Path, &'a Path), Option<usize>>,
+}
+
+impl<'a> Pass<'a> {
+    /// The problems that files have by themselves.
+    fn report_files(&mut self) {
+        let Directory { root, job_files, handlers, .. } = self.directory;
+        for file in job_files.values() {
+            match &file.content {
+                Ok(parsed) => {
+                    for fault in &parsed.file.faults {
+                        let line = parsed.file.line(fault.at);
+                        self.report.add(root.show(&file.path), line, &fault.message, fault.job.as_deref());
+                    }
+                }
+                Err(error) => self.report_unusable(&file.path, error, None),
+            }
+        }
+        for file in handlers.values() {
+            if let Err(error) = &file.content {
+                self.report_unusable(&file.path, error, None);
+            }
+        }
+    }
+
+    fn report_unusable(&mut self, path: &Path, error: &FileError, job: Option<&str>) {
+        if let FileError::Invalid(message) | FileError::Unreadable(message) = error {
+            self.report.add(self.directory.root.show(path), None, message, job);
+        }
+    }
+
+    fn report(&mut self, claim: &Claim, line: Option<usize>, message: &str) {
+        self.report.add(self.directory.root.show(claim.path), line, message, Some(&claim.draft.name));
+    }
+
+    /// Whether the job file of a live job is changing, or too broken to say that the job is gone.
+    fn may_still_define(&mut self, job: &Job) -> bool {
+        let key = job.source.with_extension(Kind::JobFile.extension());
+        let Some(file) = self.directory.job_files.get(&*key) else { return false };
+        match &file.content {
+            Err(error) => self.report_unusable(&file.path, error, Some(&job.name)),
+            Ok(parsed) if parsed.file.incomplete => {
+                if let Some(fault) = parsed.file.faults.iter().find(|fault| fault.job.is_none()) {
+                    let (path, line) = (self.directory.root.show(&file.path), parsed.file.line(fault.at));
+                    self.report.add(path, line, &fault.message, Some(&job.name));
+                }
+            }
+            Ok(_) => return !file.is_settled(),
+        }
+        true
+    }
+
+    fn judge(&mut self, rivals: &[Claim<'a>], live: Option<&Job>) -> Verdict {
+        let moved = live.filter(|job| rivals.iter().all(|claim| *claim.source != job.source));
+        if moved.is_some_and(|job| !job.is_bare() && self.may_still_define(job)) || rivals.iter().any(|c| !c.settled) {
+            return Verdict::Keep;
+        }
+        let [first, others @ ..] = rivals else { return Verdict::Keep };
+        for claim in others {
+            let line = first.line(first.draft.at).map(|line| format!(":{line}")).unwrap_or_default();
+            let (name, path) = (&claim.draft.name, self.directory.root.show(first.path));
+            let message = format!("the job {name:?} is also defined in {}{line}; rename one of them", path.display());
+            self.report(claim, claim.line(claim.draft.at), &message);
+            self.build(claim, None);
+        }
+        let verdict = self.build(first, live);
+        if others.is_empty() { verdict } else { Verdict::Keep }
+    }
+
+    fn build(&mut self, claim: &Claim<'a>, live: Option<&Job>) -> Verdict {
+        let draft = &claim.draft;
+        let Some(handler) = self.directory.handlers.get(claim.handler_file) else { return Verdict::Keep };
+        if let Some(file) = claim.file
+            && let Some(fault) = draft.cause.and_then(|index| file.faults.get(index))
+        {
+            self.report(claim, file.line(fault.at), &fault.message);
+        }
+        if let Err(message) = check_name(&draft.name) {
+            self.report.add(self.directory.root.show(claim.path), None, &format!("{message}; rename the file"), None);
+            return Verdict::Keep;
+        }
+        let compiled = handler.content.as_ref();
+        if !draft.broken && live.zip(compiled.ok()).is_some_and(|(job, compiled)| job.is_made_from(claim, compiled)) {
+            return Verdict::Keep;
+        }
+
+        // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
+        let mut settings = Settings::merge(compiled.map_or(&Draft::default(), |compiled| &compiled.defaults), draft);
+        let conflict = settings.parse_schedule().err();
+        if let Some(conflict) = &conflict {
+            self.report_conflict(claim, &handler.path, conflict);
+        }
+        match compiled {
+            Ok(_) if draft.broken || conflict.is_some() => Verdict::Keep,
+            Ok(compiled) => Verdict::Replace(Box::new(Job::new(claim, compiled, settings, &self.directory.root))),
+            Err(FileError::Missing) => {
+                self.report_missing(claim);
+                // To delete a job's code is to stop it. To name the wrong file is a mistake like any other.
+                let deleted = live.is_some_and(|job| job.handler_file == *claim.handler_file);
+                if deleted { Verdict::Remove } else { Verdict::Keep }
+            }
+            Err(error) => {
+                self.report_unusable(&handler.path, error, Some(&draft.name));
+                Verdict::Keep
+            }
+        }
+    }
+
+    fn report_conflict(&mut self, claim: &Claim, handler: &Path, conflict: &Conflict) {
+        let suspects = [conflict.key, "schedule", "dialect", "offset", "timezone"];
+        match suspects.into_iter().find_map(|key| claim.draft.place_of(key)) {
+            Some(at) => self.report(claim, claim.line(Some(at)), &conflict.message),
+            None => {
+                let message = format!("in its embedded defaults, {}", conflict.message);
+                self.report.add(self.directory.root.show(handler), None, &message, Some(&claim.draft.name));
+            }
+        }
+    }
+
+    fn report_missing(&mut self, claim: &Claim<'a>) {
+        let at = claim.draft.place_of("handler");
+        if at.is_none() && claim.draft.broken {
+            // The key that names the handler may be the broken one.
+            return;
+        }
+        let line = claim.line(at.or(claim.draft.at));
+        let line = *self.first_use.entry((claim.source, claim.handler_file)).or_insert(line);
+        let handler = self.directory.root.show(claim.handler_file);
+        let message = format!("the handler {} does not exist; add it, or set handler to its path", handler.display());
+        self.report(claim, line, &message);
+    }
+}

@@ -1,0 +1,116 @@
+//! Messages are part of the product, so their wording shows up in review.
+
+use std::path::Path;
+
+use super::*;
+
+/// Each `invalid/NAME.toml` must give exactly `invalid/NAME.txt`. `BLESS=1` rewrites those.
+#[test]
+fn each_invalid_file_gets_its_exact_messages() {
+    let cases = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/invalid")).unwrap();
+    let cases: Vec<_> = cases.map(|case| case.unwrap().path()).filter(|p| p.extension().unwrap() == "toml").collect();
+    assert!(!cases.is_empty());
+    for case in cases {
+        let site = Site::new();
+        let catalog = site.write("a.wasm", handler("")).write("a.toml", fs::read(&case).unwrap()).load();
+        let lines = site.messages(&catalog.problems).into_iter().zip(&catalog.problems);
+        let found: String = lines.map(|(line, problem)| format!("{line}\n    stops {:?}\n", problem.jobs)).collect();
+        if std::env::var_os("BLESS").is_some() {
+            fs::write(case.with_extension("txt"), &found).unwrap();
+        }
+        assert_eq!(found, fs::read_to_string(case.with_extension("txt")).unwrap(), "{}", case.display());
+        assert!(catalog.jobs.is_empty(), "{}", case.display());
+    }
+}
+
+fn only_problem(site: &Site) -> String {
+    let messages = site.messages(&site.load().problems);
+    assert_eq!(messages.len(), 1, "{messages:?}");
+    messages[0].clone()
+}
+
+#[test]
+fn embedded_defaults_neither_grant_nor_raise() {
+    for (defaults, message) in [
+        ("args = ['-v']", ", line 1: only a job file may set args"),
+        ("retries = 1\n[env]\nA = 'b'", ", line 2: only a job file may set env"),
+        ("allow.dirs = ['/::/']", ", line 1: only a job file may set allow.dirs"),
+        ("allow.read_dirs = ['/::/']", ", line 1: only a job file may set allow.read_dirs"),
+        ("handler = 'b.wasm'", ", line 1: only a job file may set handler"),
+        ("timeout = 'none'", ", line 1: only a job file may raise timeout above \"1h\""),
+        ("limits.memory = '257MiB'", ", line 1: only a job file may raise limits.memory above \"256MiB\""),
+        ("limits.fuel = 2e12", ", line 1: only a job file may raise limits.fuel above 1000000000000"),
+        ("schedule = '@sometimes'", ", schedule: unknown schedule"),
+    ] {
+        let found = only_problem(Site::new().write("a.wasm", handler(defaults)));
+        assert!(found.starts_with(&format!("jobs/a.wasm: in its embedded defaults{message}")), "{found}");
+    }
+}
+
+#[test]
+fn each_limit_holds_at_its_value_and_refuses_one_more() {
+    let list = |key: &str, count| format!("{key} = [{}]", "'a',".repeat(count));
+    let variables = |count| (0..count).map(|index| format!("env.V{index} = 1\n")).collect();
+    type Text<'a> = &'a dyn Fn(usize) -> String;
+    let cases: [(Text, usize, &str); 9] = [
+        (&|n| format!("retries = {n}"), 1_000, "from 0 to 1000"),
+        (&|n| format!("history = {n}"), 100_000_000, "from 0 to 100000000"),
+        (&|n| format!("limits.memory = {n}"), 4 << 30, "from 64KiB to 4GiB"),
+        (&|n| list("args", n), 1_024, "the limit is 1024"),
+        (&|n| list("allow.dirs", n), 32, "the limit is 32"),
+        (&variables, 1_024, "the limit is 1024"),
+        (&|n| format!("args = ['{}']", "x".repeat(n)), 256 << 10, "the limit of 256KiB"),
+        (&|n| format!("[[job]]\nname = '{}'", "x".repeat(n)), 128, "1 to 128 bytes"),
+        (&|n| "#".repeat(n), 8 << 20, "more than 8MiB"),
+    ];
+    for (text, limit, message) in cases {
+        let site = Site::new();
+        site.write("a.wasm", handler("")).write("a.toml", text(limit)).only_job();
+        let found = only_problem(site.write("a.toml", text(limit + 1)));
+        assert!(found.starts_with("jobs/a.toml:") && found.contains(message), "{found}");
+    }
+}
+
+#[test]
+fn an_oversized_file_is_refused_unread() {
+    let site = Site::new();
+    fs::File::create(site.path("a.toml")).unwrap().set_len((64 << 20) + 1).unwrap();
+    assert_eq!(only_problem(&site), "jobs/a.toml: this file has 67108865 bytes; the limit is 64MiB");
+}
+
+#[test]
+fn a_file_with_too_many_jobs_is_refused() {
+    let message = only_problem(Site::new().write("a.toml", "[[job]]\n".repeat(250_001)));
+    assert_eq!(message, "jobs/a.toml:250001: a file may hold 250000 jobs; move the rest to another file");
+}
+
+#[test]
+fn a_flood_of_problems_is_cut_short() {
+    let site = Site::new();
+    let text: String = (0..1_005).map(|index| format!("key{index} = 1\n")).collect();
+    let messages = site.messages(&site.write("a.toml", text).load().problems);
+    assert_eq!(messages[1_000..], ["jobs/a.toml: and 5 more problems; fix the ones above first"]);
+}
+
+#[test]
+fn another_encoding_is_named_with_its_line() {
+    assert_eq!(
+        only_problem(Site::new().write("a.toml", b"retries = 1\n# caf\xe9\n")),
+        "jobs/a.toml:2: this is neither UTF-8 nor UTF-16 text; save the file as UTF-8"
+    );
+}
+
+#[test]
+fn a_file_name_cannot_steer_the_terminal() {
+    assert_eq!(
+        only_problem(Site::new().write("a\x1b[2J.wasm", handler(""))),
+        "jobs/a\\u{1b}[2J.wasm: a job's name must not contain '\\u{1b}'; rename the file"
+    );
+}
+
+#[test]
+fn a_missing_directory_is_an_error() {
+    let site = Site::new();
+    let problem = crate::load(&site.path("../nowhere"), &SANDBOX).unwrap_err();
+    assert_eq!(site.messages(&[problem]), ["nowhere: the jobs directory does not exist; create it, or name another"]);
+}
