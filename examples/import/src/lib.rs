@@ -31,8 +31,8 @@ fn run(ctx: Context) -> Result<String> {
             return Ok(format!("imported {rows} rows"));
         }
         if ctx.stopping() {
-            // Returning `Ok` would end the run. This lets another host go on at once, and spends one of `retries`.
-            return Err(Error::retry_after(Duration::ZERO, format!("the host is stopping; {rows} rows are done")));
+            // Returning `Ok` would end the run. An error hands it over to another host, at no cost in `retries`.
+            return Err(Error::new(format!("the host is stopping; {rows} rows are done")));
         }
         fs::write(format!("/out/{}-{:08}.csv", ctx.run(), rows + 1), batch.join("\n") + "\n")?;
 
