@@ -10,6 +10,7 @@
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
 
 mod cli;
+mod control;
 mod coordinator;
 mod logging;
 

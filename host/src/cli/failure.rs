@@ -5,6 +5,8 @@ use std::process::ExitCode;
 
 use wasmcron_store::StoreError;
 
+use crate::control;
+
 #[derive(Debug)]
 pub enum Failure {
     /// Bad usage or bad input.
@@ -35,5 +37,11 @@ impl From<StoreError> for Failure {
             StoreError::Invalid(message) => Failure::Usage(message),
             other => Failure::Failed(other.to_string()),
         }
+    }
+}
+
+impl From<control::Error> for Failure {
+    fn from(error: control::Error) -> Failure {
+        if error.is_bad_request() { Failure::Usage(error.to_string()) } else { Failure::Failed(error.to_string()) }
     }
 }

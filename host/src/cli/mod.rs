@@ -1,9 +1,26 @@
 //! The command line: a module per command, each of which only parses and prints.
 
+mod backfill;
+mod cancel;
+mod check;
+mod hosts;
+mod jobs;
+mod logs;
+mod next;
+mod pause;
+mod retry;
+mod run;
+mod runs;
+mod trial;
+mod trigger;
+mod why;
+
+// What the commands share.
 mod failure;
 mod output;
-mod run;
+mod table;
 mod text;
+mod values;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,11 +31,21 @@ use clap::{Parser, Subcommand};
 pub use failure::Failure;
 pub use text::printable;
 
+use crate::control::Control;
+
 const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A leaderless scheduler for WebAssembly jobs
 #[derive(Parser)]
 #[command(name = "wasmcron", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  wasmcron try jobs/report.wasm    run a handler once, here
+  wasmcron run jobs                be a host; start as many as you like
+  wasmcron runs                    see what ran
+  wasmcron why report              ask about the latest slot
+
+Exit status: 0 done, 1 the job or the store failed, 2 bad usage or bad input.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -47,12 +74,49 @@ impl Globals {
         let (url, namespace) = (self.store.parse()?, self.namespace.clone());
         Ok(wasmcron_store::Options { url, namespace, create, timeout: STORE_TIMEOUT })
     }
+
+    /// Runs a command on the store, which must exist: only a host creates one.
+    fn operate<F: Future<Output = Result<(), Failure>>>(&self, command: impl FnOnce(Control) -> F) -> F::Output {
+        let options = self.store_options(false)?;
+        block_on(async {
+            let store = wasmcron_store::open(&options).await?;
+            command(Control::new(store, options.namespace)).await
+        })
+    }
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Be a host for the jobs in a directory
     Run(run::Args),
+    /// Validate a jobs directory, with no store
+    Check(check::Args),
+    /// List the coming slots of a schedule
+    Next(next::Args),
+    /// Run a handler or a job file once, here, with no store
+    Try(trial::Args),
+    /// List the jobs, their hosts and their load errors
+    Jobs(jobs::Args),
+    /// List the hosts
+    Hosts(hosts::Args),
+    /// List runs, newest first
+    Runs(runs::Args),
+    /// Show what a handler logged, and how its attempts ended
+    Logs(logs::Args),
+    /// Explain what became of a slot
+    Why(why::Args),
+    /// Add one run of a job
+    Trigger(trigger::Args),
+    /// Skip a job's slots until it is resumed
+    Pause(pause::Args),
+    /// Let a paused job run again, from its next slot on
+    Resume(pause::Args),
+    /// End a run that is waiting or running
+    Cancel(cancel::Args),
+    /// Open a failed or cancelled run again
+    Retry(retry::Args),
+    /// Run past slots that never ran
+    Backfill(backfill::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -69,5 +133,28 @@ pub fn main() -> ExitCode {
 fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
     match command {
         Command::Run(args) => run::run(globals, args),
+        Command::Check(args) => check::run(globals, args),
+        Command::Next(args) => next::run(globals, args),
+        Command::Try(args) => trial::run(globals, args),
+        Command::Jobs(args) => globals.operate(|control| jobs::run(globals, control, args)),
+        Command::Hosts(args) => globals.operate(|control| hosts::run(globals, control, args)),
+        Command::Runs(args) => globals.operate(|control| runs::run(globals, control, args)),
+        Command::Logs(args) => globals.operate(|control| logs::run(globals, control, args)),
+        Command::Why(args) => globals.operate(|control| why::run(globals, control, args)),
+        Command::Trigger(args) => globals.operate(|control| trigger::run(globals, control, args)),
+        Command::Pause(args) => globals.operate(|control| pause::run(globals, control, args, true)),
+        Command::Resume(args) => globals.operate(|control| pause::run(globals, control, args, false)),
+        Command::Cancel(args) => globals.operate(|control| cancel::run(globals, control, args)),
+        Command::Retry(args) => globals.operate(|control| retry::run(globals, control, args)),
+        Command::Backfill(args) => globals.operate(|control| backfill::run(globals, control, args)),
     }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::Failed(format!("cannot start a runtime: {error}")))?;
+    let result = runtime.block_on(work);
+    // A call that timed out may be stuck in the operating system still.
+    runtime.shutdown_background();
+    result
 }

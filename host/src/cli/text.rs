@@ -32,6 +32,11 @@ pub fn bytes(bytes: u64) -> String {
     }
 }
 
+/// Enough of it to tell two apart.
+pub fn revision(revision: &str) -> String {
+    revision.chars().take(8).collect()
+}
+
 /// A dash for a value that is not there.
 pub fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())

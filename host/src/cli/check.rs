@@ -1,0 +1,72 @@
+//! `wasmcron check`: validate a jobs directory, with no store.
+
+use std::path::PathBuf;
+
+use wasmcron_catalog::{Catalog, Job, Problem};
+use wasmcron_sandbox::{Sandbox, Settings, default_cache_dir};
+
+use super::text::{or_dash, revision};
+use super::{Failure, Globals, output, table, values};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron check
+  wasmcron check deploy/jobs --json
+
+Every handler is compiled and linked, as a host would. The exit status is 2 if there is a problem.")]
+pub struct Args {
+    /// The jobs directory
+    #[arg(default_value = "./jobs")]
+    dir: PathBuf,
+
+    #[command(flatten)]
+    cache: Cache,
+}
+
+#[derive(clap::Args)]
+pub struct Cache {
+    /// Where compiled handlers are kept [default: ~/.cache/wasmcron]
+    #[arg(long, env = "WASMCRON_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl Cache {
+    pub fn sandbox(self) -> Result<Sandbox, Failure> {
+        let settings = Settings { cache_dir: self.cache_dir.or_else(default_cache_dir), concurrency: 1 };
+        Sandbox::new(settings).map_err(|error| Failure::Failed(error.to_string()))
+    }
+}
+
+pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
+    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.sandbox()?)
+        .map_err(|problem| Failure::Usage(problem.to_string()))?;
+    if globals.json {
+        output::json(&jobs)?;
+    } else if !jobs.is_empty() {
+        table::print(["JOB", "SCHEDULE", "NEXT", "REVISION", "FILE"], jobs.iter().map(|job| row(job)))?;
+    } else if problems.is_empty() {
+        output::note(format_args!("{} holds no jobs; put a .wasm file there", args.dir.display()));
+    }
+    refuse(&problems)
+}
+
+/// Fails if there are problems, with an error line for each.
+pub fn refuse(problems: &[Problem]) -> Result<(), Failure> {
+    let Some((last, others)) = problems.split_last() else { return Ok(()) };
+    for problem in others {
+        output::note(format_args!("error: {problem}"));
+    }
+    Err(Failure::Usage(last.to_string()))
+}
+
+fn row(job: &Job) -> [String; 5] {
+    let schedule = job.definition.policy.schedule.as_ref();
+    [
+        job.name.clone(),
+        schedule.map_or_else(|| "on trigger".to_owned(), |schedule| table::clip(&schedule.to_string(), 48)),
+        or_dash(schedule.and_then(|schedule| schedule.next_after(values::now()))),
+        revision(&job.definition.revision),
+        job.file.file_name().unwrap_or_default().display().to_string(),
+    ]
+}

@@ -1,0 +1,155 @@
+//! `wasmcron try`: one attempt, here, with no store.
+
+mod services;
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Instant;
+
+use serde::Serialize;
+use tokio::sync::oneshot;
+use wasmcron_catalog::{Catalog, Job};
+use wasmcron_model::{Outcome, duration};
+use wasmcron_protocol::slot_run_id;
+use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
+
+use super::text::bytes;
+use super::{Failure, Globals, check, output, values};
+use crate::control::words::{second, span};
+use services::InMemory;
+
+const MAX_NAMED_JOBS: usize = 10;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron try jobs/report.wasm
+  wasmcron try jobs/report.toml --input '{\"full\": true}'
+  wasmcron try jobs/billing.toml --job invoices --json
+
+The job's limits and grants apply. Its checkpoint and state start empty, and are not kept.
+The exit status is 1 unless the attempt succeeds. Ctrl-C aborts it.")]
+pub struct Args {
+    /// A .wasm handler, which takes the job file beside it, or a job file
+    file: PathBuf,
+
+    /// Which job to run, if the file defines several
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
+
+    #[command(flatten)]
+    input: values::Input,
+
+    #[command(flatten)]
+    cache: check::Cache,
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    job: &'a str,
+    outcome: Outcome,
+    result: Option<&'a str>,
+    error: Option<&'a str>,
+    fuel: u64,
+    memory: u64,
+    duration: String,
+    logs: Vec<Line>,
+}
+
+#[derive(Serialize)]
+struct Line {
+    level: Level,
+    text: String,
+}
+
+pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
+    let input = args.input.read()?;
+    let sandbox = args.cache.sandbox()?;
+    let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
+
+    let (log, lines) = mpsc::channel();
+    // A terminal may block, and a handler's log must not.
+    let printer = thread::spawn(move || lines.into_iter().map(show).collect::<Vec<Line>>());
+    let started = Instant::now();
+    let report = attempt(&sandbox, &job, context(globals, &job, input), log)?;
+    let took = started.elapsed();
+    let logs = printer.join().unwrap_or_default();
+
+    let Report { outcome, ref result, ref error, fuel, memory, .. } = report;
+    let (result, error) = (result.as_deref(), error.as_deref());
+    if globals.json {
+        let duration = duration::format(took);
+        output::json(&Summary { job: &job.name, outcome, result, error, fuel, memory, duration, logs })?;
+    } else {
+        let (took, memory) = (span(took), bytes(memory));
+        output::lines(&format!("outcome  {outcome}\ntime     {took}\nfuel     {fuel}\nmemory   {memory}"))?;
+        for (label, text) in [("result", result), ("error", error)] {
+            text.map_or(Ok(()), |text| output::lines(&format!("{label:<9}{text}")))?;
+        }
+    }
+    match outcome {
+        Outcome::Succeeded => Ok(()),
+        _ => Err(Failure::Failed(format!("{} ended as {outcome}", job.name))),
+    }
+}
+
+fn pick(Catalog { mut jobs, problems }: Catalog, name: Option<&str>) -> Result<Arc<Job>, Failure> {
+    if let Some(job) = jobs.iter().find(|job| Some(job.name.as_str()) == name) {
+        return Ok(job.clone());
+    }
+    check::refuse(&problems)?;
+    let mut names: Vec<&str> = jobs.iter().take(MAX_NAMED_JOBS).map(|job| job.name.as_str()).collect();
+    names.extend((jobs.len() > MAX_NAMED_JOBS).then_some("..."));
+    let names = names.join(", ");
+    Err(Failure::Usage(match (name, jobs.len()) {
+        (None, 1) => return Ok(jobs.remove(0)),
+        (_, 0) => "the file defines no job".to_owned(),
+        (Some(name), _) => format!("the file defines no job {name:?}; it has {names}"),
+        (None, count) => format!("the file defines {count} jobs; pick one with --job: {names}"),
+    }))
+}
+
+fn context(globals: &Globals, job: &Job, input: Option<String>) -> Context {
+    let now = values::now();
+    Context {
+        job: job.name.clone(),
+        // Not the slot's id, which a handler may use as the idempotency key of a real run.
+        run: slot_run_id(&format!("{}/try", globals.namespace), &job.name, now, 0).0,
+        slot: second(now),
+        attempt: 1,
+        fence: now.micros().unsigned_abs(),
+        host: "try".to_owned(),
+        shard: 0,
+        shards: 1,
+        input,
+    }
+}
+
+fn attempt(sandbox: &Sandbox, job: &Job, context: Context, log: mpsc::Sender<LogLine>) -> Result<Report, Failure> {
+    let (abort, aborted) = oneshot::channel();
+    let attempt = Attempt {
+        handler: job.handler.clone(),
+        context,
+        limits: job.limits.clone(),
+        grants: job.grants.clone(),
+        lease: Lease::endless(),
+        abort: aborted,
+        services: Arc::new(InMemory::new(job.definition.revision.clone(), log)),
+    };
+    super::block_on(async {
+        // Listening starts here, before the handler does.
+        let mut interrupt = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())
+            .map_err(|error| Failure::Failed(format!("cannot listen for Ctrl-C: {error}")))?;
+        tokio::spawn(async move {
+            interrupt.recv().await;
+            let _ = abort.send(Outcome::Cancelled);
+        });
+        Ok(sandbox.run(attempt).await)
+    })
+}
+
+fn show(LogLine { level, text }: LogLine) -> Line {
+    output::note(format_args!("{level:<6}  {text}"));
+    Line { level, text }
+}

@@ -1,0 +1,89 @@
+//! `wasmcron trigger`: one extra run.
+
+use std::time::Duration;
+
+use wasmcron_model::{Run, Status, Time, duration};
+
+use super::{Failure, Globals, output, values};
+use crate::control::words::second;
+use crate::control::{Control, Known, Trigger, When};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron trigger report
+  wasmcron trigger report --input '{\"full\": true}' --wait
+  wasmcron trigger remind --in 2d --key user-42
+
+It prints the run's id, or with --wait the run's result.")]
+pub struct Args {
+    /// The job
+    job: String,
+
+    #[command(flatten)]
+    input: values::Input,
+
+    /// Run at this RFC 3339 instant [default: now]
+    #[arg(long, value_name = "INSTANT")]
+    at: Option<Time>,
+
+    /// Run after this long
+    #[arg(long = "in", value_name = "DURATION", conflicts_with = "at", value_parser = duration::parse)]
+    delay: Option<Duration>,
+
+    /// An idempotency key of up to 256 bytes: the same key twice is one run
+    #[arg(long)]
+    key: Option<String>,
+
+    /// Wait for the run to end, and exit with 1 unless it succeeded
+    #[arg(long)]
+    wait: bool,
+}
+
+pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
+    let when = args.at.map_or(When::In(args.delay.unwrap_or_default()), When::At);
+    let mut triggered = control.trigger(&args.job, Trigger { when, input: args.input.read()?, key: args.key }).await?;
+    let (Known::Run(Run { id, .. }) | Known::Pruned { id, .. }) = &triggered.run;
+    let id = id.clone();
+    if triggered.duplicate {
+        output::note(format_args!("this key was used before, for run {id}; nothing was added"));
+    }
+    if let Known::Run(Run { status: Status::Waiting, due, .. }) = triggered.run {
+        if let Some(due) = due.filter(|_| args.at.is_some() || args.delay.is_some()) {
+            output::note(format_args!("run {id} is due at {}", second(due)));
+        }
+        warn_if_stuck(&control, &args.job).await;
+    }
+    if !args.wait {
+        return if globals.json { output::json(&triggered) } else { output::line(id) };
+    }
+
+    let run = control.wait(&id).await?;
+    let verdict = verdict(&run);
+    if globals.json {
+        triggered.run = Known::Run(run);
+        output::json(&triggered)?;
+    } else {
+        output::lines(&run.result.unwrap_or_default())?;
+    }
+    verdict
+}
+
+/// The order has been carried out by now, so a failure to look is none of the command's.
+pub async fn warn_if_stuck(control: &Control, job: &str) {
+    if let Ok(Some(obstacle)) = control.obstacle(job).await {
+        output::note(format_args!("warning: {job} cannot start at present, because {obstacle}"));
+    }
+}
+
+fn verdict(run: &Run) -> Result<(), Failure> {
+    let id = &run.id;
+    Err(Failure::Failed(match (run.status, run.attempts.last()) {
+        (Status::Succeeded, _) => return Ok(()),
+        (Status::Failed, Some(last)) => {
+            let error = last.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            format!("run {id} ended as {} on host {}{error}", last.outcome, last.host)
+        }
+        (status, _) => format!("run {id} ended as {status}"),
+    }))
+}

@@ -1,0 +1,160 @@
+//! The hosts, as their leases and catalogs show them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use wasmcron_model::{Scan, Time, duration, keywords};
+use wasmcron_protocol::HostId;
+use wasmcron_protocol::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
+
+use super::{Control, Result};
+
+keywords! {
+    pub enum HostState {
+        Live = "live",
+        /// It has a lease, but has yet to renew it.
+        Joining = "joining",
+        Stopping = "stopping",
+        /// Its lease has not been renewed for its whole length, and no host has revoked it yet.
+        Expired = "expired",
+        Released = "released",
+        Revoked = "revoked",
+    }
+}
+
+impl HostState {
+    pub fn is_alive(self) -> bool {
+        matches!(self, HostState::Live | HostState::Joining | HostState::Stopping)
+    }
+
+    /// Unlike the protocol, this goes by the wall clock: one look must be enough, and nothing rests on it.
+    fn of(id: &HostId, lease: &LeaseRecord, now: Time) -> HostState {
+        match (lease.state, lease.renewed) {
+            (LeaseState::Released, _) => HostState::Released,
+            (LeaseState::Revoked, _) => HostState::Revoked,
+            (_, Some(renewed)) if now.since(renewed) >= id.lease() => HostState::Expired,
+            (LeaseState::Stopping, _) => HostState::Stopping,
+            (LeaseState::Live, None) => HostState::Joining,
+            (LeaseState::Live, Some(_)) => HostState::Live,
+        }
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct HostView {
+    pub name: String,
+    /// Differs after each restart.
+    pub id: HostId,
+    pub state: HostState,
+    /// Open attempts.
+    pub running: usize,
+    pub concurrency: u32,
+    /// Known only while the host is alive.
+    pub jobs: Option<usize>,
+    pub errors: Vec<String>,
+    pub labels: BTreeMap<String, String>,
+    pub release: String,
+    #[serde(with = "duration")]
+    pub lease: Duration,
+    pub joined: Option<Time>,
+    pub renewed: Option<Time>,
+}
+
+pub(super) struct Fleet {
+    pub now: Time,
+    /// By name, and then oldest first.
+    pub members: Vec<Member>,
+}
+
+pub(super) struct Member {
+    pub id: HostId,
+    pub state: HostState,
+    pub lease: LeaseRecord,
+    /// Only for a host that is alive.
+    pub catalog: Option<Arc<CatalogRecord>>,
+    has_attempts: bool,
+}
+
+impl Fleet {
+    /// The hosts that still claim runs, with the revision of the job that each holds.
+    pub fn holders<'a>(&'a self, job: &'a str) -> impl Iterator<Item = (&'a Member, &'a String)> {
+        let claiming = self.members.iter().filter(|member| member.state != HostState::Stopping);
+        claiming.filter_map(move |member| Some((member, member.catalog.as_ref()?.jobs.get(job)?)))
+    }
+
+    /// The first error that keeps a job from loading on some host.
+    pub fn load_error(&self, job: &str) -> Option<&str> {
+        let mut errors = self.members.iter().flat_map(|member| &member.catalog).flat_map(|catalog| &catalog.errors);
+        errors.find(|error| error.jobs.iter().any(|name| name == job)).map(|error| error.message.as_str())
+    }
+}
+
+impl Control {
+    /// Every host that the store remembers, which is for some minutes after its end.
+    pub async fn hosts(&self) -> Result<Vec<HostView>> {
+        let mut views = Vec::new();
+        for member in self.fleet().await?.members {
+            let running = self.running_on(&member).await?;
+            let Member { id, state, lease, catalog, .. } = member;
+            views.push(HostView {
+                name: id.name().to_owned(),
+                state,
+                running,
+                concurrency: lease.concurrency,
+                jobs: catalog.as_ref().map(|catalog| catalog.jobs.len()),
+                errors: catalog.iter().flat_map(|catalog| &catalog.errors).map(|error| error.message.clone()).collect(),
+                labels: lease.labels,
+                release: lease.release,
+                lease: id.lease(),
+                joined: lease.joined,
+                renewed: lease.renewed,
+                id,
+            });
+        }
+        Ok(views)
+    }
+
+    pub(super) async fn fleet(&self) -> Result<Fleet> {
+        let snapshot = self.snapshot().await?;
+        let mut catalogs = HashMap::new();
+        let mut members = Vec::new();
+        // To the hosts too, an unreadable lease counts as missing.
+        for (record, lease) in snapshot.leases.iter().filter_map(|record| Some((record, decode(record).ok()?))) {
+            let id = HostId::from(record.id.key.as_str());
+            let state = HostState::of(&id, &lease, snapshot.now);
+            let catalog = match lease.catalog.as_ref().filter(|_| state.is_alive()) {
+                Some(hash) => self.catalog(&id, hash, &mut catalogs).await?,
+                None => None,
+            };
+            members.push(Member { has_attempts: snapshot.holders.contains(&record.id.key), id, state, lease, catalog });
+        }
+        members.sort_by(|a, b| (a.id.name(), a.lease.joined).cmp(&(b.id.name(), b.lease.joined)));
+        Ok(Fleet { now: snapshot.now, members })
+    }
+
+    /// Hosts with the same files have the same catalog, which is read once.
+    async fn catalog(
+        &self,
+        host: &HostId,
+        hash: &str,
+        known: &mut HashMap<String, Arc<CatalogRecord>>,
+    ) -> Result<Option<Arc<CatalogRecord>>> {
+        if let Some(catalog) = known.get(hash) {
+            return Ok(Some(catalog.clone()));
+        }
+        let Some(record) = self.record(CatalogRecord::id(host)).await? else { return Ok(None) };
+        let catalog = Arc::new(decode::<CatalogRecord>(&record)?);
+        known.insert(catalog.hash.clone(), catalog.clone());
+        Ok(Some(catalog))
+    }
+
+    pub(super) async fn running_on(&self, member: &Member) -> Result<usize> {
+        if !member.has_attempts {
+            return Ok(0);
+        }
+        let held = Scan::Holder { holder: member.id.to_string(), limit: member.lease.concurrency };
+        Ok(self.store.scan(&held).await?.len())
+    }
+}

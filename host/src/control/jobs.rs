@@ -1,0 +1,189 @@
+//! The jobs, as their records and the live hosts' catalogs show them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use wasmcron_model::{Kind, Record, Time, keywords};
+use wasmcron_protocol::stored::{JobRecord, Latest, decode};
+
+use super::fleet::Fleet;
+use super::{Control, Error, Result};
+
+/// No store keeps a longer key.
+const MAX_KEY_BYTES: usize = 512;
+
+keywords! {
+    /// The first of these that applies.
+    #[derive(Default)]
+    pub enum JobState {
+        /// No version of it has ever loaded, or its record is damaged.
+        #[default]
+        Broken = "broken",
+        Paused = "paused",
+        /// No live host holds its current revision.
+        NoHost = "no-host",
+        Running = "running",
+        Waiting = "waiting",
+        /// Its schedule has no slot left.
+        Finished = "finished",
+        Idle = "idle",
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct JobView {
+    /// `None` for a file too broken to tell which jobs it means.
+    pub name: Option<String>,
+    pub state: JobState,
+    pub schedule: Option<String>,
+    pub timezone: Option<String>,
+    pub next: Option<Time>,
+    pub paused: bool,
+    pub running: u64,
+    /// Rows in line, some of which may stand for many slots.
+    pub waiting: u64,
+    pub latest: Option<Latest>,
+    pub revision: Option<String>,
+    pub hosts: Vec<String>,
+    pub standby: Vec<Standby>,
+    pub errors: Vec<JobError>,
+}
+
+/// A host that holds another revision than the current one.
+#[derive(Debug, Serialize)]
+pub struct Standby {
+    pub host: String,
+    pub revision: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct JobError {
+    pub message: String,
+    pub hosts: Vec<String>,
+}
+
+impl JobView {
+    fn new(job: JobRecord, fleet: &Fleet) -> JobView {
+        let (mut hosts, mut standby) = (Vec::new(), Vec::new());
+        for (member, revision) in fleet.holders(&job.name) {
+            let host = member.id.name().to_owned();
+            match *revision == job.definition.revision {
+                true => hosts.push(host),
+                false => standby.push(Standby { host, revision: revision.clone() }),
+            }
+        }
+        let schedule = job.policy().schedule.as_ref();
+        let next = schedule.and_then(|schedule| schedule.next_after(job.cursor.max(fleet.now - job.delay())));
+        let seated = |at_work: bool| u64::from(job.run.as_ref().is_some_and(|run| run.holder.is_some() == at_work));
+        let (running, waiting) =
+            (seated(true) + u64::from(job.detached), job.queue.letters.saturating_add(seated(false)));
+        let state = match () {
+            () if job.paused.is_some() => JobState::Paused,
+            () if hosts.is_empty() => JobState::NoHost,
+            () if running > 0 => JobState::Running,
+            () if waiting > 0 => JobState::Waiting,
+            () if schedule.is_some() && next.is_none() => JobState::Finished,
+            () => JobState::Idle,
+        };
+        JobView {
+            state,
+            schedule: schedule.map(|schedule| schedule.expression().to_owned()),
+            timezone: schedule.map(|schedule| schedule.timezone().to_owned()),
+            next,
+            paused: job.paused.is_some(),
+            running,
+            waiting,
+            latest: job.latest,
+            revision: Some(job.definition.revision),
+            hosts,
+            standby,
+            errors: Vec::new(),
+            name: Some(job.name),
+        }
+    }
+
+    fn broken(name: Option<String>, errors: Vec<JobError>) -> JobView {
+        JobView { name, errors, ..JobView::default() }
+    }
+}
+
+/// The live hosts' load errors, by the job that each concerns.
+fn load_errors(fleet: &Fleet) -> BTreeMap<Option<&str>, Vec<JobError>> {
+    let mut hosts: BTreeMap<(Option<&str>, &str), BTreeSet<&str>> = BTreeMap::new();
+    for member in &fleet.members {
+        for error in member.catalog.iter().flat_map(|catalog| &catalog.errors) {
+            let jobs = error.jobs.iter().map(|job| Some(job.as_str())).chain(error.jobs.is_empty().then_some(None));
+            for job in jobs {
+                hosts.entry((job, &error.message)).or_default().insert(member.id.name());
+            }
+        }
+    }
+    let mut errors: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for ((job, message), hosts) in hosts {
+        let hosts = hosts.into_iter().map(str::to_owned).collect();
+        errors.entry(job).or_default().push(JobError { message: message.to_owned(), hosts });
+    }
+    errors
+}
+
+impl Control {
+    /// Every job by name, with those that never loaded.
+    pub async fn jobs(&self) -> Result<Vec<JobView>> {
+        let fleet = self.fleet().await?;
+        let mut views = BTreeMap::new();
+        self.each(Kind::Job, |record| {
+            let view = decode(&record).map(|job| JobView::new(job, &fleet)).unwrap_or_else(|unreadable| {
+                let error = JobError { message: unreadable.to_string(), hosts: Vec::new() };
+                JobView::broken(Some(record.id.key.clone()), vec![error])
+            });
+            views.insert(Some(record.id.key), view);
+        })
+        .await?;
+        for (name, errors) in load_errors(&fleet) {
+            let view = views.entry(name.map(str::to_owned));
+            view.or_insert_with_key(|name| JobView::broken(name.clone(), Vec::new())).errors.extend(errors);
+        }
+        Ok(views.into_values().collect())
+    }
+
+    pub(super) async fn job(&self, name: &str) -> Result<JobRecord> {
+        Ok(decode(&self.job_record(name).await?)?)
+    }
+
+    pub(super) async fn job_record(&self, name: &str) -> Result<Record> {
+        match self.find_job(name).await? {
+            Some(record) => Ok(record),
+            None => Err(self.missing_job(name).await?),
+        }
+    }
+
+    pub(super) async fn find_job(&self, name: &str) -> Result<Option<Record>> {
+        if name.len() > MAX_KEY_BYTES || name.contains('\0') {
+            return Ok(None);
+        }
+        self.record(JobRecord::id(name)).await
+    }
+
+    /// Looks for the most helpful thing to say about a name that has no record.
+    pub(super) async fn missing_job(&self, name: &str) -> Result<Error> {
+        if let Some(cause) = self.fleet().await?.load_error(name) {
+            return Ok(Error::NotLoaded { name: name.to_owned(), cause: cause.to_owned() });
+        }
+        let name: String = name.chars().take(MAX_KEY_BYTES).collect();
+        let typed = name.trim().to_lowercase();
+        let typed = typed.trim_end_matches(".wasm").trim_end_matches(".toml");
+        let mut allowed = (typed.len() / 3).clamp(1, 4);
+        let mut nearest = None;
+        self.each(Kind::Job, |record| {
+            let known = record.id.key;
+            if known.len().abs_diff(typed.len()) <= allowed {
+                let distance = strsim::osa_distance(typed, &known.to_lowercase());
+                if distance < allowed || (distance == allowed && nearest.is_none()) {
+                    (allowed, nearest) = (distance, Some(known));
+                }
+            }
+        })
+        .await?;
+        Ok(Error::NoSuchJob { name, nearest })
+    }
+}

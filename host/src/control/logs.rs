@@ -1,0 +1,194 @@
+//! What handlers wrote, and how their attempts ended, in order and as it arrives.
+
+use serde::Serialize;
+use wasmcron_model::{Attempt, Run, RunId, Status, Time};
+use wasmcron_protocol::stored::{JobRecord, LOG_PREFIX, LogEntry, decode};
+
+use super::runs::parse_run_id;
+use super::{Control, Error, Result, patiently};
+
+/// The statuses of a run that has attempts, open ones first: one that ends between two queries is still found.
+const STARTED: [Status; 5] = [Status::Running, Status::Waiting, Status::Succeeded, Status::Failed, Status::Cancelled];
+/// History is ordered by slot and not by start, so a search for recent attempts goes on past this many older ones.
+const LOOK_PAST: usize = 31;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum LogEvent {
+    Start { run: RunId, attempt: u32, at: Time, job: String, slot: Time, host: String },
+    Line { run: RunId, attempt: u32, at: Time, level: String, text: String },
+    End(AttemptEnd),
+}
+
+#[derive(Debug, Serialize)]
+pub struct AttemptEnd {
+    pub run: RunId,
+    pub attempt: u32,
+    pub at: Time,
+    #[serde(flatten)]
+    pub details: Attempt,
+    pub result: Option<String>,
+}
+
+/// Whose log it is.
+#[derive(Clone, Debug)]
+pub enum Subject {
+    Job(String),
+    Run(RunId),
+}
+
+/// A place in the log of a run, or of a job's runs.
+pub struct LogReader {
+    control: Control,
+    pub subject: Subject,
+    /// The job's attempts up to this fence have been found.
+    fence: Option<u64>,
+    open: Vec<Cursor>,
+}
+
+#[derive(Clone)]
+struct Cursor {
+    run: RunId,
+    /// The last attachment that was read.
+    after: Option<String>,
+    /// The numbers of the last attempts whose start and end were told.
+    started: u32,
+    ended: u32,
+}
+
+impl Control {
+    /// A job's log begins with its latest run that has attempts.
+    pub async fn logs(&self, job_or_run: &str) -> Result<LogReader> {
+        let (subject, open) = if self.find_job(job_or_run).await?.is_some() {
+            (Subject::Job(job_or_run.to_owned()), Vec::new())
+        } else if let Some(run) = self.find_run(job_or_run).await? {
+            (Subject::Run(run.id.clone()), vec![Cursor::new(run.id)])
+        } else if parse_run_id(job_or_run).is_some() {
+            return Err(Error::NoSuchRun(job_or_run.to_owned()));
+        } else {
+            return Err(self.missing_job(job_or_run).await?);
+        };
+        Ok(LogReader { control: self.clone(), subject, fence: None, open })
+    }
+
+    /// The runs with an attempt after the fence `seen`, in order; without one, only the run that started last.
+    async fn started_since(&self, job: &JobRecord, seen: Option<u64>) -> Result<Vec<RunId>> {
+        let is_new = |attempt: &&Attempt| Some(attempt.fence) > seen && attempt.fence <= job.fence;
+        let fence = |run: &Run| run.attempts.iter().rfind(is_new).map(|attempt| (attempt.fence, run.id.clone()));
+        let mut found = Vec::from_iter(job.run.as_ref().and_then(|run| fence(&run.row)));
+        for status in STARTED {
+            let mut rows = self.rows(Some(&job.name), Some(status), None);
+            let mut passed = 0;
+            while passed <= LOOK_PAST
+                && let Some(row) = rows.next().await?
+            {
+                let new = fence(&row);
+                passed += usize::from(new.is_none() || seen.is_none());
+                found.extend(new);
+            }
+        }
+        found.sort_unstable();
+        let unwanted = if seen.is_none() { found.len().saturating_sub(1) } else { 0 };
+        Ok(found.into_iter().skip(unwanted).map(|(_, run)| run).collect())
+    }
+}
+
+impl LogReader {
+    /// What has been added since the last call.
+    pub async fn read(&mut self) -> Result<Vec<LogEvent>> {
+        let (fence, open, events) = self.advance().await?;
+        (self.fence, self.open) = (fence, open);
+        Ok(events)
+    }
+
+    /// The same, but it rides out a store that is away.
+    pub async fn read_patiently(&mut self) -> Result<Vec<LogEvent>> {
+        let (fence, open, events) = patiently(|| self.advance()).await?;
+        (self.fence, self.open) = (fence, open);
+        Ok(events)
+    }
+
+    /// Whether nothing more can come. A job's log has no end.
+    pub fn is_finished(&self) -> bool {
+        matches!(self.subject, Subject::Run(_)) && self.open.is_empty()
+    }
+
+    /// Changes nothing, so that a read which fails half-way loses no line.
+    async fn advance(&self) -> Result<(Option<u64>, Vec<Cursor>, Vec<LogEvent>)> {
+        let (mut fence, mut cursors) = (self.fence, self.open.clone());
+        if let Subject::Job(name) = &self.subject {
+            let job: JobRecord = decode(&self.control.job_record(name).await?)?;
+            if Some(job.fence) > fence {
+                for run in self.control.started_since(&job, fence).await? {
+                    if cursors.iter().all(|cursor| cursor.run != run) {
+                        cursors.push(Cursor::new(run));
+                    }
+                }
+                fence = Some(job.fence);
+            }
+        }
+        let (mut open, mut events) = (Vec::new(), Vec::new());
+        for mut cursor in cursors {
+            if cursor.read(&self.control, &mut events).await? {
+                open.push(cursor);
+            }
+        }
+        Ok((fence, open, events))
+    }
+}
+
+impl Cursor {
+    fn new(run: RunId) -> Cursor {
+        Cursor { run, after: None, started: 0, ended: 0 }
+    }
+
+    /// Tells whether more may follow.
+    async fn read(&mut self, control: &Control, events: &mut Vec<LogEvent>) -> Result<bool> {
+        // The row comes first: once it shows an attempt as ended, that attempt's log is all there.
+        let Some(run) = control.store.run(&self.run).await? else { return Ok(false) };
+        let latest = run.attempts.last().map_or(0, |attempt| attempt.number);
+        for piece in control.store.attachments(&self.run, LOG_PREFIX, self.after.as_deref()).await? {
+            let entries = LogEntry::decode(&piece);
+            if run.status.is_open() && entries.first().is_some_and(|entry| entry.attempt > latest) {
+                break;
+            }
+            for LogEntry { at, attempt, level, text } in entries {
+                self.tell_attempts(&run, attempt, events);
+                events.push(LogEvent::Line { run: run.id.clone(), attempt, at, level, text });
+            }
+            self.after = Some(piece.name);
+        }
+        self.tell_attempts(&run, u32::MAX, events);
+        Ok(run.status.is_open())
+    }
+
+    /// Tells of the starts and ends that come before the lines of attempt `until`.
+    fn tell_attempts(&mut self, run: &Run, until: u32, events: &mut Vec<LogEvent>) {
+        for details in run.attempts.iter().take_while(|details| details.number <= until) {
+            let attempt = details.number;
+            if attempt > self.started {
+                self.started = attempt;
+                let (job, host) = (run.job.clone(), details.host.clone());
+                events.push(LogEvent::Start {
+                    run: run.id.clone(),
+                    attempt,
+                    at: details.started,
+                    job,
+                    slot: run.slot,
+                    host,
+                });
+            }
+            if let Some(at) = details.ended.filter(|_| attempt > self.ended && attempt < until) {
+                self.ended = attempt;
+                let result = run.result.clone().filter(|_| run.attempts.last() == Some(details));
+                events.push(LogEvent::End(AttemptEnd {
+                    run: run.id.clone(),
+                    attempt,
+                    at,
+                    details: details.clone(),
+                    result,
+                }));
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What an operator can ask and do. It needs only the store, prints nothing, and returns plain views.
+//!
+//! | module | job |
+//! |---|---|
+//! | `fleet`, `jobs`, `runs`, `logs` | look |
+//! | `why` | explain a slot |
+//! | `orders` | change something, exactly once |
+//! | `words` | amounts and instants as people say them |
+
+mod error;
+mod fleet;
+mod jobs;
+mod logs;
+mod orders;
+mod runs;
+mod why;
+pub mod words;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot};
+use wasmcron_store::Store;
+
+pub use error::{Error, Result};
+pub use fleet::{HostState, HostView};
+pub use jobs::{JobState, JobView};
+pub use logs::{LogEvent, Subject};
+pub use orders::{Known, MAX_INPUT_BYTES, Trigger, When};
+
+/// How many records or rows one request reads.
+const PAGE: u32 = 1_000;
+/// How long whoever watches a run puts up with a store that is away.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Control {
+    store: Arc<dyn Store>,
+    namespace: String,
+}
+
+impl Control {
+    /// `namespace` is the one that `store` was opened with.
+    pub fn new(store: Arc<dyn Store>, namespace: String) -> Control {
+        Control { store, namespace }
+    }
+
+    /// The store's clock, leases and holders.
+    async fn snapshot(&self) -> Result<Snapshot> {
+        Ok(self.store.poll(Poll { offset: 0, limit: 0 }).await?)
+    }
+
+    async fn record(&self, id: RecordId) -> Result<Option<Record>> {
+        Ok(self.store.get(&[id]).await?.pop().flatten())
+    }
+
+    /// Visits every record of a kind, in key order.
+    async fn each(&self, kind: Kind, mut visit: impl FnMut(Record)) -> Result<()> {
+        let mut after = None;
+        loop {
+            let page = self.store.scan(&Scan::Prefix { kind, prefix: String::new(), after, limit: PAGE }).await?;
+            after = page.last().filter(|_| page.len() >= PAGE as usize).map(|record| record.id.key.clone());
+            page.into_iter().for_each(&mut visit);
+            if after.is_none() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Repeats a read while the store is away.
+async fn patiently<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match read().await {
+            Err(error) if error.may_pass() && Instant::now() < deadline => {}
+            answer => return answer,
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}

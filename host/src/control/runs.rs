@@ -1,0 +1,103 @@
+//! History: the runs, and the rows that stand for many slots.
+
+use std::time::Duration;
+
+use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
+
+use super::{Control, Error, PAGE, Result, patiently};
+
+pub(super) const TICK: Duration = Duration::from_micros(1);
+
+/// History rows, newest first, read in pages that grow.
+pub(super) struct Rows<'a> {
+    control: &'a Control,
+    /// `None` after the last page.
+    query: Option<HistoryQuery>,
+    page: std::vec::IntoIter<Run>,
+}
+
+impl Rows<'_> {
+    pub async fn next(&mut self) -> Result<Option<Run>> {
+        if self.page.len() == 0
+            && let Some(query) = self.query.take()
+        {
+            let page = self.control.store.history(&query).await?;
+            self.query = page.last().filter(|_| page.len() >= query.limit as usize).map(|last| HistoryQuery {
+                before: Some((last.slot, last.id.clone())),
+                limit: PAGE.min(query.limit * 4),
+                ..query
+            });
+            self.page = page.into_iter();
+        }
+        Ok(self.page.next())
+    }
+}
+
+impl Control {
+    /// Newest first.
+    pub async fn runs(&self, job: Option<&str>, status: Option<Status>, limit: usize) -> Result<Vec<Run>> {
+        if let Some(job) = job {
+            self.job_record(job).await?;
+        }
+        let mut rows = self.rows(job, status, None);
+        let mut runs = Vec::new();
+        while runs.len() < limit
+            && let Some(run) = rows.next().await?
+        {
+            runs.push(run);
+        }
+        Ok(runs)
+    }
+
+    pub async fn run(&self, id: &str) -> Result<Run> {
+        self.find_run(id).await?.ok_or_else(|| Error::NoSuchRun(id.to_owned()))
+    }
+
+    /// Returns once the run has ended.
+    pub async fn wait(&self, id: &RunId) -> Result<Run> {
+        let mut pause = Duration::from_millis(10);
+        loop {
+            let run = patiently(|| self.run(&id.0)).await?;
+            if !run.status.is_open() {
+                return Ok(run);
+            }
+            tokio::time::sleep(pause).await;
+            pause = (pause + pause / 4).min(Duration::from_millis(500));
+        }
+    }
+
+    pub(super) async fn find_run(&self, id: &str) -> Result<Option<Run>> {
+        match parse_run_id(id) {
+            Some(id) => Ok(self.store.run(&id).await?),
+            None => Ok(None),
+        }
+    }
+
+    /// The rows whose first slot is `until` or earlier.
+    pub(super) fn rows(&self, job: Option<&str>, status: Option<Status>, until: Option<Time>) -> Rows<'_> {
+        let before = until.map(|until| (until + TICK, RunId(String::new())));
+        let query = HistoryQuery { job: job.map(str::to_owned), status, before, limit: 32 };
+        Rows { control: self, query: Some(query), page: Vec::new().into_iter() }
+    }
+
+    /// The row of slots that never ran, or have yet to, whose span includes `instant`.
+    pub(super) async fn row_spanning(&self, job: &str, instant: Time) -> Result<Option<Run>> {
+        for status in [Status::Skipped, Status::Waiting, Status::Cancelled] {
+            let mut rows = self.rows(Some(job), Some(status), Some(instant));
+            while let Some(row) = rows.next().await? {
+                match row.origin {
+                    Origin::Trigger => {}
+                    _ if row.last_slot >= instant => return Ok(Some(row)),
+                    // Spans do not overlap, so no earlier one reaches further.
+                    _ => break,
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub(super) fn parse_run_id(text: &str) -> Option<RunId> {
+    let text = text.trim();
+    (text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| RunId(text.to_ascii_lowercase()))
+}

@@ -1,0 +1,87 @@
+//! Why a slot has no history row.
+
+use std::time::Duration;
+
+use wasmcron_model::Time;
+use wasmcron_schedule::Schedule;
+
+use super::{Cause, Situation, is_slot};
+use crate::control::words::{second, span};
+
+impl Situation {
+    pub(super) fn absence(&self, slot: Time) -> (Cause, String) {
+        let (job, name, now) = (&self.job, &self.job.name, self.fleet.now);
+        let Some(schedule) = &job.policy().schedule else {
+            let text = format!("{name} has no run at {slot}. It has no schedule, and runs only when triggered.");
+            return (Cause::NotASlot, text);
+        };
+        let subject = format!("Slot {slot} of {name}");
+        let due = slot + job.delay();
+        if !is_slot(job, slot) {
+            (Cause::NotASlot, format!("{slot} is not a slot of {name}. {}", neighbours(schedule, slot)))
+        } else if slot <= job.created {
+            let created = second(job.created);
+            let text = format!(
+                "{subject} came before the job was first seen, at {created}, and has no run. \
+                 `wasmcron backfill` can run it."
+            );
+            (Cause::BeforeFirstSeen, text)
+        } else if slot <= job.cursor {
+            self.forgotten(&subject, slot)
+        } else if due > now {
+            let jitter = if slot <= now { "is held back by jitter" } else { "is in the future" };
+            (Cause::Future, format!("{subject} {jitter}: it is due in {}.{}", span(due.since(now)), self.outlook()))
+        } else if let Some(since) = job.paused {
+            (Cause::Paused, format!("{subject} is skipped, because the job has been paused since {}.", second(since)))
+        } else if let Some(obstacle) = &self.obstacle {
+            (obstacle.cause, format!("{subject} has not started, because {}.", obstacle.clause))
+        } else {
+            let late = span(now.since(due));
+            (Cause::Unclaimed, format!("{subject} came due {late} ago. A live host has room, and should claim it now."))
+        }
+    }
+
+    pub(super) fn no_slot_yet(&self) -> (Cause, String) {
+        let (name, outlook) = (&self.job.name, self.outlook());
+        let what = if self.job.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
+        let text = match (self.job.next_slot(), &self.job.policy().schedule) {
+            (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
+            (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
+            (None, None) => format!("{name} {what}: it has no schedule, and runs only when triggered.{outlook}"),
+        };
+        (Cause::NoSlotYet, text)
+    }
+
+    /// The cursor has passed the slot, so either it had a row, or it was no slot then.
+    fn forgotten(&self, subject: &str, slot: Time) -> (Cause, String) {
+        if self.job.rows.pruned.is_none_or(|pruned| pruned < slot) {
+            let text = format!("{subject} has no run, because the job had another schedule at the time.");
+            return (Cause::ScheduleChanged, text);
+        }
+        let (history, keep_for) =
+            (self.job.policy().history, wasmcron_model::duration::format(self.job.policy().keep_for));
+        let or_else = if self.job.superseded.is_empty() { "" } else { ", unless the job had another schedule then" };
+        let text = format!("{subject} has been pruned{or_else}. The job keeps {history} runs, for up to {keep_for}.");
+        (Cause::Pruned, text)
+    }
+
+    /// A sentence on what would keep a coming slot from running, if anything would.
+    fn outlook(&self) -> String {
+        match (&self.obstacle, self.job.paused) {
+            (_, Some(since)) => format!(" The job has been paused since {}.", second(since)),
+            (Some(obstacle), None) => format!(" At present it could not start, because {}.", obstacle.clause),
+            (None, None) => String::new(),
+        }
+    }
+}
+
+fn neighbours(schedule: &Schedule, instant: Time) -> String {
+    let within = |days: u64| schedule.slots(instant - Duration::from_secs(days * 86_400), instant);
+    let previous = [1, 32, 400, 20_000].into_iter().find_map(within).map(|slots| slots.last);
+    let nearest = match (previous, schedule.next_after(instant)) {
+        (Some(previous), Some(next)) => format!("the nearest slots are {previous} and {next}"),
+        (Some(only), None) | (None, Some(only)) => format!("the nearest slot is {only}"),
+        (None, None) => "it has no slot near that".to_owned(),
+    };
+    format!("Its schedule is {schedule}, and {nearest}.")
+}

@@ -1,0 +1,136 @@
+//! What became of a slot, and why, in a sentence or two.
+//!
+//! `story` tells what a history row says. `absence` works out why there is none. `obstacle` finds what
+//! keeps the hosts from a job.
+
+mod absence;
+mod obstacle;
+mod story;
+
+use std::time::Duration;
+
+use serde::Serialize;
+use wasmcron_model::{Origin, Run, Status, Time, keywords};
+use wasmcron_protocol::slot_run_id;
+use wasmcron_protocol::stored::JobRecord;
+
+use super::fleet::Fleet;
+use super::runs::TICK;
+use super::{Control, Error, Result};
+use obstacle::Obstacle;
+
+/// A healthy fleet claims a slot sooner than this.
+const LATE: Duration = Duration::from_secs(1);
+
+keywords! {
+    pub enum Cause {
+        /// The run says the rest.
+        Recorded = "recorded",
+        NoSlotYet = "no-slot-yet",
+        NotASlot = "not-a-slot",
+        Future = "future",
+        BeforeFirstSeen = "before-first-seen",
+        Pruned = "pruned",
+        ScheduleChanged = "schedule-changed",
+        Paused = "paused",
+        /// It is due, and nothing stands in the way.
+        Unclaimed = "unclaimed",
+        NoHost = "no-host",
+        NotLoaded = "not-loaded",
+        OtherRevision = "other-revision",
+        HostsFull = "hosts-full",
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub job: String,
+    pub slot: Option<Time>,
+    pub cause: Cause,
+    pub explanation: String,
+    pub run: Option<Run>,
+}
+
+/// All that is known besides the slot's own row.
+struct Situation {
+    job: JobRecord,
+    fleet: Fleet,
+    obstacle: Option<Obstacle>,
+}
+
+impl Control {
+    /// Without an instant, it explains the latest slot.
+    pub async fn why(&self, name: &str, instant: Option<Time>) -> Result<Explanation> {
+        let explain =
+            |slot, (cause, explanation), run| Explanation { job: name.to_owned(), slot, cause, explanation, run };
+        let situation = match self.situation(name).await {
+            Err(Error::NotLoaded { cause, .. }) => {
+                let text = format!("{name} has never run, because its file does not load: {cause}.");
+                return Ok(explain(instant, (Cause::NotLoaded, text), None));
+            }
+            other => other?,
+        };
+        let (slot, row) = match instant {
+            Some(instant) => (Some(instant), self.row_at(&situation.job, instant).await?),
+            None => self.latest_slot(&situation).await?,
+        };
+        Ok(match (slot, row) {
+            (Some(slot), Some(row)) => {
+                let slot = if row.count == 1 { row.slot } else { slot };
+                explain(Some(slot), (Cause::Recorded, situation.story(slot, &row)), Some(row))
+            }
+            (Some(slot), None) => explain(Some(slot), situation.absence(slot), None),
+            (None, _) => explain(None, situation.no_slot_yet(), None),
+        })
+    }
+
+    /// What keeps every host from starting a run of this job, as a clause.
+    pub async fn obstacle(&self, job: &str) -> Result<Option<String>> {
+        Ok(self.situation(job).await?.obstacle.map(|obstacle| obstacle.clause))
+    }
+
+    async fn situation(&self, name: &str) -> Result<Situation> {
+        let fleet = self.fleet().await?;
+        let job = self.job(name).await?;
+        Ok(Situation { obstacle: self.find_obstacle(&job, &fleet).await?, job, fleet })
+    }
+
+    async fn latest_slot(&self, Situation { job, fleet, obstacle }: &Situation) -> Result<(Option<Time>, Option<Run>)> {
+        let due_until = fleet.now - job.delay() - if obstacle.is_none() { LATE } else { Duration::ZERO };
+        let unclaimed = job.policy().schedule.as_ref().and_then(|schedule| schedule.slots(job.cursor, due_until));
+        let newest = self.rows(Some(&job.name), None, Some(fleet.now)).next().await?;
+        // A row of skipped slots sorts by its first, and may have grown past a newer row.
+        let skipped = self.rows(Some(&job.name), Some(Status::Skipped), Some(fleet.now)).next().await?;
+        let row = skipped.into_iter().chain(newest).max_by_key(|row| row.last_slot);
+        let slot = row.as_ref().map(|row| row.last_slot).max(unclaimed.map(|slots| slots.last));
+        Ok((slot, row.filter(|row| Some(row.last_slot) == slot)))
+    }
+
+    async fn row_at(&self, job: &JobRecord, instant: Time) -> Result<Option<Run>> {
+        if let Some(run) = self.store.run(&slot_run_id(&self.namespace, &job.name, instant, 0)).await? {
+            return Ok(Some(run));
+        }
+        if instant <= job.cursor
+            && let Some(row) = self.row_spanning(&job.name, instant).await?
+            && !falls_between_slots(job, &row, instant)
+        {
+            return Ok(Some(row));
+        }
+        // A trigger's slot has a fraction of a second, which tables leave out.
+        let slack =
+            if instant.micros() % 1_000_000 == 0 && !is_slot(job, instant) { Duration::from_secs(1) } else { TICK };
+        let row = self.rows(Some(&job.name), None, Some(instant + slack - TICK)).next().await?;
+        Ok(row.filter(|row| row.origin == Origin::Trigger && row.slot >= instant))
+    }
+}
+
+fn is_slot(job: &JobRecord, instant: Time) -> bool {
+    job.policy().schedule.as_ref().is_some_and(|schedule| schedule.next_after(instant - TICK) == Some(instant))
+}
+
+/// Of a row from an earlier schedule, that cannot be told.
+fn falls_between_slots(job: &JobRecord, row: &Run, instant: Time) -> bool {
+    let slots = || job.policy().schedule.as_ref()?.slots(row.slot - TICK, row.last_slot);
+    !is_slot(job, instant)
+        && slots().is_some_and(|slots| (slots.first, slots.last, slots.count) == (row.slot, row.last_slot, row.count))
+}

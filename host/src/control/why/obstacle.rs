@@ -1,0 +1,67 @@
+//! What keeps every host from starting a run of a job.
+
+use wasmcron_protocol::stored::JobRecord;
+
+use super::Cause;
+use crate::control::fleet::{Fleet, Member};
+use crate::control::words::second;
+use crate::control::{Control, HostState, Result};
+
+const MAX_NAMED_HOSTS: usize = 3;
+
+pub(super) struct Obstacle {
+    pub cause: Cause,
+    /// It follows "because".
+    pub clause: String,
+}
+
+impl Control {
+    pub(super) async fn find_obstacle(&self, job: &JobRecord, fleet: &Fleet) -> Result<Option<Obstacle>> {
+        let (mut current, mut others) = (Vec::new(), Vec::new());
+        for (member, revision) in fleet.holders(&job.name) {
+            if *revision != job.definition.revision {
+                others.push(member);
+            } else if self.running_on(member).await? < member.lease.concurrency as usize {
+                return Ok(None);
+            } else {
+                current.push(member);
+            }
+        }
+        let (cause, clause) = if !current.is_empty() {
+            (Cause::HostsFull, format!("every host that holds the job ({}) is at its --concurrency", names(&current)))
+        } else if !others.is_empty() {
+            let (revision, others) = (&job.definition.revision, names(&others));
+            let clause = format!(
+                "no live host holds the current revision, {revision}; \
+                 those with another ({others}) stand by, and step in after a minute"
+            );
+            (Cause::OtherRevision, clause)
+        } else if let Some(error) = fleet.load_error(&job.name) {
+            (Cause::NotLoaded, format!("its file does not load: {error}"))
+        } else {
+            (Cause::NoHost, nobody(fleet))
+        };
+        Ok(Some(Obstacle { cause, clause }))
+    }
+}
+
+fn nobody(fleet: &Fleet) -> String {
+    let (stopping, live): (Vec<&Member>, _) = (fleet.members.iter())
+        .filter(|member| member.state.is_alive())
+        .partition(|member| member.state == HostState::Stopping);
+    let last_seen = fleet.members.iter().filter_map(|member| Some((member.lease.renewed?, member.id.name()))).max();
+    match last_seen {
+        _ if !live.is_empty() => format!("no live host ({}) has the job in its directory", names(&live)),
+        _ if !stopping.is_empty() => format!("every host that is left ({}) is stopping", names(&stopping)),
+        Some((at, name)) => format!("no host is alive; the last one, {name}, was heard from at {}", second(at)),
+        None => "no host is alive".to_owned(),
+    }
+}
+
+fn names(members: &[&Member]) -> String {
+    let named: Vec<&str> = members.iter().take(MAX_NAMED_HOSTS).map(|member| member.id.name()).collect();
+    match members.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

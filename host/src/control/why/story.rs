@@ -1,0 +1,122 @@
+//! A history row, in words.
+
+use wasmcron_model::{Attempt, Origin, Outcome, Reason, Run, Status, Time};
+use wasmcron_protocol::Overlap;
+
+use super::Situation;
+use crate::control::words::{count, second, span};
+
+/// Of more earlier attempts than this, only the last is described.
+const MAX_TOLD: usize = 3;
+
+impl Situation {
+    pub(super) fn story(&self, slot: Time, row: &Run) -> String {
+        let name = &row.job;
+        let subject = match row.origin {
+            Origin::Schedule => format!("Slot {slot} of {name}"),
+            Origin::CatchUp => format!("Slot {slot} of {name}, which was missed and caught up,"),
+            Origin::Backfill => format!("Slot {slot} of {name}, which was backfilled,"),
+            Origin::Trigger => format!("The run of {name} that was triggered for {}", second(slot)),
+        };
+        let Some((last, earlier)) = row.attempts.split_last() else {
+            let fate = match row.status {
+                Status::Skipped => format!("was skipped, because {}", self.skip_reason(row)),
+                Status::Waiting => self.waiting(row),
+                _ => "was cancelled before it started".to_owned(),
+            };
+            return format!("{subject} {fate}.{}", company(row));
+        };
+        let fate = match row.status {
+            Status::Running => self.running(row, last),
+            Status::Waiting => format!("{}, and {}", ending(last), self.waiting(row)),
+            Status::Cancelled if !matches!(last.outcome, Outcome::Cancelled | Outcome::Replaced) => {
+                format!("{}, and was then cancelled", ending(last))
+            }
+            _ => ending(last),
+        };
+        format!("{subject} {fate}.{}", before(last, earlier))
+    }
+
+    fn skip_reason(&self, row: &Run) -> String {
+        match row.reason {
+            Some(Reason::Paused) => "the job was paused".to_owned(),
+            Some(Reason::Overlap) => {
+                format!("of an overlap with another run (overlap = {})", self.job.policy().overlap)
+            }
+            Some(Reason::Missed) | None => format!(
+                "it was missed: until {} no host that held the job was up, had room and could reach the store \
+                 (missed = {})",
+                second(row.ended.unwrap_or(row.last_slot)),
+                self.job.policy().missed
+            ),
+        }
+    }
+
+    fn waiting(&self, row: &Run) -> String {
+        let (job, now) = (&self.job, self.fleet.now);
+        let (starts, start) = if row.attempts.is_empty() { ("starts", "start") } else { ("retries", "retry") };
+        let ahead = job.run.as_ref().filter(|run| run.row.id != row.id && job.policy().overlap != Overlap::Allow);
+        match (row.due.filter(|due| *due > now), &self.obstacle, ahead) {
+            (Some(due), ..) => format!("{starts} at {}, in {}", second(due), span(due.since(now))),
+            (_, _, Some(ahead)) if ahead.holder.is_some() || self.obstacle.is_none() => {
+                format!("waits its turn behind run {}", ahead.row.id)
+            }
+            (_, Some(obstacle), _) => format!("cannot {start}, because {}", obstacle.clause),
+            _ => format!("is in line to {start}"),
+        }
+    }
+
+    fn running(&self, row: &Run, attempt: &Attempt) -> String {
+        let Attempt { host, started, .. } = attempt;
+        let seated = self.job.run.as_ref().filter(|run| run.row.id == row.id);
+        let holder = seated.and_then(|run| run.holder.as_ref());
+        let mut alive = self.fleet.members.iter().filter(|member| member.state.is_alive());
+        if !alive.any(|member| holder.map_or(member.id.name() == host, |holder| member.id == *holder)) {
+            let sequel = match &self.obstacle {
+                Some(obstacle) => format!("nobody takes over, because {}", obstacle.clause),
+                None => "another host is about to settle it".to_owned(),
+            };
+            return format!("started on host {host} at {}, but that host is gone, and {sequel}", second(*started));
+        }
+        let marked = if seated.is_some_and(|run| run.mark.is_some()) { ", and has been told to stop" } else { "" };
+        format!("has been running on host {host} for {}{marked}", span(self.fleet.now.since(*started)))
+    }
+}
+
+/// How an attempt ended, to follow its subject.
+fn ending(attempt: &Attempt) -> String {
+    let verb = match attempt.outcome {
+        Outcome::Running => "was still running",
+        Outcome::Succeeded => "succeeded",
+        Outcome::Failed => "failed",
+        Outcome::Trapped => "trapped",
+        Outcome::Timeout => "timed out",
+        Outcome::OutOfFuel => "ran out of fuel",
+        Outcome::OutOfMemory => "ran out of memory",
+        Outcome::LeaseLost => "was cut off by a lost lease",
+        Outcome::HandedOver => "was interrupted by a shutdown",
+        Outcome::Replaced => "was replaced by a newer slot",
+        Outcome::Cancelled => "was cancelled",
+    };
+    let took = span(attempt.ended.unwrap_or(attempt.started).since(attempt.started));
+    let error = attempt.error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
+    format!("{verb} on host {} after {took}{error}", attempt.host)
+}
+
+/// A sentence on the attempts before the last, if there were any.
+fn before(last: &Attempt, earlier: &[Attempt]) -> String {
+    let Some(previous) = earlier.last() else { return String::new() };
+    let kind = if matches!(previous.outcome, Outcome::LeaseLost | Outcome::HandedOver) { "takeover" } else { "retry" };
+    let told = if earlier.len() <= MAX_TOLD { earlier } else { std::slice::from_ref(previous) };
+    let told: Vec<String> =
+        told.iter().map(|attempt| format!("attempt {} {}", attempt.number, ending(attempt))).collect();
+    format!(" That is attempt {}, a {kind}: {}.", last.number, told.join("; "))
+}
+
+/// A sentence on the other slots of the row, if it has any.
+fn company(row: &Run) -> String {
+    match row.count {
+        ..=1 => String::new(),
+        slots => format!(" That goes for {} in a row, from {} to {}.", count(slots, "slot"), row.slot, row.last_slot),
+    }
+}

@@ -1,0 +1,37 @@
+//! Amounts and instants as people say them.
+
+use std::time::Duration;
+
+use wasmcron_model::{Time, duration};
+
+/// Without the fraction of a second.
+pub fn second(time: Time) -> Time {
+    Time::from_micros(time.micros() - time.micros() % 1_000_000)
+}
+
+/// Rounded down to what matters at its size: `12ms`, `1.5s`, `4m10s`, `3h5m`, `2d1h`.
+pub fn span(span: Duration) -> String {
+    let unit = match span.as_secs() {
+        0 => return format!("{}ms", span.as_millis()),
+        seconds @ 1..10 => return format!("{seconds}.{}s", span.subsec_millis() / 100),
+        10..3_600 => 1,
+        3_600..86_400 => 60,
+        _ => 3_600,
+    };
+    duration::format(Duration::from_secs(span.as_secs() / unit * unit))
+}
+
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_keeps_two_units_at_most() {
+        let spans = [0, 12, 1_590, 250_900, 11_159_000, 179_999_000].map(|millis| span(Duration::from_millis(millis)));
+        assert_eq!(spans, ["0ms", "12ms", "1.5s", "4m10s", "3h5m", "2d1h"]);
+    }
+}
