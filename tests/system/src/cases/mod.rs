@@ -1,0 +1,101 @@
+//! The cases, each a function of a fresh [`Fleet`](crate::harness::Fleet), and the lists that make tests of them.
+
+pub mod crashes;
+pub mod deploys;
+pub mod handlers;
+pub mod missed;
+pub mod neighbours;
+pub mod operator;
+pub mod outages;
+pub mod overlap;
+pub mod reload;
+pub mod retention;
+pub mod retries;
+pub mod slots;
+pub mod stopping;
+
+pub const EVERY_SECOND: &str = "schedule = '* * * * * *'";
+
+/// With these policies no slot may be skipped, however busy the machine is.
+pub const EVERY_SLOT: &str = "schedule = '* * * * * *'\noverlap = 'queue'\nmissed = 'all'";
+
+/// Once per slot, kill, freeze and store restart: the least that a store must pass.
+macro_rules! core_suite {
+    ($backend:ty) => {
+        $crate::cases::tests! { $backend, core, Shared:
+            slots::three_hosts_run_each_slot_once,
+            crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,
+            crashes::a_host_frozen_past_its_lease_writes_nothing_more,
+            outages::hosts_ride_out_a_restart_of_the_store,
+        }
+    };
+}
+
+macro_rules! whole_suite {
+    ($backend:ty) => {
+        $crate::cases::core_suite!($backend);
+        // Tests start in the order of their names, which keeps those that run alone together.
+        $crate::cases::tests! { $backend, alone, Alone:
+            neighbours::each_abuse_ends_with_its_outcome_while_a_neighbour_keeps_its_slots,
+            neighbours::no_lease_is_lost_while_handlers_fill_every_core,
+            stopping::a_handler_that_sees_stopping_hands_over_at_once,
+            stopping::a_run_that_outlasts_the_grace_is_handed_over,
+        }
+        $crate::cases::tests! { $backend, shared, Shared:
+            crashes::a_bystanders_restart_disturbs_nothing,
+            crashes::a_run_resumes_after_all_hosts_restart,
+            crashes::kills_at_slot_boundaries_leave_no_unexplained_gap,
+            crashes::state_survives_from_run_to_run_and_host_to_host,
+            crashes::takeovers_zero_means_at_most_once,
+            deploys::a_rolling_deploy_doubles_no_slot_and_never_falls_back,
+            deploys::each_job_runs_wherever_its_handler_is,
+            deploys::waiting_runs_outlive_the_removal_of_their_handler,
+            handlers::a_lone_wasm_with_a_declared_schedule_is_a_job,
+            handlers::plain_wasi_programs_see_args_env_and_input,
+            handlers::the_import_example_resumes_after_a_kill,
+            missed::a_slot_that_came_while_all_hosts_were_down_runs_once,
+            missed::each_policy_makes_up_its_share_of_an_outage,
+            operator::backfill_runs_only_the_slots_that_never_ran,
+            operator::cancel_stops_a_run_and_retry_resumes_it,
+            operator::pause_and_resume_hold_for_the_whole_fleet,
+            operator::the_same_key_twice_is_one_run,
+            operator::why_explains_each_slot,
+            outages::a_flapping_connection_blocks_no_job,
+            outages::a_host_that_is_refused_stops_before_another_takes_over,
+            outages::a_host_whose_calls_hang_stops_before_another_takes_over,
+            outages::nothing_starts_while_the_store_is_away,
+            overlap::allow_runs_side_by_side,
+            overlap::queue_runs_every_slot_in_turn,
+            overlap::replace_ends_the_old_run_first,
+            overlap::skip_holds_for_the_whole_fleet_and_for_triggers,
+            reload::a_broken_file_leaves_the_last_good_version_running,
+            reload::a_replaced_handler_takes_over_while_running_attempts_finish,
+            reload::jobs_come_and_go_with_their_files,
+            retention::history_and_keep_for_bound_the_rows,
+            retries::a_handler_can_refuse_or_time_its_retry,
+            retries::a_timeout_ends_the_attempt,
+            retries::backoff_doubles_and_survives_a_restart,
+            slots::clocks_minutes_apart_double_no_slot_and_steal_no_lease,
+            slots::jitter_delays_a_job_by_the_same_on_every_host,
+            slots::ten_hosts_start_at_once_on_an_empty_store,
+            stopping::a_run_that_ends_within_the_grace_stays,
+            stopping::a_second_signal_skips_the_grace,
+        }
+    };
+}
+
+macro_rules! tests {
+    ($backend:ty, $group:ident, $company:ident: $($topic:ident::$case:ident,)+) => {
+        mod $group {
+            use super::*;
+            $(
+                #[test]
+                fn $case() {
+                    $crate::harness::run::<$backend>($crate::harness::Company::$company, $crate::cases::$topic::$case);
+                }
+            )+
+        }
+    };
+}
+
+pub(crate) use {core_suite, tests, whole_suite};

@@ -1,0 +1,144 @@
+//! The operator's commands.
+
+use std::collections::BTreeSet;
+use std::process::Output;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use wasmcron_model::Time;
+
+use super::artifacts::wasmcron;
+use super::{Journal, SECOND, wait_for};
+
+/// A row of `wasmcron runs --json`.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub slot: Time,
+    pub status: String,
+    pub reason: Option<String>,
+    pub count: u32,
+    pub result: Option<String>,
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Attempt {
+    pub number: u32,
+    pub host: String,
+    pub fence: u64,
+    pub ended: Option<Time>,
+    pub outcome: String,
+    pub error: Option<String>,
+}
+
+impl Run {
+    pub fn outcomes(&self) -> Vec<&str> {
+        self.attempts.iter().map(|attempt| attempt.outcome.as_str()).collect()
+    }
+
+    pub fn last_error(&self) -> &str {
+        self.attempts.last().and_then(|attempt| attempt.error.as_deref()).unwrap_or_default()
+    }
+
+    pub fn is_over(&self) -> bool {
+        !["waiting", "running"].contains(&self.status.as_str())
+    }
+
+    pub fn is_skipped_as(&self, reason: &str) -> bool {
+        self.status == "skipped" && self.reason.as_deref() == Some(reason)
+    }
+
+    /// The slots that the row stands for, on a schedule of one second.
+    pub fn slots(&self) -> impl Iterator<Item = Time> + use<> {
+        let first = self.slot;
+        (0..self.count).map(move |index| first + SECOND * index)
+    }
+}
+
+pub struct Cli {
+    pub(super) url: String,
+    pub(super) namespace: String,
+}
+
+impl Cli {
+    pub fn output(&self, args: &[&str]) -> Output {
+        wasmcron().args(args).args(["--store", &self.url, "--namespace", &self.namespace]).output().unwrap()
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub fn text(&self, args: &[&str]) -> String {
+        let Output { status, stdout, stderr } = self.output(args);
+        assert!(status.success(), "wasmcron {args:?}: {status}: {}", String::from_utf8_lossy(&stderr));
+        String::from_utf8(stdout).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json<T: DeserializeOwned>(&self, args: &[&str]) -> T {
+        let text = self.text(&[args, &["--json"]].concat());
+        serde_json::from_str(&text).unwrap_or_else(|error| panic!("wasmcron {args:?}: {error}: {text}"))
+    }
+
+    /// The rows of `jobs` or `hosts`: none, for as long as no host has set the store up.
+    pub fn list(&self, command: &str) -> Vec<Value> {
+        serde_json::from_slice(&self.output(&[command, "--json"]).stdout).unwrap_or_default()
+    }
+
+    /// The job's row in `wasmcron jobs`, once there is one that fits.
+    #[track_caller]
+    pub fn wait_for_job(&self, job: &str, fits: impl Fn(&Value) -> bool) -> Value {
+        let look = || self.list("jobs").into_iter().find(|row| row["name"] == job && fits(row));
+        wait_for(&format!("the job {job} to be listed as expected"), look)
+    }
+
+    /// Returns the run's id.
+    #[track_caller]
+    pub fn trigger(&self, job: &str, options: &[&str]) -> String {
+        self.wait_for_job(job, |_| true);
+        self.json::<Run>(&[&["trigger", job], options].concat()).id
+    }
+
+    /// Oldest first.
+    #[track_caller]
+    pub fn runs(&self, job: &str) -> Vec<Run> {
+        self.json::<Vec<Run>>(&["runs", job, "--limit", "1000"]).into_iter().rev().collect()
+    }
+
+    /// The oldest row that fits.
+    #[track_caller]
+    pub fn wait_for_run(&self, job: &str, fits: impl Fn(&Run) -> bool) -> Run {
+        wait_for(&format!("a row in the history of {job}"), || self.runs(job).into_iter().find(&fits))
+    }
+
+    /// The job's oldest row that is no longer open.
+    #[track_caller]
+    pub fn wait_for_end(&self, job: &str) -> Run {
+        self.wait_for_run(job, Run::is_over)
+    }
+
+    /// P3, on a schedule of one second: each slot has one row, and the rows agree with what the handler wrote.
+    #[track_caller]
+    pub fn assert_accounts_for(&self, job: &str, journal: &Journal) {
+        let starts = journal.events("start");
+        let runs = self.runs(job);
+        let slots: Vec<_> = runs.iter().flat_map(Run::slots).collect();
+        assert!(slots.windows(2).all(|pair| pair[0] + SECOND == pair[1]), "a slot has no row, or two: {runs:#?}");
+
+        for start in &starts {
+            let run = runs.iter().find(|run| run.id == start.run && run.slot == start.slot);
+            let mut attempts = run.into_iter().flat_map(|run| &run.attempts);
+            let listed = attempts.any(|a| (a.number, a.fence, &a.host) == (start.attempt, start.fence, &start.host));
+            assert!(listed, "the history lacks {start:?}: {run:#?}");
+        }
+        let started: BTreeSet<_> = journal.slots();
+        for run in &runs {
+            match run.status.as_str() {
+                "succeeded" => assert!(started.contains(&run.slot), "it never ran: {run:#?}"),
+                "skipped" => assert!(run.reason.is_some() && !run.slots().any(|s| started.contains(&s)), "{run:#?}"),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Real hosts on a real store, and the means to hurt them.
+
+mod artifacts;
+mod backend;
+mod cli;
+mod fleet;
+mod jobs;
+mod journal;
+mod networked;
+mod process;
+mod proxy;
+mod turns;
+mod wait;
+
+pub use artifacts::{Guest, built, repository};
+pub use backend::{Backend, Cut};
+pub use cli::{Attempt, Cli, Run};
+pub use fleet::{Fleet, GRACE, Host, LEASE};
+pub use jobs::Jobs;
+pub use journal::{Journal, Record};
+pub use networked::{Networked, Server};
+pub use process::{Process, free_port};
+pub use proxy::Proxy;
+pub use turns::Company;
+pub use wait::{MILLISECOND, SECOND, now, wait_for, wait_till, wait_until};
+
+/// Runs one case on a fresh fleet.
+pub fn run<B: Backend>(company: Company, case: fn(&mut Fleet)) {
+    let _turn = company.wait_for_turn();
+    let mut fleet = Fleet::new::<B>();
+    case(&mut fleet);
+    fleet.assert_sound();
+}

@@ -1,0 +1,8 @@
+//! The stores that the cases run on.
+//!
+//! To add one, write a file here with a [`Server`](crate::harness::Server) or a
+//! [`Backend`](crate::harness::Backend), and in it the line `whole_suite!(Networked<Yours>);` or
+//! `core_suite!(Networked<Yours>);`. The file's name is the store's name for `./tests/run`, which has a table of what
+//! to install for each.
+
+mod sqlite;
