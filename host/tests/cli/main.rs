@@ -1,0 +1,10 @@
+//! The commands, through the real binary, on SQLite and with tiny handlers.
+#![cfg(feature = "sqlite")]
+
+mod conventions;
+mod handlers;
+mod looking;
+mod offline;
+mod orders;
+mod site;
+mod why;
