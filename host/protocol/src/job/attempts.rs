@@ -23,7 +23,7 @@ impl Draft<'_> {
     /// Begins as many attempts as the job has due, its policy admits and the host has room for.
     pub(crate) fn claim(&mut self, Claimant { host, room }: Claimant) {
         let mut room = room.min(Letter::PAGE as usize);
-        if room > 0 && self.seated_run_is_due() {
+        if room > 0 && self.job.seated_due().is_some_and(|due| due <= self.now) {
             self.job.run = self.job.run.take().map(|run| self.begin(run, host));
             room -= 1;
         }
@@ -37,10 +37,6 @@ impl Draft<'_> {
                 self.detached.push(run);
             }
         }
-    }
-
-    fn seated_run_is_due(&self) -> bool {
-        self.job.run.as_ref().and_then(|run| run.row.due).is_some_and(|due| due <= self.now)
     }
 
     /// Whether a run could start now, but only the inbox can tell which.

@@ -94,17 +94,24 @@ impl Draft<'_> {
         // Places a microsecond apart keep the pieces in order.
         let mut place = self.now - Duration::from_micros(walk.to_run.len() as u64);
         for slots in walk.to_run {
+            if slots.first <= self.job.created {
+                let (first, last) = self.job.backfilled.unwrap_or((slots.first, slots.last));
+                self.job.backfilled = Some((first.min(slots.first), last.max(slots.last)));
+            }
             self.enqueue_slots(&walk.schedule, slots, Origin::Backfill, place);
             place = place + Duration::from_micros(1);
         }
         Ok(walk.report)
     }
 
-    /// Slots without a row never ran, unless pruning may have taken their row.
+    /// Slots without a row never ran, unless pruning may have taken their row. Pruning follows the
+    /// write that announces it by any length of time, so that goes for even the latest slots.
     fn walk_gap(&self, walk: &mut Walk, until: Time) {
-        if let Some(pruned) = self.job.rows.pruned {
-            walk.run(until.min(self.job.created));
-            walk.report.unknown += walk.count(until.min(pruned));
+        let backfilled = self.job.backfilled.map(|(first, last)| (just_before(first), last));
+        let had_rows = backfilled.into_iter().chain([(self.job.created, Time::MAX)]);
+        for (after, last) in had_rows.filter(|_| self.job.rows.pruned.is_some()) {
+            walk.run(until.min(after));
+            walk.report.unknown += walk.count(until.min(last));
         }
         walk.run(until);
     }

@@ -80,7 +80,7 @@ impl Draft<'_> {
     }
 
     /// Opens an ended run again, under its id and with its checkpoint, with `retries` and
-    /// `takeovers` counted afresh.
+    /// `takeovers` counted afresh. A trigger that was cancelled ahead of its time still waits for it.
     pub fn retry(&mut self, row: &Run) -> Result<Run, Refusal> {
         match row.status {
             Status::Waiting | Status::Running => return Err(Refusal::StillOpen(row.status)),
@@ -88,7 +88,7 @@ impl Draft<'_> {
             _ if row.attempts.is_empty() && row.origin != Origin::Trigger => return Err(Refusal::NeverRan),
             _ => {}
         }
-        let row = Run { status: Status::Waiting, due: Some(self.now), ended: None, ..row.clone() };
+        let row = Run { status: Status::Waiting, due: Some(self.now.max(row.slot)), ended: None, ..row.clone() };
         self.enqueue(Letter::Run(OpenRun::new(row.clone())));
         Ok(row)
     }

@@ -1,5 +1,7 @@
 //! What a node does about one dirty cell.
 
+use std::time::Duration;
+
 use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Retention, Time, Version, Write};
 
 use super::cell::{Cell, Claim, Known};
@@ -7,6 +9,9 @@ use super::{AttemptId, Command, Node, Notice};
 use crate::job::{Claimant, Hosting};
 use crate::stored::{Ending, JobRecord, Letter, OVERDUE_AFTER, OpenRun};
 use crate::{Draft, HostId};
+
+/// How often a host that stands by checks whether its revision is current again.
+const STAND_BY_RECHECK: Duration = Duration::from_secs(2);
 
 pub(super) enum Plan {
     Nothing,
@@ -144,9 +149,22 @@ impl Node {
         if cell.has_mail || (host.is_some() && self.room() > 0 && draft.needs_inbox()) {
             return Plan::ReadInbox;
         }
-        let wake = job.wake().filter(|_| preferred);
+        let recheck = self.is_understudy(job).then(|| cell.learned_at + STAND_BY_RECHECK);
+        if recheck.is_some_and(|due| due <= self.time()) {
+            return Plan::Read;
+        }
+        let wake = job.wake().filter(|_| preferred).or(recheck);
         self.wait(id, cell, wake);
         Plan::Nothing
+    }
+
+    /// Whether this host would be the preferred one if its revision came back. No poll need tell it
+    /// so: another host may take each overdue slot first, and all of them would start late.
+    fn is_understudy(&self, job: &JobRecord) -> bool {
+        let offer = self.offers.get(&job.name).filter(|offer| offer.standing_by);
+        offer
+            .zip(self.claimant())
+            .is_some_and(|(offer, host)| self.fleet.prefers(host, &job.name, &offer.definition.revision))
     }
 
     /// Keeps track of how this host's revision stands to the one in the store.

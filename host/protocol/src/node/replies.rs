@@ -121,7 +121,10 @@ impl Node {
 
     /// Sets what a record is known to hold, now that no write to it is in doubt.
     fn know(&mut self, id: &RecordId, known: Known, at: Time) {
-        if let Known::Catalog(_, hash) = &known {
+        // The catalog of an earlier incarnation is not the one that the lease points to.
+        if let Known::Catalog(_, hash) = &known
+            && self.follows(id)
+        {
             self.commands.push(Command::Advertise(hash.clone()));
         }
         let last_request = self.last_request;

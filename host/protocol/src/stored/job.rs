@@ -51,6 +51,9 @@ pub struct JobRecord {
     /// The skipped row that the next slot joins, if it is skipped for the same reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) skipping: Option<Skipping>,
+    /// The first and the last slot from before `created` that a backfill may have run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) backfilled: Option<(Time, Time)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest: Option<Latest>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -108,6 +111,7 @@ impl JobRecord {
             detached: 0,
             queue: QueueSummary::default(),
             skipping: None,
+            backfilled: None,
             latest: None,
             rows: RowSummary::default(),
         }
@@ -141,10 +145,15 @@ impl JobRecord {
         self.policy().overlap == Overlap::Allow || (self.run.is_none() && self.detached == 0)
     }
 
+    /// When the run in this record can start again. If a deploy has forbidden overlap, it waits for
+    /// the runs that still work beside it.
+    pub(crate) fn seated_due(&self) -> Option<Time> {
+        self.run.as_ref()?.row.due.filter(|_| self.policy().overlap == Overlap::Allow || self.detached == 0)
+    }
+
     /// When a run that is already open, or in line, can start.
     fn next_start(&self) -> Option<Time> {
-        let seated = self.run.as_ref().and_then(|run| run.row.due);
-        earliest([seated, self.queue.head.filter(|_| self.admits())])
+        earliest([self.seated_due(), self.queue.head.filter(|_| self.admits())])
     }
 
     /// When history is a tenth past one of its limits.
