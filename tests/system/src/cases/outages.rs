@@ -45,7 +45,7 @@ pub fn nothing_starts_while_the_store_is_away(fleet: &mut Fleet) {
     long.wait_for_attempt(1);
     tick.wait_for_count(1, "start");
     let lines = |fleet: &Fleet, text| hosts.map(|host| fleet.log(host).matches(text).count());
-    let before = [GONE, BACK].map(|text| lines(fleet, text));
+    let (gone, back) = (lines(fleet, GONE), lines(fleet, BACK));
 
     fleet.store.cut_off_all(Cut::Refuse);
     let cut = now();
@@ -53,6 +53,7 @@ pub fn nothing_starts_while_the_store_is_away(fleet: &mut Fleet) {
     let last_act = long.all().pop().unwrap();
     assert!(last_act.at() < cut + LEASE, "an attempt outlived its lease: {last_act:?}");
     assert!(tick.slots().last() <= Some(&cut), "a slot started without the store");
+    assert_eq!((lines(fleet, GONE), lines(fleet, BACK)), (gone.map(|count| count + 1), back));
     fleet.store.restore();
 
     let restored = now();
@@ -61,7 +62,6 @@ pub fn nothing_starts_while_the_store_is_away(fleet: &mut Fleet) {
     fleet.cli.assert_accounts_for("tick", &tick);
     assert_eq!(fleet.cli.wait_for_end("long").outcomes(), ["lease-lost", "succeeded"]);
     wait_until("each host to say that the store is back", || lines(fleet, GONE) == lines(fleet, BACK));
-    assert_eq!([GONE, BACK].map(|text| lines(fleet, text)), before.map(|counts| counts.map(|count| count + 1)));
 }
 
 pub fn hosts_ride_out_a_restart_of_the_store(fleet: &mut Fleet) {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use wasmcron_model::Time;
+
 use super::EVERY_SLOT;
 use crate::harness::{Fleet, Host, LEASE, MILLISECOND, SECOND, now, wait_till};
 
@@ -33,14 +35,14 @@ pub fn clocks_minutes_apart_double_no_slot_and_steal_no_lease(fleet: &mut Fleet)
     let skews = [("slow", -240), ("true", 0), ("fast", 300)];
     for (name, skew) in skews {
         let jobs = fleet.other_jobs(name);
-        jobs.probe("tick", "append:start", EVERY_SLOT);
+        jobs.probe("tick", "append:start", &format!("{EVERY_SLOT}\ncatch_up = '10s'"));
         jobs.probe(name, "append:start sleep:60000", EVERY_SLOT);
         let launched = now();
         fleet.start_host(Host { jobs: Some(&jobs), skew, ..Host::named(name) });
 
         // Only this host has the job of its name, whose record shows that its clock really is off.
         let start = fleet.journal(name).wait_for_attempt(1);
-        let true_time = wasmcron_model::Time::from_micros(start.at().micros() - skew * 1_000_000);
+        let true_time = Time::from_micros(start.at().micros() - skew * 1_000_000);
         assert!((launched..now() + SECOND).contains(&true_time), "the clock of {name} is not off by {skew} s");
         assert!(!fleet.store.has_clock() || (launched..=true_time).contains(&start.slot), "{start:?}");
     }
@@ -49,12 +51,16 @@ pub fn clocks_minutes_apart_double_no_slot_and_steal_no_lease(fleet: &mut Fleet)
     for (name, _) in skews {
         assert_eq!(fleet.cli.runs(name)[0].outcomes(), ["running"], "{name} lost its lease");
     }
-    // Where there is no clock but the hosts' own, the fastest one catches up on the minutes that it is ahead.
     let journal = fleet.journal("tick");
     journal.wait_for_more(2, "start");
-    journal.assert_each_slot_once();
+    journal.assert_no_slot_doubled();
     journal.assert_one_at_a_time();
-    assert!(!fleet.store.has_clock() || journal.slots().last() <= Some(&now()), "a slot started early");
+    fleet.cli.assert_accounts_for("tick", &journal);
+    // Where the hosts' clocks are all there is, the fastest one takes the minutes that it is ahead for an outage.
+    if fleet.store.has_clock() {
+        journal.assert_each_slot_once();
+        assert!(journal.slots().last() <= Some(&now()), "a slot started early");
+    }
 }
 
 pub fn jitter_delays_a_job_by_the_same_on_every_host(fleet: &mut Fleet) {
