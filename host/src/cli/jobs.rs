@@ -24,7 +24,8 @@ pub async fn run(globals: &Globals, control: Control, Args {}: Args) -> Result<(
         output::note("no jobs yet; put a .wasm file in a host's jobs directory");
         return Ok(());
     }
-    table::print(["JOB", "SCHEDULE", "NEXT", "STATE", "LATEST", "REVISION", "HOSTS"], jobs.iter().map(row))?;
+    let named = jobs.iter().filter(|job| job.name.is_some());
+    table::print(["JOB", "SCHEDULE", "NEXT", "STATE", "LATEST", "REVISION", "HOSTS"], named.map(row))?;
     // Many jobs may share one error.
     let remarks: BTreeSet<String> = jobs.iter().flat_map(remarks).collect();
     if !remarks.is_empty() {

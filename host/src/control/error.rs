@@ -23,7 +23,7 @@ pub enum Error {
     Invalid(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
-    #[error("the hosts kept changing job {0:?}, so nothing was done; try again, or pause the job first")]
+    #[error("the hosts kept changing job {0:?}, so nothing was done; try again, and split a large backfill")]
     Contended(String),
     #[error("the order was sent, and may or may not have been carried out: {0}")]
     Unconfirmed(StoreError),

@@ -41,7 +41,10 @@ impl Situation {
         match row.reason {
             Some(Reason::Paused) => "the job was paused".to_owned(),
             Some(Reason::Overlap) => {
-                format!("of an overlap with another run (overlap = {})", self.job.policy().overlap)
+                let open = self.job.run.as_ref().map(|run| &run.row);
+                let culprit = open.filter(|open| open.attempts.first().is_some_and(|first| first.started <= row.slot));
+                let culprit = culprit.map_or_else(|| "another run".to_owned(), |open| format!("run {}", open.id));
+                format!("it overlapped {culprit} (overlap = {})", self.job.policy().overlap)
             }
             Some(Reason::Missed) | None => format!(
                 "it was missed: until {} no host that held the job was up, had room and could reach the store \
