@@ -1,0 +1,247 @@
+//! One seed's fleet, and the faults that it suffers.
+//!
+//! Each seed turns on only some kinds of fault. With all of them at once, hosts would rarely get far
+//! enough to meet the deep cases.
+
+use std::time::Duration;
+
+use wasmcron_model::{Run, Status};
+
+use crate::world::trace;
+use crate::{Checked, Cut, HostSettings, Job, Line, Order, Weather, World, ms, secs};
+
+/// Two clocks that drift this much in opposite ways stay just within the keeper's margin of a tenth.
+const MAX_DRIFT: i64 = 50_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Fault {
+    Crash,
+    Stop,
+    Freeze,
+    Storm,
+    Partition,
+    Blackout,
+    ClockStep,
+    Downtime,
+    Deploy,
+    Removal,
+    Order,
+    Amnesia,
+}
+
+/// Each fault, the percentage of seeds that have it, and its weight in those.
+const FAULTS: [(Fault, u32, usize); 12] = [
+    (Fault::Crash, 60, 3),
+    (Fault::Stop, 50, 3),
+    (Fault::Freeze, 50, 3),
+    (Fault::Storm, 55, 3),
+    (Fault::Partition, 40, 3),
+    (Fault::Blackout, 20, 1),
+    (Fault::ClockStep, 20, 1),
+    (Fault::Downtime, 15, 1),
+    (Fault::Deploy, 45, 3),
+    (Fault::Removal, 20, 1),
+    (Fault::Order, 60, 10),
+    (Fault::Amnesia, 10, 1),
+];
+
+pub(crate) struct Chaos<'a> {
+    world: &'a mut World,
+    lease: Duration,
+    /// Every revision of each job. The last is the one that the fleet is meant to have.
+    revisions: Vec<Vec<Job>>,
+    /// When the last thing that was put off has been done.
+    busy_until: Duration,
+    downtimes: u32,
+}
+
+impl<'a> Chaos<'a> {
+    pub fn new(world: &'a mut World) -> Chaos<'a> {
+        let now = world.time();
+        let dice = &mut world.dice;
+        let jobs: Vec<Job> =
+            (0..dice.pick(&[1, 1, 2, 2, 3, 5])).map(|n| Job::random(&format!("j{n}"), now, dice)).collect();
+        let lease = dice.pick(&[secs(1), secs(1), secs(2), secs(2), secs(3), secs(6), secs(15)]);
+        let (skewed, mixed) = (dice.percent(40), dice.percent(20));
+        let concurrencies = dice.pick(&[[1, 1], [1, 3], [2, 1_024], [1_024, 1_024], [1_024, 1_024]]);
+        jobs.iter().for_each(|job| trace!(world, "{job:?}"));
+        for _ in 0..world.dice.pick(&[1, 2, 2, 2, 3, 3, 3, 5]) {
+            let dice = &mut world.dice;
+            let settings = HostSettings {
+                lease: if mixed {
+                    dice.between(secs(1), lease * 2).as_millis().try_into().map_or(lease, ms)
+                } else {
+                    lease
+                },
+                concurrency: dice.pick(&concurrencies),
+                grace: dice.pick(&[ms(0), ms(300), secs(2)]),
+                drift: if skewed { dice.pick(&[-MAX_DRIFT, -100, 100, MAX_DRIFT]) } else { 0 },
+            };
+            world.add_host(settings, &jobs);
+        }
+        let revisions = jobs.into_iter().map(|job| vec![job]).collect();
+        Chaos { world, lease, revisions, busy_until: Duration::ZERO, downtimes: 0 }
+    }
+
+    /// Returns the jobs that the fleet is meant to have in the end.
+    pub fn run(mut self) -> Checked<Vec<Job>> {
+        let dice = &mut self.world.dice;
+        let chosen = FAULTS.iter().filter(|(_, seeds, _)| dice.percent(*seeds));
+        let faults: Vec<Fault> = chosen.flat_map(|(fault, _, weight)| vec![*fault; *weight]).collect();
+        let (count, gap) = dice.pick(&[(40, ms(700)), (25, secs(2)), (25, secs(2)), (10, secs(6)), (8, secs(20))]);
+        for _ in 0..count {
+            let pause = self.world.dice.up_to(gap);
+            self.world.run_for(pause)?;
+            if !faults.is_empty() {
+                let fault = self.world.dice.pick(&faults);
+                self.inject(fault)?;
+            }
+        }
+        self.finish_what_was_put_off()?;
+        Ok(self.revisions.into_iter().filter_map(|mut revisions| revisions.pop()).collect())
+    }
+
+    fn later(&mut self, delay: Duration, action: impl FnOnce(&mut World) + 'static) {
+        self.busy_until = self.busy_until.max(self.world.now + delay);
+        self.world.later(delay, action);
+    }
+
+    fn finish_what_was_put_off(&mut self) -> Checked {
+        self.world.run_for(self.busy_until.saturating_sub(self.world.now))
+    }
+
+    /// Well within the lease, about as long as the lease, or well past it.
+    fn a_while(&mut self) -> Duration {
+        let (least, most) = self.world.dice.pick(&[(0, 5), (5, 12), (12, 25)]);
+        self.world.dice.between(self.lease * least / 10, self.lease * most / 10)
+    }
+
+    fn inject(&mut self, fault: Fault) -> Checked {
+        let (duration, hosts) = (self.a_while(), self.world.hosts.len());
+        let world = &mut *self.world;
+        let (host, job) = (world.dice.index(hosts), world.dice.index(self.revisions.len()));
+        let cut = world.dice.pick(&[Cut::Drops, Cut::Holds, Cut::OneWay]);
+        match fault {
+            Fault::Crash => {
+                world.crash(host);
+                self.later(duration, move |world| world.boot(host));
+            }
+            Fault::Stop if world.dice.percent(50) => world.restart(host),
+            Fault::Stop => {
+                let limit = world.stop(host);
+                self.later(limit + ms(1), move |world| world.boot(host));
+            }
+            Fault::Freeze => {
+                world.freeze(host, duration);
+                self.later(duration, |_| {});
+            }
+            Fault::Storm => {
+                let [delayed, lost_requests, lost_replies, late, duplicated] =
+                    [(); 5].map(|()| world.dice.pick(&[0, 0, 5, 30]));
+                let duration = world.dice.up_to(secs(8));
+                world.storm(Weather { delayed, lost_requests, lost_replies, late, duplicated }, duration);
+            }
+            Fault::Partition => {
+                let line = world.dice.pick(&[Line::Main, Line::Lease, Line::Both]);
+                world.partition(host, line, cut, duration);
+            }
+            Fault::Blackout => (0..hosts).for_each(|host| world.partition(host, Line::Both, cut, duration)),
+            Fault::ClockStep if world.dice.percent(50) => world.step_clock_back(duration.min(secs(5))),
+            Fault::ClockStep => world.step_clock_forward(duration * 4),
+            Fault::Downtime => return self.downtime(),
+            Fault::Deploy => self.deploy(job),
+            Fault::Removal => self.remove(job, host),
+            Fault::Order => self.order(job),
+            Fault::Amnesia if world.dice.percent(30) => world.empty_store(),
+            Fault::Amnesia => {
+                world.roll_back_store_after(duration);
+                self.later(duration, |_| {});
+            }
+        }
+        Ok(())
+    }
+
+    fn downtime(&mut self) -> Checked {
+        if self.downtimes == 2 {
+            return Ok(());
+        }
+        self.downtimes += 1;
+        self.finish_what_was_put_off()?;
+        // Twice, because a host that was restarting comes back by itself.
+        for _ in 0..2 {
+            (0..self.world.hosts.len()).for_each(|host| self.world.crash(host));
+            self.world.run_for(ms(250))?;
+        }
+        let downtime = self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(8 * 86_400)]);
+        self.world.run_for(downtime)?;
+        for host in 0..self.world.hosts.len() {
+            let delay = self.world.dice.up_to(secs(2));
+            self.later(delay, move |world| world.boot(host));
+        }
+        Ok(())
+    }
+
+    /// Rolls a new or an earlier revision out to some hosts or all, in place or by restarting them.
+    fn deploy(&mut self, job: usize) {
+        let (now, dice, revisions) = (self.world.time(), &mut self.world.dice, &mut self.revisions[job]);
+        let revision = match dice.percent(35) {
+            true => dice.pick(revisions),
+            false => revisions[revisions.len() - 1].revised(&format!("r{}", revisions.len()), now, dice),
+        };
+        revisions.push(revision.clone());
+        let (spread, reach, restart) = (dice.pick(&[ms(50), secs(6)]), dice.pick(&[50, 100]), dice.percent(30));
+        trace!(self.world, "{revision:?}");
+        for host in 0..self.world.hosts.len() {
+            let (delay, revision) = (self.world.dice.up_to(spread), revision.clone());
+            if self.world.dice.percent(reach) {
+                self.later(delay, move |world| {
+                    if restart {
+                        world.crash(host);
+                    }
+                    world.deploy(host, &revision);
+                    world.boot(host);
+                });
+            }
+        }
+    }
+
+    /// Takes a job's file from one host or from all, and puts it back later, if at all.
+    fn remove(&mut self, job: usize, host: usize) {
+        let hosts = if self.world.dice.percent(50) { host..host + 1 } else { 0..self.world.hosts.len() };
+        let absence = self.world.dice.pick(&[Some(ms(100)), Some(secs(5)), None]);
+        for host in hosts {
+            let Some(file) = self.world.hosts[host].files.get(&self.revisions[job][0].name).cloned() else { continue };
+            self.world.remove(host, &file.name);
+            if let Some(absence) = absence {
+                self.later(absence, move |world| world.deploy(host, &file));
+            }
+        }
+    }
+
+    fn order(&mut self, job: usize) {
+        let (world, job) = (&mut *self.world, &self.revisions[job][0].name);
+        let (now, rows) = (world.time(), world.history(job));
+        let dice = &mut world.dice;
+        let kind = dice.index(10);
+        let mut any = |wanted: fn(&&Run) -> bool| {
+            let ids: Vec<_> = rows.iter().filter(wanted).map(|row| row.id.clone()).collect();
+            (!ids.is_empty()).then(|| dice.pick(&ids))
+        };
+        let order = match kind {
+            0 => Some(Order::Pause),
+            1 | 2 => Some(Order::Resume),
+            3 | 4 => any(|row| row.status.is_open()).map(Order::Cancel),
+            5 => any(|row| matches!(row.status, Status::Failed | Status::Cancelled)).map(Order::Retry),
+            6 | 7 => {
+                let from = now - dice.up_to(secs(25));
+                Some(Order::Backfill { from, to: from + dice.up_to(secs(15)) })
+            }
+            // Keys repeat, but not across a downtime that outlasts the store's memory of them.
+            _ => Some(Order::Trigger {
+                key: format!("{}-{}", self.downtimes, dice.index(8)),
+                delay: dice.pick(&[ms(0), ms(0), secs(3)]),
+            }),
+        };
+        order.into_iter().for_each(|order| world.order(job, order));
+    }
+}

@@ -1,0 +1,130 @@
+//! P3: after every write, each slot up to the cursor is covered by exactly one history row.
+//!
+//! Slots are numbered, and rows are ranges of numbers, so a year of slots costs no more than one.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use wasmcron_model::{Origin, Reason, Run, Time};
+use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::{Missed, Overlap};
+use wasmcron_schedule::Schedule;
+
+use super::{Book, Landing, RowChange};
+use crate::violation::ensure;
+use crate::{Checked, secs};
+
+const MISSED_AFTER: Duration = secs(10);
+const MAX_QUEUED_SLOTS: u64 = 10_000;
+
+/// The schedules that have been in force, in order.
+#[derive(Clone)]
+pub(super) struct Calendar(Vec<Era>);
+
+#[derive(Clone)]
+struct Era {
+    after: Time,
+    earlier_slots: u64,
+    schedule: Option<Schedule>,
+}
+
+impl Calendar {
+    pub fn new(job: &JobRecord) -> Calendar {
+        Calendar(vec![Era { after: job.cursor, earlier_slots: 0, schedule: job.policy().schedule.clone() }])
+    }
+
+    fn slots_until(&self, time: Time) -> u64 {
+        let Some(era) = self.0.iter().rfind(|era| era.after < time) else { return 0 };
+        let slots = era.schedule.as_ref().and_then(|schedule| schedule.slots(era.after, time));
+        era.earlier_slots + slots.map_or(0, |slots| slots.count)
+    }
+
+    fn covered_by(&self, row: &Run) -> Range<u64> {
+        match row.origin {
+            Origin::Trigger => 0..0,
+            _ => self.slots_until(row.slot - Duration::from_micros(1))..self.slots_until(row.last_slot),
+        }
+    }
+}
+
+pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], landing: &Landing) -> Checked {
+    let (after, calendar, job) = (&book.record, &mut book.calendar, &before.name);
+    ensure!(P1, after.cursor >= before.cursor, "the cursor of {job} went back to {}", after.cursor);
+    ensure!(P1, after.cursor <= landing.latest_time, "the cursor of {job} ran ahead to {}", after.cursor);
+    let due = calendar.slots_until(before.cursor)..calendar.slots_until(after.cursor);
+    let rescheduled = before.policy().schedule != after.policy().schedule;
+    if rescheduled {
+        calendar.0.push(Era { after: after.cursor, earlier_slots: due.end, schedule: after.policy().schedule.clone() });
+    }
+
+    // How the number of rows that cover a slot changes from each slot to the next, less what is due.
+    let mut steps = BTreeMap::<u64, i64>::new();
+    let mut cover = |slots: Range<u64>, times: i64| {
+        *steps.entry(slots.start).or_default() += times;
+        *steps.entry(slots.end).or_default() -= times;
+    };
+    cover(due, -1);
+    let span = |row: &Option<Run>| row.as_ref().map(|row| (row.slot, row.last_slot, row.count));
+    for RowChange { old, new } in rows.iter().filter(|row| span(&row.old) != span(&row.new)) {
+        old.iter().for_each(|old| cover(calendar.covered_by(old), -1));
+        let Some(new) = new else { continue };
+        let slots = calendar.covered_by(new);
+        // A backfill may run slots from before the job or its schedule.
+        let is_exact = matches!(new.origin, Origin::Trigger | Origin::Backfill) || new.count == slots.end - slots.start;
+        ensure!(P3, is_exact, "{} counts {} slots, but spans {}", new.id, new.count, slots.end - slots.start);
+        cover(slots, 1);
+    }
+    if let Some((slot, step)) = steps.into_iter().find(|(_, step)| *step != 0) {
+        ensure!(P3, step > 0, "slot number {slot} of {job} is covered by no row");
+        ensure!(P3, step < 0, "slot number {slot} of {job} is covered twice");
+    }
+
+    // Slots are accounted for before a new schedule takes effect, but after any other change.
+    let ruling = if rescheduled { before } else { after };
+    let mut caught_up = 0;
+    for RowChange { old, new } in rows {
+        let Some(row) = new else { continue };
+        let is_fresh = row.last_slot > before.cursor;
+        let was_waiting = old.as_ref().is_some_and(|old| old.status.is_open());
+        if let Some(reason) = row.reason.filter(|_| is_fresh || was_waiting) {
+            let replaced = after.policy().overlap == Overlap::Replace && row.slot < after.cursor;
+            let holds = is_justified(reason, row, before, ruling, landing.latest_time);
+            ensure!(
+                P3,
+                holds || (reason == Reason::Overlap && replaced),
+                "{job} skipped {} as {reason} without cause",
+                row.last_slot
+            );
+        } else if is_fresh && row.origin != Origin::Trigger {
+            ensure!(P3, before.paused.is_none(), "{job} is paused, yet runs {}", row.slot);
+            caught_up += if row.origin == Origin::CatchUp { row.count } else { 0 };
+        }
+    }
+    // A change of schedule also queues the slots that jitter still held back.
+    let missed = ruling.policy().missed;
+    let allowed = rescheduled || missed == Missed::All || caught_up <= u64::from(missed == Missed::Latest);
+    ensure!(P3, allowed, "{job} has missed = {missed}, yet makes up {caught_up} slots");
+    Ok(())
+}
+
+/// Judges the last slot of a row. Earlier ones are more overdue, or were judged before.
+fn is_justified(reason: Reason, row: &Run, before: &JobRecord, ruling: &JobRecord, latest_time: Time) -> bool {
+    let policy = ruling.policy();
+    match reason {
+        Reason::Paused => before.paused.is_some(),
+        _ if before.paused.is_some() => false,
+        Reason::Missed => {
+            let now = latest_time - ruling.delay();
+            let next = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(row.last_slot));
+            let overtaken = next.is_some_and(|next| next <= now);
+            let too_old = now.since(row.last_slot) > policy.catch_up;
+            let dropped = too_old || policy.missed == Missed::Skip || (policy.missed == Missed::Latest && overtaken);
+            dropped && (overtaken || now.since(row.last_slot) >= MISSED_AFTER)
+        }
+        Reason::Overlap => {
+            let is_open = before.run.is_some() || before.detached > 0;
+            (policy.overlap == Overlap::Skip && is_open) || before.queue.slots >= MAX_QUEUED_SLOTS
+        }
+    }
+}

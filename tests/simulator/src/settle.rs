@@ -1,0 +1,142 @@
+//! Once the faults stop, a fleet must get well by itself: first the backlog goes, then slots run on
+//! time, and with nothing to do it does next to nothing.
+
+use std::iter::successors;
+use std::time::Duration;
+
+use wasmcron_model::{Kind, Poll, Status};
+use wasmcron_protocol::stored::{JobRecord, LeaseRecord, decode};
+
+use crate::violation::{ensure, fail};
+use crate::world::{Host, trace};
+use crate::{Checked, Job, Order, World, ms, secs};
+
+/// A fallback takes a minute, and the longest lease and the longest handler fit in the rest.
+const PATIENCE: Duration = secs(150);
+const WATCHED: Duration = secs(4);
+/// The least time between two prunings, and the most by which one may be late.
+const PRUNING_DELAY: Duration = secs(4);
+
+impl World {
+    /// Gives every host these jobs, makes handlers quick, and checks that all ends well.
+    pub fn settle(&mut self, jobs: &[Job]) -> Checked {
+        trace!(self, "the faults stop");
+        self.easy_going = true;
+        self.run_for(self.network.calm_from.saturating_sub(self.now))?;
+        let calm_from = self.now;
+        self.recover(jobs)?;
+        self.check_punctuality(jobs)?;
+        let idle = |job: &Job| job.clone().with_revision("idle").with_policy(|policy| policy.schedule = None);
+        let idle: Vec<Job> = jobs.iter().map(idle).collect();
+        self.recover(&idle)?;
+        self.check_idleness(jobs.len() as u64)?;
+        jobs.iter().try_for_each(|job| self.check_pruning(job, calm_from))
+    }
+
+    fn recover(&mut self, jobs: &[Job]) -> Checked {
+        let deadline = self.now + PATIENCE;
+        for host in 0..self.hosts.len() {
+            jobs.iter().for_each(|job| self.deploy(host, job));
+        }
+        loop {
+            (0..self.hosts.len()).for_each(|host| self.boot(host));
+            for job in jobs {
+                if self.record(&job.name).is_some_and(|record| record.paused.is_some()) {
+                    self.order(&job.name, Order::Resume);
+                }
+            }
+            self.run_for(ms(730))?;
+            match self.fleet_trouble().or_else(|| jobs.iter().find_map(|job| self.job_trouble(job))) {
+                None => return Ok(()),
+                Some(trouble) if self.now > deadline => fail!(Settling, "{PATIENCE:?} after the faults, {trouble}"),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn fleet_trouble(&self) -> Option<String> {
+        let is_well = |host: &&Host| host.process.as_ref().is_some_and(|process| process.is_healthy(self.now));
+        let well = self.hosts.iter().filter(is_well).count();
+        let leases = self.memory().poll(Poll { offset: 0, limit: 0 }, self.time()).leases;
+        let live = leases.iter().flat_map(decode::<LeaseRecord>).filter(|lease| !lease.state.is_over()).count();
+        (well != self.hosts.len() || live != well).then(|| format!("{well} hosts are well, and {live} leases are live"))
+    }
+
+    fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
+        let Some(record) = self.record(name) else { return Some(format!("{name} has no record")) };
+        let open = self.memory().count(Kind::Inbox, &format!("{name}/")) + u64::from(record.detached);
+        let trouble = if record.definition != *definition {
+            "is at another revision"
+        } else if record.paused.is_some() || record.unhosted.is_some() {
+            "is paused or shows no host"
+        } else if record.run.is_some() || open > 0 {
+            "has open runs"
+        } else if record.next_slot().is_some_and(|slot| slot + record.delay() <= self.time()) {
+            "has a slot overdue"
+        } else {
+            return None;
+        };
+        Some(format!("{name} {trouble}"))
+    }
+
+    /// The preferred host starts a slot at once. A full one may leave it to the others.
+    fn check_punctuality(&mut self, jobs: &[Job]) -> Checked {
+        // Time for a host that stood by to learn that its revision is back.
+        self.run_for(ms(2_300))?;
+        trace!(self, "slots must be on time");
+        let roomy = self.hosts.iter().all(|host| host.settings.concurrency as usize >= jobs.len());
+        let limit = if roomy { ms(50) } else { ms(700) };
+        let records: Vec<JobRecord> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
+        let seen = self.starts().len();
+        self.run_for(WATCHED)?;
+        for record in &records {
+            let (name, delay) = (&record.name, record.delay());
+            let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
+            for slot in slots.take_while(|slot| *slot + delay + limit < self.time()) {
+                let mut starts = self.starts()[seen..].iter();
+                let started = starts.find(|started| started.start.job == *name && started.start.slot == slot);
+                let Some(late) = started.map(|started| started.at.since(slot + delay)) else {
+                    fail!(Settling, "{name} did not start {slot}");
+                };
+                ensure!(Settling, late <= limit, "{name} started {slot} late by {late:?}");
+            }
+        }
+        Ok(())
+    }
+
+    fn check_idleness(&mut self, jobs: u64) -> Checked {
+        trace!(self, "hosts must be idle");
+        self.hosts.iter_mut().for_each(|host| host.requests = 0);
+        self.run_for(WATCHED)?;
+        // Eight polls a second on a clock that may be off, and the prunings that are still to come.
+        let expected = 30..=35 + 4 * jobs;
+        for host in &self.hosts {
+            let (name, requests) = (&host.name, host.requests);
+            ensure!(Settling, expected.contains(&requests), "idle {name} made {requests} requests in {WATCHED:?}");
+        }
+        Ok(())
+    }
+
+    fn check_pruning(&self, Job { name, definition, .. }: &Job, calm_from: Duration) -> Checked {
+        // Pruning is best effort: one that a fault swallowed is only made up by the next.
+        if self.judge.owes_pruning_since(name).is_some_and(|since| since <= calm_from) {
+            return Ok(());
+        }
+        let (policy, mut rows) = (&definition.policy, self.history(name));
+        rows.sort_by_key(|row| row.ended);
+        for spared in [Status::Succeeded, Status::Failed] {
+            rows.iter().rposition(|row| row.status == spared).map(|latest| rows.remove(latest));
+        }
+        // The two that the last pruning spared stay until the next, and a skipped row comes back if it grows.
+        let rows = rows.get(3..).unwrap_or_default();
+        let limit = policy.history as usize * 11 / 10;
+        ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), policy.history);
+        let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
+        ensure!(
+            Settling,
+            age <= Some(policy.keep_for * 11 / 10 + PRUNING_DELAY),
+            "{name} keeps a row that is {age:?} old"
+        );
+        Ok(())
+    }
+}

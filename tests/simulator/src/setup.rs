@@ -1,0 +1,142 @@
+//! What a fleet is made of, and how a seed picks it.
+
+use std::time::Duration;
+
+use wasmcron_model::Time;
+use wasmcron_protocol::stored::Retry;
+use wasmcron_protocol::{Definition, Missed, Overlap, Policy};
+use wasmcron_schedule::{Options, Schedule};
+
+use crate::dice::Dice;
+use crate::{ms, secs};
+
+#[derive(Clone, Copy, Debug)]
+pub struct HostSettings {
+    pub lease: Duration,
+    pub concurrency: u32,
+    pub grace: Duration,
+    /// How much faster than true time the host's clock runs, in millionths.
+    pub drift: i64,
+}
+
+impl Default for HostSettings {
+    fn default() -> HostSettings {
+        HostSettings { lease: secs(3), concurrency: 1_024, grace: secs(1), drift: 0 }
+    }
+}
+
+/// A job's file and its handler, as a host finds them in its directory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Job {
+    pub name: String,
+    pub definition: Definition,
+    pub handler: Handler,
+}
+
+/// A handler works in steps, and acts on the world at each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handler {
+    pub steps: u64,
+    pub step: Duration,
+    pub keeps: Keeps,
+    /// The chance that an attempt fails at its end, in percent.
+    pub failures: u32,
+    pub retry: Retry,
+    /// Hands its run over at the first step at which its host is stopping.
+    pub heeds_stop: bool,
+}
+
+/// What a handler saves at each step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keeps {
+    Nothing,
+    /// Its progress, from which the next attempt goes on.
+    Checkpoint,
+    /// A counter in its job's state.
+    State,
+    /// Output, for which it does not wait.
+    Log,
+}
+
+impl Handler {
+    pub const QUICK: Handler = Handler {
+        steps: 1,
+        step: ms(5),
+        keeps: Keeps::Nothing,
+        failures: 0,
+        retry: Retry::ByPolicy,
+        heeds_stop: false,
+    };
+
+    fn random(dice: &mut Dice) -> Handler {
+        let (steps, step) =
+            dice.pick(&[(1, ms(1)), (1, ms(40)), (3, ms(100)), (4, ms(400)), (6, ms(900)), (5, secs(3))]);
+        Handler {
+            steps,
+            step,
+            keeps: dice.pick(&[Keeps::Nothing, Keeps::Nothing, Keeps::Checkpoint, Keeps::State, Keeps::Log]),
+            failures: dice.pick(&[0, 0, 30, 90]),
+            retry: dice.pick(&[Retry::ByPolicy, Retry::ByPolicy, Retry::Never, Retry::After(ms(700))]),
+            heeds_stop: dice.percent(30),
+        }
+    }
+}
+
+impl Job {
+    /// A quick job with the default policy. An empty `schedule` is none.
+    pub fn new(name: &str, schedule: &str) -> Job {
+        let policy = Policy { schedule: parse(schedule), ..Policy::default() };
+        Job { name: name.into(), definition: Definition { revision: "r0".into(), policy }, handler: Handler::QUICK }
+    }
+
+    pub fn with_policy(mut self, change: impl FnOnce(&mut Policy)) -> Job {
+        change(&mut self.definition.policy);
+        self
+    }
+
+    pub fn with_handler(self, handler: Handler) -> Job {
+        Job { handler, ..self }
+    }
+
+    pub fn with_revision(mut self, revision: &str) -> Job {
+        self.definition.revision = revision.into();
+        self
+    }
+
+    pub(crate) fn random(name: &str, now: Time, dice: &mut Dice) -> Job {
+        let policy = Policy {
+            schedule: random_schedule(now, dice),
+            jitter: dice.pick(&[ms(0), ms(0), ms(300), secs(4)]),
+            overlap: dice.pick(Overlap::ALL),
+            missed: dice.pick(Missed::ALL),
+            catch_up: dice.pick(&[ms(0), secs(4), secs(15), secs(40)]),
+            retries: dice.pick(&[0, 1, 3]),
+            backoff: dice.pick(&[ms(0), ms(200), secs(1)]),
+            max_backoff: dice.pick(&[ms(500), secs(3)]),
+            takeovers: dice.pick(&[0, 1, 2]),
+            history: dice.pick(&[0, 2, 10, 1_000]),
+            keep_for: dice.pick(&[secs(8), secs(86_400), secs(86_400)]),
+        };
+        Job::new(name, "").with_policy(|default| *default = policy).with_handler(Handler::random(dice))
+    }
+
+    /// A later revision: of the handler alone, of the schedule, or of everything.
+    pub(crate) fn revised(&self, revision: &str, now: Time, dice: &mut Dice) -> Job {
+        let job = match dice.index(3) {
+            0 => self.clone().with_handler(Handler::random(dice)),
+            1 => self.clone().with_policy(|policy| policy.schedule = random_schedule(now, dice)),
+            _ => Job::random(&self.name, now, dice),
+        };
+        job.with_revision(revision)
+    }
+}
+
+fn random_schedule(now: Time, dice: &mut Dice) -> Option<Schedule> {
+    let once = format!("@at {}", now + secs(dice.index(20) as u64));
+    let every = ["@every 700ms", "@every 1s", "@every 2s", "@every 2s", "@every 3s", "@every 5s", "@every 13s"];
+    parse(dice.pick(&[&every[..], &["*/4 * * * * *", &once, ""]].concat()))
+}
+
+fn parse(schedule: &str) -> Option<Schedule> {
+    (!schedule.is_empty()).then(|| Schedule::parse(schedule, Options::default()).expect("a valid schedule"))
+}

@@ -1,0 +1,164 @@
+//! What can be done to a fleet. Hosts are numbered from zero, in the order in which they were added.
+
+use std::time::Duration;
+
+use wasmcron_model::Memory;
+
+use super::network::Partition;
+use super::process::{Input, Process};
+use super::{Cut, Host, Line, Pid, Weather, World, trace};
+use crate::judge::Ledger;
+use crate::{HostSettings, Job, ms, secs};
+
+/// How long past its grace a stopping host waits for the store.
+const PATIENCE: Duration = secs(3);
+
+impl World {
+    /// Adds a host and boots it.
+    pub fn add_host(&mut self, settings: HostSettings, jobs: &[Job]) -> usize {
+        let host = self.hosts.len();
+        trace!(self, "h{host} has {settings:?}");
+        let files = jobs.iter().map(|job| (job.name.clone(), job.clone())).collect();
+        self.hosts.push(Host {
+            name: format!("h{host}"),
+            settings,
+            files,
+            process: None,
+            loads: Vec::new(),
+            requests: 0,
+        });
+        self.boot(host);
+        host
+    }
+
+    /// Does nothing if the host is up.
+    pub fn boot(&mut self, host: usize) {
+        if self.hosts[host].process.is_none() {
+            trace!(self, "h{host} boots");
+            let pid = Pid { host, boot: self.next_serial() };
+            let process = Process::new(&self.hosts[host], pid, self.now, self.dice.token());
+            self.hosts[host].process = Some(Box::new(process));
+            self.input(Duration::ZERO, pid, Input::Alarm);
+            self.tell(host, ms(30), Input::Reload);
+        }
+    }
+
+    fn tell(&mut self, host: usize, within: Duration, input: Input) {
+        if let Some(pid) = self.hosts[host].process.as_ref().map(|process| process.pid) {
+            let delay = self.dice.up_to(within);
+            self.input(delay, pid, input);
+        }
+    }
+
+    /// `kill -9`.
+    pub fn crash(&mut self, host: usize) {
+        trace!(self, "h{host} is killed");
+        self.exit(host);
+    }
+
+    pub(super) fn exit(&mut self, host: usize) {
+        let Some(process) = self.hosts[host].process.take() else { return };
+        trace!(self, "h{host} is down");
+        self.store.stops_reading(host, self.now);
+        if let Some((id, _)) = &process.lease {
+            self.judge.attempts.may_act_until(id, self.now);
+            self.judge.takeovers.silent(id, self.now, Duration::MAX);
+        }
+    }
+
+    /// SIGTERM. Returns the time within which the process is gone, unless it is frozen.
+    pub fn stop(&mut self, host: usize) -> Duration {
+        trace!(self, "h{host} is told to stop");
+        let limit = self.hosts[host].settings.grace + PATIENCE;
+        if let Some(pid) = self.hosts[host].process.as_ref().map(|process| process.pid) {
+            self.input(Duration::ZERO, pid, Input::Stop);
+            self.input(limit, pid, Input::GiveUp { stopped: self.now });
+        }
+        limit
+    }
+
+    /// Stops the host, and boots it as soon as it is down.
+    pub fn restart(&mut self, host: usize) {
+        fn boot_when_down(world: &mut World, pid: Pid) {
+            match world.is_alive(pid) {
+                true => world.later(ms(200), move |world| boot_when_down(world, pid)),
+                false => world.boot(pid.host),
+            }
+        }
+        self.stop(host);
+        if let Some(process) = &self.hosts[host].process {
+            boot_when_down(self, process.pid);
+        }
+    }
+
+    /// SIGSTOP, and SIGCONT after `duration`. The host's clock runs on.
+    pub fn freeze(&mut self, host: usize, duration: Duration) {
+        trace!(self, "h{host} freezes for {duration:?}");
+        let Some(process) = &mut self.hosts[host].process else { return };
+        process.frozen_until = process.frozen_until.max(self.now + duration);
+        process.healthy_since = process.frozen_until;
+        if let Some((id, _)) = &process.lease {
+            self.judge.takeovers.silent(id, self.now, process.frozen_until);
+        }
+    }
+
+    /// Puts a job's file in the host's directory.
+    pub fn deploy(&mut self, host: usize, job: &Job) {
+        trace!(self, "h{host} gets {} {}", job.name, job.definition.revision);
+        if self.hosts[host].files.insert(job.name.clone(), job.clone()).as_ref() != Some(job) {
+            self.tell(host, ms(30), Input::Reload);
+        }
+    }
+
+    pub fn remove(&mut self, host: usize, job: &str) {
+        trace!(self, "h{host} loses the file of {job}");
+        self.hosts[host].files.remove(job);
+        self.tell(host, ms(30), Input::Reload);
+    }
+
+    pub fn partition(&mut self, host: usize, line: Line, cut: Cut, duration: Duration) {
+        trace!(self, "h{host} is cut off for {duration:?}: {line:?}, {cut:?}");
+        self.network.partitions.push(Partition { host, line, cut, until: self.now + duration });
+        self.network.disturb(self.now + duration);
+    }
+
+    pub fn storm(&mut self, weather: Weather, duration: Duration) {
+        trace!(self, "for {duration:?} the network has {weather:?}");
+        self.network.weather = (weather, self.now + duration);
+        self.network.disturb(self.now + duration);
+    }
+
+    pub fn step_clock_forward(&mut self, step: Duration) {
+        trace!(self, "the store's clock steps {step:?} forward");
+        self.store.origin = self.store.origin + step;
+        self.store.latest_origin = self.store.latest_origin.max(self.store.origin);
+        self.network.disturb(self.now);
+    }
+
+    pub fn step_clock_back(&mut self, step: Duration) {
+        trace!(self, "the store's clock steps {step:?} back");
+        self.store.origin = self.store.origin - step;
+        self.store.stepped_back += step;
+        // What was due before the step waits for the clock to get there again.
+        self.network.disturb(self.now.max(self.network.calm_from) + step);
+    }
+
+    /// After `window`, the store forgets all that it was told from now on.
+    pub fn roll_back_store_after(&mut self, window: Duration) {
+        trace!(self, "the store's last durable moment");
+        let (memory, ledger) = (self.store.memory.clone(), self.judge.ledger.clone());
+        self.later(window, move |world| world.restore(memory, ledger));
+    }
+
+    pub fn empty_store(&mut self) {
+        self.restore(Memory::default(), Ledger::default());
+    }
+
+    fn restore(&mut self, memory: Memory, ledger: Ledger) {
+        trace!(self, "the store loses writes");
+        self.store.memory = memory;
+        self.store.losses += 1;
+        self.judge.store_lost_writes(ledger, self.now);
+        self.network.disturb(self.now);
+    }
+}

@@ -1,0 +1,198 @@
+//! Handlers, under the sandbox's contract: an attempt acts only while it was not aborted and its
+//! host's deadline has not passed on the host's own clock.
+
+use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Record, RunId, Version};
+use wasmcron_protocol::stored::{Ending, state_id};
+use wasmcron_protocol::{AttemptId, Event, Save, Start};
+
+use super::process::{Input, Process};
+use super::{Started, World, trace};
+use crate::violation::{ensure, fail};
+use crate::{Branch, Checked, Handler, Keeps, ms};
+
+const CHECKPOINT: &str = "checkpoint";
+const COUNTER: &str = "counter";
+
+pub(super) struct Attempt {
+    start: Start,
+    handler: Handler,
+    /// The steps done, once it has begun.
+    progress: Option<u64>,
+    aborted: Option<Outcome>,
+    awaited: Option<Note>,
+}
+
+/// The body of every save. It tells the judge who made it.
+#[derive(Clone, Debug)]
+pub(crate) struct Note {
+    pub run: RunId,
+    pub fence: u64,
+    /// Grows with every save, and is its ticket too.
+    pub serial: u64,
+    pub value: u64,
+}
+
+impl Note {
+    pub fn of(item: &Item) -> Option<Note> {
+        match item {
+            Item::Attach(attachment) => Note::decode(&attachment.body),
+            Item::Record(Change::Put(record)) if record.id.kind == Kind::State => Note::decode(&record.body),
+            _ => None,
+        }
+    }
+
+    fn decode(body: &[u8]) -> Option<Note> {
+        let mut words = std::str::from_utf8(body).ok()?.split(' ');
+        let run = RunId(words.next()?.into());
+        let mut number = || words.next()?.parse().ok();
+        Some(Note { run, fence: number()?, serial: number()?, value: number()? })
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        format!("{} {} {} {}", self.run, self.fence, self.serial, self.value).into_bytes()
+    }
+}
+
+impl World {
+    pub(super) fn start(&mut self, process: &mut Process, start: Start) -> Checked {
+        let Start { host, job, run, number, slot, revision, .. } = &start;
+        trace!(self, "{} starts {job} {run} #{number} for {slot}", host.name());
+        let Some(file) = process.files.get(job).filter(|file| file.definition.revision == *revision) else {
+            fail!(Revisions, "{host} started revision {revision} of {job}, which it does not hold");
+        };
+        let limit = self.hosts[process.pid.host].settings.concurrency as usize;
+        ensure!(Concurrency, process.attempts.len() < limit, "{host} runs more than {limit} attempts");
+        ensure!(P7, !process.stopping, "{host} started {run} while it was stopping");
+        self.judge.attempts.started(&start, self.now, self.store.latest_time(self.now))?;
+        self.judge.coverage.reach(Branch::Start);
+
+        let handler = if self.easy_going { Handler::QUICK } else { file.handler };
+        let delay = self.dice.up_to(ms(1));
+        self.input(delay, process.pid, Input::Act(start.attempt));
+        self.starts.push(Started { start: start.clone(), at: self.time() });
+        process
+            .attempts
+            .insert(start.attempt, Attempt { start, handler, progress: None, aborted: None, awaited: None });
+        if process.attempts.len() == limit {
+            self.judge.coverage.reach(Branch::HostFull);
+            process.room_since = None;
+        }
+        Ok(())
+    }
+
+    pub(super) fn abort(&mut self, process: &mut Process, id: AttemptId, outcome: Outcome) {
+        if let Some(attempt) = process.attempts.get_mut(&id) {
+            attempt.aborted = Some(outcome);
+            self.judge.attempts.stopped(&attempt.start);
+            let unwinding = self.dice.up_to(ms(20));
+            self.input(unwinding, process.pid, Input::Act(id));
+        }
+    }
+
+    pub(super) fn act(&mut self, process: &mut Process, id: AttemptId) -> Checked {
+        let Some(mut attempt) = process.attempts.remove(&id) else { return Ok(()) };
+        let outcome = match attempt.aborted {
+            Some(outcome) => Some(outcome),
+            None if process.may_act_as(&attempt.start.host, self.now) => self.work(process, &mut attempt)?,
+            None => {
+                self.judge.coverage.reach(Branch::SelfFenced);
+                Some(Outcome::LeaseLost)
+            }
+        };
+        let Some(outcome) = outcome else {
+            process.attempts.insert(id, attempt);
+            return Ok(());
+        };
+        let Start { host, run, number, .. } = &attempt.start;
+        trace!(self, "{} ends {run} #{number}: {outcome}", host.name());
+        let ending = Ending { retry: attempt.handler.retry, ..Ending::new(outcome, None) };
+        self.judge.attempts.ended(&attempt.start, &ending);
+        process.room_since.get_or_insert(self.now);
+        process.node.handle(Event::Ended(id, ending), process.uptime(self.now));
+        Ok(())
+    }
+
+    /// Takes one step, and returns the outcome if it was the last.
+    fn work(&mut self, process: &mut Process, attempt: &mut Attempt) -> Checked<Option<Outcome>> {
+        let (start, handler) = (&attempt.start, attempt.handler);
+        self.judge.attempts.acted(start, self.now)?;
+        let done = match attempt.progress {
+            Some(done) => done,
+            None => self.read_checkpoint(start)?,
+        };
+        if done >= handler.steps {
+            return Ok(Some(if self.dice.percent(handler.failures) { Outcome::Failed } else { Outcome::Succeeded }));
+        }
+        if handler.heeds_stop && process.stopping {
+            return Ok(Some(Outcome::HandedOver));
+        }
+        attempt.progress = Some(done + 1);
+
+        let mut note = Note { run: start.run.clone(), fence: start.fence, serial: self.next_serial(), value: done + 1 };
+        let attach = |name: String| Item::Attach(Attachment { run: start.run.clone(), name, body: note.encode() });
+        let item = match handler.keeps {
+            Keeps::Nothing => None,
+            Keeps::Checkpoint => Some(attach(CHECKPOINT.into())),
+            Keeps::Log => Some(attach(format!("log/{}/{done}", start.number))),
+            Keeps::State => {
+                note.value = self.read_counter(start)? + 1;
+                let version = Version(self.dice.token().cast_signed());
+                Some(Item::Record(Change::Put(Record::plain(state_id(&start.job, COUNTER), version, note.encode()))))
+            }
+        };
+        let ticket = matches!(handler.keeps, Keeps::Checkpoint | Keeps::State).then_some(note.serial);
+        if let Some(item) = item {
+            process.node.handle(Event::Save(start.attempt, Save { item, ticket }), process.uptime(self.now));
+        }
+        match ticket {
+            Some(_) => attempt.awaited = Some(note),
+            None => self.take_a_while(process, attempt),
+        }
+        Ok(None)
+    }
+
+    fn take_a_while(&mut self, process: &Process, attempt: &Attempt) {
+        let step = attempt.handler.step;
+        let delay = self.dice.between(step * 9 / 10, step * 11 / 10);
+        self.input(delay, process.pid, Input::Act(attempt.start.attempt));
+    }
+
+    fn read_checkpoint(&mut self, start: &Start) -> Checked<u64> {
+        let stored = self.memory().attachments(&start.run, CHECKPOINT, None);
+        let done = stored.first().and_then(|checkpoint| Note::decode(&checkpoint.body)).map_or(0, |note| note.value);
+        self.judge.coverage.reach_if(done > 0, Branch::ResumedFromCheckpoint);
+        self.judge.saves.read(&start.run.0, done)?;
+        Ok(done)
+    }
+
+    fn read_counter(&self, start: &Start) -> Checked<u64> {
+        let stored = self.memory().get(&state_id(&start.job, COUNTER));
+        let counter = stored.and_then(|record| Note::decode(&record.body)).map_or(0, |note| note.value);
+        // Runs that work side by side overwrite each other's increments.
+        if !self.judge.ever_overlapped(&start.job) {
+            self.judge.saves.read(&start.job, counter)?;
+        }
+        Ok(counter)
+    }
+
+    pub(super) fn saved(&mut self, process: &mut Process, ticket: u64, accepted: bool) -> Checked {
+        self.judge.coverage.reach_if(!accepted, Branch::SaveRefused);
+        let awaiting = |(id, attempt): (&AttemptId, &mut Attempt)| {
+            attempt.awaited.take_if(|note| note.serial == ticket).map(|note| (*id, note))
+        };
+        let Some((id, note)) = process.attempts.iter_mut().find_map(awaiting) else { return Ok(()) };
+        let attempt = &process.attempts[&id];
+        if !accepted {
+            ensure!(P5, attempt.aborted.is_some(), "a save of {} was refused, but the attempt goes on", note.run);
+            return Ok(());
+        }
+        if self.judge.attempts.is_trusted(&attempt.start) {
+            let key = if attempt.handler.keeps == Keeps::State { &attempt.start.job } else { &note.run.0 };
+            self.judge.saves.acknowledged(key, &note)?;
+        }
+        if attempt.aborted.is_none() {
+            self.take_a_while(process, attempt);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! A machine: its directory of jobs, and the process that may be running on it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use wasmcron_model::Time;
+
+use super::process::Process;
+use super::{Network, Pid, Store};
+use crate::{HostSettings, Job};
+
+pub(crate) struct Host {
+    pub name: String,
+    pub settings: HostSettings,
+    pub files: BTreeMap<String, Job>,
+    pub process: Option<Box<Process>>,
+    /// Each job and revision that a process loaded, in order.
+    pub loads: Vec<(Pid, String, String)>,
+    /// Requests on the main connection.
+    pub requests: u64,
+}
+
+/// The true state of the hosts, for the checks that depend on who could have acted.
+pub(crate) struct Fleet<'a> {
+    pub now: Duration,
+    pub hosts: &'a [Host],
+    pub calm_from: Duration,
+    /// The store's clock, and the sum of its steps back.
+    pub time: Time,
+    pub stepped_back: Duration,
+}
+
+impl<'a> Fleet<'a> {
+    pub fn new(now: Duration, hosts: &'a [Host], network: &Network, store: &Store) -> Fleet<'a> {
+        Fleet { now, hosts, calm_from: network.calm_from, time: store.time(now), stepped_back: store.stepped_back }
+    }
+
+    /// Since when some host has been able to run this revision: in good health, on a calm network,
+    /// and, if `with_room`, below its concurrency.
+    pub fn able_since(&self, job: &str, revision: &str, with_room: bool) -> Option<Duration> {
+        let since = |host: &Host| {
+            let process = host.process.as_ref().filter(|process| process.is_healthy(self.now))?;
+            process.files.get(job).filter(|file| file.definition.revision == revision)?;
+            let room_since = if with_room { process.room_since? } else { Duration::ZERO };
+            Some(process.healthy_since.max(room_since).max(self.calm_from))
+        };
+        self.hosts.iter().filter_map(since).min().filter(|since| *since <= self.now)
+    }
+
+    /// The revisions of a job that a process has loaded, in order.
+    pub fn loaded(&self, pid: Pid, job: &str) -> Vec<&str> {
+        let loads = self.hosts[pid.host].loads.iter().filter(|(by, name, _)| *by == pid && name == job);
+        loads.map(|(_, _, revision)| revision.as_str()).collect()
+    }
+
+    /// How long the slowest clock takes to measure `duration`.
+    pub fn on_slowest_clock(&self, duration: Duration) -> Duration {
+        let drift = self.hosts.iter().map(|host| host.settings.drift).min().unwrap_or(0);
+        duration * 1_000_000 / (1_000_000 + drift) as u32
+    }
+}

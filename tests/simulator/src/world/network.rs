@@ -1,0 +1,196 @@
+//! What becomes of a request and of its reply.
+
+use std::time::Duration;
+
+use wasmcron_model::{Change, Retention, Write};
+use wasmcron_protocol::{Reply, Request, RequestId};
+
+use super::process::Input;
+use super::{Event, Pid, World, trace};
+use crate::dice::Dice;
+use crate::{Branch, Checked, ms, secs};
+
+/// The longest that a node backs off after a failure, on the slowest clock.
+const BACKOFF: Duration = ms(1_100);
+
+/// The chance of each mishap to a request, in percent.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Weather {
+    pub delayed: u32,
+    pub lost_requests: u32,
+    pub lost_replies: u32,
+    /// The sender gives up, and the request arrives seconds later.
+    pub late: u32,
+    pub duplicated: u32,
+}
+
+/// Which of a host's connections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Line {
+    Main,
+    Lease,
+    Both,
+}
+
+/// How a partition treats requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    Drops,
+    /// They all arrive when it ends.
+    Holds,
+    /// They arrive, but no reply does.
+    OneWay,
+}
+
+pub(super) struct Partition {
+    pub host: usize,
+    pub line: Line,
+    pub cut: Cut,
+    pub until: Duration,
+}
+
+pub(crate) struct Network {
+    /// The longest one-way trip on a calm network.
+    latency: Duration,
+    timeout: Duration,
+    pub(super) weather: (Weather, Duration),
+    pub(super) partitions: Vec<Partition>,
+    /// When the last mishap so far is over, with all that follows from it.
+    pub calm_from: Duration,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Asker {
+    Node(RequestId),
+    Keeper,
+}
+
+pub(super) struct Message {
+    from: Pid,
+    request: Request,
+    /// Who gets the reply, and how long it takes. `None` if nobody does.
+    reply: Option<(Asker, Duration)>,
+    /// When the sender stops waiting.
+    given_up: Duration,
+}
+
+impl Network {
+    pub(super) fn new(dice: &mut Dice) -> Network {
+        Network {
+            latency: dice.pick(&[Duration::from_micros(200), ms(1), ms(4)]),
+            timeout: dice.pick(&[ms(300), secs(1), secs(3)]),
+            weather: Default::default(),
+            partitions: Vec::new(),
+            calm_from: Duration::ZERO,
+        }
+    }
+
+    pub(super) fn disturb(&mut self, until: Duration) {
+        self.calm_from = self.calm_from.max(until + BACKOFF);
+    }
+}
+
+impl World {
+    pub(super) fn trip(&mut self) -> Duration {
+        self.dice.between(self.network.latency / 4, self.network.latency)
+    }
+
+    /// How long a request and its reply take, or `None` for one that never arrives.
+    fn fate(&mut self, from: Pid, line: Line) -> (Option<Duration>, Option<Duration>) {
+        let (there, back) = (self.trip(), self.trip());
+        let (now, dice, network) = (self.now, &mut self.dice, &mut self.network);
+        network.partitions.retain(|partition| partition.until > now);
+        let cuts = |partition: &&Partition| partition.host == from.host && [line, Line::Both].contains(&partition.line);
+        let weather = if now < network.weather.1 { network.weather.0 } else { Weather::default() };
+        let fate = match network.partitions.iter().find(cuts) {
+            Some(Partition { cut: Cut::Drops, .. }) => (None, None),
+            Some(Partition { cut: Cut::Holds, until, .. }) => (Some(*until - now + there), Some(back)),
+            Some(Partition { cut: Cut::OneWay, .. }) => (Some(there), None),
+            None if dice.percent(weather.lost_requests) => (None, None),
+            None if dice.percent(weather.lost_replies) => (Some(there), None),
+            None if dice.percent(weather.late) => {
+                let longest = dice.pick(&[ms(200), secs(2), secs(12)]);
+                (Some(dice.between(there, longest)), None)
+            }
+            None if dice.percent(weather.delayed) => (Some(dice.between(there, ms(300))), Some(dice.up_to(ms(600)))),
+            None => return (Some(there), Some(back)),
+        };
+        network.disturb(now + (fate.0.unwrap_or_default() + fate.1.unwrap_or_default()).max(network.timeout));
+        fate
+    }
+
+    pub(super) fn send(&mut self, from: Pid, asker: Asker, request: Request) {
+        let (line, timeout) = match asker {
+            Asker::Node(_) => (Line::Main, self.network.timeout),
+            Asker::Keeper => (Line::Lease, self.network.timeout.min(self.hosts[from.host].settings.lease / 3)),
+        };
+        let (there, back) = self.fate(from, line);
+        let back = back.filter(|back| there.is_some_and(|there| there + *back < timeout));
+        let mut given_up = Duration::MAX;
+        if back.is_none() {
+            // A connection that is reset fails at once, a silent one when its time is up.
+            let wait = if self.dice.percent(50) { self.trip() } else { timeout };
+            given_up = self.now + wait;
+            self.answer(wait, from, asker, None);
+        }
+        let Some(there) = there else { return };
+        if let Request::Commit(writes) = &request {
+            self.duplicate(from, writes, there);
+        }
+        let reply = back.map(|back| (asker, back));
+        self.schedule(there, Event::Arrival(Box::new(Message { from, request, reply, given_up })));
+    }
+
+    /// A copy that arrives first makes a write that won look lost. Copies that arrive later leave
+    /// out the writes that keep their version, which a back end must never replay once answered.
+    fn duplicate(&mut self, from: Pid, writes: &[Write], original: Duration) {
+        let (weather, until) = self.network.weather;
+        if self.now >= until || !self.dice.percent(weather.duplicated) {
+            return;
+        }
+        let first = self.dice.percent(50);
+        let delay = if first { original / 2 } else { original + self.dice.up_to(secs(3)) };
+        let keeps_version =
+            |write: &Write| matches!(&write.change, Change::Put(new) if Some(new.version) == write.expect);
+        let request = Request::Commit(writes.iter().filter(|write| first || !keeps_version(write)).cloned().collect());
+        self.judge.coverage.reach(Branch::Duplicate);
+        self.network.disturb(self.now + delay);
+        self.schedule(delay, Event::Arrival(Box::new(Message { from, request, reply: None, given_up: Duration::MAX })));
+    }
+
+    pub(super) fn send_prune(&mut self, from: Pid, retention: Retention) {
+        if let (Some(there), _) = self.fate(from, Line::Main) {
+            self.later(there, move |world| world.prune(&retention));
+        }
+    }
+
+    pub(super) fn arrive(&mut self, Message { from, request, reply, given_up }: Message) -> Checked {
+        let memory = &self.store.memory;
+        let answer = match request {
+            Request::Poll(poll) => Reply::Snapshot(memory.poll(poll, self.time())),
+            Request::Get(ids) => Reply::Records(ids.iter().filter_map(|id| memory.get(id)).cloned().collect()),
+            Request::Scan(scan) => Reply::Records(memory.scan(&scan)),
+            Request::Commit(writes) => {
+                let verdicts: Vec<bool> =
+                    writes.iter().map(|write| self.commit(write, Some(from))).collect::<Checked<_>>()?;
+                if self.now > given_up && verdicts.contains(&true) {
+                    trace!(self, "  which landed {:?} after its sender gave up", self.now - given_up);
+                    self.judge.coverage.reach(Branch::LateLanding);
+                }
+                Reply::Verdicts(verdicts)
+            }
+        };
+        if let Some((asker, back)) = reply {
+            self.answer(back, from, asker, Some(answer));
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, delay: Duration, to: Pid, asker: Asker, reply: Option<Reply>) {
+        let input = match asker {
+            Asker::Node(request) => Input::NodeReply(request, reply),
+            Asker::Keeper => Input::KeeperReply(reply),
+        };
+        self.input(delay, to, input);
+    }
+}

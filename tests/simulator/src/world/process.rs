@@ -1,0 +1,269 @@
+//! One `wasmcron run` process: the shell that joins a production node and keeper to the world.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
+use wasmcron_protocol::{
+    AttemptId, Command, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Reply,
+    Request, RequestId, StoreFailed, Uptime,
+};
+
+use super::handler::Attempt;
+use super::network::Asker;
+use super::{Event, Host, NAMESPACE, Pid, World, trace};
+use crate::violation::ensure;
+use crate::{Branch, Checked, Job, secs};
+
+/// More inputs than this in one second are a storm, whatever causes them.
+const MAX_INPUTS_A_SECOND: u32 = 20_000;
+
+pub(crate) struct Process {
+    pub(super) pid: Pid,
+    pub(super) node: Node,
+    keeper: Keeper,
+    booted: Duration,
+    /// Microseconds on the process's clock to a true second.
+    rate: u128,
+    /// The jobs that it has loaded.
+    pub(super) files: BTreeMap<String, Job>,
+    /// The incarnation and its deadline, which the sandbox reads without asking the node.
+    pub(super) lease: Option<(HostId, Uptime)>,
+    pub(super) attempts: BTreeMap<AttemptId, Attempt>,
+    /// From the keeper's thread to the node's, in order.
+    mail: VecDeque<NodeEvent>,
+    alarm: Option<Duration>,
+    pub(super) frozen_until: Duration,
+    pub(super) stopping: bool,
+    exits: bool,
+    pub(super) healthy_since: Duration,
+    pub(super) room_since: Option<Duration>,
+    inputs: (Duration, u32),
+}
+
+pub(super) enum Input {
+    Alarm,
+    Reload,
+    Mail,
+    Stop,
+    /// The time that a stopping host has to finish is up.
+    GiveUp {
+        stopped: Duration,
+    },
+    NodeReply(RequestId, Option<Reply>),
+    KeeperReply(Option<Reply>),
+    Act(AttemptId),
+}
+
+impl Process {
+    pub(super) fn new(host: &Host, pid: Pid, now: Duration, seed: u64) -> Process {
+        let concurrency = host.settings.concurrency;
+        let record = LeaseRecord {
+            state: LeaseState::Live,
+            catalog: None,
+            labels: BTreeMap::new(),
+            concurrency,
+            release: String::new(),
+            joined: None,
+            renewed: None,
+        };
+        Process {
+            pid,
+            node: Node::new(NodeSettings { namespace: NAMESPACE.into(), concurrency, seed }),
+            keeper: Keeper::new(&host.name, host.settings.lease, record, !seed),
+            booted: now,
+            rate: (1_000_000 + host.settings.drift) as u128,
+            files: BTreeMap::new(),
+            lease: None,
+            attempts: BTreeMap::new(),
+            mail: VecDeque::new(),
+            alarm: None,
+            frozen_until: now,
+            stopping: false,
+            exits: false,
+            healthy_since: now,
+            room_since: Some(now),
+            inputs: (now, 0),
+        }
+    }
+
+    pub(super) fn uptime(&self, now: Duration) -> Uptime {
+        Duration::from_micros(((now - self.booted).as_micros() * self.rate / 1_000_000) as u64)
+    }
+
+    /// The first true time at which the process's clock shows `uptime`.
+    fn true_time(&self, uptime: Uptime) -> Duration {
+        self.booted + Duration::from_micros((uptime.as_nanos().div_ceil(1_000) * 1_000_000).div_ceil(self.rate) as u64)
+    }
+
+    pub(super) fn may_act_as(&self, host: &HostId, now: Duration) -> bool {
+        self.lease.as_ref().is_some_and(|(own, deadline)| own == host && self.uptime(now) < *deadline)
+    }
+
+    pub(crate) fn is_healthy(&self, now: Duration) -> bool {
+        let holds_lease = self.lease.as_ref().is_some_and(|(_, deadline)| self.uptime(now) < *deadline);
+        holds_lease && !self.stopping && self.frozen_until <= now
+    }
+}
+
+impl World {
+    pub(super) fn is_alive(&self, pid: Pid) -> bool {
+        self.hosts[pid.host].process.as_ref().is_some_and(|process| process.pid == pid)
+    }
+
+    pub(super) fn input(&mut self, delay: Duration, pid: Pid, input: Input) {
+        self.schedule(delay, Event::Input(pid, input));
+    }
+
+    pub(super) fn deliver(&mut self, pid: Pid, input: Input) -> Checked {
+        // The process leaves its host meanwhile, so that it and the world can be borrowed together.
+        let Some(mut process) = self.hosts[pid.host].process.take_if(|process| process.pid == pid) else {
+            return Ok(());
+        };
+        if process.frozen_until > self.now {
+            // Its threads thaw in any order.
+            let delay = process.frozen_until - self.now + self.dice.up_to(Duration::from_micros(500));
+            process.alarm = None;
+            self.input(delay, pid, input);
+        } else if !matches!(input, Input::Alarm) || process.alarm.is_none_or(|alarm| alarm <= self.now) {
+            self.take_in(&mut process, input)?;
+            self.step_keeper(&mut process);
+            self.step_node(&mut process)?;
+            self.set_alarm(&mut process)?;
+        }
+        let exits = process.exits;
+        self.hosts[pid.host].process = Some(process);
+        if exits {
+            self.exit(pid.host);
+        }
+        Ok(())
+    }
+
+    fn take_in(&mut self, process: &mut Process, input: Input) -> Checked {
+        let uptime = process.uptime(self.now);
+        let Host { name, settings, .. } = &self.hosts[process.pid.host];
+        match input {
+            Input::Alarm => process.alarm = None,
+            Input::Reload => self.reload(process),
+            Input::Mail => process.mail.pop_front().into_iter().for_each(|event| process.node.handle(event, uptime)),
+            Input::Stop => {
+                process.stopping = true;
+                process.node.handle(NodeEvent::Stop { grace: settings.grace }, uptime);
+                process.keeper.stop();
+            }
+            Input::GiveUp { stopped } => {
+                let undisturbed = self.network.calm_from.max(process.frozen_until) <= stopped;
+                ensure!(Settling, !undisturbed, "{name} was told to stop on a calm network, and never did");
+                process.exits = true;
+            }
+            Input::NodeReply(request, reply) => {
+                if let Some(Reply::Snapshot(_)) = reply {
+                    self.store.was_read_by(process.pid, settings.drift, self.now);
+                }
+                process.node.handle(NodeEvent::Replied(request, reply.ok_or(StoreFailed)), uptime);
+            }
+            Input::KeeperReply(Some(Reply::Verdicts(won))) => process.keeper.committed(won[0], uptime),
+            Input::KeeperReply(Some(Reply::Records(records))) => process.keeper.got(records.first(), uptime),
+            Input::KeeperReply(_) => process.keeper.failed(uptime),
+            Input::Act(attempt) => self.act(process, attempt)?,
+        }
+        Ok(())
+    }
+
+    fn reload(&mut self, process: &mut Process) {
+        let host = &mut self.hosts[process.pid.host];
+        let changed: Vec<&Job> = host.files.values().filter(|job| process.files.get(&job.name) != Some(job)).collect();
+        host.loads.extend(changed.iter().map(|job| (process.pid, job.name.clone(), job.definition.revision.clone())));
+        let event = NodeEvent::Catalog {
+            changed: changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect(),
+            removed: process.files.keys().filter(|name| !host.files.contains_key(*name)).cloned().collect(),
+            errors: Vec::new(),
+        };
+        process.node.handle(event, process.uptime(self.now));
+        (process.files, process.healthy_since) = (host.files.clone(), self.now);
+    }
+
+    fn step_keeper(&mut self, process: &mut Process) {
+        let (pid, uptime) = (process.pid, process.uptime(self.now));
+        for output in process.keeper.step(uptime, process.node.store_time(uptime)) {
+            match output {
+                KeeperOutput::Commit(write) => self.send(pid, Asker::Keeper, Request::Commit(vec![write])),
+                KeeperOutput::Get(id) => self.send(pid, Asker::Keeper, Request::Get(vec![id])),
+                KeeperOutput::Held { host, deadline } => {
+                    if process.lease.replace((host.clone(), deadline)).is_none() {
+                        trace!(self, "{host} joins");
+                        process.healthy_since = self.now;
+                    }
+                    self.judge.attempts.may_act_until(&host, process.true_time(deadline));
+                    self.post(process, NodeEvent::LeaseHeld { host, deadline });
+                }
+                KeeperOutput::Lost { host, loss } => {
+                    trace!(self, "{host} loses its lease: {loss:?}");
+                    self.judge.coverage.reach_if(loss == Loss::Expired, Branch::LeaseExpired);
+                    self.judge.coverage.reach_if(loss == Loss::Forgotten, Branch::LeaseForgotten);
+                    self.judge.attempts.may_act_until(&host, self.now);
+                    process.lease = None;
+                    self.post(process, NodeEvent::LeaseLost);
+                }
+                KeeperOutput::Released => process.exits = true,
+            }
+        }
+    }
+
+    fn post(&mut self, process: &mut Process, event: NodeEvent) {
+        process.mail.push_back(event);
+        let delay = self.dice.up_to(Duration::from_micros(300));
+        self.input(delay, process.pid, Input::Mail);
+    }
+
+    fn step_node(&mut self, process: &mut Process) -> Checked {
+        let pid = process.pid;
+        for command in process.node.step(process.uptime(self.now)) {
+            match command {
+                Command::Ask(id, request) => {
+                    self.hosts[pid.host].requests += 1;
+                    self.send(pid, Asker::Node(id), request);
+                }
+                Command::Start(start) => self.start(process, start)?,
+                Command::Abort(attempt, outcome) => self.abort(process, attempt, outcome),
+                Command::Saved { ticket, accepted } => self.saved(process, ticket, accepted)?,
+                Command::Prune(retention) => self.send_prune(pid, retention),
+                Command::Advertise(hash) => {
+                    process.keeper.advertise(hash);
+                    self.step_keeper(process);
+                }
+                Command::Notice(notice) => {
+                    trace!(self, "{} notes {notice:?}", self.hosts[pid.host].name);
+                    self.judge.coverage.reach_if(matches!(notice, Notice::StandingBy { .. }), Branch::StandBy);
+                    self.judge.coverage.reach_if(notice == Notice::LostWrites, Branch::LostWritesNoticed);
+                    let unfounded = notice == Notice::LostWrites && self.store.losses == 0;
+                    ensure!(Records, !unfounded && !matches!(notice, Notice::Unreadable(_)), "a host noted {notice:?}");
+                }
+                Command::Stopped => {
+                    ensure!(P2, process.attempts.is_empty(), "a host called itself stopped while attempts ran");
+                    process.keeper.release();
+                    self.step_keeper(process);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn set_alarm(&mut self, process: &mut Process) -> Checked {
+        let name = &self.hosts[process.pid.host].name;
+        let (second, inputs) = process.inputs;
+        process.inputs = if self.now < second + secs(1) { (second, inputs + 1) } else { (self.now, 0) };
+        ensure!(BusyLoop, inputs < MAX_INPUTS_A_SECOND, "{name} woke {inputs} times in a second");
+
+        let Some(wake) = process.node.next_wake().into_iter().chain(process.keeper.next_wake()).min() else {
+            return Ok(());
+        };
+        ensure!(BusyLoop, wake > process.uptime(self.now), "{name} asks to be woken at once, right after a step");
+        let wake = process.true_time(wake);
+        if process.alarm.is_none_or(|alarm| wake < alarm || alarm <= self.now) {
+            process.alarm = Some(wake);
+            self.input(wake - self.now, process.pid, Input::Alarm);
+        }
+        Ok(())
+    }
+}
