@@ -1,0 +1,158 @@
+//! The connection to the one server that holds a namespace.
+//!
+//! All of a namespace is in one cluster slot, so a cluster needs no routing table: the link follows
+//! redirects to the slot's owner, and stays there. Unlike the crate's cluster client, it resends
+//! only what the server has said that it did not run.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisResult, Value};
+use tokio::sync::Mutex;
+
+use super::errors::explain;
+use super::scripts::{Call, Keys, SETUP, Script};
+use super::target::{Target, redirected};
+use crate::{Options, Result, StoreError};
+
+/// For redirects, and for setting up a store that is emptied again and again.
+const MAX_TRIES: usize = 4;
+
+pub struct Link {
+    target: Target,
+    keys: Keys,
+    options: Options,
+    current: Mutex<Option<Arc<Session>>>,
+}
+
+struct Session {
+    node: Client,
+    connection: MultiplexedConnection,
+    is_retired: AtomicBool,
+}
+
+/// Retires its session unless the call gets an answer. A call that is dropped may have hung.
+struct Pending<'a>(Option<&'a Session>);
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if let Some(session) = self.0 {
+            session.is_retired.store(true, Relaxed);
+        }
+    }
+}
+
+impl Link {
+    pub async fn open(options: &Options) -> Result<Link> {
+        let (target, keys) = (Target::parse(options.url.expose())?, Keys::of(&options.namespace));
+        let link = Link { target, keys, options: options.clone(), current: Mutex::new(None) };
+        link.session().await?;
+        Ok(link)
+    }
+
+    pub fn call(&self, script: &'static Script) -> Call {
+        Call::new(script, &self.keys)
+    }
+
+    pub async fn run<T: FromRedisValue>(&self, call: &Call) -> Result<T> {
+        for _ in 0..MAX_TRIES {
+            let session = self.session().await?;
+            let mut pending = Pending(Some(&session));
+            let reply = call.send(&mut session.connection.clone()).await;
+            // A full server is still the right one. After any other error, look for it afresh.
+            if reply.as_ref().err().is_none_or(|error| error.code() == Some("OOM")) {
+                pending.0 = None;
+            }
+            match reply {
+                Ok(value) => return parse(value),
+                Err(error) if matches!(error.code(), Some("MOVED" | "REOPEN")) => {}
+                Err(error) => return Err(explain(&error)),
+            }
+        }
+        Err(unsettled())
+    }
+
+    /// A plain command's reply, or `None` if the server will not tell.
+    pub async fn inquire<T: FromRedisValue>(&self, command: &Cmd) -> Result<Option<T>> {
+        let session = self.session().await?;
+        let mut pending = Pending(Some(&session));
+        let reply = session.connection.clone().send_packed_command(command).await.map_err(|error| explain(&error))?;
+        pending.0 = None;
+        Ok(reply.extract_error().ok().and_then(|value| parse(value).ok()))
+    }
+
+    async fn session(&self) -> Result<Arc<Session>> {
+        let mut current = self.current.lock().await;
+        if let Some(session) = current.as_ref().filter(|session| !session.is_retired.load(Relaxed)) {
+            return Ok(session.clone());
+        }
+        // The last owner may know the way when no node in the URL is left.
+        let is_seed = |node: &Client| {
+            let address = node.get_connection_info().addr();
+            self.target.seeds.iter().any(|seed| seed.get_connection_info().addr() == address)
+        };
+        let last = current.as_ref().map(|session| session.node.clone()).filter(|node| !is_seed(node));
+        let session = Arc::new(self.connect(last).await?);
+        Ok(current.insert(session).clone())
+    }
+
+    /// Asks all nodes at once, so that one which hangs delays nothing.
+    async fn connect(&self, last: Option<Client>) -> Result<Session> {
+        let mut tries = FuturesUnordered::new();
+        for node in self.target.seeds.iter().cloned().chain(last) {
+            tries.push(self.find_owner(node));
+        }
+        let mut failure = unsettled();
+        while let Some(result) = tries.next().await {
+            match result {
+                Ok(session) => return Ok(session),
+                Err(error) if matches!(failure, StoreError::Unavailable(_)) => failure = error,
+                Err(_) => {}
+            }
+        }
+        Err(failure)
+    }
+
+    async fn find_owner(&self, mut node: Client) -> Result<Session> {
+        for _ in 0..MAX_TRIES {
+            match self.greet(&node).await {
+                Ok((_, None)) => return Err(StoreError::absent(&self.options.namespace)),
+                Ok((connection, Some(format))) => {
+                    let format = str::from_utf8(&format).ok().and_then(|text| text.parse().ok());
+                    StoreError::check_format(format.ok_or_else(|| StoreError::corrupt("a format that is no number"))?)?;
+                    return Ok(Session { node, connection, is_retired: AtomicBool::new(false) });
+                }
+                Err(error) if self.target.is_cluster && error.code() == Some("MOVED") => {
+                    let owner = error.redirect_node().and_then(|(address, _)| redirected(&node, address));
+                    node = owner.ok_or_else(unsettled)?;
+                }
+                Err(error) => return Err(explain(&error)),
+            }
+        }
+        Err(unsettled())
+    }
+
+    /// Logs in, sets the namespace up if it may, and reads its format.
+    async fn greet(&self, node: &Client) -> RedisResult<(MultiplexedConnection, Option<Vec<u8>>)> {
+        // The caller's timeout is the only one.
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let mut connection = node.get_multiplexed_async_connection_with_config(&config).await?;
+        let format = if self.options.create {
+            self.call(&SETUP).send(&mut connection).await?
+        } else {
+            redis::cmd("GET").arg(&self.keys.format).query_async(&mut connection).await?
+        };
+        Ok((connection, redis::from_redis_value(format)?))
+    }
+}
+
+/// The crate's message would quote the whole reply, which may be megabytes of users' data.
+fn parse<T: FromRedisValue>(value: Value) -> Result<T> {
+    redis::from_redis_value(value).map_err(|_| StoreError::corrupt("a reply of the wrong shape"))
+}
+
+fn unsettled() -> StoreError {
+    StoreError::Unavailable("the namespace keeps moving or vanishing; wait for the server or cluster to settle".into())
+}

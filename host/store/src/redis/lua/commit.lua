@@ -1,0 +1,200 @@
+-- Decides a batch of writes, and returns '1' or '0' for each.
+--
+-- It works out how each record and row ends up, and then changes each key with one variadic call.
+--
+-- ARGV: a letter for each step, the number of writes, the id of each write's record, then each step's arguments:
+--   w  expected version, or ''   starts a write
+--   p  id, head, body            puts a record
+--   d  id                        deletes a record
+--   h  run, row                  puts a history row
+--   f  run                       forgets a run
+--   a  run, name, body           attaches
+
+local ARGV = ARGV
+local WRITE, PUT, DELETE, HISTORY, FORGET = byte('wpdhf', 1, 5)
+local steps, writes = ARGV[1], tonumber(ARGV[2])
+
+local conditional, old_head = {}, {}
+for n = 1, writes do
+  conditional[n] = ARGV[2 + n]
+end
+for n, head in ipairs(get_all(HEADS, conditional)) do
+  old_head[conditional[n]] = head
+end
+
+-- 1. Walk through the steps. Of two for one record, row or attachment, the later counts.
+
+local verdicts = {}
+local ids, unread, put_at = {}, {}, {} -- put_at[id]: where in ARGV its head is, or false to delete it
+local runs, new_row = {}, {} -- new_row[run]: false to delete it
+local forgotten, attachments = {}, lists()
+do
+  local at, write, won = 3 + writes, 0, false
+  for n = 1, #steps do
+    local step, id = byte(steps, n), ARGV[at]
+    if step == WRITE then
+      write = write + 1
+      won = sub(old_head[conditional[write]] or '', 1, 8) == ARGV[at]
+      verdicts[write] = won and '1' or '0'
+      at = at + 1
+    elseif step == PUT or step == DELETE then
+      if won then
+        if put_at[id] == nil then
+          ids[#ids + 1] = id
+          if old_head[id] == nil then
+            unread[#unread + 1] = id
+          end
+        end
+        put_at[id] = step == PUT and at + 1
+      end
+      at = at + (step == PUT and 3 or 1)
+    elseif step == HISTORY or step == FORGET then
+      if won then
+        if new_row[id] == nil then
+          runs[#runs + 1] = id
+        end
+        new_row[id] = step == HISTORY and ARGV[at + 1]
+        if step == FORGET then
+          forgotten[#forgotten + 1], attachments[id] = id, nil
+        end
+      end
+      at = at + (step == HISTORY and 2 or 1)
+    else
+      if won then
+        local list = attachments[id]
+        list[#list + 1], list[#list + 2] = ARGV[at + 1], ARGV[at + 2]
+      end
+      at = at + 3
+    end
+  end
+end
+
+-- 2. Compare each record with what it was.
+
+for n, head in ipairs(get_all(HEADS, unread)) do
+  old_head[unread[n]] = head
+end
+
+local heads, bodies, created, deleted, due_in, due_out = {}, {}, {}, {}, {}, {}
+local held_in, held_out = lists(), lists()
+for n = 1, #ids do
+  local id = ids[n]
+  local old, at = old_head[id], put_at[id]
+  local old_due, old_holder, due, holder = '', '', '', ''
+  if old then
+    old_due, old_holder = decode('ss', old, 9)
+  end
+  if at then
+    due, holder = decode('ss', ARGV[at], 9)
+    local last = #heads
+    heads[last + 1], heads[last + 2], bodies[last + 1], bodies[last + 2] = id, ARGV[at], id, ARGV[at + 1]
+    if not old then
+      created[#created + 1], created[#created + 2] = '0', id
+    end
+  elseif old then
+    deleted[#deleted + 1] = id
+  end
+
+  if due ~= old_due then
+    if due == '' then
+      due_out[#due_out + 1] = id
+    else
+      local last = #due_in
+      due_in[last + 1], due_in[last + 2] = due, id
+    end
+  end
+  if holder ~= old_holder then
+    if old_holder ~= '' then
+      local list = held_out[old_holder]
+      list[#list + 1] = id
+    end
+    if holder ~= '' then
+      local list = held_in[holder]
+      list[#list + 1] = id
+    end
+  end
+end
+
+-- 3. Take each row out of the indexes as it was, and put it in as it is now.
+
+---@param run string
+---@param row string
+---@param by_job string[] gains the job's key and two members, which are the same for a waiting row
+---@return string status, string member the row's place in BY_STATUS
+local function index(run, row, by_job)
+  local status, slot, ended, job = decode('c1c8c8s', row)
+  if status == RUNNING then
+    return status, slot .. run .. job
+  end
+  local last, by_slot = #by_job, status .. slot .. run
+  by_job[last + 1], by_job[last + 2] = BY_JOB .. job, by_slot
+  by_job[last + 3] = status == WAITING and by_slot or ENDED .. ended .. run .. status .. slot
+  return status, slot .. run
+end
+
+local rows_in, rows_out, job_in, job_out, status_in, status_out = {}, {}, {}, {}, lists(), lists()
+local old_rows = get_all(RUNS, runs)
+for n = 1, #runs do
+  local run = runs[n]
+  local old, row = old_rows[n], new_row[run]
+  if old then
+    local status, member = index(run, old, job_out)
+    local list = status_out[status]
+    list[#list + 1] = member
+  end
+  if row then
+    local status, member = index(run, row, job_in)
+    local list, last = status_in[status], #rows_in
+    rows_in[last + 1], rows_in[last + 2] = run, row
+    last = #list
+    list[last + 1], list[last + 2] = '0', member
+  else
+    rows_out[#rows_out + 1] = run
+  end
+end
+
+-- 4. Write.
+
+call_all('HDEL', HEADS, deleted)
+call_all('HSET', HEADS, heads)
+call_all('HDEL', BODIES, deleted)
+call_all('HSET', BODIES, bodies)
+call_all('ZREM', IDS, deleted)
+call_all('ZADD', IDS, created)
+call_all('ZREM', DUE, due_out)
+call_all('ZADD', DUE, due_in)
+
+for holder, list in pairs(held_in) do
+  call_all('SADD', HELD .. sub(holder, 2), list)
+  call('SADD', HOLDERS, sub(holder, 2))
+end
+for holder, list in pairs(held_out) do
+  call_all('SREM', HELD .. sub(holder, 2), list)
+  if call('SCARD', HELD .. sub(holder, 2)) == 0 then
+    call('SREM', HOLDERS, sub(holder, 2))
+  end
+end
+
+call_all('HDEL', RUNS, rows_out)
+call_all('HSET', RUNS, rows_in)
+for status, list in pairs(status_out) do
+  call_all('ZREM', BY_STATUS .. status, list)
+end
+for status, list in pairs(status_in) do
+  call_all('ZADD', BY_STATUS .. status, list)
+end
+for n = 1, #job_out, 3 do
+  call('ZREM', job_out[n], job_out[n + 1], job_out[n + 2])
+end
+for n = 1, #job_in, 3 do
+  call('ZADD', job_in[n], '0', job_in[n + 1], '0', job_in[n + 2])
+end
+
+for _, run in ipairs(forgotten) do
+  call('UNLINK', ATTACHED .. run)
+end
+for run, list in pairs(attachments) do
+  call_all('HSET', ATTACHED .. run, list)
+end
+
+return table.concat(verdicts)
