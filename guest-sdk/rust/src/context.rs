@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
-use crate::host::context;
-use crate::{Checkpoint, State};
+use crate::host::{context, secrets};
+use crate::{Checkpoint, Result, State};
 
 /// The attempt that a handler is running in.
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +66,11 @@ impl Context {
     /// Whether the host is shutting down. The attempt is cut off when the host's grace period ends.
     pub fn stopping(&self) -> bool {
         context::stopping()
+    }
+
+    /// One of the job's `secrets`. The host masks its value in the log, the error and the result.
+    pub fn secret(&self, name: &str) -> Result<String> {
+        Ok(secrets::get(name)?)
     }
 
     /// Where this run has got to, for a later attempt to resume from.

@@ -85,10 +85,9 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
     let dir = |mount: &Mount, writable| Dir { host: root.resolve(&mount.host), guest: mount.guest.clone(), writable };
     let writable = settings.dirs.iter().map(|mount| dir(mount, true));
     let dirs: Vec<Dir> = writable.chain(settings.read_dirs.iter().map(|mount| dir(mount, false))).collect();
-    if settings.args.is_empty() && settings.env.is_empty() && dirs.is_empty() {
-        return NOTHING.clone();
-    }
-    Arc::new(Grants { args: settings.args.clone(), env: settings.env.clone(), dirs })
+    let grants =
+        Grants { args: settings.args.clone(), env: settings.env.clone(), dirs, secrets: settings.secrets.clone() };
+    if grants == **NOTHING { NOTHING.clone() } else { Arc::new(grants) }
 }
 
 /// `name`, `revision`, and every key of a job file in its canonical spelling.

@@ -69,6 +69,7 @@ pub(crate) static KEYS: &[Key] = keys! {
     "limits.fuel",     Limit,  limits.fuel,        |v| v.count(1, 10u64.pow(18)), plain;
     "limits.memory",   Limit,  limits.memory,      |v| v.size(64 << 10, 4 << 30), bytes;
     "env",             Grant,  env,                |v| v.env(),                   table;
+    "secrets",         Grant,  secrets,            |v| v.secrets(),               plain;
     "allow.dirs",      Grant,  dirs,               |v| v.mounts(),                mounts;
     "allow.read_dirs", Grant,  read_dirs,          |v| v.mounts(),                mounts;
 };
@@ -76,7 +77,7 @@ pub(crate) static KEYS: &[Key] = keys! {
 /// Reserved names. Running a job without what they ask for would be worse than refusing it.
 #[rustfmt::skip]
 pub(crate) static UNSUPPORTED: &[&str] = &[
-    "starts", "ends", "except", "secrets", "shards", "broadcast", "labels", "route", "after",
+    "starts", "ends", "except", "shards", "broadcast", "labels", "route", "after",
     "priority", "concurrency", "per_host", "rate", "allow.http", "allow.sql", "alert",
     "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
 ];

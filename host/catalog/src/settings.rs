@@ -19,6 +19,7 @@ pub(crate) struct Settings {
     pub handler: Option<String>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
+    pub secrets: Vec<String>,
     pub dirs: Vec<Mount>,
     pub read_dirs: Vec<Mount>,
 }

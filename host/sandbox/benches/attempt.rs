@@ -27,7 +27,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     };
     let wasm = std::fs::read(&path).map_err(|error| format!("{path}: {error}"))?;
     let cache = tempfile::tempdir()?;
-    let sandbox = Sandbox::new(Settings { cache_dir: Some(cache.path().join("cache")), concurrency: 1024 })?;
+    let sandbox = Sandbox::new(Settings {
+        cache_dir: Some(cache.path().join("cache")),
+        concurrency: 1024,
+        ..Settings::default()
+    })?;
 
     let started = Instant::now();
     sandbox.load(&wasm)?;

@@ -71,6 +71,8 @@ pub struct Grants {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub dirs: Vec<Dir>,
+    /// Their names. The values are read as each attempt starts.
+    pub secrets: Vec<String>,
 }
 
 /// A directory of the host, which the handler sees at the path `guest`.

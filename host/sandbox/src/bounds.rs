@@ -19,6 +19,10 @@ pub const ERROR_BYTES: usize = KIB;
 pub const VALUE_BYTES: usize = 256 * KIB;
 pub const KEY_BYTES: usize = 256;
 
+pub const SECRET_NAME_BYTES: usize = 128;
+pub const SECRET_BYTES: usize = 64 * KIB;
+pub const JOB_SECRETS_BYTES: usize = 256 * KIB;
+
 /// The strings and lists that one host call copies out of the handler.
 pub const CALL_BYTES: usize = 16 * MIB;
 pub const RANDOM_BYTES: usize = 4 * MIB;

@@ -8,6 +8,7 @@
 //! | `load` | check, compile, cache and link a handler |
 //! | `run` | grants, limits, fencing and the verdict of one attempt |
 //! | `interfaces` | the host's side of the WIT package, a file per interface |
+//! | `secrets` | where a host finds secrets |
 //! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
 //! | `bounds` | every limit that a job file cannot change |
 //!
@@ -21,6 +22,7 @@ mod lease;
 mod load;
 mod os;
 mod run;
+mod secrets;
 mod services;
 
 use std::path::PathBuf;
@@ -30,17 +32,19 @@ pub use attempt::{Attempt, Context, Dir, Grants, Limits, Report, Retry};
 pub use bounds::MAX_HANDLER_BYTES;
 pub use lease::{Lease, uptime};
 pub use load::{Handler, LoadError, default_cache_dir};
+pub use secrets::{SecretError, Secrets};
 pub use services::{Checkpoint, Level, LogLine, ServiceError, Services};
 
 use engines::Engines;
 use load::Cache;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// Where compiled handlers are kept between starts. See [`default_cache_dir`].
     pub cache_dir: Option<PathBuf>,
     /// The most attempts that the caller will run at once.
     pub concurrency: u32,
+    pub secrets: Secrets,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +59,7 @@ struct Shared {
     engines: Engines,
     cache: Option<Cache>,
     max_resources: usize,
+    secrets: Secrets,
 }
 
 impl Sandbox {
@@ -63,7 +68,7 @@ impl Sandbox {
         let engines = Engines::new(settings.concurrency).map_err(SetupError)?;
         let cache = settings.cache_dir.map(|dir| Cache::new(dir, &engines.on_demand.engine));
         let max_resources = bounds::resources(os::raise_open_file_limit());
-        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources })))
+        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets: settings.secrets })))
     }
 
     /// Compiles a handler, or takes it from the cache, and links it. This blocks, for seconds if the file is large.
@@ -73,6 +78,6 @@ impl Sandbox {
 
     /// Runs an attempt to its end, on a tokio runtime that has timers. Dropping the future stops the handler.
     pub async fn run(&self, attempt: Attempt) -> Report {
-        run::run(&self.0.engines, self.0.max_resources, attempt).await
+        run::run(&self.0, attempt).await
     }
 }

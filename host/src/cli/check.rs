@@ -32,14 +32,14 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn sandbox(self) -> Result<Sandbox, Failure> {
-        let settings = Settings { cache_dir: self.cache_dir.or_else(default_cache_dir), concurrency: 1 };
+    pub fn sandbox(self, settings: Settings) -> Result<Sandbox, Failure> {
+        let settings = Settings { cache_dir: self.cache_dir.or_else(default_cache_dir), concurrency: 1, ..settings };
         Sandbox::new(settings).map_err(|error| Failure::Failed(error.to_string()))
     }
 }
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.sandbox()?)
+    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.sandbox(Settings::default())?)
         .map_err(|problem| Failure::Usage(problem.to_string()))?;
     if globals.json {
         output::json(&jobs)?;

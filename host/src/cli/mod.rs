@@ -1,11 +1,14 @@
 //! The command line: a module per command, each of which only parses and prints.
 
+mod access;
 mod backfill;
+mod build;
 mod cancel;
 mod check;
 mod hosts;
 mod jobs;
 mod logs;
+mod new;
 mod next;
 mod pause;
 mod retry;
@@ -40,6 +43,8 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 #[command(name = "wasmcron", version, max_term_width = 100)]
 #[command(after_help = "\
 Examples:
+  wasmcron new report --lang js    start a handler
+  wasmcron build report            compile it into ./jobs
   wasmcron try jobs/report.wasm    run a handler once, here
   wasmcron run jobs                be a host; start as many as you like
   wasmcron runs                    see what ran
@@ -93,6 +98,10 @@ enum Command {
     Check(check::Args),
     /// List the coming slots of a schedule
     Next(next::Args),
+    /// Start a handler in a new directory
+    New(new::Args),
+    /// Compile a handler into a jobs directory
+    Build(build::Args),
     /// Run a handler or a job file once, here, with no store
     Try(trial::Args),
     /// List the jobs, their hosts and their load errors
@@ -135,6 +144,8 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Run(args) => run::run(globals, args),
         Command::Check(args) => check::run(globals, args),
         Command::Next(args) => next::run(globals, args),
+        Command::New(args) => new::run(globals, args),
+        Command::Build(args) => build::run(globals, args),
         Command::Try(args) => trial::run(globals, args),
         Command::Jobs(args) => globals.operate(|control| jobs::run(globals, control, args)),
         Command::Hosts(args) => globals.operate(|control| hosts::run(globals, control, args)),

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 use wasmcron_model::duration;
 
+use super::access::Access;
 use super::{Failure, Globals};
 use crate::coordinator::{self, Settings, StartError};
 use crate::logging;
@@ -55,6 +56,9 @@ pub struct Args {
     #[arg(long, env = "WASMCRON_LISTEN", value_name = "off")]
     listen: Option<String>,
 
+    #[command(flatten)]
+    access: Access,
+
     /// Where compiled handlers are kept [default: ~/.cache/wasmcron]
     #[arg(long, env = "WASMCRON_CACHE_DIR", value_name = "DIR")]
     cache_dir: Option<PathBuf>,
@@ -85,8 +89,11 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         labels: args.labels.into_iter().collect(),
         lease: args.lease,
         grace: args.grace,
-        concurrency: args.concurrency,
-        cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
+        sandbox: wasmcron_sandbox::Settings {
+            cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
+            concurrency: args.concurrency,
+            ..args.access.settings()?
+        },
         store: globals.store_options(true)?,
     };
     let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);

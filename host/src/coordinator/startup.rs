@@ -25,8 +25,7 @@ pub struct Settings {
     pub labels: BTreeMap<String, String>,
     pub lease: Duration,
     pub grace: Duration,
-    pub concurrency: u32,
-    pub cache_dir: Option<PathBuf>,
+    pub sandbox: wasmcron_sandbox::Settings,
     pub store: wasmcron_store::Options,
 }
 
@@ -53,12 +52,13 @@ pub fn run(settings: Settings) -> Result<(), StartError> {
 }
 
 async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, name, labels, lease, grace, concurrency, cache_dir, store: options } = settings;
+    let Settings { dir, name, labels, lease, grace, sandbox, store: options } = settings;
+    let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let (sender, inbox) = mpsc::unbounded_channel();
     let mailbox = Mailbox(sender);
 
-    let sandbox = Sandbox::new(wasmcron_sandbox::Settings { cache_dir, concurrency })?;
+    let sandbox = Sandbox::new(sandbox)?;
     let updates = mailbox.clone();
     let _watcher =
         wasmcron_catalog::watch(&dir, sandbox.clone(), move |update| updates.send(Message::Catalog(update)))?;

@@ -1,6 +1,7 @@
 //! The kinds of value that keys take. Each reader accepts any spelling that can mean only one thing, and its
 //! error is a sentence that names the fix.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::DeValue;
 use wasmcron_model::duration;
+use wasmcron_sandbox::Secrets;
 
 use super::sections::Section;
 use super::text::clip;
@@ -19,6 +21,7 @@ const MAX_TEXT_BYTES: usize = 4_096;
 const MAX_ITEMS: usize = 1_024;
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 const MAX_MOUNTS: usize = 32;
+const MAX_SECRETS: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Value<'a> {
@@ -156,6 +159,25 @@ impl<'a> Value<'a> {
             let value = self.verbatim().map_err(|message| format!("{shown}: {message}"))?;
             Ok((name.to_owned(), value.to_owned()))
         }
+    }
+
+    /// Their names, sorted.
+    pub fn secrets(self) -> Result<Vec<String>, String> {
+        let mut by_variable = BTreeMap::new();
+        for item in self.list(MAX_SECRETS)? {
+            let name = item.text()?;
+            Secrets::check_name(name)?;
+            let variable = Secrets::variable(name);
+            if variable.starts_with("WASMCRON_") {
+                return Err(format!(
+                    "{name} would be {variable}, which is kept for the host's own variables; rename it"
+                ));
+            }
+            if let Some(other) = by_variable.insert(variable.clone(), name).filter(|other| *other != name) {
+                return Err(format!("{other} and {name} would both be the variable {variable}; rename one"));
+            }
+        }
+        Ok(by_variable.into_values().map(str::to_owned).collect())
     }
 
     pub fn mounts(self) -> Result<Vec<Mount>, String> {

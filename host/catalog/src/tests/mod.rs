@@ -16,8 +16,7 @@ use wasmcron_sandbox::{Sandbox, Settings};
 
 use crate::{Catalog, Job, Problem};
 
-static SANDBOX: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::new(Settings { cache_dir: None, concurrency: 1 }).unwrap());
+static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Settings::default()).unwrap());
 
 /// A WASI preview 1 command that does nothing, and embeds `defaults`.
 fn handler(defaults: &str) -> Vec<u8> {

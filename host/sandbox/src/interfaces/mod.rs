@@ -4,6 +4,7 @@ mod checkpoint;
 mod context;
 mod log;
 mod retry;
+mod secrets;
 mod state;
 
 use std::sync::Arc;
@@ -41,6 +42,8 @@ pub struct Guest {
     pub memory: MemoryBudget,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,
+    /// The names and values of those that are granted.
+    pub secrets: Vec<(String, String)>,
 }
 
 impl WasiView for Guest {

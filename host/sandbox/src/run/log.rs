@@ -1,9 +1,10 @@
-//! An attempt's log: whole lines, within its bounds.
+//! An attempt's log: whole lines, without secrets, within its bounds.
 
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::last_words::LastWords;
+use super::mask::{Held, Mask};
 use super::text::printable;
 use crate::bounds::{LINE_BYTES, LOG_BYTES, LOG_LINES, Size};
 use crate::{Level, LogLine, Services};
@@ -26,17 +27,32 @@ struct Writer {
     /// For each stream, the line that has not ended yet.
     unfinished: [Vec<u8>; 2],
     last_words: LastWords,
+    mask: Mask,
+    /// For each stream, what the mask has not let through yet.
+    held: [Held; 2],
 }
 
 impl Log {
     pub fn new(services: Arc<dyn Services>) -> Log {
-        let (unfinished, last_words) = Default::default();
-        Log(Arc::new(Mutex::new(Writer { services, bytes: 0, lines: 0, truncated: false, unfinished, last_words })))
+        let (bytes, lines, truncated, unfinished, last_words, mask, held) = Default::default();
+        Log(Arc::new(Mutex::new(Writer { services, bytes, lines, truncated, unfinished, last_words, mask, held })))
+    }
+
+    /// Masks these values in the rest of the log, and in the attempt's error and result.
+    pub fn hide<'a>(&self, values: impl IntoIterator<Item = &'a str>) {
+        self.writer().mask.add(values);
+    }
+
+    pub fn masked(&self, text: &str) -> String {
+        self.writer().mask.text(text).into_owned()
     }
 
     pub fn message(&self, level: Level, message: &str) {
         let mut writer = self.writer();
-        for line in message.lines() {
+        if writer.truncated {
+            return;
+        }
+        for line in writer.mask.text(message).lines() {
             writer.line(level, line);
             if writer.truncated {
                 break;
@@ -45,25 +61,16 @@ impl Log {
     }
 
     pub fn output(&self, stream: Stream, bytes: &[u8]) {
-        let mut writer = self.writer();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let unfinished = &mut writer.unfinished[stream as usize];
-            unfinished.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
-                writer.flush(stream);
-            } else if unfinished.len() > 2 * LINE_BYTES {
-                let rest = unfinished.split_off(start_of_last_character(unfinished));
-                writer.flush(stream);
-                writer.unfinished[stream as usize] = rest;
-            }
-        }
+        self.writer().output(stream, bytes, false);
     }
 
     /// Logs the lines that the handler left unfinished.
     pub fn finish(&self) -> LastWords {
         let mut writer = self.writer();
-        writer.flush(Stream::Stdout);
-        writer.flush(Stream::Stderr);
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            writer.output(stream, &[], true);
+            writer.flush(stream);
+        }
         mem::take(&mut writer.last_words)
     }
 
@@ -73,6 +80,21 @@ impl Log {
 }
 
 impl Writer {
+    fn output(&mut self, stream: Stream, bytes: &[u8], is_last: bool) {
+        let bytes = self.mask.stream(&mut self.held[stream as usize], bytes, is_last);
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let unfinished = &mut self.unfinished[stream as usize];
+            unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                self.flush(stream);
+            } else if unfinished.len() > 2 * LINE_BYTES {
+                let rest = unfinished.split_off(start_of_last_character(unfinished));
+                self.flush(stream);
+                self.unfinished[stream as usize] = rest;
+            }
+        }
+    }
+
     fn flush(&mut self, stream: Stream) {
         let bytes = mem::take(&mut self.unfinished[stream as usize]);
         let text = String::from_utf8_lossy(&bytes);

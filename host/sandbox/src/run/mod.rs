@@ -3,7 +3,9 @@
 mod guard;
 mod last_words;
 mod log;
+mod mask;
 mod memory;
+mod secrets;
 mod stdio;
 mod text;
 mod verdict;
@@ -17,20 +19,25 @@ pub use memory::MemoryBudget;
 pub use text::error_line;
 pub use verdict::Stop;
 
-use crate::engines::{Engines, POOLED_MEMORY_BYTES};
+use crate::engines::POOLED_MEMORY_BYTES;
 use crate::interfaces::Guest;
-use crate::{Attempt, Report, Retry, bounds};
+use crate::{Attempt, Report, Retry, Shared, bounds};
 use guard::Guard;
 
 /// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
 const FUEL_PER_TURN: u64 = 1_000_000;
 
-pub async fn run(engines: &Engines, max_resources: usize, attempt: Attempt) -> Report {
+pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
+    let Shared { ref engines, max_resources, .. } = *shared;
     let Attempt { handler, context, limits, grants, lease, abort, services } = attempt;
     let mut guard = Guard::new(lease, limits.timeout, abort);
     let log = Log::new(services.clone());
-    let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
-        Ok(wasi) => wasi,
+    let prepare = async {
+        let secrets = secrets::read(&shared.secrets, &grants, &log).await?;
+        Ok((wasi::context(&context, &grants, &secrets, &log).await?, secrets))
+    };
+    let (wasi, secrets) = match guard.watch(prepare).await.flatten() {
+        Ok(prepared) => prepared,
         Err(stop) => return verdict::report(Err(stop), Retry::ByPolicy, 0, 0),
     };
     let mut resources = ResourceTable::new();
@@ -39,7 +46,7 @@ pub async fn run(engines: &Engines, max_resources: usize, attempt: Attempt) -> R
 
     let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
     let entry = handler.entry(seat.is_pooled());
-    let guest = Guest { context, services, log, retry: Retry::ByPolicy, memory, wasi, resources };
+    let guest = Guest { context, services, log, retry: Retry::ByPolicy, memory, wasi, resources, secrets };
     let mut store = Store::new(entry.engine(), guest);
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(bounds::CALL_BYTES);
@@ -53,8 +60,9 @@ pub async fn run(engines: &Engines, max_resources: usize, attempt: Attempt) -> R
 
     let guest = store.data();
     let last_words = guest.log.finish();
+    let masked = |text: String| guest.log.masked(&text);
     let ending = returned.and_then(|returned| match returned {
-        Ok(answer) => verdict::of_answer(answer),
+        Ok(answer) => verdict::of_answer(answer.map(masked).map_err(masked)),
         Err(error) => verdict::of_error(&error, &last_words, &guest.log, &limits, max_resources),
     });
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));

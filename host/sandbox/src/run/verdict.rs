@@ -87,7 +87,7 @@ pub fn of_error(error: &Error, said: &LastWords, log: &Log, limits: &Limits, max
         let error = "out of memory: this machine has no room for another attempt; lower the host's --concurrency";
         return Err(Stop::new(Outcome::OutOfMemory, error));
     }
-    Err(Stop::new(Outcome::Trapped, explain_trap(error, said, max_resources)))
+    Err(Stop::new(Outcome::Trapped, log.masked(&explain_trap(error, said, max_resources))))
 }
 
 /// WASI reduces most exit statuses to 0 and 1, so the number is not worth reporting.

@@ -9,9 +9,14 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 use super::log::Stream;
 use super::stdio::Output;
 use super::{Log, Stop};
-use crate::{Context, Dir, Grants, bounds};
+use crate::{Context, Dir, Grants, Secrets, bounds};
 
-pub async fn context(context: &Context, grants: &Arc<Grants>, log: &Log) -> Result<WasiCtx, Stop> {
+pub async fn context(
+    context: &Context,
+    grants: &Arc<Grants>,
+    secrets: &[(String, String)],
+    log: &Log,
+) -> Result<WasiCtx, Stop> {
     let mut wasi = WasiCtx::builder();
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(bounds::RANDOM_BYTES as u64);
     wasi.stdout(Output::new(log, Stream::Stdout)).stderr(Output::new(log, Stream::Stderr));
@@ -21,8 +26,10 @@ pub async fn context(context: &Context, grants: &Arc<Grants>, log: &Log) -> Resu
     }
 
     let own = context.variables();
-    wasi.envs(&own);
-    for (name, value) in grants.env.iter().filter(|(name, _)| own.iter().all(|(own, _)| own != name)) {
+    let secrets: Vec<_> = secrets.iter().map(|(name, value)| (Secrets::variable(name), value)).collect();
+    wasi.envs(&own).envs(&secrets);
+    let is_taken = |name| own.iter().any(|(own, _)| own == name) || secrets.iter().any(|(secret, _)| secret == name);
+    for (name, value) in grants.env.iter().filter(|(name, _)| !is_taken(name)) {
         wasi.env(name, value);
     }
 

@@ -8,7 +8,7 @@ use crate::guests::handler;
 use crate::harness::attempt;
 
 fn sandbox(cache: &Path) -> Sandbox {
-    Sandbox::new(Settings { cache_dir: Some(cache.to_owned()), concurrency: 4 }).unwrap()
+    Sandbox::new(Settings { cache_dir: Some(cache.to_owned()), concurrency: 4, ..Settings::default() }).unwrap()
 }
 
 /// Loads a handler that returns `word` as a new host would, and runs it.

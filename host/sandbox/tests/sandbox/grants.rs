@@ -21,7 +21,8 @@ const PRINT_ALL: &str = "
 #[tokio::test]
 async fn every_shape_sees_its_arguments_variables_and_input_and_no_others() {
     let env = [("MODE", "full"), ("WASMCRON_JOB", "forged")].map(|(name, value)| (name.into(), value.into()));
-    let grants = Arc::new(Grants { args: vec!["--all".into(), "two words".into()], env: env.into(), dirs: vec![] });
+    let grants =
+        Arc::new(Grants { args: vec!["--all".into(), "two words".into()], env: env.into(), ..Grants::default() });
     for shape in [handler, command, preview_1] {
         let (report, recorder) = run_with(&shape(PRINT_ALL), |attempt| attempt.grants = grants.clone()).await;
         assert_succeeded(&report);

@@ -19,6 +19,7 @@ const IMPORTS: &[(&str, &[&str], &str)] = &[
     ("checkpoint", &["get", "revision"], "(param i32)"),
     ("checkpoint", &["set"], "(param i32 i32 i32)"),
     ("state", &["get", "delete"], "(param i32 i32 i32)"),
+    ("secrets", &["get"], "(param i32 i32 i32)"),
     ("state", &["set"], "(param i32 i32 i32 i32 i32)"),
 ];
 

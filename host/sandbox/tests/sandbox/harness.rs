@@ -12,7 +12,7 @@ use wasmcron_sandbox::{
 };
 
 pub static SANDBOX: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::new(Settings { cache_dir: None, concurrency: 256 }).unwrap());
+    LazyLock::new(|| Sandbox::new(Settings { concurrency: 256, ..Settings::default() }).unwrap());
 
 #[derive(Default)]
 pub struct Recorder {

@@ -97,7 +97,7 @@ async fn more_attempts_than_the_pool_holds_run_at_once() {
 async fn handlers_run_where_mappings_and_address_space_are_short() {
     let body = "(drop (memory.grow (i32.const 512))) (return (call $ok 'grown'))";
     for concurrency in [10_000, u32::MAX] {
-        let sandbox = Sandbox::new(Settings { cache_dir: None, concurrency }).unwrap();
+        let sandbox = Sandbox::new(Settings { concurrency, ..Settings::default() }).unwrap();
         let report = sandbox.run(attempt(&sandbox.load(&handler(body)).unwrap(), &Arc::default())).await;
         assert_eq!(report.result.as_deref(), Some("grown"));
     }

@@ -14,6 +14,7 @@ use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::slot_run_id;
 use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
 
+use super::access::Access;
 use super::text::bytes;
 use super::{Failure, Globals, check, output, values};
 use crate::control::words::{second, span};
@@ -42,6 +43,9 @@ pub struct Args {
     input: values::Input,
 
     #[command(flatten)]
+    access: Access,
+
+    #[command(flatten)]
     cache: check::Cache,
 }
 
@@ -65,7 +69,7 @@ struct Line {
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let input = args.input.read()?;
-    let sandbox = args.cache.sandbox()?;
+    let sandbox = args.cache.sandbox(args.access.settings()?)?;
     let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
 
     let (log, lines) = mpsc::channel();

@@ -1,0 +1,13 @@
+use super::{Guest, wit};
+use crate::Secrets;
+
+impl wit::secrets::Host for Guest {
+    fn get(&mut self, name: String) -> Result<String, String> {
+        if let Some((_, value)) = self.secrets.iter().find(|(granted, _)| *granted == name) {
+            return Ok(value.clone());
+        }
+        Secrets::check_name(&name)?;
+        let names: Vec<&String> = self.secrets.iter().map(|(name, _)| name).chain([&name]).collect();
+        Err(format!("the secret {name} is not granted; put this in the job file: secrets = {names:?}"))
+    }
+}

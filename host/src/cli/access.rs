@@ -1,0 +1,27 @@
+//! The flags, shared by `run` and `try`, that say where the things that jobs are granted come from.
+
+use std::path::PathBuf;
+
+use wasmcron_sandbox::{Secrets, Settings};
+
+use super::Failure;
+
+#[derive(clap::Args)]
+pub struct Access {
+    /// A directory with a file for each secret; WASMCRON_SECRET_<NAME> variables are read too
+    #[arg(long, env = "WASMCRON_SECRETS_DIR", value_name = "DIR")]
+    secrets_dir: Option<PathBuf>,
+}
+
+impl Access {
+    /// The sandbox's settings, with the default for all that these flags do not cover.
+    pub fn settings(self) -> Result<Settings, Failure> {
+        if let Some(dir) = self.secrets_dir.as_ref().filter(|dir| !dir.is_dir()) {
+            let dir = dir.display();
+            return Err(Failure::Usage(format!(
+                "--secrets-dir: {dir} is not a directory; make one, with a file per secret"
+            )));
+        }
+        Ok(Settings { secrets: Secrets::new(self.secrets_dir), ..Settings::default() })
+    }
+}
