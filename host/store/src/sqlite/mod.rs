@@ -5,8 +5,9 @@
 //! writes takes the write lock before it reads anything, just as `BEGIN IMMEDIATE` does.
 
 mod batch;
+#[cfg(feature = "sqlite")]
 pub mod file;
-mod row;
+pub mod row;
 mod sql;
 
 use async_trait::async_trait;
@@ -21,6 +22,7 @@ use crate::{Options, Result, Store, StoreError};
 const JOBS_PER_SEARCH: usize = 32;
 const RUNS_PER_DELETE: usize = 256;
 
+/// A driver that can go on after its tables were lost reports a missing table as [`StoreError::Absent`].
 #[async_trait]
 pub trait Driver: Send + Sync {
     /// Runs one statement that changes nothing.
@@ -29,44 +31,79 @@ pub trait Driver: Send + Sync {
     /// Runs one statement, and returns once its changes are durable.
     async fn write(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>>;
 
-    /// Runs a script in one transaction. Only opening does this, and a failure ends the driver.
+    /// Runs a script in one transaction. A failure ends the driver, unless it is one that can go on.
     async fn install(&self, script: &str) -> Result<()>;
 
     /// The database's clock, if the driver can read it more finely than SQL's milliseconds.
     fn now(&self) -> Option<Time>;
+
+    /// As [`Store::warnings`].
+    async fn warnings(&self) -> Result<Vec<String>> {
+        Ok(vec![])
+    }
 }
 
 pub struct Sqlite<D> {
     driver: D,
     namespace: String,
+    create: bool,
 }
 
 impl<D: Driver> Sqlite<D> {
     pub async fn open(driver: D, options: &Options) -> Result<Sqlite<D>> {
-        if driver.read(sql::HAS_SCHEMA, &[]).await?.is_empty() {
-            if !options.create {
-                return Err(StoreError::absent(&options.namespace));
-            }
-            driver.install(sql::SCHEMA).await?;
-        }
-        StoreError::check_format(only(driver.read(sql::FORMAT, &[]).await?)?.integer("wasmcron_format.version")?)?;
-
-        let store = Sqlite { driver, namespace: options.namespace.clone() };
-        if options.create {
+        let store = Sqlite { driver, namespace: options.namespace.clone(), create: options.create };
+        if !store.has_schema().await? {
+            store.install().await?;
+        } else if store.create {
             // Even if it exists: a host learns here, and not at its first slot, that it may not write.
             store.write(sql::ADD_NAMESPACE, []).await?;
+            // SQLite compiles a commit only if every table still has its unique key.
+            store.commit(&[]).await?;
         } else if store.read(sql::HAS_NAMESPACE, []).await?.is_empty() {
-            return Err(StoreError::absent(&options.namespace));
+            return Err(StoreError::absent(&store.namespace));
         }
         Ok(store)
     }
 
+    /// Refuses a schema of another format.
+    async fn has_schema(&self) -> Result<bool> {
+        if self.driver.read(sql::HAS_SCHEMA, &[]).await?.is_empty() {
+            return Ok(false);
+        }
+        let format = only(self.driver.read(sql::FORMAT, &[]).await?)?.integer("wasmcron_format.version")?;
+        StoreError::check_format(format).map(|()| true)
+    }
+
+    async fn install(&self) -> Result<()> {
+        if !self.create {
+            return Err(StoreError::absent(&self.namespace));
+        }
+        self.driver.install(sql::SCHEMA).await?;
+        // A newer release may have come first.
+        self.has_schema().await?;
+        self.driver.write(sql::ADD_NAMESPACE, &self.after_namespace([])).await.map(drop)
+    }
+
     async fn read<const N: usize>(&self, sql: &str, arguments: [Value; N]) -> Result<Vec<Row>> {
-        self.driver.read(sql, &self.after_namespace(arguments)).await
+        let arguments = self.after_namespace(arguments);
+        self.on_tables(|| self.driver.read(sql, &arguments)).await
     }
 
     async fn write<const N: usize>(&self, sql: &str, arguments: [Value; N]) -> Result<Vec<Row>> {
-        self.driver.write(sql, &self.after_namespace(arguments)).await
+        let arguments = self.after_namespace(arguments);
+        self.on_tables(|| self.driver.write(sql, &arguments)).await
+    }
+
+    /// Sets up again what a store has lost. A statement that missed a table did nothing, so it can be repeated.
+    async fn on_tables<F: Future<Output = Result<Vec<Row>>>>(&self, statement: impl Fn() -> F) -> Result<Vec<Row>> {
+        match statement().await {
+            Err(StoreError::Absent(_)) => {
+                self.has_schema().await?;
+                self.install().await?;
+                statement().await
+            }
+            answer => answer,
+        }
     }
 
     fn after_namespace(&self, arguments: impl IntoIterator<Item = Value>) -> Vec<Value> {
@@ -159,5 +196,9 @@ impl<D: Driver> Store for Sqlite<D> {
             }
         }
         Ok(())
+    }
+
+    async fn warnings(&self) -> Result<Vec<String>> {
+        self.driver.warnings().await
     }
 }

@@ -16,6 +16,7 @@ pub enum Value {
     Blob(Vec<u8>),
 }
 
+#[cfg(feature = "sqlite")]
 impl Value {
     pub fn size(&self) -> usize {
         match self {

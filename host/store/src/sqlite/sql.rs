@@ -9,7 +9,10 @@ pub const SCHEMA: &str = include_str!("schema.sql");
 
 pub const HAS_SCHEMA: &str = "SELECT 1 FROM sqlite_master WHERE name = 'wasmcron_format'";
 pub const FORMAT: &str = "SELECT max(version) FROM wasmcron_format";
-pub const HAS_NAMESPACE: &str = "SELECT 1 FROM wasmcron_namespaces WHERE name = ?1";
+/// Its records count too: a store can lose the name while the hosts go on.
+pub const HAS_NAMESPACE: &str = "
+    SELECT 1 FROM wasmcron_namespaces WHERE name = ?1
+    UNION ALL SELECT 1 FROM wasmcron_records WHERE namespace = ?1 LIMIT 1";
 pub const ADD_NAMESPACE: &str = "INSERT OR IGNORE INTO wasmcron_namespaces VALUES (?1)";
 
 /// `?2` to `?4` are a batch's conditions, steps and bodies. Returns the winners as a JSON array.
