@@ -1,0 +1,24 @@
+//! Source in, a handler's `.wasm` out, with nothing but the language's own toolchain.
+//!
+//! - `languages` has a module per language, each behind the trait `Toolchain`.
+//! - `project` is a handler's source directory, and `template` starts one.
+//! - `embedded` holds the WIT package, the SDKs and the templates.
+//! - `tool` runs other programs, and `files` writes files whole.
+//! - `sources` tells when a project has changed.
+//!
+//! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
+
+mod embedded;
+mod error;
+mod files;
+mod languages;
+mod project;
+mod sources;
+mod template;
+mod tool;
+
+pub use error::{Error, Result};
+pub use languages::Language;
+pub use project::{Built, Project};
+pub use sources::Sources;
+pub use template::create;
