@@ -1,0 +1,127 @@
+//! Redis. The conformance and fault suites run as a user with the documented least privileges, in database 3.
+
+mod limits;
+mod losses;
+mod refusals;
+pub mod server;
+pub mod tls;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::{fs, thread};
+
+use tempfile::TempDir;
+use wasmcron_store::Store;
+use wasmcron_store::conformance::Site;
+
+use self::server::{Node, REDIS};
+use crate::cases::whole_suite;
+use crate::harness::{Networked, Process, Server, wait_until, wasmcron};
+
+/// As docs/stores.md lists them.
+pub const LEAST_PRIVILEGES: &str = "~wasmcron:* +eval +evalsha +info +select +time +get +set +unlink \
+    +hkeys +hmget +hset +hdel +scard +smembers +srandmember +sadd +srem +zlexcount +zrange +zadd +zrem";
+
+/// The user's password is `hunter2/@`.
+pub const LOGIN: &str = "cron:hunter2%2F%40";
+
+pub fn durable_with_user() -> String {
+    format!("appendonly yes\nuser cron on >hunter2/@ {LEAST_PRIVILEGES}")
+}
+
+struct Redis(Node);
+
+impl Server for Redis {
+    fn start(dir: &Path) -> Redis {
+        Redis(Node::start(REDIS, &dir.join("redis"), &durable_with_user()))
+    }
+
+    fn address(&self) -> SocketAddr {
+        self.0.address()
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        format!("redis://{LOGIN}@{address}/3")
+    }
+
+    fn restart(&mut self) {
+        self.0.restart();
+    }
+}
+
+whole_suite!(Networked<Redis>);
+
+mod conformance {
+    wasmcron_store::conformance_suite!(super::serve::<super::Redis>());
+}
+
+/// A server's URL, and what keeps it running.
+pub fn serve<S: Server>() -> (String, (S, TempDir)) {
+    let dir = tempfile::tempdir().unwrap();
+    let server = S::start(dir.path());
+    (server.url(server.address()), (server, dir))
+}
+
+/// A plain server with these settings.
+fn redis(settings: &str) -> (Node, TempDir) {
+    let dir = tempfile::tempdir().unwrap();
+    (Node::start(REDIS, &dir.path().join("redis"), settings), dir)
+}
+
+/// A namespace's store, and the prefix of its keys.
+async fn open(url: &str) -> (Arc<dyn Store>, String) {
+    let site = Site::new(url);
+    (site.open().await, format!("wasmcron:{{{}}}:", site.options.namespace))
+}
+
+/// The real binary, as a host with no jobs.
+pub struct Host {
+    process: Process,
+    dir: TempDir,
+}
+
+impl Host {
+    pub fn start(url: &str) -> Host {
+        Host::start_with(&mut wasmcron(), url)
+    }
+
+    fn start_with(command: &mut Command, url: &str) -> Host {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("jobs")).unwrap();
+        command.current_dir(dir.path()).args(["run", "--store", url]);
+        Host { process: Process::start(command, &dir.path().join("host.log")), dir }
+    }
+
+    /// Returns its log.
+    #[track_caller]
+    pub fn assert_joins(mut self) -> String {
+        wait_until("the host to join", || {
+            assert_eq!(self.process.status(), None, "{}", self.log());
+            self.log().contains("joined")
+        });
+        self.log()
+    }
+
+    /// It ends with status 1 and one line, which holds these words.
+    #[track_caller]
+    pub fn assert_refused(mut self, words: &str) {
+        let (status, log) = (self.process.wait(), self.log());
+        assert!(status.code() == Some(1) && log.lines().count() == 1 && log.contains(words), "{status}: {log}");
+    }
+
+    fn log(&self) -> String {
+        let log = fs::read_to_string(self.dir.path().join("host.log")).unwrap();
+        assert!(!log.contains("hunter2"), "a password was printed: {log}");
+        log
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("{}", fs::read_to_string(self.dir.path().join("host.log")).unwrap_or_default());
+        }
+    }
+}
