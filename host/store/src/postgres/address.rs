@@ -1,0 +1,70 @@
+//! From a URL to the way to connect.
+
+use sqlx::ConnectOptions;
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use url::Url;
+
+use crate::{Result, StoreError};
+
+const FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
+const OTHER_OPTIONS: [&str; 9] =
+    ["sslmode", "host", "hostaddr", "port", "dbname", "user", "password", "application_name", "options"];
+
+/// No message repeats a part of the URL, which may be a piece of a password that was not encoded.
+pub fn parse(text: &str) -> Result<PgConnectOptions> {
+    let url = Url::parse(text).ok().filter(|url| url.fragment().is_none() && !url.path().contains('@'));
+    let url = url.ok_or_else(|| {
+        invalid("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with one host, and percent-encode any / ? # or @ in the password")
+    })?;
+    for (name, value) in url.query_pairs() {
+        if FILES.contains(&&*name) {
+            std::fs::read(&*value).map_err(|error| invalid(&format!("cannot read the file in {name}: {error}")))?;
+        } else if !OTHER_OPTIONS.contains(&&*name) {
+            // Ignoring it could turn a misspelt `sslmode` into a connection that is not verified.
+            let known = [&OTHER_OPTIONS[..], &FILES].concat().join(", ");
+            return Err(invalid(&format!("it has an unknown option; use only {known}")));
+        }
+    }
+    let mut options = PgConnectOptions::from_url(&url).map_err(|_| {
+        invalid("it has a bad value; sslmode is disable, prefer, require, verify-ca or verify-full, port is a number, and hostaddr an IP address")
+    })?;
+
+    // Whoever names a CA wants it checked, which sqlx does only in the two verifying modes.
+    if url.query_pairs().any(|(name, _)| name == "sslrootcert") || std::env::var_os("PGSSLROOTCERT").is_some() {
+        options = match options.get_ssl_mode() {
+            PgSslMode::Allow | PgSslMode::Prefer => options.ssl_mode(PgSslMode::VerifyFull),
+            PgSslMode::Require => options.ssl_mode(PgSslMode::VerifyCa),
+            _ => options,
+        };
+    }
+    if options.get_application_name().is_none() {
+        options = options.application_name("wasmcron");
+    }
+    // PgBouncer turns away a client that sets `extra_float_digits`.
+    Ok(options.extra_float_digits(None).disable_statement_logging())
+}
+
+fn invalid(message: &str) -> StoreError {
+    StoreError::Invalid(message.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bad_url_is_told_its_fix_and_not_repeated() {
+        for (url, fix) in [
+            ("postgres://ann:12/hunter2@db/cron", "percent-encode"),
+            ("postgres://ann:12#hunter2@db/cron", "percent-encode"),
+            ("postgres://ann:hunter2@a:1,b:2/cron", "one host"),
+            ("postgres://db/cron?password=a&hunter2", "unknown option"),
+            ("postgres://db/cron?sslmod=verify-full", "use only sslmode"),
+            ("postgres://db/cron?sslmode=hunter2", "verify-full"),
+            ("postgres://db/cron?sslrootcert=no-such-file.pem", "cannot read the file in sslrootcert"),
+        ] {
+            let Err(StoreError::Invalid(line)) = parse(url) else { panic!("{url} was accepted") };
+            assert!(line.contains(fix) && !line.contains("hunter2"), "{line}");
+        }
+    }
+}

@@ -1,0 +1,147 @@
+-- Format 1: the frequent requests. As functions they are planned once per server connection, with no
+-- prepared statement for a pooler to lose. Such a plan may be made while the tables are empty, so each
+-- statement is written to leave the planner only the one that also suits large tables.
+
+-- In two parts, because an interval is multiplied in floating point.
+CREATE OR REPLACE FUNCTION wasmcron_time(micros bigint) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+    SELECT timestamptz 'epoch' + (micros / 1000000 * interval '1 second' + micros % 1000000 * interval '1 microsecond')
+$$;
+
+-- Takes a batch as four tables, a column to an argument, and tells which writes won. `batch.rs`
+-- describes them. A record is looked up with `= ANY (ARRAY[..])`, which can only be a probe of the key
+-- for each row of the batch in turn; that also takes the locks in the batch's order.
+CREATE OR REPLACE FUNCTION wasmcron_commit(
+    space text, bodies bytea,
+    write_expect bigint[], write_kind text[], write_key text[], write_version bigint[], write_due bigint[],
+    write_holder text[], write_start integer[], write_length integer[],
+    item_write integer[], item_kind text[], item_key text[], item_version bigint[], item_due bigint[],
+    item_holder text[], item_start integer[], item_length integer[],
+    run_write integer[], run_id text[], run_job text[], run_slot bigint[], run_last_slot bigint[], run_count bigint[],
+    run_shard bigint[], run_origin text[], run_status text[], run_reason text[], run_due bigint[], run_ended bigint[],
+    run_result text[], run_attempts jsonb,
+    attach_write integer[], attach_run text[], attach_name text[], attach_start integer[], attach_length integer[]
+) RETURNS boolean[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    created integer[];
+    replaced integer[];
+    winner integer;
+    won boolean[] := array_fill(false, ARRAY[cardinality(write_key)]);
+    runs text[];
+BEGIN
+    IF array_position(write_expect, NULL) IS NOT NULL THEN
+        WITH write AS (
+            SELECT * FROM unnest(write_expect, write_kind, write_key, write_version, write_due, write_holder,
+                                 write_start, write_length)
+                WITH ORDINALITY AS write (expect, kind, key, version, due, holder, start, length, place)
+            WHERE expect IS NULL
+        ), inserted AS (
+            INSERT INTO wasmcron_records (namespace, kind, key, version, due, holder, body)
+            SELECT space, kind, key, version, due, holder, substring(bodies, start, length) FROM write
+            ON CONFLICT (namespace, kind, key) DO NOTHING
+            RETURNING kind, key
+        )
+        -- `IS TRUE` makes it a hash lookup instead of a join.
+        SELECT array_agg(place) INTO created FROM write WHERE ((kind, key) IN (TABLE inserted)) IS TRUE;
+    END IF;
+
+    WITH updated AS (
+        UPDATE wasmcron_records AS record
+        SET version = write.version, due = write.due, holder = write.holder, body = substring(bodies, start, length)
+        FROM (SELECT space AS namespace, generate_series(1, cardinality(write_key)) AS place,
+                     unnest(write_expect) AS expect, unnest(write_kind) AS kind, unnest(write_key) AS key,
+                     unnest(write_version) AS version, unnest(write_due) AS due, unnest(write_holder) AS holder,
+                     unnest(write_start) AS start, unnest(write_length) AS length) AS write
+        WHERE record.namespace = ANY (ARRAY[write.namespace]) AND record.kind = write.kind AND record.key = write.key
+          AND record.version = write.expect
+        RETURNING place
+    )
+    SELECT array_agg(place) INTO replaced FROM updated;
+
+    FOREACH winner IN ARRAY coalesce(created || replaced, '{}') LOOP
+        won[winner] := true;
+    END LOOP;
+
+    IF item_write <> '{}' THEN
+        WITH item AS (
+            SELECT DISTINCT ON (kind COLLATE "C", key COLLATE "C") space AS namespace, *
+            FROM unnest(item_write, item_kind, item_key, item_version, item_due, item_holder, item_start, item_length)
+                WITH ORDINALITY AS item (write, kind, key, version, due, holder, start, length, place)
+            WHERE won[write] ORDER BY kind COLLATE "C", key COLLATE "C", place DESC
+        ), deleted AS (
+            DELETE FROM wasmcron_records AS record USING item
+            WHERE record.namespace = ANY (ARRAY[item.namespace]) AND record.kind = item.kind AND record.key = item.key
+              AND item.version IS NULL
+        )
+        INSERT INTO wasmcron_records (namespace, kind, key, version, due, holder, body)
+        SELECT space, kind, key, version, due, holder, substring(bodies, start, length) FROM item
+        WHERE version IS NOT NULL
+        ON CONFLICT (namespace, kind, key) DO UPDATE
+        SET version = excluded.version, due = excluded.due, holder = excluded.holder, body = excluded.body;
+    END IF;
+
+    IF run_write <> '{}' THEN
+        runs := ARRAY(SELECT id FROM (SELECT unnest(run_write) AS write, unnest(run_id) AS id) AS run WHERE won[write]);
+        DELETE FROM wasmcron_running WHERE id = ANY (runs) AND namespace = space;
+        DELETE FROM wasmcron_history WHERE id = ANY (runs) AND namespace = space;
+        WITH run AS (
+            SELECT DISTINCT ON (id) space, id, job, wasmcron_time(slot), wasmcron_time(last_slot), count, shard, origin,
+                   status, reason, wasmcron_time(due), wasmcron_time(ended), result, run_attempts -> (place - 1)
+            FROM (SELECT generate_series(1, cardinality(run_write)) AS place, unnest(run_write) AS write,
+                         unnest(run_id) COLLATE "C" AS id, unnest(run_job) AS job, unnest(run_slot) AS slot,
+                         unnest(run_last_slot) AS last_slot, unnest(run_count) AS count, unnest(run_shard) AS shard,
+                         unnest(run_origin) AS origin, unnest(run_status) AS status, unnest(run_reason) AS reason,
+                         unnest(run_due) AS due, unnest(run_ended) AS ended, unnest(run_result) AS result) AS run
+            WHERE won[write] ORDER BY id, place DESC
+        ), started AS (
+            INSERT INTO wasmcron_running SELECT * FROM run WHERE status = 'running'
+        )
+        INSERT INTO wasmcron_history SELECT * FROM run WHERE status <> 'running';
+    END IF;
+
+    IF attach_write <> '{}' THEN
+        runs := ARRAY(SELECT run FROM unnest(attach_write, attach_run, attach_name) AS attach (write, run, name)
+                      WHERE won[write] AND name IS NULL);
+        DELETE FROM wasmcron_attachments WHERE run = ANY (runs) AND namespace = space;
+        INSERT INTO wasmcron_attachments (namespace, run, name, body)
+        SELECT DISTINCT ON (run, name) space, run, name, substring(bodies, start, length)
+        FROM (SELECT *, max(place) FILTER (WHERE name IS NULL) OVER (PARTITION BY run) AS forgotten
+              FROM unnest(attach_write, attach_run, attach_name, attach_start, attach_length)
+                  WITH ORDINALITY AS attach (write, run, name, start, length, place)
+              WHERE won[write]) AS attach
+        WHERE place > coalesce(forgotten, 0) ORDER BY run, name, place DESC
+        ON CONFLICT (run, namespace, name) DO UPDATE SET body = excluded.body;
+    END IF;
+    RETURN won;
+END $$;
+
+-- A row's first column says what it is. The row `now` holds the clock as its due time, and as its version
+-- the store's format, if the namespace exists. Being STABLE, the function reads from one snapshot.
+CREATE OR REPLACE FUNCTION wasmcron_poll(space text, skip bigint, take bigint)
+RETURNS TABLE (part text, kind text, key text, version bigint, due bigint, holder text, body bytea)
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    clock bigint := extract(epoch FROM clock_timestamp()) * 1000000;
+BEGIN
+    IF pg_is_in_recovery() THEN
+        RAISE read_only_sql_transaction USING MESSAGE = 'the server is a replica';
+    END IF;
+    RETURN QUERY
+        -- Hops through the index from one holder to the next.
+        WITH RECURSIVE holders (name) AS (
+            (SELECT holder FROM wasmcron_records WHERE namespace = space AND holder IS NOT NULL ORDER BY holder LIMIT 1)
+            UNION ALL
+            SELECT (SELECT holder FROM wasmcron_records WHERE namespace = space AND holder > name ORDER BY holder LIMIT 1)
+            FROM holders WHERE name IS NOT NULL
+        )
+        (SELECT 'due', kind, key, version, due, holder, body FROM wasmcron_records
+         WHERE namespace = space AND due <= clock ORDER BY due OFFSET skip LIMIT take)
+        UNION ALL
+        SELECT 'lease', kind, key, version, due, holder, body FROM wasmcron_records
+        WHERE namespace = space AND kind = 'lease'
+        UNION ALL
+        SELECT 'holder', NULL, NULL, NULL, NULL, name, NULL FROM holders WHERE name IS NOT NULL
+        UNION ALL
+        SELECT 'now', NULL, NULL, max(version), clock, NULL, NULL FROM wasmcron_format
+        WHERE EXISTS (SELECT FROM wasmcron_namespaces WHERE name = space);
+END $$;

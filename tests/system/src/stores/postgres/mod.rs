@@ -1,0 +1,49 @@
+//! PostgreSQL. The suites run as a user with the documented least privileges, whose transactions are serializable
+//! by default, in a database with an English collation.
+
+mod costs;
+mod locks;
+mod losses;
+mod refusals;
+pub mod server;
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use self::server::Cluster;
+use super::redis::serve;
+use crate::cases::whole_suite;
+use crate::harness::{Networked, Server};
+
+impl Server for Cluster {
+    fn start(dir: &Path) -> Cluster {
+        Cluster::start(dir)
+    }
+
+    fn address(&self) -> SocketAddr {
+        Cluster::address(self)
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        server::url(address)
+    }
+
+    fn restart(&mut self) {
+        Cluster::restart(self);
+    }
+}
+
+whole_suite!(Networked<Cluster>);
+
+mod conformance {
+    wasmcron_store::conformance_suite!(super::serve::<super::Cluster>());
+}
+
+/// The server comes second, so that a test which binds the pair stops it before its files go.
+fn cluster() -> (TempDir, Cluster) {
+    let dir = tempfile::tempdir().unwrap();
+    let cluster = Cluster::start(dir.path());
+    (dir, cluster)
+}
