@@ -1,0 +1,100 @@
+import * as environment from "wasi:cli/environment@0.2.10";
+import * as context from "wasmcron:handler/context@0.1.0";
+import * as progress from "wasmcron:handler/progress@0.1.0";
+import * as runs from "wasmcron:handler/runs@0.1.0";
+import * as secrets from "wasmcron:handler/secrets@0.1.0";
+
+import { call, count, text } from "./calls.js";
+import { Database } from "./sql.js";
+import { Checkpoint, State } from "./storage.js";
+
+export interface EnqueueOptions {
+  input?: string;
+  /** When the run is due. Without it, now. */
+  at?: Date;
+  /** The same key twice is one run. Without one, a call that a later attempt repeats is still one run. */
+  key?: string;
+}
+
+/** Totals so far. */
+export interface Progress {
+  done: number;
+  failed?: number;
+  total?: number;
+}
+
+/** The attempt that a handler is running in. */
+export class Context {
+  /** The job's name. */
+  readonly job: string = context.job();
+  /** The run's id. Every attempt of a run sees the same one, so it serves as an idempotency key. */
+  readonly run: string = context.run();
+  /** The instant at which the run was due, as RFC 3339 in UTC. */
+  readonly slot: string = context.slot();
+  /** The same instant. */
+  readonly slotTime: Date = new Date(Number(context.slotUnixMs()));
+  /** The attempt's number within the run, from 1. */
+  readonly attempt: number = context.attempt();
+  /** Grows with every attempt. A system that remembers the highest fence it has seen can refuse older attempts. */
+  readonly fence: bigint = context.fence();
+  /** This run's shard, from 0. */
+  readonly shard: number = context.shard();
+  /** How many shards the slot has. */
+  readonly shards: number = context.shards();
+  /** This shard's entry in the job's `shards` list. */
+  readonly parameter: string | undefined = context.parameter();
+  /** The name of the host that runs this attempt. */
+  readonly host: string = context.host();
+  /** The revision of the job that this attempt runs. */
+  readonly revision: string = context.revision();
+  /** The input that the run was given. */
+  readonly input: string | undefined = context.input();
+  /** The job's `args`. */
+  readonly args: readonly string[] = environment.getArguments().slice(1);
+  /** The job's `[env]`. */
+  readonly env: Readonly<Record<string, string | undefined>> = Object.fromEntries(environment.getEnvironment());
+  /** Where this run has got to, for a later attempt to resume from. */
+  readonly checkpoint: Checkpoint = new Checkpoint();
+  /** What the job keeps from run to run. */
+  readonly state: State = new State();
+
+  /** Whether the host is shutting down. The attempt is cut off when the host's grace period ends. */
+  stopping(): boolean {
+    return context.stopping();
+  }
+
+  /** One of the job's `secrets`. The host masks its value in the log, the error and the result. */
+  secret(name: string): string {
+    return call(() => secrets.get(text(name, "a secret's name")));
+  }
+
+  /** A database, by its name in the job's `allow.sql`. */
+  database(name: string): Database {
+    return new Database(text(name, "a database's name"));
+  }
+
+  /** Asks for one run of this job, or of one in `allow.jobs`, and returns its id. */
+  enqueue(job: string, { input, at, key }: EnqueueOptions = {}): string {
+    const due = at && count(at.getTime(), "at, in milliseconds since 1970,");
+    return call(() => runs.enqueue(text(job, "a job"), optional(input, "an input"), due, optional(key, "a key")));
+  }
+
+  /** Cancels the run that has this key. It is no error if there is none, or if it has ended. */
+  cancel(job: string, key: string): void {
+    call(() => runs.cancel(text(job, "a job"), text(key, "a key")));
+  }
+
+  /** `wasmcron runs` shows this. It is cheap enough to call for every item. */
+  progress({ done, failed = 0, total }: Progress): void {
+    progress.report(count(done, "done"), count(failed, "failed"), total === undefined ? total : count(total, "total"));
+  }
+
+  /** If this attempt succeeds, the run goes on at once in a fresh sandbox, with its checkpoint. */
+  more(): void {
+    progress.more();
+  }
+}
+
+function optional(value: string | undefined, what: string): string | undefined {
+  return value === undefined ? value : text(value, what);
+}

@@ -1,0 +1,138 @@
+// The steps are in ../../README.md.
+
+import { type Context, type Defaults, NoRetry, RetryAfter } from "wasmcron";
+
+export const defaults = { schedule: "0 0 1 1 *", retries: 1, limits: { memory: "200MiB" } } satisfies Defaults;
+
+// At the top level, which must be evaluated anew in each attempt.
+const random = Math.random();
+
+export default async function (ctx: Context): Promise<string> {
+  const resumed = ctx.checkpoint.bytes() !== undefined;
+  const answers: string[] = [];
+  for (const line of ctx.input?.split("\n").filter(Boolean) ?? []) {
+    const [name = "", rest = ""] = words(line.replace(/^fresh /, ""), 2);
+    if (resumed && line.startsWith("fresh ")) {
+      answers.push("resumed");
+      continue;
+    }
+    end(name, rest);
+    answers.push(await step(ctx, name, rest).then(show, (error: Error) => `error: ${error.message}`));
+  }
+  return answers.join("\n");
+}
+
+function end(name: string, rest: string): void {
+  const [wait, message = ""] = words(rest, 2);
+  if (name === "fail") throw new Error(rest);
+  if (name === "no-retry") throw new NoRetry(rest);
+  if (name === "retry-after") throw new RetryAfter(Number(wait), message);
+  if (name === "crash") explode(rest);
+}
+
+function explode(message: string): never {
+  throw new TypeError(message);
+}
+
+async function step(ctx: Context, name: string, rest: string): Promise<unknown> {
+  const [first = "", others = ""] = words(rest, 2);
+  const db = ctx.database("db");
+  switch (name) {
+    case "context": {
+      const { job, run, slot, slotTime, attempt, fence, shard, shards, host, revision, parameter, args } = ctx;
+      const facts = [job, run, slot, slotTime.getTime(), attempt, fence, shard, shards, host, revision, parameter];
+      return [...facts, ctx.stopping(), args.join(",")].map(show).join(" ");
+    }
+    case "env":
+      return ctx.env[rest];
+    case "log":
+      for (const level of ["debug", "info", "warn", "error"] as const) console[level](level, rest);
+      console.log("printed %s", rest);
+      break;
+    case "random":
+      return random;
+    case "sleep":
+      await new Promise((resolve) => setTimeout(resolve, Number(rest)));
+      break;
+    case "checkpoint-set":
+      ctx.checkpoint.set(rest);
+      break;
+    case "checkpoint-get":
+      return ctx.checkpoint.get();
+    case "checkpoint-revision":
+      return ctx.checkpoint.revision();
+    case "state-set":
+      ctx.state.set(first, others);
+      break;
+    case "state-get":
+      return ctx.state.get(rest);
+    case "state-delete":
+      ctx.state.delete(rest);
+      break;
+    case "state-bytes":
+      ctx.state.set(rest, Uint8Array.of(0x00, 0xff, 0x80));
+      return ctx.state.bytes(rest);
+    case "secret":
+      return `${ctx.secret(rest)} ${[...ctx.secret(rest)].reverse().join("")}`;
+    case "http": {
+      const [url = "", body] = words(others, 2);
+      const response = await fetch(url, { method: first, headers: { "x-step": "http" }, body: given(body) });
+      return `${response.status} ${show(response.headers.get("x-reply"))} ${await response.text()}`;
+    }
+    case "download":
+      return (await (await fetch(rest)).arrayBuffer()).byteLength;
+    case "sql-execute":
+      return db.execute(rest);
+    case "sql-parameters":
+      return db.execute(rest, [null, true, 9007199254740993n, 1.5, "héllo", Uint8Array.of(0x00, 0xff)]);
+    case "sql-query": {
+      const cells = (row: object): string[] => Object.entries(row).map(([column, value]) => `${column}=${show(value)}`);
+      return db.query(rest).map(cells).join(";");
+    }
+    case "sql-commit":
+      db.transaction((tx) => tx.execute(rest));
+      break;
+    case "sql-rollback":
+      await db.transaction(async (tx) => {
+        tx.execute(rest);
+        await new Promise((resolve) => setTimeout(resolve));
+        throw new Error("changed my mind");
+      });
+      break;
+    case "sql-once":
+      return (await db.once(first, async (tx) => tx.execute(others))) ? "ran" : "skipped";
+    case "enqueue": {
+      const [key, at, input] = words(others, 3);
+      return ctx.enqueue(first, { key: given(key), at: given(at) ? new Date(Number(at)) : undefined, input });
+    }
+    case "cancel":
+      ctx.cancel(first, others);
+      break;
+    case "progress": {
+      const [failed, total] = words(others, 2);
+      ctx.progress({ done: Number(first), failed: Number(failed), total: given(total) ? Number(total) : undefined });
+      break;
+    }
+    case "more":
+      ctx.more();
+      break;
+    default:
+      throw new Error(`unknown step ${name}`);
+  }
+  return "ok";
+}
+
+/** The last word takes the rest. */
+function words(text: string, count: number): string[] {
+  const all = text.split(" ");
+  return [...all.slice(0, count - 1), all.slice(count - 1).join(" ")];
+}
+
+function given(word: string | undefined): string | undefined {
+  return word === "-" ? undefined : word;
+}
+
+function show(value: unknown): string {
+  if (value instanceof Uint8Array) return Array.from(value, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return String(value ?? "-");
+}
