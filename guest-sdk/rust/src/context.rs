@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::host::{context, secrets};
-use crate::{Checkpoint, Result, State};
+use crate::{Checkpoint, Progress, Result, Runs, State};
 
 /// The attempt that a handler is running in.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,16 @@ impl Context {
         context::shards()
     }
 
+    /// This shard's entry, if the job's `shards` is a list.
+    pub fn parameter(&self) -> Option<String> {
+        context::parameter()
+    }
+
+    /// The revision of the job that this attempt runs.
+    pub fn revision(&self) -> String {
+        context::revision()
+    }
+
     /// The name of the host that runs this attempt.
     pub fn host(&self) -> String {
         context::host()
@@ -60,7 +70,10 @@ impl Context {
 
     /// The job's `args`.
     pub fn args(&self) -> Vec<String> {
-        std::env::args().skip(1).collect()
+        #[cfg(target_family = "wasm")]
+        return std::env::args().skip(1).collect();
+        #[cfg(not(target_family = "wasm"))]
+        context::args()
     }
 
     /// Whether the host is shutting down. The attempt is cut off when the host's grace period ends.
@@ -81,5 +94,15 @@ impl Context {
     /// What the job keeps from run to run.
     pub fn state(&self) -> State {
         State(())
+    }
+
+    /// Starts and cancels other runs.
+    pub fn runs(&self) -> Runs {
+        Runs(())
+    }
+
+    /// Tells how far this run has come.
+    pub fn progress(&self) -> Progress {
+        Progress(())
     }
 }

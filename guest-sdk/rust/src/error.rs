@@ -12,8 +12,11 @@ pub struct Error {
     pub(crate) retry: Retry,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Retry {
+/// What an error asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retry {
+    /// The job's `retries` and `backoff` decide.
     ByPolicy,
     Never,
     After(Duration),
@@ -33,6 +36,10 @@ impl Error {
     /// A failure whose retry should wait for `delay` instead of the job's `backoff`.
     pub fn retry_after(delay: Duration, cause: impl Into<Error>) -> Error {
         Error { retry: Retry::After(delay), ..cause.into() }
+    }
+
+    pub fn retry(&self) -> Retry {
+        self.retry
     }
 }
 

@@ -15,18 +15,23 @@
 //! # fn main() {}
 //! ```
 //!
-//! The crate also compiles for other targets, so that a handler's own logic can have ordinary unit tests.
-//! Calls to the host work only inside wasmcron.
+//! On other targets the module `testing` stands in for the host, so that plain `cargo test` can run a handler.
 
 mod context;
 mod error;
 mod export;
+pub mod http;
 pub mod log;
+mod runs;
+pub mod sql;
 mod storage;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 
 pub use context::Context;
-pub use error::{Error, Result};
+pub use error::{Error, Result, Retry};
 pub use export::Output;
+pub use runs::{NewRun, Progress, Runs};
 pub use storage::{Checkpoint, State};
 
 #[doc(hidden)]
@@ -41,4 +46,7 @@ pub mod __bindings {
     });
 }
 
+#[cfg(target_family = "wasm")]
 use __bindings::wasmcron::handler as host;
+#[cfg(not(target_family = "wasm"))]
+use testing::host;
