@@ -8,22 +8,26 @@ use super::{Log, Stop};
 use crate::bounds::{JOB_SECRETS_BYTES, Size};
 use crate::{Grants, Secrets};
 
-/// Names and values. The log hides the values from here on.
-pub async fn read(source: &Secrets, grants: &Arc<Grants>, log: &Log) -> Result<Vec<(String, String)>, Stop> {
-    if grants.secrets.is_empty() {
-        return Ok(Vec::new());
+/// The names and values of the handler's own secrets, and the URLs of its databases, which it does not get.
+type Values = (Vec<(String, String)>, Vec<String>);
+
+/// The log hides them all from here on.
+pub async fn read(source: &Secrets, grants: &Arc<Grants>, log: &Log) -> Result<Values, Stop> {
+    if grants.secrets.is_empty() && grants.databases.is_empty() {
+        return Ok(Values::default());
     }
     let (source, grants, log) = (source.clone(), grants.clone(), log.clone());
     let read = tokio::task::spawn_blocking(move || {
-        let secrets = grants.secrets.iter().map(|name| Ok((name.clone(), source.read(name)?)));
-        let secrets: Vec<_> =
-            secrets.collect::<Result<_, _>>().map_err(|error: crate::SecretError| error.to_string())?;
-        if secrets.iter().map(|(_, value)| value.len()).sum::<usize>() > JOB_SECRETS_BYTES {
+        let names = grants.secrets.iter().chain(grants.databases.iter().map(|database| &database.secret));
+        let values = names.map(|name| source.read(name).map_err(|error| error.to_string()));
+        let mut values: Vec<String> = values.collect::<Result<_, _>>()?;
+        if values.iter().map(String::len).sum::<usize>() > JOB_SECRETS_BYTES {
             let limit = Size::of(JOB_SECRETS_BYTES);
             return Err(format!("the job's secrets add up to more than {limit}; list fewer in `secrets`"));
         }
-        log.hide(secrets.iter().map(|(_, value)| value.as_str()));
-        Ok(secrets)
+        log.hide(values.iter().map(String::as_str));
+        let urls = values.split_off(grants.secrets.len());
+        Ok((grants.secrets.iter().cloned().zip(values).collect(), urls))
     });
     let read = read.await.unwrap_or_else(|error| Err(format!("cannot read the job's secrets: {error}")));
     read.map_err(|error| Stop::new(Outcome::Failed, error))

@@ -1,0 +1,27 @@
+//! Every limit. `docs/sql.md` has the same table.
+
+use std::time::Duration;
+
+pub const ROWS: usize = 100_000;
+pub const RESULT_BYTES: usize = 32 << 20;
+/// What a value counts for in a result, on top of its text or bytes.
+pub const VALUE_BYTES: usize = 16;
+pub const STEP_BYTES: usize = 256;
+/// The least time for which a marker is kept, so that a short `keep_for` cannot make an open run repeat a step.
+pub const KEEP_STEPS: Duration = Duration::from_secs(90 * 86_400);
+/// Open at once, in one attempt.
+pub const TRANSACTIONS: usize = 4;
+
+/// To one URL.
+pub const CONNECTIONS: usize = 16;
+/// How many of a job's attempts have a connection at once.
+pub const FIRST_CONNECTIONS: usize = 8;
+/// Further connections for those attempts. Kept apart, or each might wait for another to end its transaction.
+pub const FURTHER_CONNECTIONS: usize = 4;
+const _: () = assert!(FIRST_CONNECTIONS + FURTHER_CONNECTIONS < CONNECTIONS, "one job must not fill a pool");
+
+/// For a connection from a pool, and for SQLite's lock.
+pub const WAIT: Duration = Duration::from_secs(30);
+/// To connect, and for each of the host's own errands on a connection.
+pub const ERRAND: Duration = Duration::from_secs(10);
+pub const IDLE: Duration = Duration::from_secs(30);

@@ -1,0 +1,71 @@
+//! Postgres, MySQL and SQLite behind one trait.
+
+mod mysql;
+mod postgres;
+mod sqlite;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::address::Address;
+use crate::bounds::ERRAND;
+use crate::pool::Seat;
+use crate::{Error, Fence, Reply, Rows, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    MySql,
+    Sqlite,
+}
+
+impl Dialect {
+    pub fn placeholder(self, number: usize) -> String {
+        if self == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
+    }
+}
+
+/// After a call that was dropped, only `interrupt` is called.
+#[async_trait]
+pub trait Connection: Send + Sync {
+    async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error>;
+
+    /// A server must end this transaction once the connection has been silent for a lease.
+    async fn begin(&mut self) -> Result<(), Error>;
+
+    async fn commit(&mut self) -> Result<(), Error>;
+
+    async fn rollback(&mut self) -> Result<(), Error>;
+
+    async fn ping(&mut self) -> Result<(), Error>;
+
+    /// Forgets all session state, and says whether it could. If not, no other attempt gets this connection.
+    async fn reset(&mut self) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    async fn close(self: Box<Self>);
+
+    /// Closes without sending what may be left of a request, and stops the statement that may be running.
+    async fn interrupt(self: Box<Self>);
+}
+
+pub async fn connect(address: &Address, lease: Duration, fence: &Fence) -> Result<Box<dyn Connection>, Error> {
+    Ok(match address {
+        Address::Postgres(url) => Box::new(postgres::Postgres::connect(url, lease).await?),
+        Address::MySql(url) => Box::new(mysql::MySql::connect(url, lease).await?),
+        Address::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, fence).await?),
+    })
+}
+
+/// In the background. The seat stays taken until it is done.
+pub fn close(connection: Box<dyn Connection>, is_busy: bool, seat: Option<Seat>) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(async move {
+            let _ =
+                tokio::time::timeout(ERRAND, if is_busy { connection.interrupt() } else { connection.close() }).await;
+            drop(seat);
+        });
+    }
+}

@@ -1,0 +1,153 @@
+//! MySQL and MariaDB. The client cannot reset a session, so a connection serves one attempt.
+
+mod values;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::TryStreamExt;
+use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
+use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Either, Executor, Row, SqlSafeStr, Statement};
+use url::Url;
+
+use super::Connection;
+use crate::{Error, Reply, Rows, Value};
+
+const WHICH_SERVER: &str = "SELECT concat(@@hostname, ':', @@port, ':', @@server_id)";
+const NO_SUCH_SAVEPOINT: &str = "(error 1305,";
+const KEYS: [&str; 11] = [
+    "ssl-mode",
+    "ssl-ca",
+    "ssl-cert",
+    "ssl-key",
+    "sslmode",
+    "sslca",
+    "sslcert",
+    "sslkey",
+    "socket",
+    "collation",
+    "charset",
+];
+
+pub struct MySql {
+    connection: MySqlConnection,
+    options: MySqlConnectOptions,
+    server: String,
+    id: u64,
+    /// sqlx lets nobody name this type, so it is taken from a result.
+    decimal: MySqlTypeInfo,
+}
+
+impl MySql {
+    pub async fn connect(url: &Url, lease: Duration) -> Result<MySql, Error> {
+        // sqlx would pass over a misspelt `ssl-mode`.
+        if url.query_pairs().any(|(key, _)| !KEYS.contains(&&*key)) {
+            let keys = "ssl-mode, ssl-ca, ssl-cert, ssl-key, socket and collation";
+            return Err(Error::refused(format_args!("the URL has an unknown parameter; it may have {keys}")));
+        }
+        let options = MySqlConnectOptions::from_url(url)?.charset("utf8mb4").pipes_as_concat(false);
+        // Each attempt connects anew, and the server bounds the prepared statements of all its clients together.
+        let options = options.statement_cache_capacity(32).disable_statement_logging();
+        let mut connection = options.connect().await?;
+
+        let lease = lease.as_secs();
+        let script = format!(
+            "SET autocommit = 1, completion_type = 0, wait_timeout = {lease}, net_read_timeout = {lease}, \
+             net_write_timeout = {lease}; {WHICH_SERVER}, CAST(connection_id() AS UNSIGNED), 0.5"
+        );
+        let row = connection.fetch_all(AssertSqlSafe(script)).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
+        let (server, id) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
+        Ok(MySql { connection, options, server, id, decimal: row.try_column(2)?.type_info().clone() })
+    }
+
+    async fn script(&mut self, statements: &'static str) -> Result<(), Error> {
+        Ok(self.connection.execute(statements).await.map(drop)?)
+    }
+}
+
+#[async_trait]
+impl Connection for MySql {
+    async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
+        let prepared = self.connection.prepare(AssertSqlSafe(statement).into_sql_str()).await?;
+        let expected = prepared.parameters().map_or(0, |known| known.right_or_else(<[_]>::len));
+        if expected != parameters.len() {
+            return Err(Error::parameter_count(expected, parameters.len()));
+        }
+        let names = |columns: &[sqlx::mysql::MySqlColumn]| columns.iter().map(|c| c.name().to_owned()).collect();
+        let mut reply = Reply::default();
+        reply.columns = names(prepared.columns());
+
+        let query = prepared.query_with(values::arguments(parameters, &self.decimal)?);
+        let mut results = self.connection.fetch_many(query);
+        // A procedure may return several results. The first that has rows is kept.
+        let mut keeps = rows == Rows::Keep;
+        while let Some(next) = results.try_next().await? {
+            match next {
+                Either::Left(done) => {
+                    reply.changed += done.rows_affected();
+                    keeps &= reply.values.is_empty();
+                }
+                Either::Right(row) if keeps => {
+                    if reply.values.is_empty() {
+                        reply.columns = names(row.columns());
+                    }
+                    reply.push_row(row.columns().iter().map(|column| values::decode(&row, column)))?;
+                }
+                Either::Right(_) => {}
+            }
+        }
+        Ok(reply)
+    }
+
+    // A procedure can end the transaction. The savepoint is then gone, and without autocommit nothing later lands.
+    async fn begin(&mut self) -> Result<(), Error> {
+        self.script("SET autocommit = 0; BEGIN; SAVEPOINT wasmcron_begin").await
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        self.script("RELEASE SAVEPOINT wasmcron_begin; COMMIT; SET autocommit = 1").await.map_err(|error| {
+            let ended = "one of the transaction's own statements ended it early, so part of it may have committed";
+            if error.message.contains(NO_SUCH_SAVEPOINT) { Error::refused(ended) } else { error }
+        })
+    }
+
+    async fn rollback(&mut self) -> Result<(), Error> {
+        self.script("ROLLBACK; SET autocommit = 1").await
+    }
+
+    async fn ping(&mut self) -> Result<(), Error> {
+        Ok(self.connection.ping().await?)
+    }
+
+    async fn close(self: Box<Self>) {
+        let _ = self.connection.close().await;
+    }
+
+    async fn interrupt(self: Box<Self>) {
+        let MySql { connection, options, server, id, .. } = *self;
+        drop(connection);
+        let Ok(mut other) = options.connect().await else { return };
+        // Behind a load balancer, this id may be someone else's.
+        let reached = other.fetch_one(WHICH_SERVER).await.and_then(|row| row.try_get_unchecked::<String, _>(0));
+        if reached.is_ok_and(|reached| reached == server) {
+            let _ = other.execute(AssertSqlSafe(format!("KILL {id}"))).await;
+        }
+        let _ = other.close().await;
+    }
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Error {
+        let Some(refusal) = error.as_database_error().and_then(|e| e.try_downcast_ref::<MySqlDatabaseError>()) else {
+            return Error::lost(error);
+        };
+        let (number, state) = (refusal.number(), refusal.code().unwrap_or("HY000"));
+        let message = format!("{} (error {number}, SQLSTATE {state})", refusal.message());
+        // Killed on MariaDB, and timed out on MySQL.
+        if state.starts_with("08") || [1927, 4031].contains(&number) {
+            Error::lost(message)
+        } else {
+            Error::refused(message)
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Postgres. Parameters and results travel as text, so the server converts them for any type.
+//!
+//! Nothing is prepared by name or set for the session, so this also works through PgBouncer.
+
+mod login;
+mod settings;
+mod tls;
+mod values;
+mod wire;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use fallible_iterator::FallibleIterator;
+use postgres_protocol::message::backend::Message;
+use postgres_protocol::message::frontend;
+use tokio::io::AsyncReadExt;
+use url::Url;
+
+use super::Connection;
+use crate::{Error, Reply, Rows, Value};
+use login::Server;
+use settings::Settings;
+use wire::Wire;
+
+pub struct Postgres {
+    wire: Wire,
+    settings: Settings,
+    server: Server,
+    lease: Duration,
+}
+
+impl Postgres {
+    pub async fn connect(url: &Url, lease: Duration) -> Result<Postgres, Error> {
+        let settings = Settings::parse(url)?;
+        let mut wire = Wire::open(&settings).await?;
+        let server = login::log_in(&mut wire, &settings).await?;
+        Ok(Postgres { wire, settings, server, lease })
+    }
+
+    async fn script(&mut self, statements: &str) -> Result<(), Error> {
+        frontend::query(statements, &mut self.wire.outbox)?;
+        self.exchange(Rows::Discard).await.map(drop)
+    }
+
+    /// Sends the request, and reads until the server is ready for the next.
+    async fn exchange(&mut self, rows: Rows) -> Result<Reply, Error> {
+        self.wire.send().await?;
+        let (mut reply, mut types, mut failure) = (Reply::default(), Vec::new(), None::<Error>);
+        loop {
+            // A server that ends the session says why first.
+            let message = self.wire.receive().await.map_err(|error| failure.as_ref().map_or(error, Error::lost))?;
+            match message {
+                Message::RowDescription(body) => {
+                    let fields: Vec<_> = body.fields().map(|f| Ok((f.name().to_owned(), f.type_oid()))).collect()?;
+                    (reply.columns, types) = fields.into_iter().unzip();
+                }
+                Message::DataRow(body) if rows == Rows::Keep => {
+                    let cells: Vec<_> = body.ranges().collect()?;
+                    let cells = cells.into_iter().map(|range| range.and_then(|range| body.buffer().get(range)));
+                    reply.push_row(cells.zip(&types).map(|(cell, oid)| Ok(values::decode(*oid, cell))))?;
+                }
+                Message::CommandComplete(body) => reply.changed = changed(body.tag()?).unwrap_or(0),
+                Message::ErrorResponse(body) => failure = Some(wire::error(&body)),
+                Message::CopyInResponse(_) | Message::CopyOutResponse(_) => {
+                    return Err(Error::abandoned("COPY cannot read from or write to a handler; use INSERT or SELECT"));
+                }
+                Message::ReadyForQuery(_) => return failure.map_or(Ok(reply), Err),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// From a tag such as `INSERT 0 3`.
+fn changed(tag: &str) -> Option<u64> {
+    let mut words = tag.split(' ');
+    words.next().filter(|verb| ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(verb))?;
+    words.next_back()?.parse().ok()
+}
+
+#[async_trait]
+impl Connection for Postgres {
+    async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
+        self.wire.outbox = values::request(statement, parameters)?;
+        self.exchange(rows).await
+    }
+
+    async fn begin(&mut self) -> Result<(), Error> {
+        let lease = self.lease.as_millis();
+        let mut script = format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {lease}");
+        if self.server.version >= 12 {
+            // A server that cannot get its rows to a frozen host is not idle.
+            script += &format!("; SET LOCAL tcp_user_timeout = {lease}");
+        }
+        self.script(&script).await
+    }
+
+    async fn commit(&mut self) -> Result<(), Error> {
+        self.script("COMMIT").await
+    }
+
+    async fn rollback(&mut self) -> Result<(), Error> {
+        self.script("ROLLBACK").await
+    }
+
+    async fn ping(&mut self) -> Result<(), Error> {
+        // Unlike a SELECT, this takes no snapshot, and works after an error.
+        self.script("").await
+    }
+
+    async fn reset(&mut self) -> Result<bool, Error> {
+        self.script("DISCARD ALL").await.map(|()| true)
+    }
+
+    async fn close(mut self: Box<Self>) {
+        frontend::terminate(&mut self.wire.outbox);
+        let _ = self.wire.send().await;
+    }
+
+    async fn interrupt(self: Box<Self>) {
+        let Postgres { wire, settings, server, .. } = *self;
+        // A pooler forgets the key of a client that has left, so the old connection closes last.
+        if let Ok(mut other) = Wire::open(&settings).await {
+            frontend::cancel_request(server.process, server.key, &mut other.outbox);
+            if other.send().await.is_ok() {
+                let _ = other.stream.read_u8().await;
+            }
+        }
+        drop(wire);
+    }
+}

@@ -1,0 +1,113 @@
+//! Values as Postgres reads and writes them.
+
+use bytes::BytesMut;
+use postgres_protocol::message::frontend;
+use postgres_protocol::{IsNull, Oid};
+
+use crate::value::format_timestamp;
+use crate::{Error, Value};
+
+/// The server takes the type from where the parameter stands.
+const INFERRED: Oid = 0;
+const BOOL: Oid = 16;
+const BYTEA: Oid = 17;
+const INT8: Oid = 20;
+const INT2: Oid = 21;
+const INT4: Oid = 23;
+const OID: Oid = 26;
+const JSON: Oid = 114;
+const FLOAT4: Oid = 700;
+const FLOAT8: Oid = 701;
+const TIMESTAMP: Oid = 1114;
+const TIMESTAMPTZ: Oid = 1184;
+const NUMERIC: Oid = 1700;
+const UUID: Oid = 2950;
+const JSONB: Oid = 3802;
+
+/// All the messages that run one statement, in one round trip.
+pub fn request(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
+    let too_many = || Error::refused("a statement may have 65,535 parameters");
+    let is_binary = parameters.iter().map(|value| matches!(value, Value::Bytes(_)));
+    let mut request = BytesMut::new();
+    let types = is_binary.clone().map(|is_binary| if is_binary { BYTEA } else { INFERRED });
+    frontend::parse("", statement, types, &mut request).map_err(|_| too_many())?;
+    frontend::bind(
+        "",
+        "",
+        is_binary.map(i16::from),
+        parameters,
+        |value, out| Ok(encode(value, out)?),
+        [],
+        &mut request,
+    )
+    .map_err(|_| too_many())?;
+    frontend::describe(b'P', "", &mut request)?;
+    frontend::execute("", 0, &mut request)?;
+    frontend::sync(&mut request);
+    Ok(request)
+}
+
+fn encode(value: &Value, out: &mut BytesMut) -> Result<IsNull, Error> {
+    let text = match value {
+        Value::Null => return Ok(IsNull::Yes),
+        Value::Boolean(value) => &value.to_string(),
+        Value::Integer(value) => &value.to_string(),
+        Value::Real(value) => &value.to_string(),
+        Value::Timestamp(micros) => &(format_timestamp(*micros)? + "+00"),
+        Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) => text,
+        Value::Bytes(bytes) => {
+            out.extend_from_slice(bytes);
+            return Ok(IsNull::No);
+        }
+    };
+    out.extend_from_slice(text.as_bytes());
+    Ok(IsNull::No)
+}
+
+pub fn decode(oid: Oid, cell: Option<&[u8]>) -> Value {
+    let Some(cell) = cell else { return Value::Null };
+    Value::from_utf8(cell, |text| match oid {
+        BOOL => Value::Boolean(text == "t"),
+        INT2 | INT4 | INT8 | OID => text.parse().map_or(Value::Text(text), Value::Integer),
+        FLOAT4 | FLOAT8 => text.parse().map_or(Value::Text(text), Value::Real),
+        BYTEA => bytea(&text).map_or(Value::Text(text), Value::Bytes),
+        // Neither NaN nor Infinity.
+        NUMERIC if text.ends_with(|c: char| c.is_ascii_digit()) => Value::Decimal(text),
+        TIMESTAMP | TIMESTAMPTZ => Value::parse_timestamp(text),
+        UUID => Value::Uuid(text),
+        JSON | JSONB => Value::Json(text),
+        _ => Value::Text(text),
+    })
+}
+
+/// In either `bytea_output`.
+fn bytea(text: &str) -> Option<Vec<u8>> {
+    let byte = |digits: &[u8], radix| u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok();
+    if let Some(hex) = text.strip_prefix("\\x") {
+        return hex.as_bytes().chunks(2).map(|pair| byte(pair, 16)).collect();
+    }
+    let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
+    loop {
+        let (next, length) = match rest {
+            [] => return Some(bytes),
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', ..] => (byte(rest.get(1..4)?, 8)?, 4),
+            [plain, ..] => (*plain, 1),
+        };
+        bytes.push(next);
+        rest = &rest[length..];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_are_read_in_both_formats() {
+        for text in [r"\x005c61ff", r"\000\\a\377"] {
+            assert_eq!(bytea(text).unwrap(), b"\0\\a\xff");
+        }
+        assert_eq!(bytea(r"\0"), None);
+    }
+}

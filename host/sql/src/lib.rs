@@ -1,0 +1,36 @@
+//! Pools, transactions and exactly-once steps on users' databases. It knows nothing of WebAssembly.
+//!
+//! A host has one [`Pools`]. Each attempt opens a [`Session`] on it, and dropping that ends all that the attempt began.
+//!
+//! | module | job |
+//! |---|---|
+//! | `session` | what one attempt may do |
+//! | `statement` | which statements would break a transaction, or be lost outside of one |
+//! | `transaction` | keeps a transaction whole, and alive for as long as the host is |
+//! | `steps` | the markers of exactly-once steps |
+//! | `leftovers` | ends the statements that earlier attempts left running |
+//! | `pool`, `loan` | who gets a connection, and what becomes of it afterwards |
+//! | `dialects` | Postgres, MySQL and SQLite behind one trait |
+//! | `bounds` | every limit |
+//!
+//! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
+
+mod address;
+mod bounds;
+mod dialects;
+mod error;
+mod leftovers;
+mod loan;
+mod pool;
+mod reply;
+mod session;
+mod statement;
+mod steps;
+mod transaction;
+mod value;
+
+pub use error::Error;
+pub use pool::Pools;
+pub use reply::{Reply, Rows};
+pub use session::{Caller, Fence, On, Session};
+pub use value::Value;

@@ -1,0 +1,162 @@
+//! One attempt's use of databases.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::bounds::TRANSACTIONS;
+use crate::loan::Loan;
+use crate::pool::{Need, Pool};
+use crate::statement::{self, Kind};
+use crate::steps::{self, STEPS_PER_PRUNING};
+use crate::transaction::Transaction;
+use crate::{Error, Pools, Reply, Rows, Value, leftovers};
+
+/// Whether the attempt may still act. No statement is sent once it says no.
+pub type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
+
+pub struct Caller {
+    pub job: String,
+    pub run: String,
+    /// Its number within the run.
+    pub attempt: u32,
+    /// How long the markers of this run's steps are kept, if that is longer than the least.
+    pub keep_steps: Duration,
+    pub fence: Fence,
+}
+
+/// Where a statement runs.
+#[derive(Clone, Copy)]
+pub enum On<'a> {
+    /// By itself, on the database at this URL.
+    Url(&'a str),
+    Transaction(u32),
+}
+
+/// Dropping it, or a call in progress, rolls back what is open and stops what is running. It needs a tokio runtime.
+pub struct Session {
+    id: u64,
+    pools: Pools,
+    caller: Caller,
+    used: Vec<Used>,
+    open: BTreeMap<u32, Transaction>,
+    last_number: u32,
+}
+
+struct Used {
+    pool: Arc<Pool>,
+    steps_begun: u64,
+    may_have_leftovers: bool,
+}
+
+impl Session {
+    pub fn new(pools: Pools, caller: Caller) -> Session {
+        static IDS: AtomicU64 = AtomicU64::new(0);
+        let id = IDS.fetch_add(1, Ordering::Relaxed);
+        Session { id, pools, caller, used: Vec::new(), open: BTreeMap::new(), last_number: 0 }
+    }
+
+    pub async fn run(&mut self, on: On<'_>, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
+        for (parameter, number) in parameters.iter().zip(1..) {
+            parameter.check().map_err(|error| error.after(format_args!("parameter {number}")))?;
+        }
+        let url = match on {
+            On::Url(url) => url,
+            On::Transaction(number) => {
+                return self.open.get_mut(&number).ok_or_else(not_open)?.run(statement, parameters, rows).await;
+            }
+        };
+        let kind = statement::judge(statement, self.used(url)?.pool.address.dialect(), false)?;
+        let mut loan = self.borrow(url).await?;
+        let result = loan.run(statement, parameters, rows).await;
+        if kind != Kind::Indirect {
+            loan.give_back().await;
+        }
+        result
+    }
+
+    /// Returns the transaction's number, from 1.
+    pub async fn begin(&mut self, url: &str) -> Result<u32, Error> {
+        self.check_room()?;
+        let transaction = Transaction::begin(self.borrow(url).await?).await?;
+        Ok(self.keep(transaction))
+    }
+
+    /// Opens a transaction that holds the step's marker, unless the run has already committed that step.
+    pub async fn once(&mut self, url: &str, step: &str) -> Result<Option<u32>, Error> {
+        steps::check_name(step)?;
+        self.check_room()?;
+        let pool = self.used(url)?.pool.clone();
+        if self.open.values().any(|open| Arc::ptr_eq(&open.pool, &pool) && open.step.as_deref() == Some(step)) {
+            return Err(Error::refused(format_args!("the step {step:?} is open already, and would wait for itself")));
+        }
+        let mut loan = self.borrow(url).await?;
+        if self.used(url)?.steps_begun % STEPS_PER_PRUNING == 0 {
+            steps::tidy(&mut loan, &self.caller).await?;
+        }
+        self.used(url)?.steps_begun += 1;
+        let mut transaction = Transaction::begin(loan).await?;
+        if steps::mark(&mut transaction, &self.caller, step).await? {
+            return Ok(Some(self.keep(transaction)));
+        }
+        transaction.rollback().await;
+        Ok(None)
+    }
+
+    /// The transaction is over afterwards, whatever the result.
+    pub async fn commit(&mut self, number: u32) -> Result<(), Error> {
+        self.open.remove(&number).ok_or_else(not_open)?.commit().await
+    }
+
+    /// Does nothing if the transaction is over.
+    pub async fn rollback(&mut self, number: u32) {
+        if let Some(transaction) = self.open.remove(&number) {
+            transaction.rollback().await;
+        }
+    }
+
+    fn used(&mut self, url: &str) -> Result<&mut Used, Error> {
+        let pool = self.pools.get(url)?;
+        let at = self.used.iter().position(|used| Arc::ptr_eq(&used.pool, &pool)).unwrap_or_else(|| {
+            self.used.push(Used { pool, steps_begun: 0, may_have_leftovers: self.caller.attempt > 1 });
+            self.used.len() - 1
+        });
+        Ok(&mut self.used[at])
+    }
+
+    async fn borrow(&mut self, url: &str) -> Result<Loan, Error> {
+        let pool = self.used(url)?.pool.clone();
+        let has_one = self.open.values().any(|open| Arc::ptr_eq(&open.pool, &pool));
+        let mut loan =
+            Loan::take(pool, self.id, &self.caller, if has_one { Need::Further } else { Need::First }).await?;
+        if mem::take(&mut self.used(url)?.may_have_leftovers) {
+            leftovers::end(&mut loan, &self.caller).await?;
+        }
+        Ok(loan)
+    }
+
+    fn check_room(&self) -> Result<(), Error> {
+        if self.open.len() < TRANSACTIONS {
+            return Ok(());
+        }
+        Err(Error::refused(format_args!("an attempt may have {TRANSACTIONS} transactions open; end one first")))
+    }
+
+    fn keep(&mut self, transaction: Transaction) -> u32 {
+        self.last_number = self.last_number % u32::MAX + 1;
+        self.open.insert(self.last_number, transaction);
+        self.last_number
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.used.iter().for_each(|used| used.pool.close_idle(|idle| idle.owner == Some(self.id)));
+    }
+}
+
+fn not_open() -> Error {
+    Error::refused("the transaction is over")
+}

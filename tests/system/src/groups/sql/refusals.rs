@@ -1,0 +1,146 @@
+//! Bounds, bad statements and bad URLs.
+
+use std::process::Command;
+
+use wasmcron_sql::Pools;
+use wasmcron_sql::Value::{Decimal, Integer};
+
+use super::database::PASSWORD;
+use super::{Attempt, Database, assert_says};
+use crate::harness::free_port;
+
+super::on!([postgres, mysql, sqlite]: a_result_is_bounded, a_bad_statement_changes_nothing);
+super::on!([postgres, mysql]: open_transactions_are_bounded, a_failed_login_says_why_without_the_password);
+super::on!([postgres]: tls_checks_what_the_url_asks_for);
+super::on!([sqlite]: sqlite_keeps_to_its_file);
+
+async fn a_result_is_bounded(db: &mut Database) {
+    let rows = |cell: &str, count: u32| {
+        let counting =
+            format!("(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count}) SELECT i FROM n)");
+        format!(
+            "SELECT {cell} FROM {}",
+            db.pick(format!("generate_series(1, {count})"), format!("seq_1_to_{count}"), counting)
+        )
+    };
+    let mebibyte = db.pick("repeat('x', 1048576)", "repeat('x', 1048576)", "zeroblob(1048576)");
+    let mut attempt = Attempt::new(db);
+    assert_eq!(attempt.values(&rows("1", 100_000)).await.len(), 100_000);
+    assert_says(&attempt.refusal(&rows("1", 100_001)).await, "more than 100000 rows");
+    assert_eq!(attempt.values(&rows(mebibyte, 31)).await.len(), 31);
+
+    attempt.begin().await;
+    attempt.note(1).await;
+    assert_says(&attempt.refusal(&rows(mebibyte, 1_000_000)).await, "more than 32MiB");
+    assert_says(&attempt.commit().await.unwrap_err(), "was rolled back");
+    db.assert_rolled_back(1);
+}
+
+async fn a_bad_statement_changes_nothing(db: &mut Database) {
+    let mut attempt = Attempt::new(db);
+    let cases = [
+        (
+            "INSERT INTO notes (id) VALUES (1); DELETE FROM notes",
+            db.pick("multiple commands", "syntax", "one statement"),
+        ),
+        ("INSERT INTO missing VALUES (1)", "missing"),
+        ("begin", "use the SDK's transactions"),
+        ("SET x = 1", "put both in a transaction"),
+        ("-- nothing", "is empty"),
+    ];
+    for (statement, why) in cases {
+        assert_says(&attempt.refusal(statement).await, why);
+    }
+    let insert = db.pick(
+        "INSERT INTO notes (id) VALUES ($1)",
+        "INSERT INTO notes (id) VALUES (?)",
+        "INSERT INTO notes (id) VALUES (?)",
+    );
+    for parameters in [vec![], vec![Integer(1), Integer(2)], vec![Decimal("1,5".into())]] {
+        assert_says(&attempt.run(insert, &parameters).await.unwrap_err(), "parameter");
+    }
+    attempt.begin().await;
+    attempt.note(1).await;
+    assert_says(&attempt.refusal("COMMIT").await, "use the SDK's transactions");
+    let creation = attempt.run("CREATE TABLE more (id int)", &[]).await;
+    assert_eq!(creation.is_err_and(|why| why.contains("would commit")), db.pick(false, true, false));
+    attempt.rollback().await;
+    assert_eq!(db.notes(), "");
+}
+
+async fn open_transactions_are_bounded(db: &mut Database) {
+    let mut attempt = Attempt::new(db);
+    for _ in 0..4 {
+        attempt.begin().await;
+    }
+    assert_says(&attempt.session.begin(&db.url).await.unwrap_err().to_string(), "may have 4 transactions open");
+    attempt.rollback().await;
+    attempt.begin().await;
+}
+
+async fn ask_at(url: &str, statement: &str) -> Result<Vec<wasmcron_sql::Value>, String> {
+    Ok(Attempt::of_run(&Pools::default(), url, "run-1").run(statement, &[]).await?.values)
+}
+
+async fn a_failed_login_says_why_without_the_password(db: &mut Database) {
+    let (login, _) = db.url.split_once('@').unwrap();
+    let cases = [
+        (db.url.replace(PASSWORD, "hunter3"), db.pick("password authentication failed", "Access denied", "")),
+        (db.url.replace(PASSWORD, "hunter2/@"), "write / ? # @ as"),
+        (format!("{login}@127.0.0.1:{}/db", free_port()), "refused"),
+        (format!("{}?ssl_mode=require", db.url), "unknown parameter"),
+        (db.url.clone() + db.pick("?sslmode=require", "?ssl-mode=required", ""), "TLS"),
+    ];
+    for (url, why) in cases {
+        let refusal = ask_at(&url, "SELECT 1").await.unwrap_err();
+        assert!(refusal.contains(why) && !refusal.contains("hunter"), "{url}: {refusal}");
+    }
+}
+
+async fn tls_checks_what_the_url_asks_for(db: &mut Database) {
+    let dir = tempfile::tempdir().unwrap();
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out crt \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    assert!(Command::new("openssl").args(request.split(' ')).current_dir(&dir).output().unwrap().status.success());
+    let cluster = db.cluster.as_mut().unwrap();
+    for kind in ["key", "crt"] {
+        cluster.put(&format!("server.{kind}"), std::fs::read(dir.path().join(kind)).unwrap());
+    }
+    cluster.put("postgresql.auto.conf", "ssl = on");
+    cluster.restart();
+
+    let root = format!("sslrootcert={}/crt", dir.path().display());
+    let by_name = db.url.replace("127.0.0.1", "localhost");
+    let cases = [
+        (db.url.clone(), Ok(1)),
+        (format!("{}?sslmode=disable", db.url), Ok(0)),
+        (format!("{}?sslmode=verify-full&{root}", db.url), Ok(1)),
+        (format!("{by_name}?sslmode=verify-ca&{root}"), Ok(1)),
+        (format!("{by_name}?sslmode=verify-full&{root}"), Err("not valid for name")),
+        (format!("{}?sslmode=verify-full", db.url), Err("UnknownIssuer")),
+    ];
+    for (url, expected) in cases {
+        let found = ask_at(&url, "SELECT ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()").await;
+        match expected {
+            Ok(is_encrypted) => assert_eq!(found, Ok(vec![Integer(is_encrypted)]), "{url}"),
+            Err(why) => assert_says(&found.unwrap_err(), why),
+        }
+    }
+}
+
+async fn sqlite_keeps_to_its_file(db: &mut Database) {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut attempt, other) = (Attempt::new(db), dir.path().display());
+    let statements = [
+        format!("ATTACH '{other}/other.db' AS other"),
+        format!("ATTACH '{other}/' || 'other.db' AS other"),
+        format!("VACUUM INTO '{other}/other.db'"),
+        format!("PRAGMA temp_store_directory = '{other}'"),
+    ];
+    for statement in statements {
+        assert_says(&attempt.refusal(&statement).await, "may not reach other files");
+    }
+    assert_eq!(dir.path().read_dir().unwrap().count(), 0);
+    attempt.values("VACUUM").await;
+    attempt.values("PRAGMA journal_mode = wal").await;
+}
