@@ -42,6 +42,13 @@ async fn connect(options: &Options) -> Result<Box<dyn Store>> {
     match options.url.back_end() {
         #[cfg(feature = "sqlite")]
         BackEnd::Sqlite => Ok(Box::new(crate::sqlite::file::open(options).await?)),
+        #[cfg(feature = "postgres")]
+        BackEnd::Postgres => Ok(Box::new(crate::postgres::Postgres::open(options).await?)),
+        #[cfg(feature = "redis")]
+        BackEnd::Redis => Ok(Box::new(crate::redis::open(options).await?)),
+        #[cfg(feature = "libsql")]
+        BackEnd::Libsql => Ok(Box::new(crate::libsql::open(options).await?)),
+        #[allow(unreachable_patterns, reason = "only a build that lacks a back end comes here")]
         missing => Err(not_built(missing)),
     }
 }

@@ -34,6 +34,7 @@ const SCHEMES: &[(&str, BackEnd)] = &[
     ("redis", BackEnd::Redis),
     ("rediss", BackEnd::Redis),
     ("redis+cluster", BackEnd::Redis),
+    ("rediss+cluster", BackEnd::Redis),
     ("libsql", BackEnd::Libsql),
     ("libsql+http", BackEnd::Libsql),
 ];

@@ -24,13 +24,17 @@ pub async fn a_row_keeps_every_field(site: &Site) {
             error: Some(text.to_string()),
             fuel: u64::MAX - 1,
             memory: (1 << 53) + 1,
+            shards: 1 + n as u32 % 2,
+            parameter: (n % 2 == 1).then(|| text.to_string()),
+            progress: (n % 4 == 1).then_some(wasmcron_model::Progress { done: u64::MAX, failed: 1, total: None }),
+            step: n as u32 % 3,
         };
         let row = Run {
             last_slot: Time::MAX,
             count: u64::MAX - n as u64,
             shard: u32::MAX,
             origin: Origin::ALL[n % Origin::ALL.len()],
-            reason: Reason::ALL.get(n % 5).copied(),
+            reason: Reason::ALL.get(n % (Reason::ALL.len() + 1)).copied(),
             due: Some(at(1_799_053_200_000_001)),
             result: Some(text.to_string()),
             attempts: vec![attempt; n % 3],

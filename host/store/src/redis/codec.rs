@@ -11,7 +11,7 @@
 use std::borrow::Cow;
 use std::io::Write as _;
 
-use wasmcron_model::{Attempt, Kind, Origin, Outcome, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
+use wasmcron_model::{Attempt, Kind, Origin, Outcome, Progress, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
 
 use crate::{Result, StoreError};
 
@@ -80,7 +80,9 @@ pub fn letter(status: Status) -> u8 {
 // Arrays, not objects: the server copies, hashes and keeps each byte of each row.
 type Text<'a> = Cow<'a, str>;
 type Rest<'a> = (i64, u64, u32, Origin, Option<Reason>, Option<i64>, Option<Text<'a>>, Vec<Try<'a>>);
-type Try<'a> = (u32, Text<'a>, Text<'a>, u64, i64, Option<i64>, Outcome, Option<Text<'a>>, u64, u64);
+type Try<'a> = (u32, Text<'a>, Text<'a>, u64, i64, Option<i64>, Outcome, Option<Text<'a>>, u64, u64, Option<Part<'a>>);
+/// What only some attempts have: shards, parameter, progress and step.
+type Part<'a> = (u32, Option<Text<'a>>, Option<Progress>, u32);
 
 pub fn row(run: &Run) -> Result<Vec<u8>> {
     let Run { id, job, slot, last_slot, count, shard, origin, status, reason, due, ended, result, attempts } = run;
@@ -101,9 +103,10 @@ pub fn row(run: &Run) -> Result<Vec<u8>> {
 }
 
 fn flatten(attempt: &Attempt) -> Try<'_> {
-    let Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory } = attempt;
+    let Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory, shards, parameter, progress, step } = attempt;
+    let part = Some((*shards, parameter.as_deref().map(Text::from), *progress, *step)).filter(|part| *part != (1, None, None, 0));
     let (ended, error) = (ended.map(Time::micros), error.as_deref().map(Text::from));
-    (*number, host.into(), revision.into(), *fence, started.micros(), ended, *outcome, error, *fuel, *memory)
+    (*number, host.into(), revision.into(), *fence, started.micros(), ended, *outcome, error, *fuel, *memory, part)
 }
 
 pub fn run(id: &str, row: &[u8]) -> Result<Run> {
@@ -133,8 +136,10 @@ fn read_row(id: &str, row: &[u8]) -> Option<Run> {
     })
 }
 
-fn attempt((number, host, revision, fence, started, ended, outcome, error, fuel, memory): Try) -> Attempt {
+fn attempt((number, host, revision, fence, started, ended, outcome, error, fuel, memory, part): Try) -> Attempt {
+    let (shards, parameter, progress, step) = part.unwrap_or((1, None, None, 0));
+    let parameter = parameter.map(Text::into_owned);
     let (host, revision, error) = (host.into_owned(), revision.into_owned(), error.map(Text::into_owned));
     let (started, ended) = (Time::from_micros(started), ended.map(Time::from_micros));
-    Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory }
+    Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory, shards, parameter, progress, step }
 }
