@@ -107,7 +107,7 @@ impl<'a> Claims<'a> {
         claims
     }
 
-    pub fn has(&self, name: &str) -> bool {
-        self.all.binary_search_by(|claim| claim.draft.name.as_str().cmp(name)).is_ok()
+    pub fn find(&self, name: &str) -> Option<&Claim<'a>> {
+        self.all.get(self.all.binary_search_by(|claim| claim.draft.name.as_str().cmp(name)).ok()?)
     }
 }

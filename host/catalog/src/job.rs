@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
@@ -26,6 +27,8 @@ pub struct Job {
     pub handler: Handler,
     pub limits: Limits,
     pub grants: Arc<Grants>,
+    /// `allow.jobs`, sorted.
+    pub(crate) allowed_jobs: Vec<String>,
     /// The directory's keys for `file` and for the handler.
     pub(crate) source: Arc<Path>,
     pub(crate) handler_file: Arc<Path>,
@@ -43,11 +46,17 @@ impl Job {
             grants: grants(&settings, root),
             limits: settings.limits,
             definition: Definition { revision, policy: settings.policy },
+            allowed_jobs: settings.allowed_jobs,
             source: claim.source.clone(),
             handler_file: claim.handler_file.clone(),
             draft: claim.draft.clone(),
             compiled: compiled.clone(),
         }
+    }
+
+    /// Whether its handler may enqueue and cancel runs of `job`.
+    pub fn may_enqueue(&self, job: &str) -> bool {
+        job == self.name || self.allowed_jobs.iter().any(|allowed| allowed == job)
     }
 
     /// Whether [`Job::new`] would only make this job again.
@@ -85,8 +94,16 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
     let dir = |mount: &Mount, writable| Dir { host: root.resolve(&mount.host), guest: mount.guest.clone(), writable };
     let writable = settings.dirs.iter().map(|mount| dir(mount, true));
     let dirs: Vec<Dir> = writable.chain(settings.read_dirs.iter().map(|mount| dir(mount, false))).collect();
-    let grants =
-        Grants { args: settings.args.clone(), env: settings.env.clone(), dirs, secrets: settings.secrets.clone() };
+    let grants = Grants {
+        args: settings.args.clone(),
+        env: settings.env.clone(),
+        dirs,
+        http: settings.http.clone(),
+        secrets: settings.secrets.clone(),
+        databases: settings.databases.clone(),
+        // For as long as the run can be retried.
+        keep_steps: if settings.databases.is_empty() { Duration::ZERO } else { settings.policy.keep_for },
+    };
     if grants == **NOTHING { NOTHING.clone() } else { Arc::new(grants) }
 }
 
@@ -94,7 +111,9 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
 impl Serialize for Job {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut settings = Settings::merge(&self.compiled.defaults, &self.draft);
-        settings.parse_schedule().map_err(|conflict| S::Error::custom(conflict.message))?;
+        if let Some(conflict) = settings.combine().pop() {
+            return Err(S::Error::custom(conflict.message));
+        }
         settings.handler.get_or_insert_with(|| self.handler_file.file_name().unwrap_or_default().display().to_string());
 
         let mut object = serializer.serialize_map(None)?;

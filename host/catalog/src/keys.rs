@@ -6,7 +6,11 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
+use wasmcron_http::AllowList;
 use wasmcron_model::duration;
+use wasmcron_protocol::{Rate, Shards};
+use wasmcron_schedule::Moment;
+use wasmcron_sandbox::Database;
 
 use crate::job_file::{Value, size};
 use crate::settings::{Mount, Settings};
@@ -48,12 +52,17 @@ macro_rules! keys {
     };
 }
 
+const MILLION: i32 = 1_000_000;
+
 pub(crate) static KEYS: &[Key] = keys! {
     "schedule",        Policy, schedule,           |v| v.schedule(),              plain;
     "timezone",        Policy, timezone,           |v| v.timezone().map(Some),    zone;
     "dialect",         Policy, dialect,            |v| v.keyword(),               word;
     "offset",          Policy, offset,             |v| v.duration(),              span;
     "jitter",          Policy, policy.jitter,      |v| v.duration(),              span;
+    "starts",          Policy, starts,             |v| v.bound(),                 moment;
+    "ends",            Policy, ends,               |v| v.bound(),                 moment;
+    "after",           Grant,  policy.after,       |v| v.names(64),               plain;
     "handler",         Grant,  handler,            |v| v.path().map(Some),        plain;
     "args",            Grant,  args,               |v| v.args(),                  plain;
     "overlap",         Policy, policy.overlap,     |v| v.keyword(),               word;
@@ -66,10 +75,21 @@ pub(crate) static KEYS: &[Key] = keys! {
     "takeovers",       Policy, policy.takeovers,   |v| v.count(0, 1_000),         plain;
     "history",         Policy, policy.history,     |v| v.count(0, 100_000_000),   plain;
     "keep_for",        Policy, policy.keep_for,    |v| v.duration(),              span;
+    "shards",          Policy, policy.shards,      |v| v.shards(),                shards;
+    "broadcast",       Policy, broadcast,          |v| v.flag(),                  plain;
+    "labels",          Policy, policy.labels,      |v| v.labels(),                plain;
+    "route",           Policy, policy.route,       |v| v.keyword(),               word;
+    "priority",        Limit,  policy.priority,    |v| v.count(-MILLION, MILLION), plain;
+    "concurrency",     Policy, policy.concurrency, |v| v.runs(),                  plain;
+    "per_host",        Policy, policy.per_host,    |v| v.runs(),                  plain;
+    "rate",            Policy, policy.rate,        |v| v.rate(),                  rate;
     "limits.fuel",     Limit,  limits.fuel,        |v| v.count(1, 10u64.pow(18)), plain;
     "limits.memory",   Limit,  limits.memory,      |v| v.size(64 << 10, 4 << 30), bytes;
     "env",             Grant,  env,                |v| v.env(),                   table;
     "secrets",         Grant,  secrets,            |v| v.secrets(),               plain;
+    "allow.http",      Grant,  http,               |v| v.origins(),               origins;
+    "allow.sql",       Grant,  databases,          |v| v.databases(),             databases;
+    "allow.jobs",      Grant,  allowed_jobs,       |v| v.names(256),              plain;
     "allow.dirs",      Grant,  dirs,               |v| v.mounts(),                mounts;
     "allow.read_dirs", Grant,  read_dirs,          |v| v.mounts(),                mounts;
 };
@@ -77,8 +97,7 @@ pub(crate) static KEYS: &[Key] = keys! {
 /// Reserved names. Running a job without what they ask for would be worse than refusing it.
 #[rustfmt::skip]
 pub(crate) static UNSUPPORTED: &[&str] = &[
-    "starts", "ends", "except", "shards", "broadcast", "labels", "route", "after",
-    "priority", "concurrency", "per_host", "rate", "allow.http", "allow.sql", "alert",
+    "except", "alert",
     "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
 ];
 
@@ -116,12 +135,35 @@ fn timeout(value: &Option<Duration>) -> Json {
     value.as_ref().map_or("none".into(), span)
 }
 
+fn moment(value: &Option<Moment>) -> Json {
+    value.as_ref().map_or(Json::Null, word)
+}
+
+fn shards(value: &Shards) -> Json {
+    match value {
+        Shards::List(parameters) => json!(parameters),
+        other => other.count().unwrap_or(1).into(),
+    }
+}
+
+fn rate(value: &Option<Rate>) -> Json {
+    value.map(|Rate { starts, per }| format!("{starts}/{}", duration::format(per))).into()
+}
+
 fn bytes(value: &u64) -> Json {
     size::format(*value).into()
 }
 
 fn table(pairs: &[(String, String)]) -> Json {
     pairs.iter().cloned().collect()
+}
+
+fn origins(allowed: &AllowList) -> Json {
+    allowed.patterns().iter().map(ToString::to_string).collect()
+}
+
+fn databases(databases: &[Database]) -> Json {
+    databases.iter().map(|database| (database.name.clone(), database.secret.clone())).collect()
 }
 
 fn mounts(mounts: &[Mount]) -> Json {

@@ -3,6 +3,7 @@
 //! - `directory` follows the files: it reads each one once it is quiet, and compiles handlers.
 //! - `job_file` turns a file's bytes into drafts of jobs, by the table in `keys`.
 //! - `claims` says which jobs the files define, and `resolve` which version of each runs.
+//! - `links` checks what jobs say of each other.
 //! - `watch` repeats all that on a thread and reports the differences.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
@@ -12,6 +13,7 @@ mod directory;
 mod job;
 mod job_file;
 mod keys;
+mod links;
 mod paths;
 mod problem;
 mod resolve;
@@ -33,7 +35,7 @@ pub use problem::Problem;
 use resolve::Resolver;
 pub use watch::{Update, Watcher, watch};
 
-/// The jobs that loaded, by name, and what kept the others from loading, by file and line.
+/// The jobs that loaded, by name, and what is wrong with the others or between them, by file and line.
 #[derive(Debug)]
 pub struct Catalog {
     pub jobs: Vec<Arc<Job>>,
@@ -57,6 +59,7 @@ pub fn load_file(file: &Path, sandbox: &Sandbox) -> Catalog {
 }
 
 fn load_root(root: Root, sandbox: &Sandbox) -> Result<Catalog, Problem> {
+    let is_whole = root.only.is_none();
     let (sender, results) = mpsc::channel();
     let mut directory =
         Directory::open(root, Duration::ZERO, sandbox.clone(), move |loaded| drop(sender.send(loaded)))?;
@@ -66,6 +69,10 @@ fn load_root(root: Root, sandbox: &Sandbox) -> Result<Catalog, Problem> {
     {
         directory.accept(loaded, Instant::now());
     }
-    let Update { changed: jobs, problems, .. } = Resolver::default().resolve(&directory, Instant::now());
+    let mut resolver = Resolver::default();
+    let Update { changed: jobs, mut problems, .. } = resolver.resolve(&directory, Instant::now());
+    if is_whole {
+        problems.append(&mut resolver.bad_links);
+    }
     Ok(Catalog { jobs, problems })
 }

@@ -10,13 +10,15 @@ use crate::directory::{Directory, FileError, Kind};
 use crate::job_file::{Draft, check_name};
 use crate::problem::Report;
 use crate::settings::{Conflict, Settings};
-use crate::{Job, Update};
+use crate::{Job, Problem, Update, links};
 
 #[derive(Default)]
 pub(crate) struct Resolver {
     live: HashMap<String, Arc<Job>>,
     /// The next pass may come out differently, even if no file is read before it.
     pub unfinished: bool,
+    /// What is wrong with the links between jobs, as of the last pass that found every job's files settled.
+    pub bad_links: Vec<Problem>,
 }
 
 enum Verdict {
@@ -49,7 +51,7 @@ impl Resolver {
                 }
             }
         }
-        for job in self.live.values().filter(|job| !claims.has(&job.name)) {
+        for job in self.live.values().filter(|job| claims.find(&job.name).is_none()) {
             // A job file names this job's `.wasm`, but has not yet got a job to run on it.
             let awaits_heir = job.is_bare()
                 && claims.named.contains(&*job.source)
@@ -63,6 +65,9 @@ impl Resolver {
         removed.iter().for_each(|name| drop(self.live.remove(name)));
 
         self.unfinished = claims.waiting || self.handlers_in_use() != in_use;
+        if !claims.waiting && claims.all.iter().all(|claim| claim.settled) && directory.next_due().is_none() {
+            self.bad_links = links::check(&claims, &self.live);
+        }
         let mut problems = pass.report.into_problems();
         problems.extend(directory.outage(now).cloned());
         Update { changed, removed, problems }
@@ -171,12 +176,12 @@ impl<'a> Pass<'a> {
 
         // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
         let mut settings = Settings::merge(compiled.map_or(&Draft::default(), |compiled| &compiled.defaults), draft);
-        let conflict = settings.parse_schedule().err();
-        if let Some(conflict) = &conflict {
+        let conflicts = settings.combine();
+        for conflict in &conflicts {
             self.report_conflict(claim, &handler.path, conflict);
         }
         match compiled {
-            Ok(_) if draft.broken || conflict.is_some() => Verdict::Keep,
+            Ok(_) if draft.broken || !conflicts.is_empty() => Verdict::Keep,
             Ok(compiled) => Verdict::Replace(Box::new(Job::new(claim, compiled, settings, &self.directory.root))),
             Err(FileError::Missing) => {
                 self.report_missing(claim);
@@ -192,8 +197,7 @@ impl<'a> Pass<'a> {
     }
 
     fn report_conflict(&mut self, claim: &Claim, handler: &Path, conflict: &Conflict) {
-        let suspects = [conflict.key, "schedule", "dialect", "offset", "timezone"];
-        match suspects.into_iter().find_map(|key| claim.draft.place_of(key)) {
+        match conflict.keys.iter().find_map(|key| claim.draft.place_of(key)) {
             Some(at) => self.report(claim, claim.line(Some(at)), &conflict.message),
             None => {
                 let message = format!("in its embedded defaults, {}", conflict.message);

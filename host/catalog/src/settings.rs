@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use wasmcron_protocol::Policy;
-use wasmcron_sandbox::Limits;
-use wasmcron_schedule::{Dialect, Options, Schedule, Setting};
+use wasmcron_http::AllowList;
+use wasmcron_protocol::{Policy, Route, Shards};
+use wasmcron_sandbox::{Database, Limits};
+use wasmcron_schedule::{Dialect, Moment, Options, Schedule, Setting};
 
 use crate::job_file::Draft;
 
@@ -14,12 +15,18 @@ pub(crate) struct Settings {
     pub timezone: Option<String>,
     pub dialect: Dialect,
     pub offset: Duration,
+    pub starts: Option<Moment>,
+    pub ends: Option<Moment>,
+    pub broadcast: bool,
     pub policy: Policy,
     pub limits: Limits,
     pub handler: Option<String>,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub secrets: Vec<String>,
+    pub http: AllowList,
+    pub databases: Vec<Database>,
+    pub allowed_jobs: Vec<String>,
     pub dirs: Vec<Mount>,
     pub read_dirs: Vec<Mount>,
 }
@@ -33,8 +40,16 @@ pub(crate) struct Mount {
 
 /// A key that is sound by itself, but not together with the others.
 pub(crate) struct Conflict {
-    pub key: &'static str,
+    /// The keys to blame, the likeliest first.
+    pub keys: Vec<&'static str>,
     pub message: String,
+}
+
+impl Conflict {
+    fn new(key: &'static str, others: &[&'static str], message: &str) -> Conflict {
+        let message = if message.starts_with(key) { message.to_owned() } else { format!("{key}: {message}") };
+        Conflict { keys: [&[key], others].concat(), message }
+    }
 }
 
 impl Settings {
@@ -42,26 +57,65 @@ impl Settings {
     pub fn merge(embedded: &Draft, written: &Draft) -> Settings {
         let mut settings = Settings::default();
         embedded.apply(&mut settings);
-        if written.place_of("schedule").is_some() {
-            // These say how to read the handler's own expression, not someone else's.
-            (settings.dialect, settings.offset) = Default::default();
+        let mut own = Settings::default();
+        written.apply(&mut own);
+        if written.place_of("schedule").is_some() || !own.policy.after.is_empty() {
+            // These belong to the handler's own expression, not to someone else's.
+            (settings.schedule, settings.dialect, settings.offset, settings.starts, settings.ends) = Default::default();
+        }
+        if own.broadcast || own.policy.shards != Shards::One {
+            (settings.policy.shards, settings.broadcast, settings.policy.route) = Default::default();
         }
         written.apply(&mut settings);
         settings
     }
 
-    /// Makes the policy's schedule from the four keys that describe it, and respells those canonically.
-    pub fn parse_schedule(&mut self) -> Result<(), Conflict> {
-        let Some(expression) = &self.schedule else { return Ok(()) };
+    /// Completes the policy from the keys that only mean something together.
+    pub fn combine(&mut self) -> Vec<Conflict> {
+        [self.parse_schedule(), self.place()].into_iter().filter_map(Result::err).collect()
+    }
+
+    fn place(&mut self) -> Result<(), Conflict> {
+        let is_routed = self.policy.route != Route::Spread;
+        if self.broadcast && self.policy.shards != Shards::One {
+            let message = "a broadcast has one run for each host, so it cannot have shards; remove one of the two";
+            return Err(Conflict::new("broadcast", &["shards"], message));
+        }
+        if self.broadcast && is_routed {
+            let message = "a broadcast runs on every eligible host, so it has no route; remove one of the two";
+            return Err(Conflict::new("route", &["broadcast"], message));
+        }
+        if is_routed && self.policy.shards.count() != Some(1) {
+            let message = "shards are always spread over the eligible hosts; remove route or shards";
+            return Err(Conflict::new("route", &["shards"], message));
+        }
+        if self.broadcast {
+            self.policy.shards = Shards::Broadcast;
+        }
+        Ok(())
+    }
+
+    /// Makes the policy's schedule from the keys that describe it, and respells those canonically.
+    fn parse_schedule(&mut self) -> Result<(), Conflict> {
+        let Some(expression) = &self.schedule else {
+            let Some(bound) = self.starts.map(|_| "starts").or(self.ends.map(|_| "ends")) else { return Ok(()) };
+            let fix = if self.policy.after.is_empty() { "add one" } else { "move it to the jobs in after" };
+            return Err(Conflict::new(bound, &[], &format!("this job has no schedule to bound; {fix}, or remove it")));
+        };
+        if !self.policy.after.is_empty() {
+            let message = "this job takes its slots from those jobs, so it cannot have a schedule; remove one of the two";
+            return Err(Conflict::new("after", &[], message));
+        }
         let options = Options { timezone: self.timezone.as_deref(), dialect: self.dialect, offset: self.offset };
-        let schedule = Schedule::parse(expression, options).map_err(|error| {
+        let schedule = Schedule::parse(expression, options).and_then(|parsed| parsed.between(self.starts, self.ends));
+        let schedule = schedule.map_err(|error| {
             let key = match error.setting() {
                 Setting::Expression => "schedule",
                 Setting::Timezone => "timezone",
                 Setting::Offset => "offset",
+                Setting::Ends => "ends",
             };
-            let message = error.to_string();
-            Conflict { key, message: if message.starts_with(key) { message } else { format!("{key}: {message}") } }
+            Conflict::new(key, &["schedule", "dialect", "offset", "timezone", "starts"], &error.to_string())
         })?;
         self.schedule = Some(in_one_case(schedule.expression()));
         self.timezone = Some(schedule.timezone().to_owned());

@@ -1,5 +1,6 @@
 //! Hot reload: the thread that polls the directory, and decides when there is enough to tell.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -125,7 +126,11 @@ impl Poller {
     }
 
     fn update(&mut self) -> Option<Update> {
+        let warned: HashSet<String> = self.resolver.bad_links.iter().map(Problem::to_string).collect();
         let update = self.resolver.resolve(&self.directory, Instant::now());
+        for problem in self.resolver.bad_links.iter().map(Problem::to_string).filter(|text| !warned.contains(text)) {
+            tracing::warn!("{problem}");
+        }
         let worth_telling = match &self.told {
             _ if !update.changed.is_empty() || !update.removed.is_empty() => true,
             Some(problems) => *problems != update.problems,

@@ -13,7 +13,7 @@ use async_trait::async_trait;
 use tokio::sync::oneshot;
 use wasmcron_model::{Outcome, Time};
 use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Grants, Lease, Limits, LogLine, Sandbox, ServiceError, Services, Settings, uptime,
+    Attempt, Checkpoint, Context, Enqueue, Grants, Lease, Limits, LogLine, Sandbox, ServiceError, Services, Settings, uptime,
 };
 
 const WARM_UP: usize = 100;
@@ -73,6 +73,8 @@ fn context() -> Context {
         host: "bench".to_owned(),
         shard: 0,
         shards: 1,
+        parameter: None,
+        revision: String::new(),
         input: None,
     }
 }
@@ -82,6 +84,16 @@ struct Forgetful;
 #[async_trait]
 impl Services for Forgetful {
     fn log(&self, _: LogLine) {}
+
+    fn progress(&self, _: wasmcron_model::Progress) {}
+
+    async fn enqueue(&self, _: Enqueue) -> Result<String, ServiceError> {
+        Ok(String::new())
+    }
+
+    async fn cancel(&self, _: &str, _: &str) -> Result<(), ServiceError> {
+        Ok(())
+    }
 
     fn stopping(&self) -> bool {
         false

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use wasmcron_http::AllowList;
 use wasmcron_model::{Outcome, Time};
 
+use crate::bounds::DATABASE_NAME_BYTES;
 use crate::{Handler, Lease, Services};
 
 pub struct Attempt {
@@ -31,13 +33,15 @@ pub struct Context {
     pub host: String,
     pub shard: u32,
     pub shards: u32,
+    pub parameter: Option<String>,
+    pub revision: String,
     pub input: Option<String>,
 }
 
 impl Context {
     /// The same facts as environment variables, for programs that use no SDK.
-    pub fn variables(&self) -> [(&'static str, String); 8] {
-        [
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
             ("WASMCRON_JOB", self.job.clone()),
             ("WASMCRON_RUN", self.run.clone()),
             ("WASMCRON_SLOT", self.slot.to_string()),
@@ -46,7 +50,9 @@ impl Context {
             ("WASMCRON_HOST", self.host.clone()),
             ("WASMCRON_SHARD", self.shard.to_string()),
             ("WASMCRON_SHARDS", self.shards.to_string()),
-        ]
+        ];
+        variables.extend(self.parameter.clone().map(|parameter| ("WASMCRON_SHARD_PARAMETER", parameter)));
+        variables
     }
 }
 
@@ -71,8 +77,12 @@ pub struct Grants {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub dirs: Vec<Dir>,
+    pub http: AllowList,
     /// Their names. The values are read as each attempt starts.
     pub secrets: Vec<String>,
+    pub databases: Vec<Database>,
+    /// How long those keep the markers of a run's steps.
+    pub keep_steps: Duration,
 }
 
 /// A directory of the host, which the handler sees at the path `guest`.
@@ -83,6 +93,25 @@ pub struct Dir {
     pub writable: bool,
 }
 
+/// A database that the handler knows by `name`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Database {
+    pub name: String,
+    /// The name of the secret that holds its URL.
+    pub secret: String,
+}
+
+impl Database {
+    /// A name can stand in a job file without quotes. It is not quoted here, in case it is a URL.
+    pub fn check_name(name: &str) -> Result<(), String> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        if (1..=DATABASE_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed) {
+            return Ok(());
+        }
+        Err(format!("a database's name is 1 to {DATABASE_NAME_BYTES} letters, digits, _ and -, as in \"billing\""))
+    }
+}
+
 /// How an attempt ended. Its text holds no NUL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
@@ -91,14 +120,24 @@ pub struct Report {
     /// One line. An attempt that succeeded or was aborted has none.
     pub error: Option<String>,
     pub retry: Retry,
+    /// It succeeded, and has more to do.
+    pub more: bool,
     pub fuel: u64,
     /// Peak memory, in bytes.
     pub memory: u64,
 }
 
+/// What a handler has asked for, before it is known how its attempt ends.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Sequel {
+    pub retry: Retry,
+    pub more: bool,
+}
+
 /// What a handler that failed has asked for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Retry {
+    #[default]
     ByPolicy,
     Never,
     After(Duration),

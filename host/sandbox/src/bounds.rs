@@ -18,7 +18,14 @@ pub const ERROR_BYTES: usize = KIB;
 /// A checkpoint, or one value of a job's state.
 pub const VALUE_BYTES: usize = 256 * KIB;
 pub const KEY_BYTES: usize = 256;
+pub const MAX_STATE_KEYS: usize = 1_000;
 
+/// Each holds a socket, and buffers of about half a MiB.
+pub const OPEN_REQUESTS: usize = 128;
+/// One write to a request's body. Two of them may wait for the socket.
+pub const BODY_WRITE_BYTES: usize = 64 * KIB;
+
+pub const DATABASE_NAME_BYTES: usize = 64;
 pub const SECRET_NAME_BYTES: usize = 128;
 pub const SECRET_BYTES: usize = 64 * KIB;
 pub const JOB_SECRETS_BYTES: usize = 256 * KIB;

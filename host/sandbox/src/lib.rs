@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `load` | check, compile, cache and link a handler |
 //! | `run` | grants, limits, fencing and the verdict of one attempt |
-//! | `interfaces` | the host's side of the WIT package, a file per interface |
+//! | `interfaces` | the host's side of the WIT package and of `wasi:http`, a file per interface |
 //! | `secrets` | where a host finds secrets |
 //! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
 //! | `bounds` | every limit that a job file cannot change |
@@ -28,13 +28,14 @@ mod services;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use attempt::{Attempt, Context, Dir, Grants, Limits, Report, Retry};
-pub use bounds::MAX_HANDLER_BYTES;
+pub use attempt::{Attempt, Context, Database, Dir, Grants, Limits, Report, Retry};
+pub use bounds::{MAX_HANDLER_BYTES, MAX_STATE_KEYS};
 pub use lease::{Lease, uptime};
 pub use load::{Handler, LoadError, default_cache_dir};
 pub use secrets::{SecretError, Secrets};
-pub use services::{Checkpoint, Level, LogLine, ServiceError, Services};
+pub use services::{Checkpoint, Enqueue, Level, LogLine, ServiceError, Services};
 
+use attempt::Sequel;
 use engines::Engines;
 use load::Cache;
 
@@ -45,6 +46,8 @@ pub struct Settings {
     /// The most attempts that the caller will run at once.
     pub concurrency: u32,
     pub secrets: Secrets,
+    pub http: wasmcron_http::Client,
+    pub sql: wasmcron_sql::Pools,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +63,8 @@ struct Shared {
     cache: Option<Cache>,
     max_resources: usize,
     secrets: Secrets,
+    http: wasmcron_http::Client,
+    sql: wasmcron_sql::Pools,
 }
 
 impl Sandbox {
@@ -68,12 +73,18 @@ impl Sandbox {
         let engines = Engines::new(settings.concurrency).map_err(SetupError)?;
         let cache = settings.cache_dir.map(|dir| Cache::new(dir, &engines.on_demand.engine));
         let max_resources = bounds::resources(os::raise_open_file_limit());
-        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets: settings.secrets })))
+        let Settings { secrets, http, sql, .. } = settings;
+        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets, http, sql })))
     }
 
     /// Compiles a handler, or takes it from the cache, and links it. This blocks, for seconds if the file is large.
     pub fn load(&self, wasm: &[u8]) -> Result<Handler, LoadError> {
-        load::load(&self.0.engines, self.0.cache.as_ref(), wasm)
+        self.load_noting(wasm, || ())
+    }
+
+    /// Like [`Sandbox::load`], and calls `on_compile` first if the cache does not have the handler.
+    pub fn load_noting(&self, wasm: &[u8], on_compile: impl FnOnce()) -> Result<Handler, LoadError> {
+        load::load(&self.0.engines, self.0.cache.as_ref(), wasm, on_compile)
     }
 
     /// Runs an attempt to its end, on a tokio runtime that has timers. Dropping the future stops the handler.

@@ -1,15 +1,20 @@
 //! What an attempt needs from the rest of the host.
 
 use async_trait::async_trait;
-use wasmcron_model::keywords;
+use wasmcron_model::{Progress, Time, keywords};
 
-/// One attempt's way to its log, checkpoint and state. Sizes and keys have been checked before any call.
+use crate::MAX_STATE_KEYS;
+
+/// One attempt's way to its log, checkpoint and state, and to other runs. Sizes and keys have been checked before any call.
 ///
 /// When the attempt is stopped, a call in progress is dropped.
 #[async_trait]
 pub trait Services: Send + Sync {
     /// Must not block.
     fn log(&self, line: LogLine);
+
+    /// Must not block.
+    fn progress(&self, progress: Progress);
 
     fn stopping(&self) -> bool;
 
@@ -21,6 +26,20 @@ pub trait Services: Send + Sync {
 
     /// `None` deletes the key.
     async fn save_state(&self, key: &str, value: Option<Vec<u8>>) -> Result<(), ServiceError>;
+
+    /// Returns the run's id.
+    async fn enqueue(&self, run: Enqueue) -> Result<String, ServiceError>;
+
+    async fn cancel(&self, job: &str, key: &str) -> Result<(), ServiceError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Enqueue {
+    pub job: String,
+    pub input: Option<String>,
+    /// `None` is now.
+    pub at: Option<Time>,
+    pub key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +55,17 @@ pub enum ServiceError {
     Superseded,
     /// The handler gets the text, and goes on.
     Refused(String),
+}
+
+impl ServiceError {
+    pub fn state_full() -> ServiceError {
+        ServiceError::Refused(format!("a job's state holds at most {MAX_STATE_KEYS} keys; delete some"))
+    }
+
+    pub fn job_not_granted(job: &str) -> ServiceError {
+        let job: String = job.chars().take(256).collect();
+        ServiceError::Refused(format!("the job {job:?} is not granted; add to the job file: allow.jobs = [{job:?}]"))
+    }
 }
 
 /// One line, with no control character but tabs.

@@ -1,9 +1,10 @@
 //! `@at`: a single slot.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use wasmcron_model::Time;
+
+use crate::zone::first_reaching;
 
 /// Reads an instant. One that has no offset is a wall time in `zone`.
 pub fn parse_instant(text: &str, zone: &TimeZone) -> Result<Time, String> {
@@ -17,14 +18,4 @@ pub fn parse_instant(text: &str, zone: &TimeZone) -> Result<Time, String> {
              write it as in \"@at 2027-03-01T09:00:00Z\", or without the Z for the schedule's time zone"
         )
     })
-}
-
-/// When the zone's clocks first show `wall_time`, or jump over it: the rule for fixed cron times.
-fn first_reaching(wall_time: DateTime, zone: &TimeZone) -> Option<Timestamp> {
-    let earlier = zone.to_ambiguous_timestamp(wall_time).earlier().ok()?;
-    if zone.to_datetime(earlier) == wall_time {
-        Some(earlier)
-    } else {
-        zone.following(earlier).next().map(|gap| gap.timestamp())
-    }
 }

@@ -6,6 +6,7 @@ pub enum Setting {
     Expression,
     Timezone,
     Offset,
+    Ends,
 }
 
 /// One sentence that names the field, the value and the fix.

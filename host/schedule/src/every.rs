@@ -9,6 +9,7 @@ use crate::Slots;
 const MIN_PERIOD: Duration = Duration::from_millis(100);
 
 /// The instants `phase + n * period`, in microseconds.
+#[derive(Clone)]
 pub struct Grid {
     period: i64,
     phase: i64,
@@ -29,10 +30,6 @@ impl Grid {
     pub fn new(period: Duration, offset: Duration) -> Grid {
         let micros = |duration| (Time::EPOCH + duration).micros();
         Grid { period: micros(period), phase: micros(offset) }
-    }
-
-    pub fn next_after(&self, after: Time) -> Option<Time> {
-        self.slots(after, Time::MAX).map(|slots| slots.first)
     }
 
     pub fn slots(&self, after: Time, until: Time) -> Option<Slots> {

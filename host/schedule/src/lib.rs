@@ -6,16 +6,20 @@
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 mod at;
+mod calendar;
 mod cron;
 mod error;
 mod every;
+mod moment;
 mod schedule;
 mod zone;
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Time, keywords};
 
+pub use calendar::Calendar;
 pub use error::{ScheduleError, Setting};
+pub use moment::Moment;
 pub use schedule::{Options, Schedule};
 pub use zone::check_timezone;
 
@@ -44,7 +48,7 @@ impl Slots {
         Slots { first: slot, last: slot, count: 1 }
     }
 
-    fn followed_by(self, later: Slots) -> Slots {
+    pub fn followed_by(self, later: Slots) -> Slots {
         Slots { first: self.first, last: later.last, count: self.count + later.count }
     }
 }

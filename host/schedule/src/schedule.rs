@@ -10,7 +10,8 @@ use wasmcron_model::{Time, duration};
 
 use crate::cron::Cron;
 use crate::every::{self, Grid};
-use crate::{Dialect, ScheduleError, Setting, Slots, at, zone};
+use crate::moment::TICK;
+use crate::{Dialect, Moment, ScheduleError, Setting, Slots, at, zone};
 
 /// In bytes. Listing every value of every field but the year takes about half of it.
 const MAX_EXPRESSION: usize = 1024;
@@ -29,13 +30,14 @@ pub struct Options<'a> {
 #[derive(Clone)]
 pub struct Schedule(Arc<Parsed>);
 
+#[derive(Clone)]
 struct Parsed {
     form: Form,
     rule: Rule,
 }
 
 /// What a store keeps: the settings in their canonical spelling, without those left at their default.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Form {
     expression: String,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -44,12 +46,17 @@ struct Form {
     dialect: Dialect,
     #[serde(default, skip_serializing_if = "is_default", with = "duration")]
     offset: Duration,
+    #[serde(default, skip_serializing_if = "is_default")]
+    starts: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    ends: Option<Time>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+#[derive(Clone)]
 enum Rule {
     Cron(Cron),
     Every(Grid),
@@ -73,20 +80,62 @@ impl Schedule {
         let (expression, rule) = Rule::parse(expression, &zone, options).map_err(in_expression)?;
         rule.check_offset(offset).map_err(|message| Setting::Offset.error(message))?;
         let timezone = Some(zone::name_of(&zone)).filter(|&name| name != zone::UTC).map(str::to_owned);
-        Ok(Schedule(Arc::new(Parsed { form: Form { expression, timezone, dialect, offset }, rule })))
+        let form = Form { expression, timezone, dialect, offset, starts: None, ends: None };
+        Ok(Schedule(Arc::new(Parsed { form, rule })))
+    }
+
+    /// The same schedule with no slot before `starts` or after `ends`.
+    pub fn bounded(mut self, starts: Option<Time>, ends: Option<Time>) -> Schedule {
+        let form = &mut Arc::make_mut(&mut self.0).form;
+        (form.starts, form.ends) = (starts, ends);
+        self
+    }
+
+    /// [`Schedule::bounded`] by moments in the schedule's zone. A date in `ends` includes that day.
+    pub fn between(self, starts: Option<Moment>, ends: Option<Moment>) -> Result<Schedule, ScheduleError> {
+        let zone = zone::find(self.timezone()).map_err(|message| Setting::Timezone.error(message))?;
+        match (starts, ends) {
+            (Some(starts), Some(ends)) if ends.extent(&zone).end <= starts.extent(&zone).start => {
+                Err(Setting::Ends.error(format!("ends {ends} is before starts {starts}; swap them, or remove one")))
+            }
+            (None, None) => Ok(self),
+            _ => Ok(self.bounded(starts.map(|m| m.extent(&zone).start), ends.map(|m| m.extent(&zone).end - TICK))),
+        }
+    }
+
+    /// Whether the two have the same slots, bounds aside, as `@hourly` and `@every 1h` do. It compares samples:
+    /// the first slots, and the first, last and number of each year until the calendar repeats.
+    pub fn keeps_step_with(&self, other: &Schedule) -> bool {
+        const YEAR: Duration = Duration::from_secs(365 * 86_400);
+        let first_slots = |schedule: &Schedule| {
+            let slots = std::iter::successors(Some(Time::EPOCH), |slot| schedule.next_after(*slot));
+            slots.take(100).collect::<Vec<_>>()
+        };
+        let [a, b] = [self, other].map(|schedule| schedule.clone().bounded(None, None));
+        let mut years = (55..55 + 28).map(|year| Time::EPOCH + YEAR * year);
+        a == b || (first_slots(&a) == first_slots(&b) && years.all(|at| a.slots(at, at + YEAR) == b.slots(at, at + YEAR)))
+    }
+
+    /// The part of `(after, until]` that lies within the bounds.
+    fn narrow(&self, after: Time, until: Time) -> Option<(Time, Time)> {
+        let after = self.starts().map_or(after, |starts| after.max(starts - TICK));
+        let until = self.ends().map_or(until, |ends| until.min(ends));
+        (after < until).then_some((after, until))
     }
 
     /// The first slot strictly after `after`, or `None` once the schedule has ended.
     pub fn next_after(&self, after: Time) -> Option<Time> {
+        let (after, until) = self.narrow(after, Time::MAX)?;
         match &self.0.rule {
-            Rule::Cron(cron) => cron.batches(after, Time::MAX).next().map(|slots| slots.first),
-            Rule::Every(grid) => grid.next_after(after),
-            Rule::At(slot) => (after < *slot).then_some(*slot),
+            Rule::Cron(cron) => cron.batches(after, until).next().map(|slots| slots.first),
+            Rule::Every(grid) => grid.slots(after, until).map(|slots| slots.first),
+            Rule::At(slot) => (after < *slot && *slot <= until).then_some(*slot),
         }
     }
 
     /// The slots in `(after, until]`, if there are any. They are counted, not visited.
     pub fn slots(&self, after: Time, until: Time) -> Option<Slots> {
+        let (after, until) = self.narrow(after, until)?;
         match &self.0.rule {
             Rule::Cron(cron) => cron.batches(after, until).reduce(Slots::followed_by),
             Rule::Every(grid) => grid.slots(after, until),
@@ -110,6 +159,14 @@ impl Schedule {
 
     pub fn offset(&self) -> Duration {
         self.0.form.offset
+    }
+
+    pub fn starts(&self) -> Option<Time> {
+        self.0.form.starts
+    }
+
+    pub fn ends(&self) -> Option<Time> {
+        self.0.form.ends
     }
 }
 
@@ -216,8 +273,9 @@ impl Serialize for Schedule {
 
 impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Schedule, D::Error> {
-        let Form { expression, timezone, dialect, offset } = Form::deserialize(deserializer)?;
+        let Form { expression, timezone, dialect, offset, starts, ends } = Form::deserialize(deserializer)?;
         Schedule::parse(&expression, Options { timezone: timezone.as_deref(), dialect, offset })
+            .map(|schedule| schedule.bounded(starts, ends))
             .map_err(serde::de::Error::custom)
     }
 }

@@ -1,5 +1,7 @@
 //! Time zones by name, from the bundled database and never from the system's.
 
+use jiff::Timestamp;
+use jiff::civil::DateTime;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 
 use crate::{ScheduleError, Setting};
@@ -30,6 +32,16 @@ pub fn find(name: &str) -> Result<TimeZone, String> {
 
 pub fn name_of(zone: &TimeZone) -> &str {
     zone.iana_name().unwrap_or(UTC)
+}
+
+/// When the zone's clocks first show `wall_time`, or jump over it: the rule for fixed cron times.
+pub fn first_reaching(wall_time: DateTime, zone: &TimeZone) -> Option<Timestamp> {
+    let earlier = zone.to_ambiguous_timestamp(wall_time).earlier().ok()?;
+    if zone.to_datetime(earlier) == wall_time {
+        Some(earlier)
+    } else {
+        zone.following(earlier).next().map(|gap| gap.timestamp())
+    }
 }
 
 /// The zone whose name or city is a slip of the finger away from `name`.

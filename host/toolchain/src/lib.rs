@@ -3,11 +3,12 @@
 //! - `languages` has a module per language, each behind the trait `Toolchain`.
 //! - `project` is a handler's source directory, and `template` starts one.
 //! - `embedded` holds the WIT package, the SDKs and the templates.
-//! - `tool` runs other programs, and `files` writes files whole.
+//! - `tool` runs other programs, `files` writes files whole, and `defaults` adds declared defaults to a handler.
 //! - `sources` tells when a project has changed.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
+mod defaults;
 mod embedded;
 mod error;
 mod files;

@@ -97,7 +97,6 @@ impl Project {
 
     /// The handler that `make` last made, if that was from the same inputs, WIT and SDK. This is for tools that are
     /// slow, or never write the same file twice: a new file is a new revision, which every host compiles.
-    #[allow(dead_code)]
     pub(crate) fn reuse(&self, inputs: &[&[u8]], make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         let sdk = self.toolchain.sdk()?;
         let ours = embedded::under("wit").map(|(_, bytes)| bytes).chain(sdk.iter().map(|(_, bytes)| &bytes[..]));

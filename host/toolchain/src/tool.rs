@@ -9,7 +9,6 @@ use std::process::{Command, Stdio};
 use crate::{Error, Result};
 
 /// Runs a program to its end. All its output goes to standard error. `how_to_get` ends the error if it is missing.
-#[allow(dead_code)]
 pub fn run(command: &mut Command, how_to_get: &str) -> Result {
     output(command.stdout(io::stderr()), how_to_get).map(drop)
 }
@@ -38,7 +37,6 @@ pub fn say(text: impl std::fmt::Display) {
 
 /// A directory that all of the user's projects share. `install` fills it once, starting from nothing.
 /// `name` must change with the versions; `what` is for the user.
-#[allow(dead_code)]
 pub fn installed(name: &str, what: &str, install: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
     let tools = tools_dir()?;
     let dir = tools.join(name);

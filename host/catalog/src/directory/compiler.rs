@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use wasmcron_sandbox::{Handler, MAX_HANDLER_BYTES, Sandbox};
 
 use super::disk::{self, FileError, Version};
+use super::progress::Progress;
 use crate::job_file::{Draft, read_defaults};
 
 /// Small handlers have threads of their own, so that they never queue behind large ones.
@@ -114,7 +115,12 @@ impl Shared {
         if let Some(compiled) = slot.upgrade() {
             return Ok(compiled);
         }
-        let handler = self.sandbox.load(&bytes).map_err(|error| FileError::Invalid(error.to_string()))?;
+        let mut progress = None;
+        let handler = self.sandbox.load_noting(&bytes, || progress = Progress::start(path, bytes.len()));
+        if let Some(progress) = progress {
+            progress.end(handler.is_ok());
+        }
+        let handler = handler.map_err(|error| FileError::Invalid(error.to_string()))?;
         let defaults = read_defaults(handler.defaults().unwrap_or_default()).map_err(FileError::Invalid)?;
         let compiled = Arc::new(Compiled { handler, defaults });
         *slot = Arc::downgrade(&compiled);

@@ -4,6 +4,7 @@
 
 mod compiler;
 mod disk;
+mod progress;
 mod tracked;
 
 use std::collections::{HashMap, HashSet};

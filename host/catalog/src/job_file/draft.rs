@@ -97,8 +97,10 @@ impl Reader<'_> {
 
     fn assign(&mut self, key: &'static Key, at: usize, value: Value) {
         let faults = self.faults.len();
-        if key.name == "env" {
-            self.check_env(value);
+        match key.name {
+            "env" => self.check_env(value),
+            "labels" => self.check_labels(value),
+            _ => {}
         }
         if self.faults.len() > faults {
             return;
@@ -128,6 +130,19 @@ impl Reader<'_> {
                 continue;
             };
             self.faults.push(Fault::new(self.section.start + key.span().start, message));
+        }
+    }
+
+    /// A setting that slipped below `[labels]` would leave the job without a host. `env = "prod"` is no setting.
+    fn check_labels(&mut self, labels: Value) {
+        let table = labels.toml.get_ref().as_table().filter(|_| labels.source().starts_with('['));
+        for (key, toml) in table.into_iter().flatten() {
+            let name: &str = key.get_ref();
+            let unquoted = key.span().len() == name.len();
+            if unquoted && keys::find(name).is_some_and(|key| (key.read)(Value { toml, ..labels }).is_ok()) {
+                let message = format!("{}, or write \"{name}\" in quotes if it is a label", self.misplaced(name, "labels"));
+                self.faults.push(Fault::new(self.section.start + key.span().start, message));
+            }
         }
     }
 

@@ -39,7 +39,8 @@ pub(crate) fn read_defaults(toml: &str) -> Result<Draft, String> {
 
 fn raises_a_limit(settings: &Settings) -> bool {
     let (asked, usual) = (&settings.limits, Settings::default().limits);
-    asked.fuel > usual.fuel
+    settings.policy.priority > 0
+        || asked.fuel > usual.fuel
         || asked.memory > usual.memory
         || asked.timeout.unwrap_or(Duration::MAX) > usual.timeout.unwrap_or(Duration::MAX)
 }

@@ -2,6 +2,7 @@
 
 mod draft;
 mod embedded;
+mod fleet;
 mod sections;
 pub(crate) mod size;
 mod suggest;

@@ -14,6 +14,9 @@ const ALIASES: &[(&str, &str)] = &[
     ("environment", "env"),
     ("retry", "retries"),
     ("max_retries", "retries"),
+    ("depends_on", "after"),
+    ("needs", "after"),
+    ("rate_limit", "rate"),
     ("wasm", "handler"),
     ("job", "[[job]]"),
 ];

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use toml::Spanned;
 use toml::de::DeValue;
+use wasmcron_http::AllowList;
 use wasmcron_model::duration;
-use wasmcron_sandbox::Secrets;
+use wasmcron_sandbox::{Database, Secrets};
+use wasmcron_schedule::Moment;
 
 use super::sections::Section;
 use super::text::clip;
@@ -20,7 +22,9 @@ const MAX_TEXT_BYTES: usize = 4_096;
 /// For `args` and for `[env]`, each.
 const MAX_ITEMS: usize = 1_024;
 const MAX_TOTAL_BYTES: usize = 256 << 10;
+const MAX_DATABASES: usize = 32;
 const MAX_MOUNTS: usize = 32;
+const MAX_ORIGINS: usize = 256;
 const MAX_SECRETS: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -35,7 +39,7 @@ impl<'a> Value<'a> {
     }
 
     /// A string, or a number, date or boolean exactly as it was typed: `1.10` stays `1.10`.
-    fn verbatim(self) -> Result<&'a str, String> {
+    pub(super) fn verbatim(self) -> Result<&'a str, String> {
         match self.toml.get_ref() {
             DeValue::String(text) if text.contains('\0') => Err("text must not contain a NUL character".into()),
             DeValue::String(text) => Ok(text),
@@ -45,7 +49,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    fn text(self) -> Result<&'a str, String> {
+    pub(super) fn text(self) -> Result<&'a str, String> {
         match self.verbatim()?.trim() {
             text if text.len() > MAX_TEXT_BYTES => Err(format!("this is longer than {MAX_TEXT_BYTES} bytes")),
             text => Ok(text),
@@ -53,13 +57,22 @@ impl<'a> Value<'a> {
     }
 
     /// A single value stands for a list of one.
-    fn list(self, limit: usize) -> Result<Vec<Value<'a>>, String> {
+    pub(super) fn list(self, limit: usize) -> Result<Vec<Value<'a>>, String> {
         match self.toml.get_ref() {
             DeValue::Array(items) if items.len() > limit => Err(too_many(items.len(), limit)),
             DeValue::Array(items) => Ok(items.iter().map(|toml| Value { toml, ..self }).collect()),
             DeValue::Table(_) => Err("expected a list, as in [\"a\", \"b\"], not a table".into()),
             _ => Ok(vec![self]),
         }
+    }
+
+    pub(super) fn is_none(self) -> bool {
+        self.text().is_ok_and(|text| text.eq_ignore_ascii_case("none"))
+    }
+
+    pub fn flag(self) -> Result<bool, String> {
+        let text = self.text()?;
+        text.to_ascii_lowercase().parse().map_err(|_| format!("{:?} is neither true nor false", clip(text)))
     }
 
     pub fn name(self) -> Result<String, String> {
@@ -87,6 +100,10 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub fn bound(self) -> Result<Option<Moment>, String> {
+        if self.is_none() { Ok(None) } else { self.keyword().map(Some) }
+    }
+
     pub fn timezone(self) -> Result<String, String> {
         wasmcron_schedule::check_timezone(self.text()?).map_err(|error| error.to_string())
     }
@@ -96,7 +113,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn timeout(self) -> Result<Option<Duration>, String> {
-        if self.text()?.eq_ignore_ascii_case("none") {
+        if self.is_none() {
             return Ok(None);
         }
         match self.duration()? {
@@ -106,14 +123,14 @@ impl<'a> Value<'a> {
     }
 
     /// A whole number, also as `"3"` or `5e9`.
-    pub fn count<T: TryFrom<u64> + PartialOrd + Display>(self, min: T, max: T) -> Result<T, String> {
+    pub fn count<T: TryFrom<i64> + PartialOrd + Display>(self, min: T, max: T) -> Result<T, String> {
         let text = self.text()?;
         let number = match self.toml.get_ref() {
-            DeValue::Integer(integer) => u64::from_str_radix(integer.as_str(), integer.radix()).ok(),
+            DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok(),
             _ => {
                 let digits = text.replace('_', "");
-                let whole = |float: &f64| *float >= 0.0 && float.fract() == 0.0;
-                digits.parse().ok().or_else(|| digits.parse().ok().filter(whole).map(|float| float as u64))
+                let whole = |float: &f64| float.fract() == 0.0;
+                digits.parse().ok().or_else(|| digits.parse().ok().filter(whole).map(|float| float as i64))
             }
         };
         let number = number.and_then(|number| T::try_from(number).ok()).filter(|n| min <= *n && *n <= max);
@@ -180,6 +197,32 @@ impl<'a> Value<'a> {
         Ok(by_variable.into_values().map(str::to_owned).collect())
     }
 
+    pub fn origins(self) -> Result<AllowList, String> {
+        // An item is not quoted: a webhook's URL is a secret, and problems reach the store.
+        let origin = |(item, number): (Value, u32)| item.text()?.parse().map_err(|why| format!("item {number}: {why}"));
+        self.list(MAX_ORIGINS)?.into_iter().zip(1..).map(origin).collect()
+    }
+
+    /// Sorted by name. No message quotes a value, which may be a URL by mistake.
+    pub fn databases(self) -> Result<Vec<Database>, String> {
+        let table = self.toml.get_ref().as_table().ok_or(
+            "expected a table of names, each with the secret that holds its URL, as in { billing = \"billing_url\" }",
+        )?;
+        if table.len() > MAX_DATABASES {
+            return Err(too_many(table.len(), MAX_DATABASES));
+        }
+        let mut databases = Vec::new();
+        for (name, toml) in table {
+            let name: &str = name.get_ref();
+            Database::check_name(name)?;
+            let secret = Value { toml, ..self }.text().and_then(|secret| Secrets::check_name(secret).map(|()| secret));
+            let secret = secret.map_err(|why| format!("{name} must name the secret that holds its URL: {why}"))?;
+            databases.push(Database { name: name.to_owned(), secret: secret.to_owned() });
+        }
+        databases.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(databases)
+    }
+
     pub fn mounts(self) -> Result<Vec<Mount>, String> {
         let mount = |item: Value| {
             let text = item.text()?;
@@ -199,11 +242,11 @@ impl<'a> Value<'a> {
     }
 }
 
-fn too_many(count: usize, limit: usize) -> String {
+pub(super) fn too_many(count: usize, limit: usize) -> String {
     format!("{count} items are too many; the limit is {limit}")
 }
 
-fn check_total(bytes: usize) -> Result<(), String> {
+pub(super) fn check_total(bytes: usize) -> Result<(), String> {
     if bytes > MAX_TOTAL_BYTES {
         let limit = size::format(MAX_TOTAL_BYTES as u64);
         return Err(format!("{bytes} bytes are more than the limit of {limit}; put large data in a granted directory"));

@@ -36,6 +36,12 @@ fn embedded_defaults_neither_grant_nor_raise() {
         ("retries = 1\n[env]\nA = 'b'", ", line 2: only a job file may set env"),
         ("allow.dirs = ['/::/']", ", line 1: only a job file may set allow.dirs"),
         ("allow.read_dirs = ['/::/']", ", line 1: only a job file may set allow.read_dirs"),
+        ("allow.http = ['https://a']", ", line 1: only a job file may set allow.http"),
+        ("allow.sql.a = 'b'", ", line 1: only a job file may set allow.sql"),
+        ("allow.jobs = ['b']", ", line 1: only a job file may set allow.jobs"),
+        ("after = 'b'", ", line 1: only a job file may set after"),
+        ("priority = 1", ", line 1: only a job file may raise priority above 0"),
+        ("secrets = ['a']", ", line 1: only a job file may set secrets"),
         ("handler = 'b.wasm'", ", line 1: only a job file may set handler"),
         ("timeout = 'none'", ", line 1: only a job file may raise timeout above \"1h\""),
         ("limits.memory = '257MiB'", ", line 1: only a job file may raise limits.memory above \"256MiB\""),
@@ -52,12 +58,15 @@ fn each_limit_holds_at_its_value_and_refuses_one_more() {
     let list = |key: &str, count| format!("{key} = [{}]", "'a',".repeat(count));
     let variables = |count| (0..count).map(|index| format!("env.V{index} = 1\n")).collect();
     type Text<'a> = &'a dyn Fn(usize) -> String;
-    let cases: [(Text, usize, &str); 9] = [
+    let cases: [(Text, usize, &str); _] = [
         (&|n| format!("retries = {n}"), 1_000, "from 0 to 1000"),
         (&|n| format!("history = {n}"), 100_000_000, "from 0 to 100000000"),
         (&|n| format!("limits.memory = {n}"), 4 << 30, "from 64KiB to 4GiB"),
         (&|n| list("args", n), 1_024, "the limit is 1024"),
         (&|n| list("allow.dirs", n), 32, "the limit is 32"),
+        (&|n| format!("shards = {n}"), 1_024, "from 1 to 1024"),
+        (&|n| list("shards", n), 1_024, "the limit is 1024"),
+        (&|n| list("allow.jobs", n), 256, "the limit is 256"),
         (&variables, 1_024, "the limit is 1024"),
         (&|n| format!("args = ['{}']", "x".repeat(n)), 256 << 10, "the limit of 256KiB"),
         (&|n| format!("[[job]]\nname = '{}'", "x".repeat(n)), 128, "1 to 128 bytes"),

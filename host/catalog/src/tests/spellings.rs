@@ -41,9 +41,11 @@ fn the_json_has_every_key_with_its_default() {
         "schedule": "0 9 * * mon-fri", "timezone": "Europe/Athens", "dialect": "unix", "offset": "0s", "jitter": "0s",
         "overlap": "queue", "missed": "latest", "catch_up": "1d", "timeout": "1m30s",
         "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2, "history": 1000, "keep_for": "90d",
+        "starts": null, "ends": null, "after": [], "shards": 1, "broadcast": false, "labels": {}, "route": "spread",
+        "priority": 0, "concurrency": null, "per_host": null, "rate": null,
         "limits": {"fuel": 5_000_000_000u64, "memory": "256MiB"},
         "env": {"DEBUG": "true", "FROM": "2027-03-01", "NOTE": "καλή\nμέρα"},
-        "allow": {"dirs": ["./out::/out"], "read_dirs": []},
+        "allow": {"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "sql": {}},
     });
     assert_eq!(found, expected);
 }
@@ -106,6 +108,10 @@ fn every_setting_and_the_handler_change_the_revision() {
         "args = ['a', 'b']",
         "args = ['ab']",
         "env.A = 'b'",
+        "secrets = ['a']",
+        "allow.http = ['https://a']",
+        "allow.sql.a = 'a'",
+        "allow.sql.a = 'b'",
         "allow.dirs = ['a']",
         "allow.read_dirs = ['a']",
     ];

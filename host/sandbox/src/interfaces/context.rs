@@ -44,4 +44,12 @@ impl wit::context::Host for Guest {
     fn stopping(&mut self) -> bool {
         self.services.stopping()
     }
+
+    fn revision(&mut self) -> String {
+        self.context.revision.clone()
+    }
+
+    fn parameter(&mut self) -> Option<String> {
+        self.context.parameter.clone()
+    }
 }

@@ -1,10 +1,14 @@
-//! The host's side of the WIT package in `wit/`, a file per interface.
+//! The host's side of the WIT package in `wit/` and of `wasi:http`, a file per interface.
 
 mod checkpoint;
 mod context;
+mod http;
 mod log;
+mod progress;
 mod retry;
+mod runs;
 mod secrets;
+mod sql;
 mod state;
 
 use std::sync::Arc;
@@ -16,7 +20,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bounds::{self, Size};
 use crate::run::{Log, MemoryBudget, Stop};
-use crate::{Context, Retry, ServiceError, Services};
+use crate::{Context, Sequel, ServiceError, Services};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -24,6 +28,8 @@ mod bindings {
         world: "handler",
         imports: {
             "wasmcron:handler/checkpoint": async | trappable,
+            "wasmcron:handler/sql": async,
+            "wasmcron:handler/runs": async | trappable,
             "wasmcron:handler/state": async | trappable,
         },
         exports: { default: async },
@@ -31,14 +37,19 @@ mod bindings {
 }
 
 pub use bindings::HandlerPre;
+pub use http::Http;
+pub use sql::Sql;
 use bindings::wasmcron::handler as wit;
 
 /// All that the host keeps for one running handler.
 pub struct Guest {
+    /// Dropped before `resources`: wasmtime would send the end of a half-written body that is dropped with those.
+    pub http: Http,
+    pub sql: Sql,
     pub context: Context,
     pub services: Arc<dyn Services>,
     pub log: Log,
-    pub retry: Retry,
+    pub sequel: Sequel,
     pub memory: MemoryBudget,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,
@@ -56,6 +67,7 @@ impl WasiView for Guest {
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

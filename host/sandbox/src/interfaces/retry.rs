@@ -7,10 +7,10 @@ use crate::Retry;
 
 impl wit::retry::Host for Guest {
     fn never(&mut self) {
-        self.retry = Retry::Never;
+        self.sequel.retry = Retry::Never;
     }
 
     fn after(&mut self, milliseconds: u64) {
-        self.retry = Retry::After(Duration::from_millis(milliseconds).min(duration::MAX));
+        self.sequel.retry = Retry::After(Duration::from_millis(milliseconds).min(duration::MAX));
     }
 }

@@ -70,10 +70,15 @@ impl fmt::Debug for Handler {
     }
 }
 
-pub fn load(engines: &Engines, cache: Option<&Cache>, wasm: &[u8]) -> Result<Handler, LoadError> {
+pub fn load(
+    engines: &Engines,
+    cache: Option<&Cache>,
+    wasm: &[u8],
+    on_compile: impl FnOnce(),
+) -> Result<Handler, LoadError> {
     let binary = Binary::read(wasm)?;
     let digest = format!("{:x}", Sha256::digest(wasm));
-    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &digest)?;
+    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &digest, on_compile)?;
 
     let on_demand = link::link(&engines.on_demand.linker, &component)?;
     let pooled = engines.pooled.as_ref().filter(|_| engines::fits_pool(&component)).and_then(|pooled| {
@@ -83,11 +88,18 @@ pub fn load(engines: &Engines, cache: Option<&Cache>, wasm: &[u8]) -> Result<Han
     Ok(Handler(Arc::new(Loaded { digest, defaults: binary.defaults, pooled, on_demand })))
 }
 
-fn code(engine: &Engine, cache: Option<&Cache>, binary: &Binary, digest: &str) -> Result<(Code, Component), LoadError> {
+fn code(
+    engine: &Engine,
+    cache: Option<&Cache>,
+    binary: &Binary,
+    digest: &str,
+    on_compile: impl FnOnce(),
+) -> Result<(Code, Component), LoadError> {
     let loaded = |code: Code| code.load(engine).map(|component| (code, component));
     if let Some(Ok(cached)) = cache.and_then(|cache| cache.get(digest)).map(loaded) {
         return Ok(cached);
     }
+    on_compile();
     let compiled = compile::compile(engine, binary);
     os::trim_heap();
     let mut code = compiled?;

@@ -50,19 +50,28 @@ impl Guard {
         if deadlines.lease.is_held() { Ok(output) } else { Err(lease_lost()) }
     }
 
+    /// For work that goes on between the handler's calls, and so has to check for itself.
+    pub fn deadlines(&self) -> Deadlines {
+        self.deadlines.clone()
+    }
+
     pub fn hook(&self) -> Hook {
         Hook { deadlines: self.deadlines.clone(), turn_ends_micros: AtomicU64::new(turn_end(uptime())) }
     }
 }
 
 #[derive(Clone)]
-struct Deadlines {
+pub struct Deadlines {
     lease: Lease,
     started: Duration,
     timeout: Option<Duration>,
 }
 
 impl Deadlines {
+    pub fn hold(&self) -> bool {
+        self.check(uptime()).is_ok()
+    }
+
     fn check(&self, now: Duration) -> Result<(), Stop> {
         match self.timeout {
             _ if !self.lease.is_held_at(now) => Err(lease_lost()),

@@ -11,7 +11,7 @@ use wasmtime_wasi::I32Exit;
 use super::last_words::LastWords;
 use super::{Log, error_line};
 use crate::bounds::{self, Size};
-use crate::{Level, Limits, Report, Retry};
+use crate::{Level, Limits, Report, Retry, Sequel};
 
 /// Any end but success. Returned from a host call, it is a trap that carries its own outcome.
 #[derive(Clone, Debug)]
@@ -41,7 +41,7 @@ impl std::error::Error for Stop {}
 /// The run's result, if it has one, or why the attempt stopped.
 type Ending = Result<Option<String>, Stop>;
 
-pub fn report(ending: Ending, advice: Retry, fuel: u64, memory: u64) -> Report {
+pub fn report(ending: Ending, sequel: Sequel, fuel: u64, memory: u64) -> Report {
     let (outcome, result, error) = match ending {
         Ok(result) => (Outcome::Succeeded, result, None),
         Err(stop) => (stop.outcome, None, stop.error),
@@ -50,7 +50,8 @@ pub fn report(ending: Ending, advice: Retry, fuel: u64, memory: u64) -> Report {
         outcome,
         Outcome::Failed | Outcome::Trapped | Outcome::Timeout | Outcome::OutOfFuel | Outcome::OutOfMemory
     );
-    Report { outcome, result, error, retry: if handler_failed { advice } else { Retry::ByPolicy }, fuel, memory }
+    let retry = if handler_failed { sequel.retry } else { Retry::ByPolicy };
+    Report { outcome, result, error, retry, more: sequel.more && outcome == Outcome::Succeeded, fuel, memory }
 }
 
 /// The handler's `run` returned.

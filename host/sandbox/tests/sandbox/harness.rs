@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Progress};
 use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError, Services,
+    Attempt, Checkpoint, Context, Enqueue, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError, Services,
     Settings,
 };
 
@@ -45,6 +45,16 @@ impl Services for Recorder {
         if let Some(lease) = &self.lease_to_end {
             lease.end();
         }
+    }
+
+    fn progress(&self, _: Progress) {}
+
+    async fn enqueue(&self, _: Enqueue) -> Result<String, ServiceError> {
+        unreachable!("the system tests cover runs")
+    }
+
+    async fn cancel(&self, _: &str, _: &str) -> Result<(), ServiceError> {
+        unreachable!("the system tests cover runs")
     }
 
     fn stopping(&self) -> bool {
@@ -93,6 +103,8 @@ pub fn attempt(handler: &Handler, services: &Arc<Recorder>) -> Attempt {
             host: "alpha".to_owned(),
             shard: 3,
             shards: 4,
+            parameter: None,
+            revision: "rev-1".to_owned(),
             input: Some("the input".to_owned()),
         },
         limits: Limits::default(),

@@ -9,6 +9,7 @@ use crate::Dialect;
 const SUNDAY: u32 = 0;
 const SATURDAY: u32 = 6;
 
+#[derive(Clone)]
 pub struct Days {
     of_month: DayField,
     of_week: DayField,
@@ -16,6 +17,7 @@ pub struct Days {
     either: bool,
 }
 
+#[derive(Clone)]
 struct DayField {
     plain: Bits,
     special: Vec<Special>,

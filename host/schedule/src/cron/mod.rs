@@ -27,6 +27,7 @@ const LONGEST_SHIFT: i64 = 2 * DAY;
 /// A pattern without years that has no slot in it has none afterwards.
 const CALENDAR_CYCLE: Range<i64> = 47_482 * DAY..(47_482 + 146_097) * DAY;
 
+#[derive(Clone)]
 pub struct Cron {
     pattern: Pattern,
     zone: TimeZone,

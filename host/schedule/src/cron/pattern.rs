@@ -13,6 +13,7 @@ use super::days::Days;
 use super::field::{Field, starts_with_star};
 use crate::Dialect;
 
+#[derive(Clone)]
 pub struct Pattern {
     seconds: Bits,
     minutes: Bits,

@@ -1,5 +1,8 @@
 //! A language is a module here, a line in `LANGUAGES`, `templates/NAME/` and `guest-sdk/NAME/`.
 
+mod go;
+mod js;
+mod python;
 mod rust;
 
 use std::borrow::Cow;
@@ -8,7 +11,13 @@ use std::str::FromStr;
 
 use crate::{Error, Project, Result, embedded};
 
-const LANGUAGES: &[Language] = &[Language { name: "rust", also: "rs", toolchain: &rust::Rust }];
+const LANGUAGES: &[Language] = &[
+    Language { name: "rust", also: "rs", toolchain: &rust::Rust },
+    Language { name: "go", also: "golang", toolchain: &go::Go },
+    Language { name: "js", also: "javascript", toolchain: &js::Js },
+    Language { name: "ts", also: "typescript", toolchain: &js::Js },
+    Language { name: "python", also: "py", toolchain: &python::Python },
+];
 
 /// Paths and contents.
 pub(crate) type Sdk = Vec<(&'static str, Cow<'static, [u8]>)>;

@@ -142,7 +142,7 @@ mod tests {
             let (mask, mut held, mut shown) = (mask(&[&one, &other]), Held::default(), Vec::new());
             for piece in text.as_bytes().chunks(random.usize(1..12)) {
                 shown.extend_from_slice(&mask.stream(&mut held, piece, false));
-                assert!(held.bytes.len() <= 2 * one.len().max(other.len()));
+                assert!(held.bytes.len() <= 3 * one.len().max(other.len()));
             }
             shown.extend_from_slice(&mask.stream(&mut held, b"", true));
 

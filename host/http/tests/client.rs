@@ -1,0 +1,167 @@
+//! The client, against a socket that each test scripts.
+
+use std::convert::Infallible;
+use std::io::ErrorKind;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, StreamBody};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use wasmcron_http::{AllowList, Body, Client, Download, Error, Frame, Request, Response, Terms, Timeouts};
+
+const MOMENT: Duration = Duration::from_millis(100);
+
+struct Server {
+    listener: TcpListener,
+    url: String,
+    timeouts: Timeouts,
+    gate: Arc<AtomicBool>,
+}
+
+impl Server {
+    async fn new(scheme: &str) -> Server {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
+        Server { listener, url, timeouts: Timeouts::default(), gate: Arc::new(true.into()) }
+    }
+
+    fn send<B>(&self, request: Request<B>) -> JoinHandle<Result<Response<Download>, Error>>
+    where
+        B: Body<Data = Bytes, Error = Infallible> + Send + Unpin + 'static,
+    {
+        let allow = AllowList::from_iter([self.url.parse().unwrap()]);
+        let (timeouts, gate) = (self.timeouts, self.gate.clone());
+        let gate = Arc::new(move || gate.load(SeqCst));
+        tokio::spawn(async move { Client::default().send(request, Terms { allow: &allow, timeouts, gate }).await })
+    }
+
+    fn get(&self) -> JoinHandle<Result<Response<Download>, Error>> {
+        self.send(Request::get(&self.url).body(String::new()).unwrap())
+    }
+
+    /// A request whose body is what is sent to the channel.
+    fn post(&self) -> (mpsc::Sender<Bytes>, JoinHandle<Result<Response<Download>, Error>>) {
+        let (pieces, mut receiver) = mpsc::channel(1);
+        let frames = futures_util::stream::poll_fn(move |cx| {
+            receiver.poll_recv(cx).map(|piece| piece.map(|piece| Ok(Frame::data(piece))))
+        });
+        (pieces, self.send(Request::post(&self.url).body(StreamBody::new(frames)).unwrap()))
+    }
+
+    async fn accept(&self) -> (TcpStream, String) {
+        let mut socket = self.listener.accept().await.unwrap().0;
+        let head = read_until(&mut socket, "\r\n\r\n").await;
+        (socket, head)
+    }
+}
+
+async fn read_until(socket: &mut TcpStream, end: &str) -> String {
+    let mut text = String::new();
+    while !text.ends_with(end) {
+        text.push(socket.read_u8().await.unwrap().into());
+    }
+    text
+}
+
+async fn failure(request: JoinHandle<Result<Response<Download>, Error>>) -> String {
+    request.await.unwrap().err().expect("the request fails").to_string()
+}
+
+#[tokio::test]
+async fn a_request_names_only_the_origin_that_was_dialled() {
+    let server = Server::new("http").await;
+    let request = Request::get(format!("{}?a=b", server.url)).header("host", "other.test");
+    let response = server.send(request.body(String::new()).unwrap());
+    let (mut socket, head) = server.accept().await;
+    let authority = server.listener.local_addr().unwrap();
+    assert!(head.starts_with(&format!("GET /?a=b HTTP/1.1\r\nhost: {authority}\r\n")), "{head}");
+    assert!(!head.contains("other.test"));
+    socket.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+    assert_eq!(response.await.unwrap().unwrap().status(), 204);
+
+    let tunnel = Request::connect(&server.url).body(String::new()).unwrap();
+    assert_eq!(failure(server.send(tunnel)).await, "the method CONNECT is not supported");
+}
+
+#[tokio::test]
+async fn a_silent_server_times_out_at_each_stage() {
+    let mut server = Server::new("https").await;
+    server.timeouts.connect = MOMENT * 5;
+    assert_eq!(failure(server.get()).await, "no TLS handshake within 500ms");
+
+    let mut server = Server::new("http").await;
+    server.timeouts.between_bytes = MOMENT;
+    let response = server.get();
+    let (mut socket, _) = server.accept().await;
+    socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf").await.unwrap();
+    let error = response.await.unwrap().unwrap().into_body().collect().await.unwrap_err();
+    assert_eq!(error.to_string(), "the response stalled for 100ms");
+
+    let (pieces, response) = server.post();
+    while pieces.send(vec![0; 1 << 16].into()).await.is_ok() {}
+    assert_eq!(failure(response).await, "the connection broke: the server took nothing for 100ms");
+
+    server.timeouts.first_byte = MOMENT;
+    assert_eq!(failure(server.get()).await, "no response within 100ms");
+}
+
+#[tokio::test]
+async fn time_that_the_sender_takes_is_not_held_against_the_server() {
+    let mut server = Server::new("http").await;
+    server.timeouts.first_byte = MOMENT;
+    let (pieces, response) = server.post();
+    let (mut socket, _) = server.accept().await;
+    tokio::time::sleep(MOMENT * 3).await;
+    pieces.send("late".into()).await.unwrap();
+    read_until(&mut socket, "late\r\n").await;
+    drop(pieces);
+    assert_eq!(failure(response).await, "no response within 100ms");
+}
+
+#[tokio::test]
+async fn nothing_passes_a_closed_gate_not_even_the_end_of_a_body() {
+    let server = Server::new("http").await;
+    let (pieces, response) = server.post();
+    let (mut socket, _) = server.accept().await;
+    pieces.send("first".into()).await.unwrap();
+    read_until(&mut socket, "first\r\n").await;
+
+    server.gate.store(false, SeqCst);
+    drop(pieces);
+
+    assert_eq!(failure(response).await, "the connection broke: the sender was stopped");
+    assert!(socket.read_u8().await.is_err());
+    assert_eq!(failure(server.get()).await, "cannot connect: the sender was stopped");
+}
+
+#[tokio::test]
+async fn dropping_a_request_resets_its_connection() {
+    let server = Server::new("http").await;
+    let response = server.get();
+    let (mut socket, _) = server.accept().await;
+    response.abort();
+    assert_eq!(socket.read_u8().await.unwrap_err().kind(), ErrorKind::ConnectionReset);
+}
+
+#[tokio::test]
+async fn a_bad_response_is_an_error() {
+    let server = Server::new("http").await;
+    let endless_head = format!("HTTP/1.1 200 OK\r\nx: {}", "x".repeat(1 << 20));
+    for (answer, cause) in [
+        ("220 mail is served here\r\n", "the response is not valid HTTP"),
+        (&endless_head, "the response is not valid HTTP: message head is too large"),
+        ("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf", "the connection broke"),
+        ("", "the connection broke"),
+    ] {
+        let response = server.get();
+        let _ = server.accept().await.0.write_all(answer.as_bytes()).await;
+        let error = async { response.await.unwrap()?.into_body().collect().await }.await.unwrap_err();
+        assert!(error.to_string().starts_with(cause), "{error}");
+    }
+}

@@ -1,0 +1,148 @@
+//! Outgoing `wasi:http`. wasmtime implements its resources; this decides whether and how a request is sent.
+
+use std::io::ErrorKind;
+use std::sync::Arc;
+
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+use wasmcron_http::{Client, Error, Origin, Pattern, Request, Response, Terms, Timeouts};
+use wasmtime_wasi_http::{
+    Error as Code, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+use super::Guest;
+use crate::bounds::{BODY_WRITE_BYTES, OPEN_REQUESTS};
+use crate::run::{Deadlines, Log};
+use crate::{Grants, Level};
+
+/// One attempt's way out. Once it is closed or dropped, none of the attempt's requests sends another byte.
+pub struct Http {
+    context: WasiHttpCtx,
+    hooks: Hooks,
+}
+
+struct Hooks(Arc<Sender>);
+
+struct Sender {
+    client: Client,
+    grants: Arc<Grants>,
+    log: Log,
+    deadlines: Deadlines,
+    /// Closed when the attempt ends.
+    seats: Arc<Semaphore>,
+}
+
+impl Http {
+    pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines) -> Http {
+        let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
+        let sender = Sender { client, grants, log, deadlines, seats: Arc::new(Semaphore::new(OPEN_REQUESTS)) };
+        Http { context: WasiHttpCtx::new(), hooks: Hooks(Arc::new(sender)) }
+    }
+
+    pub fn close(&self) {
+        self.hooks.0.seats.close();
+    }
+}
+
+impl Drop for Http {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http.context, hooks: &mut self.http.hooks, table: &mut self.resources }
+    }
+}
+
+type Task<T> = Box<dyn Future<Output = Result<T, Code>> + Send>;
+
+impl WasiHttpHooks for Hooks {
+    /// wasmtime runs the task, and aborts it when the handler or its instance lets go of the response.
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Task<()>,
+    ) -> Task<(Response<WasiBody>, Task<()>)> {
+        let response = self.0.clone().send(request, options.unwrap_or_default());
+        Box::new(async { Ok((response.await?, Box::new(async { Ok(()) }) as Task<()>)) })
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        BODY_WRITE_BYTES
+    }
+}
+
+impl Sender {
+    async fn send(
+        self: Arc<Self>,
+        request: Request<WasiBody>,
+        asked: RequestOptions,
+    ) -> Result<Response<WasiBody>, Code> {
+        let what = match Origin::of(request.uri()) {
+            Ok(origin) => format!("{} {origin}", request.method()),
+            Err(_) => format!("a {} request", request.method()),
+        };
+        let Ok(seat) = self.seats.clone().try_acquire_owned() else {
+            self.warn(&what, &format!("{OPEN_REQUESTS} requests are open; read or drop some responses first"));
+            return Err(Code::ConnectionLimitReached);
+        };
+        let sender = self.clone();
+        let gate = Arc::new(move || {
+            let _until_the_connection_ends = &seat;
+            sender.is_open()
+        });
+        let usual = Timeouts::default();
+        let timeouts = Timeouts {
+            connect: asked.connect_timeout.unwrap_or(usual.connect),
+            first_byte: asked.first_byte_timeout.unwrap_or(usual.first_byte),
+            between_bytes: asked.between_bytes_timeout.unwrap_or(usual.between_bytes),
+        };
+        match self.client.send(request, Terms { allow: &self.grants.http, timeouts, gate }).await {
+            Ok(response) => Ok(response.map(|body| body.map_err(move |error| self.fail(&what, error)).boxed_unsync())),
+            Err(error) => Err(self.fail(&what, error)),
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        !self.seats.is_closed() && self.deadlines.hold()
+    }
+
+    /// An error code has no room for the cause or the fix, so those go to the log.
+    fn fail(&self, what: &str, error: Error) -> Code {
+        let mut why = error.to_string();
+        if let Error::Denied(needed) | Error::Restricted(needed) = &error {
+            let granted = self.grants.http.patterns().iter().map(Pattern::to_string);
+            let all: Vec<String> = granted.chain([needed.to_string()]).collect();
+            why += &format!("; put this under [allow] in the job file: http = {all:?}");
+        }
+        self.warn(what, &why);
+        code(error)
+    }
+
+    fn warn(&self, what: &str, why: &str) {
+        if self.is_open() {
+            self.log.message(Level::Warn, &format!("{what} failed: {why}"));
+        }
+    }
+}
+
+fn code(error: Error) -> Code {
+    match error {
+        Error::BadRequest(why) => Code::InternalError(Some(why)),
+        Error::Denied(_) => Code::HttpRequestDenied,
+        Error::Restricted(_) => Code::DestinationIpProhibited,
+        Error::Lookup(_) => Code::DnsError { rcode: None, info_code: None },
+        Error::Connect(error) if error.kind() == ErrorKind::ConnectionRefused => Code::ConnectionRefused,
+        Error::Connect(_) => Code::DestinationUnavailable,
+        Error::ConnectTimeout(_) | Error::TlsTimeout(_) => Code::ConnectionTimeout,
+        Error::UnknownAuthority | Error::Certificate(_) => Code::TlsCertificateError,
+        Error::Tls(_) => Code::TlsProtocolError,
+        Error::ResponseTimeout(_) => Code::HttpResponseTimeout,
+        Error::BodyTimeout(_) => Code::ConnectionReadTimeout,
+        Error::Protocol(_) => Code::HttpProtocolError,
+        Error::Broken(_) => Code::ConnectionTerminated,
+    }
+}

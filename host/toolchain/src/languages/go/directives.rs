@@ -1,0 +1,65 @@
+//! Declared defaults: each `//wasmcron:default` comment of the main package holds one line of a job file.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use crate::{Error, Result, files};
+
+const EXAMPLE: &str = r#"//wasmcron:default schedule = "@every 1m""#;
+
+/// Returns job-file TOML.
+pub fn read(dir: &Path, sources: &[String]) -> Result<String> {
+    let mut declared = String::new();
+    for name in sources {
+        let source = files::read(&dir.join(name))?;
+        collect(&String::from_utf8_lossy(&source), &mut declared).map_err(|(line, problem)| {
+            Error::Failed(format!("{name}:{line}: {problem}; write, for example, {EXAMPLE}"))
+        })?;
+    }
+    Ok(declared)
+}
+
+/// An error has the line's number.
+fn collect(source: &str, declared: &mut String) -> std::result::Result<(), (usize, String)> {
+    for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
+        let Some(comment) = line.trim().strip_prefix("//") else { continue };
+        let (word, setting) = comment.trim_start().split_once(char::is_whitespace).unwrap_or((comment, ""));
+        if word.eq_ignore_ascii_case("wasmcron:default") {
+            if !setting.contains('=') {
+                return Err((number, "a default needs a key and a value".into()));
+            }
+            let _ = writeln!(declared, "{}", setting.trim());
+            declared.parse::<toml::Table>().map_err(|error| (number, error.message().trim().replace('\n', ", ")))?;
+        } else if comment.starts_with("wasmcron:") {
+            return Err((number, format!("//{word} is not a directive")));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn declared(source: &str) -> std::result::Result<String, (usize, String)> {
+        let mut declared = String::new();
+        collect(source, &mut declared).map(|()| declared)
+    }
+
+    #[test]
+    fn a_file_as_an_editor_saved_it_declares_the_same() {
+        let clean = "//wasmcron:default retries = 1\n// wasmcron: a scheduler\n//wasmcron:default limits.fuel = 9\n";
+        let untidy = "\u{feff}// Wasmcron:Default\tretries = 1 \r\n\r\n\t//wasmcron:default  limits.fuel = 9";
+        assert_eq!(declared(clean).unwrap(), "retries = 1\nlimits.fuel = 9\n");
+        assert_eq!(declared(untidy), declared(clean));
+    }
+
+    #[test]
+    fn a_mistake_has_its_line() {
+        for mistake in ["default retries = 2", "default schedule = @daily", "default", "default [limits]", "schedule 1"]
+        {
+            let source = format!("package main\n//wasmcron:default retries = 1\n//wasmcron:{mistake}\n");
+            assert_eq!(declared(&source).unwrap_err().0, 3, "{mistake}");
+        }
+    }
+}
