@@ -30,6 +30,15 @@ pub fn start(level: LevelFilter, json: bool) -> WorkerGuard {
     guard
 }
 
+/// For a command that is no host, but loads handlers as one does: bare lines on standard error.
+pub fn start_plain() {
+    let loading =
+        Targets::new().with_target("wasmcron_catalog", LevelFilter::INFO).with_target("wasmcron", LevelFilter::WARN);
+    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false).without_time();
+    let layer = layer.with_level(false).with_target(false).with_ansi(false);
+    let _ = tracing_subscriber::registry().with(layer.with_filter(loading)).try_init();
+}
+
 fn timestamp(writer: &mut Writer) -> fmt::Result {
     let now = Time::EPOCH + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     write!(writer, "{now:.3}")

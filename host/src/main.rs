@@ -2,6 +2,7 @@
 //!
 //! | module | job |
 //! |---|---|
+//! | `alerts` | delivers alerts by mail and webhook |
 //! | `cli` | parses commands and prints their results |
 //! | `control` | what an operator can ask and do, over the store |
 //! | `coordinator` | a host: joins the catalog, the protocol, the store and the sandbox |
@@ -9,6 +10,7 @@
 //!
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
 
+mod alerts;
 mod cli;
 mod control;
 mod coordinator;

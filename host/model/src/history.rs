@@ -10,6 +10,17 @@ use crate::{Time, keywords};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunId(pub String);
 
+impl RunId {
+    /// The id of one shard, given that of shard 0, and the other way round. So the shards of a slot
+    /// differ in their last digits only.
+    pub fn with_shard(&self, shard: u32) -> RunId {
+        match u128::from_str_radix(&self.0, 16) {
+            Ok(bits) if shard != 0 => RunId(format!("{:020x}", bits ^ u128::from(shard))),
+            _ => self.clone(),
+        }
+    }
+}
+
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
@@ -37,8 +48,11 @@ keywords! {
     /// Why slots were skipped.
     pub enum Reason {
         Paused = "paused",
+        Calendar = "calendar",
         Missed = "missed",
         Overlap = "overlap",
+        /// A job that this one runs after did not succeed.
+        Upstream = "upstream",
     }
 }
 
@@ -49,6 +63,8 @@ keywords! {
         CatchUp = "catch-up",
         Backfill = "backfill",
         Trigger = "trigger",
+        /// The jobs that this one runs after succeeded for a slot of their schedule.
+        Upstream = "upstream",
     }
 }
 
@@ -89,6 +105,13 @@ pub struct Run {
     pub attempts: Vec<Attempt>,
 }
 
+impl Run {
+    /// The id of shard 0, which stands for all shards of this slot or trigger.
+    pub fn group(&self) -> RunId {
+        self.id.with_shard(self.shard)
+    }
+}
+
 /// One try at a run, on one host, in one fresh sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -103,4 +126,34 @@ pub struct Attempt {
     pub fuel: u64,
     /// Peak memory, in bytes.
     pub memory: u64,
+    /// How many shards the run's slot has.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub shards: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+    /// How many of the run's earlier attempts ended with more to do.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub step: u32,
+}
+
+/// Items, as the handler counts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub done: u64,
+    pub failed: u64,
+    pub total: Option<u64>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+fn is_one(count: &u32) -> bool {
+    *count == 1
 }

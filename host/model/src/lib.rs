@@ -12,7 +12,7 @@ mod record;
 mod request;
 mod time;
 
-pub use history::{Attempt, Origin, Outcome, Reason, Run, RunId, Status};
+pub use history::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status};
 pub use memory::Memory;
 pub use record::{Kind, Record, RecordId, Version};
 pub use request::{Attachment, Change, HistoryQuery, Item, Poll, Retention, Scan, Snapshot, Write};

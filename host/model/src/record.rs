@@ -7,7 +7,7 @@ keywords! {
     pub enum Kind {
         /// A job's definition and cursor, and at most one open run.
         Job = "job",
-        /// A run that works beside the one in its job's record.
+        /// One attempt of a run that is not the one in its job's record.
         Run = "run",
         /// A waiting run or a message, which only a write to its job consumes.
         Inbox = "inbox",
@@ -17,8 +17,10 @@ keywords! {
         Catalog = "catalog",
         /// One key of a job's state.
         State = "state",
-        /// Remembers a trigger's idempotency key until it is due.
+        /// Remembers an idempotency key, or which upstream jobs have succeeded, until it is due.
         Key = "key",
+        /// An alert that has yet to reach one address.
+        Alert = "alert",
     }
 }
 

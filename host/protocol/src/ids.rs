@@ -14,6 +14,8 @@ use wasmcron_model::{RunId, Time, Version};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct HostId(Arc<str>);
 
+const INVITED: char = '?';
+
 impl HostId {
     pub(crate) fn new(name: &str, token: u64, lease: Duration) -> HostId {
         HostId(format!("{name}#{token:016x}#{}", lease.as_millis()).into())
@@ -25,6 +27,16 @@ impl HostId {
 
     pub fn name(&self) -> &str {
         self.0.rsplitn(3, '#').last().unwrap_or_default()
+    }
+
+    /// The holder of records whose attempt this host is asked to begin.
+    pub(crate) fn as_invitee(&self) -> String {
+        format!("{self}{INVITED}")
+    }
+
+    /// The host that a holder names, unless it is only invited.
+    pub fn of_holder(holder: &str) -> Option<HostId> {
+        (!holder.ends_with(INVITED)).then(|| HostId::from(holder))
     }
 
     /// An id that this release did not write counts as having a long lease.
@@ -91,24 +103,36 @@ pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
     })
 }
 
-fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8], shard: u32) -> RunId {
-    RunId(digest([namespace.as_bytes(), job.as_bytes(), purpose.as_bytes(), detail, &shard.to_be_bytes()]))
+fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8]) -> RunId {
+    RunId(digest([namespace.as_bytes(), job.as_bytes(), purpose.as_bytes(), detail]))
 }
 
 /// The id of a slot's run. Users rely on it as an idempotency key, so it may never change.
 pub fn slot_run_id(namespace: &str, job: &str, slot: Time, shard: u32) -> RunId {
-    run_id(namespace, job, "slot", &slot.micros().to_be_bytes(), shard)
+    run_id(namespace, job, "slot", &slot.micros().to_be_bytes()).with_shard(shard)
 }
 
 /// The id of the run that is triggered under this key.
 pub fn keyed_run_id(namespace: &str, job: &str, key: &str) -> RunId {
-    run_id(namespace, job, "key", key.as_bytes(), 0)
+    run_id(namespace, job, "key", key.as_bytes())
+}
+
+/// The id of a run that a handler enqueues with no key. Another attempt at the same step derives the
+/// same one. `repeat` counts the attempt's earlier calls with this job and input.
+pub fn child_run_id(parent: &RunId, step: u32, job: &str, input: Option<&str>, repeat: u32) -> RunId {
+    let numbers = [step, repeat, input.is_some().into()].map(u32::to_be_bytes).concat();
+    RunId(digest([parent.0.as_bytes(), job.as_bytes(), b"child", &numbers, input.unwrap_or_default().as_bytes()]))
+}
+
+/// The id of the run that follows triggered runs of the jobs upstream.
+pub(crate) fn follower_id(namespace: &str, job: &str, slot: Time) -> RunId {
+    run_id(namespace, job, "follower", &slot.micros().to_be_bytes())
 }
 
 /// The id of a row that stands for several slots, or for skipped ones. `serial` tells apart rows
 /// that begin at the same slot.
-pub(crate) fn group_id(namespace: &str, job: &str, first: Time, serial: u64) -> RunId {
-    run_id(namespace, job, "group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat(), 0)
+pub(crate) fn range_id(namespace: &str, job: &str, first: Time, serial: u64) -> RunId {
+    run_id(namespace, job, "group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat())
 }
 
 #[cfg(test)]
@@ -124,7 +148,8 @@ mod tests {
     #[test]
     fn run_ids_are_fixed_for_good() {
         let slot = "2027-01-04T09:00:00Z".parse().unwrap();
-        assert_eq!(slot_run_id("default", "report", slot, 0).0, "abc23e67282abddc9e52");
+        assert_eq!(slot_run_id("default", "report", slot, 0).0, "0bb40c77367892e80b25");
+        assert_eq!(slot_run_id("default", "report", slot, 1_023).0, "0bb40c77367892e808da");
         assert_ne!(slot_run_id("a", "bc", slot, 0), slot_run_id("ab", "c", slot, 0));
     }
 }

@@ -85,6 +85,12 @@ impl Keeper {
         self.next_request = Uptime::ZERO;
     }
 
+    /// Tells the fleet soon, but not at every change, how many attempts the host runs.
+    pub fn report_load(&mut self, load: u32, now: Uptime) {
+        self.record.load = load;
+        self.next_request = self.next_request.min(now + Duration::from_millis(250));
+    }
+
     /// Tells the fleet that the host claims nothing more.
     pub fn stop(&mut self) {
         self.enter(LeaseState::Stopping);

@@ -17,13 +17,13 @@ mod node;
 mod policy;
 pub mod stored;
 
-pub use ids::{HostId, Tokens, keyed_run_id, slot_run_id};
-pub use job::{Backfill, Draft, Refusal};
+pub use ids::{HostId, Tokens, child_run_id, keyed_run_id, slot_run_id};
+pub use job::{Backfill, Draft, Inbox, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};
 pub use node::{
     AttemptId, Command, Event, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, Start, StoreFailed,
 };
-pub use policy::{Definition, Missed, Overlap, Policy};
+pub use policy::{Alerting, Definition, Labels, Missed, Overlap, Policy, Rate, Route, Shards};
 
 /// A reading of a host's own monotonic clock, which must keep running while the machine sleeps.
 pub type Uptime = std::time::Duration;

@@ -1,10 +1,13 @@
 //! The settings of a job that decide when and how often it runs.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{duration, keywords};
-use wasmcron_schedule::Schedule;
+use wasmcron_schedule::{Calendar, Schedule};
+
+use crate::stored::is_default;
 
 keywords! {
     /// What becomes of a slot that comes while a run is open.
@@ -23,6 +26,57 @@ keywords! {
         All = "all",
         Skip = "skip",
     }
+}
+
+keywords! {
+    /// Which eligible host gets a run that has one shard.
+    #[derive(Default)]
+    pub enum Route {
+        #[default]
+        Spread = "spread",
+        Sticky = "sticky",
+        RoundRobin = "round-robin",
+        LeastBusy = "least-busy",
+    }
+}
+
+/// How many runs a slot has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shards {
+    #[default]
+    One,
+    Count(u32),
+    /// One for each parameter.
+    List(Vec<String>),
+    /// One for each eligible host.
+    Broadcast,
+}
+
+impl Shards {
+    pub const MAX: u32 = 1_024;
+
+    /// `None` for a broadcast.
+    pub fn count(&self) -> Option<u32> {
+        match self {
+            Shards::One => Some(1),
+            Shards::Count(count) => Some((*count).clamp(1, Shards::MAX)),
+            Shards::List(parameters) => Some(parameters.len().clamp(1, Shards::MAX as usize) as u32),
+            Shards::Broadcast => None,
+        }
+    }
+
+    pub fn parameter(&self, shard: u32) -> Option<String> {
+        if let Shards::List(parameters) = self { parameters.get(shard as usize).cloned() } else { None }
+    }
+}
+
+/// At most `starts` attempts begin in any period of length `per`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rate {
+    pub starts: u32,
+    #[serde(with = "duration")]
+    pub per: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +98,50 @@ pub struct Policy {
     pub history: u32,
     #[serde(with = "duration")]
     pub keep_for: Duration,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub except: Calendar,
+    /// Instead of a schedule: the jobs that must first succeed for a slot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shards: Shards,
+    /// A host is eligible only if it has all of these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub route: Route,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// The most runs at work in the fleet, and on one host.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub concurrency: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub per_host: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rate: Option<Rate>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alert: Alerting,
+    /// Makes the job a monitor: it runs elsewhere, and has this long after each slot to ping.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grace: Option<Duration>,
+}
+
+/// It is in the store, so that any host can alert, even about a job that none holds any more.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Alerting {
+    pub to: Vec<String>,
+    /// The name of the secret that signs webhooks.
+    pub secret: Option<String>,
+    /// An attempt that takes longer is worth an alert.
+    pub slow: Option<Duration>,
+}
+
+pub type Labels = BTreeMap<String, String>;
+
+impl Policy {
+    pub fn accepts(&self, host: &Labels) -> bool {
+        self.labels.iter().all(|(key, value)| host.get(key) == Some(value))
+    }
 }
 
 impl Default for Policy {
@@ -61,6 +159,17 @@ impl Default for Policy {
             takeovers: 2,
             history: 1_000,
             keep_for: Duration::from_secs(90 * 24 * HOUR),
+            except: Calendar::default(),
+            after: Vec::new(),
+            shards: Shards::One,
+            labels: Labels::new(),
+            route: Route::Spread,
+            priority: 0,
+            concurrency: None,
+            per_host: None,
+            rate: None,
+            alert: Alerting::default(),
+            grace: None,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use wasmcron_http::Client;
 use wasmcron_sandbox::{Secrets, Settings};
 
 use super::Failure;
@@ -11,6 +12,10 @@ pub struct Access {
     /// A directory with a file for each secret; WASMCRON_SECRET_<NAME> variables are read too
     #[arg(long, env = "WASMCRON_SECRETS_DIR", value_name = "DIR")]
     secrets_dir: Option<PathBuf>,
+
+    /// PEM certificates of authorities that HTTPS requests and mail trust, besides the system's
+    #[arg(long, env = "WASMCRON_CA_FILE", value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Access {
@@ -22,6 +27,8 @@ impl Access {
                 "--secrets-dir: {dir} is not a directory; make one, with a file per secret"
             )));
         }
-        Ok(Settings { secrets: Secrets::new(self.secrets_dir), ..Settings::default() })
+        let http = self.ca_file.as_deref().map(Client::with_ca_file).transpose();
+        let http = http.map_err(|why| Failure::Usage(format!("--ca-file: {why}")))?.unwrap_or_default();
+        Ok(Settings { http, secrets: Secrets::new(self.secrets_dir), ..Settings::default() })
     }
 }

@@ -30,7 +30,7 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
     let done = control.backfill(&args.job, args.from, args.to).await?;
-    let Backfill { queued, already_ran, unknown, not_due } = done.slots;
+    let Backfill { queued, already_ran, excepted, unknown, not_due } = done.slots;
     if queued > 0 {
         trigger::warn_if_stuck(&control, &args.job).await;
     }
@@ -40,6 +40,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     output::line(format_args!("queued {} of {}", count(queued, "slot"), args.job))?;
     let left_out = [
         (already_ran, "with a run already"),
+        (excepted, "that the job's calendar excepts"),
         (unknown, "of which history no longer tells"),
         (not_due, "that the hosts have yet to reach"),
     ];

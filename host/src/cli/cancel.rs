@@ -6,6 +6,7 @@ use wasmcron_model::Status;
 
 use super::{Failure, Globals, output};
 use crate::control::Control;
+use crate::control::words::count;
 
 /// A live host confirms well within this.
 const CONFIRMATION: Duration = Duration::from_secs(2);
@@ -25,17 +26,30 @@ pub struct Args {
     /// The key that the run was triggered with
     #[arg(long)]
     key: Option<String>,
+
+    /// Also cancel the other shards of the run's slot, as --key does
+    #[arg(long)]
+    all_shards: bool,
 }
 
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
     let mut run = match &args.key {
         Some(key) => control.cancel_keyed(&args.subject, key).await?,
+        None if args.all_shards => control.cancel_shards(&args.subject).await?,
         None => control.cancel(&args.subject).await?,
     };
     if run.status.is_open()
         && let Ok(Ok(ended)) = tokio::time::timeout(CONFIRMATION, control.wait(&run.id)).await
     {
         run = ended;
+    }
+    // The order has been carried out by now, so a failure to look is none of the command's.
+    let shards = control.shards(&run).await.unwrap_or_default();
+    let open = shards.iter().filter(|other| other.id != run.id && other.status.is_open()).count() as u64;
+    if shards.len() > 1 && (args.all_shards || args.key.is_some()) {
+        output::note(format_args!("that goes for every open one of its {} shards", shards.len()));
+    } else if open > 0 {
+        output::note(format_args!("its slot still has {}; --all-shards cancels them all", count(open, "open shard")));
     }
     if globals.json {
         return output::json(&run);

@@ -33,6 +33,7 @@ pub struct Cache {
 
 impl Cache {
     pub fn sandbox(self, settings: Settings) -> Result<Sandbox, Failure> {
+        crate::logging::start_plain();
         let settings = Settings { cache_dir: self.cache_dir.or_else(default_cache_dir), concurrency: 1, ..settings };
         Sandbox::new(settings).map_err(|error| Failure::Failed(error.to_string()))
     }
@@ -61,11 +62,16 @@ pub fn refuse(problems: &[Problem]) -> Result<(), Failure> {
 }
 
 fn row(job: &Job) -> [String; 5] {
-    let schedule = job.definition.policy.schedule.as_ref();
+    let policy = &job.definition.policy;
+    let when = match &policy.schedule {
+        Some(schedule) => schedule.to_string(),
+        None if policy.after.is_empty() => "on trigger".to_owned(),
+        None => format!("after {}", policy.after.join(", ")),
+    };
     [
         job.name.clone(),
-        schedule.map_or_else(|| "on trigger".to_owned(), |schedule| table::clip(&schedule.to_string(), 48)),
-        or_dash(schedule.and_then(|schedule| schedule.next_after(values::now()))),
+        table::clip(&when, 48),
+        or_dash(policy.schedule.as_ref().and_then(|schedule| schedule.next_after(values::now()))),
         revision(&job.definition.revision),
         job.file.file_name().unwrap_or_default().display().to_string(),
     ]

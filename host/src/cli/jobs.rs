@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::text::{or_dash, revision};
 use super::{Failure, Globals, output, table};
+use crate::control::words::labels;
 use crate::control::{Control, JobState, JobView};
 
 #[derive(clap::Args)]
@@ -41,6 +42,7 @@ fn row(job: &JobView) -> [String; 7] {
         }
         (Some(schedule), _) => schedule.clone(),
         (None, _) if job.state == JobState::Broken => "-".to_owned(),
+        (None, _) if !job.after.is_empty() => format!("after {}", job.after.join(", ")),
         (None, _) => "on trigger".to_owned(),
     };
     let warning = if job.errors.is_empty() || job.state == JobState::Broken { "" } else { ", error" };
@@ -69,5 +71,8 @@ fn remarks(job: &JobView) -> impl Iterator<Item = String> {
         let (name, held) = (or_dash(job.name.as_ref()), revision(&standby.revision));
         format!("standing by: host {} holds revision {held} of {name}", standby.host)
     });
-    errors.chain(standby)
+    let ineligible = (job.state == JobState::NoHost && !job.labels.is_empty()).then(|| {
+        format!("no eligible host: {} needs one with --label {}", or_dash(job.name.as_ref()), labels(&job.labels))
+    });
+    errors.chain(standby).chain(ineligible)
 }

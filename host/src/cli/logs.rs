@@ -67,8 +67,9 @@ fn show(out: &mut dyn Write, event: &LogEvent, shown: &mut Option<RunId>) -> io:
         line("--", &format!("run {run}, continued"))?;
     }
     match event {
-        LogEvent::Start { attempt, host, .. } => {
-            line("start", &format!("attempt {attempt} of run {run}, on host {host}"))
+        LogEvent::Start { attempt, shard, shards, host, .. } => {
+            let shard = if *shards > 1 { format!(" (shard {shard} of {shards})") } else { String::new() };
+            line("start", &format!("attempt {attempt} of run {run}{shard}, on host {host}"))
         }
         LogEvent::Line { level, text, .. } => line(level, text),
         LogEvent::End(end) => {

@@ -1,6 +1,7 @@
 //! The command line: a module per command, each of which only parses and prints.
 
 mod access;
+mod alerting;
 mod backfill;
 mod build;
 mod cancel;

@@ -13,13 +13,19 @@ The run keeps its id, slot, input and checkpoint. Its retries and takeovers are 
 pub struct Args {
     /// The run's id
     run: String,
+
+    /// Retry every shard of the run's slot that failed or was cancelled. With --json, it prints an array
+    #[arg(long)]
+    all_shards: bool,
 }
 
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
-    let run = control.retry(&args.run).await?;
-    trigger::warn_if_stuck(&control, &run.job).await;
+    let runs =
+        if args.all_shards { control.retry_shards(&args.run).await? } else { vec![control.retry(&args.run).await?] };
+    let Some(first) = runs.first() else { return Ok(()) };
+    trigger::warn_if_stuck(&control, &first.job).await;
     if globals.json {
-        return output::json(&run);
+        return if args.all_shards { output::json(&runs) } else { output::json(first) };
     }
-    output::line(format_args!("run {} of {} is in line again", run.id, run.job))
+    runs.iter().try_for_each(|run| output::line(format_args!("run {} of {} is in line again", run.id, run.job)))
 }

@@ -9,6 +9,7 @@ use tracing::level_filters::LevelFilter;
 use wasmcron_model::duration;
 
 use super::access::Access;
+use super::alerting::Alerting;
 use super::{Failure, Globals};
 use crate::coordinator::{self, Settings, StartError};
 use crate::logging;
@@ -71,6 +72,9 @@ pub struct Args {
     #[arg(long, env = "WASMCRON_LOG_LEVEL", value_name = "LEVEL", default_value = "info", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(["debug", "info", "warn", "error"]).try_map(|level| level.parse::<LevelFilter>()))]
     log_level: LevelFilter,
+
+    #[command(flatten)]
+    alerting: Alerting,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -84,6 +88,9 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         return Err(Failure::Usage(format!("a host takes at most {MAX_LABELS} labels")));
     }
     let settings = Settings {
+        mailer: args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?,
+        heartbeat: args.alerting.heartbeat(args.lease)?,
+        public_url: None,
         dir: args.dir,
         name: args.name.unwrap_or_else(machine_name),
         labels: args.labels.into_iter().collect(),
@@ -92,6 +99,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         sandbox: wasmcron_sandbox::Settings {
             cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
             concurrency: args.concurrency,
+            sql: wasmcron_sql::Pools::new(args.lease),
             ..args.access.settings()?
         },
         store: globals.store_options(true)?,

@@ -5,7 +5,7 @@ use wasmcron_model::{Origin, Outcome, Run, Status};
 use super::text::or_dash;
 use super::{Failure, Globals, output, table};
 use crate::control::Control;
-use crate::control::words::{count, second, span};
+use crate::control::words::{count, progress, second, shard, span};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -49,7 +49,7 @@ fn row(run: &Run) -> [String; 7] {
         run.status.to_string(),
         or_dash(last.map(|attempt| &attempt.host)),
         or_dash(last.and_then(|attempt| Some(span(attempt.ended?.since(attempt.started))))),
-        table::clip(&note(run), 32),
+        table::clip(&note(run), 72),
     ]
 }
 
@@ -62,10 +62,13 @@ fn note(run: &Run) -> String {
         outcome => Some(outcome.to_string()),
     });
     let parts = [
-        (run.origin != Origin::Schedule).then(|| run.origin.to_string()),
+        (!matches!(run.origin, Origin::Schedule | Origin::Upstream)).then(|| run.origin.to_string()),
         run.reason.map(|reason| reason.to_string()),
         (run.count > 1).then(|| count(run.count, "slot")),
-        last.filter(|attempt| attempt.number > 1).map(|attempt| format!("attempt {}", attempt.number)),
+        (run.shard > 0 || last.is_some_and(|attempt| attempt.shards > 1)).then(|| shard(run)),
+        last.filter(|attempt| attempt.step > 0).map(|attempt| format!("step {}", attempt.step + 1)),
+        last.filter(|attempt| attempt.number > attempt.step + 1).map(|attempt| format!("attempt {}", attempt.number)),
+        last.and_then(|attempt| attempt.progress).map(progress),
         trouble,
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Run, Status, Time, duration};
 
 use super::{Failure, Globals, output, values};
-use crate::control::words::second;
+use crate::control::words::{second, shard};
 use crate::control::{Control, Known, Trigger, When};
 
 #[derive(clap::Args)]
@@ -15,7 +15,7 @@ Examples:
   wasmcron trigger report --input '{\"full\": true}' --wait
   wasmcron trigger remind --in 2d --key user-42
 
-It prints the run's id, or with --wait the run's result.")]
+It prints the run's id, or with --wait the run's result: one for each shard.")]
 pub struct Args {
     /// The job
     job: String,
@@ -58,13 +58,16 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
         return if globals.json { output::json(&triggered) } else { output::line(id) };
     }
 
-    let run = control.wait(&id).await?;
-    let verdict = verdict(&run);
+    let shards = control.wait_for_shards(&id).await?;
+    let verdict = shards.iter().try_for_each(verdict);
     if globals.json {
-        triggered.run = Known::Run(run);
+        // The first shard that did not succeed speaks for all.
+        if let Some(run) = shards.into_iter().min_by_key(|run| run.status == Status::Succeeded) {
+            triggered.run = Known::Run(run);
+        }
         output::json(&triggered)?;
     } else {
-        output::lines(&run.result.unwrap_or_default())?;
+        shards.iter().try_for_each(|run| output::lines(run.result.as_deref().unwrap_or_default()))?;
     }
     verdict
 }
@@ -77,7 +80,8 @@ pub async fn warn_if_stuck(control: &Control, job: &str) {
 }
 
 fn verdict(run: &Run) -> Result<(), Failure> {
-    let id = &run.id;
+    let is_shard = run.attempts.last().is_some_and(|attempt| attempt.shards > 1);
+    let id = if is_shard { format!("{} ({})", run.id, shard(run)) } else { run.id.to_string() };
     Err(Failure::Failed(match (run.status, run.attempts.last()) {
         (Status::Succeeded, _) => return Ok(()),
         (Status::Failed, Some(last)) => {

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use wasmcron_model::{Kind, Record, Time, keywords};
+use wasmcron_protocol::Labels;
 use wasmcron_protocol::stored::{JobRecord, Latest, decode};
 
 use super::fleet::Fleet;
+use super::runs::TICK;
 use super::{Control, Error, Result};
 
 /// No store keeps a longer key.
 const MAX_KEY_BYTES: usize = 512;
+/// Stretches of a calendar. One that recurs may except every slot for ever.
+const MAX_EXCEPTED_IN_A_ROW: usize = 10_000;
 
 keywords! {
     /// The first of these that applies.
@@ -20,7 +24,7 @@ keywords! {
         #[default]
         Broken = "broken",
         Paused = "paused",
-        /// No live host holds its current revision.
+        /// No live host holds its current revision and has its labels.
         NoHost = "no-host",
         Running = "running",
         Waiting = "waiting",
@@ -37,6 +41,7 @@ pub struct JobView {
     pub state: JobState,
     pub schedule: Option<String>,
     pub timezone: Option<String>,
+    pub after: Vec<String>,
     pub next: Option<Time>,
     pub paused: bool,
     pub running: u64,
@@ -44,6 +49,10 @@ pub struct JobView {
     pub waiting: u64,
     pub latest: Option<Latest>,
     pub revision: Option<String>,
+    /// `None` for a broadcast.
+    pub shards: Option<u32>,
+    pub labels: Labels,
+    /// The eligible ones.
     pub hosts: Vec<String>,
     pub standby: Vec<Standby>,
     pub errors: Vec<JobError>,
@@ -67,16 +76,17 @@ impl JobView {
         let (mut hosts, mut standby) = (Vec::new(), Vec::new());
         for (member, revision) in fleet.holders(&job.name) {
             let host = member.id.name().to_owned();
-            match *revision == job.definition.revision {
-                true => hosts.push(host),
-                false => standby.push(Standby { host, revision: revision.clone() }),
+            if *revision != job.definition.revision {
+                standby.push(Standby { host, revision: revision.clone() });
+            } else if job.policy().accepts(&member.lease.labels) {
+                hosts.push(host);
             }
         }
         let schedule = job.policy().schedule.as_ref();
-        let next = schedule.and_then(|schedule| schedule.next_after(job.cursor.max(fleet.now - job.delay())));
+        let next = next_to_run(&job, job.cursor.max(fleet.now - job.delay()));
         let seated = |at_work: bool| u64::from(job.run.as_ref().is_some_and(|run| run.holder.is_some() == at_work));
         let (running, waiting) =
-            (seated(true) + u64::from(job.detached), job.queue.letters.saturating_add(seated(false)));
+            (seated(true) + u64::from(job.detached), job.queue.letters.saturating_add(job.admitted.letters).saturating_add(seated(false)));
         let state = match () {
             () if job.paused.is_some() => JobState::Paused,
             () if hosts.is_empty() => JobState::NoHost,
@@ -89,6 +99,9 @@ impl JobView {
             state,
             schedule: schedule.map(|schedule| schedule.expression().to_owned()),
             timezone: schedule.map(|schedule| schedule.timezone().to_owned()),
+            after: job.policy().after.clone(),
+            shards: job.policy().shards.count(),
+            labels: job.policy().labels.clone(),
             next,
             paused: job.paused.is_some(),
             running,
@@ -105,6 +118,18 @@ impl JobView {
     fn broken(name: Option<String>, errors: Vec<JobError>) -> JobView {
         JobView { name, errors, ..JobView::default() }
     }
+}
+
+/// The first slot after this instant that the calendar does not except.
+pub(super) fn next_to_run(job: &JobRecord, mut after: Time) -> Option<Time> {
+    for _ in 0..MAX_EXCEPTED_IN_A_ROW {
+        let slot = job.policy().schedule.as_ref()?.next_after(after)?;
+        match job.policy().except.next_window(slot) {
+            Some(window) if window.start <= slot => after = window.end - TICK,
+            _ => return Some(slot),
+        }
+    }
+    None
 }
 
 /// The live hosts' load errors, by the job that each concerns.

@@ -15,7 +15,7 @@ const LOOK_PAST: usize = 31;
 #[derive(Debug, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum LogEvent {
-    Start { run: RunId, attempt: u32, at: Time, job: String, slot: Time, host: String },
+    Start { run: RunId, attempt: u32, at: Time, job: String, slot: Time, shard: u32, shards: u32, host: String },
     Line { run: RunId, attempt: u32, at: Time, level: String, text: String },
     End(AttemptEnd),
 }
@@ -175,6 +175,8 @@ impl Cursor {
                     at: details.started,
                     job,
                     slot: run.slot,
+                    shard: run.shard,
+                    shards: details.shards,
                     host,
                 });
             }

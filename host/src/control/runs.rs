@@ -17,6 +17,10 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    fn new(control: &Control, query: HistoryQuery) -> Rows<'_> {
+        Rows { control, query: Some(query), page: Vec::new().into_iter() }
+    }
+
     pub async fn next(&mut self) -> Result<Option<Run>> {
         if self.page.len() == 0
             && let Some(query) = self.query.take()
@@ -66,6 +70,31 @@ impl Control {
         }
     }
 
+    /// Returns once all shards of a trigger have ended, given the id of the first.
+    pub async fn wait_for_shards(&self, first: &RunId) -> Result<Vec<Run>> {
+        let first = self.wait(first).await?;
+        let mut shards = patiently(|| self.shards(&first)).await?;
+        for shard in shards.iter_mut().filter(|shard| shard.status.is_open()) {
+            *shard = self.wait(&shard.id).await?;
+        }
+        Ok(shards)
+    }
+
+    /// All shards of this run's slot or trigger that history still has, in order. They get their rows
+    /// together, when the first is admitted.
+    pub async fn shards(&self, run: &Run) -> Result<Vec<Run>> {
+        // Their ids differ in the last three digits only, so history keeps them side by side.
+        let stem = run.id.0.get(..17).unwrap_or_default();
+        let before = Some((run.slot, RunId(format!("{stem}g"))));
+        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.clone()), status: None, before, limit: 8 });
+        let mut shards = vec![run.clone()];
+        while let Some(row) = rows.next().await?.filter(|row| row.slot == run.slot && row.id.0.starts_with(stem)) {
+            shards.extend(Some(row).filter(|row| row.id != run.id));
+        }
+        shards.sort_by_key(|row| row.shard);
+        Ok(shards)
+    }
+
     pub(super) async fn find_run(&self, id: &str) -> Result<Option<Run>> {
         match parse_run_id(id) {
             Some(id) => Ok(self.store.run(&id).await?),
@@ -76,8 +105,7 @@ impl Control {
     /// The rows whose first slot is `until` or earlier.
     pub(super) fn rows(&self, job: Option<&str>, status: Option<Status>, until: Option<Time>) -> Rows<'_> {
         let before = until.map(|until| (until + TICK, RunId(String::new())));
-        let query = HistoryQuery { job: job.map(str::to_owned), status, before, limit: 32 };
-        Rows { control: self, query: Some(query), page: Vec::new().into_iter() }
+        Rows::new(self, HistoryQuery { job: job.map(str::to_owned), status, before, limit: 32 })
     }
 
     /// The row of slots that never ran, or have yet to, whose span includes `instant`.

@@ -1,8 +1,9 @@
 //! Amounts and instants as people say them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::{Time, duration};
+use wasmcron_model::{Progress, Run, Time, duration};
 
 /// Without the fraction of a second.
 pub fn second(time: Time) -> Time {
@@ -23,6 +24,25 @@ pub fn span(span: Duration) -> String {
 
 pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `120/500 done, 3 failed`.
+pub fn progress(Progress { done, failed, total }: Progress) -> String {
+    let total = total.map(|total| format!("/{total}")).unwrap_or_default();
+    if failed > 0 { format!("{done}{total} done, {failed} failed") } else { format!("{done}{total} done") }
+}
+
+/// As `--label` takes them.
+pub fn labels(labels: &BTreeMap<String, String>) -> String {
+    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}
+
+/// `shard 2`, or with a parameter that is short enough, `shard 2: europe`.
+pub fn shard(run: &Run) -> String {
+    match run.attempts.last().and_then(|attempt| attempt.parameter.as_ref()) {
+        Some(parameter) if parameter.len() <= 20 => format!("shard {}: {parameter}", run.shard),
+        _ => format!("shard {}", run.shard),
+    }
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use wasmcron_catalog::Job;
-use wasmcron_model::{Origin, Outcome, Time};
+use wasmcron_model::{Outcome, Time};
 use wasmcron_protocol::stored::{Ending, Retry};
 use wasmcron_protocol::{Event, Start};
 use wasmcron_sandbox::{Attempt, Context, Lease, Report, Sandbox, uptime};
@@ -25,8 +25,8 @@ pub struct Runner {
 
 impl Runner {
     /// Call it on the runtime that `store` belongs to.
-    pub fn new(sandbox: Sandbox, store: Arc<dyn Store>, handlers: Handle, mailbox: Mailbox) -> Runner {
-        let host = Host { store, store_runtime: Handle::current(), mailbox, stopping: AtomicBool::new(false) };
+    pub fn new(sandbox: Sandbox, store: Arc<dyn Store>, namespace: String, handlers: Handle, mailbox: Mailbox) -> Runner {
+        let host = Host { store, namespace, store_runtime: Handle::current(), mailbox, stopping: AtomicBool::new(false) };
         Runner { sandbox, handlers, host: Arc::new(host) }
     }
 
@@ -49,9 +49,9 @@ impl Runner {
         let (sandbox, host) = (self.sandbox.clone(), self.host.clone());
         self.handlers.spawn(async move {
             let began = uptime();
-            let services = Arc::new(AttemptServices::new(host.clone(), start, now));
+            let services = Arc::new(AttemptServices::new(host.clone(), start, job, now));
             // Whatever goes wrong, the run must not stay open under a live lease.
-            let ending = AssertUnwindSafe(attempt(&sandbox, &services, &job, lease, aborted)).catch_unwind().await;
+            let ending = AssertUnwindSafe(attempt(&sandbox, &services, lease, aborted)).catch_unwind().await;
             let ending =
                 ending.unwrap_or_else(|_| Ending::new(Outcome::Trapped, Some("wasmcron itself panicked".into())));
             services.flush_log();
@@ -65,17 +65,17 @@ impl Runner {
 async fn attempt(
     sandbox: &Sandbox,
     services: &Arc<AttemptServices>,
-    job: &Job,
     lease: Lease,
     mut abort: oneshot::Receiver<Outcome>,
 ) -> Ending {
-    let start = &services.start;
-    let input = match start.origin {
-        Origin::Trigger => tokio::select! {
-            input = services.input() => input,
-            _ = &mut abort => return Ending::UNSTARTED,
+    let (start, job) = (&services.start, &services.job);
+    let input = tokio::select! {
+        biased;
+        input = services.input() => match input {
+            Ok(input) => input,
+            Err(error) => return Ending { retry: Retry::Never, ..Ending::new(Outcome::Failed, Some(error)) },
         },
-        _ => None,
+        _ = &mut abort => return Ending::UNSTARTED,
     };
     if !lease.is_held() {
         return Ending::UNSTARTED;
@@ -89,26 +89,31 @@ async fn attempt(
         fence: start.fence,
         host: start.host.name().to_owned(),
         shard: start.shard,
-        shards: 1,
+        shards: start.shards,
+        parameter: start.parameter.clone(),
+        revision: start.revision.clone(),
         input,
     };
     let (handler, limits, grants) = (job.handler.clone(), job.limits.clone(), job.grants.clone());
     tokio::select! {
         biased;
         report = sandbox.run(Attempt { handler, context, limits, grants, lease, abort, services: services.clone() }) => {
-            ending(report, services.saw_stopping())
+            ending(report, services)
         }
-        never = services.keep_flushing_log() => match never {},
+        never = services.keep_publishing() => match never {},
+        never = services.tell_when_slow() => match never {},
     }
 }
 
-fn ending(Report { outcome, result, error, retry, fuel, memory }: Report, saw_stopping: bool) -> Ending {
+fn ending(Report { outcome, result, error, retry, more, fuel, memory }: Report, services: &AttemptServices) -> Ending {
     let retry = match retry {
         wasmcron_sandbox::Retry::ByPolicy => Retry::ByPolicy,
         wasmcron_sandbox::Retry::Never => Retry::Never,
         wasmcron_sandbox::Retry::After(wait) => Retry::After(wait),
     };
     // Giving up because the host is stopping is how a handler hands its run over.
-    let hands_over = outcome == Outcome::Failed && saw_stopping && retry == Retry::ByPolicy;
-    Ending { outcome: Some(if hands_over { Outcome::HandedOver } else { outcome }), result, error, retry, fuel, memory }
+    let hands_over = outcome == Outcome::Failed && services.saw_stopping() && retry == Retry::ByPolicy;
+    let outcome = Some(if hands_over { Outcome::HandedOver } else { outcome });
+    let (progress, logged) = services.tally();
+    Ending { outcome, result, error, retry, fuel, memory, more, progress, logged }
 }

@@ -27,6 +27,10 @@ pub struct Health {
 }
 
 impl Health {
+    pub fn is_away(&self) -> bool {
+        self.away_since.is_some()
+    }
+
     pub fn note(&mut self, lane: Lane, result: Result<(), StoreError>, now: Duration) {
         if let Err(error) = result {
             self.failing.insert(lane, now);

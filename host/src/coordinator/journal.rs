@@ -6,7 +6,7 @@ use tracing::{error, info, warn};
 use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::stored::Ending;
-use wasmcron_protocol::{Loss, Notice, Start};
+use wasmcron_protocol::{Loss, Notice, Policy, Start};
 
 /// A larger update is summed up in one line.
 const MAX_LISTED_JOBS: usize = 50;
@@ -16,8 +16,11 @@ pub fn reloaded(update: &Update, problems_before: &[Problem]) {
         info!(loaded = update.changed.len(), removed = update.removed.len(), "jobs changed");
     } else {
         for job in &update.changed {
-            let schedule = job.definition.policy.schedule.as_ref();
-            let schedule = schedule.map_or_else(|| "only when triggered".to_owned(), ToString::to_string);
+            let schedule = match &job.definition.policy {
+                Policy { schedule: Some(schedule), .. } => schedule.to_string(),
+                Policy { after, .. } if !after.is_empty() => format!("after {}", after.join(", ")),
+                _ => "only when triggered".to_owned(),
+            };
             info!(job = job.name, schedule, revision = %job.definition.revision, "job loaded");
         }
         for job in &update.removed {
@@ -31,13 +34,15 @@ pub fn reloaded(update: &Update, problems_before: &[Problem]) {
 }
 
 pub fn started(start: &Start) {
-    info!(job = start.job, slot = %start.slot, run = %start.run, attempt = start.number, "started");
+    let shard = (start.shards > 1).then_some(start.shard);
+    info!(job = start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
 }
 
 pub fn ended(start: &Start, ending: &Ending, took: Duration) {
     let Some(outcome) = ending.outcome else { return };
     let Start { job, run, number: attempt, .. } = start;
     match outcome {
+        Outcome::Succeeded if ending.more => info!(job, %run, attempt, took = %duration::format(took), "more to do"),
         Outcome::Succeeded | Outcome::HandedOver | Outcome::Replaced | Outcome::Cancelled => {
             info!(job, %run, attempt, took = %duration::format(took), "{outcome}");
         }

@@ -17,6 +17,7 @@ use super::{Lane, Mailbox, Message};
 
 pub enum Order {
     Advertise(String),
+    ReportLoad(u32),
     Stop,
     Release,
 }
@@ -104,6 +105,7 @@ impl Driver {
                 }
                 order = orders.recv() => match order {
                     Some(Order::Advertise(hash)) => self.keeper.advertise(hash),
+                    Some(Order::ReportLoad(load)) => self.keeper.report_load(load, uptime()),
                     Some(Order::Stop) => self.keeper.stop(),
                     Some(Order::Release) => self.keeper.release(),
                     None => return,

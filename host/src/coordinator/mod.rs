@@ -11,6 +11,7 @@ mod lease;
 mod requests;
 mod services;
 mod startup;
+mod vitals;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,6 +31,10 @@ use health::{Health, Lane};
 use lease::{LeaseThread, Order};
 use requests::Requests;
 pub use startup::{Settings, StartError, run};
+use vitals::Signs;
+pub use vitals::Vitals;
+
+use crate::alerts::Courier;
 
 /// How long a host that runs nothing any more waits for the store before it exits anyway.
 const LAST_WRITES: Duration = Duration::from_secs(5);
@@ -70,6 +75,8 @@ struct Coordinator {
     grace: Duration,
     requests: Requests,
     runner: Runner,
+    courier: Arc<Courier>,
+    vitals: Vitals,
     lease_thread: LeaseThread,
     health: Health,
     lease: Option<(HostId, Lease)>,
@@ -92,6 +99,11 @@ impl Coordinator {
             }
             let now = uptime();
             self.lease_thread.set_clock(self.node.store_time(now), now);
+            self.vitals.set(Signs {
+                lease: self.lease.as_ref().map(|(_, lease)| lease.clone()),
+                store_is_away: self.health.is_away(),
+                is_stopping: self.runner.is_stopping(),
+            });
             if self.runner.is_stopping()
                 && self.running.is_empty()
                 && *self.give_up.get_or_insert(now + LAST_WRITES) <= now
@@ -177,7 +189,7 @@ impl Coordinator {
     fn perform(&mut self, command: Command) {
         match command {
             Command::Ask(id, request) => self.requests.ask(id, request),
-            Command::Start(start) => self.start(start),
+            Command::Start(start) => self.start(*start),
             Command::Abort(attempt, outcome) => {
                 if let Some(abort) = self.running.get_mut(&attempt).and_then(Option::take) {
                     let _ = abort.send(outcome);
@@ -188,8 +200,10 @@ impl Coordinator {
                     let _ = answer.send(accepted);
                 }
             }
+            Command::Deliver(alert) => self.courier.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),
             Command::Prune(retention) => self.requests.prune(retention),
             Command::Advertise(hash) => self.lease_thread.order(Order::Advertise(hash)),
+            Command::ReportLoad(load) => self.lease_thread.order(Order::ReportLoad(load)),
             Command::Notice(notice) => journal::notice(notice),
             Command::Stopped => self.lease_thread.order(Order::Release),
         }

@@ -17,7 +17,9 @@ use wasmcron_sandbox::{Sandbox, SetupError, uptime};
 use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, Lane};
-use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner};
+use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Vitals};
+use crate::alerts::heartbeat::{self, Heartbeat};
+use crate::alerts::{Channels, Courier, Mailer};
 
 pub struct Settings {
     pub dir: PathBuf,
@@ -27,6 +29,10 @@ pub struct Settings {
     pub grace: Duration,
     pub sandbox: wasmcron_sandbox::Settings,
     pub store: wasmcron_store::Options,
+    pub mailer: Option<Mailer>,
+    pub heartbeat: Option<Heartbeat>,
+    /// Where people reach the dashboard, for links in alerts.
+    pub public_url: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,12 +58,17 @@ pub fn run(settings: Settings) -> Result<(), StartError> {
 }
 
 async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, name, labels, lease, grace, sandbox, store: options } = settings;
+    let Settings { dir, name, labels, lease, grace, sandbox, store: options, mailer, heartbeat, public_url } = settings;
     let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let (sender, inbox) = mpsc::unbounded_channel();
     let mailbox = Mailbox(sender);
 
+    let vitals = Vitals::default();
+    if let Some(heartbeat) = heartbeat {
+        tokio::spawn(heartbeat::beat(heartbeat, sandbox.http.clone(), vitals.clone()));
+    }
+    let channels = Channels { mailer, http: sandbox.http.clone(), secrets: sandbox.secrets.clone(), public_url };
     let sandbox = Sandbox::new(sandbox)?;
     let updates = mailbox.clone();
     let _watcher =
@@ -76,18 +87,21 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
     let record = LeaseRecord {
         state: LeaseState::Live,
         catalog: None,
-        labels,
+        labels: labels.clone(),
         concurrency,
+        load: 0,
         release: env!("CARGO_PKG_VERSION").to_owned(),
         joined: None,
         renewed: None,
     };
     let keeper = Keeper::new(&name, lease, record, seed()?);
     let coordinator = Coordinator {
-        node: Node::new(NodeSettings { namespace: options.namespace.clone(), concurrency, seed: seed()? }),
+        node: Node::new(NodeSettings { namespace: options.namespace.clone(), labels, concurrency, seed: seed()? }),
         grace,
         requests: Requests::new(store.clone(), mailbox.clone()),
-        runner: Runner::new(sandbox, store, handlers, mailbox.clone()),
+        courier: Courier::new(store.clone(), options.namespace.clone(), channels),
+        vitals,
+        runner: Runner::new(sandbox, store, options.namespace.clone(), handlers, mailbox.clone()),
         lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
         health,
         lease: None,

@@ -5,10 +5,11 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Run, Status};
+use wasmcron_model::{Run, Status, Time};
 
+use crate::dice::Dice;
 use crate::world::trace;
-use crate::{Checked, Cut, HostSettings, Job, Line, Order, Weather, World, ms, secs};
+use crate::{Checked, Cut, HostSettings, Job, Line, Order, SINK, Weather, World, ms, secs};
 
 /// Two clocks that drift this much in opposite ways stay just within the keeper's margin of a tenth.
 const MAX_DRIFT: i64 = 50_000;
@@ -53,14 +54,16 @@ pub(crate) struct Chaos<'a> {
     /// When the last thing that was put off has been done.
     busy_until: Duration,
     downtimes: u32,
+    /// Whether jobs have the settings that spread work over a fleet.
+    spread: bool,
 }
 
 impl<'a> Chaos<'a> {
     pub fn new(world: &'a mut World) -> Chaos<'a> {
         let now = world.time();
         let dice = &mut world.dice;
-        let jobs: Vec<Job> =
-            (0..dice.pick(&[1, 1, 2, 2, 3, 5])).map(|n| Job::random(&format!("j{n}"), now, dice)).collect();
+        let spread = dice.percent(50);
+        let jobs = random_jobs(spread, now, dice);
         let lease = dice.pick(&[secs(1), secs(1), secs(2), secs(2), secs(3), secs(6), secs(15)]);
         let (skewed, mixed) = (dice.percent(40), dice.percent(20));
         let concurrencies = dice.pick(&[[1, 1], [1, 3], [2, 1_024], [1_024, 1_024], [1_024, 1_024]]);
@@ -76,11 +79,12 @@ impl<'a> Chaos<'a> {
                 concurrency: dice.pick(&concurrencies),
                 grace: dice.pick(&[ms(0), ms(300), secs(2)]),
                 drift: if skewed { dice.pick(&[-MAX_DRIFT, -100, 100, MAX_DRIFT]) } else { 0 },
+                zone: dice.pick(&["east", "west"]),
             };
             world.add_host(settings, &jobs);
         }
         let revisions = jobs.into_iter().map(|job| vec![job]).collect();
-        Chaos { world, lease, revisions, busy_until: Duration::ZERO, downtimes: 0 }
+        Chaos { world, lease, revisions, busy_until: Duration::ZERO, downtimes: 0, spread }
     }
 
     /// Returns the jobs that the fleet is meant to have in the end.
@@ -172,7 +176,9 @@ impl<'a> Chaos<'a> {
             (0..self.world.hosts.len()).for_each(|host| self.world.crash(host));
             self.world.run_for(ms(250))?;
         }
-        let downtime = self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(8 * 86_400)]);
+        // A handler that is taken over after the store has forgotten its keys may rightly double its runs.
+        let enqueues = self.revisions.iter().any(|revisions| revisions[0].name == SINK);
+        let downtime = self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(86_400) * if enqueues { 3 } else { 8 }]);
         self.world.run_for(downtime)?;
         for host in 0..self.world.hosts.len() {
             let delay = self.world.dice.up_to(secs(2));
@@ -183,10 +189,13 @@ impl<'a> Chaos<'a> {
 
     /// Rolls a new or an earlier revision out to some hosts or all, in place or by restarting them.
     fn deploy(&mut self, job: usize) {
+        let earlier: Vec<Job> = self.revisions[..job].iter().filter_map(|revisions| revisions.last().cloned()).collect();
         let (now, dice, revisions) = (self.world.time(), &mut self.world.dice, &mut self.revisions[job]);
+        let (latest, name) = (&revisions[revisions.len() - 1], format!("r{}", revisions.len()));
         let revision = match dice.percent(35) {
             true => dice.pick(revisions),
-            false => revisions[revisions.len() - 1].revised(&format!("r{}", revisions.len()), now, dice),
+            false if self.spread && dice.percent(60) => latest.clone().spread(&earlier, now, dice).with_revision(&name),
+            false => latest.revised(&name, now, dice),
         };
         revisions.push(revision.clone());
         let (spread, reach, restart) = (dice.pick(&[ms(50), secs(6)]), dice.pick(&[50, 100]), dice.percent(30));
@@ -244,4 +253,17 @@ impl<'a> Chaos<'a> {
         };
         order.into_iter().for_each(|order| world.order(job, order));
     }
+}
+
+fn random_jobs(spread: bool, now: Time, dice: &mut Dice) -> Vec<Job> {
+    if !spread {
+        return (0..dice.pick(&[1, 1, 2, 2, 3, 5])).map(|n| Job::random(&format!("j{n}"), now, dice)).collect();
+    }
+    let names = dice.pick(&[&["j0"][..], &["j0"], &["j0", "j1"], &["j0", SINK], &["j0", "j1", "j2"]]);
+    let mut jobs = Vec::new();
+    for name in names {
+        let job = Job::random(name, now, dice).spread(&jobs, now, dice);
+        jobs.push(if names.contains(&SINK) && *name != SINK { job.enqueuing(dice) } else { job });
+    }
+    jobs
 }

@@ -55,6 +55,28 @@ branches! {
     CancelledWaiting,
     RetriedByOperator,
     Backfilled,
+    Sharded,
+    Resharded,
+    Broadcast,
+    /// A broadcast's run failed with its host.
+    Stranded,
+    InvitationAccepted,
+    InvitationVoid,
+    AtConcurrency,
+    AtPerHost,
+    AtRate,
+    NextStep,
+    SkippedCalendar,
+    SkippedUpstream,
+    Followed,
+    FollowedSeveral,
+    FollowedTrigger,
+    /// A slot that was skipped upstream ran after all.
+    FollowedRetry,
+    Enqueued,
+    /// A later attempt asked for a run that an earlier one had enqueued.
+    EnqueuedAgain,
+    CancelledByKey,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -18,7 +18,7 @@ mod world;
 
 pub use batch::{Batch, Failure, Report, run_batch, simulate};
 pub use coverage::{Branch, Coverage};
-pub use setup::{Handler, HostSettings, Job, Keeps};
+pub use setup::{Handler, HostSettings, Job, Keeps, SINK, in_zone};
 pub use violation::{Check, Checked, Violation};
 pub use world::{Cut, Line, Order, Started, Weather, World};
 

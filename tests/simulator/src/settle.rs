@@ -5,6 +5,7 @@ use std::iter::successors;
 use std::time::Duration;
 
 use wasmcron_model::{Kind, Poll, Status};
+use wasmcron_protocol::{Route, Shards};
 use wasmcron_protocol::stored::{JobRecord, LeaseRecord, decode};
 
 use crate::violation::{ensure, fail};
@@ -24,11 +25,14 @@ impl World {
         self.easy_going = true;
         self.run_for(self.network.calm_from.saturating_sub(self.now))?;
         let calm_from = self.now;
+        let hosts: Vec<_> = self.hosts.iter().map(|host| host.settings).collect();
+        let jobs = &jobs.iter().map(|job| job.within_reach(&hosts)).collect::<Vec<_>>();
         self.recover(jobs)?;
         self.check_punctuality(jobs)?;
         let idle = |job: &Job| job.clone().with_revision("idle").with_policy(|policy| policy.schedule = None);
         let idle: Vec<Job> = jobs.iter().map(idle).collect();
         self.recover(&idle)?;
+        self.judge.settled(&self.store.memory)?;
         self.check_idleness(jobs.len() as u64)?;
         jobs.iter().try_for_each(|job| self.check_pruning(job, calm_from))
     }
@@ -84,15 +88,20 @@ impl World {
         // Time for a host that stood by to learn that its revision is back.
         self.run_for(ms(2_300))?;
         trace!(self, "slots must be on time");
-        let roomy = self.hosts.iter().all(|host| host.settings.concurrency as usize >= jobs.len());
+        let runs: u32 = jobs.iter().map(|job| job.definition.policy.shards.count().unwrap_or(1)).sum();
+        let roomy = self.hosts.iter().all(|host| host.settings.concurrency >= runs);
         let limit = if roomy { ms(50) } else { ms(700) };
         let records: Vec<JobRecord> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
         let seen = self.starts().len();
         self.run_for(WATCHED)?;
         for record in &records {
             let (name, delay) = (&record.name, record.delay());
+            // Another host learns of its invitation with its next poll.
+            let is_placed = record.policy().shards != Shards::One || record.policy().route != Route::Spread;
+            let limit = limit + if is_placed { ms(150) } else { ms(0) };
             let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
-            for slot in slots.take_while(|slot| *slot + delay + limit < self.time()) {
+            let slots = slots.take_while(|slot| *slot + delay + limit < self.time());
+            for slot in slots.filter(|slot| !record.policy().except.contains(*slot)) {
                 let mut starts = self.starts()[seen..].iter();
                 let started = starts.find(|started| started.start.job == *name && started.start.slot == slot);
                 let Some(late) = started.map(|started| started.at.since(slot + delay)) else {
@@ -129,7 +138,7 @@ impl World {
         }
         // The two that the last pruning spared stay until the next, and a skipped row comes back if it grows.
         let rows = rows.get(3..).unwrap_or_default();
-        let limit = policy.history as usize * 11 / 10;
+        let limit = policy.history.max(self.judge.most_shards(name)) as usize * 11 / 10;
         ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), policy.history);
         let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
         ensure!(

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use serde::Serialize;
-use wasmcron_model::{Item, Origin, Run, Time};
+use wasmcron_model::{Item, Origin, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Draft, Refusal, just_before};
-use crate::ids::group_id;
+use super::slots::Stretch;
+use super::{Draft, Refusal, just_before, slots_of};
+use crate::ids::range_id;
 
 /// What became of the slots in a backfill's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -17,6 +18,8 @@ pub struct Backfill {
     pub already_ran: u64,
     /// History no longer tells whether they ran, so they are left out.
     pub unknown: u64,
+    /// The job's calendar excepts them.
+    pub excepted: u64,
     /// The scheduler has not reached them yet.
     pub not_due: u64,
 }
@@ -48,7 +51,6 @@ impl Walk {
 
     fn run(&mut self, until: Time) -> Option<Slots> {
         let slots = self.take(until)?;
-        self.report.queued += slots.count;
         self.to_run.push(slots);
         Some(slots)
     }
@@ -57,6 +59,7 @@ impl Walk {
 impl Draft<'_> {
     /// Refuses a range that [`Draft::backfill`] would refuse, before its history is read.
     pub fn check_backfill(&self, from: Time, to: Time) -> Result<Schedule, Refusal> {
+        self.refuse_if_monitor()?;
         let schedule = self.job.policy().schedule.clone().ok_or(Refusal::Unscheduled)?;
         match schedule.slots(just_before(from), to) {
             Some(Slots { count, .. }) if count > Backfill::MAX_SLOTS => {
@@ -74,13 +77,16 @@ impl Draft<'_> {
         let mut walk =
             Walk { schedule, after: just_before(from), until, to_run: Vec::new(), report: Backfill::default() };
         rows.retain(|row| row.origin != Origin::Trigger);
-        rows.sort_by_key(|row| row.slot);
+        // A slot has run if any of its shards has.
+        let has_run = |row: &Run| row.status.is_open() || !row.attempts.is_empty();
+        rows.sort_by_key(|row| (row.slot, !has_run(row), row.shard));
         for row in rows {
             self.walk_gap(&mut walk, just_before(row.slot));
-            let slots = Slots { first: row.slot, last: row.last_slot, count: row.count };
-            if row.status.is_open() || !row.attempts.is_empty() {
+            if has_run(&row) {
                 walk.report.already_ran += walk.count(row.last_slot);
-            } else if walk.schedule.slots(just_before(row.slot), row.last_slot) != Some(slots) {
+            } else if self.may_hide_a_run(&row)
+                || walk.schedule.slots(just_before(row.slot), row.last_slot) != Some(slots_of(&row))
+            {
                 // An earlier schedule's row cannot be split by this one.
                 walk.report.unknown += walk.count(row.last_slot);
             } else if let Some(taken) = walk.run(row.last_slot) {
@@ -91,9 +97,18 @@ impl Draft<'_> {
         walk.until = to;
         walk.report.not_due = walk.count(to);
 
+        let stretches: Vec<_> = walk.to_run.iter().flat_map(|slots| self.stretches(&walk.schedule, *slots)).collect();
         // Places a microsecond apart keep the pieces in order.
-        let mut place = self.now - Duration::from_micros(walk.to_run.len() as u64);
-        for slots in walk.to_run {
+        let mut place = self.now - Duration::from_micros(stretches.len() as u64);
+        for Stretch { slots, excepted } in stretches {
+            if excepted {
+                walk.report.excepted += slots.count;
+                let id = range_id(self.namespace, &self.job.name, slots.first, self.job.serial);
+                let row = Run { reason: Some(Reason::Calendar), ..self.waiting_row(id, slots, Origin::Backfill, self.now) };
+                self.close(row, Status::Skipped, self.now);
+                continue;
+            }
+            walk.report.queued += slots.count;
             if slots.first <= self.job.created {
                 let (first, last) = self.job.backfilled.unwrap_or((slots.first, slots.last));
                 self.job.backfilled = Some((first.min(slots.first), last.max(slots.last)));
@@ -102,6 +117,13 @@ impl Draft<'_> {
             place = place + Duration::from_micros(1);
         }
         Ok(walk.report)
+    }
+
+    /// A row without an attempt may be a shard whose siblings were pruned, or slots that were skipped
+    /// upstream together and made up one by one.
+    fn may_hide_a_run(&self, row: &Run) -> bool {
+        let may_be_shard = self.job.flow.ever_sharded && row.status == Status::Cancelled && row.count == 1;
+        (may_be_shard && self.job.rows.pruned.is_some()) || row.reason == Some(Reason::Upstream)
     }
 
     /// Slots without a row never ran, unless pruning may have taken their row. Pruning follows the
@@ -123,7 +145,7 @@ impl Draft<'_> {
         let sides = [(just_before(row.slot), just_before(taken.first)), (taken.last, row.last_slot)];
         for Slots { first, last, count } in sides.into_iter().filter_map(|(after, until)| schedule.slots(after, until))
         {
-            let id = group_id(self.namespace, &row.job, first, self.job.serial);
+            let id = range_id(self.namespace, &row.job, first, self.job.serial);
             let side = Run { id, slot: first, last_slot: last, count, ..row.clone() };
             self.close(side, row.status, row.ended.unwrap_or(self.now));
         }

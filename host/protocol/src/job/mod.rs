@@ -3,26 +3,41 @@
 //! A draft starts from the job's record at some version and becomes one write that is conditional
 //! on that version. Nothing that it decides counts unless the write wins, so a draft made from a
 //! stale record is harmless.
+//!
+//! A run's way leads from [`slots`], [`orders`] or [`mail`] into the [`queue`], through
+//! [`admission`] and [`placement`] to an attempt, and on to its [`endings`].
 
-mod attempts;
+mod admission;
+mod alerts;
 mod backfill;
+mod dependencies;
+mod endings;
+mod line;
+mod mail;
+mod monitor;
 mod orders;
+mod placement;
 mod queue;
 mod revisions;
 mod slots;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use wasmcron_model::{Change, Item, Origin, Retention, Run, RunId, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
 
-pub(crate) use attempts::Claimant;
+pub(crate) use admission::Claimant;
 pub use backfill::Backfill;
-pub use orders::Refusal;
-use queue::Queue;
+use line::Line;
+pub use mail::Inbox;
+pub use monitor::{Ping, Signal};
+pub use orders::{MAX_WAITING, Refusal};
+pub(crate) use placement::Candidate;
 pub(crate) use revisions::Hosting;
 
-use crate::stored::{JobRecord, Letter, OpenRun};
+use crate::stored::{JobRecord, Mail, Memo, Message, RunRecord};
 use crate::{Notice, Tokens};
 
 pub struct Draft<'a> {
@@ -30,10 +45,13 @@ pub struct Draft<'a> {
     now: Time,
     before: &'a JobRecord,
     job: JobRecord,
-    queue: Queue,
+    /// One for each lane of the inbox.
+    lines: [Line; 2],
+    /// The memos that this write changes: each with its expiry if it has one, or `None` to delete it.
+    memos: BTreeMap<RunId, Option<(Memo, Option<Time>)>>,
     items: Vec<Item>,
-    /// Runs whose attempt this write opens in records of their own.
-    detached: Vec<OpenRun>,
+    /// The run records that this write creates.
+    detached: Vec<RunRecord>,
     notices: Vec<Notice>,
 }
 
@@ -41,8 +59,9 @@ pub struct Draft<'a> {
 pub(crate) struct Proposal {
     pub write: Write,
     pub job: JobRecord,
+    /// Of the job's record, and of the run records.
     pub version: Version,
-    pub detached: Vec<(OpenRun, Version)>,
+    pub detached: Vec<RunRecord>,
     pub prune: Option<Retention>,
     pub notices: Vec<Notice>,
 }
@@ -54,7 +73,8 @@ impl<'a> Draft<'a> {
             now,
             before: job,
             job: job.clone(),
-            queue: Queue::unread(job.queue.head),
+            lines: [Line::unread(job.admitted.head), Line::unread(job.queue.head)],
+            memos: BTreeMap::new(),
             items: Vec::new(),
             detached: Vec::new(),
             notices: Vec::new(),
@@ -65,23 +85,8 @@ impl<'a> Draft<'a> {
         &self.job
     }
 
-    /// Takes in [`Letter::first_page`], which must have been read after the job's record.
-    /// Call it before anything else that touches the queue.
-    pub fn read_inbox(&mut self, page: Vec<Letter>) {
-        for message in self.queue.read(page) {
-            self.items.push(Item::Record(Change::Delete(message.id())));
-            if let Letter::Returned { run, ending, at } = message {
-                self.job.detached = self.job.detached.saturating_sub(1);
-                if let Some(run) = self.settle(run, ending, at) {
-                    self.enqueue(Letter::Run(run));
-                }
-            }
-        }
-        self.job.queue.head = self.queue.head();
-    }
-
     pub fn is_changed(&self) -> bool {
-        self.job != *self.before || !self.items.is_empty() || self.queue.is_changed()
+        self.job != *self.before || !self.items.is_empty() || self.lines.iter().any(Line::is_changed)
     }
 
     /// The write that an operator's command commits, on condition of the version that was read.
@@ -92,28 +97,34 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn propose(mut self, expect: Option<Version>, tokens: &mut Tokens) -> Proposal {
+        self.subscribe(expect.is_none());
         let version = tokens.version();
         self.job.serial = self.job.serial.wrapping_add(1);
         let mut items = self.items;
-        self.queue.write_to(&mut items, version);
+        self.lines.into_iter().for_each(|line| line.write_to(&mut items, version));
+        items.extend(self.memos.into_iter().map(|(run, memo)| {
+            Item::Record(match memo {
+                Some((memo, expires)) => Change::Put(memo.record(&run, version, expires)),
+                None => Change::Delete(Memo::id(&run)),
+            })
+        }));
         let seated_before = self.before.run.as_ref().map(|run| &run.row);
         let seated = self.job.run.as_ref().map(|run| &run.row).filter(|row| Some(*row) != seated_before);
         items.extend(seated.cloned().map(Item::History));
-        for run in &self.detached {
-            items.extend([Item::Record(Change::Put(run.detached(version))), Item::History(run.row.clone())]);
+        for record in &self.detached {
+            items.extend([Item::Record(Change::Put(record.record(version))), Item::History(record.run.row.clone())]);
         }
         let pruned = self.job.rows.pruned != self.before.rows.pruned;
-        let policy = self.job.policy();
         Proposal {
             write: Write { expect, change: Change::Put(self.job.record(version)), items },
             prune: pruned.then(|| Retention {
                 job: self.job.name.clone(),
-                keep: policy.history,
-                before: self.now - policy.keep_for,
+                keep: self.job.rows_to_keep(),
+                before: self.now - self.job.policy().keep_for,
             }),
             job: self.job,
             version,
-            detached: self.detached.into_iter().map(|run| (run, version)).collect(),
+            detached: self.detached,
             notices: self.notices,
         }
     }
@@ -123,12 +134,18 @@ impl<'a> Draft<'a> {
         if self.job.prune_due().is_none_or(|due| due > self.now) {
             return;
         }
-        let (keep, before) = (self.job.policy().history, self.now - self.job.policy().keep_for);
+        let (keep, before) = (self.job.rows_to_keep(), self.now - self.job.policy().keep_for);
         let rows = &mut self.job.rows;
         let any_left = rows.newest >= Some(before);
         rows.count = if any_left { rows.count.min(keep.into()) } else { 0 };
         rows.oldest = rows.oldest.max(Some(before)).filter(|_| any_left);
         rows.pruned = Some(self.now);
+    }
+
+    /// Another job gets this job's messages in the order in which they were sent.
+    fn send(&mut self, to: &str, message: Message) {
+        let tag = format!("{}/{:016x}/{:08x}", self.job.name, self.job.serial, self.items.len());
+        self.items.push(Mail { to: to.to_owned(), tag, message }.into_item());
     }
 
     fn waiting_row(&self, id: RunId, slots: Slots, origin: Origin, due: Time) -> Run {
@@ -161,6 +178,10 @@ impl<'a> Draft<'a> {
 
 fn one(slot: Time) -> Slots {
     Slots { first: slot, last: slot, count: 1 }
+}
+
+fn slots_of(row: &Run) -> Slots {
+    Slots { first: row.slot, last: row.last_slot, count: row.count }
 }
 
 /// Slot ranges exclude their start, so this is how one begins at `time` itself.

@@ -1,5 +1,7 @@
 //! Which revision of a job is current, while hosts hold different files.
 
+use wasmcron_model::Time;
+
 use super::Draft;
 use crate::stored::FALLBACK_AFTER;
 use crate::{Definition, Notice};
@@ -9,8 +11,11 @@ const MAX_SUPERSEDED: usize = 32;
 /// What the live hosts hold of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hosting {
+    /// One of them is eligible: it holds the current revision, and has the labels.
     Current,
+    /// None holds the current revision, but some hold another.
     OtherRevision,
+    /// None can run the job, nor could under another revision.
     Nothing,
 }
 
@@ -28,6 +33,12 @@ impl Draft<'_> {
             self.account_until_now();
             self.job.skipping = None;
         }
+        if !definition.policy.after.is_empty() && definition.policy.after != self.job.policy().after {
+            self.job.follows_from = self.job.cursor;
+        }
+        if definition.policy.rate != self.job.policy().rate {
+            self.job.flow.rate_free = Time::EPOCH;
+        }
         let replaced = std::mem::replace(&mut self.job.definition, definition.clone()).revision;
         self.job.superseded.retain(|superseded| superseded != revision);
         self.job.superseded.insert(0, replaced);
@@ -38,6 +49,9 @@ impl Draft<'_> {
     pub(crate) fn note_hosting(&mut self, hosting: Hosting) {
         self.job.parked = hosting == Hosting::Nothing && self.is_long_unhosted();
         self.job.unhosted = (hosting != Hosting::Current).then(|| self.job.unhosted.unwrap_or(self.now));
+        if self.job.unhosted.is_none() || self.is_long_unhosted() {
+            self.alert_on_hosting(self.job.unhosted);
+        }
     }
 
     fn is_long_unhosted(&self) -> bool {

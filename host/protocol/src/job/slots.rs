@@ -7,43 +7,83 @@ use wasmcron_model::{Origin, Outcome, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Draft, just_before, one};
-use crate::ids::group_id;
+use crate::ids::range_id;
 use crate::stored::Skipping;
 use crate::{Missed, Notice, Overlap};
 
 const MISSED_AFTER: Duration = Duration::from_secs(10);
 /// Beyond this many slots in line, a job that cannot keep up skips further ones.
-const MAX_QUEUED_SLOTS: u64 = 10_000;
+pub(super) const MAX_QUEUED_SLOTS: u64 = 10_000;
+
+/// Consecutive slots that the calendar treats alike.
+pub(super) struct Stretch {
+    pub slots: Slots,
+    pub excepted: bool,
+}
 
 impl Draft<'_> {
     /// Accounts for every slot that is due, at a cost that does not depend on their number.
     pub(crate) fn account(&mut self) {
+        self.expire_started();
         let Some(schedule) = self.job.policy().schedule.clone() else { return };
         let now = self.now - self.job.delay();
         let Some(due) = schedule.slots(self.job.cursor, now) else { return };
-        let after = std::mem::replace(&mut self.job.cursor, due.last);
+        self.job.cursor = due.last;
         if self.job.paused.is_some() {
             return self.skip(due, Reason::Paused);
         }
 
-        let on_time = now.since(due.last) < MISSED_AFTER;
-        let missed_until = if on_time { just_before(due.last) } else { due.last };
+        let stretches = self.stretches(&schedule, due);
+        let Some(latest) = stretches.iter().rfind(|stretch| !stretch.excepted).map(|stretch| stretch.slots.last) else {
+            return self.skip(due, Reason::Calendar);
+        };
+        let on_time = latest == due.last && now.since(latest) < MISSED_AFTER;
+        let missed_until = if on_time { just_before(latest) } else { latest };
         let too_old_until = just_before(now - self.job.policy().catch_up);
         let dropped_until = match self.job.policy().missed {
+            _ if self.job.policy().grace.is_some() => missed_until,
             Missed::All => too_old_until,
-            Missed::Latest => too_old_until.max(just_before(due.last)),
+            Missed::Latest => too_old_until.max(just_before(latest)),
             Missed::Skip => missed_until,
         };
-        let dropped_until = dropped_until.min(missed_until).max(after);
-        if let Some(dropped) = schedule.slots(after, dropped_until) {
-            self.skip(dropped, Reason::Missed);
+        let (mut missed, mut made_up) = (None::<Slots>, 0);
+        for Stretch { slots, excepted } in stretches {
+            if excepted {
+                self.skip(slots, Reason::Calendar);
+                continue;
+            }
+            let (after, until) = (just_before(slots.first), slots.last.min(missed_until));
+            missed = missed.into_iter().chain(schedule.slots(after, until)).reduce(Slots::followed_by);
+            if let Some(dropped) = schedule.slots(after, dropped_until.min(until)) {
+                self.skip(dropped, Reason::Missed);
+            }
+            if let Some(caught_up) = schedule.slots(dropped_until.max(after), until) {
+                made_up += caught_up.count;
+                self.catch_up(&schedule, caught_up);
+            }
         }
-        if let Some(caught_up) = schedule.slots(dropped_until, missed_until) {
-            self.catch_up(&schedule, caught_up);
+        if let Some(missed) = missed {
+            self.alert_on_missed(missed, made_up);
         }
         if on_time {
-            self.open(due.last);
+            self.open(latest);
         }
+    }
+
+    /// Cuts consecutive slots wherever the calendar begins or ceases to except them.
+    pub(super) fn stretches(&self, schedule: &Schedule, all: Slots) -> Vec<Stretch> {
+        let (mut stretches, mut after) = (Vec::new(), just_before(all.first));
+        while let Some(slot) = schedule.next_after(after).filter(|slot| *slot <= all.last) {
+            let (until, excepted) = match self.job.policy().except.next_window(slot) {
+                Some(window) if window.start <= slot => (just_before(window.end), true),
+                Some(window) => (just_before(window.start), false),
+                None => (all.last, false),
+            };
+            let until = until.clamp(slot, all.last);
+            stretches.extend(schedule.slots(after, until).map(|slots| Stretch { slots, excepted }));
+            after = until;
+        }
+        stretches
     }
 
     /// Accounts for slots up to this very instant, even those that jitter still holds back.
@@ -52,9 +92,13 @@ impl Draft<'_> {
         if let Some(schedule) = self.job.policy().schedule.clone()
             && let Some(held_back) = schedule.slots(self.job.cursor, self.now)
         {
-            match self.job.paused {
-                Some(_) => self.skip(held_back, Reason::Paused),
-                None => self.catch_up(&schedule, held_back),
+            for Stretch { slots, excepted } in self.stretches(&schedule, held_back) {
+                match self.job.paused {
+                    Some(_) => self.skip(slots, Reason::Paused),
+                    None if excepted => self.skip(slots, Reason::Calendar),
+                    None if self.job.policy().grace.is_some() => self.skip(slots, Reason::Missed),
+                    None => self.catch_up(&schedule, slots),
+                }
             }
         }
         self.job.cursor = self.job.cursor.max(self.now);
@@ -67,26 +111,27 @@ impl Draft<'_> {
 
     /// Applies the overlap policy to a slot that is on time.
     fn open(&mut self, slot: Time) {
+        if let Some(grace) = self.job.policy().grace {
+            self.job.skipping = None;
+            return self.unpinged(slot, grace);
+        }
         let overlap = self.job.policy().overlap;
         // Working off a backlog must not cost the fresh slots, so they wait behind such a run.
-        let backlog_is_open = self.job.run.as_ref().is_some_and(|run| self.is_backlog(&run.row));
-        let overlaps = !self.job.admits() && !backlog_is_open;
+        let overlaps = !self.job.flow.backlog && (self.job.open_runs() > 0 || self.job.queue.slots > 0);
         if (overlaps && overlap == Overlap::Skip) || self.job.queue.slots >= MAX_QUEUED_SLOTS {
             return self.skip(one(slot), Reason::Overlap);
         }
         if overlaps && overlap == Overlap::Replace {
             self.interrupt_seated(Outcome::Replaced);
+            let others = self.job.detached > 0 || self.job.admitted.letters > 0;
+            self.job.flow.replacing = self.job.flow.replacing.or(others.then_some(self.job.serial));
         }
         self.job.skipping = None;
         self.enqueue_slot(slot, Origin::Schedule, slot);
     }
 
-    /// The one slot that `missed = "latest"` makes up is just a late run, not a backlog.
-    fn is_backlog(&self, row: &Run) -> bool {
-        row.origin == Origin::Backfill || (row.origin == Origin::CatchUp && self.job.policy().missed == Missed::All)
-    }
-
-    fn skip(&mut self, slots: Slots, reason: Reason) {
+    pub(super) fn skip(&mut self, slots: Slots, reason: Reason) {
+        self.tell_dependents_of_failure(slots, Origin::Schedule);
         let skipping = match self.job.skipping.take().filter(|skipping| skipping.reason == reason) {
             Some(Skipping { id, slots: earlier, .. }) => {
                 // The row exists, and `close` is about to count it again.
@@ -96,7 +141,7 @@ impl Draft<'_> {
             }
             None => {
                 self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason });
-                Skipping { id: group_id(self.namespace, &self.job.name, slots.first, self.job.serial), slots, reason }
+                Skipping { id: range_id(self.namespace, &self.job.name, slots.first, self.job.serial), slots, reason }
             }
         };
         let row = self.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);

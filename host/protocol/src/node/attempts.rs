@@ -1,15 +1,38 @@
 //! This host's own attempts, from the store's grant to the record of their end.
 
-use wasmcron_model::{Outcome, RecordId};
+use wasmcron_model::{Item, Kind, Outcome, Progress, RecordId, Run};
 
-use super::cell::{Claim, Local};
+use super::cell::{Cell, Claim, Known, Local};
 use super::{AttemptId, Command, Node, Save, Start};
-use crate::stored::Ending;
+use crate::Policy;
+use crate::stored::{Ending, JobRecord, Mail};
 
 impl Node {
     /// How many more attempts this host may claim.
     pub(super) fn room(&self) -> usize {
         (self.settings.concurrency as usize).saturating_sub(self.running.len() + self.reserved)
+    }
+
+    /// The same for one job, which may have a limit of its own. `planning` is out of the map.
+    pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Cell) -> usize {
+        let Some(limit) = policy.per_host else { return self.room() };
+        let cells = self.cells.get(&JobRecord::id(job)).into_iter().chain(self.run_cells(job).map(|(_, cell)| cell));
+        (limit as usize).saturating_sub(cells.chain([planning]).map(Cell::load).sum()).min(self.room())
+    }
+
+    fn run_cells(&self, job: &str) -> impl Iterator<Item = (&RecordId, &Cell)> {
+        // A slash is followed by a zero in byte order.
+        self.cells.range(RecordId::new(Kind::Run, format!("{job}/"))..RecordId::new(Kind::Run, format!("{job}0")))
+    }
+
+    /// Aborts this host's attempts of a job that are in records created no later than `serial`.
+    pub(super) fn replace(&mut self, job: &str, serial: u64) {
+        let is_replaced = |cell: &Cell| matches!(&cell.known, Known::Run(_, record) if record.serial <= serial);
+        let replaced: Vec<_> = self.run_cells(job).filter(|(_, cell)| is_replaced(cell)).map(|(id, _)| id.clone()).collect();
+        for id in replaced {
+            let locals = self.cells.get_mut(&id).into_iter().flat_map(|cell| &mut cell.attempts);
+            self.commands.extend(locals.filter_map(|local| local.abort(Outcome::Replaced)));
+        }
     }
 
     /// Starts the attempt in a record if this host proposed it. One that it can no longer start is
@@ -32,7 +55,7 @@ impl Node {
             && run.mark.is_none();
         if can_start {
             self.running.insert(self.last_attempt, id.clone());
-            self.commands.push(Command::Start(Start {
+            self.commands.push(Command::Start(Box::new(Start {
                 attempt: self.last_attempt,
                 host: claim.holder.clone(),
                 job: run.row.job.clone(),
@@ -43,7 +66,11 @@ impl Node {
                 shard: run.row.shard,
                 number: attempt.number,
                 fence: claim.fence,
-            }));
+                shards: run.shards,
+                parameter: run.parameter.clone(),
+                step: run.steps,
+                logged: run.logged,
+            })));
         }
         let ended = (!can_start).then(|| (Ending::UNSTARTED, self.time()));
         let local = Local { id: self.last_attempt, claim, aborted: false, ended, saves: Vec::new() };
@@ -79,6 +106,25 @@ impl Node {
         match self.running.get(&attempt).cloned() {
             Some(id) => self.update(&id, attempt, |local| local.saves.push(save)),
             None => self.commands.extend(answers([save], false)),
+        }
+    }
+
+    /// An attempt's history row, unless it has been superseded.
+    fn row_of(&self, attempt: AttemptId) -> Option<Run> {
+        let cell = self.cells.get(self.running.get(&attempt)?)?;
+        cell.current_attempt().filter(|local| local.id == attempt).and(cell.known.run()).map(|run| run.row.clone())
+    }
+
+    pub(super) fn progress(&mut self, attempt: AttemptId, progress: Progress) {
+        if let Some(mut row) = self.row_of(attempt) {
+            row.attempts.iter_mut().last().into_iter().for_each(|attempt| attempt.progress = Some(progress));
+            self.save(attempt, Save { item: Item::History(row), ticket: None });
+        }
+    }
+
+    pub(super) fn slow(&mut self, attempt: AttemptId) {
+        if let Some(row) = self.row_of(attempt) {
+            self.save(attempt, Save { item: Mail::slow(&row), ticket: None });
         }
     }
 

@@ -2,9 +2,10 @@
 
 use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
 
+use super::agenda::Rank;
 use super::{AttemptId, RequestId, Save};
-use crate::HostId;
-use crate::stored::{CatalogRecord, Ending, JobRecord, Letter, OpenRun, Unreadable, decode};
+use crate::{HostId, Inbox, Uptime};
+use crate::stored::{CatalogRecord, Ending, JobRecord, OpenRun, RunRecord, Unreadable, decode};
 
 #[derive(Default)]
 pub(super) struct Cell {
@@ -26,11 +27,19 @@ pub(super) struct Cell {
     pub dirty: bool,
     pub starved: bool,
     pub timer: Option<Time>,
+    /// Its place in those lists.
+    pub priority: i32,
+    pub waiting_since: Option<Uptime>,
 
     /// A message is waiting in this job's inbox.
     pub has_mail: bool,
+    /// Mail and queued runs are read in turn.
+    pub read_mail_last: bool,
     /// The front of the inbox, read after `known`.
-    pub inbox: Option<Vec<Letter>>,
+    pub inbox: Option<Box<Inbox>>,
+    /// The room that is kept for the run at that front until the cell is planned. Were it given up with
+    /// the reply, two jobs on a full host could take it from each other for ever.
+    pub reserved: usize,
 
     /// Attempts that this host proposed in writes whose fate it does not know yet.
     pub claims: Vec<Claim>,
@@ -44,7 +53,7 @@ pub(super) enum Known {
     #[default]
     Missing,
     Job(Version, Box<JobRecord>),
-    Run(Version, Box<OpenRun>),
+    Run(Version, Box<RunRecord>),
     /// This host's own catalog record, by its hash.
     Catalog(Version, String),
     Unreadable,
@@ -92,7 +101,7 @@ impl Known {
     pub fn run(&self) -> Option<&OpenRun> {
         match self {
             Known::Job(_, job) => job.run.as_ref(),
-            Known::Run(_, run) => Some(run),
+            Known::Run(_, record) => Some(&record.run),
             _ => None,
         }
     }
@@ -110,6 +119,19 @@ impl Known {
 impl Cell {
     pub fn unread() -> Cell {
         Cell { stale: true, ..Cell::default() }
+    }
+
+    pub fn rank(&self, now: Uptime) -> Rank {
+        Rank::new(self.waiting_since.unwrap_or(now), self.priority)
+    }
+
+    pub fn has_saves(&self) -> bool {
+        self.current_attempt().is_some_and(|local| !local.saves.is_empty())
+    }
+
+    /// The attempts here that run, or may be about to.
+    pub fn load(&self) -> usize {
+        self.attempts.iter().filter(|local| local.ended.is_none()).count() + usize::from(!self.claims.is_empty())
     }
 
     /// This host's attempt, if it is the one that the record names.

@@ -7,9 +7,9 @@ use std::time::Duration;
 use wasmcron_model::{Change, Item, Record, RecordId, Snapshot, Version, Write};
 
 use crate::ids::spread;
-use crate::job::Hosting;
+use crate::job::{Candidate, Hosting};
 use crate::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
-use crate::{HostId, Tokens, Uptime};
+use crate::{Definition, HostId, Labels, Tokens, Uptime};
 
 /// How long a lease that is over stays on show.
 const FORGET_AFTER: Duration = Duration::from_secs(300);
@@ -38,10 +38,21 @@ struct Member {
 struct Peer {
     host: HostId,
     weight: u64,
+    labels: Labels,
     catalog: Arc<CatalogRecord>,
 }
 
+impl Peer {
+    fn is_eligible(&self, job: &str, definition: &Definition) -> bool {
+        self.catalog.jobs.get(job) == Some(&definition.revision) && definition.policy.accepts(&self.labels)
+    }
+}
+
 impl Member {
+    fn is_live(&self) -> bool {
+        self.lease.state == LeaseState::Live
+    }
+
     fn catalog_is_current(&self) -> bool {
         self.catalog.as_ref().is_some_and(|catalog| self.lease.catalog.as_ref() == Some(&catalog.hash))
     }
@@ -68,7 +79,7 @@ impl Fleet {
 
         let missing_before = std::mem::take(&mut self.missing);
         self.dead.clear();
-        for holder in snapshot.holders.iter().map(|holder| HostId::from(holder.as_str())) {
+        for holder in snapshot.holders.iter().filter_map(|holder| HostId::of_holder(holder)) {
             let is_dead = match self.members.get(&holder) {
                 Some(member) => member.lease.state.is_over(),
                 None => {
@@ -126,11 +137,11 @@ impl Fleet {
     pub fn regroup(&mut self, own: Option<&HostId>) -> bool {
         let others = || {
             let members = self.members.iter();
-            members.filter(|(host, member)| Some(*host) != own && member.lease.state == LeaseState::Live)
+            members.filter(|(host, member)| Some(*host) != own && member.is_live())
         };
         let complete = others().all(|(_, member)| member.catalog_is_current());
         let peer = |(host, member): (&HostId, &Member)| {
-            Some(Peer { host: host.clone(), weight: weight(host), catalog: member.catalog.clone()? })
+            Some(Peer { host: host.clone(), weight: weight(host), labels: member.lease.labels.clone(), catalog: member.catalog.clone()? })
         };
         let peers: Vec<Peer> = others().filter_map(peer).collect();
         let identity = |peer: &Peer| (peer.host.clone(), peer.catalog.hash.clone());
@@ -141,21 +152,40 @@ impl Fleet {
 
     /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts
     /// that both think themselves preferred are told apart by the store.
-    pub fn prefers(&self, own: &HostId, job: &str, revision: &str) -> bool {
+    pub fn prefers(&self, own: &HostId, job: &str, definition: &Definition) -> bool {
         let own_score = spread(job, weight(own));
-        let outranks = |peer: &Peer| spread(job, peer.weight) > own_score;
-        !self.peers.iter().any(|peer| outranks(peer) && peer.catalog.jobs.get(job).is_some_and(|held| held == revision))
+        !self.peers.iter().any(|peer| spread(job, peer.weight) > own_score && peer.is_eligible(job, definition))
     }
 
-    /// What the other hosts hold of a job, or `None` while that is not known.
-    pub fn hosting(&self, job: &str, revision: &str) -> Option<Hosting> {
-        let mut held = self.peers.iter().filter_map(|peer| peer.catalog.jobs.get(job)).peekable();
-        let any = held.peek().is_some();
-        match held.any(|held| held == revision) {
-            true => Some(Hosting::Current),
-            false if any => self.complete.then_some(Hosting::OtherRevision),
-            false => self.complete.then_some(Hosting::Nothing),
+    /// The eligible hosts with this one, by id. `None` while a catalog that a host points to is unread.
+    pub fn candidates(&self, own: &HostId, load: u32, job: &str, definition: &Definition) -> Option<Vec<Candidate>> {
+        let is_unread = |member: &Member| member.is_live() && member.lease.catalog.is_some() && member.catalog.is_none();
+        if self.members.iter().any(|(host, member)| host != own && is_unread(member)) {
+            return None;
         }
+        let candidate = |peer: &Peer| {
+            Candidate { host: peer.host.clone(), load: self.members.get(&peer.host).map_or(0, |member| member.lease.load) }
+        };
+        let mut candidates: Vec<_> = self.peers.iter().filter(|peer| peer.is_eligible(job, definition)).map(candidate).collect();
+        let place = candidates.partition_point(|candidate| candidate.host < *own);
+        candidates.insert(place, Candidate { host: own.clone(), load });
+        Some(candidates)
+    }
+
+    /// Whether a host is live, and not known to lack this revision.
+    pub fn may_hold(&self, host: &HostId, job: &str, revision: &str) -> bool {
+        let lacks = |catalog: &Arc<CatalogRecord>| catalog.jobs.get(job).is_none_or(|held| held != revision);
+        self.members.get(host).is_some_and(|member| member.is_live() && !member.catalog.as_ref().is_some_and(lacks))
+    }
+
+    /// What the fleet holds of a job that this host cannot run, or `None` while that is not known.
+    pub fn hosting(&self, job: &str, current: &Definition, own_revision: Option<&String>) -> Option<Hosting> {
+        if self.peers.iter().any(|peer| peer.is_eligible(job, current)) {
+            return Some(Hosting::Current);
+        }
+        let held = || self.peers.iter().filter_map(|peer| peer.catalog.jobs.get(job)).chain(own_revision);
+        let only_others = held().next().is_some() && held().all(|revision| *revision != current.revision);
+        self.complete.then_some(if only_others { Hosting::OtherRevision } else { Hosting::Nothing })
     }
 }
 

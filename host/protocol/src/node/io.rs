@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Origin, Outcome, Poll, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time, Write,
+    Item, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time, Write,
 };
 use wasmcron_schedule::Slots;
 
@@ -27,6 +27,10 @@ pub enum Event {
     /// Each request gets exactly one reply.
     Replied(RequestId, Result<Reply, StoreFailed>),
     Save(AttemptId, Save),
+    /// Saves the attempt's history row with this progress in it.
+    Progress(AttemptId, Progress),
+    /// The attempt has outlasted its job's `alert.slow`.
+    Slow(AttemptId),
     /// Each started attempt ends exactly once, when it can no longer act.
     Ended(AttemptId, Ending),
     /// Claim nothing more, and hand over whatever still runs after `grace`. May be repeated with less.
@@ -38,17 +42,21 @@ pub enum Event {
 #[derive(Clone, Debug)]
 pub enum Command {
     Ask(RequestId, Request),
-    Start(Start),
+    Start(Box<Start>),
     Abort(AttemptId, Outcome),
     /// The save with this ticket is in the store, or was refused because its attempt is superseded.
     Saved {
         ticket: u64,
         accepted: bool,
     },
+    /// An [`Alert`](crate::stored::Alert) is due. Every poll says so again until some host claims it.
+    Deliver(Box<Record>),
     /// Best effort: it has no reply.
     Prune(Retention),
     /// For [`Keeper::advertise`](crate::Keeper::advertise).
     Advertise(String),
+    /// For [`Keeper::report_load`](crate::Keeper::report_load).
+    ReportLoad(u32),
     Notice(Notice),
     /// Nothing runs and everything is recorded, so the lease can be released.
     Stopped,
@@ -93,8 +101,13 @@ pub struct Start {
     pub origin: Origin,
     pub slot: Time,
     pub shard: u32,
+    pub shards: u32,
+    pub parameter: Option<String>,
     pub number: u32,
     pub fence: u64,
+    /// How many of the run's earlier attempts ended with more to do, and how much they all logged.
+    pub step: u32,
+    pub logged: u64,
 }
 
 /// A checkpoint, a state key or a piece of log. It lands only while its attempt is the run's latest,

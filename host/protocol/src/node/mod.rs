@@ -5,6 +5,7 @@
 //! dirty cell with what should be, and writes the difference. So no step depends on knowing what
 //! became of an earlier write, and a lost reply needs no code of its own beyond reading again.
 
+mod agenda;
 mod attempts;
 mod cell;
 mod fleet;
@@ -14,11 +15,12 @@ mod plan;
 mod polling;
 mod replies;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Time, Write};
 
+use agenda::{Agenda, List};
 use cell::Cell;
 use fleet::Fleet;
 pub use io::{AttemptId, Command, Event, Notice, Reply, Request, RequestId, Save, Start, StoreFailed};
@@ -26,8 +28,8 @@ use offers::Offers;
 use plan::{Plan, Staged};
 use polling::Polling;
 
-use crate::stored::{CatalogRecord, JobRecord, Letter};
-use crate::{HostId, Tokens, Uptime};
+use crate::stored::{CatalogRecord, JobRecord, Lane};
+use crate::{HostId, Inbox, Labels, Tokens, Uptime};
 
 const MAX_BATCH_WRITES: usize = 256;
 const MAX_BATCH_BYTES: usize = 2 << 20;
@@ -37,6 +39,7 @@ const MAX_READS_IN_FLIGHT: usize = 16;
 
 pub struct NodeSettings {
     pub namespace: String,
+    pub labels: Labels,
     /// The most attempts that run at once.
     pub concurrency: u32,
     /// Must differ between processes.
@@ -58,8 +61,7 @@ pub struct Node {
     polling: Polling,
 
     cells: BTreeMap<RecordId, Cell>,
-    dirty: VecDeque<RecordId>,
-    starved: VecDeque<RecordId>,
+    agenda: Agenda,
     timers: BTreeSet<(Time, RecordId)>,
     /// The last request that had gone out when every cell was last marked stale.
     refreshed: RequestId,
@@ -69,6 +71,7 @@ pub struct Node {
     last_attempt: AttemptId,
     /// Room that is promised to the claims in flight.
     reserved: usize,
+    reported_load: usize,
 
     pending: BTreeMap<RequestId, Purpose>,
     last_request: RequestId,
@@ -92,12 +95,20 @@ enum Purpose {
     },
     Commit(Vec<Staged>),
     Get(Vec<RecordId>),
-    Inbox(RecordId),
+    Inbox(Reading),
     /// Finds the records that name a holder.
-    Sweep(HostId),
+    Sweep(String),
     Catalogs,
     /// Writes that the next poll would propose again; for each, the host that it revokes.
     Chores(Vec<Option<HostId>>),
+}
+
+/// A job's inbox on its way in.
+struct Reading {
+    job: RecordId,
+    lane: Lane,
+    /// The page, and the further records that were asked for.
+    so_far: Option<(Box<Inbox>, Vec<RecordId>)>,
 }
 
 #[derive(Default)]
@@ -128,14 +139,14 @@ impl Node {
             fleet: Fleet::default(),
             polling: Polling::default(),
             cells: BTreeMap::new(),
-            dirty: VecDeque::new(),
-            starved: VecDeque::new(),
+            agenda: Agenda::default(),
             timers: BTreeSet::new(),
             refreshed: RequestId::default(),
             reported_unreadable: BTreeSet::new(),
             running: BTreeMap::new(),
             last_attempt: AttemptId(0),
             reserved: 0,
+            reported_load: 0,
             pending: BTreeMap::new(),
             last_request: RequestId::default(),
             backoff: Backoff::default(),
@@ -159,7 +170,11 @@ impl Node {
                 let ids: Vec<_> =
                     changed.iter().map(|(name, _)| name).chain(&removed).map(|name| JobRecord::id(name)).collect();
                 self.offers.update(changed, &removed, errors);
-                ids.iter().for_each(|id| self.reread(id));
+                for id in &ids {
+                    let priority = self.offers.get(&id.key).map_or(0, |offer| offer.definition.policy.priority);
+                    let cell = self.touch(id);
+                    (cell.stale, cell.priority) = (true, priority);
+                }
                 self.publish_catalog();
             }
             Event::LeaseHeld { host, deadline } => {
@@ -180,6 +195,8 @@ impl Node {
             }
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
             Event::Save(attempt, save) => self.save(attempt, save),
+            Event::Progress(attempt, progress) => self.progress(attempt, progress),
+            Event::Slow(attempt) => self.slow(attempt),
             Event::Ended(attempt, ending) => self.ended(attempt, ending),
             Event::Stop { grace } => match self.phase {
                 Phase::Working => self.phase = Phase::Stopping { hand_over: now + grace },
@@ -199,6 +216,9 @@ impl Node {
         if self.clock.is_some() {
             self.fire_timers();
             while self.may_ask() && self.send_batch() {}
+        }
+        if self.offers.any_least_busy && std::mem::replace(&mut self.reported_load, self.running.len()) != self.running.len() {
+            self.commands.push(Command::ReportLoad(self.running.len() as u32));
         }
         if !matches!(self.phase, Phase::Working | Phase::Stopped) && self.is_drained() {
             self.phase = Phase::Stopped;
@@ -235,7 +255,7 @@ impl Node {
             Purpose::Get(ids) => ids.iter().any(at_stake),
             _ => false,
         };
-        self.running.is_empty() && !self.pending.values().any(is_awaited) && !self.dirty.iter().any(at_stake)
+        self.running.is_empty() && !self.pending.values().any(is_awaited) && !self.agenda.dirty().any(at_stake)
     }
 
     fn ask(&mut self, request: Request, purpose: Purpose) {
@@ -266,10 +286,11 @@ impl Node {
                 Plan::Write(write, stage) => {
                     bytes += size(&write);
                     writes.push(*write);
-                    staged.push(stage);
+                    staged.push(*stage);
                 }
-                Plan::ReadInbox => {
-                    self.ask(Request::Scan(Letter::first_page(&id.key)), Purpose::Inbox(id));
+                Plan::ReadInbox(lane, _) => {
+                    let page = Request::Scan(lane.first_page(&id.key));
+                    self.ask(page, Purpose::Inbox(Reading { job: id, lane, so_far: None }));
                     if !self.may_ask() {
                         break;
                     }
@@ -285,13 +306,10 @@ impl Node {
         more
     }
 
-    /// Jobs that waited for room come first, so that a full host serves all in turn.
     fn next_dirty(&mut self) -> Option<RecordId> {
-        let starved = if self.room() > 0 { self.starved.pop_front() } else { None };
-        let was_starved = starved.is_some();
-        let id = starved.or_else(|| self.dirty.pop_front())?;
+        let (list, id) = self.agenda.pop(self.room() > 0)?;
         if let Some(cell) = self.cells.get_mut(&id) {
-            *(if was_starved { &mut cell.starved } else { &mut cell.dirty }) = false;
+            *(if list == List::Starved { &mut cell.starved } else { &mut cell.dirty }) = false;
         }
         Some(id)
     }
@@ -300,7 +318,7 @@ impl Node {
     fn touch(&mut self, id: &RecordId) -> &mut Cell {
         let cell = self.cells.entry(id.clone()).or_insert_with(Cell::unread);
         if !std::mem::replace(&mut cell.dirty, true) {
-            self.dirty.push_back(id.clone());
+            self.agenda.push(List::Dirty, cell.rank(self.now), id.clone());
         }
         cell
     }
@@ -308,12 +326,22 @@ impl Node {
     fn touch_all(&mut self) {
         for (id, cell) in self.cells.iter_mut().filter(|(_, cell)| !cell.dirty) {
             cell.dirty = true;
-            self.dirty.push_back(id.clone());
+            self.agenda.push(List::Dirty, cell.rank(self.now), id.clone());
         }
     }
 
-    fn reread(&mut self, id: &RecordId) {
-        self.touch(id).stale = true;
+    /// Comes back to a cell at `wake`, and, if it has something to start, when there is room.
+    fn wait(&mut self, id: &RecordId, cell: &mut Cell, wake: Option<Time>, wants_room: bool) {
+        let timer = wake.filter(|wake| *wake > self.time());
+        if cell.timer != timer {
+            cell.timer.map(|old| self.timers.remove(&(old, id.clone())));
+            self.timers.extend(timer.map(|timer| (timer, id.clone())));
+            cell.timer = timer;
+        }
+        cell.waiting_since = (wants_room && self.room() == 0).then(|| cell.waiting_since.unwrap_or(self.now));
+        if cell.waiting_since.is_some() && !std::mem::replace(&mut cell.starved, true) {
+            self.agenda.push(List::Starved, cell.rank(self.now), id.clone());
+        }
     }
 
     fn reread_all(&mut self) {

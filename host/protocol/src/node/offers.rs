@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::Definition;
+use crate::{Definition, Route};
 use crate::stored::{CatalogRecord, LoadError};
 
 #[derive(Default)]
@@ -13,6 +13,8 @@ pub(super) struct Offers {
     removed: BTreeMap<String, String>,
     /// `None` until the jobs directory has been read.
     pub catalog: Option<Arc<CatalogRecord>>,
+    /// Whether other hosts need to know how busy this one is.
+    pub any_least_busy: bool,
 }
 
 pub(super) struct Offer {
@@ -34,6 +36,7 @@ impl Offers {
             let changed_to = pending || before.is_some_and(|revision| revision != definition.revision);
             self.jobs.insert(name, Offer { definition, changed_to, standing_by: false });
         }
+        self.any_least_busy = self.jobs.values().any(|offer| offer.definition.policy.route == Route::LeastBusy);
         let revisions = self.jobs.iter().map(|(name, offer)| (name.clone(), offer.definition.revision.clone()));
         self.catalog = Some(Arc::new(CatalogRecord::new(revisions.collect(), errors)));
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Kind, Poll, Scan, Snapshot, Write};
 
-use super::{Backoff, Node, Phase, Purpose, Request, RequestId};
+use super::{Backoff, Command, Node, Phase, Purpose, Request, RequestId};
 use crate::stored::owner;
 use crate::{HostId, Uptime};
 
@@ -66,7 +66,7 @@ impl Node {
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
             for record in &snapshot.due {
-                if self.cells.get(&record.id).is_some_and(|cell| !cell.attempts.is_empty()) {
+                if self.cells.get(&record.id).is_some_and(|cell| record.id.kind == Kind::Job || !cell.attempts.is_empty()) {
                     self.overhear(request, record, snapshot.now);
                 }
             }
@@ -82,6 +82,7 @@ impl Node {
                     let change = Change::Delete(record.id.clone());
                     chores.push(Write { expect: Some(record.version), change, items: Vec::new() });
                 }
+                Kind::Alert => self.commands.push(Command::Deliver(Box::new(record.clone()))),
                 Kind::Lease | Kind::Catalog | Kind::State => {}
             }
         }
@@ -114,23 +115,20 @@ impl Node {
         }
     }
 
-    /// Looks for the records of dead holders. This repeats for as long as any names them, because a
-    /// claim can land after its host died.
+    /// Looks for this host's invitations, and for the records of dead holders. That repeats for as
+    /// long as any names them, because a claim can land after its host died.
     fn sweep(&mut self, snapshot: &Snapshot) {
-        let mut holders: Vec<HostId> = self.fleet.dead().iter().cloned().collect();
-        if let Some((own, _)) = &self.lease
-            && self.now >= self.polling.next_own_sweep
-            && snapshot.holders.iter().any(|holder| holder == own.as_str())
-        {
-            self.polling.next_own_sweep = self.now + OWN_SWEEP_INTERVAL;
-            holders.push(own.clone());
+        let mut holders: Vec<String> = self.fleet.dead().iter().map(HostId::to_string).collect();
+        if let Some((own, _)) = &self.lease {
+            holders.extend(Some(own.as_invitee()).filter(|invitee| snapshot.holders.contains(invitee)));
+            if self.now >= self.polling.next_own_sweep && snapshot.holders.iter().any(|holder| holder == own.as_str()) {
+                self.polling.next_own_sweep = self.now + OWN_SWEEP_INTERVAL;
+                holders.push(own.to_string());
+            }
         }
         for holder in holders {
             if !self.pending.values().any(|purpose| matches!(purpose, Purpose::Sweep(asked) if *asked == holder)) {
-                self.ask(
-                    Request::Scan(Scan::Holder { holder: holder.to_string(), limit: SWEEP_PAGE }),
-                    Purpose::Sweep(holder),
-                );
+                self.ask(Request::Scan(Scan::Holder { holder: holder.clone(), limit: SWEEP_PAGE }), Purpose::Sweep(holder));
             }
         }
     }

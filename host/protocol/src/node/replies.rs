@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Kind, Record, RecordId, Time};
+use wasmcron_model::{Record, RecordId, Time};
 
 use super::cell::Known;
 use super::plan::Staged;
-use super::{Command, Node, Notice, Purpose, Reply, RequestId};
-use crate::stored::{Letter, OpenRun, Unreadable, decode, owner};
+use super::{Command, Node, Notice, Purpose, Reading, Reply, Request, RequestId};
+use crate::Inbox;
+use crate::stored::{Lane, Unreadable};
 
 impl Node {
     /// A reply of the wrong shape counts as none.
@@ -31,8 +32,11 @@ impl Node {
                 }
             }
             (Purpose::Get(ids), _) => ids.iter().for_each(|id| self.forget(id)),
-            (Purpose::Inbox(id), Some(Reply::Records(records))) => self.read_inbox(&id, &records),
-            (Purpose::Inbox(id), _) => self.touch(&id).busy = false,
+            (Purpose::Inbox(reading), Some(Reply::Records(records))) => self.read_inbox(reading, &records),
+            (Purpose::Inbox(reading), _) => {
+                let cell = self.touch(&reading.job);
+                (cell.busy, cell.has_mail) = (false, cell.has_mail || reading.lane == Lane::Admitted);
+            }
             (Purpose::Sweep(_), Some(Reply::Records(records))) => {
                 records.iter().for_each(|record| self.overhear(request, record, self.time()));
             }
@@ -51,27 +55,26 @@ impl Node {
 
     /// `won` is `None` when the reply was lost.
     fn committed(&mut self, staged: Staged, won: Option<bool>) {
-        self.reserved -= staged.claims();
+        self.reserved -= staged.reserved;
         let id = staged.id.clone();
         let cell = self.touch(&id);
         (cell.busy, cell.doubt) = (false, won.is_none());
+        cell.has_mail |= staged.delivers && won != Some(true);
         let Some(won) = won else { return };
 
         // The version has moved, so no earlier write can land now, and reading settles their claims.
         let mut children = std::mem::take(&mut cell.children);
         if won {
-            for (run, version) in staged.detached {
-                let child = OpenRun::detached_id(&run.row);
+            for (record, version) in staged.children {
+                let child = record.id();
                 children.retain(|other| *other != child);
                 self.touch(&child).busy = false;
-                self.know(&child, Known::Run(version, Box::new(run)), self.time());
+                self.know(&child, Known::Run(version, Box::new(record)), self.time());
             }
             if let Some((attempt, count)) = staged.saves {
                 self.saved(&id, attempt, count);
             }
-            if id.kind == Kind::Run && matches!(staged.after, Known::Missing) {
-                self.touch(&owner(&id)).has_mail = true;
-            }
+            staged.recipients.iter().for_each(|job| self.touch(job).has_mail = true);
             self.commands.extend(staged.notices.into_iter().map(Command::Notice));
             self.commands.extend(staged.prune.map(Command::Prune));
             self.know(&id, staged.after, self.time());
@@ -127,6 +130,11 @@ impl Node {
         {
             self.commands.push(Command::Advertise(hash.clone()));
         }
+        if let Known::Job(_, job) = &known
+            && let Some(serial) = job.flow.replacing
+        {
+            self.replace(&job.name, serial);
+        }
         let last_request = self.last_request;
         let cell = self.touch(id);
         (cell.known, cell.learned, cell.learned_at, cell.inbox) = (known, last_request, at, None);
@@ -134,17 +142,28 @@ impl Node {
         self.review_attempts(id);
     }
 
-    fn read_inbox(&mut self, id: &RecordId, records: &[Record]) {
-        match records.iter().map(decode).collect::<Result<Vec<Letter>, _>>() {
-            Ok(page) => {
-                let cell = self.touch(id);
-                cell.has_mail |=
-                    page.len() >= Letter::PAGE as usize && matches!(page.last(), Some(Letter::Returned { .. }));
-                (cell.busy, cell.inbox) = (false, Some(page));
+    /// Takes in a page of the inbox, and goes on to the records that its messages refer to.
+    fn read_inbox(&mut self, reading: Reading, records: &[Record]) {
+        let inbox = match reading.so_far {
+            None => Inbox::new(reading.lane, records).map(Box::new),
+            Some((mut inbox, asked)) => inbox.learn(&asked, records).map(|()| inbox),
+        };
+        let wanted = inbox.as_ref().map(|inbox| inbox.wanted(&self.settings.namespace)).unwrap_or_default();
+        match inbox {
+            Ok(inbox) if !wanted.is_empty() => {
+                let reading = Reading { so_far: Some((inbox, wanted.clone())), ..reading };
+                return self.ask(Request::Get(wanted), Purpose::Inbox(reading));
+            }
+            Ok(inbox) => {
+                let cell = self.touch(&reading.job);
+                cell.has_mail |= inbox.is_all_mail();
+                (cell.busy, cell.inbox) = (false, Some(inbox));
             }
             Err(unreadable) => {
                 // Left for the next poll to bring up, or this would spin.
-                self.cells.entry(id.clone()).or_default().busy = false;
+                let cell = self.cells.entry(reading.job).or_default();
+                cell.busy = false;
+                self.reserved -= std::mem::take(&mut cell.reserved);
                 self.report(unreadable);
             }
         }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Record, RecordId, Time, Version, keywords};
 
 use super::encode;
-use crate::HostId;
+use crate::{HostId, Labels};
 use crate::ids::digest;
 
 keywords! {
@@ -32,8 +32,10 @@ pub struct LeaseRecord {
     pub state: LeaseState,
     /// The hash of the host's [`CatalogRecord`], once it has written one.
     pub catalog: Option<String>,
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     pub concurrency: u32,
+    /// Its running attempts, kept up only while it holds a job that goes to the least busy host.
+    pub load: u32,
     /// The release of wasmcron that the host runs.
     pub release: String,
     /// For people only: expiry never reads a wall clock.

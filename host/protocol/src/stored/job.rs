@@ -1,12 +1,13 @@
 //! A job's record, and when it next needs a host's attention.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, Record, RecordId, RunId, Status, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{OpenRun, encode, is_default};
+use super::{Lane, OpenRun, encode, is_default};
 use crate::ids::spread;
 use crate::{Definition, HostId, Overlap, Policy};
 
@@ -29,7 +30,7 @@ pub struct JobRecord {
     /// Earlier revisions, newest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub superseded: Vec<String>,
-    /// Every slot up to this instant has a history row.
+    /// Every slot of its schedule up to this instant has a history row, and no later slot has run.
     pub cursor: Time,
     /// The fence of the latest attempt.
     pub fence: u64,
@@ -46,8 +47,19 @@ pub struct JobRecord {
     /// Open runs in records of their own, or on their way back from one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detached: u32,
+    /// The lanes of the inbox.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub queue: QueueSummary,
+    pub admitted: LaneSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub queue: LaneSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) flow: Flow,
+    /// The jobs that run after this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dependents: Vec<String>,
+    /// Slots up to this instant belong to an earlier schedule or `after`, and may have run under that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) follows_from: Time,
     /// The skipped row that the next slot joins, if it is skipped for the same reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) skipping: Option<Skipping>,
@@ -58,11 +70,65 @@ pub struct JobRecord {
     pub latest: Option<Latest>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rows: RowSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) alarms: Alarms,
+    /// A monitor's runs that have pinged their start, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started: Vec<Started>,
 }
 
-/// What a job knows of the runs in its inbox without reading it.
+/// What the job's alerts have said.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct QueueSummary {
+#[serde(default)]
+pub(crate) struct Alarms {
+    /// The shards whose latest run failed.
+    pub failing: BTreeSet<u32>,
+    pub no_host: bool,
+    /// When each was last told.
+    pub missed: Option<Time>,
+    pub slow: Option<Time>,
+    /// Each alert moves this on, which bounds their rate.
+    pub spent: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Started {
+    pub(crate) run: OpenRun,
+    pub(crate) pair: Option<String>,
+    /// Of its log.
+    pub(crate) pieces: u32,
+}
+
+/// What the open runs have in common, which decides what may join them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Flow {
+    /// Their number of shards, if that is not one; 0 for broadcasts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shards: Option<u32>,
+    /// If so, a row that never had an attempt may be one shard of a slot whose other shards ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ever_sharded: bool,
+    /// Set while all runs at work are shards of one slot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group: Option<RunId>,
+    /// Whether the run that was admitted last is part of a backlog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backlog: bool,
+    /// All open runs are being replaced. Their records were created no later than this serial.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replacing: Option<u64>,
+    /// The rate lets nothing start before this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_free: Time,
+    /// Where the last run went, for the routes that depend on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_host: Option<HostId>,
+}
+
+/// What a job knows of the runs in one lane of its inbox without reading it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LaneSummary {
     pub letters: u64,
     /// Of those, the slots that wait behind an open run.
     pub slots: u64,
@@ -77,10 +143,12 @@ pub(crate) struct Skipping {
     pub reason: Reason,
 }
 
-/// The run that ended last.
+/// The run that ended last; of a slot's shards, one that failed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Latest {
     pub slot: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shard: u32,
     pub status: Status,
 }
 
@@ -109,11 +177,17 @@ impl JobRecord {
             parked: false,
             run: None,
             detached: 0,
-            queue: QueueSummary::default(),
+            admitted: LaneSummary::default(),
+            queue: LaneSummary::default(),
+            flow: Flow::default(),
+            dependents: Vec::new(),
+            follows_from: Time::EPOCH,
             skipping: None,
             backfilled: None,
             latest: None,
             rows: RowSummary::default(),
+            alarms: Alarms::default(),
+            started: Vec::new(),
         }
     }
 
@@ -125,8 +199,12 @@ impl JobRecord {
         &self.definition.policy
     }
 
-    /// How long after each slot this job starts: its own fixed share of `jitter`.
+    /// How long after each slot this job starts: its own fixed share of `jitter`. For a monitor,
+    /// how long it waits for a ping.
     pub fn delay(&self) -> Duration {
+        if let Some(grace) = self.policy().grace {
+            return grace;
+        }
         let jitter = u64::try_from(self.policy().jitter.as_millis()).unwrap_or(u64::MAX);
         Duration::from_millis(spread(&self.name, 0).checked_rem(jitter).unwrap_or(0))
     }
@@ -137,12 +215,37 @@ impl JobRecord {
     }
 
     pub(crate) fn next_slot_due(&self) -> Option<Time> {
-        self.next_slot().map(|slot| slot + self.delay())
+        earliest([self.next_slot().map(|slot| slot + self.delay()), self.ping_deadline()])
     }
 
-    /// Whether the overlap policy lets one more run begin.
+    /// When the oldest run that has pinged its start must have pinged its end.
+    pub(crate) fn ping_deadline(&self) -> Option<Time> {
+        Some(self.started.first()?.run.row.attempts.last()?.started + self.policy().grace.unwrap_or_default())
+    }
+
+    /// Runs that have been admitted and have not ended.
+    pub fn open_runs(&self) -> u64 {
+        (u64::from(self.run.is_some()) + u64::from(self.detached)).saturating_add(self.admitted.letters)
+    }
+
+    /// Whether the open runs have another number of shards than new ones get, and so hold those up.
+    pub fn is_resharding(&self) -> bool {
+        self.open_runs() > 0 && self.flow.shards.unwrap_or(1) != self.policy().shards.count().unwrap_or(0)
+    }
+
+    /// Runs that have an attempt, or an invitation to one.
+    pub(crate) fn runs_at_work(&self) -> u32 {
+        self.detached.saturating_add(self.run.as_ref().is_some_and(|run| run.holder.is_some()).into())
+    }
+
+    /// Whether the overlap policy lets one more run be admitted.
     pub(crate) fn admits(&self) -> bool {
-        self.policy().overlap == Overlap::Allow || (self.run.is_none() && self.detached == 0)
+        self.open_runs() == 0 || (self.policy().overlap == Overlap::Allow && self.flow.replacing.is_none())
+    }
+
+    /// From when `concurrency` and `rate` let one more attempt begin.
+    pub(crate) fn next_permit(&self) -> Option<Time> {
+        self.policy().concurrency.is_none_or(|limit| self.runs_at_work() < limit).then_some(self.flow.rate_free)
     }
 
     /// When the run in this record can start again. If a deploy has forbidden overlap, it waits for
@@ -151,14 +254,31 @@ impl JobRecord {
         self.run.as_ref()?.row.due.filter(|_| self.policy().overlap == Overlap::Allow || self.detached == 0)
     }
 
+    /// When the first run in a lane can leave it.
+    pub(crate) fn lane_due(&self, lane: Lane) -> Option<Time> {
+        let due = match lane {
+            Lane::Admitted if self.flow.replacing.is_some() => return self.admitted.head.map(|_| Time::EPOCH),
+            Lane::Admitted => self.admitted.head,
+            Lane::Queue => self.queue.head.filter(|_| self.admits()),
+        };
+        Some(due?.max(self.next_permit()?))
+    }
+
     /// When a run that is already open, or in line, can start.
-    fn next_start(&self) -> Option<Time> {
-        earliest([self.seated_due(), self.queue.head.filter(|_| self.admits())])
+    pub(crate) fn next_start(&self) -> Option<Time> {
+        let seated = self.seated_due().zip(self.next_permit()).map(|(due, permit)| due.max(permit));
+        earliest([seated, self.lane_due(Lane::Admitted), self.lane_due(Lane::Queue)])
+    }
+
+    /// A slot's shards are kept whole, since they share the input of the first.
+    pub(crate) fn rows_to_keep(&self) -> u32 {
+        let shards = self.policy().shards.count().filter(|count| *count > 1);
+        self.policy().history.max(shards.max(self.flow.shards).unwrap_or(0))
     }
 
     /// When history is a tenth past one of its limits.
     pub(crate) fn prune_due(&self) -> Option<Time> {
-        let Policy { history, keep_for, .. } = *self.policy();
+        let (history, keep_for) = (self.rows_to_keep(), self.policy().keep_for);
         let too_many = self.rows.newest.filter(|_| self.rows.count > u64::from(history) * 11 / 10);
         let too_old = self.rows.oldest.map(|oldest| oldest + keep_for + keep_for / 10);
         let rested = self.rows.pruned.map_or(Time::EPOCH, |pruned| pruned + PRUNE_AT_MOST_EVERY);
@@ -176,7 +296,7 @@ impl JobRecord {
 
     /// When every host must look at it.
     fn due(&self) -> Option<Time> {
-        if self.run.as_ref().is_some_and(|run| run.mark.is_some()) {
+        if self.run.as_ref().is_some_and(|run| run.mark.is_some()) || self.flow.replacing.is_some() {
             return Some(Time::EPOCH);
         }
         if self.parked {

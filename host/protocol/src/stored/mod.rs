@@ -1,10 +1,13 @@
 //! The bodies of records, as JSON. This is the store format: what one release wrote, every later
 //! one must read.
 
+mod alert;
 mod attachments;
 mod host;
 mod inbox;
 mod job;
+mod memo;
+mod message;
 mod run;
 
 use std::fmt;
@@ -13,12 +16,16 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmcron_model::{Kind, Record, RecordId};
 
+pub use alert::{Alert, Culprit, Incident};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, LOG_PREFIX, LogEntry};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
-pub use inbox::Letter;
-pub(crate) use job::{FALLBACK_AFTER, OVERDUE_AFTER, Skipping};
+pub(crate) use inbox::place;
+pub use inbox::{Lane, Letter, Waiting};
+pub(crate) use job::{FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started};
 pub use job::{JobRecord, Latest};
-pub use run::{Ending, OpenRun, Retry};
+pub(crate) use memo::{Join, Memo, Part, Tally};
+pub use message::{Mail, Message, News};
+pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
 
 /// Where one key of a job's state is kept. An empty key gives the prefix of them all.
 pub fn state_id(job: &str, key: &str) -> RecordId {
@@ -50,10 +57,10 @@ pub fn decode<T: DeserializeOwned>(record: &Record) -> Result<T, Unreadable> {
     serde_json::from_slice(&record.body).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
 }
 
-fn encode(body: &impl Serialize) -> Vec<u8> {
+pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(body).expect("bodies have string keys only, so JSON can express them")
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

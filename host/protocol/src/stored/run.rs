@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Kind, Outcome, Record, RecordId, Run, Time, Version};
+use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Scan, Status, Time, Version};
 
 use super::{encode, is_default};
 use crate::HostId;
+
+/// A run lists its latest attempts only, which keeps its record bounded.
+const MAX_LISTED_ATTEMPTS: usize = 100;
 
 /// It lives in its job's record, in its job's inbox, or, for one attempt, in a record of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,30 +26,110 @@ pub struct OpenRun {
     /// Attempts that count against `takeovers`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: u32,
+    /// How many shards its slot has; 0 until it is admitted.
+    pub shards: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parameter: Option<String>,
+    /// The host that should get its next attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assignee: Option<HostId>,
+    /// A broadcast's run never moves: it is for this host, or after an operator's retry, for this name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pinned: Option<HostId>,
+    /// Attempts that ended with more to do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: u32,
+    /// Bytes of log that its attempts have stored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub logged: u64,
 }
 
 impl OpenRun {
     pub(crate) fn new(row: Run) -> OpenRun {
-        OpenRun { row, holder: None, mark: None, failures: 0, losses: 0 }
+        OpenRun {
+            row,
+            holder: None,
+            mark: None,
+            failures: 0,
+            losses: 0,
+            shards: 0,
+            parameter: None,
+            assignee: None,
+            pinned: None,
+            steps: 0,
+            logged: 0,
+        }
     }
 
     pub(crate) fn fence(&self) -> u64 {
         self.row.attempts.last().map_or(0, |attempt| attempt.fence)
     }
 
-    /// Where a run's latest attempt is kept if it works beside another run. The fence in the key
-    /// means that each such record is created once and deleted once.
-    pub fn detached_id(row: &Run) -> RecordId {
-        let fence = row.attempts.last().map_or(0, |attempt| attempt.fence);
-        RecordId::new(Kind::Run, format!("{}/{}/{fence}", row.job, row.id))
+    /// Opens the next attempt. The clock keeps fences growing even after the store lost its last writes.
+    pub(crate) fn begin(&mut self, host: &HostId, revision: &str, last_fence: u64, now: Time) {
+        let attempts = &mut self.row.attempts;
+        attempts.push(Attempt {
+            number: attempts.last().map_or(1, |attempt| attempt.number.saturating_add(1)),
+            host: host.name().to_owned(),
+            revision: revision.to_owned(),
+            fence: last_fence.saturating_add(1).max(now.micros().unsigned_abs()),
+            started: now,
+            ended: None,
+            outcome: Outcome::Running,
+            error: None,
+            fuel: 0,
+            memory: 0,
+            shards: self.shards,
+            parameter: self.parameter.clone(),
+            progress: attempts.last().and_then(|attempt| attempt.progress),
+            step: self.steps,
+        });
+        attempts.drain(..attempts.len().saturating_sub(MAX_LISTED_ATTEMPTS));
+        (self.row.status, self.row.due, self.holder) = (Status::Running, None, Some(host.clone()));
+    }
+}
+
+/// A run for the length of one attempt, apart from its job's record. A write to the job creates it,
+/// and the write that deletes it sends the run back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunRecord {
+    pub run: OpenRun,
+    /// The job's serial at its creation. As part of the key, it makes sure that no key is used twice.
+    pub serial: u64,
+    /// Tells it from the record that another host proposed at the same serial, in a write that lost.
+    pub author: u32,
+    /// Set until the attempt begins.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invitation: Option<Invitation>,
+}
+
+/// Asks a host, which is not the one that wrote to the job, to begin an attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invitation {
+    pub host: HostId,
+    pub revision: String,
+    pub last_fence: u64,
+    /// From then on any host may send the run back.
+    pub expires: Time,
+}
+
+impl RunRecord {
+    /// Finds the record of this run, if it has one.
+    pub fn find(row: &Run) -> Scan {
+        Scan::Prefix { kind: Kind::Run, prefix: format!("{}/{}/", row.job, row.id), after: None, limit: 1 }
     }
 
-    pub fn detached(&self, version: Version) -> Record {
+    pub(crate) fn id(&self) -> RecordId {
+        RecordId::new(Kind::Run, format!("{}/{}/{}-{:08x}", self.run.row.job, self.run.row.id, self.serial, self.author))
+    }
+
+    pub fn record(&self, version: Version) -> Record {
+        let (invitation, holder) = (self.invitation.as_ref(), self.run.holder.as_ref());
         Record {
-            id: OpenRun::detached_id(&self.row),
+            id: self.id(),
             version,
-            due: self.mark.map(|_| Time::EPOCH),
-            holder: self.holder.as_ref().map(HostId::to_string),
+            due: self.run.mark.map(|_| Time::EPOCH).or(invitation.map(|invitation| invitation.expires)),
+            holder: holder.map(HostId::to_string).or_else(|| invitation.map(|invitation| invitation.host.as_invitee())),
             body: encode(self),
         }
     }
@@ -72,11 +155,25 @@ pub struct Ending {
     pub retry: Retry,
     pub fuel: u64,
     pub memory: u64,
+    /// The handler has more to do, if this attempt succeeded.
+    pub more: bool,
+    pub progress: Option<Progress>,
+    /// Bytes of log that it stored.
+    pub logged: u64,
 }
 
 impl Ending {
-    pub const UNSTARTED: Ending =
-        Ending { outcome: None, result: None, error: None, retry: Retry::ByPolicy, fuel: 0, memory: 0 };
+    pub const UNSTARTED: Ending = Ending {
+        outcome: None,
+        result: None,
+        error: None,
+        retry: Retry::ByPolicy,
+        fuel: 0,
+        memory: 0,
+        more: false,
+        progress: None,
+        logged: 0,
+    };
 
     pub fn new(outcome: Outcome, error: Option<String>) -> Ending {
         Ending { outcome: Some(outcome), error, ..Ending::UNSTARTED }

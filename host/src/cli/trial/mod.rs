@@ -10,14 +10,14 @@ use std::time::Instant;
 use serde::Serialize;
 use tokio::sync::oneshot;
 use wasmcron_catalog::{Catalog, Job};
-use wasmcron_model::{Outcome, duration};
+use wasmcron_model::{Outcome, Progress, duration};
 use wasmcron_protocol::slot_run_id;
 use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
 
 use super::access::Access;
 use super::text::bytes;
 use super::{Failure, Globals, check, output, values};
-use crate::control::words::{second, span};
+use crate::control::words::{self, second, span};
 use services::InMemory;
 
 const MAX_NAMED_JOBS: usize = 10;
@@ -39,6 +39,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
 
+    /// Which shard to run, from 0
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    shard: u32,
+
     #[command(flatten)]
     input: values::Input,
 
@@ -55,6 +59,8 @@ struct Summary<'a> {
     outcome: Outcome,
     result: Option<&'a str>,
     error: Option<&'a str>,
+    more: bool,
+    progress: Option<Progress>,
     fuel: u64,
     memory: u64,
     duration: String,
@@ -72,23 +78,28 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let sandbox = args.cache.sandbox(args.access.settings()?)?;
     let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
 
+    let context = context(globals, &job, args.shard, input)?;
+
     let (log, lines) = mpsc::channel();
     // A terminal may block, and a handler's log must not.
     let printer = thread::spawn(move || lines.into_iter().map(show).collect::<Vec<Line>>());
     let started = Instant::now();
-    let report = attempt(&sandbox, &job, context(globals, &job, input), log)?;
-    let took = started.elapsed();
+    let services = Arc::new(InMemory::new(job.clone(), log));
+    let report = attempt(&sandbox, &job, context, services.clone())?;
+    let (took, progress) = (started.elapsed(), services.latest_progress());
+    drop(services);
     let logs = printer.join().unwrap_or_default();
 
-    let Report { outcome, ref result, ref error, fuel, memory, .. } = report;
+    let Report { outcome, ref result, ref error, more, fuel, memory, .. } = report;
     let (result, error) = (result.as_deref(), error.as_deref());
     if globals.json {
         let duration = duration::format(took);
-        output::json(&Summary { job: &job.name, outcome, result, error, fuel, memory, duration, logs })?;
+        output::json(&Summary { job: &job.name, outcome, result, error, more, progress, fuel, memory, duration, logs })?;
     } else {
         let (took, memory) = (span(took), bytes(memory));
         output::lines(&format!("outcome  {outcome}\ntime     {took}\nfuel     {fuel}\nmemory   {memory}"))?;
-        for (label, text) in [("result", result), ("error", error)] {
+        let (progress, more) = (progress.map(words::progress), more.then_some("a host would continue the run at once"));
+        for (label, text) in [("progress", progress.as_deref()), ("more", more), ("result", result), ("error", error)] {
             text.map_or(Ok(()), |text| output::lines(&format!("{label:<9}{text}")))?;
         }
     }
@@ -114,23 +125,29 @@ fn pick(Catalog { mut jobs, problems }: Catalog, name: Option<&str>) -> Result<A
     }))
 }
 
-fn context(globals: &Globals, job: &Job, input: Option<String>) -> Context {
-    let now = values::now();
-    Context {
+fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> Result<Context, Failure> {
+    let (now, layout) = (values::now(), &job.definition.policy.shards);
+    let shards = layout.count().unwrap_or(1);
+    if shard >= shards {
+        return Err(Failure::Usage(format!("{} has no shard {shard}; its last is {}", job.name, shards - 1)));
+    }
+    Ok(Context {
         job: job.name.clone(),
         // Not the slot's id, which a handler may use as the idempotency key of a real run.
-        run: slot_run_id(&format!("{}/try", globals.namespace), &job.name, now, 0).0,
+        run: slot_run_id(&format!("{}/try", globals.namespace), &job.name, now, shard).0,
         slot: second(now),
         attempt: 1,
         fence: now.micros().unsigned_abs(),
         host: "try".to_owned(),
-        shard: 0,
-        shards: 1,
+        shard,
+        shards,
+        parameter: layout.parameter(shard),
+        revision: job.definition.revision.clone(),
         input,
-    }
+    })
 }
 
-fn attempt(sandbox: &Sandbox, job: &Job, context: Context, log: mpsc::Sender<LogLine>) -> Result<Report, Failure> {
+fn attempt(sandbox: &Sandbox, job: &Job, context: Context, services: Arc<InMemory>) -> Result<Report, Failure> {
     let (abort, aborted) = oneshot::channel();
     let attempt = Attempt {
         handler: job.handler.clone(),
@@ -139,7 +156,7 @@ fn attempt(sandbox: &Sandbox, job: &Job, context: Context, log: mpsc::Sender<Log
         grants: job.grants.clone(),
         lease: Lease::endless(),
         abort: aborted,
-        services: Arc::new(InMemory::new(job.definition.revision.clone(), log)),
+        services,
     };
     super::block_on(async {
         // Listening starts here, before the handler does.

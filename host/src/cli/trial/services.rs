@@ -1,16 +1,19 @@
-//! A checkpoint and state that last for one attempt.
+//! A checkpoint and state that last for one attempt. Other runs are only described, never started.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use async_trait::async_trait;
-use wasmcron_sandbox::{Checkpoint, LogLine, ServiceError, Services};
+use wasmcron_catalog::Job;
+use wasmcron_model::Progress;
+use wasmcron_protocol::keyed_run_id;
+use wasmcron_sandbox::{Checkpoint, Enqueue, Level, LogLine, MAX_STATE_KEYS, ServiceError, Services};
 
-/// As on a host.
-const MAX_STATE_KEYS: usize = 1_000;
+/// How many enqueued and cancelled runs get a line in the log.
+const MAX_DESCRIBED: u32 = 1_000;
 
 pub struct InMemory {
-    revision: String,
+    job: Arc<Job>,
     log: mpsc::Sender<LogLine>,
     saved: Mutex<Saved>,
 }
@@ -19,11 +22,31 @@ pub struct InMemory {
 struct Saved {
     checkpoint: Option<Vec<u8>>,
     state: HashMap<String, Vec<u8>>,
+    progress: Option<Progress>,
+    orders: u32,
 }
 
 impl InMemory {
-    pub fn new(revision: String, log: mpsc::Sender<LogLine>) -> InMemory {
-        InMemory { revision, log, saved: Mutex::default() }
+    pub fn new(job: Arc<Job>, log: mpsc::Sender<LogLine>) -> InMemory {
+        InMemory { job, log, saved: Mutex::default() }
+    }
+
+    pub fn latest_progress(&self) -> Option<Progress> {
+        self.saved().progress
+    }
+
+    /// Logs what a host would have done, and returns how many such orders there have been.
+    fn describe(&self, verb: &str, job: &str, details: [Option<String>; 3]) -> Result<u32, ServiceError> {
+        if !self.job.may_enqueue(job) {
+            return Err(ServiceError::job_not_granted(job));
+        }
+        let orders = &mut self.saved().orders;
+        *orders = orders.saturating_add(1);
+        if *orders <= MAX_DESCRIBED {
+            let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
+            self.log(LogLine { level: Level::Debug, text: format!("a host would {verb} a run of {job}{details}") });
+        }
+        Ok(*orders)
     }
 
     fn saved(&self) -> MutexGuard<'_, Saved> {
@@ -37,12 +60,16 @@ impl Services for InMemory {
         let _ = self.log.send(line);
     }
 
+    fn progress(&self, progress: Progress) {
+        self.saved().progress = Some(progress);
+    }
+
     fn stopping(&self) -> bool {
         false
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
-        Ok(self.saved().checkpoint.clone().map(|value| Checkpoint { value, revision: self.revision.clone() }))
+        Ok(self.saved().checkpoint.clone().map(|value| Checkpoint { value, revision: self.job.definition.revision.clone() }))
     }
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {
@@ -58,12 +85,23 @@ impl Services for InMemory {
         let state = &mut self.saved().state;
         match value {
             Some(_) if state.len() >= MAX_STATE_KEYS && !state.contains_key(key) => {
-                let refusal = format!("a job's state holds at most {MAX_STATE_KEYS} keys; delete some");
-                return Err(ServiceError::Refused(refusal));
+                return Err(ServiceError::state_full());
             }
             Some(value) => state.insert(key.to_owned(), value),
             None => state.remove(key),
         };
         Ok(())
+    }
+
+    // Inputs and keys are not shown: only the sandbox knows which secrets to mask.
+    async fn enqueue(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, ServiceError> {
+        let input = input.map(|input| format!("with {} bytes of input", input.len()));
+        let details = [at.map(|at| format!("due at {at}")), input, key.as_ref().map(|_| "under a key".to_owned())];
+        let number = self.describe("enqueue", &job, details)?;
+        Ok(keyed_run_id("try", &job, &key.unwrap_or_else(|| format!("\0{number}"))).0)
+    }
+
+    async fn cancel(&self, job: &str, _: &str) -> Result<(), ServiceError> {
+        self.describe("cancel", job, Default::default()).map(drop)
     }
 }

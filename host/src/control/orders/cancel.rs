@@ -1,7 +1,8 @@
 //! Cancelling a run, wherever it is kept.
 
 use wasmcron_model::{Change, Outcome, Record, Run, RunId, Status, Write};
-use wasmcron_protocol::stored::{Letter, OpenRun, decode};
+use wasmcron_protocol::Inbox;
+use wasmcron_protocol::stored::{Lane, Letter, RunRecord, Waiting, decode};
 
 use super::{Order, Round, tokens};
 use crate::control::{Control, Error, Result};
@@ -15,11 +16,70 @@ impl Control {
         self.carry_out(&run.job, Cancel(run.id.clone())).await
     }
 
+    /// Cancels every shard of the run that has this key.
     pub async fn cancel_keyed(&self, job: &str, key: &str) -> Result<Run> {
-        match self.carry_out(job, Cancel(self.keyed_id(job, key)?)).await {
-            Err(Error::NoSuchRun(_)) => Err(Error::NoSuchKey { job: job.to_owned(), key: key.to_owned() }),
-            other => other,
+        self.cancel_group(job, self.keyed_id(job, key)?).await.map_err(|error| match error {
+            Error::NoSuchRun(_) => Error::NoSuchKey { job: job.to_owned(), key: key.to_owned() },
+            error => error,
+        })
+    }
+
+    /// Cancels every shard of this run's slot or trigger.
+    pub async fn cancel_shards(&self, run: &str) -> Result<Run> {
+        let run = self.run(run).await?;
+        self.cancel_group(&run.job, run.id).await
+    }
+
+    /// Returns the first shard that was still open.
+    async fn cancel_group(&self, job: &str, first: RunId) -> Result<Run> {
+        let mut outcome = match self.carry_out(job, Cancel(first.clone())).await {
+            outcome @ (Ok(_) | Err(Error::Ended { .. })) => outcome,
+            Err(error) => return Err(error),
+        };
+        let Some(first) = self.store.run(&first).await? else { return outcome };
+        let mut others = self.shards(&first).await?;
+        others.retain(|row| row.id != first.id && row.status.is_open());
+        // Those that wait go first, or each would start in the place of one that was stopped.
+        others.sort_by_key(|row| row.status == Status::Running);
+        for shard in others {
+            match self.carry_out(job, Cancel(shard.id)).await {
+                Ok(run) => outcome = outcome.or(Ok(run)),
+                Err(Error::Ended { .. } | Error::NoSuchRun(_)) => {}
+                Err(error) => return Err(error),
+            }
         }
+        outcome
+    }
+
+    async fn waiting(&self, row: &Run) -> Result<Option<Waiting>> {
+        let found = self.store.get(&Lane::ALL.map(|lane| lane.id_of(row))).await?;
+        Ok(match found.iter().flatten().next().map(decode).transpose()? {
+            Some(Letter::Waiting(waiting)) => Some(waiting),
+            _ => None,
+        })
+    }
+
+}
+
+impl Round<'_> {
+    /// There may be no host to do it. Tells whether there was any mail.
+    async fn deliver_mail(&self) -> Result<bool> {
+        let Control { store, namespace } = self.control;
+        let mut inbox = Inbox::new(Lane::Admitted, &store.scan(&Lane::Admitted.first_page(&self.job.name)).await?)?;
+        loop {
+            let wanted = inbox.wanted(namespace);
+            if wanted.is_empty() {
+                break;
+            }
+            inbox.learn(&wanted, &store.get(&wanted).await?.into_iter().flatten().collect::<Vec<_>>())?;
+        }
+        let mut draft = self.draft();
+        draft.read_inbox(inbox);
+        let has_mail = draft.is_changed();
+        if has_mail {
+            self.commit(draft).await?;
+        }
+        Ok(has_mail)
     }
 }
 
@@ -28,7 +88,12 @@ impl Order for Cancel {
 
     async fn attempt(&mut self, round: &Round<'_>) -> Result<Option<Run>> {
         let control = round.control;
-        let row = control.run(&self.0.0).await?;
+        let row = match control.store.run(&self.0).await? {
+            Some(row) => row,
+            // A handler may just have enqueued it.
+            None if round.deliver_mail().await? => return Ok(None),
+            None => control.run(&self.0.0).await?,
+        };
         match row.status {
             Status::Cancelled => return Ok(Some(row)),
             Status::Waiting | Status::Running => {}
@@ -39,18 +104,14 @@ impl Order for Cancel {
         let done = if draft.cancel_seated(&row.id) {
             // Even a run that is marked already takes a write, which vouches for what was read.
             round.commit(draft).await?
-        } else if let Some(letter) = control.record(Letter::id_of_waiting(&row)).await? {
-            draft.cancel_waiting(&decode(&letter)?);
+        } else if let Some(waiting) = control.waiting(&row).await? {
+            draft.cancel_waiting(waiting);
             round.commit(draft).await?
-        } else if let Some(detached) = control.record(OpenRun::detached_id(&row)).await? {
-            round.send(mark_cancelled(&detached)?).await?
+        } else if let Some(detached) = control.store.scan(&RunRecord::find(&row)).await?.first() {
+            round.send(mark_cancelled(detached)?).await?
         } else {
-            // It is on its way back to its job, and there may be no host to deliver it.
-            let page = control.store.scan(&Letter::first_page(&row.job)).await?;
-            draft.read_inbox(page.iter().map(decode).collect::<Result<_, _>>()?);
-            if draft.is_changed() {
-                round.commit(draft).await?;
-            }
+            // It is on its way back to its job.
+            round.deliver_mail().await?;
             false
         };
         Ok(if done { Some(control.store.run(&row.id).await?.unwrap_or(row)) } else { None })
@@ -58,6 +119,7 @@ impl Order for Cancel {
 }
 
 fn mark_cancelled(record: &Record) -> Result<Write> {
-    let run = OpenRun { mark: Some(Outcome::Cancelled), ..decode(record)? };
-    Ok(Write { expect: Some(record.version), change: Change::Put(run.detached(tokens().version())), items: Vec::new() })
+    let mut marked: RunRecord = decode(record)?;
+    marked.run.mark = Some(Outcome::Cancelled);
+    Ok(Write { expect: Some(record.version), change: Change::Put(marked.record(tokens().version())), items: Vec::new() })
 }

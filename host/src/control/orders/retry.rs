@@ -1,9 +1,9 @@
 //! Opening an ended run again.
 
-use wasmcron_model::Run;
+use wasmcron_model::{Run, Status};
 
 use super::{Order, Round};
-use crate::control::{Control, Result};
+use crate::control::{Control, Error, Result};
 
 /// Holds the run as it was before the order's latest write.
 struct Retry(Run);
@@ -12,6 +12,21 @@ impl Control {
     pub async fn retry(&self, run: &str) -> Result<Run> {
         let run = self.run(run).await?;
         self.carry_out(&run.job.clone(), Retry(run)).await
+    }
+
+    /// Retries each shard of this run's slot or trigger that failed or was cancelled, and returns them.
+    pub async fn retry_shards(&self, run: &str) -> Result<Vec<Run>> {
+        let mut shards = self.shards(&self.run(run).await?).await?;
+        shards.retain(|row| matches!(row.status, Status::Failed | Status::Cancelled));
+        if shards.is_empty() {
+            return Err(Error::Invalid("no shard of this run's slot has failed or was cancelled".to_owned()));
+        }
+        // A shard that never started is refused, and that must come before any other is retried.
+        shards.sort_by_key(|row| !row.attempts.is_empty());
+        for shard in &mut shards {
+            *shard = self.carry_out(&shard.job, Retry(shard.clone())).await?;
+        }
+        Ok(shards)
     }
 }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 use wasmcron_model::{
-    Attachment, Attempt, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run,
+    Attachment, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run,
     RunId, Scan, Snapshot, Status, Time, Version, Write,
 };
-use wasmcron_protocol::stored::{Ending, JobRecord, Letter, OpenRun};
+use wasmcron_protocol::stored::{Ending, JobRecord, Letter, Mail, Message};
 use wasmcron_protocol::{Definition, Policy};
 use wasmcron_schedule::Schedule;
 use wasmcron_store::{Options, Result, Store, StoreError};
@@ -171,9 +171,10 @@ async fn a_backfill_sees_a_row_that_begins_before_its_range() {
 
 #[tokio::test]
 async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
-    let (host, revision, started) = ("a".to_owned(), "r".to_owned(), day(21));
-    let (ended, outcome, error) = (None, Outcome::Running, None);
-    let attempt = Attempt { number: 1, host, revision, fence: 1, started, ended, outcome, error, fuel: 0, memory: 0 };
+    let started = day(21);
+    let attempt = json!({
+        "number": 1, "host": "a", "revision": "r", "fence": 1, "started": started, "outcome": "running", "fuel": 0, "memory": 0,
+    });
     let row = Run {
         id: RunId("a".repeat(20)),
         job: "job".to_owned(),
@@ -187,11 +188,12 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
         due: None,
         ended: None,
         result: None,
-        attempts: vec![attempt],
+        attempts: vec![serde_json::from_value(attempt).unwrap()],
     };
-    let run: OpenRun = serde_json::from_value(json!({"row": row, "holder": "a#0#1000"})).unwrap();
-    let letter = Letter::Returned { run, ending: Ending::new(Outcome::Failed, None), at: started };
-    let id = Letter::id_of_waiting(&Run { due: Some(Time::EPOCH), ..row.clone() });
+    let run = serde_json::from_value(json!({"row": row, "holder": "a#0#1000", "shards": 1})).unwrap();
+    let message = Message::Returned { run, ending: Ending::new(Outcome::Failed, None), at: started };
+    let letter = Letter::Mail(Mail { to: "job".to_owned(), tag: "!".to_owned(), message });
+    let id = RecordId::new(Kind::Inbox, "job/0/0000000000000000/!");
     let letter = Record::plain(id, Version(2), serde_json::to_vec(&letter).unwrap());
     let (control, store) = store_with(vec![Item::Record(Change::Put(letter)), Item::History(row.clone())]).await;
 

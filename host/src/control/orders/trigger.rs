@@ -96,7 +96,7 @@ impl Order for Add {
         let mut draft = round.draft();
         let run = draft.trigger(self.id.clone(), at, input.clone().map(String::into_bytes))?;
         if key.is_some() {
-            draft.remember_key(&run, tokens().version());
+            draft.remember_key(&run);
         }
         Ok(round.commit(draft).await?.then_some(Triggered { run: Known::Run(run), duplicate: false }))
     }

@@ -6,7 +6,8 @@ use wasmcron_model::Time;
 use wasmcron_schedule::Schedule;
 
 use super::{Cause, Situation, is_slot};
-use crate::control::words::{second, span};
+use crate::control::jobs::next_to_run;
+use crate::control::words::{count, second, span};
 
 impl Situation {
     pub(super) fn absence(&self, slot: Time) -> (Cause, String) {
@@ -28,6 +29,8 @@ impl Situation {
             (Cause::BeforeFirstSeen, text)
         } else if slot <= job.cursor {
             self.forgotten(&subject, slot)
+        } else if job.paused.is_none() && job.policy().except.contains(slot) {
+            (Cause::Excepted, format!("{subject} will not run, because the job's calendar excepts it."))
         } else if due > now {
             let jitter = if slot <= now { "is held back by jitter" } else { "is in the future" };
             (Cause::Future, format!("{subject} {jitter}: it is due in {}.{}", span(due.since(now)), self.outlook()))
@@ -42,11 +45,19 @@ impl Situation {
     }
 
     pub(super) fn no_slot_yet(&self) -> (Cause, String) {
+        if let after @ [_, ..] = &self.job.policy().after[..] {
+            let (name, after, outlook) = (&self.job.name, after.join(" and "), self.outlook());
+            return (Cause::Upstream, format!("{name} has not run yet. It runs after {after}.{outlook}"));
+        }
         let (name, outlook) = (&self.job.name, self.outlook());
         let what = if self.job.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
-        let text = match (self.job.next_slot(), &self.job.policy().schedule) {
+        let text = match (next_to_run(&self.job, self.job.cursor), &self.job.policy().schedule) {
             (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
             (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
+            (None, None) if let Some(first) = self.job.queue.head => {
+                let waiting = count(self.job.queue.letters, "delayed run");
+                format!("{name} {what}. It has {waiting}, and none is due before {}.{outlook}", second(first))
+            }
             (None, None) => format!("{name} {what}: it has no schedule, and runs only when triggered.{outlook}"),
         };
         (Cause::NoSlotYet, text)

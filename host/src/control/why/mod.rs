@@ -1,16 +1,17 @@
 //! What became of a slot, and why, in a sentence or two.
 //!
 //! `story` tells what a history row says. `absence` works out why there is none. `obstacle` finds what
-//! keeps the hosts from a job.
+//! keeps the hosts from a job, and `upstream` what the jobs before it did.
 
 mod absence;
 mod obstacle;
 mod story;
+mod upstream;
 
 use std::time::Duration;
 
 use serde::Serialize;
-use wasmcron_model::{Origin, Run, Status, Time, keywords};
+use wasmcron_model::{Origin, Reason, Run, Status, Time, keywords};
 use wasmcron_protocol::slot_run_id;
 use wasmcron_protocol::stored::JobRecord;
 
@@ -33,9 +34,15 @@ keywords! {
         Pruned = "pruned",
         ScheduleChanged = "schedule-changed",
         Paused = "paused",
+        /// It has yet to be recorded as skipped for the job's calendar.
+        Excepted = "excepted",
         /// It is due, and nothing stands in the way.
         Unclaimed = "unclaimed",
         NoHost = "no-host",
+        /// Hosts hold the job, but none has its labels.
+        NoEligibleHost = "no-eligible-host",
+        /// The jobs that it runs after have not all succeeded yet.
+        Upstream = "upstream",
         NotLoaded = "not-loaded",
         OtherRevision = "other-revision",
         HostsFull = "hosts-full",
@@ -77,7 +84,18 @@ impl Control {
         Ok(match (slot, row) {
             (Some(slot), Some(row)) => {
                 let slot = if row.count == 1 { row.slot } else { slot };
-                explain(Some(slot), (Cause::Recorded, situation.story(slot, &row)), Some(row))
+                let shards = self.shards(&row).await?;
+                let row = story::most_telling(&shards).unwrap_or(&row);
+                let mut text = situation.story(slot, row, shards.len()) + &story::tally(&shards);
+                if row.reason == Some(Reason::Upstream) {
+                    text += &self.upstream(&situation.job, slot).await?;
+                }
+                explain(Some(slot), (Cause::Recorded, text), Some(row.clone()))
+            }
+            (Some(slot), None) if !situation.job.policy().after.is_empty() => {
+                let upstream = self.upstream(&situation.job, slot).await?;
+                let text = format!("{name} has no run at {slot}: it waits for the jobs that it runs after.{upstream}");
+                explain(Some(slot), (Cause::Upstream, text), None)
             }
             (Some(slot), None) => explain(Some(slot), situation.absence(slot), None),
             (None, _) => explain(None, situation.no_slot_yet(), None),

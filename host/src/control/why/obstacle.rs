@@ -4,7 +4,7 @@ use wasmcron_protocol::stored::JobRecord;
 
 use super::Cause;
 use crate::control::fleet::{Fleet, Member};
-use crate::control::words::second;
+use crate::control::words::{labels, second};
 use crate::control::{Control, HostState, Result};
 
 const MAX_NAMED_HOSTS: usize = 3;
@@ -17,10 +17,12 @@ pub(super) struct Obstacle {
 
 impl Control {
     pub(super) async fn find_obstacle(&self, job: &JobRecord, fleet: &Fleet) -> Result<Option<Obstacle>> {
-        let (mut current, mut others) = (Vec::new(), Vec::new());
+        let (mut current, mut unlabelled, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for (member, revision) in fleet.holders(&job.name) {
             if *revision != job.definition.revision {
                 others.push(member);
+            } else if !job.policy().accepts(&member.lease.labels) {
+                unlabelled.push(member);
             } else if self.running_on(member).await? < member.lease.concurrency as usize {
                 return Ok(None);
             } else {
@@ -29,6 +31,10 @@ impl Control {
         }
         let (cause, clause) = if !current.is_empty() {
             (Cause::HostsFull, format!("every host that holds the job ({}) is at its --concurrency", names(&current)))
+        } else if !unlabelled.is_empty() {
+            let (wanted, hosts) = (labels(&job.policy().labels), names(&unlabelled));
+            let clause = format!("no host is eligible: none that holds the job ({hosts}) has --label {wanted}");
+            (Cause::NoEligibleHost, clause)
         } else if !others.is_empty() {
             let (revision, others) = (&job.definition.revision, names(&others));
             let clause = format!(

@@ -1,19 +1,19 @@
 //! A history row, in words.
 
-use wasmcron_model::{Attempt, Origin, Outcome, Reason, Run, Status, Time};
-use wasmcron_protocol::Overlap;
+use wasmcron_model::{Attempt, Origin, Outcome, Reason, Run, Status, Time, duration};
+use wasmcron_protocol::{Overlap, Policy, Rate};
 
 use super::Situation;
-use crate::control::words::{count, second, span};
+use crate::control::words::{count, progress, second, shard, span};
 
 /// Of more earlier attempts than this, only the last is described.
 const MAX_TOLD: usize = 3;
 
 impl Situation {
-    pub(super) fn story(&self, slot: Time, row: &Run) -> String {
-        let name = &row.job;
+    pub(super) fn story(&self, slot: Time, row: &Run, shards: usize) -> String {
+        let name = if shards > 1 { format!("{} ({})", row.job, shard(row)) } else { row.job.clone() };
         let subject = match row.origin {
-            Origin::Schedule => format!("Slot {slot} of {name}"),
+            Origin::Schedule | Origin::Upstream => format!("Slot {slot} of {name}"),
             Origin::CatchUp => format!("Slot {slot} of {name}, which was missed and caught up,"),
             Origin::Backfill => format!("Slot {slot} of {name}, which was backfilled,"),
             Origin::Trigger => format!("The run of {name} that was triggered for {}", second(slot)),
@@ -21,14 +21,17 @@ impl Situation {
         let Some((last, earlier)) = row.attempts.split_last() else {
             let fate = match row.status {
                 Status::Skipped => format!("was skipped, because {}", self.skip_reason(row)),
-                Status::Waiting => self.waiting(row),
+                Status::Waiting => self.waiting(row, shards),
                 _ => "was cancelled before it started".to_owned(),
             };
             return format!("{subject} {fate}.{}", company(row));
         };
         let fate = match row.status {
             Status::Running => self.running(row, last),
-            Status::Waiting => format!("{}, and {}", ending(last), self.waiting(row)),
+            Status::Waiting if last.outcome == Outcome::Succeeded => {
+                format!("has more to do, and {}", self.waiting(row, shards))
+            }
+            Status::Waiting => format!("{}, and {}", ending(last), self.waiting(row, shards)),
             Status::Cancelled if !matches!(last.outcome, Outcome::Cancelled | Outcome::Replaced) => {
                 format!("{}, and was then cancelled", ending(last))
             }
@@ -40,6 +43,8 @@ impl Situation {
     fn skip_reason(&self, row: &Run) -> String {
         match row.reason {
             Some(Reason::Paused) => "the job was paused".to_owned(),
+            Some(Reason::Calendar) => "the job's calendar excepts it".to_owned(),
+            Some(Reason::Upstream) => "a job that it runs after did not succeed".to_owned(),
             Some(Reason::Overlap) => {
                 let open = self.job.run.as_ref().map(|run| &run.row);
                 let culprit = open.filter(|open| open.attempts.first().is_some_and(|first| first.started <= row.slot));
@@ -55,9 +60,15 @@ impl Situation {
         }
     }
 
-    fn waiting(&self, row: &Run) -> String {
+    fn waiting(&self, row: &Run, shards: usize) -> String {
         let (job, now) = (&self.job, self.fleet.now);
-        let (starts, start) = if row.attempts.is_empty() { ("starts", "start") } else { ("retries", "retry") };
+        let (starts, start) = match row.attempts.last().map(|attempt| attempt.outcome) {
+            None => ("starts", "start"),
+            Some(Outcome::Succeeded) => ("continues", "continue"),
+            Some(_) => ("retries", "retry"),
+        };
+        // A run becomes its shards only when its turn has come.
+        let is_whole = shards == 1 && row.attempts.is_empty();
         let ahead = job.run.as_ref().filter(|run| run.row.id != row.id && job.policy().overlap != Overlap::Allow);
         match (row.due.filter(|due| *due > now), &self.obstacle, ahead) {
             (Some(due), ..) => format!("{starts} at {}, in {}", second(due), span(due.since(now))),
@@ -65,7 +76,11 @@ impl Situation {
                 format!("waits its turn behind run {}", ahead.row.id)
             }
             (_, Some(obstacle), _) => format!("cannot {start}, because {}", obstacle.clause),
-            _ => format!("is in line to {start}"),
+            _ if is_whole && job.is_resharding() => "waits for runs with another number of shards to end".to_owned(),
+            _ if is_whole && job.open_runs() > 1 && job.policy().overlap != Overlap::Allow => {
+                format!("waits its turn behind {}", count(job.open_runs(), "open run"))
+            }
+            _ => format!("is in line to {start}{}", flow_limits(job.policy())),
         }
     }
 
@@ -82,8 +97,38 @@ impl Situation {
             return format!("started on host {host} at {}, but that host is gone, and {sequel}", second(*started));
         }
         let marked = if seated.is_some_and(|run| run.mark.is_some()) { ", and has been told to stop" } else { "" };
-        format!("has been running on host {host} for {}{marked}", span(self.fleet.now.since(*started)))
+        let progress = attempt.progress.map(|so_far| format!(" ({})", progress(so_far))).unwrap_or_default();
+        format!("has been running on host {host} for {}{progress}{marked}", span(self.fleet.now.since(*started)))
     }
+}
+
+/// From the most to the least in need of an explanation.
+const BY_CONCERN: [Status; 6] =
+    [Status::Failed, Status::Cancelled, Status::Waiting, Status::Running, Status::Skipped, Status::Succeeded];
+
+pub(super) fn most_telling(shards: &[Run]) -> Option<&Run> {
+    BY_CONCERN.iter().find_map(|status| shards.iter().find(|row| row.status == *status))
+}
+
+/// A sentence on all shards, if there are several.
+pub(super) fn tally(shards: &[Run]) -> String {
+    if shards.len() < 2 {
+        return String::new();
+    }
+    let counts = BY_CONCERN.map(|status| (shards.iter().filter(|row| row.status == status).count(), status));
+    let counts: Vec<_> = counts.iter().filter(|(rows, _)| *rows > 0).map(|(rows, status)| format!("{rows} {status}")).collect();
+    format!(" Of its {} shards: {}.", shards.len(), counts.join(", "))
+}
+
+/// The settings that may hold a run in line.
+fn flow_limits(policy: &Policy) -> String {
+    let limits = [
+        policy.concurrency.map(|limit| format!("concurrency = {limit}")),
+        policy.per_host.map(|limit| format!("per_host = {limit}")),
+        policy.rate.map(|Rate { starts, per }| format!("rate = {starts}/{}", duration::format(per))),
+    ];
+    let limits: Vec<String> = limits.into_iter().flatten().collect();
+    if limits.is_empty() { String::new() } else { format!(" ({})", limits.join(", ")) }
 }
 
 /// How an attempt ended, to follow its subject.
@@ -109,6 +154,9 @@ fn ending(attempt: &Attempt) -> String {
 /// A sentence on the attempts before the last, if there were any.
 fn before(last: &Attempt, earlier: &[Attempt]) -> String {
     let Some(previous) = earlier.last() else { return String::new() };
+    if previous.outcome == Outcome::Succeeded {
+        return format!(" That is step {}: the earlier ones had more to do.", last.step + 1);
+    }
     let kind = if matches!(previous.outcome, Outcome::LeaseLost | Outcome::HandedOver) { "takeover" } else { "retry" };
     let told = if earlier.len() <= MAX_TOLD { earlier } else { std::slice::from_ref(previous) };
     let told: Vec<String> =

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::{Attempt, Origin, Outcome, Run, RunId, Time};
+use wasmcron_model::{Attempt, Origin, Outcome, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{HostId, Start, slot_run_id};
 
+use super::flow::Turn;
 use crate::Checked;
 use crate::violation::{ensure, fail};
 use crate::world::NAMESPACE;
@@ -19,7 +20,7 @@ pub(crate) struct Attempts {
     /// Every claim that ever landed.
     claims: BTreeMap<Key, Claim>,
     /// The attempts that have started, and have neither ended nor been aborted.
-    at_work: BTreeMap<Key, Start>,
+    at_work: BTreeMap<Key, (Start, Turn)>,
     /// The true time until which each incarnation lets its handlers act.
     deadlines: BTreeMap<HostId, Duration>,
     last_loss: Option<Duration>,
@@ -29,8 +30,11 @@ pub(crate) struct Attempts {
 pub(super) struct Grant {
     pub holder: HostId,
     pub number: u32,
-    /// Whether the job forbids overlap.
-    pub alone: bool,
+    pub turn: Turn,
+    pub shards: u32,
+    pub parameter: Option<String>,
+    /// How many of the run's attempts history shows to have succeeded.
+    pub step: u32,
     /// The attempts that the run had before the operator last retried it.
     pub earlier_rounds: u32,
     pub at_most_once: bool,
@@ -75,7 +79,7 @@ impl Attempts {
 
     pub(super) fn closed(&mut self, run: &RunId, fence: u64, now: Duration) -> Checked {
         let key = (run.clone(), fence);
-        if let Some(Start { host, number, .. }) = self.at_work.get(&key).filter(|start| self.can_act(start, now)) {
+        if let Some((Start { host, number, .. }, _)) = self.at_work.get(&key).filter(|(start, _)| self.can_act(start, now)) {
             fail!(P2, "attempt {number} of {run} was closed in the store while {host} still let it act");
         }
         self.claims.entry(key).and_modify(|claim| claim.closed = true);
@@ -91,15 +95,20 @@ impl Attempts {
         let again = std::mem::replace(&mut claim.started, true);
         ensure!(P1, !again, "{host} started attempt {number} of {run} twice");
         ensure!(P1, *slot <= latest_time, "{run} started at {latest_time} or earlier, before its slot {slot}");
-        let is_slots_own = start.origin == Origin::Trigger || *run == slot_run_id(NAMESPACE, job, *slot, 0);
+        let is_slots_own = start.origin == Origin::Trigger || *run == slot_run_id(NAMESPACE, job, *slot, start.shard);
         ensure!(P1, is_slots_own, "{run} is not the id of {job} at {slot}");
+        let Grant { shards, parameter, step, turn, .. } = &claim.grant;
+        let is_its_share = start.shard < *shards && (start.shards, &start.parameter) == (*shards, parameter);
+        ensure!(Shards, is_its_share, "{start:?} should be one of {shards} shards, with {parameter:?}");
+        ensure!(Retries, start.step == *step, "{run} starts step {} after {step} steps", start.step);
+        let turn = turn.clone();
         if claim.trusted {
             self.follows_its_predecessors(start)?;
         }
-        self.at_work.insert(key(start), start.clone());
+        self.at_work.insert(key(start), (start.clone(), turn));
         // Handlers of dead hosts never report their end.
         self.at_work
-            .retain(|_, other| self.deadlines.get(&other.host).is_some_and(|until| now < *until + other.host.lease()));
+            .retain(|_, (other, _)| self.deadlines.get(&other.host).is_some_and(|until| now < *until + other.host.lease()));
         Ok(())
     }
 
@@ -113,8 +122,8 @@ impl Attempts {
             let earlier_number = earlier.grant.number;
             ensure!(P1, earlier_number < *number, "attempt {number} of {run} started after attempt {earlier_number}");
             ensure!(P1, earlier_fence < fence, "{run} started with fence {fence} after {earlier_fence}");
-            let failed = earlier.ending.as_ref().is_some_and(|ending| ending.outcome == Some(Outcome::Failed));
-            let may_follow = !grant.at_most_once || failed || earlier_number <= grant.earlier_rounds;
+            let asks_for_another = |ending: &Ending| ending.more || ending.outcome == Some(Outcome::Failed);
+            let may_follow = !grant.at_most_once || earlier.ending.as_ref().is_some_and(asks_for_another) || earlier_number <= grant.earlier_rounds;
             ensure!(P2, may_follow, "{run} has takeovers = 0, yet started again after attempt {earlier_number}");
         }
         Ok(())
@@ -127,11 +136,11 @@ impl Attempts {
             return Ok(());
         }
         ensure!(P2, !claim.closed, "attempt {number} of {run} acted on {host} after the store had closed it");
-        let is_rival = |other: &&Start| {
-            let was_there_first = claim.grant.alone && other.job == *job && other.fence < start.fence;
+        let is_rival = |(other, turn): &&(Start, Turn)| {
+            let was_there_first = other.job == *job && claim.grant.turn.excludes(turn);
             (was_there_first || (other.run == *run && other.fence != start.fence)) && self.can_act(other, now)
         };
-        if let Some(rival) = self.at_work.values().find(is_rival) {
+        if let Some((rival, _)) = self.at_work.values().find(is_rival) {
             fail!(P2, "{run} acts on {host} while {} can act on {}", rival.run, rival.host);
         }
         Ok(())
@@ -162,6 +171,15 @@ impl Attempts {
                 row.id,
                 attempt.outcome
             );
+        }
+        if row.status == Status::Succeeded {
+            let last = row.attempts.last();
+            let is_shown = |ending: &Ending| {
+                let progress = ending.progress.is_none() || ending.progress == last.and_then(|last| last.progress);
+                ending.outcome == Some(Outcome::Succeeded) && !ending.more && ending.result == row.result && progress
+            };
+            let ending = last.and_then(|last| self.ending(&row.id, last.fence));
+            ensure!(Records, ending.is_some_and(is_shown), "{} shows a success, but ended as {ending:?}", row.id);
         }
         Ok(())
     }

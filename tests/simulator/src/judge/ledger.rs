@@ -8,13 +8,20 @@ use wasmcron_protocol::Policy;
 use wasmcron_protocol::stored::JobRecord;
 
 use super::Landing;
+use super::dependencies::Links;
+use super::enqueued::Requests;
+use super::flow::Flow;
+use super::shards::Shares;
 use super::slots::Calendar;
 use crate::violation::ensure;
 use crate::{Branch, Checked, Coverage};
 
 /// What follows from the writes in the store. It goes back in time whenever the store does.
 #[derive(Clone, Default)]
-pub(crate) struct Ledger(pub(super) BTreeMap<String, Book>);
+pub(crate) struct Ledger {
+    pub(super) books: BTreeMap<String, Book>,
+    pub(super) requests: Requests,
+}
 
 /// One job's part of the ledger.
 #[derive(Clone)]
@@ -26,7 +33,12 @@ pub(super) struct Book {
     pub open_rows: u64,
     /// The fence of each open attempt.
     pub claims: BTreeMap<RunId, u64>,
+    pub shares: Shares,
+    pub flow: Flow,
+    pub links: Links,
+    /// Of the attempts that a write to the job opened, and of all attempts by shard.
     pub last_fence: u64,
+    pub shard_fences: BTreeMap<u32, u64>,
     /// The store time of the latest claim, which shows that the current revision had a host then.
     pub last_claim: Time,
     /// Runs that were told to end.
@@ -54,7 +66,11 @@ impl Book {
             rows: BTreeMap::new(),
             open_rows: 0,
             claims: BTreeMap::new(),
+            shares: Shares::default(),
+            flow: Flow::default(),
+            links: Links::default(),
             last_fence: 0,
+            shard_fences: BTreeMap::new(),
             last_claim: Time::EPOCH,
             marked: BTreeSet::new(),
             retried: BTreeMap::new(),
@@ -76,11 +92,15 @@ impl Book {
             let is_open = |row: &Option<Run>| u64::from(row.as_ref().is_some_and(|row| row.status.is_open()));
             self.open_rows = self.open_rows + is_open(&new) - is_open(&old);
             if let Some(old) = old.as_ref().filter(|old| !old.status.is_open() && old.reason.is_none()) {
-                ensure!(P1, landing.from.is_none(), "a host changed {id}, which had ended");
+                // A backfill of a slot whose shards never started makes all of them anew.
+                let is_made_up = old.shard > 0 && new.as_ref().is_some_and(|new| new.origin == Origin::Backfill);
+                let is_allowed = landing.from.is_none() || (is_made_up && old.attempts.is_empty());
+                ensure!(P1, is_allowed, "a host changed {id}, which had ended");
                 let kept = new.as_ref().map_or(&[][..], |new| &new.attempts);
                 ensure!(P1, kept == old.attempts, "{id} had run, and was opened as if it had not");
                 self.retried.insert(id.clone(), old.attempts.last().map_or(0, |attempt| attempt.number));
                 self.marked.remove(id);
+                self.shares.reopened(old, self.record.policy());
             }
             self.rows.extend(new.clone().map(|new| (id.clone(), new)));
             changes.push(RowChange { old, new });
@@ -107,6 +127,9 @@ impl Coverage {
             (new.reason == Some(Reason::Missed), Branch::SkippedMissed),
             (new.reason == Some(Reason::Overlap), Branch::SkippedOverlap),
             (new.reason == Some(Reason::Paused), Branch::SkippedPaused),
+            (new.reason == Some(Reason::Calendar), Branch::SkippedCalendar),
+            (new.reason == Some(Reason::Upstream), Branch::SkippedUpstream),
+            (previous == Some(Outcome::Succeeded), Branch::NextStep),
         ] {
             self.reach_if(reached, branch);
         }

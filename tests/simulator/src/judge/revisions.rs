@@ -15,6 +15,9 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, landing: &Landing, cove
         return Ok(());
     }
     coverage.reach_if(before.policy().schedule != book.record.policy().schedule, Branch::ScheduleChanged);
+    if before.policy().rate != book.record.policy().rate {
+        book.flow.rate_changed();
+    }
     let loaded = landing.from.map(|pid| fleet.loaded(pid, job)).unwrap_or_default();
     ensure!(Revisions, loaded.contains(&new.as_str()), "{job} went to {new}, which the writer never held");
 

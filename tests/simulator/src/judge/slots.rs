@@ -3,12 +3,13 @@
 //! Slots are numbered, and rows are ranges of numbers, so a year of slots costs no more than one.
 
 use std::collections::BTreeMap;
+use std::iter::successors;
 use std::ops::Range;
 use std::time::Duration;
 
 use wasmcron_model::{Origin, Reason, Run, Time};
 use wasmcron_protocol::stored::JobRecord;
-use wasmcron_protocol::{Missed, Overlap};
+use wasmcron_protocol::{Missed, Overlap, Policy};
 use wasmcron_schedule::Schedule;
 
 use super::{Book, Landing, RowChange};
@@ -41,11 +42,25 @@ impl Calendar {
     }
 
     fn covered_by(&self, row: &Run) -> Range<u64> {
-        match row.origin {
-            Origin::Trigger => 0..0,
-            _ => self.slots_until(row.slot - Duration::from_micros(1))..self.slots_until(row.last_slot),
-        }
+        if stands_for_slots(row) { self.slots_until(just_before(row.slot))..self.slots_until(row.last_slot) } else { 0..0 }
     }
+}
+
+/// Shard 0 stands for its slot. The slots of a dependent are those of the jobs upstream.
+fn stands_for_slots(row: &Run) -> bool {
+    row.shard == 0 && !matches!(row.origin, Origin::Trigger | Origin::Upstream)
+}
+
+fn just_before(time: Time) -> Time {
+    time - Duration::from_micros(1)
+}
+
+/// How many of the slots in `(after, until]` the calendar excepts, and how many there are.
+fn excepted(policy: &Policy, after: Time, until: Time) -> (u64, u64) {
+    let count = |after, until| policy.schedule.as_ref().and_then(|it| it.slots(after, until)).map_or(0, |it| it.count);
+    let windows = successors(policy.except.next_window(after), |window| policy.except.next_window(window.end));
+    let within = |window: Range<Time>| count(just_before(window.start).max(after), just_before(window.end).min(until));
+    (windows.take_while(|window| window.start <= until).map(within).sum(), count(after, until))
 }
 
 pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], landing: &Landing) -> Checked {
@@ -71,7 +86,7 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
         let Some(new) = new else { continue };
         let slots = calendar.covered_by(new);
         // A backfill may run slots from before the job or its schedule.
-        let is_exact = matches!(new.origin, Origin::Trigger | Origin::Backfill) || new.count == slots.end - slots.start;
+        let is_exact = !stands_for_slots(new) || new.origin == Origin::Backfill || new.count == slots.end - slots.start;
         ensure!(P3, is_exact, "{} counts {} slots, but spans {}", new.id, new.count, slots.end - slots.start);
         cover(slots, 1);
     }
@@ -84,8 +99,13 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
     let ruling = if rescheduled { before } else { after };
     let mut caught_up = 0;
     for RowChange { old, new } in rows {
-        let Some(row) = new else { continue };
+        let Some(row) = new.as_ref().filter(|row| stands_for_slots(row)) else { continue };
         let is_fresh = row.last_slot > before.cursor;
+        if is_fresh && row.reason != Some(Reason::Paused) {
+            let (excepted, all) = excepted(ruling.policy(), before.cursor.max(just_before(row.slot)), row.last_slot);
+            let expected = if row.reason == Some(Reason::Calendar) { all } else { 0 };
+            ensure!(P3, excepted == expected, "{job} excepts {excepted} of the {all} new slots in {row:?}");
+        }
         let was_waiting = old.as_ref().is_some_and(|old| old.status.is_open());
         if let Some(reason) = row.reason.filter(|_| is_fresh || was_waiting) {
             let replaced = after.policy().overlap == Overlap::Replace && row.slot < after.cursor;
@@ -96,7 +116,7 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
                 "{job} skipped {} as {reason} without cause",
                 row.last_slot
             );
-        } else if is_fresh && row.origin != Origin::Trigger {
+        } else if is_fresh {
             ensure!(P3, before.paused.is_none(), "{job} is paused, yet runs {}", row.slot);
             caught_up += if row.origin == Origin::CatchUp { row.count } else { 0 };
         }
@@ -114,6 +134,8 @@ fn is_justified(reason: Reason, row: &Run, before: &JobRecord, ruling: &JobRecor
     match reason {
         Reason::Paused => before.paused.is_some(),
         _ if before.paused.is_some() => false,
+        Reason::Calendar => policy.except.contains(row.last_slot),
+        Reason::Upstream => false,
         Reason::Missed => {
             let now = latest_time - ruling.delay();
             let next = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(row.last_slot));
@@ -123,7 +145,7 @@ fn is_justified(reason: Reason, row: &Run, before: &JobRecord, ruling: &JobRecor
             dropped && (overtaken || now.since(row.last_slot) >= MISSED_AFTER)
         }
         Reason::Overlap => {
-            let is_open = before.run.is_some() || before.detached > 0;
+            let is_open = before.open_runs() > 0 || before.queue.slots > 0;
             (policy.overlap == Overlap::Skip && is_open) || before.queue.slots >= MAX_QUEUED_SLOTS
         }
     }

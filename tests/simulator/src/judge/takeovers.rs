@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmcron_model::{Outcome, Run, RunId};
-use wasmcron_protocol::{HostId, Overlap};
+use wasmcron_protocol::{HostId, Overlap, Policy};
 
 use super::Ledger;
 use crate::violation::ensure;
@@ -61,7 +61,7 @@ impl Takeovers {
     }
 
     pub(super) fn row_landed(&mut self, row: &Run) {
-        if !row.status.is_open() || row.attempts.last().is_some_and(|attempt| attempt.outcome == Outcome::Failed) {
+        if !row.status.is_open() || row.attempts.last().is_some_and(|attempt| [Outcome::Failed, Outcome::Succeeded].contains(&attempt.outcome)) {
             self.unfinished.remove(&row.id);
         }
     }
@@ -70,12 +70,15 @@ impl Takeovers {
         for (id, run) in &mut self.unfinished {
             run.absence.take_if(|absence| absence.until <= fleet.now);
             let Some(absence) = &mut run.absence else { continue };
-            let book = &ledger.0[&run.job];
+            let book = &ledger.books[&run.job];
             let job = &book.record;
             // After a deploy has forbidden overlap, runs from before it take turns.
-            let is_alone = job.detached == 0 && job.run.as_ref().is_some_and(|seated| seated.row.id == *id);
+            let is_seated = job.detached == 0 && job.run.as_ref().is_some_and(|seated| seated.row.id == *id);
+            let takes_turns = job.policy().overlap != Overlap::Allow && !is_seated && book.shares.open_slots() > 1;
+            let Policy { concurrency, per_host, rate, .. } = job.policy();
+            let is_held_back = concurrency.or(*per_host).is_some() || rate.is_some() || book.shares.is_pinned(id);
             let waits_for_clock = !fleet.stepped_back.is_zero() && book.rows[id].due > Some(fleet.time);
-            if (job.policy().overlap != Overlap::Allow && !is_alone) || waits_for_clock {
+            if takes_turns || is_held_back || waits_for_clock {
                 absence.since = fleet.now;
             }
             let able = fleet.able_since(&run.job, &job.definition.revision, true);

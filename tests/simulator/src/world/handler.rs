@@ -1,14 +1,14 @@
 //! Handlers, under the sandbox's contract: an attempt acts only while it was not aborted and its
 //! host's deadline has not passed on the host's own clock.
 
-use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Record, RunId, Version};
-use wasmcron_protocol::stored::{Ending, state_id};
-use wasmcron_protocol::{AttemptId, Event, Save, Start};
+use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Progress, Record, RunId, Version};
+use wasmcron_protocol::stored::{Ending, INPUT, Letter, Mail, Message, decode, state_id};
+use wasmcron_protocol::{AttemptId, Event, Save, Start, child_run_id, keyed_run_id};
 
 use super::process::{Input, Process};
-use super::{Started, World, trace};
+use super::{NAMESPACE, Started, World, trace};
 use crate::violation::{ensure, fail};
-use crate::{Branch, Checked, Handler, Keeps, ms};
+use crate::{Branch, Checked, Handler, Keeps, SINK, ms, secs};
 
 const CHECKPOINT: &str = "checkpoint";
 const COUNTER: &str = "counter";
@@ -18,6 +18,8 @@ pub(super) struct Attempt {
     handler: Handler,
     /// The steps done, once it has begun.
     progress: Option<u64>,
+    /// Whether it stopped short of its last step, to go on in the next attempt.
+    more: bool,
     aborted: Option<Outcome>,
     awaited: Option<Note>,
 }
@@ -35,8 +37,19 @@ pub(crate) struct Note {
 impl Note {
     pub fn of(item: &Item) -> Option<Note> {
         match item {
-            Item::Attach(attachment) => Note::decode(&attachment.body),
+            Item::Attach(attachment) if attachment.name != INPUT => Note::decode(&attachment.body),
             Item::Record(Change::Put(record)) if record.id.kind == Kind::State => Note::decode(&record.body),
+            _ => Note::enqueued(item).map(|(_, note)| note),
+        }
+    }
+
+    /// The run that an item asks for, and its input.
+    pub fn enqueued(item: &Item) -> Option<(RunId, Note)> {
+        let Item::Record(Change::Put(record)) = item else { return None };
+        match record.id.key.ends_with("/enqueue").then(|| decode(record))? {
+            Ok(Letter::Mail(Mail { message: Message::Enqueue { run, input, .. }, .. })) => {
+                Some((run, Note::decode(input?.as_bytes())?))
+            }
             _ => None,
         }
     }
@@ -62,6 +75,13 @@ impl World {
         };
         let limit = self.hosts[process.pid.host].settings.concurrency as usize;
         ensure!(Concurrency, process.attempts.len() < limit, "{host} runs more than {limit} attempts");
+        let policy = &file.definition.policy;
+        ensure!(Placement, self.hosts[process.pid.host].settings.suits(policy), "{host} lacks the labels of {job}");
+        if let Some(limit) = policy.per_host {
+            let here = 1 + process.attempts.values().filter(|attempt| attempt.start.job == *job).count() as u32;
+            ensure!(Concurrency, here <= limit, "{host} runs {here} attempts of {job}, with per_host = {limit}");
+            self.judge.coverage.reach_if(here == limit, Branch::AtPerHost);
+        }
         ensure!(P7, !process.stopping, "{host} started {run} while it was stopping");
         self.judge.attempts.started(&start, self.now, self.store.latest_time(self.now))?;
         self.judge.coverage.reach(Branch::Start);
@@ -72,7 +92,7 @@ impl World {
         self.starts.push(Started { start: start.clone(), at: self.time() });
         process
             .attempts
-            .insert(start.attempt, Attempt { start, handler, progress: None, aborted: None, awaited: None });
+            .insert(start.attempt, Attempt { start, handler, progress: None, more: false, aborted: None, awaited: None });
         if process.attempts.len() == limit {
             self.judge.coverage.reach(Branch::HostFull);
             process.room_since = None;
@@ -105,7 +125,13 @@ impl World {
         };
         let Start { host, run, number, .. } = &attempt.start;
         trace!(self, "{} ends {run} #{number}: {outcome}", host.name());
-        let ending = Ending { retry: attempt.handler.retry, ..Ending::new(outcome, None) };
+        let ending = Ending {
+            retry: attempt.handler.retry,
+            more: attempt.more,
+            result: Some(run.0.clone()),
+            progress: attempt.progress.filter(|_| attempt.handler.keeps == Keeps::Log).map(progress),
+            ..Ending::new(outcome, None)
+        };
         self.judge.attempts.ended(&attempt.start, &ending);
         process.room_since.get_or_insert(self.now);
         process.node.handle(Event::Ended(id, ending), process.uptime(self.now));
@@ -118,9 +144,11 @@ impl World {
         self.judge.attempts.acted(start, self.now)?;
         let done = match attempt.progress {
             Some(done) => done,
+            None if handler.streams && handler.keeps != Keeps::Checkpoint => start.step.into(),
             None => self.read_checkpoint(start)?,
         };
-        if done >= handler.steps {
+        attempt.more = handler.streams && attempt.progress.is_some() && done < handler.steps;
+        if done >= handler.steps || attempt.more {
             return Ok(Some(if self.dice.percent(handler.failures) { Outcome::Failed } else { Outcome::Succeeded }));
         }
         if handler.heeds_stop && process.stopping {
@@ -133,14 +161,18 @@ impl World {
         let item = match handler.keeps {
             Keeps::Nothing => None,
             Keeps::Checkpoint => Some(attach(CHECKPOINT.into())),
-            Keeps::Log => Some(attach(format!("log/{}/{done}", start.number))),
+            Keeps::Log => {
+                process.node.handle(Event::Progress(start.attempt, progress(done + 1)), process.uptime(self.now));
+                Some(attach(format!("log/{}/{done}", start.number)))
+            }
+            Keeps::Children | Keeps::Timer => Some(self.letter(start, handler, &mut note)),
             Keeps::State => {
                 note.value = self.read_counter(start)? + 1;
                 let version = Version(self.dice.token().cast_signed());
                 Some(Item::Record(Change::Put(Record::plain(state_id(&start.job, COUNTER), version, note.encode()))))
             }
         };
-        let ticket = matches!(handler.keeps, Keeps::Checkpoint | Keeps::State).then_some(note.serial);
+        let ticket = item.as_ref().and_then(Note::of).filter(|_| handler.keeps != Keeps::Log).map(|note| note.serial);
         if let Some(item) = item {
             process.node.handle(Event::Save(start.attempt, Save { item, ticket }), process.uptime(self.now));
         }
@@ -149,6 +181,25 @@ impl World {
             None => self.take_a_while(process, attempt),
         }
         Ok(None)
+    }
+
+    /// Afterwards the note's value tells the judge which of its run's children this is.
+    fn letter(&self, start: &Start, handler: Handler, note: &mut Note) -> Item {
+        let (now, done) = (self.time(), note.value - 1);
+        let (run, at) = if handler.keeps == Keeps::Timer {
+            note.value = u64::MAX;
+            let run = keyed_run_id(NAMESPACE, SINK, &start.run.0);
+            if done == 1 {
+                return Mail::cancel(SINK, run, now);
+            }
+            (run, now + secs(1))
+        } else {
+            // The judge's note aside, all children have the same input.
+            let repeat = if handler.streams { 0 } else { done as u32 };
+            note.value = u64::from(start.step) << 32 | u64::from(repeat);
+            (child_run_id(&start.run, start.step, SINK, None, repeat), now)
+        };
+        Mail::enqueue(SINK, run, at, String::from_utf8(note.encode()).ok(), now)
     }
 
     fn take_a_while(&mut self, process: &Process, attempt: &Attempt) {
@@ -187,7 +238,12 @@ impl World {
             return Ok(());
         }
         if self.judge.attempts.is_trusted(&attempt.start) {
-            let key = if attempt.handler.keeps == Keeps::State { &attempt.start.job } else { &note.run.0 };
+            let key = match attempt.handler.keeps {
+                Keeps::Checkpoint => &note.run.0,
+                Keeps::State => &attempt.start.job,
+                // Nothing reads these back.
+                _ => "",
+            };
             self.judge.saves.acknowledged(key, &note)?;
         }
         if attempt.aborted.is_none() {
@@ -195,4 +251,8 @@ impl World {
         }
         Ok(())
     }
+}
+
+fn progress(done: u64) -> Progress {
+    Progress { done, failed: 0, total: None }
 }

@@ -35,16 +35,22 @@ impl<'a> Fleet<'a> {
         Fleet { now, hosts, calm_from: network.calm_from, time: store.time(now), stepped_back: store.stepped_back }
     }
 
-    /// Since when some host has been able to run this revision: in good health, on a calm network,
+    /// Since when some host has been able to run this revision: with its labels, in good health, on a calm network,
     /// and, if `with_room`, below its concurrency.
     pub fn able_since(&self, job: &str, revision: &str, with_room: bool) -> Option<Duration> {
-        let since = |host: &Host| {
-            let process = host.process.as_ref().filter(|process| process.is_healthy(self.now))?;
-            process.files.get(job).filter(|file| file.definition.revision == revision)?;
-            let room_since = if with_room { process.room_since? } else { Duration::ZERO };
-            Some(process.healthy_since.max(room_since).max(self.calm_from))
-        };
-        self.hosts.iter().filter_map(since).min().filter(|since| *since <= self.now)
+        self.hosts.iter().filter_map(|host| self.host_able_since(host, job, revision, with_room)).min()
+    }
+
+    pub fn host_able_since(&self, host: &Host, job: &str, revision: &str, with_room: bool) -> Option<Duration> {
+        let process = host.process.as_ref().filter(|process| process.is_healthy(self.now))?;
+        let definition = process.files.get(job).map(|file| &file.definition);
+        definition.filter(|held| held.revision == revision && host.settings.suits(&held.policy))?;
+        let room_since = if with_room { process.room_since? } else { Duration::ZERO };
+        Some(process.healthy_since.max(room_since).max(self.calm_from)).filter(|since| *since <= self.now)
+    }
+
+    pub fn host_of(&self, pid: Pid) -> &Host {
+        &self.hosts[pid.host]
     }
 
     /// The revisions of a job that a process has loaded, in order.

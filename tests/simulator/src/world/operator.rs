@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wasmcron_model::{Change, Outcome, Record, RunId, Time, Write};
-use wasmcron_protocol::stored::{JobRecord, Letter, OpenRun, decode};
+use wasmcron_protocol::stored::{JobRecord, Lane, Letter, RunRecord, decode};
 use wasmcron_protocol::{Draft, Tokens, keyed_run_id};
 
 use super::{Event, NAMESPACE, World, trace};
@@ -81,19 +81,22 @@ impl World {
                 let id = keyed_run_id(NAMESPACE, &job.name, key);
                 if memory.get(&Draft::key_id(&id)).is_none() {
                     let row = draft.trigger(id, now + *delay, Some(b"input".to_vec())).ok()?;
-                    draft.remember_key(&row, tokens.version());
+                    draft.remember_key(&row);
                 }
             }
             Order::Cancel(id) if draft.cancel_seated(id) => {}
             Order::Cancel(id) => {
                 let row = memory.run(id)?;
-                if let Some(detached) = memory.get(&OpenRun::detached_id(row)) {
-                    let run = OpenRun { mark: Some(Outcome::Cancelled), ..decode(detached).ok()? };
-                    let change = Change::Put(run.detached(tokens.version()));
+                if let Some(detached) = memory.scan(&RunRecord::find(row)).first() {
+                    let mut marked: RunRecord = decode(detached).ok()?;
+                    marked.run.mark = Some(Outcome::Cancelled);
+                    let change = Change::Put(marked.record(tokens.version()));
                     let write = Write { expect: Some(detached.version), change, items: Vec::new() };
                     return Some(Stage::Commit(write, Some(Branch::CancelledDetached)));
                 }
-                draft.cancel_waiting(&decode(memory.get(&Letter::id_of_waiting(row))?).ok()?);
+                let letter = Lane::ALL.into_iter().find_map(|lane| memory.get(&lane.id_of(row)))?;
+                let Letter::Waiting(waiting) = decode(letter).ok()? else { return None };
+                draft.cancel_waiting(waiting);
                 branch = Some(Branch::CancelledWaiting);
             }
             Order::Retry(id) => {

@@ -13,7 +13,7 @@ use super::handler::Attempt;
 use super::network::Asker;
 use super::{Event, Host, NAMESPACE, Pid, World, trace};
 use crate::violation::ensure;
-use crate::{Branch, Checked, Job, secs};
+use crate::{Branch, Checked, Job, in_zone, secs};
 
 /// More inputs than this in one second are a storm, whatever causes them.
 const MAX_INPUTS_A_SECOND: u32 = 20_000;
@@ -57,19 +57,20 @@ pub(super) enum Input {
 
 impl Process {
     pub(super) fn new(host: &Host, pid: Pid, now: Duration, seed: u64) -> Process {
-        let concurrency = host.settings.concurrency;
+        let (concurrency, labels) = (host.settings.concurrency, in_zone(host.settings.zone));
         let record = LeaseRecord {
             state: LeaseState::Live,
             catalog: None,
-            labels: BTreeMap::new(),
+            labels: labels.clone(),
             concurrency,
+            load: 0,
             release: String::new(),
             joined: None,
             renewed: None,
         };
         Process {
             pid,
-            node: Node::new(NodeSettings { namespace: NAMESPACE.into(), concurrency, seed }),
+            node: Node::new(NodeSettings { namespace: NAMESPACE.into(), labels, concurrency, seed }),
             keeper: Keeper::new(&host.name, host.settings.lease, record, !seed),
             booted: now,
             rate: (1_000_000 + host.settings.drift) as u128,
@@ -224,12 +225,18 @@ impl World {
                     self.hosts[pid.host].requests += 1;
                     self.send(pid, Asker::Node(id), request);
                 }
-                Command::Start(start) => self.start(process, start)?,
+                Command::Start(start) => self.start(process, *start)?,
                 Command::Abort(attempt, outcome) => self.abort(process, attempt, outcome),
                 Command::Saved { ticket, accepted } => self.saved(process, ticket, accepted)?,
+                // No simulated job has an address to alert.
+                Command::Deliver(_) => {}
                 Command::Prune(retention) => self.send_prune(pid, retention),
                 Command::Advertise(hash) => {
                     process.keeper.advertise(hash);
+                    self.step_keeper(process);
+                }
+                Command::ReportLoad(load) => {
+                    process.keeper.report_load(load, process.uptime(self.now));
                     self.step_keeper(process);
                 }
                 Command::Notice(notice) => {

@@ -15,7 +15,7 @@ use crate::{Branch, Checked, secs};
 const BEGINNING: Duration = secs(1_799_053_200);
 
 pub(crate) struct Store {
-    pub(super) memory: Memory,
+    pub memory: Memory,
     /// What its clock would have shown at true time zero, and the latest that this has ever been.
     pub(super) origin: Time,
     pub(super) latest_origin: Time,

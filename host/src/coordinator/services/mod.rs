@@ -1,8 +1,10 @@
-//! One attempt's log, checkpoint and state. Reads go straight to the store. Writes go through the
-//! node, which lets them land only while the attempt is its run's latest.
+//! What one attempt reads and writes. Reads go straight to the store. Writes go through the node,
+//! which lets them land only while the attempt is its run's latest.
+
+mod bulletin;
+mod runs;
 
 use std::collections::HashSet;
-use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,20 +12,21 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
-use tracing::info;
-use wasmcron_model::{Attachment, Change, Item, Record, Time, Version};
-use wasmcron_protocol::stored::{self, CHECKPOINT, INPUT, LogEntry, state_id};
-use wasmcron_protocol::{Event, Save, Start};
-use wasmcron_sandbox::{Checkpoint, LogLine, ServiceError, Services, uptime};
+use wasmcron_catalog::Job;
+use wasmcron_model::{Attachment, Change, Item, Origin, Progress, Record, RunId, Time, Version};
+use wasmcron_protocol::Start;
+use wasmcron_protocol::stored::{self, CHECKPOINT, INPUT, state_id};
+use wasmcron_sandbox::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 use wasmcron_store::{Store, StoreError};
 
 use super::{Mailbox, Message};
-
-const MAX_STATE_KEYS: u64 = 1_000;
+use bulletin::Bulletin;
+use runs::Enqueued;
 
 /// What all the attempts of a host share.
 pub struct Host {
     pub store: Arc<dyn Store>,
+    pub namespace: String,
     /// Store calls run there, where busy handlers cannot hold up a connection.
     pub store_runtime: Handle,
     pub mailbox: Mailbox,
@@ -32,55 +35,57 @@ pub struct Host {
 
 pub struct AttemptServices {
     pub start: Start,
+    pub job: Arc<Job>,
     host: Arc<Host>,
     /// What the store's clock read when [`uptime`] was zero.
     boot_time: Time,
     saw_stopping: AtomicBool,
-    logged: Notify,
+    has_news: Notify,
     memo: Mutex<Memo>,
 }
 
 #[derive(Default)]
 struct Memo {
-    unflushed: Vec<LogEntry>,
-    pieces: u32,
+    bulletin: Bulletin,
+    enqueued: Enqueued,
     /// State keys that are known to count against the limit already.
     existing_keys: HashSet<String>,
 }
 
 impl AttemptServices {
-    pub fn new(host: Arc<Host>, start: Start, now: Time) -> AttemptServices {
-        let (saw_stopping, logged, memo) = Default::default();
-        AttemptServices { start, host, boot_time: now - uptime(), saw_stopping, logged, memo }
+    pub fn new(host: Arc<Host>, start: Start, job: Arc<Job>, now: Time) -> AttemptServices {
+        let (saw_stopping, has_news, memo) = Default::default();
+        AttemptServices { start, job, host, boot_time: now - uptime(), saw_stopping, has_news, memo }
     }
 
     pub fn saw_stopping(&self) -> bool {
         self.saw_stopping.load(Ordering::Relaxed)
     }
 
-    pub async fn input(&self) -> Option<String> {
-        self.attachment(INPUT).await.map(|input| String::from_utf8_lossy(&input.body).into_owned())
+    /// The latest progress, and the bytes of log that were stored.
+    pub fn tally(&self) -> (Option<Progress>, u64) {
+        let bulletin = &self.memo().bulletin;
+        (bulletin.progress, bulletin.logged)
     }
 
-    /// Lets `logs --follow` see lines soon, yet keeps a long attempt's log in few pieces.
-    pub async fn keep_flushing_log(&self) -> Infallible {
-        loop {
-            self.logged.notified().await;
-            let pieces = self.memo().pieces;
-            tokio::time::sleep(Duration::from_millis(100) + Duration::from_millis(10) * pieces.min(1_000)).await;
-            self.flush_log();
+    /// All shards share the input of the first.
+    pub async fn input(&self) -> Result<Option<String>, String> {
+        let Start { run, shard, origin: Origin::Trigger | Origin::Upstream, .. } = &self.start else { return Ok(None) };
+        let first = run.with_shard(*shard);
+        let row = |store: Arc<dyn Store>| {
+            let first = first.clone();
+            async move { store.run(&first).await }
+        };
+        match self.attachment(&first, INPUT).await {
+            None if *shard > 0 && self.read(row).await.is_none() => {
+                Err(format!("the run's input was pruned with run {first}, its shard 0; raise `history` in the job file"))
+            }
+            input => Ok(input.map(|input| String::from_utf8_lossy(&input.body).into_owned())),
         }
     }
 
-    pub fn flush_log(&self) {
-        let mut memo = self.memo();
-        if !memo.unflushed.is_empty() {
-            memo.pieces += 1;
-            let piece = LogEntry::attach(&memo.unflushed, &self.start.run, self.start.number, memo.pieces);
-            memo.unflushed.clear();
-            let save = Save { item: Item::Attach(piece), ticket: None };
-            self.host.mailbox.send(Message::Event(Event::Save(self.start.attempt, save)));
-        }
+    fn now(&self) -> Time {
+        self.boot_time + uptime()
     }
 
     fn memo(&self) -> MutexGuard<'_, Memo> {
@@ -101,9 +106,9 @@ impl AttemptServices {
         }
     }
 
-    async fn attachment(&self, name: &'static str) -> Option<Attachment> {
+    async fn attachment(&self, run: &RunId, name: &'static str) -> Option<Attachment> {
         let read = |store: Arc<dyn Store>| {
-            let run = self.start.run.clone();
+            let run = run.clone();
             async move { store.attachments(&run, name, None).await }
         };
         self.read(read).await.into_iter().find(|attachment| attachment.name == name)
@@ -123,23 +128,18 @@ impl AttemptServices {
             let all = state_id(&self.start.job, "");
             async move { store.count(all.kind, &all.key).await }
         };
-        if self.read(count).await >= MAX_STATE_KEYS {
-            return Err(ServiceError::Refused(format!(
-                "a job's state holds at most {MAX_STATE_KEYS} keys; delete some"
-            )));
-        }
-        Ok(())
+        if self.read(count).await < MAX_STATE_KEYS as u64 { Ok(()) } else { Err(ServiceError::state_full()) }
     }
 }
 
 #[async_trait]
 impl Services for AttemptServices {
-    fn log(&self, LogLine { level, text }: LogLine) {
-        info!(target: "handler", job = self.start.job, run = %self.start.run, "{level}: {text}");
-        let entry =
-            LogEntry { at: self.boot_time + uptime(), attempt: self.start.number, level: level.to_string(), text };
-        self.memo().unflushed.push(entry);
-        self.logged.notify_one();
+    fn log(&self, line: LogLine) {
+        self.add_line(line);
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.set_progress(progress);
     }
 
     fn stopping(&self) -> bool {
@@ -149,7 +149,7 @@ impl Services for AttemptServices {
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
-        let Some(attachment) = self.attachment(CHECKPOINT).await else { return Ok(None) };
+        let Some(attachment) = self.attachment(&self.start.run, CHECKPOINT).await else { return Ok(None) };
         match stored::Checkpoint::decode(&attachment) {
             Some(stored::Checkpoint { revision, value }) => Ok(Some(Checkpoint { revision, value })),
             None => Err(ServiceError::Refused("the checkpoint in the store is damaged".to_owned())),
@@ -186,5 +186,13 @@ impl Services for AttemptServices {
             }
         };
         self.save(Item::Record(change)).await
+    }
+
+    async fn enqueue(&self, run: Enqueue) -> Result<String, ServiceError> {
+        self.enqueue_run(run).await
+    }
+
+    async fn cancel(&self, job: &str, key: &str) -> Result<(), ServiceError> {
+        self.cancel_run(job, key).await
     }
 }

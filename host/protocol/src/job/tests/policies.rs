@@ -1,115 +1,13 @@
-//! Each policy on its own: drafts against the in-memory store, with the clock set by hand.
+//! Overlap, missed slots, retries, orders and revisions.
 
-use std::time::Duration;
+use wasmcron_model::Outcome;
 
-use wasmcron_model::{HistoryQuery, Memory, Outcome, Run, Time};
-use wasmcron_schedule::{Options, Schedule};
+use super::{Bench, NAMESPACE, at, definition, every, secs};
+use crate::job::{Backfill, Hosting, Refusal};
+use crate::stored::{Ending, Retry};
+use crate::{Definition, Missed, Overlap, Policy, keyed_run_id};
 
-use super::{Backfill, Claimant, Draft, Hosting, Refusal};
-use crate::stored::{Ending, JobRecord, Letter, Retry, decode};
-use crate::{Definition, HostId, Missed, Overlap, Policy, Tokens, keyed_run_id};
-
-const NAMESPACE: &str = "test";
 const YEAR: f64 = 365.0 * 86_400.0;
-
-/// Seconds after the job was first seen, which is on a whole minute.
-fn at(seconds: f64) -> Time {
-    "2027-01-01T00:00:00Z".parse::<Time>().unwrap() + Duration::from_secs_f64(seconds)
-}
-
-fn secs(seconds: u64) -> Duration {
-    Duration::from_secs(seconds)
-}
-
-fn every(interval: &str) -> Policy {
-    Policy {
-        schedule: Some(Schedule::parse(&format!("@every {interval}"), Options::default()).unwrap()),
-        ..Policy::default()
-    }
-}
-
-fn definition(revision: &str, policy: Policy) -> Definition {
-    Definition { revision: revision.to_owned(), policy }
-}
-
-struct Bench {
-    store: Memory,
-    tokens: Tokens,
-    host: HostId,
-}
-
-impl Bench {
-    fn new(policy: Policy) -> Bench {
-        let (mut store, mut tokens) = (Memory::default(), Tokens::new(1));
-        let job = JobRecord::new("job", definition("v1", policy), at(0.0));
-        assert!(store.commit(&Draft::new(NAMESPACE, &job, at(0.0)).propose(None, &mut tokens).write));
-        Bench { store, tokens, host: HostId::new("a", 1, secs(15)) }
-    }
-
-    fn job(&self) -> JobRecord {
-        decode(self.store.get(&JobRecord::id("job")).unwrap()).unwrap()
-    }
-
-    fn write<T>(&mut self, seconds: f64, decide: impl FnOnce(&mut Draft) -> T) -> T {
-        let (job, version) = (self.job(), self.store.get(&JobRecord::id("job")).unwrap().version);
-        let mut draft = Draft::new(NAMESPACE, &job, at(seconds));
-        draft.read_inbox(
-            self.store.scan(&Letter::first_page("job")).iter().map(|letter| decode(letter).unwrap()).collect(),
-        );
-        let decided = decide(&mut draft);
-        let proposal = draft.propose(Some(version), &mut self.tokens);
-        assert!(self.store.commit(&proposal.write));
-        proposal.prune.iter().for_each(|retention| self.store.prune(retention));
-        decided
-    }
-
-    /// What a host does when it looks at the job.
-    fn tick(&mut self, seconds: f64) {
-        let host = self.host.clone();
-        self.write(seconds, |draft| {
-            draft.account();
-            draft.claim(Claimant { host: &host, room: 10 });
-            draft.prune();
-        });
-    }
-
-    fn end(&mut self, seconds: f64, outcome: Outcome) {
-        self.end_with(seconds, Ending::new(outcome, None));
-    }
-
-    fn end_with(&mut self, seconds: f64, ending: Ending) {
-        self.write(seconds, |draft| draft.end_seated(ending, at(seconds)));
-    }
-
-    fn backfill(&mut self, seconds: f64, from: f64, to: f64) -> Result<Backfill, Refusal> {
-        let rows = self.rows();
-        self.write(seconds, |draft| draft.backfill(at(from), at(to), rows))
-    }
-
-    fn rows(&self) -> Vec<Run> {
-        let mut rows = self.store.history(&HistoryQuery { limit: u32::MAX, ..HistoryQuery::default() });
-        rows.reverse();
-        rows
-    }
-
-    /// Oldest first, as in `1-3 missed, 4 running`.
-    fn history(&self) -> String {
-        let second = |time: Time| time.since(at(0.0)).as_secs();
-        let describe = |row: &Run| {
-            let state = row.reason.map_or(row.status.as_str(), |reason| reason.as_str());
-            match row.count {
-                1 => format!("{} {state}", second(row.slot)),
-                _ => format!("{}-{} {state}", second(row.slot), second(row.last_slot)),
-            }
-        };
-        self.rows().iter().map(describe).collect::<Vec<_>>().join(", ")
-    }
-
-    /// How long the run in the job's record waits after `seconds`.
-    fn wait_after(&self, seconds: f64) -> Duration {
-        self.job().run.unwrap().row.due.unwrap().since(at(seconds))
-    }
-}
 
 #[test]
 fn a_slot_never_starts_early() {
@@ -297,7 +195,7 @@ fn a_backfill_splits_skipped_rows_and_leaves_out_what_ran() {
     assert_eq!(report, Ok(Backfill { queued: 3, already_ran: 1, ..Backfill::default() }));
     assert_eq!(bench.history(), "60-120 missed, 180-240 waiting, 300 failed, 360 waiting, 420-480 missed");
     let again = bench.backfill(502.0, 180.0, 600.0);
-    assert_eq!(again, Ok(Backfill { queued: 2, already_ran: 4, not_due: 2, unknown: 0 }));
+    assert_eq!(again, Ok(Backfill { queued: 2, already_ran: 4, not_due: 2, ..Backfill::default() }));
     assert!(matches!(bench.backfill(503.0, 0.0, YEAR), Err(Refusal::TooManySlots { .. })));
 }
 
@@ -310,7 +208,7 @@ fn pruned_slots_are_never_backfilled() {
     }
     bench.tick(365.0);
     assert_eq!(bench.history(), "300 succeeded, 360 succeeded");
-    assert_eq!(bench.backfill(366.0, 0.0, 360.0), Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, not_due: 0 }));
+    assert_eq!(bench.backfill(366.0, 0.0, 360.0), Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, ..Backfill::default() }));
 }
 
 #[test]

@@ -1,0 +1,151 @@
+//! Jobs that run after others.
+//!
+//! A dependent subscribes to the jobs upstream. The write that ends one of their runs leaves it a
+//! message, so no crash can come between the two. The dependent tallies the messages of each slot in
+//! a memo, and queues its run with the last of them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use wasmcron_model::{Attachment, Item, Origin, Reason, Run, RunId, Status, Time};
+use wasmcron_schedule::Slots;
+
+use super::slots::MAX_QUEUED_SLOTS;
+use super::{Draft, one, slots_of};
+use crate::ids::{follower_id, range_id};
+use crate::slot_run_id;
+use crate::stored::{INPUT, Join, Memo, Message, News, OpenRun, Part, Tally, Waiting, encode};
+
+/// How long after the last news of a slot a retry upstream still completes it.
+const JOIN_MEMORY: Duration = Duration::from_secs(30 * 86_400);
+/// Upstream results beyond this are passed as references.
+const MAX_RESULT_BYTES: usize = 512 << 10;
+
+/// The id of a dependent's run. A trigger for the instant of a slot is not that slot.
+pub(super) fn joined_id(namespace: &str, job: &str, slot: Time, triggered: bool) -> RunId {
+    if triggered { follower_id(namespace, job, slot) } else { slot_run_id(namespace, job, slot, 0) }
+}
+
+impl Draft<'_> {
+    /// Tells the jobs upstream how this write changes `after`.
+    pub(super) fn subscribe(&mut self, is_new: bool) {
+        let before = if is_new { &[] } else { &self.before.policy().after[..] };
+        if before == self.job.policy().after {
+            return;
+        }
+        let after = self.job.policy().after.clone();
+        for upstream in before.iter().chain(&after).filter(|job| before.contains(job) != after.contains(job)) {
+            self.send(upstream, Message::Subscribe { job: self.job.name.clone(), wanted: after.contains(upstream) });
+        }
+    }
+
+    pub(super) fn subscribed(&mut self, job: String, wanted: bool) {
+        self.job.dependents.retain(|dependent| *dependent != job);
+        self.job.dependents.extend(wanted.then_some(job));
+    }
+
+    pub(super) fn tell_dependents_of(&mut self, run: &OpenRun, status: Status) {
+        let row = &run.row;
+        if status != Status::Succeeded {
+            self.tell_dependents_of_failure(slots_of(row), row.origin);
+        } else if !self.job.dependents.is_empty() {
+            let news = News::Succeeded { group: row.group(), shard: row.shard, shards: run.shards, result: row.result.clone() };
+            self.tell_dependents(one(row.slot), row.origin, news);
+        }
+    }
+
+    pub(super) fn tell_dependents_of_failure(&mut self, slots: Slots, origin: Origin) {
+        self.tell_dependents(slots, origin, News::NotSucceeded);
+    }
+
+    fn tell_dependents(&mut self, slots: Slots, origin: Origin, news: News) {
+        for dependent in self.job.dependents.clone() {
+            let (job, triggered) = (self.job.name.clone(), origin == Origin::Trigger);
+            self.send(&dependent, Message::Upstream { job, slots, triggered, news: news.clone() });
+        }
+    }
+
+    pub(super) fn heard_from_upstream(&mut self, job: String, slots: Slots, triggered: bool, news: News, memo: Option<Memo>) {
+        if !self.job.policy().after.contains(&job) || (!triggered && slots.last <= self.job.follows_from) {
+            return;
+        }
+        if slots.count > 1 {
+            // Jobs on one schedule mostly miss the same slots, and then their news makes the same row.
+            let id = range_id(self.namespace, &self.job.name, slots.first, slots.last.micros().unsigned_abs());
+            return self.skip_joined(self.waiting_row(id, slots, Origin::Upstream, self.now), Reason::Upstream);
+        }
+        let mut join = match memo {
+            Some(Memo::Used(_)) => return,
+            Some(Memo::Join(join)) => join,
+            None => Join::default(),
+        };
+        let id = joined_id(self.namespace, &self.job.name, slots.first, triggered);
+        let row = self.waiting_row(id, slots, if triggered { Origin::Trigger } else { Origin::Upstream }, self.now);
+        match news {
+            News::NotSucceeded if std::mem::replace(&mut join.skipped, true) => return,
+            News::NotSucceeded => self.skip_joined(row.clone(), Reason::Upstream),
+            News::Succeeded { group, shard, shards, result } => {
+                join.add(Tally { job, group, shards, results: BTreeMap::new() }, shard, result);
+            }
+        }
+        match join.input(&self.job.policy().after) {
+            Some(input) => self.joined(row, input),
+            // The failure of the only job upstream leaves nothing to remember.
+            None if join.tallies.is_empty() && self.job.policy().after.len() == 1 => {}
+            None => drop(self.memos.insert(row.id, Some((Memo::Join(join), Some(self.now + JOIN_MEMORY))))),
+        }
+    }
+
+    /// All jobs upstream have succeeded for this row's slot.
+    fn joined(&mut self, row: Run, input: Vec<u8>) {
+        // A slot succeeds once upstream, but the same instant may be triggered again.
+        let is_slot = row.origin != Origin::Trigger;
+        if is_slot {
+            self.memos.insert(row.id.clone(), None);
+            self.job.cursor = self.job.cursor.max(row.slot);
+        } else {
+            self.remember_key(&row);
+        }
+        if self.job.paused.is_some() {
+            self.release_key(&row);
+            self.skip_joined(row, Reason::Paused);
+        } else if is_slot && self.job.policy().except.contains(row.slot) {
+            self.skip_joined(row, Reason::Calendar);
+        } else if is_slot && self.job.queue.letters >= MAX_QUEUED_SLOTS {
+            self.skip_joined(row, Reason::Overlap);
+        } else {
+            self.items.push(Item::Attach(Attachment { run: row.id.clone(), name: INPUT.to_owned(), body: input }));
+            self.enqueue(Waiting::Queued(OpenRun::new(row)));
+        }
+    }
+
+    /// The row has the run's own id, so that the run replaces it if it comes after all.
+    fn skip_joined(&mut self, row: Run, reason: Reason) {
+        self.tell_dependents_of_failure(slots_of(&row), row.origin);
+        self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
+    }
+}
+
+impl Join {
+    fn add(&mut self, empty: Tally, shard: u32, result: Option<String>) {
+        let size = |part: &Part| if let Part::Result(Some(text)) = part { text.len() } else { 0 };
+        let held: usize = self.tallies.iter().flat_map(|tally| tally.results.values()).map(size).sum();
+        let part = Some(Part::Result(result)).filter(|part| held + size(part) <= MAX_RESULT_BYTES);
+        let part = part.unwrap_or_else(|| Part::Omitted { omitted: empty.group.with_shard(shard) });
+        match self.tallies.iter_mut().find(|tally| tally.group == empty.group) {
+            Some(tally) => drop(tally.results.insert(shard, part)),
+            None => self.tallies.push(Tally { results: BTreeMap::from([(shard, part)]), ..empty }),
+        }
+    }
+
+    /// Once all of `after` have succeeded: a JSON object with each one's result, or its shards' results.
+    fn input(&self, after: &[String]) -> Option<Vec<u8>> {
+        let results_of = |job: &String| {
+            let tally = self.tallies.iter().find(|tally| tally.job == *job && tally.results.len() >= tally.shards as usize)?;
+            Some((job.clone(), tally.results.values().collect::<Vec<&Part>>()))
+        };
+        let all: Vec<_> = after.iter().map(results_of).collect::<Option<_>>()?;
+        let value = |parts: Vec<&Part>| if let [only] = parts[..] { serde_json::json!(only) } else { serde_json::json!(parts) };
+        Some(encode(&all.into_iter().map(|(job, parts)| (job, value(parts))).collect::<BTreeMap<_, _>>()))
+    }
+}

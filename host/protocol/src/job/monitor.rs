@@ -1,0 +1,145 @@
+//! Jobs that run elsewhere, and ping. Their runs are only recorded: no host claims one.
+//!
+//! A monitor's slot comes due once its grace is over. A ping that arrives before that accounts for it.
+
+use std::time::Duration;
+
+use wasmcron_model::{Item, Origin, Outcome, Reason, RunId, Status, Time, duration};
+
+use super::{Draft, Refusal, just_before, one};
+use crate::stored::{LogEntry, OpenRun, Started};
+use crate::{HostId, slot_run_id};
+
+/// How far the pinging machine's clock may be ahead.
+const EARLY: Duration = Duration::from_secs(5);
+/// Runs that have pinged their start and not their end.
+const MAX_STARTED: usize = 16;
+const MAX_LOG_PIECES: u32 = 100;
+
+#[derive(Clone, Debug)]
+pub struct Ping {
+    pub signal: Signal,
+    /// Pairs a start with its end, where runs overlap.
+    pub pair: Option<String>,
+    /// Who sent it. It stands in for the host's name.
+    pub from: String,
+    /// The lines of its body.
+    pub log: Vec<String>,
+    /// For a run that is for no slot.
+    pub spare_id: RunId,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Start,
+    Success,
+    Failure(String),
+    /// Adds to the log of a run that has started, and changes nothing else.
+    Log,
+}
+
+impl Draft<'_> {
+    pub fn ping(&mut self, ping: Ping) -> Result<(), Refusal> {
+        self.job.policy().grace.ok_or(Refusal::NoMonitor)?;
+        self.account();
+        let paired = self.job.started.iter().rposition(|started| ping.pair.is_none() || started.pair == ping.pair);
+        let mut started = match (paired, &ping.signal) {
+            (None, Signal::Log) => return Ok(()),
+            (None, _) | (_, Signal::Start) => self.begin_pinged(&ping),
+            (Some(index), _) => self.job.started.remove(index),
+        };
+        if !ping.log.is_empty() && started.pieces < MAX_LOG_PIECES {
+            started.pieces += 1;
+            let entry = |text| LogEntry { at: self.now, attempt: 1, level: "stdout".to_owned(), text };
+            let lines: Vec<_> = ping.log.into_iter().map(entry).collect();
+            self.items.push(Item::Attach(LogEntry::attach(&lines, &started.run.row.id, 1, started.pieces)));
+        }
+        match ping.signal {
+            Signal::Success => self.end_pinged(started.run, Outcome::Succeeded, None),
+            Signal::Failure(error) => self.end_pinged(started.run, Outcome::Failed, Some(error)),
+            Signal::Start | Signal::Log => self.await_end(started),
+        }
+        Ok(())
+    }
+
+    /// Fails a slot whose grace is over.
+    pub(super) fn unpinged(&mut self, slot: Time, grace: Duration) {
+        let run = self.pinged_run(slot_run_id(self.namespace, &self.job.name, slot, 0), slot, Origin::Schedule, "-");
+        self.end_pinged(run, Outcome::Timeout, Some(format!("no ping came within {}", duration::format(grace))));
+    }
+
+    /// Fails the runs that pinged their start a whole grace ago.
+    pub(super) fn expire_started(&mut self) {
+        while self.job.ping_deadline().is_some_and(|deadline| deadline <= self.now) {
+            let grace = duration::format(self.job.policy().grace.unwrap_or_default());
+            let run = self.job.started.remove(0).run;
+            self.end_pinged(run, Outcome::Timeout, Some(format!("it started, and no ping ended it within {grace}")));
+        }
+    }
+
+    fn begin_pinged(&mut self, ping: &Ping) -> Started {
+        let run = match self.take_pinged_slot() {
+            Some(slot) => self.pinged_run(slot_run_id(self.namespace, &self.job.name, slot, 0), slot, Origin::Schedule, &ping.from),
+            None => self.pinged_run(ping.spare_id.clone(), self.now, Origin::Trigger, &ping.from),
+        };
+        Started { run, pair: ping.pair.clone(), pieces: 0 }
+    }
+
+    /// Moves the cursor to the latest slot that has come, or is just about to.
+    fn take_pinged_slot(&mut self) -> Option<Time> {
+        let schedule = self.job.policy().schedule.clone().filter(|_| self.job.paused.is_none())?;
+        let next = self.job.next_slot()?;
+        let early = schedule.next_after(next).map_or(EARLY, |after| EARLY.min(after.since(next) / 4));
+        let slot = schedule.slots(self.job.cursor, self.now).map(|come| come.last).or(Some(next).filter(|next| *next <= self.now + early))?;
+        if let Some(passed_over) = schedule.slots(self.job.cursor, just_before(slot)) {
+            for stretch in self.stretches(&schedule, passed_over) {
+                self.skip(stretch.slots, if stretch.excepted { Reason::Calendar } else { Reason::Missed });
+            }
+        }
+        (self.job.cursor, self.job.skipping) = (slot, None);
+        Some(slot)
+    }
+
+    fn pinged_run(&mut self, id: RunId, slot: Time, origin: Origin, from: &str) -> OpenRun {
+        let mut run = OpenRun { shards: 1, ..OpenRun::new(self.waiting_row(id, one(slot), origin, self.now)) };
+        run.begin(&HostId::from(from), &self.job.definition.revision, self.job.fence, self.now);
+        (self.job.fence, run.holder) = (run.fence(), None);
+        run
+    }
+
+    /// A start takes the place of an earlier one that no ping could tell from it.
+    fn await_end(&mut self, started: Started) {
+        let all = &mut self.job.started;
+        let twin = all.iter().position(|other| other.pair == started.pair);
+        let replaced = twin.or((all.len() >= MAX_STARTED).then_some(0)).map(|index| all.remove(index));
+        self.items.push(Item::History(started.run.row.clone()));
+        all.insert(all.partition_point(|other| other.run.fence() < started.run.fence()), started);
+        if let Some(replaced) = replaced {
+            self.end_pinged(replaced.run, Outcome::Replaced, None);
+        }
+    }
+
+    fn end_pinged(&mut self, mut run: OpenRun, outcome: Outcome, error: Option<String>) {
+        if let Some(attempt) = run.row.attempts.last_mut() {
+            (attempt.ended, attempt.outcome, attempt.error) = (Some(self.now.max(attempt.started)), outcome, error);
+        }
+        let status = match outcome {
+            Outcome::Succeeded => Status::Succeeded,
+            Outcome::Replaced | Outcome::Cancelled => Status::Cancelled,
+            _ => Status::Failed,
+        };
+        self.finish(run, status, self.now);
+    }
+
+    /// Gives up on a run that has pinged its start, and tells whether this was one.
+    pub(super) fn cancel_pinged(&mut self, id: &RunId) -> bool {
+        let Some(index) = self.job.started.iter().position(|started| started.run.row.id == *id) else { return false };
+        let run = self.job.started.remove(index).run;
+        self.end_pinged(run, Outcome::Cancelled, None);
+        true
+    }
+
+    pub(super) fn refuse_if_monitor(&self) -> Result<(), Refusal> {
+        self.job.policy().grace.map_or(Ok(()), |_| Err(Refusal::Monitor))
+    }
+}

@@ -1,0 +1,284 @@
+//! Shards, placement, flow control, dependencies, and runs that handlers ask for.
+
+use wasmcron_model::{Change, Item, Outcome, Reason, Status, Write};
+
+use super::{Bench, NAMESPACE, at, candidates, definition, every, secs};
+use crate::job::placement::share_out;
+use crate::job::{Backfill, Claimant, Draft, Refusal};
+use crate::stored::{Ending, INPUT, JobRecord, Mail, RunRecord};
+use crate::{Overlap, Policy, Rate, Route, Shards, keyed_run_id};
+
+fn success(result: &str) -> Ending {
+    Ending { result: Some(result.to_owned()), ..Ending::new(Outcome::Succeeded, None) }
+}
+
+fn host_of(record: &RunRecord) -> String {
+    record.run.holder.as_ref().or(record.invitation.as_ref().map(|invited| &invited.host)).unwrap().name().to_owned()
+}
+
+impl Bench {
+    fn end_shard(&mut self, seconds: f64, shard: u32, ending: Ending) {
+        let record = self.detached().into_iter().find(|record| record.run.row.shard == shard).unwrap();
+        self.end_detached(seconds, record, ending);
+    }
+
+    fn post(&mut self, mail: Item) {
+        let guard = Change::Delete(JobRecord::id("no such job"));
+        assert!(self.store.commit(&Write { expect: None, change: guard, items: vec![mail] }));
+    }
+
+    fn input(&self) -> String {
+        String::from_utf8(self.store.attachments(&self.rows()[0].id, INPUT, None).remove(0).body).unwrap()
+    }
+}
+
+#[test]
+fn shards_spread_evenly_and_few_move_when_a_host_joins() {
+    for job in ["a", "report", "nightly-batch"] {
+        let [ten, eleven] = [10, 11].map(|hosts| share_out(job, 1_024, &candidates(0..hosts)));
+        for host in 0..10 {
+            assert!((102..=103).contains(&ten.iter().filter(|owner| **owner == host).count()));
+        }
+        // The newcomer's own share is 93.
+        let moved = ten.iter().zip(&eleven).filter(|(before, after)| before != after).count();
+        assert!((93..140).contains(&moved), "{moved} shards of {job} moved");
+    }
+}
+
+#[test]
+fn only_the_lost_shard_resumes_and_it_keeps_its_parameter() {
+    let mut bench = Bench::new(Policy { shards: Shards::List(vec!["eu".into(), "us".into()]), ..every("1m") });
+    bench.fleet = candidates(["a", "b"]);
+    bench.tick(60.0);
+    let theirs = bench.detached().into_iter().find(|record| host_of(record) == "b").unwrap();
+    bench.end_detached(70.0, theirs.clone(), Ending::new(Outcome::LeaseLost, None));
+
+    for row in bench.rows() {
+        let last = row.attempts.last().unwrap();
+        assert_eq!((last.host.as_str(), last.shards), ("a", 2));
+        assert_eq!(last.parameter.as_deref(), Some(["eu", "us"][row.shard as usize]));
+        assert_eq!(last.number, if row.shard == theirs.run.row.shard { 2 } else { 1 });
+    }
+}
+
+#[test]
+fn old_and_new_shards_never_work_at_once_even_where_overlap_is_allowed() {
+    let policy = |count| Policy { shards: Shards::Count(count), overlap: Overlap::Allow, ..every("1m") };
+    let mut bench = Bench::new(policy(2));
+    bench.tick(60.0);
+    bench.write(61.0, |draft| draft.offer(&definition("v2", policy(3)), false, None));
+    bench.tick(120.0);
+    bench.end_shard(121.0, 0, success(""));
+    assert_eq!(bench.history(), "60 succeeded, 60 running, 120 waiting");
+    bench.end_shard(122.0, 1, success(""));
+    assert_eq!(bench.history(), "60 succeeded, 60 succeeded, 120 running, 120 running, 120 running");
+}
+
+#[test]
+fn a_broadcast_fails_with_its_host_instead_of_moving() {
+    let mut bench = Bench::new(Policy { shards: Shards::Broadcast, ..every("1m") });
+    bench.fleet = candidates(["a", "b", "c"]);
+    bench.tick(60.0);
+    assert_eq!(bench.detached().iter().map(host_of).collect::<Vec<_>>(), ["a", "b", "c"]);
+    bench.fleet.truncate(1);
+    bench.end_shard(70.0, 1, Ending::new(Outcome::LeaseLost, None));
+    bench.end_shard(70.0, 2, Ending::UNSTARTED);
+    assert_eq!(bench.history(), "60 running, 60 failed, 60 failed");
+    assert!(bench.rows()[2].attempts[0].error.as_ref().unwrap().contains("host c is gone"));
+}
+
+#[test]
+fn each_route_picks_its_hosts() {
+    let hosts = |route| {
+        let mut bench = Bench::new(Policy { route, overlap: Overlap::Allow, ..every("1s") });
+        bench.fleet = candidates(["a", "b", "c"]);
+        (bench.fleet[0].load, bench.fleet[1].load, bench.fleet[2].load) = (5, 4, 0);
+        (1..=4).for_each(|second| bench.tick(second.into()));
+        let seated = bench.job().run.map(|run| (run.row.slot, "a".to_owned()));
+        let mut runs: Vec<_> = bench.detached().iter().map(|record| (record.run.row.slot, host_of(record))).collect();
+        runs.extend(seated);
+        runs.sort();
+        runs.into_iter().map(|(_, host)| host).collect::<String>()
+    };
+    assert_eq!(hosts(Route::Spread), "aaaa");
+    assert_eq!(hosts(Route::RoundRobin), "abca");
+    assert_eq!(hosts(Route::LeastBusy), "cccc");
+    assert!(["aaaa", "bbbb", "cccc"].contains(&hosts(Route::Sticky).as_str()));
+}
+
+#[test]
+fn concurrency_holds_shards_back() {
+    let mut bench = Bench::new(Policy { shards: Shards::Count(3), concurrency: Some(2), ..every("1m") });
+    bench.tick(60.0);
+    assert_eq!((bench.detached().len(), bench.job().admitted.letters), (2, 1));
+    bench.end_detached(61.0, bench.detached().remove(0), success(""));
+    assert_eq!((bench.detached().len(), bench.job().admitted.letters), (2, 0));
+}
+
+#[test]
+fn no_period_holds_more_starts_than_the_rate() {
+    for starts in [4, 100] {
+        let rate = Some(Rate { starts, per: secs(1) });
+        let mut bench = Bench::new(Policy { rate, overlap: Overlap::Allow, ..Policy::default() });
+        for key in 0..starts * 3 {
+            let id = keyed_run_id(NAMESPACE, "job", &key.to_string());
+            bench.write(0.0, |draft| draft.trigger(id, at(0.0), None)).unwrap();
+        }
+        (0..350).for_each(|step| bench.tick(f64::from(step) / 100.0));
+        let mut started: Vec<_> = bench.rows().iter().map(|row| row.attempts[0].started).collect();
+        started.sort();
+        assert!(started.windows(starts as usize + 1).all(|window| window[starts as usize].since(window[0]) >= secs(1)));
+    }
+}
+
+#[test]
+fn a_run_with_more_to_do_goes_on_at_once() {
+    let mut bench = Bench::new(every("1m"));
+    bench.tick(60.0);
+    bench.end_with(61.0, Ending { more: true, ..success("first") });
+    bench.tick(61.0);
+    assert_eq!((bench.history().as_str(), bench.job().run.unwrap().steps), ("60 running", 1));
+    bench.end_with(62.0, success("last"));
+    assert_eq!((bench.history().as_str(), bench.rows()[0].result.as_deref()), ("60 succeeded", Some("last")));
+}
+
+#[test]
+fn a_dependent_waits_for_every_shard_and_follows_a_retry() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("sharded", Policy { shards: Shards::Count(2), ..every("1m") });
+    bench.add("child", Policy { after: vec!["job".into(), "sharded".into()], ..Policy::default() });
+    bench.add("grandchild", Policy { after: vec!["child".into()], ..Policy::default() });
+    let settle = |bench: &mut Bench, seconds| {
+        ["child", "grandchild"].map(|name| {
+            bench.on(name).tick(seconds);
+            bench.history()
+        })
+    };
+
+    bench.on("job").tick(60.0);
+    bench.end_with(61.0, success("one"));
+    bench.on("sharded").tick(60.0);
+    bench.end_shard(61.0, 1, success("right"));
+    assert_eq!(settle(&mut bench, 62.0), ["", ""]);
+    bench.on("sharded").end_shard(63.0, 0, Ending::new(Outcome::Failed, None));
+    assert_eq!(settle(&mut bench, 64.0), ["60 upstream", "60 upstream"]);
+
+    let failed = bench.on("sharded").rows().remove(0);
+    bench.write(65.0, |draft| draft.retry(&failed)).unwrap();
+    bench.tick(65.0);
+    bench.end_shard(66.0, 0, success("left"));
+    assert_eq!(settle(&mut bench, 67.0), ["60 running", "60 upstream"]);
+    assert_eq!(bench.on("child").input(), r#"{"job":"one","sharded":["left","right"]}"#);
+    bench.end(68.0, Outcome::Succeeded);
+    assert_eq!(settle(&mut bench, 69.0), ["60 succeeded", "60 running"]);
+}
+
+#[test]
+fn slots_that_were_skipped_upstream_are_skipped_downstream() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("child", Policy { after: vec!["job".into()], ..Policy::default() });
+    bench.on("job").tick(300.0);
+    bench.on("child").tick(300.0);
+    assert_eq!(bench.history(), "60-240 upstream");
+}
+
+#[test]
+fn a_key_is_one_run_and_cancels_it_in_either_order() {
+    let mut bench = Bench::new(Policy::default());
+    let run = |key| keyed_run_id(NAMESPACE, "job", key);
+    let enqueue = |key, due, now| Mail::enqueue("job", run(key), at(due), Some("input".into()), at(now));
+    let mail = [
+        vec![enqueue("twice", 100.0, 1.0), enqueue("twice", 101.0, 2.0), enqueue("later", 200.0, 3.0)],
+        vec![enqueue("twice", 102.0, 4.0), Mail::cancel("job", run("later"), at(5.0))],
+        vec![enqueue("at once", 300.0, 6.0), Mail::cancel("job", run("at once"), at(7.0))],
+        vec![Mail::cancel("job", run("before"), at(8.0)), enqueue("before", 400.0, 9.0)],
+    ];
+    for batch in mail {
+        batch.into_iter().for_each(|mail| bench.post(mail));
+        bench.tick(10.0);
+    }
+    bench.tick(500.0);
+    assert_eq!(bench.history(), "100 running, 200 cancelled, 300 cancelled");
+    assert_eq!((bench.input().as_str(), bench.job().queue.letters), ("input", 0));
+}
+
+fn after(jobs: &[&str]) -> Policy {
+    Policy { after: jobs.iter().map(|job| job.to_string()).collect(), ..Policy::default() }
+}
+
+#[test]
+fn no_slot_vanishes_downstream_when_the_jobs_upstream_miss_different_ones() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("other", every("1m"));
+    bench.add("child", after(&["job", "other"]));
+    bench.on("job").tick(180.0);
+    bench.on("other").tick(300.0);
+    bench.on("child").tick(300.0);
+    assert!(bench.rows().iter().any(|row| row.last_slot == at(240.0) && row.reason == Some(Reason::Upstream)));
+}
+
+#[test]
+fn a_slot_that_ran_does_not_run_again_when_the_job_comes_to_follow_another() {
+    for before in [every("1m"), after(&["early"])] {
+        let mut bench = Bench::new(every("1m"));
+        bench.add("early", every("1m"));
+        bench.add("child", before);
+        bench.on("job").tick(60.0);
+        for name in ["early", "child"] {
+            bench.on(name).tick(60.0);
+            bench.end(60.0, Outcome::Succeeded);
+        }
+        bench.write(61.0, |draft| draft.offer(&definition("v2", after(&["job"])), false, None));
+        bench.on("job").end(62.0, Outcome::Succeeded);
+        bench.tick(120.0);
+        bench.end(121.0, Outcome::Succeeded);
+        bench.on("child").tick(121.0);
+        assert_eq!(bench.history(), "60 succeeded, 120 running");
+    }
+}
+
+#[test]
+fn a_key_does_not_expire_while_its_run_is_open() {
+    let mut bench = Bench::new(Policy::default());
+    let run = keyed_run_id(NAMESPACE, "job", "key");
+    let expiry = |bench: &Bench| bench.store.get(&Draft::key_id(&run)).unwrap().due;
+    bench.post(Mail::enqueue("job", run.clone(), at(1.0), None, at(1.0)));
+    bench.tick(1.0);
+    assert_eq!(expiry(&bench), None);
+    bench.end(9.0, Outcome::Succeeded);
+    assert_eq!(expiry(&bench), Some(at(9.0) + secs(7 * 86_400)));
+}
+
+#[test]
+fn a_shard_that_never_started_is_not_taken_for_its_whole_slot() {
+    let mut bench = Bench::new(Policy { shards: Shards::Count(2), keep_for: secs(100), ..every("1h") });
+    bench.tick(3_600.0);
+    bench.end_shard(3_601.0, 1, success(""));
+    bench.write(3_602.0, |draft| draft.offer(&definition("v2", Policy { history: 1, ..every("1h") }), false, None));
+    let mut unstarted = bench.detached().remove(0);
+    unstarted.run.mark = Some(Outcome::Cancelled);
+    bench.end_detached(3_603.0, unstarted, Ending::UNSTARTED);
+    let cancelled = bench.rows().remove(0);
+    assert_eq!((cancelled.status, cancelled.attempts.len()), (Status::Cancelled, 0));
+    assert_eq!(bench.write(3_604.0, |draft| draft.retry(&cancelled)), Err(Refusal::UnstartedShard));
+
+    let report = bench.write(3_605.0, |draft| {
+        draft.job.rows.pruned = Some(at(3_604.0));
+        draft.backfill(at(3_600.0), at(3_600.0), vec![cancelled])
+    });
+    assert_eq!(report, Ok(Backfill { unknown: 1, ..Backfill::default() }));
+}
+
+/// The loser of a race would take the winner's record, which may invite it, for the one that it proposed.
+#[test]
+fn hosts_that_race_for_a_slot_propose_different_run_records() {
+    let mut bench = Bench::new(Policy { shards: Shards::Count(2), ..every("1m") });
+    let (job, fleet) = (bench.job(), candidates(["a", "b"]));
+    let [ours, theirs] = [0, 1].map(|host| {
+        let mut draft = Draft::new(NAMESPACE, &job, at(60.0));
+        draft.account();
+        draft.claim(Claimant { host: &fleet[host].host, room: 10, fleet: &|| Some(fleet.clone()) });
+        draft.propose(None, &mut bench.tokens).detached.iter().map(RunRecord::id).collect::<Vec<_>>()
+    });
+    assert!(ours.len() == 2 && ours.iter().all(|id| !theirs.contains(id)));
+}

@@ -1,0 +1,157 @@
+//! Alerts and monitors.
+
+use wasmcron_model::{Kind, Outcome, RunId, Scan, Status};
+
+use super::{Bench, at, every, secs};
+use crate::job::{Hosting, Ping, Refusal, Signal};
+use crate::stored::{Alert, Ending, Incident, decode};
+use crate::{Alerting, Policy, Shards};
+
+fn alerting(policy: Policy) -> Bench {
+    Bench::new(Policy { alert: Alerting { to: vec!["mailto:ops@example.com".into()], ..Alerting::default() }, ..policy })
+}
+
+impl Bench {
+    fn alerts(&self) -> Vec<Alert> {
+        let all = Scan::Prefix { kind: Kind::Alert, prefix: String::new(), after: None, limit: u32::MAX };
+        self.store.scan(&all).iter().map(|record| decode(record).unwrap()).collect()
+    }
+
+    fn incidents(&self) -> String {
+        let kind = |alert: &Alert| serde_json::json!(alert.incident)["kind"].as_str().unwrap().to_owned();
+        self.alerts().iter().map(kind).collect::<Vec<_>>().join(", ")
+    }
+
+    fn run_slot(&mut self, slot: f64, outcome: Outcome) {
+        self.tick(slot);
+        self.end(slot + 0.5, outcome);
+    }
+
+    fn ping(&mut self, seconds: f64, signal: Signal, pair: Option<&str>) {
+        let spare_id = RunId(format!("{:020}", (seconds * 10.0) as u64));
+        let ping = Ping { signal, pair: pair.map(str::to_owned), from: "far".into(), log: Vec::new(), spare_id };
+        self.write(seconds, |draft| draft.ping(ping)).unwrap();
+    }
+}
+
+#[test]
+fn a_job_alerts_when_it_starts_failing_and_when_it_recovers() {
+    let mut bench = alerting(every("10s"));
+    let outcomes = [Outcome::Succeeded, Outcome::Trapped, Outcome::Failed, Outcome::Succeeded, Outcome::Succeeded];
+    (1..).zip(outcomes).for_each(|(slot, outcome)| bench.run_slot(f64::from(slot) * 10.0, outcome));
+    assert_eq!(bench.incidents(), "failing, recovered");
+    let Incident::Failing(culprit) = bench.alerts().remove(0).incident else { unreachable!() };
+    assert_eq!((culprit.slot, culprit.attempt.unwrap().outcome), (at(20.0), Outcome::Trapped));
+}
+
+#[test]
+fn a_failure_that_is_retried_with_success_is_no_alert() {
+    let mut bench = alerting(Policy { retries: 1, backoff: secs(1), ..every("1m") });
+    bench.run_slot(60.0, Outcome::Failed);
+    bench.run_slot(65.0, Outcome::Succeeded);
+    assert_eq!((bench.history(), bench.incidents()), ("60 succeeded".into(), String::new()));
+}
+
+#[test]
+fn one_failing_shard_keeps_the_job_failing() {
+    let mut bench = alerting(Policy { shards: Shards::Count(3), ..every("10s") });
+    for (slot, failing) in [(10.0, 1), (20.0, 1), (30.0, 9)] {
+        bench.tick(slot);
+        for record in bench.detached() {
+            let outcome = if record.run.row.shard == failing { Outcome::Failed } else { Outcome::Succeeded };
+            bench.end_detached(slot + 1.0, record, Ending::new(outcome, None));
+        }
+        assert_eq!(bench.incidents(), if slot < 30.0 { "failing" } else { "failing, recovered" });
+    }
+}
+
+#[test]
+fn a_flapping_job_is_slowed_down_and_its_last_word_is_the_truth() {
+    let mut bench = alerting(every("1s"));
+    (1..=100).for_each(|slot| bench.run_slot(f64::from(slot), [Outcome::Succeeded, Outcome::Failed][slot as usize % 2]));
+    assert_eq!(bench.alerts().len(), 31);
+    (101..=200).for_each(|slot| bench.run_slot(f64::from(slot), Outcome::Succeeded));
+    assert!(bench.incidents().ends_with("failing, recovered"));
+}
+
+#[test]
+fn missed_slots_are_told_once_an_hour() {
+    let mut bench = alerting(every("1m"));
+    for late in [330.0, 630.0, 4_230.0] {
+        bench.run_slot(late, Outcome::Succeeded);
+    }
+    let told = |alert: Alert| match alert.incident {
+        Incident::Missed { slots, made_up } => (slots.count, made_up),
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(bench.alerts().into_iter().map(told).collect::<Vec<_>>(), [(5, 1), (60, 1)]);
+}
+
+#[test]
+fn a_job_alerts_after_a_minute_without_a_host() {
+    let mut bench = alerting(Policy::default());
+    for (seconds, hosting, told) in [
+        (1.0, Hosting::Nothing, ""),
+        (30.0, Hosting::Current, ""),
+        (40.0, Hosting::Nothing, ""),
+        (100.0, Hosting::Nothing, "no-host"),
+        (200.0, Hosting::OtherRevision, "no-host"),
+        (300.0, Hosting::Current, "no-host, host-back"),
+    ] {
+        bench.write(seconds, |draft| draft.note_hosting(hosting));
+        assert_eq!(bench.incidents(), told, "at {seconds}");
+    }
+}
+
+#[test]
+fn an_alert_backs_off_and_is_given_up_after_three_days() {
+    let mut bench = alerting(every("10s"));
+    bench.run_slot(10.0, Outcome::Failed);
+    let (mut alert, mut waits) = (bench.alerts().remove(0), Vec::new());
+    while let Some(next) = alert.claimed(alert.due).postponed(alert.due, secs(0)) {
+        waits.push(next.due.since(alert.due).as_secs());
+        alert = next;
+    }
+    assert_eq!((&waits[..4], waits.last()), (&[1, 2, 4, 8][..], Some(&3_600)));
+    assert_eq!(alert.due.since(alert.at).as_secs() / 3_600, 72);
+}
+
+fn monitor() -> Bench {
+    alerting(Policy { grace: Some(secs(20)), ..every("1m") })
+}
+
+#[test]
+fn a_monitor_fails_once_the_grace_is_over_and_recovers_with_a_late_ping() {
+    let mut bench = monitor();
+    bench.ping(70.0, Signal::Success, None);
+    bench.tick(139.0);
+    assert_eq!(bench.history(), "60 succeeded");
+    bench.tick(140.0);
+    bench.ping(150.0, Signal::Success, None);
+    bench.ping(178.0, Signal::Failure("exit status 3".into()), None);
+    bench.tick(201.0);
+    assert_eq!(bench.history(), "60 succeeded, 120 failed, 150 succeeded, 180 failed");
+    assert_eq!(bench.incidents(), "failing, recovered, failing");
+    assert!(bench.job().run.is_none() && bench.job().queue.letters == 0);
+}
+
+#[test]
+fn a_start_must_be_followed_by_its_end_within_the_grace() {
+    let mut bench = monitor();
+    bench.ping(60.0, Signal::Start, Some("a"));
+    bench.ping(65.0, Signal::Start, Some("b"));
+    bench.ping(70.0, Signal::Success, Some("a"));
+    assert_eq!((bench.history(), bench.job().wake()), ("60 succeeded, 65 running".into(), Some(at(85.0))));
+    bench.tick(85.0);
+    let rows = bench.rows();
+    assert_eq!(rows[0].attempts[0].ended, Some(at(70.0)));
+    assert_eq!((rows[1].status, rows[1].attempts[0].outcome), (Status::Failed, Outcome::Timeout));
+}
+
+#[test]
+fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
+    let mut bench = monitor();
+    bench.tick(595.0);
+    assert_eq!((bench.history(), bench.incidents()), ("60-540 missed".into(), "missed".into()));
+    assert_eq!(bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20)), at(596.0), None)), Err(Refusal::Monitor));
+}

@@ -1,0 +1,60 @@
+//! A run record's cell. The record holds one attempt, or the invitation to one. When that is over,
+//! the run goes back to its job, which decides what follows.
+
+use wasmcron_model::{Change, Item, RecordId};
+
+use super::{Closing, Plan, Staged};
+use crate::node::Node;
+use crate::node::cell::{Cell, Claim, Known};
+use crate::stored::{Ending, Invitation, Mail, OpenRun, RunRecord};
+
+impl Node {
+    pub(super) fn plan_run(&mut self, id: &RecordId, cell: &mut Cell) -> Plan {
+        let Known::Run(version, record) = &cell.known else { return Plan::Nothing };
+        let RunRecord { run, invitation, .. } = &**record;
+        let is_void = invitation.as_ref().is_some_and(|invitation| self.is_void(run, invitation));
+        let unaccepted = is_void.then(|| Closing { ending: Ending::UNSTARTED, at: self.time(), notice: None });
+        let room = invitation.as_ref().and_then(|invitation| self.room_to_accept(run, invitation, cell));
+
+        if let Some((invitation, host)) = invitation.as_ref().zip(self.claimant()).filter(|_| room > Some(0)) {
+            let mut accepted = RunRecord { invitation: None, ..(**record).clone() };
+            accepted.run.begin(host, &invitation.revision, invitation.last_fence, self.time());
+            let version = self.tokens.version();
+            let (change, row) = (Change::Put(accepted.record(version)), Item::History(accepted.run.row.clone()));
+            let staged = Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Known::Run(version, Box::new(accepted))) };
+            return staged.write(cell, change, vec![row]);
+        }
+        if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(cell)) {
+            let staged = Staged { notices: Vec::from_iter(notice), ..Staged::new(id, Known::Missing) };
+            return staged.write(cell, Change::Delete(id.clone()), vec![Mail::returned(run.clone(), ending, at)]);
+        }
+        if cell.doubt || cell.has_saves() {
+            let version = if cell.doubt { self.tokens.version() } else { *version };
+            let change = Change::Put(record.record(version));
+            return Staged::new(id, Known::Run(version, record.clone())).write(cell, change, Vec::new());
+        }
+        if room.is_some() {
+            cell.priority = self.offers.get(&run.row.job).map_or(0, |offer| offer.definition.policy.priority);
+            self.wait(id, cell, None, true);
+        }
+        Plan::Nothing
+    }
+
+    /// The room that this host has for a run that it is invited to and able to start.
+    fn room_to_accept(&self, run: &OpenRun, invitation: &Invitation, cell: &Cell) -> Option<usize> {
+        let offer = self.offers.get(&run.row.job).filter(|offer| offer.definition.revision == invitation.revision)?;
+        // Past its expiry an invitation may be for a revision that has since been superseded.
+        let is_open = run.mark.is_none() && (self.time() < invitation.expires || run.pinned.is_some());
+        (is_open && self.claimant() == Some(&invitation.host))
+            .then(|| self.room_for(&run.row.job, &offer.definition.policy, cell))
+    }
+
+    /// A broadcast waits for a busy host for as long as that could run it. Other runs move on.
+    fn is_void(&self, run: &OpenRun, invitation: &Invitation) -> bool {
+        let may_yet_accept = || match self.claimant() {
+            Some(own) if *own == invitation.host => self.offers.holds(&run.row.job, &invitation.revision),
+            _ => self.fleet.may_hold(&invitation.host, &run.row.job, &invitation.revision),
+        };
+        run.mark.is_some() || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))
+    }
+}

@@ -1,0 +1,84 @@
+//! What an alert says, to people and to programs.
+
+use serde_json::{Value, json};
+use wasmcron_model::Time;
+use wasmcron_protocol::stored::{Alert, Culprit, Incident};
+
+use crate::control::words::{count, second, span};
+
+pub struct Message {
+    pub id: String,
+    pub at: Time,
+    /// As in `job.failing`.
+    pub kind: &'static str,
+    /// One line, with no text but the job's name that the operator did not write.
+    pub headline: String,
+    pub details: String,
+    pub data: Value,
+}
+
+impl Message {
+    pub fn new(alert: &Alert, namespace: &str, public_url: Option<&str>) -> Message {
+        let (kind, news, mut details) = match &alert.incident {
+            Incident::Failing(culprit) => ("job.failing", "is failing".to_owned(), ending(culprit)),
+            Incident::Recovered(culprit) => ("job.recovered", "has recovered".to_owned(), ending(culprit)),
+            Incident::Slow(culprit) => ("job.slow", "is taking too long".to_owned(), still_running(culprit, alert.at)),
+            Incident::Missed { slots, made_up } => {
+                let when = if slots.count == 1 { format!("at {}", slots.first) } else { format!("from {} to {}", slots.first, slots.last) };
+                let details = format!("No host was there in time {when}: {made_up} made up, {} skipped.", slots.count.saturating_sub(*made_up));
+                ("job.missed", format!("missed {}", count(slots.count, "slot")), details)
+            }
+            Incident::NoHost { since } => {
+                let details = format!("Since {} no live host has held it and been eligible for it.", second(*since));
+                ("job.no-host", "has no host".to_owned(), details)
+            }
+            Incident::HostBack => ("job.host-back", "has a host again".to_owned(), "It can run.".to_owned()),
+        };
+
+        let mut data = json!({"job": alert.job, "namespace": namespace});
+        let page = match &alert.incident {
+            Incident::Failing(culprit) | Incident::Recovered(culprit) | Incident::Slow(culprit) => {
+                let Culprit { run, slot, shard, attempt } = culprit;
+                extend(&mut data, json!({"run": run, "slot": slot, "shard": shard, "attempt": attempt}));
+                format!("runs/{run}")
+            }
+            incident => {
+                if let Incident::Missed { slots, made_up } = incident {
+                    extend(&mut data, json!({"slot": slots.first, "last_slot": slots.last, "count": slots.count, "made_up": made_up}));
+                }
+                format!("jobs/{}", percent_encoding::utf8_percent_encode(&alert.job, percent_encoding::NON_ALPHANUMERIC))
+            }
+        };
+        if let Some(base) = public_url {
+            let url = format!("{}/{page}", base.trim_end_matches('/'));
+            details = format!("{details}\n{url}");
+            data["url"] = url.into();
+        }
+        let place = if namespace == "default" { String::new() } else { format!(" in {namespace}") };
+        Message { id: alert.id.clone(), at: alert.at, kind, headline: format!("{}{place} {news}", alert.job), details, data }
+    }
+}
+
+fn extend(object: &mut Value, more: Value) {
+    if let (Value::Object(object), Value::Object(more)) = (object, more) {
+        object.extend(more);
+    }
+}
+
+fn subject(Culprit { run, slot, shard, attempt }: &Culprit) -> String {
+    let is_sharded = attempt.as_ref().is_some_and(|attempt| attempt.shards > 1);
+    format!("Run {run} (slot {}{})", second(*slot), if is_sharded { format!(", shard {shard}") } else { String::new() })
+}
+
+fn ending(culprit: &Culprit) -> String {
+    let Some(attempt) = &culprit.attempt else { return format!("{} has ended.", subject(culprit)) };
+    // A slot that got no ping has no host.
+    let host = if attempt.host == "-" { String::new() } else { format!(" on host {}", attempt.host) };
+    let error = attempt.error.as_ref().map_or(".".to_owned(), |error| format!(": {error}"));
+    format!("{} ended as {}{host}{error}", subject(culprit), attempt.outcome)
+}
+
+fn still_running(culprit: &Culprit, now: Time) -> String {
+    let so_far = culprit.attempt.as_ref().map(|attempt| format!(" on host {} for {}", attempt.host, span(now.since(attempt.started))));
+    format!("{} has been running{}.", subject(culprit), so_far.unwrap_or_default())
+}
