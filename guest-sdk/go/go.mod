@@ -1,0 +1,3 @@
+module wasmcron
+
+go 1.26

@@ -1,0 +1,42 @@
+// Package host has a function for each import of wit/handler.wit. Outside WebAssembly they fail, or do nothing.
+package host
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// Facts is what the interface `context` tells of an attempt. An absent text is empty.
+type Facts struct {
+	Job, Run, Host, Revision, Input, Parameter string
+	SlotUnixMilli, Fence                       uint64
+	Attempt, Shard, Shards                     uint32
+}
+
+// A Statement is one call to a database. Transaction 0 is none.
+// A value is nil, or a bool, int64, float64, string, []byte, time.Time, Decimal or JSON.
+type Statement struct {
+	Database    string
+	Transaction uint32
+	Text        string
+	Values      []any
+}
+
+type (
+	Decimal string
+	JSON    string
+)
+
+// The host traps on a string that is not UTF-8. A name or a value must arrive unchanged, so it is refused here.
+func checkText(what string, texts ...string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return fmt.Errorf("%s is not valid UTF-8", what)
+		}
+	}
+	return nil
+}
+
+// readable is for text that only people read.
+func readable(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

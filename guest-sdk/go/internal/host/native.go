@@ -1,0 +1,40 @@
+//go:build !wasip1
+
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+)
+
+var errNoHost = errors.New("this needs a wasmcron host; run `wasmcron build`, then `wasmcron try`")
+
+func Context() Facts {
+	fmt.Fprintln(os.Stderr, errNoHost)
+	os.Exit(2)
+	return Facts{}
+}
+
+func Answer(string, error)            {}
+func Stopping() bool                  { return false }
+func RetryNever()                     {}
+func RetryAfter(uint64)               {}
+func Progress(uint64, uint64, uint64) {}
+func More()                           {}
+
+func CheckpointGet() ([]byte, error)                          { return nil, errNoHost }
+func CheckpointRevision() (string, error)                     { return "", errNoHost }
+func CheckpointSet([]byte) error                              { return errNoHost }
+func StateGet(string) ([]byte, error)                         { return nil, errNoHost }
+func StateSet(string, []byte) error                           { return errNoHost }
+func StateDelete(string) error                                { return errNoHost }
+func Secret(string) (string, error)                           { return "", errNoHost }
+func Enqueue(string, string, *uint64, string) (string, error) { return "", errNoHost }
+func Cancel(string, string) error                             { return errNoHost }
+func Query(Statement) ([]string, []any, error)                { return nil, nil, errNoHost }
+func Execute(Statement) (uint64, error)                       { return 0, errNoHost }
+func Begin(string) (uint32, error)                            { return 0, errNoHost }
+func Once(string, string) (uint32, error)                     { return 0, errNoHost }
+func Commit(uint32) error                                     { return errNoHost }
+func Rollback(uint32) error                                   { return errNoHost }

@@ -1,0 +1,123 @@
+package wasihttp
+
+import "wasmcron/internal/abi"
+
+//go:wasmimport wasi:io/poll@0.2.0 poll
+func poll(pollables abi.Address, count uint32, reply abi.Address)
+
+//go:wasmimport wasi:io/poll@0.2.0 [resource-drop]pollable
+func dropPollable(self pollable)
+
+//go:wasmimport wasi:clocks/monotonic-clock@0.2.0 subscribe-duration
+func subscribeDuration(nanoseconds uint64) pollable
+
+//go:wasmimport wasi:io/error@0.2.0 [resource-drop]error
+func dropError(self uint32)
+
+//go:wasmimport wasi:io/streams@0.2.0 [method]input-stream.read
+func inputRead(self uint32, bytes uint64, reply abi.Address)
+
+//go:wasmimport wasi:io/streams@0.2.0 [method]input-stream.subscribe
+func inputSubscribe(self uint32) pollable
+
+//go:wasmimport wasi:io/streams@0.2.0 [resource-drop]input-stream
+func dropInput(self uint32)
+
+//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.check-write
+func outputCheckWrite(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.write
+func outputWrite(self uint32, bytes string, reply abi.Address)
+
+//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.subscribe
+func outputSubscribe(self uint32) pollable
+
+//go:wasmimport wasi:io/streams@0.2.0 [resource-drop]output-stream
+func dropOutput(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 [constructor]fields
+func newFields() uint32
+
+//go:wasmimport wasi:http/types@0.2.0 [method]fields.append
+func fieldsAppend(self uint32, name, value string, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]fields.entries
+func fieldsEntries(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]fields
+func dropFields(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 [constructor]outgoing-request
+func newRequest(fields uint32) uint32
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-request.set-method
+func requestSetMethod(self, tag uint32, other string) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-request.set-scheme
+func requestSetScheme(self uint32, some bool, tag uint32, other string) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-request.set-authority
+func requestSetAuthority(self uint32, some bool, authority string) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-request.set-path-with-query
+func requestSetPath(self uint32, some bool, path string) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-request.body
+func requestTakeBody(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]outgoing-request
+func dropRequest(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 [constructor]request-options
+func newOptions() uint32
+
+//go:wasmimport wasi:http/types@0.2.0 [method]request-options.set-connect-timeout
+func optionsSetConnect(self uint32, some bool, nanoseconds uint64) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]request-options.set-first-byte-timeout
+func optionsSetFirstByte(self uint32, some bool, nanoseconds uint64) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]request-options.set-between-bytes-timeout
+func optionsSetBetweenBytes(self uint32, some bool, nanoseconds uint64) (failed bool)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]outgoing-body.write
+func outgoingBodyWrite(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [static]outgoing-body.finish
+func outgoingBodyFinish(self uint32, hasTrailers bool, trailers uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]outgoing-body
+func dropOutgoingBody(self uint32)
+
+//go:wasmimport wasi:http/outgoing-handler@0.2.0 handle
+func handle(request uint32, hasOptions bool, options uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]future-incoming-response.get
+func futureGet(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]future-incoming-response.subscribe
+func futureSubscribe(self uint32) pollable
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]future-incoming-response
+func dropFuture(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]incoming-response.status
+func responseStatus(self uint32) uint32
+
+//go:wasmimport wasi:http/types@0.2.0 [method]incoming-response.headers
+func responseHeaders(self uint32) uint32
+
+//go:wasmimport wasi:http/types@0.2.0 [method]incoming-response.consume
+func responseConsume(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]incoming-response
+func dropResponse(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 [method]incoming-body.stream
+func incomingBodyStream(self uint32, reply abi.Address)
+
+//go:wasmimport wasi:http/types@0.2.0 [resource-drop]incoming-body
+func dropIncomingBody(self uint32)
+
+//go:wasmimport wasi:http/types@0.2.0 http-error-code
+func httpErrorCode(err uint32, reply abi.Address)
