@@ -52,8 +52,6 @@ macro_rules! keys {
     };
 }
 
-const MILLION: i32 = 1_000_000;
-
 pub(crate) static KEYS: &[Key] = keys! {
     "schedule",        Policy, schedule,           |v| v.schedule(),              plain;
     "timezone",        Policy, timezone,           |v| v.timezone().map(Some),    zone;
@@ -79,7 +77,7 @@ pub(crate) static KEYS: &[Key] = keys! {
     "broadcast",       Policy, broadcast,          |v| v.flag(),                  plain;
     "labels",          Policy, policy.labels,      |v| v.labels(),                plain;
     "route",           Policy, policy.route,       |v| v.keyword(),               word;
-    "priority",        Limit,  policy.priority,    |v| v.count(-MILLION, MILLION), plain;
+    "priority",        Limit,  policy.priority,    |v| v.count(-1_000, 1_000),    plain;
     "concurrency",     Policy, policy.concurrency, |v| v.runs(),                  plain;
     "per_host",        Policy, policy.per_host,    |v| v.runs(),                  plain;
     "rate",            Policy, policy.rate,        |v| v.rate(),                  rate;

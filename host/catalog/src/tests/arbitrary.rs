@@ -50,7 +50,7 @@ fn arbitrary_text_is_read_or_refused() {
         }
         for (_, draft) in &file.drafts {
             let mut settings = Settings::merge(&defaults, draft);
-            let parsed = settings.parse_schedule().is_ok();
+            let parsed = settings.combine().is_empty();
             assert_eq!(settings.policy.schedule.is_some(), parsed && settings.schedule.is_some(), "seed {seed}");
         }
     }
