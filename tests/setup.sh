@@ -8,7 +8,7 @@ TOOLS=$PWD/.tools/root
 PATH=$PATH:$TOOLS/usr/bin
 # Every package that is a handler.
 # shellcheck disable=SC2034
-GUESTS=(probe noop command hello import)
+GUESTS=(probe fetch noop command hello import batch pipeline billing sql-probe)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -62,6 +62,37 @@ unpack() {
 
 # need_program PROGRAM PACKAGE...
 need_program() { has "$1" || unpack "${@:2}"; }
+
+# Debian 12's is too old.
+need_node() {
+    local prefix=$PWD/.tools/node
+    [[ -d $prefix ]] && PATH=$prefix/bin:$PATH
+    has npm && has node && node -e 'process.exit(process.features.require_module ? 0 : 1)' && return
+    has micromamba || die "Node.js 20.19, 22.12 or later is missing; install it, or micromamba for this script to get it with"
+    say "installing into .tools/: nodejs"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge nodejs=22
+    PATH=$prefix/bin:$PATH
+}
+
+need_go() {
+    local prefix=$PWD/.tools/go
+    [[ -d $prefix ]] && PATH=$prefix/bin:$PATH
+    has go && go -C guest-sdk/go list -m >/dev/null 2>&1 && return
+    has micromamba || die "Go 1.26 or later is missing; install it, or micromamba for this script to get it with"
+    say "installing into .tools/: go"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge go-nocgo=1.26
+    PATH=$prefix/bin:$PATH
+}
+
+need_python() {
+    local prefix=$PWD/.tools/python
+    [[ -d $prefix ]] && PATH=$prefix/bin:$PATH
+    has python3 && python3 -c 'import sys, pip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    has micromamba || die "Python 3.11 or later with pip is missing; install it, or micromamba for this script to get it with"
+    say "installing into .tools/: python"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge python=3.13 pip
+    PATH=$prefix/bin:$PATH
+}
 
 need_faketime() {
     local library

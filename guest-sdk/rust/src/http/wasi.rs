@@ -148,6 +148,7 @@ impl Exchange {
         Ok(())
     }
 
+    /// wasmtime gives only words, and no code, for a response's body that fails.
     fn stream_error(&self, error: &wasip2::io::error::Error) -> io::Error {
         http_error_code(error).map_or_else(|| io::Error::other(error.to_debug_string()), |code| self.error(code))
     }

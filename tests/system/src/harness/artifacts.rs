@@ -33,11 +33,24 @@ pub enum Guest {
     Preview1Command,
     Hello,
     Import,
+    Batch,
+    Pipeline,
+    /// Sends the requests that its input lists: see `tests/handlers/fetch`.
+    Fetch,
 }
 
 impl Guest {
-    const ALL: [Guest; 6] =
-        [Guest::Probe, Guest::SecondProbe, Guest::Command, Guest::Preview1Command, Guest::Hello, Guest::Import];
+    const ALL: [Guest; 9] = [
+        Guest::Probe,
+        Guest::SecondProbe,
+        Guest::Command,
+        Guest::Preview1Command,
+        Guest::Hello,
+        Guest::Import,
+        Guest::Batch,
+        Guest::Pipeline,
+        Guest::Fetch,
+    ];
 
     pub fn bytes(self) -> Vec<u8> {
         let read = |target, name| fs::read(built(format!("guests/wasm32-{target}/guest/{name}.wasm"))).unwrap();
@@ -53,12 +66,15 @@ impl Guest {
             Guest::Preview1Command => read("wasip1", "command"),
             Guest::Hello => read("wasip2", "hello"),
             Guest::Import => read("wasip2", "import"),
+            Guest::Batch => read("wasip2", "batch"),
+            Guest::Pipeline => read("wasip2", "pipeline"),
+            Guest::Fetch => read("wasip2", "fetch"),
         }
     }
 }
 
 /// The binary under test, cut off from the caller's own settings.
-pub(super) fn wasmcron() -> Command {
+pub fn wasmcron() -> Command {
     let named = env::var_os("TEST_BINARY").map(|path| repository().join(path));
     let mut command = Command::new(built(named.unwrap_or("debug/wasmcron".into())));
     command.env_clear().env("XDG_CACHE_HOME", target().join("system-tests/cache"));

@@ -1,6 +1,7 @@
 //! The hosts of one case, with their store and their files.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -27,11 +28,13 @@ pub struct Host<'a> {
     pub grace: Duration,
     /// By how many seconds its wall clock is ahead.
     pub skew: i64,
+    /// Further flags for `wasmcron run`.
+    pub flags: &'a [&'a str],
 }
 
 impl Host<'_> {
     pub fn named(name: &str) -> Host<'_> {
-        Host { name, jobs: None, grace: GRACE, skew: 0 }
+        Host { name, jobs: None, grace: GRACE, skew: 0, flags: &[] }
     }
 }
 
@@ -41,6 +44,7 @@ pub struct Fleet {
     pub store: Box<dyn Backend>,
     pub jobs: Jobs,
     pub cli: Cli,
+    env: Vec<(String, OsString)>,
     dir: TempDir,
 }
 
@@ -53,7 +57,13 @@ impl Fleet {
         }
         let store = B::start(&dir.path().join("store"));
         let cli = Cli { url: store.url(), namespace: format!("case-{:016x}", fastrand::u64(..)) };
-        Fleet { hosts: BTreeMap::new(), store: Box::new(store), jobs: Jobs::create(dir.path().join("jobs")), cli, dir }
+        let jobs = Jobs::create(dir.path().join("jobs"));
+        Fleet { hosts: BTreeMap::new(), store: Box::new(store), jobs, cli, env: Vec::new(), dir }
+    }
+
+    /// For the hosts that start from now on.
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.push((name.to_owned(), value.into()));
     }
 
     /// A further jobs directory, for hosts that must not see the same files as the others.
@@ -63,6 +73,12 @@ impl Fleet {
 
     pub fn journal(&self, job: &str) -> Journal {
         Journal(self.dir.path().join(format!("out/{job}.jsonl")))
+    }
+
+    /// A file for the probe's steps `until-file` and `fail-if-file`.
+    pub fn set_file(&self, name: &str, exists: bool) {
+        let path = self.dir.path().join("out").join(name);
+        if exists { fs::write(path, "") } else { fs::remove_file(path) }.unwrap();
     }
 
     /// Starts hosts on the shared jobs directory, all at once, and waits until each has a lease and a job.
@@ -85,10 +101,12 @@ impl Fleet {
     pub fn launch(&mut self, host: Host) {
         assert!(!self.hosts.contains_key(host.name), "{} is running already", host.name);
         let mut command = wasmcron();
+        command.envs(self.env.iter().cloned());
         let url = self.store.connect(host.name, &mut command);
         command.arg("run").arg(host.jobs.unwrap_or(&self.jobs).path());
         command.args(["--store", &url, "--namespace", &self.cli.namespace, "--name", host.name, "--listen", "off"]);
         command.args(["--lease", &duration::format(LEASE), "--grace", &duration::format(host.grace)]);
+        command.args(host.flags);
         if host.skew != 0 {
             let preloaded = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "LD_PRELOAD"));
             let libraries = std::env::join_paths(preloaded.map(PathBuf::from).into_iter().chain([faketime()]));
@@ -146,6 +164,10 @@ impl Fleet {
 
     pub fn thaw(&mut self, name: &str) {
         self.signal(name, Signal::CONT);
+    }
+
+    pub fn peak_memory(&mut self, name: &str) -> u64 {
+        self.process(name).peak_memory()
     }
 
     /// The names of the hosts that were started and not ended.

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod backend;
+mod certificates;
 mod cli;
 mod fleet;
 mod jobs;
@@ -12,8 +13,9 @@ mod proxy;
 mod turns;
 mod wait;
 
-pub use artifacts::{Guest, built, repository};
+pub use artifacts::{Guest, built, repository, wasmcron};
 pub use backend::{Backend, Cut};
+pub use certificates::Certificates;
 pub use cli::{Attempt, Cli, Run};
 pub use fleet::{Fleet, GRACE, Host, LEASE};
 pub use jobs::Jobs;

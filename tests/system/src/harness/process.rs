@@ -38,6 +38,13 @@ impl Process {
         });
     }
 
+    /// The most that it has had resident, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+        kib.trim().parse::<u64>().unwrap() << 10
+    }
+
     /// `None` while it runs.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.0.try_wait().unwrap()

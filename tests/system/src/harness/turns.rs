@@ -17,7 +17,7 @@ pub enum Company {
 }
 
 impl Company {
-    pub(super) fn wait_for_turn(self) -> SemaphorePermit<'static> {
+    pub fn wait_for_turn(self) -> SemaphorePermit<'static> {
         let seats = match self {
             Company::Shared => 1,
             Company::Alone => *SEATS,

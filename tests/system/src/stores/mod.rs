@@ -5,4 +5,10 @@
 //! `core_suite!(Networked<Yours>);`. The file's name is the store's name for `./tests/run`, which has a table of what
 //! to install for each.
 
-mod sqlite;
+mod libsql;
+mod pgbouncer;
+pub mod postgres;
+mod redis;
+mod redis_cluster;
+pub mod sqlite;
+mod valkey;

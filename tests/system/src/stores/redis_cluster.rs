@@ -9,10 +9,9 @@ use wasmcron_store::conformance::samples::*;
 use wasmcron_store::conformance::{Site, Twin};
 
 use super::redis::server::{Node, REDIS};
-use super::redis::tls::Certificates;
 use super::redis::{Host, LOGIN, durable_with_user, serve};
 use crate::cases::core_suite;
-use crate::harness::{Cut, Networked, Proxy, Server, wait_until};
+use crate::harness::{Certificates, Cut, Networked, Proxy, Server, wait_until};
 
 const SLOTS: [&str; 3] = ["0 5460", "5461 10922", "10923 16383"];
 

@@ -8,12 +8,13 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::cases::{EVERY_SLOT, whole_suite};
+use crate::cases::{EVERY_SLOT, fleet_suite, whole_suite};
 use crate::harness::{self, Backend, Company, Cut, Fleet, Host, SECOND, built};
 
 whole_suite!(Sqlite);
+fleet_suite!(Sqlite);
 
-struct Sqlite {
+pub struct Sqlite {
     dir: PathBuf,
     /// The hosts that were connected.
     hosts: Vec<String>,

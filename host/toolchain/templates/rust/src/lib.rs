@@ -9,3 +9,14 @@ fn run(ctx: Context) -> Result<String> {
     info!("hello from {}, due at {}", ctx.job(), ctx.slot());
     Ok(format!("run number {runs}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmcron_sdk::testing::TestHost;
+
+    #[test]
+    fn it_counts_its_runs() {
+        let host = TestHost::new().with_state("runs", "41");
+        assert_eq!(host.run(super::run).unwrap(), "run number 42");
+    }
+}

@@ -8,9 +8,8 @@ use wasmcron_store::conformance::{Site, Twin};
 use wasmcron_store::{Options, StoreError};
 
 use super::cluster;
-use crate::harness::{Cut, Proxy};
+use crate::harness::{Certificates, Cut, Proxy};
 use crate::stores::redis::Host;
-use crate::stores::redis::tls::Certificates;
 
 #[test]
 fn the_user_the_password_and_the_database_must_be_right() {

@@ -4,7 +4,7 @@ mod limits;
 mod losses;
 mod refusals;
 pub mod server;
-pub mod tls;
+mod tls;
 
 use std::net::SocketAddr;
 use std::path::Path;
