@@ -5,6 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Attempt, Outcome, Status, Time};
 
 use super::Draft;
+use crate::Route;
 use crate::ids::spread;
 use crate::stored::{Ending, Latest, OpenRun, Retry};
 
@@ -82,6 +83,9 @@ impl Draft<'_> {
             // Each step has `retries` and `takeovers` of its own.
             Some(Outcome::Succeeded) => {
                 (run.steps, run.failures, run.losses) = (run.steps + 1, 0, 0);
+                // Or whichever host reads the inbox first would end up with all the shards.
+                let stays = run.pinned.is_none() && (run.shards > 1 || policy.route == Route::Sticky);
+                run.assignee = run.holder.clone().filter(|_| stays);
                 Sequel::Again(Duration::ZERO)
             }
             Some(Outcome::HandedOver | Outcome::LeaseLost) if run.pinned.is_some() => {
