@@ -78,6 +78,7 @@ fn show(out: &mut dyn Write, event: &LogEvent, shown: &mut Option<RunId>) -> io:
             // A host that was lost reported nothing.
             let cost = if *fuel > 0 { format!(" (fuel {fuel}, memory {})", bytes(*memory)) } else { String::new() };
             let error = error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            let outcome = if end.more { "more to do" } else { outcome.as_str() };
             line("end", &format!("{outcome} after {}{cost}{error}", span(end.at.since(*started))))
         }
     }

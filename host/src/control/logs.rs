@@ -1,7 +1,7 @@
 //! What handlers wrote, and how their attempts ended, in order and as it arrives.
 
 use serde::Serialize;
-use wasmcron_model::{Attempt, Run, RunId, Status, Time};
+use wasmcron_model::{Attempt, Outcome, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::{JobRecord, LOG_PREFIX, LogEntry, decode};
 
 use super::runs::parse_run_id;
@@ -28,6 +28,8 @@ pub struct AttemptEnd {
     #[serde(flatten)]
     pub details: Attempt,
     pub result: Option<String>,
+    /// It succeeded, and the run went on.
+    pub more: bool,
 }
 
 /// Whose log it is.
@@ -182,13 +184,16 @@ impl Cursor {
             }
             if let Some(at) = details.ended.filter(|_| attempt > self.ended && attempt < until) {
                 self.ended = attempt;
-                let result = run.result.clone().filter(|_| run.attempts.last() == Some(details));
+                let is_last = run.attempts.last() == Some(details);
+                let result = run.result.clone().filter(|_| is_last);
+                let more = details.outcome == Outcome::Succeeded && !(is_last && run.status == Status::Succeeded);
                 events.push(LogEvent::End(AttemptEnd {
                     run: run.id.clone(),
                     attempt,
                     at,
                     details: details.clone(),
                     result,
+                    more,
                 }));
             }
         }

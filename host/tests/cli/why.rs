@@ -79,3 +79,46 @@ fn retries_and_takeovers_are_told() {
     let why = site.until(&["why", "nap"], |why| why["run"]["status"] == "running");
     assert_has(string(&why["explanation"]), "a takeover: attempt 1 was interrupted by a shutdown on host a");
 }
+
+#[test]
+fn shards_and_what_waits_behind_them_are_told() {
+    let site = Site::new();
+    site.job("nap", handlers::sleeper(), "shards = ['eu', 'us', 'asia']\nconcurrency = 2");
+    let _host = site.host("a", &[], &["nap"]);
+    let (first, second) = ("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z");
+    let run = site.trigger(&["nap", "--at", first]);
+    site.until(&["runs", "--status", "running"], |runs| list(runs).len() == 2);
+    explains(&site, &["nap", first], "recorded", "in line to start (concurrency = 2). Of its 3 shards: 1 waiting, 2 running.");
+    site.trigger(&["nap", "--at", second]);
+    explains(&site, &["nap", second], "recorded", "waits its turn behind 3 open runs");
+
+    assert_has(&site.run(&["cancel", &run]).stderr, "its slot still has 2 open shards");
+    site.until(&["runs", "--status", "waiting"], |runs| list(runs).len() == 1);
+    site.text(&["cancel", &run, "--all-shards"]);
+    site.until(&["runs", "--status", "cancelled"], |runs| list(runs).len() == 3);
+    explains(&site, &["nap", first], "recorded", "nap (shard 0: eu)");
+    assert_eq!(list(&site.json(&["retry", &run, "--all-shards"])).len(), 3);
+    site.fails(&["retry", &run, "--all-shards"], 2, "no shard");
+}
+
+#[test]
+fn labels_calendars_delays_and_upstream_jobs_are_told() {
+    let site = Site::new();
+    site.job("gpu", handlers::hello(), "labels.gpu = 'yes'").job("later", handlers::hello(), "");
+    site.job("leap", handlers::hello(), "schedule = '@yearly'\nstarts = '2998-01-01'\nexcept = ['2998-01-01']");
+    site.job("fail", handlers::failing(), "").job("child", handlers::hello(), "after = ['fail', 'later']");
+    let _host = site.host("a", &[], &["later", "leap", "fail", "child"]);
+
+    site.trigger(&["gpu"]);
+    explains(&site, &["gpu"], "recorded", "none that holds the job (a) has --label gpu=yes");
+    explains(&site, &["leap", "2998-01-01"], "excepted", "calendar");
+    explains(&site, &["leap", "2997-01-01"], "not-a-slot", "@yearly from 2998-01-01T00:00:00Z on");
+    explains(&site, &["leap"], "no-slot-yet", "its next slot is 2999-01-01");
+    site.trigger(&["later", "--at", "2999-01-01T00:00:00Z"]);
+    explains(&site, &["later"], "no-slot-yet", "1 delayed run, and none is due before 2999-01-01");
+
+    explains(&site, &["child"], "upstream", "It runs after fail and later");
+    explains(&site, &["child", "2999-01-01"], "upstream", "fail has no run, later is waiting");
+    let failed = site.trigger(&["fail"]);
+    explains(&site, &["child"], "recorded", &format!("fail failed, later has no run. To go on: `wasmcron retry {failed}`"));
+}

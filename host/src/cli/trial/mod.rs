@@ -79,6 +79,9 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
 
     let context = context(globals, &job, args.shard, input)?;
+    if context.shards > 1 {
+        output::note(format_args!("trying shard {} of {}; --shard picks another", context.shard, context.shards));
+    }
 
     let (log, lines) = mpsc::channel();
     // A terminal may block, and a handler's log must not.

@@ -9,6 +9,8 @@ use wasmcron_model::Progress;
 use wasmcron_protocol::keyed_run_id;
 use wasmcron_sandbox::{Checkpoint, Enqueue, Level, LogLine, MAX_STATE_KEYS, ServiceError, Services};
 
+use crate::control::words::count;
+
 /// How many enqueued and cancelled runs get a line in the log.
 const MAX_DESCRIBED: u32 = 1_000;
 
@@ -95,7 +97,7 @@ impl Services for InMemory {
 
     // Inputs and keys are not shown: only the sandbox knows which secrets to mask.
     async fn enqueue(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, ServiceError> {
-        let input = input.map(|input| format!("with {} bytes of input", input.len()));
+        let input = input.map(|input| format!("with {} of input", count(input.len() as u64, "byte")));
         let details = [at.map(|at| format!("due at {at}")), input, key.as_ref().map(|_| "under a key".to_owned())];
         let number = self.describe("enqueue", &job, details)?;
         Ok(keyed_run_id("try", &job, &key.unwrap_or_else(|| format!("\0{number}"))).0)

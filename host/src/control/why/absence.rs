@@ -94,5 +94,10 @@ fn neighbours(schedule: &Schedule, instant: Time) -> String {
         (Some(only), None) | (None, Some(only)) => format!("the nearest slot is {only}"),
         (None, None) => "it has no slot near that".to_owned(),
     };
-    format!("Its schedule is {schedule}, and {nearest}.")
+    let bound = match (schedule.starts(), schedule.ends()) {
+        (Some(starts), _) if instant < starts => format!(" from {starts} on"),
+        (_, Some(ends)) if instant > ends => format!(" until {}", second(ends)),
+        _ => String::new(),
+    };
+    format!("Its schedule is {schedule}{bound}, and {nearest}.")
 }
