@@ -27,6 +27,8 @@ pub fn record(ctx: Context, event: &str, n: u64) -> Result<()> {
         "fence": ctx.fence(),
         "host": ctx.host(),
         "shard": ctx.shard(),
+        "shards": ctx.shards(),
+        "parameter": ctx.parameter(),
         "input": ctx.input(),
         "n": n,
         "at_ms": u64::try_from(UNIX_EPOCH.elapsed()?.as_millis())?,

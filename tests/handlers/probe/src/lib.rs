@@ -11,10 +11,16 @@
 //! | `resume-count:COUNTxMS` | from the checkpoint + 1 up to COUNT: saves `n` as the checkpoint, records `count`, sleeps |
 //! | `state-increment` | adds 1 to the state `counter`, then records `state` with the new value as `n` |
 //! | `until-stopping` | waits until the host is stopping, then records `stopping` |
+//! | `until-file:NAME` | waits until `/out/NAME` exists |
+//! | `enqueue:JOB,input=TEXT,in=MS,key=KEY` | enqueues a run; all but the job is optional |
+//! | `cancel:JOB,KEY` | cancels the run that has this key |
+//! | `stream:TOTAL/BATCH` | like `resume-count`, but BATCH numbers at most; reports progress, and asks for more until TOTAL |
+//! | `repeat:COUNT:STEP` | runs STEP COUNT times, with `{n}` in it from 1 |
 //! | `log:TEXT` | logs TEXT |
 //! | `result:TEXT` | makes TEXT the result, if the attempt succeeds |
 //! | `fail`, `fail:TEXT` | fails |
 //! | `fail-until:N` | fails in every attempt before the Nth |
+//! | `fail-if-file:NAME` | fails if `/out/NAME` exists |
 //! | `no-retry` | fails, and asks for no retry |
 //! | `retry-after:MS` | fails, and asks for the retry to wait that long |
 //! | `panic` | panics with `the probe panicked` |
@@ -26,12 +32,14 @@
 //! | `hoard-files` | opens its record file again and again, and never closes it |
 //!
 //! `N@STEP` runs STEP in attempt N only: `1@sleep:60000` hangs until another host takes over.
+//! `{input}` and `{shard}` in a step stand for the run's own.
 //!
 //! # Records
 //!
 //! A record is one line of JSON appended to `/out/<job>.jsonl`, so the job needs `dirs = ["SOMEWHERE::/out"]`.
 //! A line of up to 4 KiB is one write, which never mixes with those of other attempts. Its fields are `event`, `job`,
-//! `run`, `slot`, `attempt`, `fence`, `host`, `shard`, `input` (or null), `n` (or 0), `at_ms` (Unix time) and `tag`.
+//! `run`, `slot`, `attempt`, `fence`, `host`, `shard`, `shards`, `parameter` and `input` (or null), `n` (or 0),
+//! `at_ms` (Unix time) and `tag`.
 //!
 //! A `count` is recorded only after its checkpoint was acknowledged. So no `n` may ever appear twice in a run,
 //! though one can be missing for each attempt that was cut off.
@@ -42,18 +50,20 @@
 mod journal;
 
 use std::hint::black_box;
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use journal::record;
-use wasmcron_sdk::{Context, Error, Result, info};
+use wasmcron_sdk::{Context, Error, NewRun, Result, info};
 
 wasmcron_sdk::handler!(run);
 
 fn run(ctx: Context) -> Result<String> {
     let mut result = String::new();
     for step in ctx.args() {
-        perform(ctx, &step, &mut result)?;
+        let step = step.replace("{shard}", &ctx.shard().to_string());
+        perform(ctx, &step.replace("{input}", &ctx.input().unwrap_or_default()), &mut result)?;
     }
     Ok(result)
 }
@@ -93,6 +103,26 @@ fn perform(ctx: Context, step: &str, result: &mut String) -> Result<()> {
             }
             record(ctx, "stopping", 0)?;
         }
+        ("until-file", name) => {
+            while !exists(name) {
+                thread::sleep(Duration::from_millis(25));
+            }
+        }
+        ("enqueue", run) => _ = ctx.runs().enqueue(new_run(run)?)?,
+        ("cancel", run) => {
+            let (job, key) = run.split_once(',').ok_or("write JOB,KEY")?;
+            ctx.runs().cancel(job, key)?;
+        }
+        ("stream", sizes) => {
+            let (total, batch) = sizes.split_once('/').ok_or("write TOTAL/BATCH, as in 10/3")?;
+            stream(ctx, total.parse()?, batch.parse()?)?;
+        }
+        ("repeat", steps) => {
+            let (count, step) = steps.split_once(':').ok_or("write COUNT:STEP")?;
+            for n in 1..=count.parse::<u64>()? {
+                perform(ctx, &step.replace("{n}", &n.to_string()), result)?;
+            }
+        }
         ("log", text) => info!("{text}"),
         ("result", text) => text.clone_into(result),
         ("fail", "") => return Err(Error::new("the probe failed")),
@@ -100,6 +130,11 @@ fn perform(ctx: Context, step: &str, result: &mut String) -> Result<()> {
         ("fail-until", attempt) => {
             if ctx.attempt() < attempt.parse()? {
                 return Err(Error::new(format_args!("the probe fails until attempt {attempt}")));
+            }
+        }
+        ("fail-if-file", name) => {
+            if exists(name) {
+                return Err(Error::new(format_args!("the probe found {name}")));
             }
         }
         ("no-retry", "") => return Err(Error::no_retry("the probe failed for good")),
@@ -126,6 +161,34 @@ fn perform(ctx: Context, step: &str, result: &mut String) -> Result<()> {
             std::mem::forget(journal::open(ctx)?);
         },
         _ => return Err(Error::no_retry(format!("the probe has no step {step:?}"))),
+    }
+    Ok(())
+}
+
+fn exists(name: &str) -> bool {
+    Path::new("/out").join(name).exists()
+}
+
+fn new_run(text: &str) -> Result<NewRun> {
+    let mut parts = text.split(',');
+    let run = NewRun::of(parts.next().unwrap_or_default());
+    parts.try_fold(run, |run, part| match part.split_once('=') {
+        Some(("input", input)) => Ok(run.input(input)),
+        Some(("in", ms)) => Ok(run.delay(millis(ms)?)),
+        Some(("key", key)) => Ok(run.key(key)),
+        _ => Err(Error::no_retry(format!("a run has no {part:?}"))),
+    })
+}
+
+fn stream(ctx: Context, total: u64, batch: u64) -> Result<()> {
+    let before = ctx.checkpoint().parse::<u64>()?.unwrap_or(0);
+    for n in before + 1..=total.min(before + batch) {
+        ctx.checkpoint().set(n.to_string())?;
+        record(ctx, "count", n)?;
+        ctx.progress().report(n, 0, Some(total));
+    }
+    if before + batch < total {
+        ctx.progress().more();
     }
     Ok(())
 }

@@ -1,16 +1,22 @@
 //! The cases, each a function of a fresh [`Fleet`](crate::harness::Fleet), and the lists that make tests of them.
 
 pub mod crashes;
+pub mod delayed;
+pub mod dependencies;
 pub mod deploys;
+pub mod examples;
+pub mod flow;
 pub mod handlers;
 pub mod missed;
 pub mod neighbours;
 pub mod operator;
 pub mod outages;
 pub mod overlap;
+pub mod placement;
 pub mod reload;
 pub mod retention;
 pub mod retries;
+pub mod shards;
 pub mod slots;
 pub mod stopping;
 
@@ -19,7 +25,7 @@ pub const EVERY_SECOND: &str = "schedule = '* * * * * *'";
 /// With these policies no slot may be skipped, however busy the machine is.
 pub const EVERY_SLOT: &str = "schedule = '* * * * * *'\noverlap = 'queue'\nmissed = 'all'";
 
-/// Once per slot, kill, freeze and store restart: the least that a store must pass.
+/// Once per slot, kill, freeze, store restart, and work that crosses records: the least that a store must pass.
 macro_rules! core_suite {
     ($backend:ty) => {
         $crate::cases::tests! { $backend, core, Shared:
@@ -27,6 +33,7 @@ macro_rules! core_suite {
             crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,
             crashes::a_host_frozen_past_its_lease_writes_nothing_more,
             outages::hosts_ride_out_a_restart_of_the_store,
+            shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
         }
     };
 }
@@ -84,6 +91,25 @@ macro_rules! whole_suite {
     };
 }
 
+/// These ask nothing of a store that the core suite does not, so one store is enough.
+macro_rules! fleet_suite {
+    ($backend:ty) => {
+        $crate::cases::tests! { $backend, fleet, Shared:
+            delayed::a_retry_or_a_takeover_doubles_no_fan_out_and_repeats_no_step,
+            delayed::an_unpaid_order_expires_and_a_paid_one_does_not,
+            dependencies::a_child_gets_its_parents_results_once_a_failed_shard_is_retried,
+            dependencies::calendars_and_bounds_hold_back_a_job_and_those_after_it,
+            dependencies::kills_between_parent_and_child_neither_lose_nor_double_it,
+            examples::the_batch_and_pipeline_examples_add_up,
+            flow::a_full_host_starts_by_priority_and_loses_no_slot_of_a_rush,
+            flow::concurrency_per_host_and_rate_hold_and_lose_no_run,
+            placement::each_route_picks_its_host,
+            placement::labels_choose_the_hosts_and_a_broadcast_runs_on_each,
+            shards::old_and_new_shards_never_work_at_once,
+        }
+    };
+}
+
 macro_rules! tests {
     ($backend:ty, $group:ident, $company:ident: $($topic:ident::$case:ident,)+) => {
         mod $group {
@@ -98,4 +124,4 @@ macro_rules! tests {
     };
 }
 
-pub(crate) use {core_suite, tests, whole_suite};
+pub(crate) use {core_suite, fleet_suite, tests, whole_suite};

@@ -59,7 +59,7 @@ pub fn no_lease_is_lost_while_handlers_fill_every_core(fleet: &mut Fleet) {
 }
 
 #[track_caller]
-fn assert_punctual(neighbour: &Journal) {
+pub fn assert_punctual(neighbour: &Journal) {
     neighbour.assert_each_slot_once();
     assert_eq!(neighbour.all().iter().find(|start| start.at() > start.slot + SECOND), None, "it started late");
 }

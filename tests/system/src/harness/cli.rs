@@ -9,13 +9,14 @@ use serde_json::Value;
 use wasmcron_model::Time;
 
 use super::artifacts::wasmcron;
-use super::{Journal, SECOND, wait_for};
+use super::{Journal, LEASE, SECOND, now, wait_for, wait_until};
 
 /// A row of `wasmcron runs --json`.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Run {
     pub id: String,
     pub slot: Time,
+    pub shard: u32,
     pub status: String,
     pub reason: Option<String>,
     pub count: u32,
@@ -93,6 +94,16 @@ impl Cli {
         wait_for(&format!("the job {job} to be listed as expected"), look)
     }
 
+    /// Waits until exactly these hosts are eligible for the job, and have had the time to learn of each other.
+    #[track_caller]
+    pub fn wait_for_hosts(&self, job: &str, hosts: &[&str]) {
+        self.wait_for_job(job, |row| row["hosts"] == Value::from(hosts));
+        // Nothing shows what a host knows. But by its next renewal but one, it has polled for a third of a lease.
+        let since = now() + LEASE / 3;
+        let has_renewed = |host: &Value| Time::deserialize(&host["renewed"]).is_ok_and(|renewed| renewed > since);
+        wait_until("the hosts to renew their leases", || self.list("hosts").iter().all(has_renewed));
+    }
+
     /// Returns the run's id.
     #[track_caller]
     pub fn trigger(&self, job: &str, options: &[&str]) -> String {
@@ -110,6 +121,13 @@ impl Cli {
     #[track_caller]
     pub fn wait_for_run(&self, job: &str, fits: impl Fn(&Run) -> bool) -> Run {
         wait_for(&format!("a row in the history of {job}"), || self.runs(job).into_iter().find(&fits))
+    }
+
+    /// All rows, once there are `count` and none is open.
+    #[track_caller]
+    pub fn wait_for_ends(&self, job: &str, count: usize) -> Vec<Run> {
+        let have_ended = |runs: &Vec<Run>| runs.len() >= count && runs.iter().all(Run::is_over);
+        wait_for(&format!("{count} runs of {job} to end"), || Some(self.runs(job)).filter(have_ended))
     }
 
     /// The job's oldest row that is no longer open.

@@ -17,6 +17,9 @@ pub struct Record {
     pub attempt: u32,
     pub fence: u64,
     pub host: String,
+    pub shard: u32,
+    pub shards: u32,
+    pub parameter: Option<String>,
     pub input: Option<String>,
     pub n: u64,
     pub tag: String,
@@ -111,6 +114,13 @@ impl Journal {
             let same_attempt = (&pair[0].run, pair[0].attempt) == (&pair[1].run, pair[1].attempt);
             assert!(same_attempt || pair[0].fence < pair[1].fence, "these overlap: {pair:#?}");
         }
+    }
+
+    /// The most attempts that were between their `start` and their `end` at once, of those that fit.
+    pub fn most_at_once(&self, fits: impl Fn(&Record) -> bool) -> i32 {
+        let changes =
+            self.all().into_iter().filter(fits).map(|r| i32::from(r.event == "start") - i32::from(r.event == "end"));
+        changes.fold((0, 0), |(open, most), change| (open + change, most.max(open + change))).1
     }
 
     /// P5: `resume-count` reached `end`, repeated no number, and lost at most one with each attempt that was cut off.
