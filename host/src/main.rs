@@ -7,6 +7,7 @@
 //! | `control` | what an operator can ask and do, over the store |
 //! | `coordinator` | a host: joins the catalog, the protocol, the store and the sandbox |
 //! | `logging` | a host's own log |
+//! | `web` | the dashboard, the API and metrics |
 //!
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
 
@@ -15,6 +16,7 @@ mod cli;
 mod control;
 mod coordinator;
 mod logging;
+mod web;
 
 fn main() -> std::process::ExitCode {
     cli::main()

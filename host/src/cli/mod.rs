@@ -22,6 +22,7 @@ mod why;
 // What the commands share.
 mod failure;
 mod output;
+mod serving;
 mod table;
 mod text;
 mod values;

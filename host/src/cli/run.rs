@@ -10,6 +10,7 @@ use wasmcron_model::duration;
 
 use super::access::Access;
 use super::alerting::Alerting;
+use super::serving::Serving;
 use super::{Failure, Globals};
 use crate::coordinator::{self, Settings, StartError};
 use crate::logging;
@@ -53,10 +54,6 @@ pub struct Args {
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     concurrency: u32,
 
-    /// Where to serve HTTP; this release opens no port
-    #[arg(long, env = "WASMCRON_LISTEN", value_name = "off")]
-    listen: Option<String>,
-
     #[command(flatten)]
     access: Access,
 
@@ -74,6 +71,9 @@ pub struct Args {
     log_level: LevelFilter,
 
     #[command(flatten)]
+    serving: Serving,
+
+    #[command(flatten)]
     alerting: Alerting,
 }
 
@@ -87,10 +87,12 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     if args.labels.len() > MAX_LABELS {
         return Err(Failure::Usage(format!("a host takes at most {MAX_LABELS} labels")));
     }
+    let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
     let settings = Settings {
         mailer: args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?,
         heartbeat: args.alerting.heartbeat(args.lease)?,
-        public_url: None,
+        public_url: args.serving.public_urls.first().map(ToString::to_string),
+        listener: args.serving.listener()?,
         dir: args.dir,
         name: args.name.unwrap_or_else(machine_name),
         labels: args.labels.into_iter().collect(),
@@ -104,10 +106,6 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         },
         store: globals.store_options(true)?,
     };
-    let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
-    if let Some(address) = args.listen.filter(|address| !address.eq_ignore_ascii_case("off")) {
-        tracing::warn!(address, "this release serves no HTTP, so --listen has no effect");
-    }
     coordinator::run(settings).map_err(|error| match error {
         StartError::Store(error) => error.into(),
         StartError::Directory(problem) => Failure::Usage(problem.to_string()),

@@ -20,6 +20,7 @@ use super::health::{Health, Lane};
 use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Vitals};
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{Channels, Courier, Mailer};
+use crate::web::{self, Listener};
 
 pub struct Settings {
     pub dir: PathBuf,
@@ -29,6 +30,7 @@ pub struct Settings {
     pub grace: Duration,
     pub sandbox: wasmcron_sandbox::Settings,
     pub store: wasmcron_store::Options,
+    pub listener: Option<Listener>,
     pub mailer: Option<Mailer>,
     pub heartbeat: Option<Heartbeat>,
     /// Where people reach the dashboard, for links in alerts.
@@ -58,7 +60,7 @@ pub fn run(settings: Settings) -> Result<(), StartError> {
 }
 
 async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, name, labels, lease, grace, sandbox, store: options, mailer, heartbeat, public_url } = settings;
+    let Settings { dir, name, labels, lease, grace, sandbox, store: options, listener, mailer, heartbeat, public_url } = settings;
     let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let (sender, inbox) = mpsc::unbounded_channel();
@@ -73,6 +75,10 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
     let updates = mailbox.clone();
     let _watcher =
         wasmcron_catalog::watch(&dir, sandbox.clone(), move |update| updates.send(Message::Catalog(update)))?;
+
+    if let Some(listener) = listener {
+        web::serve(listener, wasmcron_store::Options { create: false, ..options.clone() }, vitals.clone())?;
+    }
 
     let mut health = Health::default();
     let store = tokio::select! {

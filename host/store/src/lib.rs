@@ -26,7 +26,7 @@ use wasmcron_model::{
 };
 
 pub use crate::error::{Result, StoreError};
-pub use crate::open::{Options, open};
+pub use crate::open::{Options, open, open_lazily};
 pub use crate::url::StoreUrl;
 
 /// The version of the layout that this release reads and writes.

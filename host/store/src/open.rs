@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::supervised::{Supervised, supervise};
+use crate::supervised::Supervised;
 use crate::url::BackEnd;
 use crate::{Result, Store, StoreError, StoreUrl};
 
@@ -34,11 +34,17 @@ impl Default for Options {
 /// Opens a store on connections of its own, which belong to the current runtime.
 pub async fn open(options: &Options) -> Result<Arc<dyn Store>> {
     check_namespace(&options.namespace)?;
-    let back_end = supervise(options, connect(options)).await?;
-    Ok(Arc::new(Supervised { back_end, options: options.clone() }))
+    let store = Supervised::new(options.clone());
+    store.back_end().await?;
+    Ok(Arc::new(store))
 }
 
-async fn connect(options: &Options) -> Result<Box<dyn Store>> {
+/// Like [`open`], but each call tries to open the store until one has.
+pub fn open_lazily(options: Options) -> Arc<dyn Store> {
+    Arc::new(Supervised::new(options))
+}
+
+pub(crate) async fn connect(options: &Options) -> Result<Box<dyn Store>> {
     match options.url.back_end() {
         #[cfg(feature = "sqlite")]
         BackEnd::Sqlite => Ok(Box::new(crate::sqlite::file::open(options).await?)),

@@ -1,0 +1,104 @@
+//! The flags of `run` that say where a host serves HTTP, and to whom.
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::path::PathBuf;
+
+use tracing::warn;
+use url::Url;
+
+use super::Failure;
+use crate::web::{Access, Listener, Token};
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7766";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Dashboard and API")]
+pub struct Serving {
+    /// Where to serve, or off. Any address but loopback needs a token [default: 127.0.0.1:7766]
+    #[arg(long, env = "WASMCRON_LISTEN", value_name = "ADDR|off")]
+    listen: Option<String>,
+
+    /// The token that lets a request look and act
+    #[arg(long, env = "WASMCRON_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    /// A file that holds it, which keeps it out of the list of processes
+    #[arg(long, env = "WASMCRON_TOKEN_FILE", value_name = "FILE", conflicts_with = "token")]
+    token_file: Option<PathBuf>,
+
+    /// A second token, which may only look
+    #[arg(long, env = "WASMCRON_READ_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    read_token: Option<String>,
+
+    /// A file that holds it
+    #[arg(long, env = "WASMCRON_READ_TOKEN_FILE", value_name = "FILE", conflicts_with = "read_token")]
+    read_token_file: Option<PathBuf>,
+
+    /// The address at which people reach this host by name or through a proxy; alerts link to the first
+    #[arg(long = "public-url", env = "WASMCRON_PUBLIC_URL", value_name = "URL", value_delimiter = ',', value_parser = public_url)]
+    pub public_urls: Vec<Url>,
+}
+
+impl Serving {
+    pub fn listener(self) -> Result<Option<Listener>, Failure> {
+        let text = self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS).trim();
+        if text.eq_ignore_ascii_case("off") {
+            return Ok(None);
+        }
+        let address = address(text).ok_or_else(|| {
+            Failure::Usage(format!("--listen: {text:?} is no address; write HOST:PORT, as in {DEFAULT_ADDRESS}, or off"))
+        })?;
+        let access = Access {
+            token: token("--token", self.token, self.token_file)?,
+            read_token: token("--read-token", self.read_token, self.read_token_file)?,
+            public_urls: self.public_urls,
+            is_loopback: address.ip().to_canonical().is_loopback(),
+        };
+        if access.token.is_none() {
+            let exposure = [
+                (!access.is_loopback, format!("--listen {text} is open to other machines, so it")),
+                (!access.public_urls.is_empty(), "--public-url opens the host to other machines, so it".to_owned()),
+                (access.read_token.is_some(), "--read-token".to_owned()),
+            ];
+            if let Some((_, cause)) = exposure.into_iter().find(|(applies, _)| *applies) {
+                let fix = "set --token, --token-file or WASMCRON_TOKEN, for example to `openssl rand -hex 24`";
+                return Err(Failure::Usage(format!("{cause} needs a token; {fix}")));
+            }
+        }
+        match TcpListener::bind(address) {
+            Ok(socket) => Ok(Some(Listener { socket, access })),
+            Err(error) if self.listen.is_none() => {
+                warn!(%error, "cannot listen on {address}, so this host serves no dashboard; pick an address with --listen");
+                Ok(None)
+            }
+            Err(error) => Err(Failure::Failed(format!("cannot listen on {address}: {error}; pick another --listen address"))),
+        }
+    }
+}
+
+/// A port alone is on loopback.
+fn address(text: &str) -> Option<SocketAddr> {
+    match text.strip_prefix(':').unwrap_or(text).parse() {
+        Ok(port) => Some(SocketAddr::from(([127, 0, 0, 1], port))),
+        Err(_) => text.trim_start_matches("http://").trim_end_matches('/').to_socket_addrs().ok()?.next(),
+    }
+}
+
+fn token(flag: &str, given: Option<String>, file: Option<PathBuf>) -> Result<Option<Token>, Failure> {
+    let read = |file: PathBuf| {
+        std::fs::read_to_string(&file).map_err(|error| Failure::Usage(format!("{flag}-file: cannot read {}: {error}", file.display())))
+    };
+    let Some(text) = given.or(file.map(read).transpose()?) else { return Ok(None) };
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Err(Failure::Usage(format!("{flag} is empty; give it a value, or leave it out"))),
+        text if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
+            Err(Failure::Usage(format!("{flag} must be one line of ASCII, since it is sent in a header")))
+        }
+        text => Ok(Some(Token::new(text.as_bytes()))),
+    }
+}
+
+fn public_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
+    url.ok_or_else(|| "write it as https://cron.example.com, with no path".to_owned())
+}

@@ -1,0 +1,67 @@
+//! Connections. They have a thread and a way to the store of their own, so that no flood delays a slot.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::ConnectInfo;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tracing::{error, info};
+
+use super::{Access, Site, router};
+use crate::control::Control;
+use crate::coordinator::Vitals;
+
+const MAX_CONNECTIONS: usize = 512;
+const MAX_HEAD_BYTES: usize = 32 << 10;
+/// It also ends connections that are idle.
+const HEAD_WITHIN: Duration = Duration::from_secs(10);
+
+pub struct Listener {
+    pub socket: std::net::TcpListener,
+    pub access: Access,
+}
+
+/// Serves until the process ends.
+pub fn serve(listener: Listener, store: wasmcron_store::Options, vitals: Vitals) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    listener.socket.set_nonblocking(true)?;
+    info!(address = %format_args!("http://{}", listener.socket.local_addr()?), "listening");
+    std::thread::Builder::new().name("web".to_owned()).spawn(move || {
+        // Only Linux has a priority per thread.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::process::nice(5);
+        if let Err(error) = runtime.block_on(accept(listener, store, vitals)) {
+            error!(%error, "the HTTP server has stopped");
+        }
+    })?;
+    Ok(())
+}
+
+async fn accept(Listener { socket, access }: Listener, store: wasmcron_store::Options, vitals: Vitals) -> io::Result<()> {
+    let socket = TcpListener::from_std(socket)?;
+    let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
+    let (router, seats) = (router(Site { control, vitals }, access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    while let Ok(seat) = seats.clone().acquire_owned().await {
+        let Ok((stream, peer)) = socket.accept().await else {
+            // Out of descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let service = tower_layer::Layer::layer(&Extension(ConnectInfo::<SocketAddr>(peer)), router.clone());
+        tokio::spawn(async move {
+            let mut http = http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD_BYTES);
+            let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).await;
+            drop(seat);
+        });
+    }
+    Ok(())
+}
