@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::Job;
-use crate::directory::{Directory, Kind};
+use crate::directory::{CalendarFile, Directory, Kind, Tracked};
 use crate::job_file::{Draft, JobFile};
 
 /// One file's definition of one job.
@@ -19,11 +19,17 @@ pub(crate) struct Claim<'a> {
     /// The offset of the draft's section in `file`.
     start: usize,
     pub handler_file: &'a Arc<Path>,
-    /// Neither the job file nor the handler is changing or compiling.
+    /// The `.ics` files that it names.
+    pub calendars: Vec<&'a Tracked<Arc<CalendarFile>>>,
+    /// None of its files is changing or compiling.
     pub settled: bool,
 }
 
 impl Claim<'_> {
+    pub fn calendar_digests(&self) -> impl Iterator<Item = &String> {
+        self.calendars.iter().filter_map(|file| Some(&file.content.as_ref().ok()?.digest))
+    }
+
     /// The line of an offset in the draft.
     pub fn line(&self, at: Option<usize>) -> Option<usize> {
         self.file?.line(Some(self.start + at?))
@@ -54,6 +60,8 @@ impl<'a> Claims<'a> {
             mentioned.extend(parsed.file.mentions.iter().map(String::as_str));
             claims.named.extend(parsed.distinct_handlers().map(|handler| &**handler));
             claims.all.extend(parsed.file.drafts.iter().zip(&parsed.handlers).map(|((start, draft), handler_file)| {
+                let calendar = |path: String| directory.calendars.get(parsed.calendars.get(&path)?);
+                let calendars: Vec<_> = draft.calendars().into_iter().filter_map(calendar).collect();
                 Claim {
                     start: *start,
                     draft: draft.clone(),
@@ -62,7 +70,9 @@ impl<'a> Claims<'a> {
                     file: Some(&parsed.file),
                     handler_file,
                     settled: tracked.is_settled()
-                        && directory.handlers.get(handler_file).is_some_and(|h| h.is_settled()),
+                        && directory.handlers.get(handler_file).is_some_and(|h| h.is_settled())
+                        && calendars.iter().all(|file| file.is_settled()),
+                    calendars,
                 }
             }));
         }
@@ -94,6 +104,7 @@ impl<'a> Claims<'a> {
                 file: None,
                 start: 0,
                 handler_file: source,
+                calendars: Vec::new(),
                 settled,
             });
         }

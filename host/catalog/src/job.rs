@@ -34,11 +34,12 @@ pub struct Job {
     pub(crate) handler_file: Arc<Path>,
     draft: Arc<Draft>,
     compiled: Arc<Compiled>,
+    calendar_digests: Vec<String>,
 }
 
 impl Job {
     pub(crate) fn new(claim: &Claim, compiled: &Arc<Compiled>, settings: Settings, root: &Root) -> Job {
-        let revision = revision(&compiled.handler, &claim.draft, &settings);
+        let revision = revision(&compiled.handler, claim, &settings);
         Job {
             name: claim.draft.name.clone(),
             file: root.show(claim.path),
@@ -51,6 +52,7 @@ impl Job {
             handler_file: claim.handler_file.clone(),
             draft: claim.draft.clone(),
             compiled: compiled.clone(),
+            calendar_digests: claim.calendar_digests().cloned().collect(),
         }
     }
 
@@ -64,6 +66,8 @@ impl Job {
         self.draft.fingerprint == claim.draft.fingerprint
             && Arc::ptr_eq(&self.compiled, compiled)
             && self.source == *claim.source
+            && self.calendar_digests.iter().eq(claim.calendar_digests())
+            && claim.calendars.iter().all(|file| file.content.is_ok())
     }
 
     /// Whether this is a `.wasm` without a job file.
@@ -73,7 +77,8 @@ impl Job {
 }
 
 /// Hashes only the keys that the job file sets, so that a release with more keys computes the same revision.
-fn revision(handler: &Handler, draft: &Draft, settings: &Settings) -> String {
+fn revision(handler: &Handler, claim: &Claim, settings: &Settings) -> String {
+    let draft = &claim.draft;
     let mut written: Vec<_> = draft.keys().collect();
     if draft.place_of("schedule").is_some() {
         // A `CRON_TZ=` prefix sets the zone too.
@@ -86,6 +91,7 @@ fn revision(handler: &Handler, draft: &Draft, settings: &Settings) -> String {
     for key in written {
         hash.update(format!("\n{}={}", key.name, (key.show)(settings)));
     }
+    claim.calendar_digests().for_each(|digest| hash.update(format!("\n{digest}")));
     format!("{:016x}", hash.finalize()[..8].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
 }
 

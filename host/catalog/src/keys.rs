@@ -9,10 +9,10 @@ use serde_json::{Value as Json, json};
 use wasmcron_http::AllowList;
 use wasmcron_model::duration;
 use wasmcron_protocol::{Rate, Shards};
-use wasmcron_schedule::Moment;
 use wasmcron_sandbox::Database;
+use wasmcron_schedule::Moment;
 
-use crate::job_file::{Value, size};
+use crate::job_file::{Except, Value, size};
 use crate::settings::{Mount, Settings};
 
 pub(crate) struct Key {
@@ -60,6 +60,7 @@ pub(crate) static KEYS: &[Key] = keys! {
     "jitter",          Policy, policy.jitter,      |v| v.duration(),              span;
     "starts",          Policy, starts,             |v| v.bound(),                 moment;
     "ends",            Policy, ends,               |v| v.bound(),                 moment;
+    "except",          Policy, except,             |v| v.except(),                except;
     "after",           Grant,  policy.after,       |v| v.names(64),               plain;
     "handler",         Grant,  handler,            |v| v.path().map(Some),        plain;
     "args",            Grant,  args,               |v| v.args(),                  plain;
@@ -95,8 +96,7 @@ pub(crate) static KEYS: &[Key] = keys! {
 /// Reserved names. Running a job without what they ask for would be worse than refusing it.
 #[rustfmt::skip]
 pub(crate) static UNSUPPORTED: &[&str] = &[
-    "except", "alert",
-    "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
+    "alert", "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
 ];
 
 pub(crate) fn find(name: &str) -> Option<&'static Key> {
@@ -135,6 +135,10 @@ fn timeout(value: &Option<Duration>) -> Json {
 
 fn moment(value: &Option<Moment>) -> Json {
     value.as_ref().map_or(Json::Null, word)
+}
+
+fn except(value: &Except) -> Json {
+    value.periods.iter().map(ToString::to_string).chain(value.files.iter().cloned()).collect()
 }
 
 fn shards(value: &Shards) -> Json {

@@ -50,7 +50,9 @@ impl<'a> Links<'a> {
         let mut unknown = 0;
         for job in linked {
             for (key, names) in [("after", after(job)), ("allow.jobs", &job.allowed_jobs)] {
-                for name in names.iter().filter(|name| self.claims.find(name).is_none() && !self.jobs.contains_key(*name)) {
+                for name in
+                    names.iter().filter(|name| self.claims.find(name).is_none() && !self.jobs.contains_key(*name))
+                {
                     unknown += 1;
                     let fix = match (unknown <= MAX_SUGGESTIONS).then(|| self.nearest(name)).flatten() {
                         Some(known) => format!("did you mean {known:?}?"),
@@ -122,7 +124,9 @@ fn have_same_slots(a: &Job, b: &Job) -> bool {
 fn when(job: &Job) -> String {
     match schedule(job) {
         Some(schedule) if schedule.offset().is_zero() => format!("on \"{schedule}\""),
-        Some(schedule) => format!("on \"{schedule}\" with offset {}", wasmcron_model::duration::format(schedule.offset())),
+        Some(schedule) => {
+            format!("on \"{schedule}\" with offset {}", wasmcron_model::duration::format(schedule.offset()))
+        }
         None => "only when triggered".to_owned(),
     }
 }

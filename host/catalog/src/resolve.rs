@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use wasmcron_schedule::{Calendar, IcsError};
+
 use crate::claims::{Claim, Claims};
 use crate::directory::{Directory, FileError, Kind};
 use crate::job_file::{Draft, check_name};
@@ -176,12 +178,15 @@ impl<'a> Pass<'a> {
 
         // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
         let mut settings = Settings::merge(compiled.map_or(&Draft::default(), |compiled| &compiled.defaults), draft);
-        let conflicts = settings.combine();
+        let mut conflicts = settings.combine();
+        let calendars = self.read_calendars(claim, settings.zone());
+        conflicts.extend(settings.make_calendar(&calendars).err());
+        let is_sound = !draft.broken && conflicts.is_empty() && calendars.len() == claim.calendars.len();
         for conflict in &conflicts {
             self.report_conflict(claim, &handler.path, conflict);
         }
         match compiled {
-            Ok(_) if draft.broken || !conflicts.is_empty() => Verdict::Keep,
+            Ok(_) if !is_sound => Verdict::Keep,
             Ok(compiled) => Verdict::Replace(Box::new(Job::new(claim, compiled, settings, &self.directory.root))),
             Err(FileError::Missing) => {
                 self.report_missing(claim);
@@ -194,6 +199,24 @@ impl<'a> Pass<'a> {
                 Verdict::Keep
             }
         }
+    }
+
+    /// What each of the job's `.ics` files excepts. One that cannot be used is reported and left out.
+    fn read_calendars(&mut self, claim: &Claim, timezone: &str) -> Vec<Calendar> {
+        let mut calendars = Vec::new();
+        for file in &claim.calendars {
+            let (path, job) = (self.directory.root.show(&file.path), Some(claim.draft.name.as_str()));
+            match file.content.as_ref().map(|content| content.in_zone(timezone)) {
+                Ok(Ok(calendar)) => calendars.push(calendar),
+                Ok(Err(IcsError { line, message })) => self.report.add(path, Some(line), &message, job),
+                Err(FileError::Missing) => {
+                    let message = format!("except: {} does not exist; add it, or correct the path", path.display());
+                    self.report(claim, claim.line(claim.draft.place_of("except")), &message);
+                }
+                Err(error) => self.report_unusable(&file.path, error, job),
+            }
+        }
+        calendars
     }
 
     fn report_conflict(&mut self, claim: &Claim, handler: &Path, conflict: &Conflict) {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use wasmcron_http::AllowList;
 use wasmcron_protocol::{Policy, Route, Shards};
 use wasmcron_sandbox::{Database, Limits};
-use wasmcron_schedule::{Dialect, Moment, Options, Schedule, Setting};
+use wasmcron_schedule::{Calendar, Dialect, Moment, Options, Schedule, Setting};
 
-use crate::job_file::Draft;
+use crate::job_file::{Draft, Except};
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -17,6 +17,7 @@ pub(crate) struct Settings {
     pub offset: Duration,
     pub starts: Option<Moment>,
     pub ends: Option<Moment>,
+    pub except: Except,
     pub broadcast: bool,
     pub policy: Policy,
     pub limits: Limits,
@@ -75,6 +76,20 @@ impl Settings {
         [self.parse_schedule(), self.place()].into_iter().filter_map(Result::err).collect()
     }
 
+    /// The job's zone. A `CRON_TZ=` prefix counts after [`Settings::combine`].
+    pub fn zone(&self) -> &str {
+        self.timezone.as_deref().unwrap_or("UTC")
+    }
+
+    /// Makes the policy's calendar from the dates in `except`, and from what its `files` hold.
+    pub fn make_calendar(&mut self, files: &[Calendar]) -> Result<(), Conflict> {
+        if !self.except.periods.is_empty() || !files.is_empty() {
+            let calendar = Calendar::new(self.zone(), &self.except.periods, files);
+            self.policy.except = calendar.map_err(|message| Conflict::new("except", &[], &message))?;
+        }
+        Ok(())
+    }
+
     fn place(&mut self) -> Result<(), Conflict> {
         let is_routed = self.policy.route != Route::Spread;
         if self.broadcast && self.policy.shards != Shards::One {
@@ -103,7 +118,8 @@ impl Settings {
             return Err(Conflict::new(bound, &[], &format!("this job has no schedule to bound; {fix}, or remove it")));
         };
         if !self.policy.after.is_empty() {
-            let message = "this job takes its slots from those jobs, so it cannot have a schedule; remove one of the two";
+            let message =
+                "this job takes its slots from those jobs, so it cannot have a schedule; remove one of the two";
             return Err(Conflict::new("after", &[], message));
         }
         let options = Options { timezone: self.timezone.as_deref(), dialect: self.dialect, offset: self.offset };

@@ -41,9 +41,9 @@ impl SigningKeys {
             Hmac::new_from_slice(&bytes.filter(|bytes| !bytes.is_empty())?).ok()
         };
         let keys: Option<Vec<_>> = secret.split_whitespace().map(key).collect();
-        keys.filter(|keys| !keys.is_empty()).map(SigningKeys).ok_or_else(|| {
-            "it is no signing secret; make one with `echo whsec_$(openssl rand -base64 32)`".to_owned()
-        })
+        keys.filter(|keys| !keys.is_empty())
+            .map(SigningKeys)
+            .ok_or_else(|| "it is no signing secret; make one with `echo whsec_$(openssl rand -base64 32)`".to_owned())
     }
 
     fn sign(&self, id: &str, timestamp: u64, body: &[u8]) -> String {
@@ -126,7 +126,8 @@ mod tests {
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {
-        let waits = ["120", "Thu, 01 Jan 1970 00:01:00 GMT", "soon", "-1"].map(|text| wait(text, SystemTime::UNIX_EPOCH));
+        let waits =
+            ["120", "Thu, 01 Jan 1970 00:01:00 GMT", "soon", "-1"].map(|text| wait(text, SystemTime::UNIX_EPOCH));
         assert_eq!(waits.map(|wait| wait.map(|wait| wait.as_secs())), [Some(120), Some(60), None, None]);
     }
 }

@@ -13,7 +13,8 @@ use async_trait::async_trait;
 use tokio::sync::oneshot;
 use wasmcron_model::{Outcome, Time};
 use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Enqueue, Grants, Lease, Limits, LogLine, Sandbox, ServiceError, Services, Settings, uptime,
+    Attempt, Checkpoint, Context, Enqueue, Grants, Lease, Limits, LogLine, Sandbox, ServiceError, Services, Settings,
+    uptime,
 };
 
 const WARM_UP: usize = 100;

@@ -17,7 +17,7 @@ mod zone;
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Time, keywords};
 
-pub use calendar::Calendar;
+pub use calendar::{Calendar, Ics, IcsError, Period};
 pub use error::{ScheduleError, Setting};
 pub use moment::Moment;
 pub use schedule::{Options, Schedule};

@@ -28,7 +28,9 @@ impl Moment {
     pub(crate) fn extent(self, zone: &TimeZone) -> Range<Time> {
         let start = self.start(zone).into();
         match self {
-            Moment::Date(date) => start..date.tomorrow().map_or(Time::MAX, |next| Moment::Date(next).start(zone).into()),
+            Moment::Date(date) => {
+                start..date.tomorrow().map_or(Time::MAX, |next| Moment::Date(next).start(zone).into())
+            }
             Moment::Local(_) | Moment::Instant(_) => start..start + TICK,
         }
     }

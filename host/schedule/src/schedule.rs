@@ -113,7 +113,8 @@ impl Schedule {
         };
         let [a, b] = [self, other].map(|schedule| schedule.clone().bounded(None, None));
         let mut years = (55..55 + 28).map(|year| Time::EPOCH + YEAR * year);
-        a == b || (first_slots(&a) == first_slots(&b) && years.all(|at| a.slots(at, at + YEAR) == b.slots(at, at + YEAR)))
+        a == b
+            || (first_slots(&a) == first_slots(&b) && years.all(|at| a.slots(at, at + YEAR) == b.slots(at, at + YEAR)))
     }
 
     /// The part of `(after, until]` that lies within the bounds.

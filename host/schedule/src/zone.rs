@@ -23,11 +23,14 @@ pub fn find(name: &str) -> Result<TimeZone, String> {
     if name.len() > MAX_NAME {
         return Err(format!("the time zone is longer than {MAX_NAME} bytes; {EXAMPLE}"));
     }
-    let zone = TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown());
-    zone.ok_or_else(|| match nearest(name) {
+    lookup(name).ok_or_else(|| match nearest(name) {
         Some(known) => format!("unknown time zone {name:?}; did you mean {known:?}?"),
         None => format!("unknown time zone {name:?}; {EXAMPLE}"),
     })
+}
+
+pub fn lookup(name: &str) -> Option<TimeZone> {
+    TimeZoneDatabase::bundled().get(name).ok().filter(|zone| !zone.is_unknown())
 }
 
 pub fn name_of(zone: &TimeZone) -> &str {

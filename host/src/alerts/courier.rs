@@ -71,7 +71,8 @@ impl Courier {
         if alert.to.starts_with("mailto:") && self.channels.mailer.is_none() && now < alert.due + LEAVE_TO_OTHERS {
             return Ok(());
         }
-        if let Some(first) = self.store.scan(&alert.first_in_line()).await?.pop().filter(|first| first.id != record.id) {
+        if let Some(first) = self.store.scan(&alert.first_in_line()).await?.pop().filter(|first| first.id != record.id)
+        {
             let behind = alert.held_until(first.due.unwrap_or(now), now);
             return self.swap(record.version, Change::Put(behind.record(fresh()))).await.map(drop);
         }
@@ -86,7 +87,9 @@ impl Courier {
         let (job, to, tries) = (&alert.job, shown(&alert.to), alert.tries);
         match (&sent, &next) {
             (Ok(()), _) => info!(job, to, "alert sent"),
-            (Err(failure), Some(next)) => warn!(job, to, tries, next = %next.due, error = failure.why, "alert not sent"),
+            (Err(failure), Some(next)) => {
+                warn!(job, to, tries, next = %next.due, error = failure.why, "alert not sent")
+            }
             (Err(failure), None) => error!(job, to, tries, error = failure.why, "gave up on an alert"),
         }
         let change = next.map_or_else(|| Change::Delete(record.id.clone()), |next| Change::Put(next.record(fresh())));
@@ -100,7 +103,8 @@ impl Courier {
     async fn send(&self, alert: &Alert) -> Result<(), Undelivered> {
         let message = Message::new(alert, &self.namespace, self.channels.public_url.as_deref());
         if let Some(address) = alert.to.strip_prefix("mailto:") {
-            let mailer = self.channels.mailer.as_ref().ok_or("no host can send mail; start one with --smtp URL".to_owned())?;
+            let mailer =
+                self.channels.mailer.as_ref().ok_or("no host can send mail; start one with --smtp URL".to_owned())?;
             return Ok(mailer.send(address, &message).await?);
         }
         let url = match alert.to.strip_prefix("secret:") {
@@ -108,7 +112,9 @@ impl Courier {
             None => alert.to.clone(),
         };
         let keys = match &alert.secret {
-            Some(name) => Some(SigningKeys::parse(&self.secret(name).await?).map_err(|why| format!("secret {name}: {why}"))?),
+            Some(name) => {
+                Some(SigningKeys::parse(&self.secret(name).await?).map_err(|why| format!("secret {name}: {why}"))?)
+            }
             None => None,
         };
         webhook::send(&self.channels.http, &url, keys.as_ref(), &message).await

@@ -41,7 +41,8 @@ impl FromStr for SmtpUrl {
 
     /// The error repeats no part of the text, as any part of a mistyped URL may be the password.
     fn from_str(text: &str) -> Result<SmtpUrl, String> {
-        let malformed = || "write it as smtp://USER:PASSWORD@HOST:PORT or smtps://…, and percent-encode / ? # in the password";
+        let malformed =
+            || "write it as smtp://USER:PASSWORD@HOST:PORT or smtps://…, and percent-encode / ? # in the password";
         let url = Url::parse(text.trim()).ok().filter(|url| url.path().len() <= 1 && url.fragment().is_none());
         let url = url.ok_or_else(malformed)?;
         let host = url.host_str().ok_or_else(malformed)?.trim_matches(['[', ']']).to_ascii_lowercase();
@@ -51,18 +52,26 @@ impl FromStr for SmtpUrl {
             ("smtp", None) if is_local => (Security::StartTlsIfOffered, 25),
             ("smtp", None | Some("tls=required")) => (Security::StartTls, 587),
             ("smtp", Some("tls=off")) => (Security::Off, 25),
-            ("smtp" | "smtps", _) => return Err("the only options, for smtp://, are tls=required and tls=off".to_owned()),
+            ("smtp" | "smtps", _) => {
+                return Err("the only options, for smtp://, are tls=required and tls=off".to_owned());
+            }
             _ => return Err(malformed().to_owned()),
         };
         let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let login = (!url.username().is_empty()).then(|| (decoded(url.username()), decoded(url.password().unwrap_or_default())));
+        let login = (!url.username().is_empty())
+            .then(|| (decoded(url.username()), decoded(url.password().unwrap_or_default())));
         Ok(SmtpUrl { host, port: url.port().unwrap_or(port), login, security })
     }
 }
 
 impl Mailer {
     /// `authorities` is PEM. Without `from`, mail comes from the login if that is an address.
-    pub fn new(url: SmtpUrl, from: Option<Mailbox>, machine: &str, authorities: Option<&[u8]>) -> Result<Mailer, String> {
+    pub fn new(
+        url: SmtpUrl,
+        from: Option<Mailbox>,
+        machine: &str,
+        authorities: Option<&[u8]>,
+    ) -> Result<Mailer, String> {
         let SmtpUrl { host, port, login, security } = url;
         let named = |address: &str| format!("wasmcron <{address}>").parse().ok();
         let from = from.or_else(|| named(&login.as_ref()?.0)).or_else(|| named(&format!("wasmcron@{machine}")));
@@ -73,12 +82,13 @@ impl Mailer {
             tls = tls.add_root_certificate(Certificate::from_pem(pem).map_err(|error| error.to_string())?);
         }
         let tls = tls.build().map_err(|error| error.to_string())?;
-        let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(port).tls(match security {
-            Security::Tls => Tls::Wrapper(tls),
-            Security::StartTls => Tls::Required(tls),
-            Security::StartTlsIfOffered => Tls::Opportunistic(tls),
-            Security::Off => Tls::None,
-        });
+        let mut builder =
+            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).port(port).tls(match security {
+                Security::Tls => Tls::Wrapper(tls),
+                Security::StartTls => Tls::Required(tls),
+                Security::StartTlsIfOffered => Tls::Opportunistic(tls),
+                Security::Off => Tls::None,
+            });
         if let Some((user, password)) = login {
             builder = builder.credentials(Credentials::new(user, password));
         }

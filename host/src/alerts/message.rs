@@ -24,8 +24,15 @@ impl Message {
             Incident::Recovered(culprit) => ("job.recovered", "has recovered".to_owned(), ending(culprit)),
             Incident::Slow(culprit) => ("job.slow", "is taking too long".to_owned(), still_running(culprit, alert.at)),
             Incident::Missed { slots, made_up } => {
-                let when = if slots.count == 1 { format!("at {}", slots.first) } else { format!("from {} to {}", slots.first, slots.last) };
-                let details = format!("No host was there in time {when}: {made_up} made up, {} skipped.", slots.count.saturating_sub(*made_up));
+                let when = if slots.count == 1 {
+                    format!("at {}", slots.first)
+                } else {
+                    format!("from {} to {}", slots.first, slots.last)
+                };
+                let details = format!(
+                    "No host was there in time {when}: {made_up} made up, {} skipped.",
+                    slots.count.saturating_sub(*made_up)
+                );
                 ("job.missed", format!("missed {}", count(slots.count, "slot")), details)
             }
             Incident::NoHost { since } => {
@@ -44,9 +51,15 @@ impl Message {
             }
             incident => {
                 if let Incident::Missed { slots, made_up } = incident {
-                    extend(&mut data, json!({"slot": slots.first, "last_slot": slots.last, "count": slots.count, "made_up": made_up}));
+                    extend(
+                        &mut data,
+                        json!({"slot": slots.first, "last_slot": slots.last, "count": slots.count, "made_up": made_up}),
+                    );
                 }
-                format!("jobs/{}", percent_encoding::utf8_percent_encode(&alert.job, percent_encoding::NON_ALPHANUMERIC))
+                format!(
+                    "jobs/{}",
+                    percent_encoding::utf8_percent_encode(&alert.job, percent_encoding::NON_ALPHANUMERIC)
+                )
             }
         };
         if let Some(base) = public_url {
@@ -55,7 +68,14 @@ impl Message {
             data["url"] = url.into();
         }
         let place = if namespace == "default" { String::new() } else { format!(" in {namespace}") };
-        Message { id: alert.id.clone(), at: alert.at, kind, headline: format!("{}{place} {news}", alert.job), details, data }
+        Message {
+            id: alert.id.clone(),
+            at: alert.at,
+            kind,
+            headline: format!("{}{place} {news}", alert.job),
+            details,
+            data,
+        }
     }
 }
 
@@ -79,6 +99,9 @@ fn ending(culprit: &Culprit) -> String {
 }
 
 fn still_running(culprit: &Culprit, now: Time) -> String {
-    let so_far = culprit.attempt.as_ref().map(|attempt| format!(" on host {} for {}", attempt.host, span(now.since(attempt.started))));
+    let so_far = culprit
+        .attempt
+        .as_ref()
+        .map(|attempt| format!(" on host {} for {}", attempt.host, span(now.since(attempt.started))));
     format!("{} has been running{}.", subject(culprit), so_far.unwrap_or_default())
 }

@@ -8,7 +8,8 @@ use super::message::Message;
 
 pub async fn send(http: &Client, url: &str, keys: Option<&SigningKeys>, message: &Message) -> Result<(), Undelivered> {
     let Message { id, at, kind, headline, details, data } = message;
-    let body = json!({"type": kind, "timestamp": at, "text": as_slack_text(&format!("{headline}. {details}")), "data": data});
+    let body =
+        json!({"type": kind, "timestamp": at, "text": as_slack_text(&format!("{headline}. {details}")), "data": data});
     let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))]);
     let mut call = Call { method: Method::POST, url: Call::parse_url(url)?, headers, body: body.to_string().into() };
     call.stamp(id, keys);
@@ -16,7 +17,10 @@ pub async fn send(http: &Client, url: &str, keys: Option<&SigningKeys>, message:
     if answer.status.is_success() {
         return Ok(());
     }
-    Err(Undelivered { why: format!("the answer was {}", answer.status), retry_after: answer.retry_after.unwrap_or_default() })
+    Err(Undelivered {
+        why: format!("the answer was {}", answer.status),
+        retry_after: answer.retry_after.unwrap_or_default(),
+    })
 }
 
 /// Or a handler's error could mention the whole channel, or forge a link.

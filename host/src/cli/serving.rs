@@ -46,7 +46,9 @@ impl Serving {
             return Ok(None);
         }
         let address = address(text).ok_or_else(|| {
-            Failure::Usage(format!("--listen: {text:?} is no address; write HOST:PORT, as in {DEFAULT_ADDRESS}, or off"))
+            Failure::Usage(format!(
+                "--listen: {text:?} is no address; write HOST:PORT, as in {DEFAULT_ADDRESS}, or off"
+            ))
         })?;
         let access = Access {
             token: token("--token", self.token, self.token_file)?,
@@ -71,7 +73,9 @@ impl Serving {
                 warn!(%error, "cannot listen on {address}, so this host serves no dashboard; pick an address with --listen");
                 Ok(None)
             }
-            Err(error) => Err(Failure::Failed(format!("cannot listen on {address}: {error}; pick another --listen address"))),
+            Err(error) => {
+                Err(Failure::Failed(format!("cannot listen on {address}: {error}; pick another --listen address")))
+            }
         }
     }
 }
@@ -86,7 +90,8 @@ fn address(text: &str) -> Option<SocketAddr> {
 
 fn token(flag: &str, given: Option<String>, file: Option<PathBuf>) -> Result<Option<Token>, Failure> {
     let read = |file: PathBuf| {
-        std::fs::read_to_string(&file).map_err(|error| Failure::Usage(format!("{flag}-file: cannot read {}: {error}", file.display())))
+        std::fs::read_to_string(&file)
+            .map_err(|error| Failure::Usage(format!("{flag}-file: cannot read {}: {error}", file.display())))
     };
     let Some(text) = given.or(file.map(read).transpose()?) else { return Ok(None) };
     match text.trim_start_matches('\u{feff}').trim() {

@@ -85,8 +85,10 @@ impl JobView {
         let schedule = job.policy().schedule.as_ref();
         let next = next_to_run(&job, job.cursor.max(fleet.now - job.delay()));
         let seated = |at_work: bool| u64::from(job.run.as_ref().is_some_and(|run| run.holder.is_some() == at_work));
-        let (running, waiting) =
-            (seated(true) + u64::from(job.detached), job.queue.letters.saturating_add(job.admitted.letters).saturating_add(seated(false)));
+        let (running, waiting) = (
+            seated(true) + u64::from(job.detached),
+            job.queue.letters.saturating_add(job.admitted.letters).saturating_add(seated(false)),
+        );
         let state = match () {
             () if job.paused.is_some() => JobState::Paused,
             () if hosts.is_empty() => JobState::NoHost,

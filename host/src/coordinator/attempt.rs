@@ -25,8 +25,15 @@ pub struct Runner {
 
 impl Runner {
     /// Call it on the runtime that `store` belongs to.
-    pub fn new(sandbox: Sandbox, store: Arc<dyn Store>, namespace: String, handlers: Handle, mailbox: Mailbox) -> Runner {
-        let host = Host { store, namespace, store_runtime: Handle::current(), mailbox, stopping: AtomicBool::new(false) };
+    pub fn new(
+        sandbox: Sandbox,
+        store: Arc<dyn Store>,
+        namespace: String,
+        handlers: Handle,
+        mailbox: Mailbox,
+    ) -> Runner {
+        let host =
+            Host { store, namespace, store_runtime: Handle::current(), mailbox, stopping: AtomicBool::new(false) };
         Runner { sandbox, handlers, host: Arc::new(host) }
     }
 

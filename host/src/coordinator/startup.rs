@@ -60,7 +60,8 @@ pub fn run(settings: Settings) -> Result<(), StartError> {
 }
 
 async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, name, labels, lease, grace, sandbox, store: options, listener, mailer, heartbeat, public_url } = settings;
+    let Settings { dir, name, labels, lease, grace, sandbox, store: options, listener, mailer, heartbeat, public_url } =
+        settings;
     let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let (sender, inbox) = mpsc::unbounded_channel();

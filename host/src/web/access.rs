@@ -82,7 +82,8 @@ fn why_foreign(access: &Access, request: &Request) -> Option<&'static str> {
     let is_foreign = matches!(header("sec-fetch-site"), Some("cross-site" | "same-site"));
     let is_link = request.method().is_safe() && header("sec-fetch-dest") == Some("document");
     let is_ping = request.uri().path().starts_with("/ping/");
-    (header(ORIGIN.as_str()).is_some_and(|origin| !access.is_own(origin, &host)) || (is_foreign && (is_ping || !is_link)))
+    (header(ORIGIN.as_str()).is_some_and(|origin| !access.is_own(origin, &host))
+        || (is_foreign && (is_ping || !is_link)))
         .then_some("requests from other sites are refused; behind a proxy, set --public-url")
 }
 
@@ -93,7 +94,9 @@ pub async fn check_token(
     next: Next,
 ) -> Response {
     let offered = offered_token(request.headers());
-    let is = |token: &Option<Token>| token.as_ref().zip(offered.as_ref()).is_some_and(|(token, offered)| token.matches(offered));
+    let is = |token: &Option<Token>| {
+        token.as_ref().zip(offered.as_ref()).is_some_and(|(token, offered)| token.matches(offered))
+    };
     let (may_act, may_look) = (access.token.is_none() | is(&access.token), is(&access.read_token));
     if !may_act && !may_look {
         let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="wasmcron", charset="UTF-8""#)];
@@ -111,7 +114,9 @@ fn offered_token(headers: &HeaderMap) -> Option<Token> {
     let (scheme, credentials) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(Token::new(credentials.trim().as_bytes())),
-        "basic" => BASE64_STANDARD.decode(credentials.trim()).ok()?.splitn(2, |byte| *byte == b':').nth(1).map(Token::new),
+        "basic" => {
+            BASE64_STANDARD.decode(credentials.trim()).ok()?.splitn(2, |byte| *byte == b':').nth(1).map(Token::new)
+        }
         _ => None,
     }
 }

@@ -44,7 +44,11 @@ pub fn serve(listener: Listener, store: wasmcron_store::Options, vitals: Vitals)
     Ok(())
 }
 
-async fn accept(Listener { socket, access }: Listener, store: wasmcron_store::Options, vitals: Vitals) -> io::Result<()> {
+async fn accept(
+    Listener { socket, access }: Listener,
+    store: wasmcron_store::Options,
+    vitals: Vitals,
+) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
     let (router, seats) = (router(Site { control, vitals }, access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));

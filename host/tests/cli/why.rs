@@ -88,7 +88,12 @@ fn shards_and_what_waits_behind_them_are_told() {
     let (first, second) = ("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z");
     let run = site.trigger(&["nap", "--at", first]);
     site.until(&["runs", "--status", "running"], |runs| list(runs).len() == 2);
-    explains(&site, &["nap", first], "recorded", "in line to start (concurrency = 2). Of its 3 shards: 1 waiting, 2 running.");
+    explains(
+        &site,
+        &["nap", first],
+        "recorded",
+        "in line to start (concurrency = 2). Of its 3 shards: 1 waiting, 2 running.",
+    );
     site.trigger(&["nap", "--at", second]);
     explains(&site, &["nap", second], "recorded", "waits its turn behind 3 open runs");
 
@@ -120,5 +125,10 @@ fn labels_calendars_delays_and_upstream_jobs_are_told() {
     explains(&site, &["child"], "upstream", "It runs after fail and later");
     explains(&site, &["child", "2999-01-01"], "upstream", "fail has no run, later is waiting");
     let failed = site.trigger(&["fail"]);
-    explains(&site, &["child"], "recorded", &format!("fail failed, later has no run. To go on: `wasmcron retry {failed}`"));
+    explains(
+        &site,
+        &["child"],
+        "recorded",
+        &format!("fail failed, later has no run. To go on: `wasmcron retry {failed}`"),
+    );
 }

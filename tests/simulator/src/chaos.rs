@@ -178,7 +178,8 @@ impl<'a> Chaos<'a> {
         }
         // A handler that is taken over after the store has forgotten its keys may rightly double its runs.
         let enqueues = self.revisions.iter().any(|revisions| revisions[0].name == SINK);
-        let downtime = self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(86_400) * if enqueues { 3 } else { 8 }]);
+        let downtime =
+            self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(86_400) * if enqueues { 3 } else { 8 }]);
         self.world.run_for(downtime)?;
         for host in 0..self.world.hosts.len() {
             let delay = self.world.dice.up_to(secs(2));
@@ -189,7 +190,8 @@ impl<'a> Chaos<'a> {
 
     /// Rolls a new or an earlier revision out to some hosts or all, in place or by restarting them.
     fn deploy(&mut self, job: usize) {
-        let earlier: Vec<Job> = self.revisions[..job].iter().filter_map(|revisions| revisions.last().cloned()).collect();
+        let earlier: Vec<Job> =
+            self.revisions[..job].iter().filter_map(|revisions| revisions.last().cloned()).collect();
         let (now, dice, revisions) = (self.world.time(), &mut self.world.dice, &mut self.revisions[job]);
         let (latest, name) = (&revisions[revisions.len() - 1], format!("r{}", revisions.len()));
         let revision = match dice.percent(35) {

@@ -5,8 +5,8 @@ use std::iter::successors;
 use std::time::Duration;
 
 use wasmcron_model::{Kind, Poll, Status};
-use wasmcron_protocol::{Route, Shards};
 use wasmcron_protocol::stored::{JobRecord, LeaseRecord, decode};
+use wasmcron_protocol::{Route, Shards};
 
 use crate::violation::{ensure, fail};
 use crate::world::{Host, trace};

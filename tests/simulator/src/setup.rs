@@ -195,7 +195,9 @@ impl Job {
     pub(crate) fn revised(&self, revision: &str, now: Time, dice: &mut Dice) -> Job {
         let job = match dice.index(3) {
             0 => self.clone().with_handler(Handler::random(dice)),
-            1 => self.clone().with_policy(|policy| (policy.schedule, policy.after) = (random_schedule(now, dice), vec![])),
+            1 => self
+                .clone()
+                .with_policy(|policy| (policy.schedule, policy.after) = (random_schedule(now, dice), vec![])),
             _ => Job::random(&self.name, now, dice),
         };
         job.with_revision(revision)

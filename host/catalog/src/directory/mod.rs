@@ -2,6 +2,7 @@
 //!
 //! Polling needs no events from the file system, and sees through any arrangement of symlinks.
 
+mod calendar;
 mod compiler;
 mod disk;
 mod progress;
@@ -14,9 +15,9 @@ use std::time::{Duration, Instant};
 
 use wasmcron_sandbox::Sandbox;
 
+pub(crate) use calendar::CalendarFile;
 pub(crate) use compiler::{Compiled, Loaded};
 use compiler::{Compiler, Request};
-use disk::Found;
 pub(crate) use disk::{FileError, Kind};
 use tracked::State;
 pub(crate) use tracked::{Files, Tracked};
@@ -32,6 +33,8 @@ pub(crate) struct Directory {
     pub job_files: Files<Parsed>,
     /// The `.wasm` files of the directory, and any other file that a job names as its handler.
     pub handlers: Files<Arc<Compiled>>,
+    /// The `.ics` files that jobs name.
+    pub calendars: Files<Arc<CalendarFile>>,
     /// Since when, and why, the directory cannot be listed. Its files count as unchanged meanwhile.
     outage: Option<(Instant, Problem)>,
     compiler: Compiler,
@@ -41,6 +44,8 @@ pub(crate) struct Parsed {
     pub file: JobFile,
     /// The key of each draft's handler.
     pub handlers: Vec<Arc<Path>>,
+    /// The key of each `.ics` file, by its path as written.
+    pub calendars: HashMap<String, Arc<Path>>,
 }
 
 impl Directory {
@@ -52,8 +57,8 @@ impl Directory {
         deliver: impl Fn(Loaded) + Send + Sync + 'static,
     ) -> Result<Directory, Problem> {
         let compiler = Compiler::new(sandbox, deliver);
-        let mut this =
-            Directory { root, quiet, job_files: Files::new(), handlers: Files::new(), outage: None, compiler };
+        let (job_files, handlers, calendars) = Default::default();
+        let mut this = Directory { root, quiet, job_files, handlers, calendars, outage: None, compiler };
         this.scan(Instant::now());
         this.job_files.values_mut().for_each(|file| file.backdate(quiet));
         this.handlers.values_mut().for_each(|file| file.backdate(quiet));
@@ -67,6 +72,7 @@ impl Directory {
                 self.outage = None;
                 tracked::observe_all(&mut self.job_files, listing.job_files, now);
                 tracked::observe_all(&mut self.handlers, listing.handlers, now);
+                tracked::observe_all(&mut self.calendars, HashMap::new(), now);
             }
             Err(error) => {
                 let since = self.outage.as_ref().map_or(now, |(since, _)| *since);
@@ -84,7 +90,8 @@ impl Directory {
     pub fn next_due(&self) -> Option<Instant> {
         let job_files = self.job_files.values().filter_map(|file| file.due(self.quiet));
         let handlers = self.handlers.values().filter_map(|file| file.due(self.quiet));
-        job_files.chain(handlers).min().filter(|_| self.outage.is_none())
+        let calendars = self.calendars.values().filter_map(|file| file.due(self.quiet));
+        job_files.chain(handlers).chain(calendars).min().filter(|_| self.outage.is_none())
     }
 
     pub fn is_compiling(&self) -> bool {
@@ -101,6 +108,8 @@ impl Directory {
         self.parse_quiet_job_files(now);
         self.track_named_handlers(now);
         self.compile_quiet_handlers(now);
+        self.track_named_calendars(now);
+        self.parse_quiet_calendars(now);
         true
     }
 
@@ -143,11 +152,24 @@ impl Directory {
         self.handlers
             .retain(|key, file| named.contains(key) || file.listed && !(file.is_settled() && file.is_missing()));
         for key in named {
-            self.handlers.entry(key.clone()).or_insert_with(|| {
-                let mut file = Tracked::new(Found { path: key.to_path_buf(), stamp: disk::stamp(key) }, false, now);
-                file.backdate(self.quiet);
-                file
-            });
+            self.handlers.entry(key.clone()).or_insert_with(|| Tracked::named(key, self.quiet, now));
+        }
+    }
+
+    fn track_named_calendars(&mut self, now: Instant) {
+        let parsed = self.job_files.values().filter_map(|file| file.content.as_ref().ok());
+        let named: HashSet<&Arc<Path>> = parsed.flat_map(|parsed| parsed.calendars.values()).collect();
+        self.calendars.retain(|key, _| named.contains(key));
+        for key in named {
+            self.calendars.entry(key.clone()).or_insert_with(|| Tracked::named(key, self.quiet, now));
+        }
+    }
+
+    fn parse_quiet_calendars(&mut self, now: Instant) {
+        for (_, file) in quiet_files(&mut self.calendars, self.quiet, now) {
+            let bytes = file.stamp.clone().and_then(|_| disk::read(&file.path, calendar::MAX_BYTES));
+            file.settle(bytes.map(|bytes| Arc::new(CalendarFile::parse(bytes))));
+            recheck(file, self.quiet, now);
         }
     }
 }
@@ -172,7 +194,9 @@ fn parse(root: &Root, key: &Path, bytes: Vec<u8>, previous: Option<&JobFile>) ->
         });
         handler.clone()
     });
-    Parsed { handlers: handlers.collect(), file }
+    let written: HashSet<String> = file.drafts.iter().flat_map(|(_, draft)| draft.calendars()).collect();
+    let calendars = written.into_iter().map(|path| (path.clone(), root.resolve(path).into())).collect();
+    Parsed { handlers: handlers.collect(), calendars, file }
 }
 
 fn quiet_files<T>(

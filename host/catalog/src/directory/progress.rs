@@ -29,7 +29,7 @@ impl Progress {
             }
             loop {
                 let outcome = ended.recv_timeout(INTERVAL);
-                let elapsed = duration::format(Duration::from_millis(started.elapsed().as_millis() as u64 / 100 * 100));
+                let elapsed = duration::format(Duration::from_secs(started.elapsed().as_secs().max(1)));
                 match outcome {
                     Err(RecvTimeoutError::Timeout) => info!(?file, %elapsed, "still compiling"),
                     _ if !announced => return,

@@ -37,6 +37,13 @@ impl<T> Tracked<T> {
         Tracked { path, listed, changed: now, content: Err(FileError::Missing), state: State::Changing, stamp }
     }
 
+    /// A file that a job names, wherever it is.
+    pub(super) fn named(path: &Path, quiet: Duration, now: Instant) -> Tracked<T> {
+        let mut file = Tracked::new(Found { path: path.to_owned(), stamp: disk::stamp(path) }, false, now);
+        file.backdate(quiet);
+        file
+    }
+
     /// Whether `content` is what the disk holds.
     pub fn is_settled(&self) -> bool {
         self.state == State::Settled

@@ -46,9 +46,20 @@ impl Draft {
 
     /// The `handler` key, as written.
     pub fn handler(&self) -> Option<String> {
+        self.only("handler")?.handler
+    }
+
+    /// The `.ics` files in `except`, as written.
+    pub fn calendars(&self) -> Vec<String> {
+        self.only("except").map(|settings| settings.except.files).unwrap_or_default()
+    }
+
+    /// The defaults, and what this says of `key`.
+    fn only(&self, key: &str) -> Option<Settings> {
+        let assignment = self.assignments.iter().find(|assignment| assignment.key.name == key)?;
         let mut settings = Settings::default();
-        (self.assignments.iter().find(|assignment| assignment.key.name == "handler")?.set)(&mut settings);
-        settings.handler
+        (assignment.set)(&mut settings);
+        Some(settings)
     }
 
     /// Takes the keys of a job's table. `listed` says that it is a `[[job]]`, whose name is read elsewhere.
@@ -140,7 +151,8 @@ impl Reader<'_> {
             let name: &str = key.get_ref();
             let unquoted = key.span().len() == name.len();
             if unquoted && keys::find(name).is_some_and(|key| (key.read)(Value { toml, ..labels }).is_ok()) {
-                let message = format!("{}, or write \"{name}\" in quotes if it is a label", self.misplaced(name, "labels"));
+                let message =
+                    format!("{}, or write \"{name}\" in quotes if it is a label", self.misplaced(name, "labels"));
                 self.faults.push(Fault::new(self.section.start + key.span().start, message));
             }
         }

@@ -24,6 +24,7 @@ pub(crate) fn read_defaults(toml: &str) -> Result<Draft, String> {
             Scope::Limit if raises_a_limit(&settings) => {
                 format!("only a job file may raise {} above {usual}", key.name)
             }
+            Scope::Policy if !settings.except.files.is_empty() => "only a job file may name an .ics file".to_owned(),
             Scope::Limit | Scope::Policy => continue,
         };
         faults.push(Fault::new(assignment.at, message));

@@ -36,7 +36,9 @@ impl Value<'_> {
                 let pairs = table.iter().map(|(key, toml)| Ok((&**key.get_ref(), Value { toml, ..self }.text()?)));
                 pairs.collect::<Result<_, String>>()?
             }
-            None => self.list(MAX_LABELS)?.into_iter().map(|item| split_label(item.text()?)).collect::<Result<_, _>>()?,
+            None => {
+                self.list(MAX_LABELS)?.into_iter().map(|item| split_label(item.text()?)).collect::<Result<_, _>>()?
+            }
         };
         let mut labels = Labels::new();
         for (key, value) in pairs {

@@ -2,6 +2,7 @@
 
 mod draft;
 mod embedded;
+mod except;
 mod fleet;
 mod sections;
 pub(crate) mod size;
@@ -18,8 +19,10 @@ use toml::de::{DeTable, DeValue};
 
 pub(crate) use draft::{Draft, check_name};
 pub(crate) use embedded::read_defaults;
+pub(crate) use except::Except;
 use sections::Section;
 use text::Lines;
+pub(crate) use text::decode;
 pub(crate) use value::Value;
 
 pub(crate) const MAX_BYTES: u64 = 64 << 20;

@@ -6,7 +6,7 @@ use super::Fault;
 
 /// Reads UTF-8 or UTF-16, with or without a byte order mark, and ends every line with `\n`.
 /// With a fault, the text is as close as it could get.
-pub(super) fn decode(bytes: Vec<u8>) -> (String, Option<Fault>) {
+pub(crate) fn decode(bytes: Vec<u8>) -> (String, Option<Fault>) {
     let decoded = match bytes[..] {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(&bytes, u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(&bytes, u16::from_be_bytes),

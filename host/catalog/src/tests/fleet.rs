@@ -101,7 +101,9 @@ fn each_cycle_is_reported_once() {
 
 #[test]
 fn parents_must_have_the_same_slots_however_they_are_spelled() {
-    let diamond = |keys| problems(&[("a", "schedule = '@hourly'"), ("b", "after = 'a'"), ("c", keys), ("d", "after = ['b', 'c']")]);
+    let diamond = |keys| {
+        problems(&[("a", "schedule = '@hourly'"), ("b", "after = 'a'"), ("c", keys), ("d", "after = ['b', 'c']")])
+    };
     for same in ["after = 'a'", "schedule = '@every 1h'", "schedule = '0 * * * *'\nends = 2030-01-01"] {
         assert_eq!(diamond(same), [""; 0], "{same}");
     }

@@ -39,6 +39,7 @@ fn embedded_defaults_neither_grant_nor_raise() {
         ("allow.http = ['https://a']", ", line 1: only a job file may set allow.http"),
         ("allow.sql.a = 'b'", ", line 1: only a job file may set allow.sql"),
         ("allow.jobs = ['b']", ", line 1: only a job file may set allow.jobs"),
+        ("except = 'a.ics'", ", line 1: only a job file may name an .ics file"),
         ("after = 'b'", ", line 1: only a job file may set after"),
         ("priority = 1", ", line 1: only a job file may raise priority above 0"),
         ("secrets = ['a']", ", line 1: only a job file may set secrets"),

@@ -1,6 +1,7 @@
 //! Real files in temporary directories, and real handlers of a few bytes.
 
 mod arbitrary;
+mod calendars;
 mod fleet;
 mod loading;
 mod messages;

@@ -279,3 +279,19 @@ fn files_that_are_old_at_start_are_read_at_once() {
     assert!(host.directory.next_due().is_some_and(|due| due <= host.now));
     assert_eq!(host.look(Duration::ZERO) + &host.compile(), "a=1");
 }
+
+#[test]
+fn a_changed_calendar_reloads_its_jobs_and_a_broken_one_keeps_them() {
+    use super::calendars::holiday;
+    let site = Site::new();
+    site.write("a.wasm", retrying(0)).write("b.wasm", retrying(0)).write("a.toml", "except = 'days.ics'");
+    let mut host = Host::start(site.write("days.ics", holiday("20270505")), "a=0 b=0");
+    site.write("days.ics", holiday("20270506T090000"));
+    assert_eq!(host.settle(), "a=0");
+    site.write("days.ics", &holiday("20270507")[..40]);
+    assert_eq!((host.settle(), host.stopped()), (String::new(), vec!["a".to_owned()]));
+    site.remove("days.ics");
+    assert_eq!((host.settle(), host.stopped()), (String::new(), vec!["a".to_owned()]));
+    site.write("days.ics", holiday("20270507"));
+    assert_eq!((host.settle(), host.stopped()), ("a=0".to_owned(), vec![]));
+}

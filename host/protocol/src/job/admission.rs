@@ -44,7 +44,11 @@ impl Draft<'_> {
                 self.dispatch(run, &mut claimant);
             }
             let admitted_wait = self.job.admitted.head.is_some_and(|head| head <= self.now);
-            if admitted_wait || claimant.room == 0 || self.detached.len() >= Lane::PAGE as usize || !self.admit(&claimant) {
+            if admitted_wait
+                || claimant.room == 0
+                || self.detached.len() >= Lane::PAGE as usize
+                || !self.admit(&claimant)
+            {
                 break;
             }
         }

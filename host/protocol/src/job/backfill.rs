@@ -104,7 +104,8 @@ impl Draft<'_> {
             if excepted {
                 walk.report.excepted += slots.count;
                 let id = range_id(self.namespace, &self.job.name, slots.first, self.job.serial);
-                let row = Run { reason: Some(Reason::Calendar), ..self.waiting_row(id, slots, Origin::Backfill, self.now) };
+                let row =
+                    Run { reason: Some(Reason::Calendar), ..self.waiting_row(id, slots, Origin::Backfill, self.now) };
                 self.close(row, Status::Skipped, self.now);
                 continue;
             }
@@ -123,7 +124,11 @@ impl Draft<'_> {
     /// upstream together and made up one by one.
     fn may_hide_a_run(&self, row: &Run) -> bool {
         let may_be_shard = self.job.flow.ever_sharded && row.status == Status::Cancelled && row.count == 1;
-        (may_be_shard && self.job.rows.pruned.is_some()) || row.reason == Some(Reason::Upstream)
+        (may_be_shard && self.may_have_pruned()) || row.reason == Some(Reason::Upstream)
+    }
+
+    fn may_have_pruned(&self) -> bool {
+        self.job.rows.pruned.is_some()
     }
 
     /// Slots without a row never ran, unless pruning may have taken their row. Pruning follows the
@@ -131,7 +136,7 @@ impl Draft<'_> {
     fn walk_gap(&self, walk: &mut Walk, until: Time) {
         let backfilled = self.job.backfilled.map(|(first, last)| (just_before(first), last));
         let had_rows = backfilled.into_iter().chain([(self.job.created, Time::MAX)]);
-        for (after, last) in had_rows.filter(|_| self.job.rows.pruned.is_some()) {
+        for (after, last) in had_rows.filter(|_| self.may_have_pruned()) {
             walk.run(until.min(after));
             walk.report.unknown += walk.count(until.min(last));
         }

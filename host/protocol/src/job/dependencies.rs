@@ -49,7 +49,12 @@ impl Draft<'_> {
         if status != Status::Succeeded {
             self.tell_dependents_of_failure(slots_of(row), row.origin);
         } else if !self.job.dependents.is_empty() {
-            let news = News::Succeeded { group: row.group(), shard: row.shard, shards: run.shards, result: row.result.clone() };
+            let news = News::Succeeded {
+                group: row.group(),
+                shard: row.shard,
+                shards: run.shards,
+                result: row.result.clone(),
+            };
             self.tell_dependents(one(row.slot), row.origin, news);
         }
     }
@@ -65,7 +70,14 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn heard_from_upstream(&mut self, job: String, slots: Slots, triggered: bool, news: News, memo: Option<Memo>) {
+    pub(super) fn heard_from_upstream(
+        &mut self,
+        job: String,
+        slots: Slots,
+        triggered: bool,
+        news: News,
+        memo: Option<Memo>,
+    ) {
         if !self.job.policy().after.contains(&job) || (!triggered && slots.last <= self.job.follows_from) {
             return;
         }
@@ -141,11 +153,13 @@ impl Join {
     /// Once all of `after` have succeeded: a JSON object with each one's result, or its shards' results.
     fn input(&self, after: &[String]) -> Option<Vec<u8>> {
         let results_of = |job: &String| {
-            let tally = self.tallies.iter().find(|tally| tally.job == *job && tally.results.len() >= tally.shards as usize)?;
+            let tally =
+                self.tallies.iter().find(|tally| tally.job == *job && tally.results.len() >= tally.shards as usize)?;
             Some((job.clone(), tally.results.values().collect::<Vec<&Part>>()))
         };
         let all: Vec<_> = after.iter().map(results_of).collect::<Option<_>>()?;
-        let value = |parts: Vec<&Part>| if let [only] = parts[..] { serde_json::json!(only) } else { serde_json::json!(parts) };
+        let value =
+            |parts: Vec<&Part>| if let [only] = parts[..] { serde_json::json!(only) } else { serde_json::json!(parts) };
         Some(encode(&all.into_iter().map(|(job, parts)| (job, value(parts))).collect::<BTreeMap<_, _>>()))
     }
 }

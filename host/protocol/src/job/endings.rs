@@ -88,9 +88,9 @@ impl Draft<'_> {
                 run.assignee = run.holder.clone().filter(|_| stays);
                 Sequel::Again(Duration::ZERO)
             }
-            Some(Outcome::HandedOver | Outcome::LeaseLost) if run.pinned.is_some() => {
-                Sequel::GiveUp(format!("host {host} is gone or no longer eligible, and a broadcast's run does not move"))
-            }
+            Some(Outcome::HandedOver | Outcome::LeaseLost) if run.pinned.is_some() => Sequel::GiveUp(format!(
+                "host {host} is gone or no longer eligible, and a broadcast's run does not move"
+            )),
             Some(lost @ (Outcome::HandedOver | Outcome::LeaseLost)) => {
                 run.losses = run.losses.saturating_add((lost == Outcome::LeaseLost).into());
                 match policy.takeovers {
@@ -123,7 +123,8 @@ impl Draft<'_> {
     /// Ends a run that the job's counters no longer count.
     pub(super) fn finish(&mut self, run: OpenRun, status: Status, at: Time) {
         let (slot, shard) = (run.row.slot, run.row.shard);
-        let sibling_failed = |latest: &Latest| latest.slot == slot && latest.shard != shard && latest.status == Status::Failed;
+        let sibling_failed =
+            |latest: &Latest| latest.slot == slot && latest.shard != shard && latest.status == Status::Failed;
         if !self.job.latest.as_ref().is_some_and(sibling_failed) {
             self.job.latest = Some(Latest { slot, shard, status });
         }

@@ -51,7 +51,9 @@ impl Inbox {
             match (self.memos.get(&Memo::id(&run)), message) {
                 (None, _) => wanted.push(Memo::id(&run)),
                 (Some(Some(Memo::Used(Some(place)))), Message::Cancel { .. }) => {
-                    wanted.extend(Some(Lane::Queue.id_of_run(to, *place, &run)).filter(|id| !self.letters.contains_key(id)));
+                    wanted.extend(
+                        Some(Lane::Queue.id_of_run(to, *place, &run)).filter(|id| !self.letters.contains_key(id)),
+                    );
                 }
                 _ => {}
             }
@@ -69,7 +71,8 @@ impl Inbox {
                 self.memos.insert(id.clone(), record.map(decode).transpose()?);
             } else {
                 let letter = record.map(decode).transpose()?;
-                self.letters.insert(id.clone(), if let Some(Letter::Waiting(waiting)) = letter { Some(waiting) } else { None });
+                self.letters
+                    .insert(id.clone(), if let Some(Letter::Waiting(waiting)) = letter { Some(waiting) } else { None });
             }
         }
         Ok(())

@@ -79,7 +79,12 @@ impl Draft<'_> {
 
     fn begin_pinged(&mut self, ping: &Ping) -> Started {
         let run = match self.take_pinged_slot() {
-            Some(slot) => self.pinged_run(slot_run_id(self.namespace, &self.job.name, slot, 0), slot, Origin::Schedule, &ping.from),
+            Some(slot) => self.pinged_run(
+                slot_run_id(self.namespace, &self.job.name, slot, 0),
+                slot,
+                Origin::Schedule,
+                &ping.from,
+            ),
             None => self.pinged_run(ping.spare_id.clone(), self.now, Origin::Trigger, &ping.from),
         };
         Started { run, pair: ping.pair.clone(), pieces: 0 }
@@ -90,7 +95,10 @@ impl Draft<'_> {
         let schedule = self.job.policy().schedule.clone().filter(|_| self.job.paused.is_none())?;
         let next = self.job.next_slot()?;
         let early = schedule.next_after(next).map_or(EARLY, |after| EARLY.min(after.since(next) / 4));
-        let slot = schedule.slots(self.job.cursor, self.now).map(|come| come.last).or(Some(next).filter(|next| *next <= self.now + early))?;
+        let slot = schedule
+            .slots(self.job.cursor, self.now)
+            .map(|come| come.last)
+            .or(Some(next).filter(|next| *next <= self.now + early))?;
         if let Some(passed_over) = schedule.slots(self.job.cursor, just_before(slot)) {
             for stretch in self.stretches(&schedule, passed_over) {
                 self.skip(stretch.slots, if stretch.excepted { Reason::Calendar } else { Reason::Missed });

@@ -7,7 +7,7 @@ use wasmcron_model::{Attachment, Item, Origin, Outcome, RecordId, Run, RunId, St
 
 use super::{Draft, one};
 use crate::stored::{INPUT, Lane, Memo, OpenRun, Waiting, place};
-use crate::{HostId, Shards};
+use crate::{HostId, Shards, slot_run_id};
 
 /// Runs of one job.
 pub const MAX_WAITING: u64 = 1_000_000;
@@ -26,7 +26,9 @@ pub enum Refusal {
     NeverRan,
     #[error("this shard never started, so what it stood for is not recorded; use `wasmcron trigger`")]
     UnstartedShard,
-    #[error("the job has no schedule, so it has no slots; use `wasmcron trigger`")]
+    #[error(
+        "the job has no schedule, so it has no slots of its own; use `wasmcron trigger`, or backfill the jobs in its `after`"
+    )]
     Unscheduled,
     #[error("the job is a monitor: it runs elsewhere, and only pings")]
     Monitor,
@@ -113,6 +115,12 @@ impl Draft<'_> {
         }
     }
 
+    /// It may be down to one slot, but it does not have that slot's id.
+    fn is_rest_of_a_range(&self, row: &Run) -> bool {
+        matches!(row.origin, Origin::CatchUp | Origin::Backfill)
+            && row.id != slot_run_id(self.namespace, &row.job, row.slot, row.shard)
+    }
+
     /// Opens an ended run again, under its id and with its checkpoint, with `retries` and
     /// `takeovers` counted afresh. A trigger that was cancelled ahead of its time still waits for it.
     pub fn retry(&mut self, row: &Run) -> Result<Run, Refusal> {
@@ -121,7 +129,7 @@ impl Draft<'_> {
             Status::Waiting | Status::Running => return Err(Refusal::StillOpen(row.status)),
             Status::Succeeded => return Err(Refusal::Succeeded),
             Status::Skipped => return Err(Refusal::NeverRan),
-            _ if row.count > 1 => return Err(Refusal::NeverRan),
+            _ if row.count > 1 || self.is_rest_of_a_range(row) => return Err(Refusal::NeverRan),
             _ => {}
         }
         let row = Run { status: Status::Waiting, due: Some(self.now.max(row.slot)), ended: None, ..row.clone() };

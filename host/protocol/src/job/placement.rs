@@ -35,9 +35,15 @@ impl Draft<'_> {
         let chosen = match self.job.policy().route {
             Route::Spread => None,
             Route::RoundRobin => in_turn().next(),
-            Route::LeastBusy => in_turn().min_by_key(|candidate| candidate.load as usize + self.sent_to(&candidate.host)),
+            Route::LeastBusy => {
+                in_turn().min_by_key(|candidate| candidate.load as usize + self.sent_to(&candidate.host))
+            }
             Route::Sticky => fleet.iter().max_by_key(|Candidate { host, .. }| {
-                (Some(host) == last, Some(host.name()) == last.map(HostId::name), spread(&self.job.name, spread(host.name(), 0)))
+                (
+                    Some(host) == last,
+                    Some(host.name()) == last.map(HostId::name),
+                    spread(&self.job.name, spread(host.name(), 0)),
+                )
             }),
         };
         self.job.flow.last_host = chosen.map(|candidate| candidate.host.clone());

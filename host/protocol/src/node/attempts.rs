@@ -28,7 +28,8 @@ impl Node {
     /// Aborts this host's attempts of a job that are in records created no later than `serial`.
     pub(super) fn replace(&mut self, job: &str, serial: u64) {
         let is_replaced = |cell: &Cell| matches!(&cell.known, Known::Run(_, record) if record.serial <= serial);
-        let replaced: Vec<_> = self.run_cells(job).filter(|(_, cell)| is_replaced(cell)).map(|(id, _)| id.clone()).collect();
+        let replaced: Vec<_> =
+            self.run_cells(job).filter(|(_, cell)| is_replaced(cell)).map(|(id, _)| id.clone()).collect();
         for id in replaced {
             let locals = self.cells.get_mut(&id).into_iter().flat_map(|cell| &mut cell.attempts);
             self.commands.extend(locals.filter_map(|local| local.abort(Outcome::Replaced)));

@@ -4,8 +4,8 @@ use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
 
 use super::agenda::Rank;
 use super::{AttemptId, RequestId, Save};
-use crate::{HostId, Inbox, Uptime};
 use crate::stored::{CatalogRecord, Ending, JobRecord, OpenRun, RunRecord, Unreadable, decode};
+use crate::{HostId, Inbox, Uptime};
 
 #[derive(Default)]
 pub(super) struct Cell {
@@ -40,6 +40,8 @@ pub(super) struct Cell {
     /// The room that is kept for the run at that front until the cell is planned. Were it given up with
     /// the reply, two jobs on a full host could take it from each other for ever.
     pub reserved: usize,
+    /// A write that would have led to a start has lost. The cell keeps its turn while it reads again.
+    pub lost_start: bool,
 
     /// Attempts that this host proposed in writes whose fate it does not know yet.
     pub claims: Vec<Claim>,

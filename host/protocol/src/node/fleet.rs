@@ -141,7 +141,12 @@ impl Fleet {
         };
         let complete = others().all(|(_, member)| member.catalog_is_current());
         let peer = |(host, member): (&HostId, &Member)| {
-            Some(Peer { host: host.clone(), weight: weight(host), labels: member.lease.labels.clone(), catalog: member.catalog.clone()? })
+            Some(Peer {
+                host: host.clone(),
+                weight: weight(host),
+                labels: member.lease.labels.clone(),
+                catalog: member.catalog.clone()?,
+            })
         };
         let peers: Vec<Peer> = others().filter_map(peer).collect();
         let identity = |peer: &Peer| (peer.host.clone(), peer.catalog.hash.clone());
@@ -159,14 +164,17 @@ impl Fleet {
 
     /// The eligible hosts with this one, by id. `None` while a catalog that a host points to is unread.
     pub fn candidates(&self, own: &HostId, load: u32, job: &str, definition: &Definition) -> Option<Vec<Candidate>> {
-        let is_unread = |member: &Member| member.is_live() && member.lease.catalog.is_some() && member.catalog.is_none();
+        let is_unread =
+            |member: &Member| member.is_live() && member.lease.catalog.is_some() && member.catalog.is_none();
         if self.members.iter().any(|(host, member)| host != own && is_unread(member)) {
             return None;
         }
-        let candidate = |peer: &Peer| {
-            Candidate { host: peer.host.clone(), load: self.members.get(&peer.host).map_or(0, |member| member.lease.load) }
+        let candidate = |peer: &Peer| Candidate {
+            host: peer.host.clone(),
+            load: self.members.get(&peer.host).map_or(0, |member| member.lease.load),
         };
-        let mut candidates: Vec<_> = self.peers.iter().filter(|peer| peer.is_eligible(job, definition)).map(candidate).collect();
+        let mut candidates: Vec<_> =
+            self.peers.iter().filter(|peer| peer.is_eligible(job, definition)).map(candidate).collect();
         let place = candidates.partition_point(|candidate| candidate.host < *own);
         candidates.insert(place, Candidate { host: own.clone(), load });
         Some(candidates)

@@ -217,7 +217,9 @@ impl Node {
             self.fire_timers();
             while self.may_ask() && self.send_batch() {}
         }
-        if self.offers.any_least_busy && std::mem::replace(&mut self.reported_load, self.running.len()) != self.running.len() {
+        if self.offers.any_least_busy
+            && std::mem::replace(&mut self.reported_load, self.running.len()) != self.running.len()
+        {
             self.commands.push(Command::ReportLoad(self.running.len() as u32));
         }
         if !matches!(self.phase, Phase::Working | Phase::Stopped) && self.is_drained() {

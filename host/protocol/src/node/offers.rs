@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::{Definition, Route};
 use crate::stored::{CatalogRecord, LoadError};
+use crate::{Definition, Route};
 
 #[derive(Default)]
 pub(super) struct Offers {

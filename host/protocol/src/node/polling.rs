@@ -32,6 +32,10 @@ impl Polling {
         self.asking.is_none().then(|| self.due.max(self.backoff.until))
     }
 
+    pub fn hurry(&mut self) {
+        self.due = Uptime::ZERO;
+    }
+
     pub fn failed(&mut self, now: Uptime) {
         self.asking = None;
         self.backoff.record(false, now);
@@ -66,7 +70,11 @@ impl Node {
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
             for record in &snapshot.due {
-                if self.cells.get(&record.id).is_some_and(|cell| record.id.kind == Kind::Job || !cell.attempts.is_empty()) {
+                if self
+                    .cells
+                    .get(&record.id)
+                    .is_some_and(|cell| record.id.kind == Kind::Job || !cell.attempts.is_empty())
+                {
                     self.overhear(request, record, snapshot.now);
                 }
             }
@@ -128,7 +136,10 @@ impl Node {
         }
         for holder in holders {
             if !self.pending.values().any(|purpose| matches!(purpose, Purpose::Sweep(asked) if *asked == holder)) {
-                self.ask(Request::Scan(Scan::Holder { holder: holder.clone(), limit: SWEEP_PAGE }), Purpose::Sweep(holder));
+                self.ask(
+                    Request::Scan(Scan::Holder { holder: holder.clone(), limit: SWEEP_PAGE }),
+                    Purpose::Sweep(holder),
+                );
             }
         }
     }

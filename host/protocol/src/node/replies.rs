@@ -61,6 +61,8 @@ impl Node {
         (cell.busy, cell.doubt) = (false, won.is_none());
         cell.has_mail |= staged.delivers && won != Some(true);
         let Some(won) = won else { return };
+        cell.lost_start = !won && staged.reserved > 0;
+        let is_new_job = matches!((&cell.known, &staged.after), (Known::Missing, Known::Job(..)));
 
         // The version has moved, so no earlier write can land now, and reading settles their claims.
         let mut children = std::mem::take(&mut cell.children);
@@ -73,6 +75,10 @@ impl Node {
             }
             if let Some((attempt, count)) = staged.saves {
                 self.saved(&id, attempt, count);
+            }
+            if is_new_job {
+                // A dependent's subscription may be waiting, and must come before the first run ends.
+                self.polling.hurry();
             }
             staged.recipients.iter().for_each(|job| self.touch(job).has_mail = true);
             self.commands.extend(staged.notices.into_iter().map(Command::Notice));

@@ -15,10 +15,15 @@ pub enum Incident {
     Failing(Culprit),
     Recovered(Culprit),
     /// `made_up` of them run late; the others are skipped.
-    Missed { slots: Slots, made_up: u64 },
+    Missed {
+        slots: Slots,
+        made_up: u64,
+    },
     /// The attempt has been running for longer than `alert.slow`.
     Slow(Culprit),
-    NoHost { since: Time },
+    NoHost {
+        since: Time,
+    },
     HostBack,
 }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Record, RecordId, Time, Version, keywords};
 
 use super::encode;
-use crate::{HostId, Labels};
 use crate::ids::digest;
+use crate::{HostId, Labels};
 
 keywords! {
     pub enum LeaseState {

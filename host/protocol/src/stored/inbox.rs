@@ -55,7 +55,11 @@ pub enum Waiting {
     Admitted(OpenRun),
     Queued(OpenRun),
     /// Consecutive slots that are queued as one row, however many they are.
-    Slots { row: Run, schedule: Schedule, turn_ends: Time },
+    Slots {
+        row: Run,
+        schedule: Schedule,
+        turn_ends: Time,
+    },
 }
 
 impl Waiting {

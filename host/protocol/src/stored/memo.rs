@@ -38,7 +38,9 @@ pub(crate) struct Tally {
 pub(crate) enum Part {
     Result(Option<String>),
     /// It did not fit; this run's history row has it.
-    Omitted { omitted: RunId },
+    Omitted {
+        omitted: RunId,
+    },
 }
 
 impl Memo {

@@ -19,14 +19,32 @@ pub struct Mail {
 #[serde(rename_all = "kebab-case")]
 pub enum Message {
     /// From a run's own record, as that is deleted.
-    Returned { run: Box<OpenRun>, ending: Ending, at: Time },
+    Returned {
+        run: Box<OpenRun>,
+        ending: Ending,
+        at: Time,
+    },
     /// From a job that now runs after this one, or no longer does.
-    Subscribe { job: String, wanted: bool },
+    Subscribe {
+        job: String,
+        wanted: bool,
+    },
     /// From a job that this one runs after. `triggered` tells a trigger's instant from a schedule's slot.
-    Upstream { job: String, slots: Slots, triggered: bool, news: News },
+    Upstream {
+        job: String,
+        slots: Slots,
+        triggered: bool,
+        news: News,
+    },
     /// From handlers. A run's id is its idempotency key, so these may come twice.
-    Enqueue { run: RunId, at: Time, input: Option<String> },
-    Cancel { run: RunId },
+    Enqueue {
+        run: RunId,
+        at: Time,
+        input: Option<String>,
+    },
+    Cancel {
+        run: RunId,
+    },
     /// From a host whose attempt has outlasted `alert.slow`.
     Slow(Culprit),
 }

@@ -120,7 +120,10 @@ impl RunRecord {
     }
 
     pub(crate) fn id(&self) -> RecordId {
-        RecordId::new(Kind::Run, format!("{}/{}/{}-{:08x}", self.run.row.job, self.run.row.id, self.serial, self.author))
+        RecordId::new(
+            Kind::Run,
+            format!("{}/{}/{}-{:08x}", self.run.row.job, self.run.row.id, self.serial, self.author),
+        )
     }
 
     pub fn record(&self, version: Version) -> Record {

@@ -37,9 +37,9 @@ mod bindings {
 }
 
 pub use bindings::HandlerPre;
+use bindings::wasmcron::handler as wit;
 pub use http::Http;
 pub use sql::Sql;
-use bindings::wasmcron::handler as wit;
 
 /// All that the host keeps for one running handler.
 pub struct Guest {

@@ -5,7 +5,13 @@ use crate::bounds::KEY_BYTES;
 use crate::{Enqueue, ServiceError};
 
 impl wit::runs::Host for Guest {
-    async fn enqueue(&mut self, job: String, input: Option<String>, at: Option<u64>, key: Option<String>) -> Reply<String> {
+    async fn enqueue(
+        &mut self,
+        job: String,
+        input: Option<String>,
+        at: Option<u64>,
+        key: Option<String>,
+    ) -> Reply<String> {
         let services = &self.services;
         reply(async {
             check_size("an input", input.as_deref().unwrap_or_default().as_bytes())?;

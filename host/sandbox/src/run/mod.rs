@@ -49,7 +49,8 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
 
     let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
     let entry = handler.entry(seat.is_pooled());
-    let guest = Guest { http, sql, context, services, log, sequel: Sequel::default(), memory, wasi, resources, secrets };
+    let guest =
+        Guest { http, sql, context, services, log, sequel: Sequel::default(), memory, wasi, resources, secrets };
     let mut store = Store::new(entry.engine(), guest);
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(bounds::CALL_BYTES);

@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
 use wasmcron_model::{Outcome, Progress};
 use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Enqueue, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError, Services,
-    Settings,
+    Attempt, Checkpoint, Context, Enqueue, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError,
+    Services, Settings,
 };
 
 pub static SANDBOX: LazyLock<Sandbox> =

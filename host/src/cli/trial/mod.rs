@@ -97,7 +97,18 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let (result, error) = (result.as_deref(), error.as_deref());
     if globals.json {
         let duration = duration::format(took);
-        output::json(&Summary { job: &job.name, outcome, result, error, more, progress, fuel, memory, duration, logs })?;
+        output::json(&Summary {
+            job: &job.name,
+            outcome,
+            result,
+            error,
+            more,
+            progress,
+            fuel,
+            memory,
+            duration,
+            logs,
+        })?;
     } else {
         let (took, memory) = (span(took), bytes(memory));
         output::lines(&format!("outcome  {outcome}\ntime     {took}\nfuel     {fuel}\nmemory   {memory}"))?;

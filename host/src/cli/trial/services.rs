@@ -71,7 +71,11 @@ impl Services for InMemory {
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
-        Ok(self.saved().checkpoint.clone().map(|value| Checkpoint { value, revision: self.job.definition.revision.clone() }))
+        Ok(self
+            .saved()
+            .checkpoint
+            .clone()
+            .map(|value| Checkpoint { value, revision: self.job.definition.revision.clone() }))
     }
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {

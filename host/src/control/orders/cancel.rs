@@ -58,7 +58,6 @@ impl Control {
             _ => None,
         })
     }
-
 }
 
 impl Round<'_> {
@@ -121,5 +120,9 @@ impl Order for Cancel {
 fn mark_cancelled(record: &Record) -> Result<Write> {
     let mut marked: RunRecord = decode(record)?;
     marked.run.mark = Some(Outcome::Cancelled);
-    Ok(Write { expect: Some(record.version), change: Change::Put(marked.record(tokens().version())), items: Vec::new() })
+    Ok(Write {
+        expect: Some(record.version),
+        change: Change::Put(marked.record(tokens().version())),
+        items: Vec::new(),
+    })
 }

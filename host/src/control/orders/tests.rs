@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 use wasmcron_model::{
-    Attachment, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run,
-    RunId, Scan, Snapshot, Status, Time, Version, Write,
+    Attachment, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run, RunId, Scan,
+    Snapshot, Status, Time, Version, Write,
 };
 use wasmcron_protocol::stored::{Ending, JobRecord, Letter, Mail, Message};
 use wasmcron_protocol::{Definition, Policy};

@@ -116,7 +116,8 @@ pub(super) fn tally(shards: &[Run]) -> String {
         return String::new();
     }
     let counts = BY_CONCERN.map(|status| (shards.iter().filter(|row| row.status == status).count(), status));
-    let counts: Vec<_> = counts.iter().filter(|(rows, _)| *rows > 0).map(|(rows, status)| format!("{rows} {status}")).collect();
+    let counts: Vec<_> =
+        counts.iter().filter(|(rows, _)| *rows > 0).map(|(rows, status)| format!("{rows} {status}")).collect();
     format!(" Of its {} shards: {}.", shards.len(), counts.join(", "))
 }
 

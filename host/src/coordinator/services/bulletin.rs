@@ -39,7 +39,12 @@ impl AttemptServices {
         if is_full(bulletin.logged) {
             (level, text) = (Level::Warn, format!("log truncated: a run may log {}MiB in all", RUN_LOG_BYTES >> 20));
         }
-        bulletin.unflushed.push(LogEntry { at: self.now(), attempt: self.start.number, level: level.to_string(), text });
+        bulletin.unflushed.push(LogEntry {
+            at: self.now(),
+            attempt: self.start.number,
+            level: level.to_string(),
+            text,
+        });
         self.has_news.notify_one();
     }
 

@@ -77,9 +77,9 @@ impl AttemptServices {
             async move { store.run(&first).await }
         };
         match self.attachment(&first, INPUT).await {
-            None if *shard > 0 && self.read(row).await.is_none() => {
-                Err(format!("the run's input was pruned with run {first}, its shard 0; raise `history` in the job file"))
-            }
+            None if *shard > 0 && self.read(row).await.is_none() => Err(format!(
+                "the run's input was pruned with run {first}, its shard 0; raise `history` in the job file"
+            )),
             input => Ok(input.map(|input| String::from_utf8_lossy(&input.body).into_owned())),
         }
     }

@@ -11,7 +11,9 @@
 use std::borrow::Cow;
 use std::io::Write as _;
 
-use wasmcron_model::{Attempt, Kind, Origin, Outcome, Progress, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
+use wasmcron_model::{
+    Attempt, Kind, Origin, Outcome, Progress, Reason, Record, RecordId, Run, RunId, Status, Time, Version,
+};
 
 use crate::{Result, StoreError};
 
@@ -103,8 +105,24 @@ pub fn row(run: &Run) -> Result<Vec<u8>> {
 }
 
 fn flatten(attempt: &Attempt) -> Try<'_> {
-    let Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory, shards, parameter, progress, step } = attempt;
-    let part = Some((*shards, parameter.as_deref().map(Text::from), *progress, *step)).filter(|part| *part != (1, None, None, 0));
+    let Attempt {
+        number,
+        host,
+        revision,
+        fence,
+        started,
+        ended,
+        outcome,
+        error,
+        fuel,
+        memory,
+        shards,
+        parameter,
+        progress,
+        step,
+    } = attempt;
+    let part = Some((*shards, parameter.as_deref().map(Text::from), *progress, *step))
+        .filter(|part| *part != (1, None, None, 0));
     let (ended, error) = (ended.map(Time::micros), error.as_deref().map(Text::from));
     (*number, host.into(), revision.into(), *fence, started.micros(), ended, *outcome, error, *fuel, *memory, part)
 }
@@ -141,5 +159,20 @@ fn attempt((number, host, revision, fence, started, ended, outcome, error, fuel,
     let parameter = parameter.map(Text::into_owned);
     let (host, revision, error) = (host.into_owned(), revision.into_owned(), error.map(Text::into_owned));
     let (started, ended) = (Time::from_micros(started), ended.map(Time::from_micros));
-    Attempt { number, host, revision, fence, started, ended, outcome, error, fuel, memory, shards, parameter, progress, step }
+    Attempt {
+        number,
+        host,
+        revision,
+        fence,
+        started,
+        ended,
+        outcome,
+        error,
+        fuel,
+        memory,
+        shards,
+        parameter,
+        progress,
+        step,
+    }
 }

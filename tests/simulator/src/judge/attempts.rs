@@ -79,7 +79,9 @@ impl Attempts {
 
     pub(super) fn closed(&mut self, run: &RunId, fence: u64, now: Duration) -> Checked {
         let key = (run.clone(), fence);
-        if let Some((Start { host, number, .. }, _)) = self.at_work.get(&key).filter(|(start, _)| self.can_act(start, now)) {
+        if let Some((Start { host, number, .. }, _)) =
+            self.at_work.get(&key).filter(|(start, _)| self.can_act(start, now))
+        {
             fail!(P2, "attempt {number} of {run} was closed in the store while {host} still let it act");
         }
         self.claims.entry(key).and_modify(|claim| claim.closed = true);
@@ -107,8 +109,9 @@ impl Attempts {
         }
         self.at_work.insert(key(start), (start.clone(), turn));
         // Handlers of dead hosts never report their end.
-        self.at_work
-            .retain(|_, (other, _)| self.deadlines.get(&other.host).is_some_and(|until| now < *until + other.host.lease()));
+        self.at_work.retain(|_, (other, _)| {
+            self.deadlines.get(&other.host).is_some_and(|until| now < *until + other.host.lease())
+        });
         Ok(())
     }
 
@@ -123,7 +126,9 @@ impl Attempts {
             ensure!(P1, earlier_number < *number, "attempt {number} of {run} started after attempt {earlier_number}");
             ensure!(P1, earlier_fence < fence, "{run} started with fence {fence} after {earlier_fence}");
             let asks_for_another = |ending: &Ending| ending.more || ending.outcome == Some(Outcome::Failed);
-            let may_follow = !grant.at_most_once || earlier.ending.as_ref().is_some_and(asks_for_another) || earlier_number <= grant.earlier_rounds;
+            let may_follow = !grant.at_most_once
+                || earlier.ending.as_ref().is_some_and(asks_for_another)
+                || earlier_number <= grant.earlier_rounds;
             ensure!(P2, may_follow, "{run} has takeovers = 0, yet started again after attempt {earlier_number}");
         }
         Ok(())

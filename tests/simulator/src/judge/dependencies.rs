@@ -88,9 +88,18 @@ pub(super) fn check(
             });
             for parent in after {
                 let results: Vec<_> = upstream(parent).into_iter().flat_map(|links| links.results(slot)).collect();
-                ensure!(Dependencies, !results.is_empty(), "{job} runs {}, for which {parent} has not succeeded", row.slot);
+                ensure!(
+                    Dependencies,
+                    !results.is_empty(),
+                    "{job} runs {}, for which {parent} has not succeeded",
+                    row.slot
+                );
                 let is_given = |result| input.is_some_and(|input| input.contains(&format!("\"{parent}\":{result}")));
-                ensure!(Dependencies, row.reason.is_some() || results.iter().any(is_given), "{id} has the input {input:?}");
+                ensure!(
+                    Dependencies,
+                    row.reason.is_some() || results.iter().any(is_given),
+                    "{id} has the input {input:?}"
+                );
             }
             let is_excepted = row.origin == Origin::Upstream && before.policy().except.contains(row.slot);
             let reason = before.paused.map(|_| Reason::Paused).or(is_excepted.then_some(Reason::Calendar));

@@ -52,7 +52,12 @@ impl Requests {
                 None => drop(self.void.insert(id)),
                 Some(_) if book.shares.is_admitted(&id) => {}
                 Some(row) => {
-                    ensure!(Enqueued, row.status == Status::Cancelled, "{id} was cancelled in time, and is {}", row.status);
+                    ensure!(
+                        Enqueued,
+                        row.status == Status::Cancelled,
+                        "{id} was cancelled in time, and is {}",
+                        row.status
+                    );
                     coverage.reach(Branch::CancelledByKey);
                 }
             }

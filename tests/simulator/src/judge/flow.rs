@@ -62,7 +62,12 @@ impl Flow {
     }
 }
 
-pub(super) fn dispatched(book: &mut Book, run: &OpenRun, invitation: Option<&Invitation>, coverage: &mut Coverage) -> Checked {
+pub(super) fn dispatched(
+    book: &mut Book,
+    run: &OpenRun,
+    invitation: Option<&Invitation>,
+    coverage: &mut Coverage,
+) -> Checked {
     let (id, job, policy, flow) = (&run.row.id, &book.record.name, book.record.policy(), &mut book.flow);
     let (host, revision, at) = match (invitation, &run.holder, run.row.attempts.last()) {
         (Some(invited), None, _) => (&invited.host, &invited.revision, invited.expires - INVITATION),

@@ -17,8 +17,10 @@ mod takeovers;
 use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Memory, Outcome, Record, RunId, Scan, Time, Write};
-use wasmcron_protocol::stored::{JobRecord, LeaseRecord, LeaseState, Letter, OpenRun, RunRecord, Unreadable, Waiting, decode};
-use wasmcron_protocol::{HostId, Overlap};
+use wasmcron_protocol::stored::{
+    JobRecord, LeaseRecord, LeaseState, Letter, OpenRun, RunRecord, Unreadable, Waiting, decode,
+};
+use wasmcron_protocol::{HostId, Overlap, Shards};
 
 use attempts::{Attempts, Grant};
 pub(crate) use ledger::Ledger;
@@ -245,7 +247,7 @@ impl Judge {
 
     pub fn ever_overlapped(&self, job: &str) -> bool {
         let policies = self.ledger.books.get(job).into_iter().flat_map(|book| book.policies.values());
-        policies.into_iter().any(|policy| policy.overlap == Overlap::Allow)
+        policies.into_iter().any(|policy| policy.overlap == Overlap::Allow || policy.shards != Shards::One)
     }
 
     pub fn owes_pruning_since(&self, job: &str) -> Option<Duration> {

@@ -28,7 +28,9 @@ pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts) -> Checked {
         |policy: &Policy| (policy.backoff * (1 << (failures - 1))).min(policy.max_backoff.max(policy.backoff));
     let wait = match (previous.outcome, attempts.ending(id, previous.fence).map(|ending| ending.retry)) {
         (Outcome::LeaseLost | Outcome::HandedOver, _) => return Ok(()),
-        (Outcome::Succeeded, _) if attempts.ending(id, previous.fence).is_some_and(|ending| ending.more) => return Ok(()),
+        (Outcome::Succeeded, _) if attempts.ending(id, previous.fence).is_some_and(|ending| ending.more) => {
+            return Ok(());
+        }
         (Outcome::Failed, Some(Retry::After(wait))) => wait,
         (Outcome::Failed, Some(Retry::ByPolicy)) => book.policies.values().map(backoff).min().unwrap_or_default(),
         (outcome, retry) => fail!(Retries, "{id} goes on after an attempt that ended {outcome}, with {retry:?}"),

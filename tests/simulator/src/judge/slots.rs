@@ -42,7 +42,11 @@ impl Calendar {
     }
 
     fn covered_by(&self, row: &Run) -> Range<u64> {
-        if stands_for_slots(row) { self.slots_until(just_before(row.slot))..self.slots_until(row.last_slot) } else { 0..0 }
+        if stands_for_slots(row) {
+            self.slots_until(just_before(row.slot))..self.slots_until(row.last_slot)
+        } else {
+            0..0
+        }
     }
 }
 

@@ -61,7 +61,12 @@ impl Takeovers {
     }
 
     pub(super) fn row_landed(&mut self, row: &Run) {
-        if !row.status.is_open() || row.attempts.last().is_some_and(|attempt| [Outcome::Failed, Outcome::Succeeded].contains(&attempt.outcome)) {
+        if !row.status.is_open()
+            || row
+                .attempts
+                .last()
+                .is_some_and(|attempt| [Outcome::Failed, Outcome::Succeeded].contains(&attempt.outcome))
+        {
             self.unfinished.remove(&row.id);
         }
     }

@@ -90,9 +90,10 @@ impl World {
         let delay = self.dice.up_to(ms(1));
         self.input(delay, process.pid, Input::Act(start.attempt));
         self.starts.push(Started { start: start.clone(), at: self.time() });
-        process
-            .attempts
-            .insert(start.attempt, Attempt { start, handler, progress: None, more: false, aborted: None, awaited: None });
+        process.attempts.insert(
+            start.attempt,
+            Attempt { start, handler, progress: None, more: false, aborted: None, awaited: None },
+        );
         if process.attempts.len() == limit {
             self.judge.coverage.reach(Branch::HostFull);
             process.room_since = None;

@@ -138,7 +138,11 @@ impl Bench {
     }
 
     fn rows(&self) -> Vec<Run> {
-        let mut rows = self.store.history(&HistoryQuery { job: Some(self.name.to_owned()), limit: u32::MAX, ..HistoryQuery::default() });
+        let mut rows = self.store.history(&HistoryQuery {
+            job: Some(self.name.to_owned()),
+            limit: u32::MAX,
+            ..HistoryQuery::default()
+        });
         rows.sort_by_key(|row| (row.slot, row.shard));
         rows
     }
@@ -161,4 +165,3 @@ impl Bench {
         self.job().run.unwrap().row.due.unwrap().since(at(seconds))
     }
 }
-

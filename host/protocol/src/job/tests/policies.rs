@@ -4,7 +4,7 @@ use wasmcron_model::Outcome;
 
 use super::{Bench, NAMESPACE, at, definition, every, secs};
 use crate::job::{Backfill, Hosting, Refusal};
-use crate::stored::{Ending, Retry};
+use crate::stored::{Ending, Lane, Retry};
 use crate::{Definition, Missed, Overlap, Policy, keyed_run_id};
 
 const YEAR: f64 = 365.0 * 86_400.0;
@@ -200,6 +200,18 @@ fn a_backfill_splits_skipped_rows_and_leaves_out_what_ran() {
 }
 
 #[test]
+fn the_last_slot_of_a_cancelled_range_is_not_retried_under_the_id_of_the_range() {
+    let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1m") });
+    bench.tick(140.0);
+    let rest = bench.rows().remove(1);
+    bench.write(141.0, |draft| draft.cancel_at(Lane::Queue, rest.due.unwrap(), &rest.id));
+    assert_eq!(bench.history(), "60 running, 120 cancelled");
+    let rest = bench.rows().remove(1);
+    assert_eq!(bench.write(142.0, |draft| draft.retry(&rest)), Err(Refusal::NeverRan));
+    assert_eq!(bench.backfill(143.0, 120.0, 120.0), Ok(Backfill { queued: 1, ..Backfill::default() }));
+}
+
+#[test]
 fn pruned_slots_are_never_backfilled() {
     let mut bench = Bench::new(Policy { history: 2, ..every("1m") });
     for minute in 1..=6 {
@@ -208,7 +220,10 @@ fn pruned_slots_are_never_backfilled() {
     }
     bench.tick(365.0);
     assert_eq!(bench.history(), "300 succeeded, 360 succeeded");
-    assert_eq!(bench.backfill(366.0, 0.0, 360.0), Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, ..Backfill::default() }));
+    assert_eq!(
+        bench.backfill(366.0, 0.0, 360.0),
+        Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, ..Backfill::default() })
+    );
 }
 
 #[test]

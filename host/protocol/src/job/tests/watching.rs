@@ -8,7 +8,10 @@ use crate::stored::{Alert, Ending, Incident, decode};
 use crate::{Alerting, Policy, Shards};
 
 fn alerting(policy: Policy) -> Bench {
-    Bench::new(Policy { alert: Alerting { to: vec!["mailto:ops@example.com".into()], ..Alerting::default() }, ..policy })
+    Bench::new(Policy {
+        alert: Alerting { to: vec!["mailto:ops@example.com".into()], ..Alerting::default() },
+        ..policy
+    })
 }
 
 impl Bench {
@@ -68,7 +71,8 @@ fn one_failing_shard_keeps_the_job_failing() {
 #[test]
 fn a_flapping_job_is_slowed_down_and_its_last_word_is_the_truth() {
     let mut bench = alerting(every("1s"));
-    (1..=100).for_each(|slot| bench.run_slot(f64::from(slot), [Outcome::Succeeded, Outcome::Failed][slot as usize % 2]));
+    (1..=100)
+        .for_each(|slot| bench.run_slot(f64::from(slot), [Outcome::Succeeded, Outcome::Failed][slot as usize % 2]));
     assert_eq!(bench.alerts().len(), 31);
     (101..=200).for_each(|slot| bench.run_slot(f64::from(slot), Outcome::Succeeded));
     assert!(bench.incidents().ends_with("failing, recovered"));
@@ -153,5 +157,8 @@ fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
     let mut bench = monitor();
     bench.tick(595.0);
     assert_eq!((bench.history(), bench.incidents()), ("60-540 missed".into(), "missed".into()));
-    assert_eq!(bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20)), at(596.0), None)), Err(Refusal::Monitor));
+    assert_eq!(
+        bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20)), at(596.0), None)),
+        Err(Refusal::Monitor)
+    );
 }

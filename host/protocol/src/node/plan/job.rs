@@ -54,10 +54,22 @@ impl Node {
             let host = host.cloned();
             let proposal = draft.propose(expect, &mut self.tokens);
             let held_before = job.run.as_ref().and_then(Claim::of);
-            let is_mine = |record: &RunRecord| record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == host.as_ref());
+            let is_mine = |record: &RunRecord| {
+                record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == host.as_ref())
+            };
             let staged = Staged {
-                claim: proposal.job.run.as_ref().and_then(Claim::of).filter(|claim| Some(claim) != held_before.as_ref()),
-                children: proposal.detached.into_iter().filter(is_mine).map(|record| (record, proposal.version)).collect(),
+                claim: proposal
+                    .job
+                    .run
+                    .as_ref()
+                    .and_then(Claim::of)
+                    .filter(|claim| Some(claim) != held_before.as_ref()),
+                children: proposal
+                    .detached
+                    .into_iter()
+                    .filter(is_mine)
+                    .map(|record| (record, proposal.version))
+                    .collect(),
                 // Or a job of lower priority would take the room while this one reads its inbox.
                 reserved: lane_to_read.is_some().into(),
                 delivers,
@@ -93,7 +105,9 @@ impl Node {
     /// so: another host may take each overdue slot first, and all of them would start late.
     fn is_understudy(&self, job: &JobRecord) -> bool {
         let offer = self.offers.get(&job.name).filter(|offer| offer.standing_by);
-        offer.zip(self.claimant()).is_some_and(|(offer, host): (_, &HostId)| self.fleet.prefers(host, &job.name, &offer.definition))
+        offer
+            .zip(self.claimant())
+            .is_some_and(|(offer, host): (_, &HostId)| self.fleet.prefers(host, &job.name, &offer.definition))
     }
 
     /// Keeps track of how this host's revision stands to the one in the store.

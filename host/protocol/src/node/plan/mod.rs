@@ -73,16 +73,17 @@ impl Node {
             // Only a create can be in doubt with nothing to write, and it carries no claim.
             (cell.doubt, plan) = (false, Plan::Read);
         }
+        let lost_start = std::mem::take(&mut cell.lost_start);
         match &mut plan {
             Plan::Nothing => {}
-            Plan::Read => cell.stale = false,
+            Plan::Read => (cell.stale, cell.reserved) = (false, self.room().min(lost_start.into())),
             Plan::ReadInbox(lane, reserved) => {
                 cell.has_mail &= *lane != Lane::Admitted;
                 cell.reserved = *reserved;
-                self.reserved += *reserved;
             }
             Plan::Write(write, staged) => self.stage(&mut cell, write, staged),
         }
+        self.reserved += cell.reserved;
         cell.busy = !matches!(plan, Plan::Nothing);
         if cell.busy || cell.dirty || cell.starved || !cell.attempts.is_empty() || self.follows(id) {
             self.cells.insert(id.clone(), cell);
@@ -99,7 +100,9 @@ impl Node {
             staged.saves = Some((local.id, local.saves.len()));
         }
         staged.recipients.extend(write.items.iter().filter_map(|item| match item {
-            Item::Record(Change::Put(mail)) if mail.id.kind == Kind::Inbox && mail.due.is_some() => Some(owner(&mail.id)),
+            Item::Record(Change::Put(mail)) if mail.id.kind == Kind::Inbox && mail.due.is_some() => {
+                Some(owner(&mail.id))
+            }
             _ => None,
         }));
         let mut claims = usize::from(staged.claim.is_some());

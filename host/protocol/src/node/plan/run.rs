@@ -7,6 +7,7 @@ use super::{Closing, Plan, Staged};
 use crate::node::Node;
 use crate::node::cell::{Cell, Claim, Known};
 use crate::stored::{Ending, Invitation, Mail, OpenRun, RunRecord};
+use crate::{Definition, Policy};
 
 impl Node {
     pub(super) fn plan_run(&mut self, id: &RecordId, cell: &mut Cell) -> Plan {
@@ -21,7 +22,8 @@ impl Node {
             accepted.run.begin(host, &invitation.revision, invitation.last_fence, self.time());
             let version = self.tokens.version();
             let (change, row) = (Change::Put(accepted.record(version)), Item::History(accepted.run.row.clone()));
-            let staged = Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Known::Run(version, Box::new(accepted))) };
+            let staged =
+                Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Known::Run(version, Box::new(accepted))) };
             return staged.write(cell, change, vec![row]);
         }
         if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(cell)) {
@@ -42,17 +44,22 @@ impl Node {
 
     /// The room that this host has for a run that it is invited to and able to start.
     fn room_to_accept(&self, run: &OpenRun, invitation: &Invitation, cell: &Cell) -> Option<usize> {
-        let offer = self.offers.get(&run.row.job).filter(|offer| offer.definition.revision == invitation.revision)?;
+        let policy = self.policy_to_accept(run, invitation)?;
         // Past its expiry an invitation may be for a revision that has since been superseded.
         let is_open = run.mark.is_none() && (self.time() < invitation.expires || run.pinned.is_some());
-        (is_open && self.claimant() == Some(&invitation.host))
-            .then(|| self.room_for(&run.row.job, &offer.definition.policy, cell))
+        (is_open && self.claimant() == Some(&invitation.host)).then(|| self.room_for(&run.row.job, policy, cell))
+    }
+
+    /// A run may have been meant for this host under an earlier revision, with other labels.
+    fn policy_to_accept(&self, run: &OpenRun, invitation: &Invitation) -> Option<&Policy> {
+        let Definition { revision, policy } = &self.offers.get(&run.row.job)?.definition;
+        (*revision == invitation.revision && policy.accepts(&self.settings.labels)).then_some(policy)
     }
 
     /// A broadcast waits for a busy host for as long as that could run it. Other runs move on.
     fn is_void(&self, run: &OpenRun, invitation: &Invitation) -> bool {
         let may_yet_accept = || match self.claimant() {
-            Some(own) if *own == invitation.host => self.offers.holds(&run.row.job, &invitation.revision),
+            Some(own) if *own == invitation.host => self.policy_to_accept(run, invitation).is_some(),
             _ => self.fleet.may_hold(&invitation.host, &run.row.job, &invitation.revision),
         };
         run.mark.is_some() || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))

@@ -27,6 +27,7 @@ tests! { Anywhere, anywhere, Shared:
     slots::ten_hosts_start_at_once_on_an_empty_store,
     crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,
     crashes::a_host_frozen_past_its_lease_writes_nothing_more,
+    shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
 }
 
 tests! { Networked<StandIn>, outages, Shared:

@@ -1,0 +1,34 @@
+//! An `.ics` file that jobs name in `except`.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use sha2::{Digest, Sha256};
+use wasmcron_schedule::{Calendar, Ics, IcsError};
+
+use crate::job_file::decode;
+
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
+
+pub(crate) struct CalendarFile {
+    /// Of its text, whatever its encoding and line ends.
+    pub digest: String,
+    events: Result<Ics, IcsError>,
+    /// So that any number of jobs share one calendar.
+    by_zone: Mutex<HashMap<String, Result<Calendar, IcsError>>>,
+}
+
+impl CalendarFile {
+    pub fn parse(bytes: Vec<u8>) -> CalendarFile {
+        // Programs fold lines in the middle of a character, which only garbles titles.
+        let (text, _) = decode(bytes);
+        let digest = format!("{:x}", Sha256::digest(text.trim_end()));
+        CalendarFile { digest, events: Ics::parse(&text), by_zone: Mutex::default() }
+    }
+
+    pub fn in_zone(&self, timezone: &str) -> Result<Calendar, IcsError> {
+        let events = self.events.as_ref().map_err(IcsError::clone)?;
+        let mut by_zone = self.by_zone.lock().unwrap_or_else(PoisonError::into_inner);
+        by_zone.entry(timezone.to_owned()).or_insert_with(|| events.calendar(timezone)).clone()
+    }
+}
