@@ -43,18 +43,23 @@ need_cargo_tool() {
     rustup component add "$2"
 }
 
+# apt-get with package lists of our own, since updating the system's takes root.
+own_apt() {
+    local work=$PWD/.tools/apt
+    local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
+    [[ $EUID == 0 ]] && apt+=(-o APT::Sandbox::User=root)
+    mkdir -p "$work/lists/partial" "$work/cache"
+    (cd "$work" && "${apt[@]}" update >&2 && "${apt[@]}" "$@")
+}
+
 # unpack PACKAGE...: these Debian packages, without their dependencies, into $TOOLS.
 unpack() {
     has apt-get || die "install these with your system's package manager, then try again: $*"
     say "unpacking into .tools/: $*"
-    local work=$PWD/.tools/apt package
-    # Package lists of our own, since updating the system's takes root.
-    local apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
-    [[ $EUID == 0 ]] && apt+=(-o APT::Sandbox::User=root)
-    mkdir -p "$TOOLS" "$work/lists/partial" "$work/cache"
-    (cd "$work" && "${apt[@]}" update && "${apt[@]}" download "$@") ||
-        die "cannot download these; install them yourself, then try again: $*"
-    for package in "$work"/*.deb; do
+    own_apt download "$@" || die "cannot download these; install them yourself, then try again: $*"
+    local package
+    mkdir -p "$TOOLS"
+    for package in .tools/apt/*.deb; do
         dpkg -x "$package" "$TOOLS"
         rm "$package"
     done
@@ -72,6 +77,39 @@ need_node() {
     say "installing into .tools/: nodejs"
     micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge nodejs=22
     PATH=$prefix/bin:$PATH
+}
+
+# The packages of tests/clients, and curl.
+need_clients() {
+    need_node
+    has curl || die "curl is missing; on Debian: apt-get install curl"
+    [[ tests/clients/node_modules/.package-lock.json -nt tests/clients/package-lock.json ]] && return
+    say "installing into tests/clients/: its npm packages"
+    npm --prefix tests/clients ci --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
+# Sets CHROMIUM. A copy in .tools/ gets a launcher that points it at its libraries and fonts.
+need_chromium() {
+    CHROMIUM=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || echo "$PWD/.tools/chromium")}
+    export CHROMIUM
+    [[ -x $CHROMIUM ]] && return
+    has apt-get || die "Chromium is missing; install it, or name it in CHROMIUM"
+    local packages
+    mapfile -t packages < <(own_apt --simulate --no-install-recommends install chromium fonts-inter |
+        awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }')
+    unpack "${packages[@]}"
+    cat >.tools/fonts.conf <<END
+<fontconfig><dir>$TOOLS/usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir>$TOOLS/font-cache</cachedir>
+<alias><family>system-ui</family><prefer><family>Inter</family></prefer></alias></fontconfig>
+END
+    cat >"$CHROMIUM" <<END
+#!/bin/sh
+libraries='$TOOLS/usr/lib/$(uname -m)-linux-gnu'
+export LD_LIBRARY_PATH="\$libraries:\$libraries/pulseaudio:$TOOLS/lib/$(uname -m)-linux-gnu"
+export FONTCONFIG_FILE='$PWD/.tools/fonts.conf'
+exec '$TOOLS/usr/lib/chromium/chromium' "\$@"
+END
+    chmod +x "$CHROMIUM"
 }
 
 need_go() {

@@ -24,13 +24,14 @@ import (
 // none), or why the attempt failed. Call it once, from main. The attempt ends when main returns.
 func Run(handler func(*Context) (string, error)) {
 	facts := host.Context()
+	slot, _ := time.Parse(time.RFC3339Nano, facts.Slot)
 	running, done := context.WithCancel(context.Background())
 	defer done()
 	result, err := handler(&Context{
 		Context:   running,
 		Job:       facts.Job,
 		Run:       facts.Run,
-		Slot:      time.UnixMilli(int64(facts.SlotUnixMilli)).UTC(),
+		Slot:      slot,
 		Attempt:   int(facts.Attempt),
 		Fence:     facts.Fence,
 		Shard:     int(facts.Shard),

@@ -7,7 +7,8 @@
 //! | `control` | what an operator can ask and do, over the store |
 //! | `coordinator` | a host: joins the catalog, the protocol, the store and the sandbox |
 //! | `logging` | a host's own log |
-//! | `web` | the dashboard, the API and metrics |
+//! | `metrics` | what Prometheus reads |
+//! | `web` | the dashboard, the API and pings |
 //!
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
 
@@ -16,8 +17,10 @@ mod cli;
 mod control;
 mod coordinator;
 mod logging;
+mod metrics;
 mod web;
 
 fn main() -> std::process::ExitCode {
+    wasmcron_sandbox::supervise_if_asked();
     cli::main()
 }

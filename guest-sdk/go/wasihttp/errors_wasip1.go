@@ -45,7 +45,7 @@ func loadStreamError(a, reply abi.Address) error {
 	cause := (a + 4).Uint32()
 	defer dropError(cause)
 	if httpErrorCode(cause, reply); reply.Tag() == 0 {
-		return errors.New("the connection broke")
+		return errors.New("the connection broke: see the attempt's log")
 	}
 	return loadErrorCode(reply + 8)
 }

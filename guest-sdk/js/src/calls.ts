@@ -13,6 +13,11 @@ export function call<T>(hostFunction: () => T): T {
   }
 }
 
+/** What the engine hands over is no instance of the `Uint8Array` that handlers see. */
+export function own(bytes: Uint8Array | undefined): Uint8Array | undefined {
+  return bytes && new Uint8Array(bytes);
+}
+
 export function text(value: unknown, what: string): string {
   if (typeof value !== "string") throw new TypeError(`${what} must be a string, not ${kind(value)}`);
   return value;

@@ -1,6 +1,6 @@
 import * as sql from "wasmcron:handler/sql@0.1.0";
 
-import { call, kind, text } from "./calls.js";
+import { call, kind, own, text } from "./calls.js";
 
 /** Any other object, and an array, is sent as JSON. Send a decimal or a UUID as a string. */
 export type Parameter = null | boolean | number | bigint | string | Uint8Array | Date | object;
@@ -130,6 +130,8 @@ function fromHost(value: sql.Value): unknown {
       const micros = BigInt.asIntN(64, value.val);
       return new Date(Number(micros / 1000n) - Number(micros % 1000n < 0n));
     }
+    case "bytes":
+      return own(value.val);
     case "json":
       return JSON.parse(value.val);
     default:

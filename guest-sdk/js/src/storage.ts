@@ -3,7 +3,7 @@
 import * as checkpoint from "wasmcron:handler/checkpoint@0.1.0";
 import * as state from "wasmcron:handler/state@0.1.0";
 
-import { call, kind, text } from "./calls.js";
+import { call, kind, own, text } from "./calls.js";
 
 /** One value per run, of up to 256 KiB. */
 export class Checkpoint {
@@ -13,7 +13,7 @@ export class Checkpoint {
   }
 
   bytes(): Uint8Array | undefined {
-    return call(() => checkpoint.get());
+    return own(call(() => checkpoint.get()));
   }
 
   /** The revision of the job that saved the value. */
@@ -34,7 +34,7 @@ export class State {
   }
 
   bytes(key: string): Uint8Array | undefined {
-    return call(() => state.get(text(key, "a key")));
+    return own(call(() => state.get(text(key, "a key"))));
   }
 
   /** Once this has returned, later attempts see the value. */

@@ -18,14 +18,20 @@ pub(crate) struct Claim<'a> {
     pub file: Option<&'a JobFile>,
     /// The offset of the draft's section in `file`.
     start: usize,
-    pub handler_file: &'a Arc<Path>,
+    pub handler_file: Option<&'a Arc<Path>>,
     /// The `.ics` files that it names.
     pub calendars: Vec<&'a Tracked<Arc<CalendarFile>>>,
     /// None of its files is changing or compiling.
     pub settled: bool,
 }
 
-impl Claim<'_> {
+impl<'a> Claim<'a> {
+    /// Of a file that is in no directory.
+    pub fn apart(file: &'a JobFile, start: usize, draft: &Arc<Draft>, path: &'a Arc<Path>) -> Claim<'a> {
+        let (draft, file, calendars) = (draft.clone(), Some(file), Vec::new());
+        Claim { draft, source: path, path, file, start, handler_file: None, calendars, settled: true }
+    }
+
     pub fn calendar_digests(&self) -> impl Iterator<Item = &String> {
         self.calendars.iter().filter_map(|file| Some(&file.content.as_ref().ok()?.digest))
     }
@@ -68,9 +74,9 @@ impl<'a> Claims<'a> {
                     source,
                     path: &tracked.path,
                     file: Some(&parsed.file),
-                    handler_file,
+                    handler_file: handler_file.as_ref(),
                     settled: tracked.is_settled()
-                        && directory.handlers.get(handler_file).is_some_and(|h| h.is_settled())
+                        && handler_file.iter().all(|key| directory.handlers.get(key).is_some_and(|h| h.is_settled()))
                         && calendars.iter().all(|file| file.is_settled()),
                     calendars,
                 }
@@ -103,7 +109,7 @@ impl<'a> Claims<'a> {
                 path,
                 file: None,
                 start: 0,
-                handler_file: source,
+                handler_file: Some(source),
                 calendars: Vec::new(),
                 settled,
             });

@@ -10,12 +10,14 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
 use wasmcron_protocol::Definition;
-use wasmcron_sandbox::{Dir, Grants, Handler, Limits};
+use wasmcron_protocol::stored::DEPLOYED;
+use wasmcron_sandbox::{Dir, Grants, Limits, Work};
 
 use crate::claims::Claim;
 use crate::directory::Compiled;
 use crate::job_file::Draft;
 use crate::keys::{self, KEYS};
+use crate::kinds::kind_of;
 use crate::paths::Root;
 use crate::settings::{Mount, Settings};
 
@@ -24,36 +26,46 @@ pub struct Job {
     /// The job file, or the `.wasm` if there is none.
     pub file: PathBuf,
     pub definition: Definition,
-    pub handler: Handler,
+    pub work: Work,
     pub limits: Limits,
     pub grants: Arc<Grants>,
     /// `allow.jobs`, sorted.
     pub(crate) allowed_jobs: Vec<String>,
     /// The directory's keys for `file` and for the handler.
     pub(crate) source: Arc<Path>,
-    pub(crate) handler_file: Arc<Path>,
+    pub(crate) handler_file: Option<Arc<Path>>,
     draft: Arc<Draft>,
-    compiled: Arc<Compiled>,
+    compiled: Option<Arc<Compiled>>,
     calendar_digests: Vec<String>,
 }
 
 impl Job {
-    pub(crate) fn new(claim: &Claim, compiled: &Arc<Compiled>, settings: Settings, root: &Root) -> Job {
-        let revision = revision(&compiled.handler, claim, &settings);
-        Job {
+    /// `None` if the settings name no work, and there is no handler.
+    pub(crate) fn new(claim: &Claim, compiled: Option<&Arc<Compiled>>, settings: Settings, root: &Root) -> Option<Job> {
+        let work = compiled.map(|compiled| Work::Handler(compiled.handler.clone())).or_else(|| settings.work(root))?;
+        let mut revision = revision(&work, claim, &settings);
+        if root.is_store() {
+            revision.replace_range(..DEPLOYED.len(), DEPLOYED);
+        }
+        Some(Job {
             name: claim.draft.name.clone(),
             file: root.show(claim.path),
-            handler: compiled.handler.clone(),
+            work,
             grants: grants(&settings, root),
             limits: settings.limits,
             definition: Definition { revision, policy: settings.policy },
             allowed_jobs: settings.allowed_jobs,
             source: claim.source.clone(),
-            handler_file: claim.handler_file.clone(),
+            handler_file: claim.handler_file.cloned(),
             draft: claim.draft.clone(),
-            compiled: compiled.clone(),
+            compiled: compiled.cloned(),
             calendar_digests: claim.calendar_digests().cloned().collect(),
-        }
+        })
+    }
+
+    /// Whether it came through the store.
+    pub fn is_deployed(&self) -> bool {
+        self.definition.revision.starts_with(DEPLOYED)
     }
 
     /// Whether its handler may enqueue and cancel runs of `job`.
@@ -62,9 +74,9 @@ impl Job {
     }
 
     /// Whether [`Job::new`] would only make this job again.
-    pub(crate) fn is_made_from(&self, claim: &Claim, compiled: &Arc<Compiled>) -> bool {
+    pub(crate) fn is_made_from(&self, claim: &Claim, compiled: Option<&Arc<Compiled>>) -> bool {
         self.draft.fingerprint == claim.draft.fingerprint
-            && Arc::ptr_eq(&self.compiled, compiled)
+            && self.compiled.as_ref().map(Arc::as_ptr) == compiled.map(Arc::as_ptr)
             && self.source == *claim.source
             && self.calendar_digests.iter().eq(claim.calendar_digests())
             && claim.calendars.iter().all(|file| file.content.is_ok())
@@ -72,12 +84,12 @@ impl Job {
 
     /// Whether this is a `.wasm` without a job file.
     pub(crate) fn is_bare(&self) -> bool {
-        self.source == self.handler_file
+        self.handler_file.as_ref() == Some(&self.source)
     }
 }
 
 /// Hashes only the keys that the job file sets, so that a release with more keys computes the same revision.
-fn revision(handler: &Handler, claim: &Claim, settings: &Settings) -> String {
+fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
     let draft = &claim.draft;
     let mut written: Vec<_> = draft.keys().collect();
     if draft.place_of("schedule").is_some() {
@@ -87,7 +99,10 @@ fn revision(handler: &Handler, claim: &Claim, settings: &Settings) -> String {
     written.sort_unstable_by_key(|key| key.name);
     written.dedup_by_key(|key| key.name);
 
-    let mut hash = Sha256::new_with_prefix(handler.digest());
+    let mut hash = match work {
+        Work::Handler(handler) => Sha256::new_with_prefix(handler.digest()),
+        other => Sha256::new_with_prefix(other.kind()),
+    };
     for key in written {
         hash.update(format!("\n{}={}", key.name, (key.show)(settings)));
     }
@@ -104,6 +119,7 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
         args: settings.args.clone(),
         env: settings.env.clone(),
         dirs,
+        dirs_within: None,
         http: settings.http.clone(),
         secrets: settings.secrets.clone(),
         databases: settings.databases.clone(),
@@ -113,20 +129,21 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
     if grants == **NOTHING { NOTHING.clone() } else { Arc::new(grants) }
 }
 
-/// `name`, `revision`, and every key of a job file in its canonical spelling.
+/// `name`, `revision`, and every key that its kind of job has, in its canonical spelling.
 impl Serialize for Job {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut settings = Settings::merge(&self.compiled.defaults, &self.draft);
+        let mut settings = Settings::of(self.compiled.as_ref(), &self.draft);
         if let Some(conflict) = settings.combine().pop() {
             return Err(S::Error::custom(conflict.message));
         }
-        settings.handler.get_or_insert_with(|| self.handler_file.file_name().unwrap_or_default().display().to_string());
+        let file_name = self.handler_file.as_deref().and_then(Path::file_name);
+        settings.handler = settings.handler.or(file_name.map(|name| name.display().to_string()));
 
         let mut object = serializer.serialize_map(None)?;
         object.serialize_entry("name", &self.name)?;
         object.serialize_entry("revision", &self.definition.revision)?;
         let mut tables = Map::new();
-        for key in KEYS {
+        for key in KEYS.iter().filter(|key| kind_of(key.name).is_none_or(|kind| kind == self.work.kind())) {
             let value = (key.show)(&settings);
             match key.name.split_once('.') {
                 Some((table, name)) => tables.entry(table).or_insert(Json::Null)[name] = value,

@@ -1,7 +1,7 @@
 //! Every key of a job file: who may set it, where it goes, how it is read and how it is shown.
 //!
 //! To add a key, give it a field in [`Settings`] (or in the policy or limits there), a row in [`KEYS`] and a
-//! row in docs/jobs.md, and take it off [`UNSUPPORTED`].
+//! row in docs/jobs.md.
 
 use std::time::Duration;
 
@@ -9,10 +9,10 @@ use serde_json::{Value as Json, json};
 use wasmcron_http::AllowList;
 use wasmcron_model::duration;
 use wasmcron_protocol::{Rate, Shards};
-use wasmcron_sandbox::Database;
+use wasmcron_sandbox::{Database, Line, Text};
 use wasmcron_schedule::Moment;
 
-use crate::job_file::{Except, Value, size};
+use crate::job_file::{Except, SECRET, Value, size};
 use crate::settings::{Mount, Settings};
 
 pub(crate) struct Key {
@@ -63,6 +63,11 @@ pub(crate) static KEYS: &[Key] = keys! {
     "except",          Policy, except,             |v| v.except(),                except;
     "after",           Grant,  policy.after,       |v| v.names(64),               plain;
     "handler",         Grant,  handler,            |v| v.path().map(Some),        plain;
+    "command",         Grant,  command.line,       |v| v.command(),               line;
+    "shell",           Grant,  command.shell,      |v| v.word(),                  plain;
+    "stdin",           Grant,  command.stdin,      |v| v.long_text(),             plain;
+    "user",            Grant,  command.user,       |v| v.word(),                  plain;
+    "workdir",         Grant,  command.workdir,    |v| v.word(),                  plain;
     "args",            Grant,  args,               |v| v.args(),                  plain;
     "overlap",         Policy, policy.overlap,     |v| v.keyword(),               word;
     "missed",          Policy, policy.missed,      |v| v.keyword(),               word;
@@ -91,13 +96,19 @@ pub(crate) static KEYS: &[Key] = keys! {
     "allow.jobs",      Grant,  allowed_jobs,       |v| v.names(256),              plain;
     "allow.dirs",      Grant,  dirs,               |v| v.mounts(),                mounts;
     "allow.read_dirs", Grant,  read_dirs,          |v| v.mounts(),                mounts;
+    "alert.to",        Grant,  policy.alert.to,    |v| v.addresses(),             plain;
+    "alert.secret",    Grant,  policy.alert.secret, |v| v.secret(),               plain;
+    "alert.slow",      Grant,  policy.alert.slow,  |v| v.slow(),                  timeout;
+    "webhook.url",     Grant,  webhook.url,        |v| v.url(),                   url;
+    "webhook.method",  Grant,  webhook.method,     |v| v.method(),                word;
+    "webhook.headers", Grant,  webhook.headers,    |v| v.headers(),               headers;
+    "webhook.body",    Grant,  webhook.body,       |v| v.long_text(),             plain;
+    "webhook.secret",  Grant,  webhook.secret,     |v| v.secret(),                plain;
+    "sql.database",    Grant,  sql.database,       |v| v.database(),              plain;
+    "sql.statement",   Grant,  sql.statements,     |v| v.statements(),            one_or_many;
+    "monitor.grace",   Grant,  monitor.grace,      |v| v.duration(),              span;
+    "monitor.uuid",    Grant,  monitor.uuid,       |v| v.uuid(),                  plain;
 };
-
-/// Reserved names. Running a job without what they ask for would be worse than refusing it.
-#[rustfmt::skip]
-pub(crate) static UNSUPPORTED: &[&str] = &[
-    "alert", "command", "stdin", "user", "shell", "webhook", "sql", "monitor",
-];
 
 pub(crate) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
@@ -170,4 +181,31 @@ fn databases(databases: &[Database]) -> Json {
 
 fn mounts(mounts: &[Mount]) -> Json {
     mounts.iter().map(|mount| format!("{}::{}", mount.host, mount.guest)).collect()
+}
+
+fn line(line: &Option<Line>) -> Json {
+    match line {
+        Some(Line::Text(text)) => json!(text),
+        Some(Line::Words(words)) => json!(words),
+        None => Json::Null,
+    }
+}
+
+fn text(text: &Text) -> String {
+    match text {
+        Text::Plain(text) => text.clone(),
+        Text::Secret(name) => format!("{SECRET}{name}"),
+    }
+}
+
+fn url(url: &Option<Text>) -> Json {
+    url.as_ref().map(text).into()
+}
+
+fn headers(headers: &[(String, Text)]) -> Json {
+    headers.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+}
+
+fn one_or_many(texts: &[String]) -> Json {
+    if let [only] = texts { json!(only) } else { json!(texts) }
 }

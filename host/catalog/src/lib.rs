@@ -5,6 +5,7 @@
 //! - `claims` says which jobs the files define, and `resolve` which version of each runs.
 //! - `links` checks what jobs say of each other.
 //! - `watch` repeats all that on a thread and reports the differences.
+//! - `parcel` does the same for a job that travels through the store, and `permits` says what a host allows.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
@@ -13,8 +14,11 @@ mod directory;
 mod job;
 mod job_file;
 mod keys;
+mod kinds;
 mod links;
+mod parcel;
 mod paths;
+mod permits;
 mod problem;
 mod resolve;
 mod settings;
@@ -22,15 +26,20 @@ mod settings;
 mod tests;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use wasmcron_sandbox::Sandbox;
 
+pub use directory::Compiled;
 use directory::{Directory, Kind};
 pub use job::Job;
+pub use job_file::check_name;
+pub use parcel::{Parcel, needs_handler, pack, preview, unpack};
 use paths::Root;
+pub use permits::Permits;
 pub use problem::Problem;
 use resolve::Resolver;
 pub use watch::{Update, Watcher, watch};
@@ -75,4 +84,32 @@ fn load_root(root: Root, sandbox: &Sandbox) -> Result<Catalog, Problem> {
         problems.append(&mut resolver.bad_links);
     }
     Ok(Catalog { jobs, problems })
+}
+
+/// The names that a directory's files use, whether or not those load.
+pub fn job_names(dir: &Path) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for path in std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        match Kind::of(&path).filter(|_| path.is_file()) {
+            Some(Kind::Handler) => drop(names.insert(stem)),
+            Some(Kind::JobFile) => {
+                let file = job_file::JobFile::parse(&stem, std::fs::read(&path).unwrap_or_default(), None);
+                names.extend(file.drafts.iter().map(|(_, draft)| draft.name.clone()));
+            }
+            None => {}
+        }
+    }
+    names
+}
+
+/// A file's text, from any of the encodings that a job file may have.
+pub fn decode_text(bytes: Vec<u8>) -> Result<String, String> {
+    match job_file::decode(bytes) {
+        (text, None) => Ok(text),
+        (text, Some(fault)) => {
+            let before = text.bytes().take(fault.at.unwrap_or(0));
+            Err(format!("line {}: {}", before.filter(|byte| *byte == b'\n').count() + 1, fault.message))
+        }
+    }
 }

@@ -28,6 +28,15 @@ impl Root {
         Ok(Root { only: file.file_stem().map(OsString::from), ..root })
     }
 
+    /// For jobs that come from no directory.
+    pub fn store() -> Root {
+        Root { named: PathBuf::new(), absolute: PathBuf::new(), only: None }
+    }
+
+    pub fn is_store(&self) -> bool {
+        self.absolute.as_os_str().is_empty()
+    }
+
     /// The absolute path that `written` stands for in a job file.
     pub fn resolve(&self, written: impl AsRef<Path>) -> PathBuf {
         let mut path = self.absolute.clone();

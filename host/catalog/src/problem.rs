@@ -17,6 +17,10 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub fn of_job(job: &str, file: impl Into<PathBuf>, message: &str) -> Problem {
+        Problem { jobs: vec![job.to_owned()], ..Problem::new(file, message) }
+    }
+
     pub(crate) fn new(file: impl Into<PathBuf>, message: impl Into<String>) -> Problem {
         Problem { file: file.into(), line: None, jobs: Vec::new(), message: printable(&message.into()) }
     }

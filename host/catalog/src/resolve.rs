@@ -9,7 +9,8 @@ use wasmcron_schedule::{Calendar, IcsError};
 
 use crate::claims::{Claim, Claims};
 use crate::directory::{Directory, FileError, Kind};
-use crate::job_file::{Draft, check_name};
+use crate::job_file::check_name;
+use crate::kinds::kind_of;
 use crate::problem::Report;
 use crate::settings::{Conflict, Settings};
 use crate::{Job, Problem, Update, links};
@@ -78,11 +79,9 @@ impl Resolver {
     /// The handlers of live jobs that are not named after them.
     fn handlers_in_use(&self) -> HashSet<Arc<Path>> {
         let mut seen = HashSet::new();
-        let borrowers = self.live.values().filter(|job| job.handler_file.file_stem() != Some(job.name.as_ref()));
-        borrowers
-            .filter(|job| seen.insert(Arc::as_ptr(&job.handler_file)))
-            .map(|job| job.handler_file.clone())
-            .collect()
+        let handlers = self.live.values().filter_map(|job| Some((&job.name, job.handler_file.as_ref()?)));
+        let borrowed = handlers.filter(|(name, file)| file.file_stem() != Some(name.as_ref())).map(|(_, file)| file);
+        borrowed.filter(|file| seen.insert(Arc::as_ptr(file))).cloned().collect()
     }
 }
 
@@ -161,7 +160,11 @@ impl<'a> Pass<'a> {
 
     fn build(&mut self, claim: &Claim<'a>, live: Option<&Job>) -> Verdict {
         let draft = &claim.draft;
-        let Some(handler) = self.directory.handlers.get(claim.handler_file) else { return Verdict::Keep };
+        let handler = match claim.handler_file.map(|key| self.directory.handlers.get(key)) {
+            Some(None) => return Verdict::Keep,
+            handler => handler.flatten(),
+        };
+        let handler_path = handler.map_or(claim.path, |handler| &handler.path);
         if let Some(file) = claim.file
             && let Some(fault) = draft.cause.and_then(|index| file.faults.get(index))
         {
@@ -171,31 +174,33 @@ impl<'a> Pass<'a> {
             self.report.add(self.directory.root.show(claim.path), None, &format!("{message}; rename the file"), None);
             return Verdict::Keep;
         }
-        let compiled = handler.content.as_ref();
+        let compiled = handler.map(|handler| handler.content.as_ref()).transpose();
         if !draft.broken && live.zip(compiled.ok()).is_some_and(|(job, compiled)| job.is_made_from(claim, compiled)) {
             return Verdict::Keep;
         }
 
         // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
-        let mut settings = Settings::merge(compiled.map_or(&Draft::default(), |compiled| &compiled.defaults), draft);
+        let mut settings = Settings::of(compiled.ok().flatten(), draft);
         let mut conflicts = settings.combine();
         let calendars = self.read_calendars(claim, settings.zone());
         conflicts.extend(settings.make_calendar(&calendars).err());
         let is_sound = !draft.broken && conflicts.is_empty() && calendars.len() == claim.calendars.len();
-        for conflict in &conflicts {
-            self.report_conflict(claim, &handler.path, conflict);
+        // A key that is broken would only be reported again, as missing.
+        for conflict in conflicts.iter().filter(|conflict| !draft.broken || kind_of(conflict.keys[0]).is_none()) {
+            self.report_conflict(claim, handler_path, conflict);
         }
         match compiled {
             Ok(_) if !is_sound => Verdict::Keep,
-            Ok(compiled) => Verdict::Replace(Box::new(Job::new(claim, compiled, settings, &self.directory.root))),
+            Ok(compiled) => Job::new(claim, compiled, settings, &self.directory.root)
+                .map_or(Verdict::Keep, |job| Verdict::Replace(Box::new(job))),
             Err(FileError::Missing) => {
                 self.report_missing(claim);
                 // To delete a job's code is to stop it. To name the wrong file is a mistake like any other.
-                let deleted = live.is_some_and(|job| job.handler_file == *claim.handler_file);
+                let deleted = live.is_some_and(|job| job.handler_file.as_ref() == claim.handler_file);
                 if deleted { Verdict::Remove } else { Verdict::Keep }
             }
             Err(error) => {
-                self.report_unusable(&handler.path, error, Some(&draft.name));
+                self.report_unusable(handler_path, error, Some(&draft.name));
                 Verdict::Keep
             }
         }
@@ -230,14 +235,14 @@ impl<'a> Pass<'a> {
     }
 
     fn report_missing(&mut self, claim: &Claim<'a>) {
-        let at = claim.draft.place_of("handler");
+        let (at, Some(handler_file)) = (claim.draft.place_of("handler"), claim.handler_file) else { return };
         if at.is_none() && claim.draft.broken {
             // The key that names the handler may be the broken one.
             return;
         }
         let line = claim.line(at.or(claim.draft.at));
-        let line = *self.first_use.entry((claim.source, claim.handler_file)).or_insert(line);
-        let handler = self.directory.root.show(claim.handler_file);
+        let line = *self.first_use.entry((claim.source, handler_file)).or_insert(line);
+        let handler = self.directory.root.show(handler_file);
         let message = format!("the handler {} does not exist; add it, or set handler to its path", handler.display());
         self.report(claim, line, &message);
     }

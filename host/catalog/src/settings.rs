@@ -1,5 +1,7 @@
 //! A job's settings with every default filled in, and its paths still as written.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_http::AllowList;
@@ -7,7 +9,9 @@ use wasmcron_protocol::{Policy, Route, Shards};
 use wasmcron_sandbox::{Database, Limits};
 use wasmcron_schedule::{Calendar, Dialect, Moment, Options, Schedule, Setting};
 
+use crate::directory::Compiled;
 use crate::job_file::{Draft, Except};
+use crate::kinds::{CommandKeys, MonitorKeys, SqlKeys, WebhookKeys};
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -22,6 +26,12 @@ pub(crate) struct Settings {
     pub policy: Policy,
     pub limits: Limits,
     pub handler: Option<String>,
+    /// One of [`KINDS`](crate::kinds::KINDS), if the job file names it.
+    pub kind: Option<&'static str>,
+    pub command: CommandKeys,
+    pub webhook: WebhookKeys,
+    pub sql: SqlKeys,
+    pub monitor: MonitorKeys,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub secrets: Vec<String>,
@@ -47,16 +57,20 @@ pub(crate) struct Conflict {
 }
 
 impl Conflict {
-    fn new(key: &'static str, others: &[&'static str], message: &str) -> Conflict {
+    pub fn new(key: &'static str, others: &[&'static str], message: &str) -> Conflict {
         let message = if message.starts_with(key) { message.to_owned() } else { format!("{key}: {message}") };
         Conflict { keys: [&[key], others].concat(), message }
     }
 }
 
 impl Settings {
+    pub fn of(handler: Option<&Arc<Compiled>>, written: &Draft) -> Settings {
+        Settings::merge(handler.map_or(&Draft::default(), |handler| &handler.defaults), written)
+    }
+
     /// The built-in defaults, then the handler's, then the job file's settings.
     pub fn merge(embedded: &Draft, written: &Draft) -> Settings {
-        let mut settings = Settings::default();
+        let mut settings = Settings { kind: written.kind.map(|(kind, _)| kind), ..Settings::default() };
         embedded.apply(&mut settings);
         let mut own = Settings::default();
         written.apply(&mut own);
@@ -73,7 +87,7 @@ impl Settings {
 
     /// Completes the policy from the keys that only mean something together.
     pub fn combine(&mut self) -> Vec<Conflict> {
-        [self.parse_schedule(), self.place()].into_iter().filter_map(Result::err).collect()
+        [self.parse_schedule(), self.place(), self.complete_kind()].into_iter().filter_map(Result::err).collect()
     }
 
     /// The job's zone. A `CRON_TZ=` prefix counts after [`Settings::combine`].
@@ -88,6 +102,24 @@ impl Settings {
             self.policy.except = calendar.map_err(|message| Conflict::new("except", &[], &message))?;
         }
         Ok(())
+    }
+
+    /// A job that is deployed has no directory for its paths to start from.
+    pub fn check_travel(&self) -> Result<(), Conflict> {
+        if !self.except.files.is_empty() {
+            return Err(Conflict::new("except", &[], "an .ics file cannot be deployed; list its dates instead"));
+        }
+        let mounts = [("allow.dirs", &self.dirs), ("allow.read_dirs", &self.read_dirs)];
+        let mounts = mounts.into_iter().flat_map(|(key, mounts)| mounts.iter().map(move |mount| (key, &mount.host)));
+        let workdir = self.command.workdir.iter().filter(|dir| *dir != "~").map(|dir| ("workdir", dir));
+        match mounts.chain(workdir).find(|(_, path)| Path::new(path).is_relative()) {
+            Some((key, path)) => Err(Conflict::new(
+                key,
+                &[],
+                &format!("a deployed job has no directory for {path} to be in; write the whole path"),
+            )),
+            None => Ok(()),
+        }
     }
 
     fn place(&mut self) -> Result<(), Conflict> {

@@ -26,7 +26,7 @@ const BATCH: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What has changed since the last update.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Update {
     /// New jobs, and jobs with a new revision or file. At start they may be spread over several updates.
     pub changed: Vec<Arc<Job>>,

@@ -74,6 +74,11 @@ impl AllowList {
         self.0.iter().any(|pattern| pattern.matches(origin))
     }
 
+    /// Whether this allows all that `wanted` does.
+    pub fn covers(&self, wanted: &Pattern) -> bool {
+        self.0.iter().any(|own| own == wanted || (own.matches(&wanted.origin) && (own.below || !wanted.below)))
+    }
+
     /// Of the addresses that an allowed origin resolved to, those that may be dialled.
     pub(crate) fn screen(&self, origin: &Origin, addresses: Vec<IpAddr>) -> Result<Vec<IpAddr>, Error> {
         let direct = |address: IpAddr| Origin { host: Host::Address(address.to_canonical()), ..*origin };

@@ -16,6 +16,8 @@ pub use history::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status
 pub use memory::Memory;
 pub use record::{Kind, Record, RecordId, Version};
 pub use request::{Attachment, Change, HistoryQuery, Item, Poll, Retention, Scan, Snapshot, Write};
+#[doc(hidden)]
+pub use schemars;
 pub use time::{Time, TimeError};
 
 /// Declares an enum whose variants have one spelling in stores, job files and JSON.
@@ -35,6 +37,16 @@ macro_rules! keywords {
                 match self {
                     $(Self::$variant => $text,)+
                 }
+            }
+        }
+
+        impl $crate::schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut $crate::schemars::SchemaGenerator) -> $crate::schemars::Schema {
+                $crate::schemars::json_schema!({"type": "string", "enum": [$($text),+]})
             }
         }
 

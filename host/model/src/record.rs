@@ -21,6 +21,12 @@ keywords! {
         Key = "key",
         /// An alert that has yet to reach one address.
         Alert = "alert",
+        /// What an operator did, until it is due.
+        Action = "action",
+        /// The list of deployed jobs, and a stamp that changes with it.
+        Deployments = "deployments",
+        /// A piece of a deployed file.
+        Chunk = "chunk",
     }
 }
 

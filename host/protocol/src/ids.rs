@@ -11,7 +11,7 @@ use wasmcron_model::{RunId, Time, Version};
 /// One incarnation of a host: `name#token#lease`.
 ///
 /// It carries the lease's length because an observer needs that when the lease record is gone.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct HostId(Arc<str>);
 
 const INVITED: char = '?';
@@ -133,6 +133,16 @@ pub(crate) fn follower_id(namespace: &str, job: &str, slot: Time) -> RunId {
 /// that begin at the same slot.
 pub(crate) fn range_id(namespace: &str, job: &str, first: Time, serial: u64) -> RunId {
     run_id(namespace, job, "group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat())
+}
+
+/// In lower case, with hyphens.
+pub fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.bytes().all(|byte| b"0123456789abcdef-".contains(&byte))
+}
+
+/// A monitor's UUID is its password, so the store has only this.
+pub fn ping_id(uuid: &str) -> String {
+    digest([uuid.as_bytes()])
 }
 
 #[cfg(test)]

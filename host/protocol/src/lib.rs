@@ -17,7 +17,7 @@ mod node;
 mod policy;
 pub mod stored;
 
-pub use ids::{HostId, Tokens, child_run_id, keyed_run_id, slot_run_id};
+pub use ids::{HostId, Tokens, child_run_id, is_uuid, keyed_run_id, ping_id, slot_run_id};
 pub use job::{Backfill, Draft, Inbox, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};
 pub use node::{

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{duration, keywords};
+use wasmcron_model::{Time, duration, keywords};
 use wasmcron_schedule::{Calendar, Schedule};
 
 use crate::stored::is_default;
@@ -124,6 +124,9 @@ pub struct Policy {
     /// Makes the job a monitor: it runs elsewhere, and has this long after each slot to ping.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grace: Option<Duration>,
+    /// The [`ping_id`](crate::ping_id) of a monitor's UUID.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ping_id: Option<String>,
 }
 
 /// It is in the store, so that any host can alert, even about a job that none holds any more.
@@ -138,7 +141,22 @@ pub struct Alerting {
 
 pub type Labels = BTreeMap<String, String>;
 
+/// Stretches of a calendar. One that recurs may except every slot for ever.
+const MAX_EXCEPTED_IN_A_ROW: usize = 10_000;
+
 impl Policy {
+    /// The first slot after this instant that the calendar does not except.
+    pub fn next_to_run(&self, mut after: Time) -> Option<Time> {
+        for _ in 0..MAX_EXCEPTED_IN_A_ROW {
+            let slot = self.schedule.as_ref()?.next_after(after)?;
+            match self.except.next_window(slot) {
+                Some(window) if window.start <= slot => after = window.end - Duration::from_micros(1),
+                _ => return Some(slot),
+            }
+        }
+        None
+    }
+
     pub fn accepts(&self, host: &Labels) -> bool {
         self.labels.iter().all(|(key, value)| host.get(key) == Some(value))
     }
@@ -170,6 +188,7 @@ impl Default for Policy {
             rate: None,
             alert: Alerting::default(),
             grace: None,
+            ping_id: None,
         }
     }
 }

@@ -48,8 +48,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let begun = Instant::now();
         let (_keep, abort) = oneshot::channel();
         let (handler, grants, lease, services) = (handler.clone(), grants.clone(), lease.clone(), services.clone());
-        let attempt =
-            Attempt { handler, context: context(), limits: Limits::default(), grants, lease, abort, services };
+        let attempt = Attempt {
+            work: wasmcron_sandbox::Work::Handler(handler),
+            context: context(),
+            limits: Limits::default(),
+            grants,
+            lease,
+            abort,
+            services,
+        };
         let report = sandbox.run(attempt).await;
         times.push(begun.elapsed());
         if report.outcome != Outcome::Succeeded {

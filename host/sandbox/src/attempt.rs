@@ -9,10 +9,10 @@ use wasmcron_http::AllowList;
 use wasmcron_model::{Outcome, Time};
 
 use crate::bounds::DATABASE_NAME_BYTES;
-use crate::{Handler, Lease, Services};
+use crate::{Lease, Services, Work};
 
 pub struct Attempt {
-    pub handler: Handler,
+    pub work: Work,
     pub context: Context,
     pub limits: Limits,
     pub grants: Arc<Grants>,
@@ -77,6 +77,8 @@ pub struct Grants {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub dirs: Vec<Dir>,
+    /// If set, `dirs` must lead into one of these when an attempt starts.
+    pub dirs_within: Option<Vec<PathBuf>>,
     pub http: AllowList,
     /// Their names. The values are read as each attempt starts.
     pub secrets: Vec<String>,

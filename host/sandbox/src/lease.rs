@@ -52,6 +52,10 @@ impl Lease {
         self.0.ended.notify_waiters();
     }
 
+    pub(crate) fn deadline(&self) -> Duration {
+        Duration::from_nanos(self.0.deadline_nanos.load(SeqCst))
+    }
+
     pub fn is_held(&self) -> bool {
         self.is_held_at(uptime())
     }
@@ -70,7 +74,7 @@ impl Lease {
             if !self.is_held_at(now) {
                 return;
             }
-            let left = Duration::from_nanos(self.0.deadline_nanos.load(SeqCst)).saturating_sub(now);
+            let left = self.deadline().saturating_sub(now);
             let _ = tokio::time::timeout(left, ended).await;
         }
     }

@@ -1,4 +1,4 @@
-//! Runs one attempt in a fresh, limited WebAssembly instance.
+//! Runs one attempt: of a handler in a fresh, limited WebAssembly instance, or of another kind of [`Work`].
 //!
 //! [`Sandbox::load`] turns a `.wasm` file into a [`Handler`], once. [`Sandbox::run`] turns an [`Attempt`] into a
 //! [`Report`]. The sandbox knows nothing of stores: logs, checkpoints and state go through [`Services`].
@@ -8,6 +8,7 @@
 //! | `load` | check, compile, cache and link a handler |
 //! | `run` | grants, limits, fencing and the verdict of one attempt |
 //! | `interfaces` | the host's side of the WIT package and of `wasi:http`, a file per interface |
+//! | `native` | commands, webhooks and SQL jobs |
 //! | `secrets` | where a host finds secrets |
 //! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
 //! | `bounds` | every limit that a job file cannot change |
@@ -20,10 +21,12 @@ mod engines;
 mod interfaces;
 mod lease;
 mod load;
+mod native;
 mod os;
 mod run;
 mod secrets;
 mod services;
+mod work;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,8 +35,10 @@ pub use attempt::{Attempt, Context, Database, Dir, Grants, Limits, Report, Retry
 pub use bounds::{MAX_HANDLER_BYTES, MAX_STATE_KEYS};
 pub use lease::{Lease, uptime};
 pub use load::{Handler, LoadError, default_cache_dir};
+pub use native::{ExecPolicy, supervise_if_asked};
 pub use secrets::{SecretError, Secrets};
 pub use services::{Checkpoint, Enqueue, Level, LogLine, ServiceError, Services};
+pub use work::{Command, Line, Statements, Text, Webhook, Work};
 
 use attempt::Sequel;
 use engines::Engines;
@@ -48,6 +53,7 @@ pub struct Settings {
     pub secrets: Secrets,
     pub http: wasmcron_http::Client,
     pub sql: wasmcron_sql::Pools,
+    pub exec: ExecPolicy,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +71,7 @@ struct Shared {
     secrets: Secrets,
     http: wasmcron_http::Client,
     sql: wasmcron_sql::Pools,
+    exec: ExecPolicy,
 }
 
 impl Sandbox {
@@ -73,8 +80,11 @@ impl Sandbox {
         let engines = Engines::new(settings.concurrency).map_err(SetupError)?;
         let cache = settings.cache_dir.map(|dir| Cache::new(dir, &engines.on_demand.engine));
         let max_resources = bounds::resources(os::raise_open_file_limit());
-        let Settings { secrets, http, sql, .. } = settings;
-        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets, http, sql })))
+        let Settings { secrets, http, sql, exec, .. } = settings;
+        if exec.is_allowed {
+            os::hide_from_own_user();
+        }
+        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets, http, sql, exec })))
     }
 
     /// Compiles a handler, or takes it from the cache, and links it. This blocks, for seconds if the file is large.

@@ -43,3 +43,9 @@ pub fn trim_heap() {
         libc::malloc_trim(0);
     }
 }
+
+/// Keeps commands that run as the host's user from reading its environment and memory through `/proc`.
+pub fn hide_from_own_user() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+}

@@ -162,6 +162,26 @@ impl Schedule {
         self.0.form.offset
     }
 
+    /// As in `At 09:00, Monday to Friday (Europe/Athens)`.
+    pub fn in_words(&self) -> String {
+        let Form { expression, timezone, .. } = &self.0.form;
+        let mut text = match (&self.0.rule, timezone) {
+            (Rule::Cron(cron), Some(zone)) => format!("{} ({zone})", cron.in_words()),
+            (Rule::Cron(cron), None) => cron.in_words(),
+            (Rule::At(slot), _) => format!("once, at {slot}"),
+            (Rule::Every(_), _) => {
+                let period =
+                    duration::parse(expression.trim_start_matches("@every ")).unwrap_or_default().as_millis() as u64;
+                let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second")];
+                let (size, unit) =
+                    units.into_iter().find(|(size, _)| period.is_multiple_of(*size)).unwrap_or((1, "millisecond"));
+                crate::cron::words::every(period / size, unit)
+            }
+        };
+        text[..1].make_ascii_uppercase();
+        text
+    }
+
     pub fn starts(&self) -> Option<Time> {
         self.0.form.starts
     }

@@ -33,7 +33,7 @@ impl Error {
         Error::refused(format_args!("the statement takes {expected} parameters, and was given {given}"))
     }
 
-    pub(crate) fn after(self, context: impl fmt::Display) -> Error {
+    pub fn after(self, context: impl fmt::Display) -> Error {
         Error { message: format!("{context}: {}", self.message), ..self }
     }
 }

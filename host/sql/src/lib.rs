@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `session` | what one attempt may do |
 //! | `statement` | which statements would break a transaction, or be lost outside of one |
+//! | `script` | cuts a job file's SQL into statements, and binds parameters by name |
 //! | `transaction` | keeps a transaction whole, and alive for as long as the host is |
 //! | `steps` | the markers of exactly-once steps |
 //! | `leftovers` | ends the statements that earlier attempts left running |
@@ -23,6 +24,7 @@ mod leftovers;
 mod loan;
 mod pool;
 mod reply;
+pub mod script;
 mod session;
 mod statement;
 mod steps;

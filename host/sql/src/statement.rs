@@ -66,7 +66,7 @@ fn first_words(mut rest: &str, dialect: Dialect) -> [String; 3] {
     })
 }
 
-fn after_comment(text: &str, nests: bool) -> &str {
+pub fn after_comment(text: &str, nests: bool) -> &str {
     let (mut depth, mut at) = (1, 0);
     while depth > 0 {
         match text.as_bytes()[at..] {

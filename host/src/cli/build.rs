@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde_json::json;
 use wasmcron_toolchain::{Built, Error, Project, Sources};
 
-use super::{Failure, Globals, output, text};
+use super::{Failure, Globals, output};
 use crate::control::words::span;
 
 #[derive(clap::Args)]
@@ -73,7 +73,7 @@ fn build(globals: &Globals, project: &Project, out: &Path) -> Result<(), Failure
         }));
     }
     let also = job_file.map(|file| format!(" and {file}")).unwrap_or_default();
-    let files = format!("{handler} ({}){also}", text::bytes(bytes));
+    let files = format!("{handler} ({}){also}", crate::control::words::bytes(bytes));
     output::line(if changed {
         format!("built {files} in {}", span(started.elapsed()))
     } else {

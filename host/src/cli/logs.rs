@@ -6,9 +6,9 @@ use std::time::Duration;
 use wasmcron_model::{Attempt, RunId};
 
 use super::output::{self, Reader};
-use super::text::{bytes, stamp};
+use super::text::stamp;
 use super::{Failure, Globals, printable};
-use crate::control::words::span;
+use crate::control::words::{bytes, span};
 use crate::control::{Control, LogEvent, Subject};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(150);

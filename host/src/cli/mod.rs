@@ -1,12 +1,13 @@
 //! The command line: a module per command, each of which only parses and prints.
 
-mod access;
-mod alerting;
+mod actions;
 mod backfill;
 mod build;
 mod cancel;
 mod check;
+mod deploy;
 mod hosts;
+mod import;
 mod jobs;
 mod logs;
 mod new;
@@ -20,8 +21,11 @@ mod trigger;
 mod why;
 
 // What the commands share.
+mod access;
+mod alerting;
 mod failure;
 mod output;
+mod permits;
 mod serving;
 mod table;
 mod text;
@@ -87,7 +91,10 @@ impl Globals {
         let options = self.store_options(false)?;
         block_on(async {
             let store = wasmcron_store::open(&options).await?;
-            command(Control::new(store, options.namespace)).await
+            let user = ["SUDO_USER", "USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
+            let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+            command(Control::new(store, options.namespace).acting_for(&format!("cli {user}@{}", run::machine_name())))
+                .await
         })
     }
 }
@@ -95,7 +102,7 @@ impl Globals {
 #[derive(Subcommand)]
 enum Command {
     /// Be a host for the jobs in a directory
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Validate a jobs directory, with no store
     Check(check::Args),
     /// List the coming slots of a schedule
@@ -128,6 +135,16 @@ enum Command {
     Retry(retry::Args),
     /// Run past slots that never ran
     Backfill(backfill::Args),
+    /// List what operators did, newest first
+    Actions(actions::Args),
+    /// Write job files from a crontab, or from Kubernetes CronJobs
+    Import(import::Args),
+    /// Send jobs through the store to the hosts that run with --deployed
+    Deploy(deploy::Args),
+    /// Return a deployed job to the release before
+    Rollback(deploy::Job),
+    /// Remove a deployed job from every host
+    Undeploy(deploy::Job),
 }
 
 pub fn main() -> ExitCode {
@@ -143,7 +160,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
     match command {
-        Command::Run(args) => run::run(globals, args),
+        Command::Run(args) => run::run(globals, *args),
         Command::Check(args) => check::run(globals, args),
         Command::Next(args) => next::run(globals, args),
         Command::New(args) => new::run(globals, args),
@@ -160,6 +177,11 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Cancel(args) => globals.operate(|control| cancel::run(globals, control, args)),
         Command::Retry(args) => globals.operate(|control| retry::run(globals, control, args)),
         Command::Backfill(args) => globals.operate(|control| backfill::run(globals, control, args)),
+        Command::Actions(args) => globals.operate(|control| actions::run(globals, control, args)),
+        Command::Import(args) => import::run(globals, args),
+        Command::Deploy(args) => deploy::run(globals, args),
+        Command::Rollback(args) => globals.operate(|control| deploy::rollback(globals, control, args)),
+        Command::Undeploy(args) => globals.operate(|control| deploy::undeploy(globals, control, args)),
     }
 }
 

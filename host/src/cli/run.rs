@@ -10,6 +10,7 @@ use wasmcron_model::duration;
 
 use super::access::Access;
 use super::alerting::Alerting;
+use super::permits::{Deployed, Exec};
 use super::serving::Serving;
 use super::{Failure, Globals};
 use crate::coordinator::{self, Settings, StartError};
@@ -29,9 +30,8 @@ Examples:
 SIGTERM or Ctrl-C lets running attempts finish for up to --grace, then hands them over.
 A second one skips the wait.")]
 pub struct Args {
-    /// The jobs directory
-    #[arg(default_value = "./jobs")]
-    dir: PathBuf,
+    /// The jobs directory [default: ./jobs, which with --deployed need not exist]
+    dir: Option<PathBuf>,
 
     /// This host's name in history and logs [default: the machine's name]
     #[arg(long, env = "WASMCRON_NAME", value_parser = name)]
@@ -71,6 +71,12 @@ pub struct Args {
     log_level: LevelFilter,
 
     #[command(flatten)]
+    exec: Exec,
+
+    #[command(flatten)]
+    deployed: Deployed,
+
+    #[command(flatten)]
     serving: Serving,
 
     #[command(flatten)]
@@ -88,12 +94,21 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         return Err(Failure::Usage(format!("a host takes at most {MAX_LABELS} labels")));
     }
     let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
+    let (exec, takes_deployed, mut warnings) = (args.exec.policy(), args.deployed.deployed, Vec::new());
+    let public_url = args.serving.public_urls.first().map(ToString::to_string);
+    let listener = args.serving.listener(&mut warnings)?;
+    if exec.is_allowed && takes_deployed && listener.as_ref().is_some_and(|listener| listener.access.token.is_none()) {
+        warnings.push("any user of this machine can deploy a command through the API; set --token".to_owned());
+    }
     let settings = Settings {
         mailer: args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?,
         heartbeat: args.alerting.heartbeat(args.lease)?,
-        public_url: args.serving.public_urls.first().map(ToString::to_string),
-        listener: args.serving.listener()?,
-        dir: args.dir,
+        public_url,
+        listener,
+        warnings,
+        dir: args.dir.or_else(|| Some(PathBuf::from("./jobs")).filter(|dir| !takes_deployed || dir.exists())),
+        takes_deployed,
+        permits: args.deployed.permits(exec.clone()),
         name: args.name.unwrap_or_else(machine_name),
         labels: args.labels.into_iter().collect(),
         lease: args.lease,
@@ -101,6 +116,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         sandbox: wasmcron_sandbox::Settings {
             cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
             concurrency: args.concurrency,
+            exec,
             sql: wasmcron_sql::Pools::new(args.lease),
             ..args.access.settings()?
         },
@@ -113,7 +129,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     })
 }
 
-fn machine_name() -> String {
+pub fn machine_name() -> String {
     name(&rustix::system::uname().nodename().to_string_lossy()).unwrap_or_else(|_| "host".to_owned())
 }
 

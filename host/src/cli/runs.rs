@@ -1,11 +1,11 @@
 //! `wasmcron runs`: history, newest first.
 
-use wasmcron_model::{Origin, Outcome, Run, Status};
+use wasmcron_model::{Origin, Run, Status};
 
 use super::text::or_dash;
 use super::{Failure, Globals, output, table};
 use crate::control::Control;
-use crate::control::words::{count, progress, second, shard, span};
+use crate::control::words::{note, second, span};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -51,25 +51,4 @@ fn row(run: &Run) -> [String; 7] {
         or_dash(last.and_then(|attempt| Some(span(attempt.ended?.since(attempt.started))))),
         table::clip(&note(run), 72),
     ]
-}
-
-/// What sets a run apart from a scheduled one that went well at once.
-fn note(run: &Run) -> String {
-    let last = run.attempts.last();
-    let trouble = last.and_then(|attempt| match attempt.outcome {
-        Outcome::Running | Outcome::Succeeded | Outcome::Cancelled => None,
-        Outcome::Failed => attempt.error.clone(),
-        outcome => Some(outcome.to_string()),
-    });
-    let parts = [
-        (!matches!(run.origin, Origin::Schedule | Origin::Upstream)).then(|| run.origin.to_string()),
-        run.reason.map(|reason| reason.to_string()),
-        (run.count > 1).then(|| count(run.count, "slot")),
-        (run.shard > 0 || last.is_some_and(|attempt| attempt.shards > 1)).then(|| shard(run)),
-        last.filter(|attempt| attempt.step > 0).map(|attempt| format!("step {}", attempt.step + 1)),
-        last.filter(|attempt| attempt.number > attempt.step + 1).map(|attempt| format!("attempt {}", attempt.number)),
-        last.and_then(|attempt| attempt.progress).map(progress),
-        trouble,
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

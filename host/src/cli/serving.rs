@@ -3,7 +3,6 @@
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 
-use tracing::warn;
 use url::Url;
 
 use super::Failure;
@@ -34,13 +33,17 @@ pub struct Serving {
     #[arg(long, env = "WASMCRON_READ_TOKEN_FILE", value_name = "FILE", conflicts_with = "read_token")]
     read_token_file: Option<PathBuf>,
 
+    /// Lets monitors ping at /ping/KEY/JOB without a token
+    #[arg(long, env = "WASMCRON_PING_KEY", value_name = "KEY", hide_env_values = true)]
+    ping_key: Option<String>,
+
     /// The address at which people reach this host by name or through a proxy; alerts link to the first
     #[arg(long = "public-url", env = "WASMCRON_PUBLIC_URL", value_name = "URL", value_delimiter = ',', value_parser = public_url)]
     pub public_urls: Vec<Url>,
 }
 
 impl Serving {
-    pub fn listener(self) -> Result<Option<Listener>, Failure> {
+    pub fn listener(self, warnings: &mut Vec<String>) -> Result<Option<Listener>, Failure> {
         let text = self.listen.as_deref().unwrap_or(DEFAULT_ADDRESS).trim();
         if text.eq_ignore_ascii_case("off") {
             return Ok(None);
@@ -53,6 +56,7 @@ impl Serving {
         let access = Access {
             token: token("--token", self.token, self.token_file)?,
             read_token: token("--read-token", self.read_token, self.read_token_file)?,
+            ping_key: token("--ping-key", self.ping_key, None)?,
             public_urls: self.public_urls,
             is_loopback: address.ip().to_canonical().is_loopback(),
         };
@@ -70,7 +74,9 @@ impl Serving {
         match TcpListener::bind(address) {
             Ok(socket) => Ok(Some(Listener { socket, access })),
             Err(error) if self.listen.is_none() => {
-                warn!(%error, "cannot listen on {address}, so this host serves no dashboard; pick an address with --listen");
+                warnings.push(format!(
+                    "cannot listen on {address} ({error}), so this host serves no dashboard; pick another with --listen"
+                ));
                 Ok(None)
             }
             Err(error) => {

@@ -25,13 +25,6 @@ pub fn stamp(time: Time) -> String {
     format!("{:.3}", jiff::Timestamp::from(time))
 }
 
-pub fn bytes(bytes: u64) -> String {
-    match [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes >> shift > 0) {
-        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
-        None => format!("{bytes} B"),
-    }
-}
-
 /// Enough of it to tell two apart.
 pub fn revision(revision: &str) -> String {
     revision.chars().take(8).collect()

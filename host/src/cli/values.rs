@@ -34,7 +34,8 @@ impl Input {
     pub fn read(self) -> Result<Option<String>, Failure> {
         let Some(path) = self.input_file else { return Ok(self.input) };
         let refuse = |cause: String| Failure::Usage(format!("{}: {cause}", path.display()));
-        let bytes = read_bounded(&path).map_err(|error| refuse(format!("cannot read this file: {error}")))?;
+        let bytes =
+            read_bounded(&path, MAX_INPUT_BYTES).map_err(|error| refuse(format!("cannot read this file: {error}")))?;
         if bytes.len() > MAX_INPUT_BYTES {
             let limit = MAX_INPUT_BYTES >> 10;
             return Err(refuse(format!("the input is longer than {limit} KiB; pass a reference to the data")));
@@ -45,10 +46,11 @@ impl Input {
     }
 }
 
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+/// One byte more than `limit`, if there is one. A dash is standard input.
+pub fn read_bounded(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
-    source.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

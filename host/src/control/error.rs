@@ -17,6 +17,10 @@ pub enum Error {
     NoSuchRun(String),
     #[error("job {job:?} has no run with the key {key:?}, or it has been pruned")]
     NoSuchKey { job: String, key: String },
+    #[error("no job {0:?} is deployed; a job in a host's directory is changed there")]
+    NotDeployed(String),
+    #[error("a deployed file does not match its hash in the store; deploy it again")]
+    Damaged,
     #[error("run {run} has ended already, as {status}")]
     Ended { run: RunId, status: Status },
     #[error("{0}")]
@@ -37,13 +41,15 @@ impl Error {
     /// Whether the request was wrong, rather than the store or the fleet.
     pub fn is_bad_request(&self) -> bool {
         match self {
-            Error::Contended(_) | Error::Unconfirmed(_) | Error::Store(_) | Error::Unreadable(_) => false,
+            Error::Contended(_) | Error::Unconfirmed(_) | Error::Store(_) | Error::Unreadable(_) | Error::Damaged => {
+                false
+            }
             Error::Refused(refusal) => *refusal != Refusal::QueueFull,
             _ => true,
         }
     }
 
-    pub(super) fn may_pass(&self) -> bool {
+    pub fn may_pass(&self) -> bool {
         matches!(self, Error::Store(StoreError::Unavailable(_)))
     }
 }

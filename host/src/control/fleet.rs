@@ -42,7 +42,7 @@ impl HostState {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct HostView {
     pub name: String,
     /// Differs after each restart.
@@ -55,8 +55,11 @@ pub struct HostView {
     pub jobs: Option<usize>,
     pub errors: Vec<String>,
     pub labels: BTreeMap<String, String>,
+    /// It takes the jobs that are deployed through the store.
+    pub deployed: bool,
     pub release: String,
     #[serde(with = "duration")]
+    #[schemars(with = "String")]
     pub lease: Duration,
     pub joined: Option<Time>,
     pub renewed: Option<Time>,
@@ -106,6 +109,7 @@ impl Control {
                 jobs: catalog.as_ref().map(|catalog| catalog.jobs.len()),
                 errors: catalog.iter().flat_map(|catalog| &catalog.errors).map(|error| error.message.clone()).collect(),
                 labels: lease.labels,
+                deployed: lease.deployed,
                 release: lease.release,
                 lease: id.lease(),
                 joined: lease.joined,

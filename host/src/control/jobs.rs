@@ -3,18 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use wasmcron_model::{Kind, Record, Time, keywords};
-use wasmcron_protocol::Labels;
-use wasmcron_protocol::stored::{JobRecord, Latest, decode};
+use wasmcron_model::{Kind, Record, Status, Time, keywords};
+use wasmcron_protocol::stored::{DEPLOYED, JobRecord, Latest, decode};
+use wasmcron_protocol::{Labels, Policy};
 
 use super::fleet::Fleet;
-use super::runs::TICK;
 use super::{Control, Error, Result};
 
 /// No store keeps a longer key.
 const MAX_KEY_BYTES: usize = 512;
-/// Stretches of a calendar. One that recurs may except every slot for ever.
-const MAX_EXCEPTED_IN_A_ROW: usize = 10_000;
 
 keywords! {
     /// The first of these that applies.
@@ -34,21 +31,34 @@ keywords! {
     }
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct JobView {
     /// `None` for a file too broken to tell which jobs it means.
     pub name: Option<String>,
     pub state: JobState,
     pub schedule: Option<String>,
     pub timezone: Option<String>,
+    /// When it runs, in words.
+    pub description: Option<String>,
     pub after: Vec<String>,
+    /// The jobs that run after it.
+    pub dependents: Vec<String>,
     pub next: Option<Time>,
     pub paused: bool,
     pub running: u64,
     /// Rows in line, some of which may stand for many slots.
     pub waiting: u64,
     pub latest: Option<Latest>,
+    /// How the last few runs ended, oldest first.
+    pub recent: Vec<Status>,
+    pub last_success: Option<Time>,
     pub revision: Option<String>,
+    /// It came through the store.
+    pub deployed: bool,
+    /// It runs elsewhere, and pings.
+    pub monitor: bool,
+    #[serde(skip)]
+    pub ping_id: Option<String>,
     /// `None` for a broadcast.
     pub shards: Option<u32>,
     pub labels: Labels,
@@ -59,13 +69,13 @@ pub struct JobView {
 }
 
 /// A host that holds another revision than the current one.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Standby {
     pub host: String,
     pub revision: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct JobError {
     pub message: String,
     pub hosts: Vec<String>,
@@ -83,10 +93,10 @@ impl JobView {
             }
         }
         let schedule = job.policy().schedule.as_ref();
-        let next = next_to_run(&job, job.cursor.max(fleet.now - job.delay()));
+        let next = job.policy().next_to_run(job.cursor.max(fleet.now - job.delay()));
         let seated = |at_work: bool| u64::from(job.run.as_ref().is_some_and(|run| run.holder.is_some() == at_work));
         let (running, waiting) = (
-            seated(true) + u64::from(job.detached),
+            seated(true) + u64::from(job.detached) + job.started.len() as u64,
             job.queue.letters.saturating_add(job.admitted.letters).saturating_add(seated(false)),
         );
         let state = match () {
@@ -101,7 +111,13 @@ impl JobView {
             state,
             schedule: schedule.map(|schedule| schedule.expression().to_owned()),
             timezone: schedule.map(|schedule| schedule.timezone().to_owned()),
+            description: Some(description(job.policy())),
             after: job.policy().after.clone(),
+            recent: job.recent().collect(),
+            last_success: job.last_success,
+            deployed: job.definition.revision.starts_with(DEPLOYED),
+            monitor: job.policy().grace.is_some(),
+            ping_id: job.policy().ping_id.clone(),
             shards: job.policy().shards.count(),
             labels: job.policy().labels.clone(),
             next,
@@ -109,6 +125,7 @@ impl JobView {
             running,
             waiting,
             latest: job.latest,
+            dependents: job.dependents,
             revision: Some(job.definition.revision),
             hosts,
             standby,
@@ -117,21 +134,22 @@ impl JobView {
         }
     }
 
+    pub fn is_failing(&self) -> bool {
+        self.latest.as_ref().is_some_and(|latest| latest.status == Status::Failed)
+    }
+
     fn broken(name: Option<String>, errors: Vec<JobError>) -> JobView {
         JobView { name, errors, ..JobView::default() }
     }
 }
 
-/// The first slot after this instant that the calendar does not except.
-pub(super) fn next_to_run(job: &JobRecord, mut after: Time) -> Option<Time> {
-    for _ in 0..MAX_EXCEPTED_IN_A_ROW {
-        let slot = job.policy().schedule.as_ref()?.next_after(after)?;
-        match job.policy().except.next_window(slot) {
-            Some(window) if window.start <= slot => after = window.end - TICK,
-            _ => return Some(slot),
-        }
+pub fn description(policy: &Policy) -> String {
+    match &policy.schedule {
+        Some(schedule) => schedule.in_words(),
+        None if !policy.after.is_empty() => format!("After {}", policy.after.join(", ")),
+        None if policy.grace.is_some() => "Whenever it pings".to_owned(),
+        None => "When triggered".to_owned(),
     }
-    None
 }
 
 /// The live hosts' load errors, by the job that each concerns.
@@ -171,6 +189,16 @@ impl Control {
             view.or_insert_with_key(|name| JobView::broken(name.clone(), Vec::new())).errors.extend(errors);
         }
         Ok(views.into_values().collect())
+    }
+
+    pub async fn job_view(&self, name: &str) -> Result<JobView> {
+        let fleet = self.fleet().await?;
+        let errors = load_errors(&fleet).remove(&Some(name)).unwrap_or_default();
+        match self.find_job(name).await? {
+            Some(record) => Ok(JobView { errors, ..JobView::new(decode(&record)?, &fleet) }),
+            None if errors.is_empty() => Err(self.missing_job(name).await?),
+            None => Ok(JobView::broken(Some(name.to_owned()), errors)),
+        }
     }
 
     pub(super) async fn job(&self, name: &str) -> Result<JobRecord> {

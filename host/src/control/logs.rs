@@ -12,7 +12,7 @@ const STARTED: [Status; 5] = [Status::Running, Status::Waiting, Status::Succeede
 /// History is ordered by slot and not by start, so a search for recent attempts goes on past this many older ones.
 const LOOK_PAST: usize = 31;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum LogEvent {
     Start { run: RunId, attempt: u32, at: Time, job: String, slot: Time, shard: u32, shards: u32, host: String },
@@ -20,7 +20,7 @@ pub enum LogEvent {
     End(AttemptEnd),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct AttemptEnd {
     pub run: RunId,
     pub attempt: u32,

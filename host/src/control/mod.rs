@@ -3,11 +3,17 @@
 //! | module | job |
 //! |---|---|
 //! | `fleet`, `jobs`, `runs`, `logs` | look |
+//! | `feed` | watch runs change |
 //! | `why` | explain a slot |
 //! | `orders` | change something, exactly once |
+//! | `deployments` | ship jobs through the store |
+//! | `actions` | who ordered what, and when |
 //! | `words` | amounts and instants as people say them |
 
+mod actions;
+mod deployments;
 mod error;
+mod feed;
 mod fleet;
 mod jobs;
 mod logs;
@@ -20,14 +26,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot};
+use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot, Time};
 use wasmcron_store::Store;
 
+pub use deployments::{Deployed, Deployment, MAX_JOB_FILE_BYTES, Shipment};
 pub use error::{Error, Result};
+pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};
-pub use jobs::{JobState, JobView};
+pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
-pub use orders::{Known, MAX_INPUT_BYTES, Trigger, When};
+pub use orders::{Backfilled, Known, MAX_INPUT_BYTES, Paused, Trigger, Triggered, When};
+pub use why::Explanation;
 
 /// How many records or rows one request reads.
 const PAGE: u32 = 1_000;
@@ -38,12 +47,28 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Control {
     store: Arc<dyn Store>,
     namespace: String,
+    /// Who gives the orders.
+    origin: Arc<str>,
 }
 
 impl Control {
     /// `namespace` is the one that `store` was opened with.
     pub fn new(store: Arc<dyn Store>, namespace: String) -> Control {
-        Control { store, namespace }
+        Control { store, namespace, origin: "".into() }
+    }
+
+    /// Orders are recorded as coming from `origin`.
+    pub fn acting_for(&self, origin: &str) -> Control {
+        Control { origin: origin.into(), ..self.clone() }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// On the store's clock.
+    pub async fn now(&self) -> Result<Time> {
+        Ok(self.snapshot().await?.now)
     }
 
     /// The store's clock, leases and holders.

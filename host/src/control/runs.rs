@@ -40,10 +40,32 @@ impl Rows<'_> {
 impl Control {
     /// Newest first.
     pub async fn runs(&self, job: Option<&str>, status: Option<Status>, limit: usize) -> Result<Vec<Run>> {
+        self.runs_before(job, status, None, limit).await
+    }
+
+    /// `before` is the slot and the id of the last row of the page before.
+    pub async fn runs_before(
+        &self,
+        job: Option<&str>,
+        status: Option<Status>,
+        before: Option<(Time, RunId)>,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
         if let Some(job) = job {
             self.job_record(job).await?;
         }
-        let mut rows = self.rows(job, status, None);
+        self.page_of_runs(job, status, before, limit).await
+    }
+
+    pub(super) async fn page_of_runs(
+        &self,
+        job: Option<&str>,
+        status: Option<Status>,
+        before: Option<(Time, RunId)>,
+        limit: usize,
+    ) -> Result<Vec<Run>> {
+        let query = HistoryQuery { job: job.map(str::to_owned), status, before, limit: limit.clamp(1, 128) as u32 };
+        let mut rows = Rows::new(self, query);
         let mut runs = Vec::new();
         while runs.len() < limit
             && let Some(run) = rows.next().await?

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::{Progress, Run, Time, duration};
+use wasmcron_model::{Origin, Outcome, Progress, Run, Time, duration};
 
 /// Without the fraction of a second.
 pub fn second(time: Time) -> Time {
@@ -26,6 +26,13 @@ pub fn count(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+pub fn bytes(bytes: u64) -> String {
+    match [(30, "GiB"), (20, "MiB"), (10, "KiB")].into_iter().find(|(shift, _)| bytes >> shift > 0) {
+        Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),
+        None => format!("{bytes} B"),
+    }
+}
+
 /// `120/500 done, 3 failed`.
 pub fn progress(Progress { done, failed, total }: Progress) -> String {
     let total = total.map(|total| format!("/{total}")).unwrap_or_default();
@@ -43,6 +50,27 @@ pub fn shard(run: &Run) -> String {
         Some(parameter) if parameter.len() <= 20 => format!("shard {}: {parameter}", run.shard),
         _ => format!("shard {}", run.shard),
     }
+}
+
+/// What sets a run apart from a scheduled one that went well at once.
+pub fn note(run: &Run) -> String {
+    let last = run.attempts.last();
+    let trouble = last.and_then(|attempt| match attempt.outcome {
+        Outcome::Running | Outcome::Succeeded | Outcome::Cancelled => None,
+        Outcome::Failed => attempt.error.clone(),
+        outcome => Some(outcome.to_string()),
+    });
+    let parts = [
+        (!matches!(run.origin, Origin::Schedule | Origin::Upstream)).then(|| run.origin.to_string()),
+        run.reason.map(|reason| reason.to_string()),
+        (run.count > 1).then(|| count(run.count, "slot")),
+        (run.shard > 0 || last.is_some_and(|attempt| attempt.shards > 1)).then(|| shard(run)),
+        last.filter(|attempt| attempt.step > 0).map(|attempt| format!("step {}", attempt.step + 1)),
+        last.filter(|attempt| attempt.number > attempt.step + 1).map(|attempt| format!("attempt {}", attempt.number)),
+        last.and_then(|attempt| attempt.progress).map(progress),
+        trouble,
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 #[cfg(test)]

@@ -87,7 +87,7 @@ async fn attempt(
     if !lease.is_held() {
         return Ending::UNSTARTED;
     }
-    journal::started(start);
+    journal::started(start, services.now());
     let context = Context {
         job: start.job.clone(),
         run: start.run.0.clone(),
@@ -101,10 +101,10 @@ async fn attempt(
         revision: start.revision.clone(),
         input,
     };
-    let (handler, limits, grants) = (job.handler.clone(), job.limits.clone(), job.grants.clone());
+    let (work, limits, grants) = (job.work.clone(), job.limits.clone(), job.grants.clone());
     tokio::select! {
         biased;
-        report = sandbox.run(Attempt { handler, context, limits, grants, lease, abort, services: services.clone() }) => {
+        report = sandbox.run(Attempt { work, context, limits, grants, lease, abort, services: services.clone() }) => {
             ending(report, services)
         }
         never = services.keep_publishing() => match never {},

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tracing::{info, warn};
-use wasmcron_model::duration;
+use wasmcron_model::{duration, keywords};
 use wasmcron_store::StoreError;
 
 /// A request that failed is normally tried again well within this time. If not, it is no longer needed.
 const FORGET_FAILURE_AFTER: Duration = Duration::from_secs(7);
 
-/// Kinds of request that can fail on their own: a store may answer reads and refuse writes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lane {
-    Poll,
-    Read,
-    Write,
-    Lease,
+keywords! {
+    /// Kinds of request that can fail on their own: a store may answer reads and refuse writes.
+    pub enum Lane {
+        Poll = "poll",
+        Read = "read",
+        Write = "write",
+        Lease = "lease",
+    }
 }
 
 #[derive(Default)]

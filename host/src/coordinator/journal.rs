@@ -1,17 +1,21 @@
-//! What a host says in its own log.
+//! What a host says in its own log, and counts in its metrics.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tracing::{error, info, warn};
-use wasmcron_catalog::{Problem, Update};
-use wasmcron_model::{Outcome, duration};
+use wasmcron_catalog::Update;
+use wasmcron_model::{Origin, Outcome, Time, duration};
 use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{Loss, Notice, Policy, Start};
+
+use crate::metrics::METRICS;
 
 /// A larger update is summed up in one line.
 const MAX_LISTED_JOBS: usize = 50;
 
-pub fn reloaded(update: &Update, problems_before: &[Problem]) {
+pub fn reloaded(update: &Update, known: &HashSet<String>) {
+    update.removed.iter().for_each(|job| METRICS.forget(job));
     if update.changed.len() + update.removed.len() > MAX_LISTED_JOBS {
         info!(loaded = update.changed.len(), removed = update.removed.len(), "jobs changed");
     } else {
@@ -27,13 +31,15 @@ pub fn reloaded(update: &Update, problems_before: &[Problem]) {
             info!(job, "job removed");
         }
     }
-    let known: std::collections::HashSet<String> = problems_before.iter().map(ToString::to_string).collect();
     for problem in update.problems.iter().map(ToString::to_string).filter(|problem| !known.contains(problem)) {
         error!("{problem}");
     }
 }
 
-pub fn started(start: &Start) {
+pub fn started(start: &Start, now: Time) {
+    if start.origin == Origin::Schedule && start.number == 1 {
+        METRICS.started(now.since(start.slot));
+    }
     let shard = (start.shards > 1).then_some(start.shard);
     info!(job = start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
 }
@@ -41,6 +47,7 @@ pub fn started(start: &Start) {
 pub fn ended(start: &Start, ending: &Ending, took: Duration) {
     let Some(outcome) = ending.outcome else { return };
     let Start { job, run, number: attempt, .. } = start;
+    METRICS.ended(job, outcome, took, ending.fuel);
     match outcome {
         Outcome::Succeeded if ending.more => info!(job, %run, attempt, took = %duration::format(took), "more to do"),
         Outcome::Succeeded | Outcome::HandedOver | Outcome::Replaced | Outcome::Cancelled => {
@@ -56,12 +63,14 @@ pub fn lease_lost(loss: Loss, aborted: usize) {
         Loss::Revoked => "another host revoked it",
         Loss::Forgotten => "the store lost writes that it had acknowledged, and came back empty or rolled back",
     };
+    METRICS.lost_lease();
     warn!(aborted, "lease lost: {cause}");
 }
 
 pub fn notice(notice: Notice) {
     match notice {
         Notice::Skipped { job, slots, reason } => {
+            METRICS.skipped(&job, reason, slots.count);
             info!(job, slot = %slots.first, count = slots.count, %reason, "skipped")
         }
         Notice::Revised { job, revision } => info!(job, %revision, "this host's revision is now the current one"),
@@ -70,6 +79,7 @@ pub fn notice(notice: Notice) {
         }
         Notice::Revoked { host } => warn!(host = host.name(), "revoked the lease of a host that stopped renewing it"),
         Notice::Orphaned { job, run, host } => {
+            METRICS.took_over();
             warn!(job, %run, host = host.name(), "closed the attempt of a lost host")
         }
         Notice::LostWrites => {

@@ -5,11 +5,13 @@
 //! [`lease`] with a connection of its own, and a runtime for handlers.
 
 mod attempt;
+mod deployed;
 mod health;
 mod journal;
 mod lease;
 mod requests;
 mod services;
+mod shelf;
 mod startup;
 mod vitals;
 
@@ -19,7 +21,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tracing::{info, warn};
-use wasmcron_catalog::{Job, Problem, Update};
+use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
 use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, Start};
@@ -30,6 +32,7 @@ use attempt::Runner;
 use health::{Health, Lane};
 use lease::{LeaseThread, Order};
 use requests::Requests;
+use shelf::{Shelf, Source};
 pub use startup::{Settings, StartError, run};
 use vitals::Signs;
 pub use vitals::Vitals;
@@ -46,7 +49,7 @@ const MAX_SHARED_ERRORS: usize = 1_000;
 /// Everything that reaches the loop, from any thread.
 enum Message {
     Event(Event),
-    Catalog(Update),
+    Catalog(Source, Update),
     /// The handler waits for the answer.
     Save(AttemptId, wasmcron_model::Item, oneshot::Sender<bool>),
     StoreAnswered(Lane, Result<(), StoreError>),
@@ -80,8 +83,7 @@ struct Coordinator {
     lease_thread: LeaseThread,
     health: Health,
     lease: Option<(HostId, Lease)>,
-    jobs: HashMap<String, Arc<Job>>,
-    problems: Vec<Problem>,
+    shelf: Shelf,
     /// `None` once the attempt has been told to abort.
     running: HashMap<AttemptId, Option<oneshot::Sender<Outcome>>>,
     savers: HashMap<u64, oneshot::Sender<bool>>,
@@ -131,7 +133,7 @@ impl Coordinator {
                 }
                 Some(event)
             }
-            Message::Catalog(update) => Some(self.reload(update)),
+            Message::Catalog(source, update) => Some(self.reload(source, update)),
             Message::Save(attempt, item, answer) => {
                 self.last_ticket += 1;
                 self.savers.insert(self.last_ticket, answer);
@@ -160,17 +162,14 @@ impl Coordinator {
         }
     }
 
-    fn reload(&mut self, update: Update) -> Event {
-        journal::reloaded(&update, &self.problems);
+    fn reload(&mut self, source: Source, update: Update) -> Event {
+        let known = self.shelf.problems().map(ToString::to_string).collect();
+        let update = self.shelf.update(source, update);
+        journal::reloaded(&update, &known);
         let Update { changed, removed, problems } = update;
-        for name in &removed {
-            self.jobs.remove(name);
-        }
         let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();
-        self.jobs.extend(changed.into_iter().map(|job| (job.name.clone(), job)));
         let share = |problem: &Problem| LoadError { jobs: problem.jobs.clone(), message: problem.to_string() };
         let errors = problems.iter().take(MAX_SHARED_ERRORS).map(share).collect();
-        self.problems = problems;
         Event::Catalog { changed: definitions, removed, errors }
     }
 
@@ -211,7 +210,7 @@ impl Coordinator {
 
     fn start(&mut self, start: Start) {
         // A reload or a lost lease may have come in the same batch of messages as the grant.
-        let job = self.jobs.get(&start.job).filter(|job| job.definition.revision == start.revision);
+        let job = self.shelf.get(&start.job).filter(|job| job.definition.revision == start.revision);
         let lease = self.lease.as_ref().filter(|(host, _)| *host == start.host);
         let attempt = start.attempt;
         let abort = match (job, lease) {

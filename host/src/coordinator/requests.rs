@@ -6,9 +6,11 @@ use tokio::sync::mpsc;
 use tracing::debug;
 use wasmcron_model::Retention;
 use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed};
+use wasmcron_sandbox::uptime;
 use wasmcron_store::{Store, StoreError};
 
 use super::{Lane, Mailbox, Message};
+use crate::metrics::METRICS;
 
 const PRUNE_BATCH: usize = 256;
 /// Past this backlog a job goes unpruned until it next asks.
@@ -30,7 +32,9 @@ impl Requests {
     pub fn ask(&self, id: RequestId, request: Request) {
         let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
         tokio::spawn(async move {
+            let began = uptime();
             let (lane, reply) = perform(&*store, request).await;
+            METRICS.store_answered(lane.as_str(), uptime() - began, reply.is_ok());
             mailbox.send(Message::StoreAnswered(lane, reply.as_ref().map(drop).map_err(Clone::clone)));
             mailbox.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
         });

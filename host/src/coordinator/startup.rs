@@ -10,20 +10,23 @@ use tokio::runtime::{Builder, Handle};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
-use wasmcron_catalog::Problem;
+use wasmcron_catalog::{Permits, Problem};
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{Keeper, Node, NodeSettings};
 use wasmcron_sandbox::{Sandbox, SetupError, uptime};
 use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, Lane};
-use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Vitals};
+use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{Channels, Courier, Mailer};
 use crate::web::{self, Listener};
 
 pub struct Settings {
-    pub dir: PathBuf,
+    /// `None` for a host that has only deployed jobs.
+    pub dir: Option<PathBuf>,
+    pub takes_deployed: bool,
+    pub permits: Permits,
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub lease: Duration,
@@ -31,6 +34,8 @@ pub struct Settings {
     pub sandbox: wasmcron_sandbox::Settings,
     pub store: wasmcron_store::Options,
     pub listener: Option<Listener>,
+    /// About the flags. They are logged once it is clear that the host starts.
+    pub warnings: Vec<String>,
     pub mailer: Option<Mailer>,
     pub heartbeat: Option<Heartbeat>,
     /// Where people reach the dashboard, for links in alerts.
@@ -60,8 +65,8 @@ pub fn run(settings: Settings) -> Result<(), StartError> {
 }
 
 async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, name, labels, lease, grace, sandbox, store: options, listener, mailer, heartbeat, public_url } =
-        settings;
+    let Settings { dir, takes_deployed, permits, name, labels, lease, grace, sandbox, store: options, .. } = settings;
+    let Settings { listener, warnings, mailer, heartbeat, public_url, .. } = settings;
     let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
     let (sender, inbox) = mpsc::unbounded_channel();
@@ -74,11 +79,19 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
     let channels = Channels { mailer, http: sandbox.http.clone(), secrets: sandbox.secrets.clone(), public_url };
     let sandbox = Sandbox::new(sandbox)?;
     let updates = mailbox.clone();
-    let _watcher =
-        wasmcron_catalog::watch(&dir, sandbox.clone(), move |update| updates.send(Message::Catalog(update)))?;
+    let on_update = move |update| updates.send(Message::Catalog(Source::Directory, update));
+    let _watcher = match &dir {
+        Some(dir) => Some(wasmcron_catalog::watch(dir, sandbox.clone(), on_update)?),
+        None => {
+            on_update(Default::default());
+            None
+        }
+    };
 
+    let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
+    let address = listener.as_ref().map(|listener| listener.socket.local_addr()).transpose()?;
     if let Some(listener) = listener {
-        web::serve(listener, wasmcron_store::Options { create: false, ..options.clone() }, vitals.clone())?;
+        web::serve(listener, as_guest.clone(), sandbox.clone(), vitals.clone())?;
     }
 
     let mut health = Health::default();
@@ -86,8 +99,12 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
         store = open(&options, &mut health) => store?,
         () = signals.next() => return Ok(()),
     };
-    info!(host = name, ?dir, store = %options.url, namespace = options.namespace, "starting");
-    for warning in store.warnings().await.unwrap_or_default() {
+    if takes_deployed {
+        deployed::follow(as_guest, sandbox.clone(), permits.clone(), mailbox.clone())?;
+    }
+    info!(host = name, dir = dir.as_ref().map(tracing::field::debug), store = %options.url, namespace = options.namespace, "starting");
+    address.inspect(|address| info!(address = %format_args!("http://{address}"), "listening"));
+    for warning in warnings.into_iter().chain(store.warnings().await.unwrap_or_default()) {
         warn!("{warning}");
     }
 
@@ -97,6 +114,7 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
         labels: labels.clone(),
         concurrency,
         load: 0,
+        deployed: takes_deployed,
         release: env!("CARGO_PKG_VERSION").to_owned(),
         joined: None,
         renewed: None,
@@ -112,8 +130,7 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
         lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
         health,
         lease: None,
-        jobs: HashMap::new(),
-        problems: Vec::new(),
+        shelf: Shelf::new(permits),
         running: HashMap::new(),
         savers: HashMap::new(),
         last_ticket: 0,

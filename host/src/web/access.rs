@@ -6,14 +6,15 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::{Json, extract::Extension};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use url::Url;
+
+use super::Fault;
 
 /// Kept as a hash, so that comparing takes the same time whatever the lengths.
 #[derive(Clone)]
@@ -23,6 +24,8 @@ pub struct Access {
     /// Without it, all who reach the port may act.
     pub token: Option<Token>,
     pub read_token: Option<Token>,
+    /// It stands in a URL, and may only ping.
+    pub ping_key: Option<Token>,
     /// The addresses under which people and proxies reach this host.
     pub public_urls: Vec<Url>,
     pub is_loopback: bool,
@@ -39,13 +42,21 @@ impl Token {
     pub fn new(text: &[u8]) -> Token {
         Token(Sha256::digest(text).into())
     }
+}
 
-    pub(super) fn matches(&self, other: &Token) -> bool {
-        self.0.ct_eq(&other.0).into()
-    }
+fn is(known: &Option<Token>, offered: Option<Token>) -> bool {
+    known.as_ref().zip(offered).is_some_and(|(known, offered)| known.0.ct_eq(&offered.0).into())
 }
 
 impl Access {
+    pub(super) fn may_act(&self, headers: &HeaderMap) -> bool {
+        self.token.is_none() || is(&self.token, offered_token(headers))
+    }
+
+    pub(super) fn is_ping_key(&self, text: &str) -> bool {
+        is(&self.ping_key, Some(Token::new(text.as_bytes())))
+    }
+
     /// A web page can point a name of its own at this machine, but not an address.
     fn knows(&self, host: &Authority) -> bool {
         let name = host.host().trim_end_matches('.');
@@ -89,15 +100,12 @@ fn why_foreign(access: &Access, request: &Request) -> Option<&'static str> {
 
 pub async fn check_token(
     State(access): State<Arc<Access>>,
-    Extension(ConnectInfo(address)): Extension<ConnectInfo<SocketAddr>>,
+    ConnectInfo(address): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let offered = offered_token(request.headers());
-    let is = |token: &Option<Token>| {
-        token.as_ref().zip(offered.as_ref()).is_some_and(|(token, offered)| token.matches(offered))
-    };
-    let (may_act, may_look) = (access.token.is_none() | is(&access.token), is(&access.read_token));
+    let (may_act, may_look) =
+        (access.may_act(request.headers()), is(&access.read_token, offered_token(request.headers())));
     if !may_act && !may_look {
         let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="wasmcron", charset="UTF-8""#)];
         let fix = "send the token as `Authorization: Bearer TOKEN`, or in a browser as the password";
@@ -122,5 +130,18 @@ fn offered_token(headers: &HeaderMap) -> Option<Token> {
 }
 
 fn refuse(status: StatusCode, why: &str) -> Response {
-    (status, Json(serde_json::json!({"error": why}))).into_response()
+    Fault::new(status, why).into_response()
+}
+
+/// Even if some text did become markup, it could run no script, and no other site can frame a page.
+pub async fn restrict_browsers(mut response: Response) -> Response {
+    for (name, value) in [
+        ("content-security-policy", "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"),
+        ("x-content-type-options", "nosniff"),
+        ("referrer-policy", "same-origin"),
+        ("cache-control", "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
 }

@@ -4,41 +4,45 @@
 //! |---|---|
 //! | `server` | connections, on a thread of their own and within bounds |
 //! | `access` | who may look, who may act, and from which origin |
+//! | `site`, `request`, `fault` | what routes share, what they read, and how they fail |
+//! | `api` | JSON and event streams under `/api/v1` |
+//! | `pages` | the dashboard |
+//! | `pings` | signs of life from jobs that run elsewhere |
 
 mod access;
+mod api;
+mod fault;
+mod pages;
+mod pings;
+mod request;
 mod server;
+mod site;
+
+use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Router, middleware};
 
 pub use access::{Access, Token};
+use fault::Fault;
 pub use server::{Listener, serve};
+use site::Site;
 
-use crate::control::Control;
-use crate::coordinator::Vitals;
-
-/// What every route may use.
-#[derive(Clone)]
-pub struct Site {
-    pub control: Control,
-    pub vitals: Vitals,
-}
+use crate::metrics::METRICS;
 
 fn router(site: Site, access: Access) -> Router {
-    let guarded = Router::new().route("/api/v1/jobs", get(jobs));
-    let open = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
-    let access = std::sync::Arc::new(access);
-    guarded
-        .layer(middleware::from_fn_with_state(access.clone(), access::check_token))
-        .merge(open)
+    let access = Arc::new(access);
+    let guarded = (api::routes().merge(pages::routes()).route("/metrics", get(metrics)))
+        .layer(middleware::from_fn_with_state(access.clone(), access::check_token));
+    let probes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
+    (guarded.merge(pings::routes(access.clone())).merge(probes))
         .layer(middleware::from_fn_with_state(access, access::check_origin))
+        .layer(middleware::map_response(access::restrict_browsers))
         .with_state(site)
-}
-
-async fn jobs(State(site): State<Site>) -> Result<axum::Json<Vec<crate::control::JobView>>, StatusCode> {
-    site.control.jobs().await.map(axum::Json).map_err(|_| StatusCode::SERVICE_UNAVAILABLE)
 }
 
 async fn ready(State(site): State<Site>) -> (StatusCode, String) {
@@ -46,4 +50,14 @@ async fn ready(State(site): State<Site>) -> (StatusCode, String) {
         Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
         Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
     }
+}
+
+/// Without the store, this host's own figures are all the more wanted.
+async fn metrics(State(site): State<Site>) -> impl IntoResponse {
+    let is_ready = site.vitals.readiness().is_ok();
+    let overview = if is_ready { site.overview().await.unwrap_or_default() } else { Arc::default() };
+    (
+        [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")],
+        METRICS.text(is_ready, &overview.jobs, &overview.hosts),
+    )
 }

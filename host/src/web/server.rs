@@ -12,9 +12,11 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tracing::{error, info};
+use tracing::error;
+use wasmcron_sandbox::Sandbox;
 
-use super::{Access, Site, router};
+use super::site::Shared;
+use super::{Access, router};
 use crate::control::Control;
 use crate::coordinator::Vitals;
 
@@ -23,21 +25,23 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 /// It also ends connections that are idle.
 const HEAD_WITHIN: Duration = Duration::from_secs(10);
 
+#[cfg(target_os = "linux")]
+const TAKE_ANSWER_WITHIN_MILLIS: u32 = 30_000;
+
 pub struct Listener {
     pub socket: std::net::TcpListener,
     pub access: Access,
 }
 
 /// Serves until the process ends.
-pub fn serve(listener: Listener, store: wasmcron_store::Options, vitals: Vitals) -> io::Result<()> {
+pub fn serve(listener: Listener, store: wasmcron_store::Options, sandbox: Sandbox, vitals: Vitals) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     listener.socket.set_nonblocking(true)?;
-    info!(address = %format_args!("http://{}", listener.socket.local_addr()?), "listening");
     std::thread::Builder::new().name("web".to_owned()).spawn(move || {
         // Only Linux has a priority per thread.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(5);
-        if let Err(error) = runtime.block_on(accept(listener, store, vitals)) {
+        if let Err(error) = runtime.block_on(accept(listener, store, sandbox, vitals)) {
             error!(%error, "the HTTP server has stopped");
         }
     })?;
@@ -47,11 +51,13 @@ pub fn serve(listener: Listener, store: wasmcron_store::Options, vitals: Vitals)
 async fn accept(
     Listener { socket, access }: Listener,
     store: wasmcron_store::Options,
+    sandbox: Sandbox,
     vitals: Vitals,
 ) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-    let (router, seats) = (router(Site { control, vitals }, access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (router, seats) =
+        (router(Shared::new(control, vitals, sandbox), access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     while let Ok(seat) = seats.clone().acquire_owned().await {
         let Ok((stream, peer)) = socket.accept().await else {
             // Out of descriptors, most likely.
@@ -59,6 +65,8 @@ async fn accept(
             continue;
         };
         let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, TAKE_ANSWER_WITHIN_MILLIS);
         let service = tower_layer::Layer::layer(&Extension(ConnectInfo::<SocketAddr>(peer)), router.clone());
         tokio::spawn(async move {
             let mut http = http1::Builder::new();

@@ -3,6 +3,7 @@
 
 mod conventions;
 mod handlers;
+mod importing;
 mod looking;
 mod offline;
 mod orders;

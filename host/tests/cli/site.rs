@@ -45,7 +45,13 @@ impl Site {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wasmcron"));
         // One cache for all tests, which spares each of them the compilation.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
-        command.args(args).current_dir(self.0.path()).env_clear().env("XDG_CACHE_HOME", cache).stdin(Stdio::null());
+        command
+            .args(args)
+            .current_dir(self.0.path())
+            .env_clear()
+            .env("WASMCRON_LISTEN", "off")
+            .env("XDG_CACHE_HOME", cache)
+            .stdin(Stdio::null());
         command
     }
 

@@ -16,7 +16,7 @@ func Context() Facts {
 		Revision:      ask(contextRevision).Text(),
 		Input:         ask(contextInput).OptionalText(),
 		Parameter:     ask(contextParameter).OptionalText(),
-		SlotUnixMilli: contextSlotUnixMs(),
+		Slot: ask(contextSlot).Text(),
 		Fence:         contextFence(),
 		Attempt:       contextAttempt(),
 		Shard:         contextShard(),

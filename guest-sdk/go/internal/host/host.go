@@ -9,8 +9,8 @@ import (
 
 // Facts is what the interface `context` tells of an attempt. An absent text is empty.
 type Facts struct {
-	Job, Run, Host, Revision, Input, Parameter string
-	SlotUnixMilli, Fence                       uint64
+	Job, Run, Slot, Host, Revision, Input, Parameter string
+	Fence                       uint64
 	Attempt, Shard, Shards                     uint32
 }
 

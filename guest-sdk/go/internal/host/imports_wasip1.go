@@ -8,8 +8,8 @@ func contextJob(reply abi.Address)
 //go:wasmimport wasmcron:handler/context@0.1.0 run
 func contextRun(reply abi.Address)
 
-//go:wasmimport wasmcron:handler/context@0.1.0 slot-unix-ms
-func contextSlotUnixMs() uint64
+//go:wasmimport wasmcron:handler/context@0.1.0 slot
+func contextSlot(reply abi.Address)
 
 //go:wasmimport wasmcron:handler/context@0.1.0 attempt
 func contextAttempt() uint32

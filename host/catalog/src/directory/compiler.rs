@@ -17,9 +17,24 @@ use crate::job_file::{Draft, read_defaults};
 const SMALL_BYTES: u64 = 1 << 20;
 const THREADS_PER_LANE: usize = 4;
 
-pub(crate) struct Compiled {
-    pub handler: Handler,
-    pub defaults: Draft,
+/// A handler, with the defaults that it carries.
+pub struct Compiled {
+    pub(crate) handler: Handler,
+    pub(crate) defaults: Draft,
+}
+
+impl Compiled {
+    /// This blocks, for seconds if the file is large. `path` names it in the log meanwhile.
+    pub fn new(sandbox: &Sandbox, path: &Path, bytes: &[u8]) -> Result<Arc<Compiled>, String> {
+        let mut progress = None;
+        let handler = sandbox.load_noting(bytes, || progress = Progress::start(path, bytes.len()));
+        if let Some(progress) = progress {
+            progress.end(handler.is_ok());
+        }
+        let handler = handler.map_err(|error| error.to_string())?;
+        let defaults = read_defaults(handler.defaults().unwrap_or_default())?;
+        Ok(Arc::new(Compiled { handler, defaults }))
+    }
 }
 
 pub(super) struct Request {
@@ -115,14 +130,7 @@ impl Shared {
         if let Some(compiled) = slot.upgrade() {
             return Ok(compiled);
         }
-        let mut progress = None;
-        let handler = self.sandbox.load_noting(&bytes, || progress = Progress::start(path, bytes.len()));
-        if let Some(progress) = progress {
-            progress.end(handler.is_ok());
-        }
-        let handler = handler.map_err(|error| FileError::Invalid(error.to_string()))?;
-        let defaults = read_defaults(handler.defaults().unwrap_or_default()).map_err(FileError::Invalid)?;
-        let compiled = Arc::new(Compiled { handler, defaults });
+        let compiled = Compiled::new(&self.sandbox, path, &bytes).map_err(FileError::Invalid)?;
         *slot = Arc::downgrade(&compiled);
         Ok(compiled)
     }

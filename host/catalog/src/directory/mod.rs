@@ -16,7 +16,8 @@ use std::time::{Duration, Instant};
 use wasmcron_sandbox::Sandbox;
 
 pub(crate) use calendar::CalendarFile;
-pub(crate) use compiler::{Compiled, Loaded};
+pub use compiler::Compiled;
+pub(crate) use compiler::Loaded;
 use compiler::{Compiler, Request};
 pub(crate) use disk::{FileError, Kind};
 use tracked::State;
@@ -42,8 +43,8 @@ pub(crate) struct Directory {
 
 pub(crate) struct Parsed {
     pub file: JobFile,
-    /// The key of each draft's handler.
-    pub handlers: Vec<Arc<Path>>,
+    /// The key of each draft's handler, if it is of a kind that has one.
+    pub handlers: Vec<Option<Arc<Path>>>,
     /// The key of each `.ics` file, by its path as written.
     pub calendars: HashMap<String, Arc<Path>>,
 }
@@ -177,7 +178,9 @@ impl Directory {
 impl Parsed {
     /// Without the repeats that follow each other, which are most.
     pub fn distinct_handlers(&self) -> impl Iterator<Item = &Arc<Path>> {
-        self.handlers.chunk_by(Arc::ptr_eq).map(|same| &same[0])
+        let is_same =
+            |a: &Option<Arc<Path>>, b: &Option<_>| a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+        self.handlers.chunk_by(is_same).flat_map(|same| &same[0])
     }
 }
 
@@ -192,7 +195,7 @@ fn parse(root: &Root, key: &Path, bytes: Vec<u8>, previous: Option<&JobFile>) ->
             }
             None => key.with_extension(Kind::Handler.extension()).into(),
         });
-        handler.clone()
+        draft.has_handler().then(|| handler.clone())
     });
     let written: HashSet<String> = file.drafts.iter().flat_map(|(_, draft)| draft.calendars()).collect();
     let calendars = written.into_iter().map(|path| (path.clone(), root.resolve(path).into())).collect();

@@ -5,7 +5,8 @@ use toml::de::DeTable;
 use super::sections::Section;
 use super::text::clip;
 use super::{Fault, Value, suggest};
-use crate::keys::{self, Key, Setter, UNSUPPORTED};
+use crate::keys::{self, Key, Setter};
+use crate::kinds::{KINDS, kind_of};
 use crate::settings::Settings;
 
 const MAX_NAME_BYTES: usize = 128;
@@ -21,6 +22,8 @@ pub(crate) struct Draft {
     pub broken: bool,
     /// The index of a fault outside this job's own keys that breaks it.
     pub cause: Option<usize>,
+    /// The one of [`KINDS`] that it names, and where.
+    pub kind: Option<(&'static str, usize)>,
     pub(super) assignments: Vec<Assignment>,
 }
 
@@ -41,7 +44,12 @@ impl Draft {
 
     /// The offset at which `key` is set, if it is.
     pub fn place_of(&self, key: &str) -> Option<usize> {
-        self.assignments.iter().find(|assignment| assignment.key.name == key).map(|assignment| assignment.at)
+        let assigned = self.assignments.iter().map(|assignment| (assignment.key.name, assignment.at));
+        assigned.chain(self.kind).find(|(name, _)| *name == key).map(|(_, at)| at)
+    }
+
+    pub fn has_handler(&self) -> bool {
+        self.kind.is_none_or(|(kind, _)| kind == "handler")
     }
 
     /// The `handler` key, as written.
@@ -66,6 +74,7 @@ impl Draft {
     pub(super) fn read(&mut self, section: Section, table: &DeTable, listed: bool) -> Vec<Fault> {
         let mut reader = Reader { section, listed, assignments: Vec::new(), faults: Vec::new() };
         reader.read_table(table, None);
+        self.kind = reader.read_kind(table);
         self.assignments = reader.assignments;
         self.assignments.shrink_to_fit();
         reader.faults
@@ -104,6 +113,23 @@ impl Reader<'_> {
             };
             self.faults.push(Fault::new(at, message));
         }
+    }
+
+    fn read_kind(&mut self, table: &DeTable) -> Option<(&'static str, usize)> {
+        let named = |kind| Some((kind, table.get_key_value(kind)?.0.span().start));
+        let mut kinds: Vec<_> = KINDS.into_iter().filter_map(named).collect();
+        kinds.sort_by_key(|(_, at)| *at);
+        if let [(first, _), (second, at), ..] = kinds[..] {
+            let message = format!("a job runs one thing, and this has both {first} and {second}; remove one");
+            self.faults.push(Fault::new(self.section.start + at, message));
+        }
+        for Assignment { key, at, .. } in &self.assignments {
+            if kind_of(key.name) == Some("command") && kinds.iter().all(|(kind, _)| *kind != "command") {
+                let message = format!("{} is only for a job with a command; add one, or remove it", key.name);
+                self.faults.push(Fault::new(self.section.start + at, message));
+            }
+        }
+        kinds.first().copied()
     }
 
     fn assign(&mut self, key: &'static Key, at: usize, value: Value) {
@@ -159,10 +185,7 @@ impl Reader<'_> {
     }
 
     fn refusal(&self, name: &str, parent: Option<&str>, leaf: &str) -> String {
-        let unsupported = |name| format!("{name} is not supported by this version of wasmcron; remove it");
         match parent {
-            _ if UNSUPPORTED.contains(&name) => unsupported(name),
-            Some(_) if UNSUPPORTED.contains(&leaf) => unsupported(leaf),
             Some(table) if keys::is_top_level(leaf) || leaf == "name" => self.misplaced(leaf, table),
             None if name == "name" => "this job is named after its file; remove name, or put [[job]] above it".into(),
             _ => match suggest::nearest(name, leaf) {
@@ -182,7 +205,7 @@ impl Reader<'_> {
     }
 }
 
-pub(crate) fn check_name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), String> {
     if name.is_empty() || name.len() > MAX_NAME_BYTES {
         Err(format!("a job's name must have 1 to {MAX_NAME_BYTES} bytes, and this has {}", name.len()))
     } else if let Some(c) = name.chars().find(|&c| c == '/' || c.is_control()) {

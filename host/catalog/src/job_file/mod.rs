@@ -4,6 +4,7 @@ mod draft;
 mod embedded;
 mod except;
 mod fleet;
+mod outside;
 mod sections;
 pub(crate) mod size;
 mod suggest;
@@ -17,9 +18,11 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-pub(crate) use draft::{Draft, check_name};
+pub(crate) use draft::Draft;
+pub use draft::check_name;
 pub(crate) use embedded::read_defaults;
 pub(crate) use except::Except;
+pub(crate) use outside::SECRET;
 use sections::Section;
 use text::Lines;
 pub(crate) use text::decode;

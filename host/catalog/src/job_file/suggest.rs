@@ -1,7 +1,7 @@
 //! What was probably meant by an unknown key.
 
 use super::text::clip;
-use crate::keys::{KEYS, UNSUPPORTED};
+use crate::keys::KEYS;
 
 /// Words that other schedulers use, and a header that is not a key.
 const ALIASES: &[(&str, &str)] = &[
@@ -18,13 +18,16 @@ const ALIASES: &[(&str, &str)] = &[
     ("needs", "after"),
     ("rate_limit", "rate"),
     ("wasm", "handler"),
+    ("cmd", "command"),
+    ("cwd", "workdir"),
+    ("query", "sql.statement"),
     ("job", "[[job]]"),
 ];
 
 /// The key that is closest to `name`, or to `leaf`, its last part, in case it is only in the wrong table.
 pub(super) fn nearest(name: &str, leaf: &str) -> Option<&'static str> {
     let (name, leaf) = (clip(name).to_lowercase(), clip(leaf).to_lowercase());
-    let known = KEYS.iter().map(|key| key.name).chain(UNSUPPORTED.iter().copied());
+    let known = KEYS.iter().map(|key| key.name);
     let spellings = known.flat_map(|key| match key.split_once('.') {
         Some((table, last)) => [(key, key), (last, key), (table, table)],
         None => [(key, key); 3],

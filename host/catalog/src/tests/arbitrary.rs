@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::job_file::{JobFile, read_defaults};
-use crate::keys::{KEYS, UNSUPPORTED};
+use crate::keys::KEYS;
 use crate::settings::Settings;
 
 #[rustfmt::skip]
@@ -26,7 +26,7 @@ fn text(rng: &mut Rng) -> Vec<u8> {
             0 => bytes.extend((0..rng.usize(..4)).map(|_| rng.u8(..))),
             1 => bytes.extend(rng.choice(PIECES).unwrap().repeat(rng.usize(..200)).bytes()),
             2..=4 => bytes.extend(rng.choice(PIECES).unwrap().bytes()),
-            5 => bytes.extend(format!("{} = {value}\n", rng.choice(UNSUPPORTED).unwrap()).bytes()),
+            5 => bytes.extend(format!("{} = {value}\n", rng.choice(crate::kinds::KINDS).unwrap()).bytes()),
             _ => bytes.extend(format!("{} = {value}\n", rng.choice(KEYS).unwrap().name).bytes()),
         }
     }

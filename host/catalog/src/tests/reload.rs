@@ -284,8 +284,10 @@ fn files_that_are_old_at_start_are_read_at_once() {
 fn a_changed_calendar_reloads_its_jobs_and_a_broken_one_keeps_them() {
     use super::calendars::holiday;
     let site = Site::new();
-    site.write("a.wasm", retrying(0)).write("b.wasm", retrying(0)).write("a.toml", "except = 'days.ics'");
-    let mut host = Host::start(site.write("days.ics", holiday("20270505")), "a=0 b=0");
+    site.write("a.wasm", retrying(0)).write("b.wasm", retrying(0));
+    let mut host = Host::start(&site, "a=0 b=0");
+    site.write("a.toml", "except = 'days.ics'").write("days.ics", holiday("20270505"));
+    assert_eq!(host.settle(), "a=0");
     site.write("days.ics", holiday("20270506T090000"));
     assert_eq!(host.settle(), "a=0");
     site.write("days.ics", &holiday("20270507")[..40]);

@@ -11,7 +11,7 @@ use super::{Draft, Refusal, just_before, slots_of};
 use crate::ids::range_id;
 
 /// What became of the slots in a backfill's range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Backfill {
     pub queued: u64,
     /// They have a run already, ended or not.

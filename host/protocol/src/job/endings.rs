@@ -131,6 +131,7 @@ impl Draft<'_> {
         if self.job.open_runs() == 0 {
             self.job.flow.replacing = None;
         }
+        self.job.note_end(status, at);
         self.alert_on_end(&run, status);
         self.tell_dependents_of(&run, status);
         self.release_key(&run.row);

@@ -95,7 +95,8 @@ impl Draft<'_> {
     }
 }
 
-/// Whether it is a slot that came on time and has not been admitted.
+/// Whether it is a slot that came on time and has not been admitted. One that is retried is due later than its slot.
 pub(super) fn is_queued_slot(waiting: &Waiting) -> bool {
-    matches!(waiting, Waiting::Queued(run) if run.row.origin == Origin::Schedule && run.row.attempts.is_empty())
+    let Waiting::Queued(OpenRun { row, .. }) = waiting else { return false };
+    row.origin == Origin::Schedule && row.attempts.is_empty() && row.due == Some(row.slot)
 }

@@ -86,12 +86,12 @@ impl Node {
             match record.id.kind {
                 Kind::Job | Kind::Run => self.overhear(request, record, snapshot.now),
                 Kind::Inbox => self.touch(&owner(&record.id)).has_mail = true,
-                Kind::Key => {
+                Kind::Key | Kind::Action => {
                     let change = Change::Delete(record.id.clone());
                     chores.push(Write { expect: Some(record.version), change, items: Vec::new() });
                 }
                 Kind::Alert => self.commands.push(Command::Deliver(Box::new(record.clone()))),
-                Kind::Lease | Kind::Catalog | Kind::State => {}
+                Kind::Lease | Kind::Catalog | Kind::State | Kind::Deployments | Kind::Chunk => {}
             }
         }
         self.do_chores(chores);

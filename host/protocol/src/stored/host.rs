@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Record, RecordId, Time, Version, keywords};
 
-use super::encode;
+use super::{encode, is_default};
 use crate::ids::digest;
 use crate::{HostId, Labels};
 
@@ -36,6 +36,9 @@ pub struct LeaseRecord {
     pub concurrency: u32,
     /// Its running attempts, kept up only while it holds a job that goes to the least busy host.
     pub load: u32,
+    /// It takes the jobs that are deployed through the store.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deployed: bool,
     /// The release of wasmcron that the host runs.
     pub release: String,
     /// For people only: expiry never reads a wall clock.

@@ -15,6 +15,7 @@ use crate::{Definition, HostId, Overlap, Policy};
 pub(crate) const OVERDUE_AFTER: Duration = Duration::from_millis(500);
 /// How long a revision may be without a host before another one takes its place.
 pub(crate) const FALLBACK_AFTER: Duration = Duration::from_secs(60);
+const RECENT: usize = 16;
 const PRUNE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 /// Pruning rides on a write that happens anyway, unless none comes for this long.
 const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
@@ -68,6 +69,11 @@ pub struct JobRecord {
     pub(crate) backfilled: Option<(Time, Time)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest: Option<Latest>,
+    /// The first letters of how the last few runs ended, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    recent: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_success: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -144,7 +150,7 @@ pub(crate) struct Skipping {
 }
 
 /// The run that ended last; of a slot's shards, one that failed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Latest {
     pub slot: Time,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -185,6 +191,8 @@ impl JobRecord {
             skipping: None,
             backfilled: None,
             latest: None,
+            recent: String::new(),
+            last_success: None,
             rows: RowSummary::default(),
             alarms: Alarms::default(),
             started: Vec::new(),
@@ -207,6 +215,22 @@ impl JobRecord {
         }
         let jitter = u64::try_from(self.policy().jitter.as_millis()).unwrap_or(u64::MAX);
         Duration::from_millis(spread(&self.name, 0).checked_rem(jitter).unwrap_or(0))
+    }
+
+    /// How the last few runs ended, oldest first.
+    pub fn recent(&self) -> impl Iterator<Item = Status> {
+        let endings = [Status::Succeeded, Status::Failed, Status::Cancelled];
+        self.recent.chars().filter_map(move |letter| endings.into_iter().find(|end| end.as_str().starts_with(letter)))
+    }
+
+    pub(crate) fn note_end(&mut self, status: Status, at: Time) {
+        if self.recent.len() >= RECENT {
+            self.recent.remove(0);
+        }
+        self.recent.push_str(&status.as_str()[..1]);
+        if status == Status::Succeeded {
+            self.last_success = self.last_success.max(Some(at));
+        }
     }
 
     /// The first slot that has no history row yet.

@@ -1,8 +1,10 @@
 //! The bodies of records, as JSON. This is the store format: what one release wrote, every later
 //! one must read.
 
+mod action;
 mod alert;
 mod attachments;
+mod deployments;
 mod host;
 mod inbox;
 mod job;
@@ -16,8 +18,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasmcron_model::{Kind, Record, RecordId};
 
+pub use action::Action;
 pub use alert::{Alert, Culprit, Incident};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, LOG_PREFIX, LogEntry};
+pub use deployments::{Blob, DEPLOYED, Deployments, Release};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
 pub(crate) use inbox::place;
 pub use inbox::{Lane, Letter, Waiting};

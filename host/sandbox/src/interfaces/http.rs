@@ -6,8 +6,12 @@ use std::sync::Arc;
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
 use wasmcron_http::{Client, Error, Origin, Pattern, Request, Response, Terms, Timeouts};
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::p2::bindings::LinkOptions;
+use wasmtime_wasi_http::p2::bindings::http::{outgoing_handler, types};
 use wasmtime_wasi_http::{
-    Error as Code, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+    Error as Code, RequestOptions, WasiBody, WasiHttp, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
 use super::Guest;
@@ -48,6 +52,26 @@ impl Drop for Http {
     fn drop(&mut self) {
         self.close();
     }
+}
+
+pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    types::add_to_linker::<_, WasiHttp>(linker, &LinkOptions::default().into(), Guest::http)?;
+    linker.instance("wasi:http/outgoing-handler@0.2.0")?.func_wrap("handle", handle)
+}
+
+/// wasmtime's own takes the request's options and never frees them, so an attempt could send only so many requests.
+fn handle(
+    mut store: StoreContextMut<'_, Guest>,
+    (request, options): (Resource<types::OutgoingRequest>, Option<Resource<types::RequestOptions>>),
+) -> wasmtime::Result<(Result<Resource<types::FutureIncomingResponse>, types::ErrorCode>,)> {
+    let guest = store.data_mut();
+    let lent = options.as_ref().map(|options| Resource::new_borrow(options.rep()));
+    let sent = outgoing_handler::Host::handle(&mut guest.http(), request, lent);
+    options.map(|options| guest.resources.delete(options)).transpose()?;
+    Ok((match sent {
+        Ok(response) => Ok(response),
+        Err(error) => Err(error.downcast()?),
+    },))
 }
 
 impl WasiHttpView for Guest {

@@ -39,7 +39,7 @@ mod bindings {
 pub use bindings::HandlerPre;
 use bindings::wasmcron::handler as wit;
 pub use http::Http;
-pub use sql::Sql;
+pub use sql::{Sql, session};
 
 /// All that the host keeps for one running handler.
 pub struct Guest {
@@ -67,7 +67,7 @@ impl WasiView for Guest {
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
-    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    http::add_to_linker(&mut linker)?;
     bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

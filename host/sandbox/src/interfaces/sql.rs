@@ -20,15 +20,8 @@ pub struct Sql {
 impl Sql {
     /// `urls` are in the order of the grants.
     pub fn new(pools: &Pools, context: &Context, grants: &Grants, urls: Vec<String>, deadlines: Deadlines) -> Sql {
-        let caller = Caller {
-            job: context.job.clone(),
-            run: context.run.clone(),
-            attempt: context.attempt,
-            keep_steps: grants.keep_steps,
-            fence: Arc::new(move || deadlines.hold()),
-        };
         let databases = grants.databases.iter().cloned().zip(urls).collect();
-        Sql { session: Session::new(pools.clone(), caller), databases }
+        Sql { session: session(pools, context, grants, deadlines), databases }
     }
 
     fn url(&self, name: &str) -> Result<String, String> {
@@ -56,6 +49,17 @@ impl Sql {
         let parameters: Vec<Value> = values.into_iter().map(Value::from).collect();
         self.session.run(on, &statement, &parameters, rows).await.map_err(naming(&database))
     }
+}
+
+pub fn session(pools: &Pools, context: &Context, grants: &Grants, deadlines: Deadlines) -> Session {
+    let caller = Caller {
+        job: context.job.clone(),
+        run: context.run.clone(),
+        attempt: context.attempt,
+        keep_steps: grants.keep_steps,
+        fence: Arc::new(move || deadlines.hold()),
+    };
+    Session::new(pools.clone(), caller)
 }
 
 fn naming(database: &str) -> impl Fn(Error) -> String {

@@ -55,6 +55,10 @@ impl Guard {
         self.deadlines.clone()
     }
 
+    pub fn lease(&self) -> Lease {
+        self.deadlines.lease.clone()
+    }
+
     pub fn hook(&self) -> Hook {
         Hook { deadlines: self.deadlines.clone(), turn_ends_micros: AtomicU64::new(turn_end(uptime())) }
     }

@@ -1,6 +1,7 @@
-//! One attempt, from a fresh instance to its report.
+//! One attempt, from its secrets to its report.
 
 mod guard;
+mod instance;
 mod last_words;
 mod log;
 mod mask;
@@ -11,65 +12,51 @@ mod text;
 mod verdict;
 mod wasi;
 
-use wasmtime::Store;
-use wasmtime::component::ResourceTable;
+use std::sync::Arc;
+
+use wasmcron_model::Outcome;
 
 pub use guard::Deadlines;
-pub use log::Log;
+pub use log::{Log, Stream};
 pub use memory::MemoryBudget;
+pub use secrets::environment;
 pub use text::error_line;
-pub use verdict::Stop;
+pub use verdict::{Ending, Stop};
 
-use crate::engines::POOLED_MEMORY_BYTES;
-use crate::interfaces::{Guest, Http, Sql};
-use crate::{Attempt, Report, Sequel, Shared, bounds};
+use crate::{Attempt, Context, Grants, Report, Sequel, Shared, Work, native};
 use guard::Guard;
 
-/// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
-const FUEL_PER_TURN: u64 = 1_000_000;
+/// What every kind of work runs in.
+pub struct Scene<'a> {
+    pub shared: &'a Shared,
+    pub context: Context,
+    pub grants: Arc<Grants>,
+    pub guard: Guard,
+    pub log: Log,
+    /// Each name with its value.
+    pub secrets: Vec<(String, String)>,
+    /// Those of the granted databases, in order.
+    pub urls: Vec<String>,
+    pub sequel: Sequel,
+}
 
 pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
-    let Shared { ref engines, max_resources, .. } = *shared;
-    let Attempt { handler, context, limits, grants, lease, abort, services } = attempt;
+    let Attempt { work, context, limits, grants, lease, abort, services } = attempt;
     let mut guard = Guard::new(lease, limits.timeout, abort);
     let log = Log::new(services.clone());
-    let prepare = async {
-        let (secrets, urls) = secrets::read(&shared.secrets, &grants, &log).await?;
-        Ok((wasi::context(&context, &grants, &secrets, &log).await?, secrets, urls))
-    };
-    let (wasi, secrets, urls) = match guard.watch(prepare).await.flatten() {
-        Ok(prepared) => prepared,
+    let (secrets, urls) = match guard.watch(secrets::read(&shared.secrets, &grants, &log)).await.flatten() {
+        Ok(values) => values,
         Err(stop) => return verdict::report(Err(stop), Sequel::default(), 0, 0),
     };
-    let mut resources = ResourceTable::new();
-    resources.set_max_capacity(max_resources);
-    let http = Http::new(&shared.http, &grants, &log, guard.deadlines());
-    let sql = Sql::new(&shared.sql, &context, &grants, urls, guard.deadlines());
-    let memory = MemoryBudget::new(limits.memory);
-
-    let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
-    let entry = handler.entry(seat.is_pooled());
-    let guest =
-        Guest { http, sql, context, services, log, sequel: Sequel::default(), memory, wasi, resources, secrets };
-    let mut store = Store::new(entry.engine(), guest);
-    store.limiter(|guest| &mut guest.memory);
-    store.set_hostcall_fuel(bounds::CALL_BYTES);
-    store.call_hook_async(guard.hook());
-    let call = async {
-        store.set_fuel(limits.fuel)?;
-        store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
-        entry.call(&mut store).await
+    let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, sequel: Sequel::default() };
+    // Boxed, so that an attempt of a handler does not carry room for them.
+    let ending = match &work {
+        Work::Handler(handler) => return instance::run(scene, handler, &limits, services).await,
+        Work::Command(command) => Box::pin(native::command(&mut scene, command)).await,
+        Work::Webhook(webhook) => Box::pin(native::webhook(&mut scene, webhook)).await,
+        Work::Sql(statements) => Box::pin(native::statements(&mut scene, statements)).await,
+        Work::Elsewhere => Err(Stop::new(Outcome::Failed, "a monitor runs elsewhere, and only pings")),
     };
-    let returned = guard.watch(call).await;
-
-    let guest = store.data();
-    guest.http.close();
-    let last_words = guest.log.finish();
-    let masked = |text: String| guest.log.masked(&text);
-    let ending = returned.and_then(|returned| match returned {
-        Ok(answer) => verdict::of_answer(answer.map(masked).map_err(masked)),
-        Err(error) => verdict::of_error(&error, &last_words, &guest.log, &limits, max_resources),
-    });
-    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    verdict::report(ending, guest.sequel, fuel, guest.memory.used())
+    scene.log.finish();
+    verdict::report(ending, scene.sequel, 0, 0)
 }

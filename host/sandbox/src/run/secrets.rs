@@ -6,7 +6,7 @@ use wasmcron_model::Outcome;
 
 use super::{Log, Stop};
 use crate::bounds::{JOB_SECRETS_BYTES, Size};
-use crate::{Grants, Secrets};
+use crate::{Context, Grants, Secrets};
 
 /// The names and values of the handler's own secrets, and the URLs of its databases, which it does not get.
 type Values = (Vec<(String, String)>, Vec<String>);
@@ -31,4 +31,14 @@ pub async fn read(source: &Secrets, grants: &Arc<Grants>, log: &Log) -> Result<V
     });
     let read = read.await.unwrap_or_else(|error| Err(format!("cannot read the job's secrets: {error}")));
     read.map_err(|error| Stop::new(Outcome::Failed, error))
+}
+
+/// The attempt's variables. Of two with one name, `[env]` loses.
+pub fn environment(context: &Context, grants: &Grants, secrets: &[(String, String)]) -> Vec<(String, String)> {
+    let own = context.variables().into_iter().map(|(name, value)| (name.to_owned(), value));
+    let mut all: Vec<_> =
+        own.chain(secrets.iter().map(|(name, value)| (Secrets::variable(name), value.clone()))).collect();
+    let free = grants.env.iter().filter(|(name, _)| all.iter().all(|(taken, _)| taken != name));
+    all.append(&mut free.cloned().collect());
+    all
 }

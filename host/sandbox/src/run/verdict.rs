@@ -39,7 +39,7 @@ impl fmt::Display for Stop {
 impl std::error::Error for Stop {}
 
 /// The run's result, if it has one, or why the attempt stopped.
-type Ending = Result<Option<String>, Stop>;
+pub type Ending = Result<Option<String>, Stop>;
 
 pub fn report(ending: Ending, sequel: Sequel, fuel: u64, memory: u64) -> Report {
     let (outcome, result, error) = match ending {

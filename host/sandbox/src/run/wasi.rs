@@ -8,8 +8,8 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 
 use super::log::Stream;
 use super::stdio::Output;
-use super::{Log, Stop};
-use crate::{Context, Dir, Grants, Secrets, bounds};
+use super::{Log, Stop, environment};
+use crate::{Context, Grants, bounds};
 
 pub async fn context(
     context: &Context,
@@ -24,26 +24,25 @@ pub async fn context(
     if let Some(input) = &context.input {
         wasi.stdin(MemoryInputPipe::new(input.clone()));
     }
-
-    let own = context.variables();
-    let secrets: Vec<_> = secrets.iter().map(|(name, value)| (Secrets::variable(name), value)).collect();
-    wasi.envs(&own).envs(&secrets);
-    let is_taken = |name| own.iter().any(|(own, _)| own == name) || secrets.iter().any(|(secret, _)| secret == name);
-    for (name, value) in grants.env.iter().filter(|(name, _)| !is_taken(name)) {
-        wasi.env(name, value);
-    }
+    wasi.envs(&environment(context, grants, secrets));
 
     if grants.dirs.is_empty() {
         return Ok(wasi.build());
     }
     // A network file system can hang, and must not take a thread of the runtime with it.
     let grants = grants.clone();
-    let opened = tokio::task::spawn_blocking(move || with_dirs(wasi, &grants.dirs)).await;
+    let opened = tokio::task::spawn_blocking(move || with_dirs(wasi, &grants)).await;
     opened.map_err(|error| Stop::new(Outcome::Failed, format!("cannot open the granted directories: {error}")))?
 }
 
-fn with_dirs(mut wasi: WasiCtxBuilder, dirs: &[Dir]) -> Result<WasiCtx, Stop> {
-    for dir in dirs {
+fn with_dirs(mut wasi: WasiCtxBuilder, grants: &Grants) -> Result<WasiCtx, Stop> {
+    for dir in &grants.dirs {
+        if let Some(allowed) = &grants.dirs_within
+            && dir.host.canonicalize().is_ok_and(|real| !allowed.iter().any(|allowed| real.starts_with(allowed)))
+        {
+            let error = format!("{} now leads out of the host's --allow-dir", dir.host.display());
+            return Err(Stop::new(Outcome::Failed, error));
+        }
         let (perms, key) = if dir.writable { (FsPerms::ReadWrite, "dirs") } else { (FsPerms::ReadOnly, "read_dirs") };
         wasi.preopened_dir(&dir.host, &dir.guest, perms).map_err(|error| {
             let (path, fix) = (dir.host.display(), format!("create it, or change `allow.{key}` in the job file"));

@@ -93,7 +93,7 @@ pub fn load(wasm: &[u8]) -> Handler {
 /// With default limits, no grants, and nothing to stop it.
 pub fn attempt(handler: &Handler, services: &Arc<Recorder>) -> Attempt {
     Attempt {
-        handler: handler.clone(),
+        work: wasmcron_sandbox::Work::Handler(handler.clone()),
         context: Context {
             job: "report".to_owned(),
             run: "run-7".to_owned(),

@@ -13,6 +13,10 @@ impl Bits {
         self.0.count_ones()
     }
 
+    pub fn members(self) -> impl Iterator<Item = u32> {
+        (0..64).filter(move |value| self.contains(*value))
+    }
+
     pub fn below(self, limit: u32) -> Bits {
         Bits(self.0 & ((1 << limit) - 1))
     }

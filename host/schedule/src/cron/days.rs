@@ -4,6 +4,7 @@ use jiff::civil::Date;
 
 use super::bits::Bits;
 use super::field::{Field, number, starts_with_star};
+use super::words::{WEEKDAYS, list, ordinal, spans};
 use crate::Dialect;
 
 const SUNDAY: u32 = 0;
@@ -58,6 +59,21 @@ impl Days {
         })
     }
 
+    /// `None` for every day.
+    pub fn in_words(&self) -> Option<String> {
+        let specials = |field: &DayField| Vec::from_iter(field.special.iter().map(|special| special.in_words()));
+        let dates = [spans(self.of_month.plain.members(), ordinal), specials(&self.of_month)].concat();
+        let from_monday = (1..=7).filter(|day| self.of_week.plain.contains(day % 7));
+        let weekdays = [spans(from_monday, |day| WEEKDAYS[day as usize % 7].into()), specials(&self.of_week)].concat();
+        let dates = (self.of_month.plain.count() < 31).then(|| format!("on the {}", list(&dates)));
+        match (dates, (self.of_week.plain.count() < 7).then(|| list(&weekdays))) {
+            (Some(dates), Some(weekdays)) => {
+                Some(format!("{dates} {} {weekdays}", if self.either { "or" } else { "if" }))
+            }
+            (dates, weekdays) => dates.or(weekdays).filter(|_| !self.either),
+        }
+    }
+
     /// The matching days of the month that begins on `first`, counted from 0.
     pub fn in_month(&self, first: Date) -> Bits {
         let month = Month {
@@ -102,6 +118,19 @@ impl DayField {
 }
 
 impl Special {
+    fn in_words(self) -> String {
+        let name = |weekday: u32| WEEKDAYS[weekday as usize % 7];
+        let last =
+            |before: u32| if before == 0 { "last day".to_owned() } else { format!("{} last day", ordinal(before + 1)) };
+        match self {
+            Special::BeforeLast(before) => last(before),
+            Special::WorkdayNear(day) => format!("workday nearest the {}", ordinal(day)),
+            Special::WorkdayNearBeforeLast(before) => format!("workday nearest the {}", last(before)),
+            Special::Last { weekday } => format!("the last {} of the month", name(weekday)),
+            Special::Nth { weekday, nth } => format!("the {} {} of the month", ordinal(nth), name(weekday)),
+        }
+    }
+
     fn of_month(item: &str) -> Option<Special> {
         let before_last = |text: &str| match text {
             "L" => Some(0),

@@ -7,6 +7,7 @@ mod bits;
 mod days;
 mod field;
 mod pattern;
+pub(crate) mod words;
 
 use std::ops::Range;
 
@@ -56,6 +57,10 @@ impl Cron {
             ));
         }
         Ok(cron)
+    }
+
+    pub fn in_words(&self) -> String {
+        self.pattern.in_words()
     }
 
     /// The slots in `(after, until]`, in order, up to a month of them at a time.

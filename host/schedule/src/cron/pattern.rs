@@ -11,6 +11,7 @@ use super::DAY;
 use super::bits::Bits;
 use super::days::Days;
 use super::field::{Field, starts_with_star};
+use super::words::{self, MONTHS, list, spans};
 use crate::Dialect;
 
 #[derive(Clone)]
@@ -50,6 +51,16 @@ impl Pattern {
             years: if matches!(year, "*" | "?") { None } else { Some(sorted(Field::Year.parse(year)?)) },
             fixed_time: !starts_with_star(minute) && !starts_with_star(hour),
         })
+    }
+
+    pub fn in_words(&self) -> String {
+        let (times, days) = (words::times(self.seconds, self.minutes, self.hours), self.days.in_words());
+        let times = if days.is_none() && times.starts_with("at") { format!("every day {times}") } else { times };
+        let months =
+            (self.months.count() < 12).then(|| spans(self.months.members(), |month| MONTHS[month as usize].into()));
+        let years = self.years.clone().map(|years| spans(years, |year| year.to_string()));
+        let periods = months.into_iter().chain(years).map(|names| format!("in {}", list(&names)));
+        iter::once(times).chain(days).chain(periods).collect::<Vec<_>>().join(", ")
     }
 
     pub fn is_fixed_time(&self) -> bool {

@@ -15,9 +15,9 @@ use wasmcron_protocol::slot_run_id;
 use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
 
 use super::access::Access;
-use super::text::bytes;
+use super::permits::Exec;
 use super::{Failure, Globals, check, output, values};
-use crate::control::words::{self, second, span};
+use crate::control::words::{self, bytes, second, span};
 use services::InMemory;
 
 const MAX_NAMED_JOBS: usize = 10;
@@ -51,6 +51,9 @@ pub struct Args {
 
     #[command(flatten)]
     cache: check::Cache,
+
+    #[command(flatten)]
+    exec: Exec,
 }
 
 #[derive(Serialize)]
@@ -75,7 +78,8 @@ struct Line {
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let input = args.input.read()?;
-    let sandbox = args.cache.sandbox(args.access.settings()?)?;
+    let sandbox =
+        args.cache.sandbox(wasmcron_sandbox::Settings { exec: args.exec.policy(), ..args.access.settings()? })?;
     let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
 
     let context = context(globals, &job, args.shard, input)?;
@@ -164,7 +168,7 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
 fn attempt(sandbox: &Sandbox, job: &Job, context: Context, services: Arc<InMemory>) -> Result<Report, Failure> {
     let (abort, aborted) = oneshot::channel();
     let attempt = Attempt {
-        handler: job.handler.clone(),
+        work: job.work.clone(),
         context,
         limits: job.limits.clone(),
         grants: job.grants.clone(),

@@ -4,10 +4,10 @@ use serde::Serialize;
 use wasmcron_model::{Origin, Run, Time};
 use wasmcron_protocol::Backfill;
 
-use super::{Order, Round};
+use super::{Deed, Order, Round};
 use crate::control::{Control, Error, Result};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Backfilled {
     pub job: String,
     pub from: Time,
@@ -57,6 +57,7 @@ impl Order for Fill {
             return Ok(Some(if round.in_doubt { self.sent } else { slots }));
         }
         self.sent = slots;
-        Ok(round.commit(draft).await?.then_some(slots))
+        let deed = Deed { action: "backfill", run: None, detail: Some(format!("{} to {}", self.from, self.to)) };
+        Ok(round.commit(draft, Some(deed)).await?.then_some(slots))
     }
 }

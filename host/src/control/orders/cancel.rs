@@ -4,7 +4,7 @@ use wasmcron_model::{Change, Outcome, Record, Run, RunId, Status, Write};
 use wasmcron_protocol::Inbox;
 use wasmcron_protocol::stored::{Lane, Letter, RunRecord, Waiting, decode};
 
-use super::{Order, Round, tokens};
+use super::{Deed, Order, Round, tokens};
 use crate::control::{Control, Error, Result};
 
 struct Cancel(RunId);
@@ -63,7 +63,7 @@ impl Control {
 impl Round<'_> {
     /// There may be no host to do it. Tells whether there was any mail.
     async fn deliver_mail(&self) -> Result<bool> {
-        let Control { store, namespace } = self.control;
+        let Control { store, namespace, .. } = self.control;
         let mut inbox = Inbox::new(Lane::Admitted, &store.scan(&Lane::Admitted.first_page(&self.job.name)).await?)?;
         loop {
             let wanted = inbox.wanted(namespace);
@@ -76,7 +76,7 @@ impl Round<'_> {
         draft.read_inbox(inbox);
         let has_mail = draft.is_changed();
         if has_mail {
-            self.commit(draft).await?;
+            self.commit(draft, None).await?;
         }
         Ok(has_mail)
     }
@@ -100,14 +100,15 @@ impl Order for Cancel {
         }
 
         let mut draft = round.draft();
+        let deed = Some(Deed { action: "cancel", run: Some(row.id.clone()), detail: None });
         let done = if draft.cancel_seated(&row.id) {
             // Even a run that is marked already takes a write, which vouches for what was read.
-            round.commit(draft).await?
+            round.commit(draft, deed).await?
         } else if let Some(waiting) = control.waiting(&row).await? {
             draft.cancel_waiting(waiting);
-            round.commit(draft).await?
+            round.commit(draft, deed).await?
         } else if let Some(detached) = control.store.scan(&RunRecord::find(&row)).await?.first() {
-            round.send(mark_cancelled(detached)?).await?
+            round.send(mark_cancelled(detached)?, deed).await?
         } else {
             // It is on its way back to its job.
             round.deliver_mail().await?;

@@ -3,6 +3,7 @@
 mod backfill;
 mod cancel;
 mod pause;
+mod ping;
 mod retry;
 #[cfg(all(test, feature = "sqlite"))]
 mod tests;
@@ -17,8 +18,11 @@ use wasmcron_protocol::stored::{JobRecord, decode};
 use wasmcron_protocol::{Draft, Tokens};
 use wasmcron_store::StoreError;
 
-pub use trigger::{Known, MAX_INPUT_BYTES, Trigger, When};
+pub use backfill::Backfilled;
+pub use pause::Paused;
+pub use trigger::{Known, MAX_INPUT_BYTES, Trigger, Triggered, When};
 
+use super::actions::Deed;
 use super::{Control, Error, Result};
 
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
@@ -47,11 +51,12 @@ impl Round<'_> {
     }
 
     /// Tells whether the draft won.
-    async fn commit(&self, draft: Draft<'_>) -> Result<bool> {
-        self.send(draft.into_write(self.version, &mut tokens())).await
+    async fn commit(&self, draft: Draft<'_>, deed: Option<Deed>) -> Result<bool> {
+        self.send(draft.into_write(self.version, &mut tokens()), deed).await
     }
 
-    async fn send(&self, write: Write) -> Result<bool> {
+    async fn send(&self, mut write: Write, deed: Option<Deed>) -> Result<bool> {
+        write.items.extend(deed.into_iter().flat_map(|deed| self.control.record_of(&self.job.name, deed, self.now)));
         match self.control.store.commit(&[write]).await {
             Ok(won) => Ok(won == [true]),
             Err(error @ StoreError::Unavailable(_)) => Err(Error::Unconfirmed(error)),
@@ -82,7 +87,7 @@ impl Control {
     }
 
     async fn play_round<O: Order>(&self, job: &str, order: &mut O, in_doubt: bool) -> Result<Option<O::Done>> {
-        let now = self.snapshot().await?.now;
+        let now = self.now().await?;
         let record = self.job_record(job).await?;
         order.attempt(&Round { control: self, job: decode(&record)?, version: record.version, now, in_doubt }).await
     }

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::{Order, Round};
+use super::{Deed, Order, Round};
 use crate::control::{Control, Result};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Paused {
     pub job: String,
     pub paused: bool,
@@ -35,6 +35,7 @@ impl Order for SetPaused {
         if !draft.is_changed() {
             return Ok(Some(round.in_doubt));
         }
-        Ok(round.commit(draft).await?.then_some(true))
+        let deed = Deed { action: if self.0 { "pause" } else { "resume" }, ..Deed::default() };
+        Ok(round.commit(draft, Some(deed)).await?.then_some(true))
     }
 }

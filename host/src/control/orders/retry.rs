@@ -2,7 +2,7 @@
 
 use wasmcron_model::{Run, Status};
 
-use super::{Order, Round};
+use super::{Deed, Order, Round};
 use crate::control::{Control, Error, Result};
 
 /// Holds the run as it was before the order's latest write.
@@ -42,6 +42,7 @@ impl Order for Retry {
         let mut draft = round.draft();
         let reopened = draft.retry(&row)?;
         self.0 = row;
-        Ok(round.commit(draft).await?.then_some(reopened))
+        let deed = Deed { action: "retry", run: Some(reopened.id.clone()), detail: None };
+        Ok(round.commit(draft, Some(deed)).await?.then_some(reopened))
     }
 }

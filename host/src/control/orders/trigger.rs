@@ -6,7 +6,7 @@ use serde::Serialize;
 use wasmcron_model::{Run, RunId, Time};
 use wasmcron_protocol::{Draft, keyed_run_id};
 
-use super::{Order, Round, tokens};
+use super::{Deed, Order, Round, tokens};
 use crate::control::{Control, Error, Result};
 
 pub const MAX_INPUT_BYTES: usize = 256 << 10;
@@ -27,7 +27,7 @@ pub enum When {
     In(Duration),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Triggered {
     #[serde(flatten)]
     pub run: Known,
@@ -36,7 +36,7 @@ pub struct Triggered {
 }
 
 /// What is known of a run. A key may be remembered for longer than its run's history.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Known {
     Run(Run),
@@ -98,6 +98,8 @@ impl Order for Add {
         if key.is_some() {
             draft.remember_key(&run);
         }
-        Ok(round.commit(draft).await?.then_some(Triggered { run: Known::Run(run), duplicate: false }))
+        let detail = (at != round.now).then(|| format!("for {at}"));
+        let deed = Deed { action: "trigger", run: Some(run.id.clone()), detail };
+        Ok(round.commit(draft, Some(deed)).await?.then_some(Triggered { run: Known::Run(run), duplicate: false }))
     }
 }

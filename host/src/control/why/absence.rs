@@ -6,7 +6,6 @@ use wasmcron_model::Time;
 use wasmcron_schedule::Schedule;
 
 use super::{Cause, Situation, is_slot};
-use crate::control::jobs::next_to_run;
 use crate::control::words::{count, second, span};
 
 impl Situation {
@@ -51,7 +50,7 @@ impl Situation {
         }
         let (name, outlook) = (&self.job.name, self.outlook());
         let what = if self.job.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
-        let text = match (next_to_run(&self.job, self.job.cursor), &self.job.policy().schedule) {
+        let text = match (self.job.policy().next_to_run(self.job.cursor), &self.job.policy().schedule) {
             (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
             (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
             (None, None) if let Some(first) = self.job.queue.head => {

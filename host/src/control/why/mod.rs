@@ -49,7 +49,7 @@ keywords! {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Explanation {
     pub job: String,
     pub slot: Option<Time>,

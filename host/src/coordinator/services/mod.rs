@@ -84,7 +84,7 @@ impl AttemptServices {
         }
     }
 
-    fn now(&self) -> Time {
+    pub fn now(&self) -> Time {
         self.boot_time + uptime()
     }
 

@@ -28,7 +28,8 @@ pub(super) fn check(book: &Book, memory: &Memory) -> Checked {
                 returned += 1;
             } else {
                 waiting += 1;
-                slots += u64::from(lane == Lane::Queue && row.origin == Origin::Schedule && row.attempts.is_empty());
+                let is_fresh = row.attempts.is_empty() && row.due == Some(row.slot);
+                slots += u64::from(lane == Lane::Queue && row.origin == Origin::Schedule && is_fresh);
                 head = head.min(row.due.unwrap_or_default());
             }
         }

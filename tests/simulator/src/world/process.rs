@@ -64,6 +64,7 @@ impl Process {
             labels: labels.clone(),
             concurrency,
             load: 0,
+            deployed: false,
             release: String::new(),
             joined: None,
             renewed: None,

@@ -17,6 +17,7 @@ pub mod reload;
 pub mod retention;
 pub mod retries;
 pub mod shards;
+pub mod shipping;
 pub mod slots;
 pub mod stopping;
 
@@ -34,6 +35,9 @@ macro_rules! core_suite {
             crashes::a_host_frozen_past_its_lease_writes_nothing_more,
             outages::hosts_ride_out_a_restart_of_the_store,
             shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
+        }
+        $crate::cases::tests! { $backend, deployed, Alone:
+            shipping::a_large_handler_is_deployed_rolled_back_and_collected,
         }
     };
 }

@@ -4,5 +4,7 @@
 //! function.
 
 mod http;
+mod kinds;
 mod languages;
+mod operations;
 mod sql;

@@ -77,7 +77,7 @@ impl Guest {
 pub fn wasmcron() -> Command {
     let named = env::var_os("TEST_BINARY").map(|path| repository().join(path));
     let mut command = Command::new(built(named.unwrap_or("debug/wasmcron".into())));
-    command.env_clear().env("XDG_CACHE_HOME", target().join("system-tests/cache"));
+    command.env_clear().env("WASMCRON_LISTEN", "off").env("XDG_CACHE_HOME", target().join("system-tests/cache"));
     bind_to_this_thread(&mut command);
     command
 }

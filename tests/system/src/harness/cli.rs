@@ -60,7 +60,7 @@ impl Run {
 
 pub struct Cli {
     pub(super) url: String,
-    pub(super) namespace: String,
+    pub namespace: String,
 }
 
 impl Cli {

@@ -104,7 +104,7 @@ impl Fleet {
         command.envs(self.env.iter().cloned());
         let url = self.store.connect(host.name, &mut command);
         command.arg("run").arg(host.jobs.unwrap_or(&self.jobs).path());
-        command.args(["--store", &url, "--namespace", &self.cli.namespace, "--name", host.name, "--listen", "off"]);
+        command.args(["--store", &url, "--namespace", &self.cli.namespace, "--name", host.name]);
         command.args(["--lease", &duration::format(LEASE), "--grace", &duration::format(host.grace)]);
         command.args(host.flags);
         if host.skew != 0 {
@@ -159,7 +159,8 @@ impl Fleet {
 
     pub fn freeze(&mut self, name: &str) {
         let process = self.hosts.get_mut(name).expect("the host was started");
-        self.store.between_writes(&mut || process.freeze());
+        // The store may block on a runtime of its own, which an async case does not allow otherwise.
+        tokio::task::block_in_place(|| self.store.between_writes(&mut || process.freeze()));
     }
 
     pub fn thaw(&mut self, name: &str) {

@@ -4,6 +4,7 @@ mod artifacts;
 mod backend;
 mod certificates;
 mod cli;
+pub mod clients;
 mod fleet;
 mod jobs;
 mod journal;
@@ -12,6 +13,7 @@ mod process;
 mod proxy;
 mod turns;
 mod wait;
+pub mod web;
 
 pub use artifacts::{Guest, built, repository, wasmcron};
 pub use backend::{Backend, Cut};

@@ -252,3 +252,17 @@ fn a_superseded_revision_returns_only_by_rollback_or_after_a_minute_without_a_ho
     assert_eq!(offer(62.0, &v1, false), "v1");
     assert_eq!(offer(63.0, &v2, true), "v2");
 }
+
+#[test]
+fn a_retry_of_a_slot_that_never_started_neither_replaces_nor_is_replaced() {
+    let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
+    bench.write(10.0, |draft| draft.account());
+    let row = bench.rows().remove(0);
+    bench.write(11.0, |draft| draft.cancel_at(Lane::Queue, at(10.0), &row.id));
+    let row = bench.rows().remove(0);
+    bench.write(12.0, |draft| draft.retry(&row)).unwrap();
+
+    bench.tick(20.0);
+
+    assert_eq!(bench.history(), "10 running, 20 waiting");
+}

@@ -97,6 +97,8 @@ impl Node {
         }
         let wake = if preferred { job.wake() } else { recheck };
         let wants_room = wake.into_iter().chain(host.and(job.next_start())).any(|due| due <= self.time());
+        // A run that is due but cannot start must not make the preferred host sleep through the next slot.
+        let wake = wake.filter(|wake| *wake > self.time()).or_else(|| job.next_slot_due().filter(|_| preferred));
         self.wait(id, cell, wake, wants_room);
         Plan::Nothing
     }

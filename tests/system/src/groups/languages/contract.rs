@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::projects;
-use super::web::{Reply, Web};
+use crate::harness::web::{Reply, Web};
 use crate::harness::{Fleet, Run, SECOND, now, wasmcron};
 
 const JOB: &str = "subject";
@@ -258,5 +258,5 @@ pub fn progress_is_shown_and_more_continues(mut subject: Subject) {
     ]);
 
     let runs: Value = subject.0.cli.json(&["runs", JOB]);
-    assert_eq!(runs[0]["progress"], json!({"done": 9, "failed": 1, "total": 10}));
+    assert_eq!(runs[0]["attempts"][1]["progress"], json!({"done": 9, "failed": 1, "total": 10}));
 }

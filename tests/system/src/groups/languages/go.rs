@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use super::contract::Subject;
 use super::projects::{self, assert_greets, author, fail, succeed};
-use super::web::{Reply, Web};
 use super::with_fleet;
+use crate::harness::web::{Reply, Web};
 use crate::harness::{Company, repository, wait_until};
 
 super::conformance!("go");
@@ -147,7 +147,7 @@ fn a_request_that_goes_wrong_is_an_error() {
 
         subject.expect(&[
             (&format!("impatient 1000 {silent}"), "true"),
-            (&format!("download {short}"), "error: see the attempt's log"),
+            (&format!("download {short}"), "error: the connection broke: see the attempt's log"),
             (&format!("broken-upload {web}"), "error: the source dried up"),
             (&format!("clone {web}"), "error: use http.DefaultTransport itself"),
         ]);

@@ -5,10 +5,10 @@ use std::{fs, iter};
 use serde_json::{Value, json};
 
 use super::projects::{self, assert_greets, author, fail, succeed};
-use super::web::{Reply, Web};
 use super::with_fleet;
 use crate::cases::EVERY_SECOND;
 use crate::cases::neighbours::assert_punctual;
+use crate::harness::web::{Reply, Web};
 use crate::harness::{self, Company, repository, wait_until};
 use crate::stores::sqlite::Sqlite;
 

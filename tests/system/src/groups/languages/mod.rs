@@ -2,7 +2,6 @@
 
 mod contract;
 mod projects;
-mod web;
 
 mod go;
 mod js;

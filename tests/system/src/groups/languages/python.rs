@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use super::contract::Subject;
 use super::projects::{self, assert_greets, author, fail, succeed};
-use super::web::{Reply, Web};
 use super::with_fleet;
+use crate::harness::web::{Reply, Web};
 use crate::harness::{Company, repository};
 
 super::conformance!("python");

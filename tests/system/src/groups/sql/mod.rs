@@ -4,6 +4,7 @@ mod attempt;
 mod billing;
 mod database;
 mod hosts;
+mod jobs;
 mod mariadb;
 mod refusals;
 mod steps;

@@ -67,7 +67,7 @@ async fn other_types_come_as_they_are(db: &mut Database) {
     );
     let mysql = (
         "SELECT CAST('-25:00:01.5' AS TIME(1)), CAST(-1 AS UNSIGNED), CAST('0000-00-00' AS DATETIME), 1 = 1",
-        vec![text("-25:00:01.5"), Decimal(u64::MAX.to_string()), text("0000-00-00 00:00:00"), Integer(1)],
+        vec![text("-25:00:01.5"), Decimal(u64::MAX.to_string()), Null, Integer(1)],
     );
     let sqlite = ("SELECT CAST(x'ff' AS text), 1 = 1", vec![Bytes(vec![255]), Integer(1)]);
     let (statement, expected) = db.pick(postgres, mysql, sqlite);

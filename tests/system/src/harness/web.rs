@@ -1,4 +1,4 @@
-//! A web server on loopback, for handlers to call.
+//! A web server on loopback, for handlers and hosts to call.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};

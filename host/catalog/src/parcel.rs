@@ -1,0 +1,102 @@
+//! Jobs that travel through the store: from files to parcels, and from a parcel to a job.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use wasmcron_protocol::Policy;
+
+use crate::claims::Claim;
+use crate::directory::Compiled;
+use crate::job_file::{JobFile, check_name, decode};
+use crate::paths::Root;
+use crate::problem::Report;
+use crate::settings::Settings;
+use crate::{Job, Problem};
+
+/// One job's part of its file, and where its handler is.
+pub struct Parcel {
+    pub name: String,
+    pub text: String,
+    pub handler: Option<PathBuf>,
+}
+
+pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Parcel>, Problem> {
+    let mut texts: HashMap<&Path, HashMap<String, String>> = HashMap::new();
+    let mut parcels = Vec::new();
+    for job in jobs {
+        if !job.is_bare() && !texts.contains_key(&*job.file) {
+            texts.insert(&job.file, sections(&job.file)?);
+        }
+        let text = match texts.get_mut(&*job.file) {
+            Some(texts) => {
+                texts.remove(&job.name).ok_or_else(|| Problem::new(&job.file, "it has just changed; try again"))?
+            }
+            None => String::new(),
+        };
+        let handler = if job.is_bare() { Some(job.file.clone()) } else { job.handler_file.as_deref().map(Into::into) };
+        parcels.push(Parcel { name: job.name.clone(), text, handler });
+    }
+    Ok(parcels)
+}
+
+fn sections(path: &Path) -> Result<HashMap<String, String>, Problem> {
+    let bytes = std::fs::read(path).map_err(|error| Problem::new(path, format!("cannot read this file: {error}")))?;
+    let file = JobFile::parse(&path.file_stem().unwrap_or_default().to_string_lossy(), bytes.clone(), None);
+    let (text, mut sections) = (decode(bytes).0, HashMap::new());
+    let mut end = text.len();
+    for together in file.drafts.chunk_by(|(a, _), (b, _)| a == b).rev() {
+        let start = together[0].0;
+        sections.extend(together.iter().map(|(_, draft)| (draft.name.clone(), text[start..end].to_owned())));
+        end = start;
+    }
+    Ok(sections)
+}
+
+/// Whether the job that `text` describes runs a handler.
+pub fn needs_handler(name: &str, text: &str) -> bool {
+    JobFile::parse(name, text.into(), None).drafts.iter().any(|(_, draft)| draft.name == name && draft.has_handler())
+}
+
+/// The job `name` as `text` describes it. Whatever path the text gives, its handler is `handler`.
+pub fn unpack(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result<Job, Vec<Problem>> {
+    let job = read(name, text, handler, |claim, settings| {
+        Job::new(claim, handler.filter(|_| claim.draft.has_handler()), settings, &Root::store())
+    });
+    let message = "the job has nothing to run; send a handler, or set command, [webhook], [sql] or [monitor]";
+    job?.ok_or_else(|| vec![Problem::of_job(name, format!("{name}.toml"), message)])
+}
+
+/// What the text alone says, without the defaults of a handler.
+pub fn preview(name: &str, text: &str) -> Result<Policy, Vec<Problem>> {
+    read(name, text, None, |_, settings| settings.policy)
+}
+
+fn read<T>(
+    name: &str,
+    text: &str,
+    handler: Option<&Arc<Compiled>>,
+    make: impl FnOnce(&Claim, Settings) -> T,
+) -> Result<T, Vec<Problem>> {
+    let path: Arc<Path> = Path::new(&format!("{name}.toml")).into();
+    check_name(name).map_err(|message| vec![Problem::new(&*path, message)])?;
+    let file = JobFile::parse(name, text.into(), None);
+    let mut report = Report::default();
+    let mut add = |line, message: &str| report.add(path.to_path_buf(), line, message, Some(name));
+    file.faults.iter().for_each(|fault| add(file.line(fault.at), &fault.message));
+
+    let Some((start, draft)) = file.drafts.iter().find(|(_, draft)| draft.name == name) else {
+        add(None, &format!("it defines no job {name:?}; correct the name"));
+        return Err(report.into_problems());
+    };
+    let claim = Claim::apart(&file, *start, draft, &path);
+    let mut settings = Settings::of(handler.filter(|_| draft.has_handler()), draft);
+    let mut conflicts = settings.combine();
+    conflicts.extend(settings.make_calendar(&[]).err());
+    conflicts.extend(settings.check_travel().err());
+    for conflict in conflicts.iter().filter(|_| !draft.broken) {
+        add(claim.line(conflict.keys.iter().find_map(|key| draft.place_of(key))), &conflict.message);
+    }
+    let problems = report.into_problems();
+    if problems.is_empty() { Ok(make(&claim, settings)) } else { Err(problems) }
+}

@@ -1,0 +1,168 @@
+//! A crontab becomes one file of `[[job]]` tables, in its order and with its comments.
+
+mod line;
+mod name;
+
+use std::collections::BTreeMap;
+
+use wasmcron_schedule::{Options, Schedule, check_timezone};
+
+use crate::names::slug;
+use crate::sheet::{Sheet, reserved};
+use crate::{File, Import, Names, Remark};
+use line::{Entry, Line};
+
+/// Each job repeats the variables above it, so the file can outgrow the crontab by far.
+const MAX_OUTPUT_BYTES: usize = 64 << 20;
+const MAX_VARIABLES: usize = 1_024;
+
+const PREFACE: &str = "\
+# Imported from a crontab. The hosts need --allow-exec.
+# Each job behaves as it did in cron, with one gain: if its host dies, another starts the run again.
+# For a command that must never start twice, add: takeovers = 0
+";
+
+pub struct Source<'a> {
+    /// The name of the crontab's file.
+    pub name: &'a str,
+    pub text: &'a str,
+    /// As in `/etc/crontab` and `cron.d`, each line names its user.
+    pub has_users: bool,
+    /// That of the machine that cron ran on.
+    pub timezone: &'a str,
+}
+
+#[derive(Default)]
+struct Importer {
+    sheet: Sheet,
+    import: Import,
+    variables: BTreeMap<String, String>,
+    timezone: Option<String>,
+    addresses: Vec<String>,
+    jitter: Option<u32>,
+    number: usize,
+}
+
+/// Like cron, it takes nothing from a file that has a bad line. The error lists them all.
+pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>> {
+    let mut importer = Importer { sheet: Sheet(format!("{PREFACE}\n")), ..Importer::default() };
+    let mut errors = Vec::new();
+    for (text, number) in source.text.lines().zip(1..) {
+        importer.number = number;
+        let done = line::parse(text, source.has_users).and_then(|line| match line {
+            Line::Blank => Ok(importer.sheet.blank()),
+            Line::Comment(comment) => Ok(importer.sheet.comment(comment)),
+            Line::Variable(name, value) => importer.assign(name, value),
+            Line::Entry(entry) => importer.add(entry, source.timezone, names),
+        });
+        errors.extend(done.err().map(|message| Remark::new(number, message)));
+        if importer.sheet.0.len() > MAX_OUTPUT_BYTES {
+            return Err(vec![Remark::new(number, "by here the job file has over 64 MiB; split the crontab")]);
+        }
+    }
+    let Importer { sheet, mut import, .. } = importer;
+    let stem = slug(source.name.trim_end_matches(".crontab").trim_end_matches(".txt")).unwrap_or("crontab".into());
+    let file = File { name: format!("{stem}.toml"), text: format!("{}\n", sheet.0.trim_end()) };
+    import.files.extend((!import.jobs.is_empty()).then_some(file));
+    if errors.is_empty() { Ok(import) } else { Err(errors) }
+}
+
+impl Importer {
+    fn note(&mut self, message: String) {
+        self.sheet.comment(&format!("Note: {message}"));
+        self.import.notes.push(Remark::new(self.number, message));
+    }
+
+    fn assign(&mut self, name: &str, value: &str) -> Result<(), String> {
+        match name {
+            "CRON_TZ" => {
+                let zone = Some(value).filter(|zone| !zone.is_empty()).map(check_timezone);
+                self.timezone = zone.transpose().map_err(|error| error.to_string())?;
+                return Ok(());
+            }
+            "LOGNAME" => return Ok(self.note("LOGNAME is left out, since it is always the user's name".to_owned())),
+            "MAILTO" => self.mail_to(value),
+            "RANDOM_DELAY" => self.jitter = value.parse().ok().filter(|minutes| (1..=1_440).contains(minutes)),
+            "MAILFROM" => self.note("MAILFROM sets no sender; give the hosts --mail-from".to_owned()),
+            "TZ" => self.note("as in cron, TZ is only for the commands; `timezone` is for the schedule".to_owned()),
+            _ => {}
+        }
+        match reserved(name) {
+            Some(why) => self.note(why),
+            None if self.variables.len() >= MAX_VARIABLES => {
+                return Err(format!("a job may have {MAX_VARIABLES} variables"));
+            }
+            None => drop(self.variables.insert(name.to_owned(), value.to_owned())),
+        }
+        Ok(())
+    }
+
+    fn mail_to(&mut self, value: &str) {
+        let (addresses, users): (Vec<&str>, Vec<&str>) =
+            value.split([',', ' ']).filter(|word| !word.is_empty()).partition(|word| word.contains('@'));
+        self.addresses = addresses.iter().map(|address| format!("mailto:{address}")).collect();
+        if !addresses.is_empty() {
+            self.note(
+                "MAILTO hears when a job fails and recovers, if a host has --smtp; output goes to `wasmcron logs`"
+                    .to_owned(),
+            );
+        }
+        if !users.is_empty() {
+            self.note(format!(
+                "MAILTO names the local user {}, who gets no mail; put an address in alert.to",
+                users.join(", ")
+            ));
+        }
+    }
+
+    fn add(
+        &mut self,
+        Entry { schedule, user, command, stdin }: Entry,
+        machine_zone: &str,
+        names: &mut Names,
+    ) -> Result<(), String> {
+        let schedule = Some(schedule).filter(|schedule| !schedule.eq_ignore_ascii_case("@reboot"));
+        if let Some(schedule) = &schedule {
+            let options =
+                Options { timezone: Some(self.timezone.as_deref().unwrap_or(machine_zone)), ..Options::default() };
+            Schedule::parse(schedule, options).map_err(|error| error.to_string())?;
+        }
+        if user.is_none() && command.split_whitespace().next() == Some("root") {
+            return Err("the command starts with root, as in a system crontab; add --system".to_owned());
+        }
+        let name = names.claim(&name::wish(&command));
+        if schedule.is_none() {
+            self.note(format!("@reboot has no meaning for a fleet, so {name} has no schedule; run `wasmcron trigger {name}` at start-up"));
+        }
+        let command = match command.strip_prefix("-n ") {
+            Some(command) => command.trim_start().to_owned(),
+            None => command,
+        };
+
+        let sheet = &mut self.sheet;
+        sheet.line("[[job]]");
+        sheet.set("name", name.as_str());
+        schedule.into_iter().for_each(|schedule| sheet.set("schedule", schedule));
+        match &self.timezone {
+            Some(zone) => sheet.set("timezone", zone.as_str()),
+            None => sheet.set_because("timezone", machine_zone, "cron runs in the machine's zone"),
+        }
+        sheet.set("command", command);
+        let shell = self.variables.get("SHELL").map(String::as_str).filter(|shell| !shell.is_empty());
+        for (key, value) in [("stdin", stdin.as_deref()), ("user", user), ("shell", shell)] {
+            value.into_iter().for_each(|value| sheet.set(key, value));
+        }
+        sheet.set_because("workdir", "~", "cron starts in the user's home");
+        sheet.set_because("overlap", "allow", "cron lets runs overlap");
+        sheet.set_because("timeout", "none", "cron has no timeout");
+        sheet.set_because("missed", "skip", "cron makes up no missed slot");
+        self.jitter.into_iter().for_each(|minutes| sheet.set_because("jitter", format!("{minutes}m"), "RANDOM_DELAY"));
+        if !self.addresses.is_empty() {
+            sheet.set("alert.to", self.addresses.clone());
+        }
+        sheet.set_variables(&self.variables);
+        sheet.blank();
+        self.import.jobs.push(name);
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! What a pod's first container runs.
+
+use std::collections::BTreeMap;
+
+use super::fields::Fields;
+use crate::sheet::{Sheet, reserved};
+
+pub const PATH: &str = "spec/jobTemplate/spec/template/spec/containers/0";
+/// What a job file takes, for its command and for its variables each.
+const MAX_TEXT_BYTES: usize = 256 << 10;
+
+/// False if the image alone knows the command.
+pub fn write(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) -> bool {
+    let at = |field: &str| format!("{PATH}/{field}");
+    let (mut variables, secrets) = environment(fields, notes);
+    let (command, args) = (fields.texts(&at("command")), fields.texts(&at("args")));
+    let mut room = MAX_TEXT_BYTES;
+    let words: Vec<String> = command.iter().chain(&args).map(|word| expand(word, &variables, &mut room)).collect();
+    if room == 0 {
+        fields.errors.push("the command is longer than 256 KiB".to_owned());
+    }
+    for name in secrets.iter().map(|name| name.to_ascii_uppercase()) {
+        if words.iter().chain(variables.values()).any(|text| text.contains(&format!("$({name})"))) {
+            notes.push(format!(
+                "$({name}) is not filled in, since it is a secret; read the variable in a shell instead"
+            ));
+        }
+    }
+
+    let image = fields.text(&at("image")).unwrap_or_default();
+    if command.is_empty() {
+        notes.push(format!("the command is the entry point of the image {image}; put it first in `command`, and take .todo off the file's name"));
+    } else {
+        notes.push(format!("the image {image} is not used: the command runs on the host, which needs its programs"));
+    }
+    sheet.set("command", words);
+    fields.text(&at("workingDir")).into_iter().for_each(|dir| sheet.set("workdir", dir));
+    if !secrets.is_empty() {
+        sheet.set("secrets", secrets);
+    }
+    variables.entry("PATH".to_owned()).or_insert("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".into());
+    sheet.set_variables(&variables);
+    fields.take(&at("name"));
+    !command.is_empty()
+}
+
+/// The variables with a value, and the names of secrets for those that come from one.
+fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String, String>, Vec<String>) {
+    let (mut variables, mut secrets, mut room) = (BTreeMap::new(), Vec::new(), MAX_TEXT_BYTES);
+    for index in 0..fields.length(&format!("{PATH}/env")) {
+        let at = |field: &str| format!("{PATH}/env/{index}/{field}");
+        let (name, value) = (fields.text(&at("name")).unwrap_or_default(), fields.text(&at("value")));
+        let secret =
+            fields.text(&at("valueFrom/secretKeyRef/name")).zip(fields.text(&at("valueFrom/secretKeyRef/key")));
+        let is_upper_case = name.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+        match (reserved(&name), secret, fields.take(&at("valueFrom")).is_null()) {
+            (Some(why), ..) => notes.push(why),
+            (None, Some((secret, key)), _) if is_upper_case => {
+                let file = name.to_ascii_lowercase();
+                notes.push(format!("{name} came from the key {key} of the Secret {secret}; put its value in the file {file} of the hosts' --secrets-dir"));
+                secrets.push(file);
+            }
+            (None, _, false) => {
+                notes.push(format!("the variable {name} is left out, since its value came from the cluster"))
+            }
+            (None, _, true) => drop(variables.insert(name, expand(&value.unwrap_or_default(), &variables, &mut room))),
+        }
+    }
+    if room == 0 {
+        fields.errors.push("the variables add up to more than 256 KiB".to_owned());
+    }
+    (variables, secrets)
+}
+
+/// As the kubelet does: `$(NAME)` becomes its value if it has one, and `$$` becomes `$`.
+fn expand(text: &str, variables: &BTreeMap<String, String>, room: &mut usize) -> String {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once('$').filter(|_| expanded.len() < *room) {
+        let reference = after.strip_prefix('(').and_then(|inner| inner.split_once(')'));
+        let known = reference.and_then(|(name, after)| Some((variables.get(name)?.as_str(), after)));
+        let value;
+        (value, rest) = known.unwrap_or(("$", after.strip_prefix('$').unwrap_or(after)));
+        expanded.extend([before, value]);
+    }
+    *room = room.saturating_sub(expanded.len() + rest.len());
+    expanded + rest
+}

@@ -1,0 +1,69 @@
+//! A manifest from which fields are taken one by one, so that what is left is what was not carried over.
+
+use serde_json::Value;
+
+pub struct Fields {
+    value: Value,
+    pub errors: Vec<String>,
+}
+
+impl Fields {
+    pub fn new(value: Value) -> Fields {
+        Fields { value, errors: Vec::new() }
+    }
+
+    /// `path` has slashes, as a JSON pointer does.
+    pub fn take(&mut self, path: &str) -> Value {
+        self.value.pointer_mut(&format!("/{path}")).map(Value::take).unwrap_or_default()
+    }
+
+    fn read<T>(&mut self, path: &str, expected: &str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
+        let value = Some(self.take(path)).filter(|value| !value.is_null())?;
+        read(&value).or_else(|| {
+            self.errors.push(format!("{} must be {expected}", path.replace('/', ".")));
+            None
+        })
+    }
+
+    pub fn text(&mut self, path: &str) -> Option<String> {
+        self.read(path, "text", text)
+    }
+
+    pub fn texts(&mut self, path: &str) -> Vec<String> {
+        self.read(path, "a list of texts", |list| list.as_array()?.iter().map(text).collect()).unwrap_or_default()
+    }
+
+    pub fn number(&mut self, path: &str) -> Option<u32> {
+        self.read(path, "a whole number from 0", |value| text(value)?.parse().ok())
+    }
+
+    pub fn flag(&mut self, path: &str) -> bool {
+        self.read(path, "true or false", |value| text(value)?.to_ascii_lowercase().parse().ok()).unwrap_or_default()
+    }
+
+    pub fn length(&self, path: &str) -> usize {
+        self.value.pointer(&format!("/{path}")).and_then(Value::as_array).map_or(0, Vec::len)
+    }
+
+    /// The fields right below `path` that still hold something.
+    pub fn take_rest(&mut self, path: &str) -> Vec<String> {
+        let Value::Object(fields) = self.take(path) else { return Vec::new() };
+        fields.into_iter().filter(|(_, value)| !is_empty(value)).map(|(name, _)| name).collect()
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()).filter(|text| !text.contains('\0')),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_empty),
+        Value::Object(fields) => fields.values().all(is_empty),
+        other => other.is_null(),
+    }
+}

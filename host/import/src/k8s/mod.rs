@@ -1,0 +1,170 @@
+//! Each CronJob in a file of manifests becomes a job file.
+
+mod container;
+mod fields;
+
+use serde_json::Value;
+use wasmcron_schedule::{Options, Schedule};
+
+use crate::sheet::Sheet;
+use crate::{File, Import, Names, Remark};
+use fields::Fields;
+
+const JOB: &str = "spec/jobTemplate/spec";
+const POD: &str = "spec/jobTemplate/spec/template/spec";
+const MAX_RETRIES: u32 = 1_000;
+const MAX_SHARDS: u32 = 1_024;
+
+/// YAML or JSON, with one document or many, and with lists. It takes nothing if a CronJob is invalid.
+pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
+    let documents: Vec<Value> = serde_saphyr::from_multiple(text).map_err(|error| {
+        let line = error.location().map(|place| place.line().to_string()).unwrap_or_default();
+        let cause = error.without_snippet().to_string();
+        let hint = if text.contains("{{") { "; render a Helm chart with `helm template` first" } else { "" };
+        vec![Remark::new(line, format!("this is not valid YAML: {cause}{hint}"))]
+    })?;
+    let (mut import, mut errors, mut names) = (Import::default(), Vec::new(), Names::default());
+    for object in documents.into_iter().flat_map(objects) {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("?").to_owned();
+        let (kind, name) = (text("/kind"), text("/metadata/name"));
+        let place = format!("{kind} {name}");
+        if !kind.eq_ignore_ascii_case("CronJob") {
+            import.notes.push(Remark::new(place, "it is no CronJob, so it is left out"));
+            continue;
+        }
+        let (job, mut fields, mut notes) = (names.claim(&name), Fields::new(object), Vec::new());
+        notes.extend((job != name).then(|| format!("its job is named {job}")));
+        let file = convert(&job, &mut fields, &mut notes);
+        errors.extend(fields.errors.into_iter().map(|message| Remark::new(&place, message)));
+        import.notes.extend(notes.into_iter().map(|message| Remark::new(&place, message)));
+        import.files.push(file);
+        import.jobs.push(job);
+    }
+    if errors.is_empty() { Ok(import) } else { Err(errors) }
+}
+
+/// The items of a `CronJobList` do not repeat their kind.
+fn objects(mut document: Value) -> Vec<Value> {
+    let kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+    match (kind, document.get_mut("items").map(Value::take)) {
+        (Some(kind), Some(Value::Array(mut items))) => {
+            for item in items.iter_mut().filter_map(Value::as_object_mut) {
+                item.entry("kind").or_insert(kind.as_str().into());
+            }
+            items
+        }
+        _ => Vec::from_iter(Some(document).filter(|document| !document.is_null())),
+    }
+}
+
+fn convert(job: &str, fields: &mut Fields, notes: &mut Vec<String>) -> File {
+    let mut body = Sheet::default();
+    schedule(fields, &mut body, notes);
+    policies(fields, &mut body, notes);
+    body.blank();
+    if fields.length(&format!("{POD}/containers")) == 0 {
+        fields.errors.push(format!("{}.containers is missing", POD.replace('/', ".")));
+    }
+    let is_whole = container::write(fields, &mut body, notes);
+
+    for meaningless in
+        ["spec/jobTemplate/metadata", "spec/jobTemplate/spec/template/metadata", &format!("{POD}/restartPolicy")]
+    {
+        fields.take(meaningless);
+    }
+    let template = format!("{JOB}/template");
+    let levels = [
+        (container::PATH, "the container"),
+        (POD, "the pod"),
+        (&template, "the template"),
+        (JOB, "the Job"),
+        ("spec", "the CronJob"),
+    ];
+    for (path, owner) in levels {
+        let rest = fields.take_rest(path).join(", ").replace("containers", "further containers");
+        notes.extend((!rest.is_empty()).then(|| format!("left out of {owner}: {rest}")));
+    }
+
+    let mut sheet = Sheet::default();
+    sheet.comment("Imported from a Kubernetes CronJob. The hosts need --allow-exec.");
+    notes.iter().for_each(|note| sheet.comment(&format!("Note: {note}")));
+    File {
+        name: format!("{job}.toml{}", if is_whole { "" } else { ".todo" }),
+        text: format!("{}\n{}", sheet.0, body.0),
+    }
+}
+
+fn schedule(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
+    let (Some(schedule), zone) = (fields.text("spec/schedule"), fields.text("spec/timeZone")) else {
+        return fields.errors.push("spec.schedule is missing".to_owned());
+    };
+    if let Err(error) = Schedule::parse(&schedule, Options { timezone: zone.as_deref(), ..Options::default() }) {
+        fields.errors.push(format!("spec.schedule: {error}"));
+    }
+    if fields.flag("spec/suspend") {
+        notes.push("it is suspended, so its schedule is commented out; it still runs when triggered".to_owned());
+        sheet.comment(&format!("schedule = {}", Value::from(schedule.as_str())));
+    } else {
+        sheet.set("schedule", schedule.as_str());
+    }
+    match zone {
+        Some(zone) => sheet.set("timezone", zone),
+        None if schedule.contains("TZ=") => {}
+        None => sheet.set_because("timezone", "UTC", "without timeZone it is the controller's, which is mostly UTC"),
+    }
+}
+
+fn policies(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
+    let overlap = match fields.text("spec/concurrencyPolicy").map(|policy| policy.to_ascii_lowercase()).as_deref() {
+        None | Some("allow") => "allow",
+        Some("forbid") => "skip",
+        Some("replace") => "replace",
+        Some(_) => return fields.errors.push("spec.concurrencyPolicy must be Allow, Forbid or Replace".to_owned()),
+    };
+    sheet.set_because("overlap", overlap, "concurrencyPolicy");
+    let seconds = |seconds: u32| format!("{seconds}s");
+    sheet.set_because("missed", "latest", "only the latest missed slot is made up");
+    sheet.set_because(
+        "catch_up",
+        fields.number("spec/startingDeadlineSeconds").map_or("365d".into(), seconds),
+        "startingDeadlineSeconds",
+    );
+
+    let retries = fields.number(&format!("{JOB}/backoffLimit")).unwrap_or(6);
+    notes.extend((retries > MAX_RETRIES).then(|| format!("backoffLimit is cut to {MAX_RETRIES}")));
+    let deadline = fields.number(&format!("{JOB}/activeDeadlineSeconds"));
+    notes.extend(
+        deadline
+            .filter(|_| retries > 0)
+            .map(|_| "activeDeadlineSeconds now bounds each attempt, not all together".to_owned()),
+    );
+    let timeout = deadline.into_iter().chain(fields.number(&format!("{POD}/activeDeadlineSeconds"))).min();
+    sheet.set_because(
+        "timeout",
+        timeout.filter(|timeout| *timeout > 0).map_or("none".into(), seconds),
+        "activeDeadlineSeconds",
+    );
+    sheet.set_because("retries", retries.min(MAX_RETRIES), "backoffLimit");
+    sheet.set("backoff", "10s");
+    sheet.set("max_backoff", "6m");
+
+    let limits = (fields.number("spec/successfulJobsHistoryLimit"), fields.number("spec/failedJobsHistoryLimit"));
+    if limits != (None, None) {
+        let history = limits.0.unwrap_or(3).saturating_add(limits.1.unwrap_or(1)).min(100_000_000);
+        sheet.set_because("history", history, "both history limits; the latest success and failure always stay");
+    }
+    if let Some(ttl) = fields.number(&format!("{JOB}/ttlSecondsAfterFinished")) {
+        sheet.set_because("keep_for", seconds(ttl), "ttlSecondsAfterFinished");
+    }
+
+    let parallelism = fields.number(&format!("{JOB}/parallelism")).unwrap_or(1).max(1);
+    let completions = fields.number(&format!("{JOB}/completions")).unwrap_or(parallelism);
+    notes.extend((completions > MAX_SHARDS).then(|| format!("completions is cut to {MAX_SHARDS}")));
+    if completions > 1 {
+        sheet.set_because("shards", completions.min(MAX_SHARDS), "completions");
+        sheet.set_because("concurrency", parallelism.min(MAX_SHARDS), "parallelism");
+    }
+    if fields.text(&format!("{JOB}/completionMode")).is_some_and(|mode| mode == "Indexed") {
+        notes.push("JOB_COMPLETION_INDEX is now WASMCRON_SHARD; change the command to read that".to_owned());
+    }
+}

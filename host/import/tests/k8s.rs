@@ -1,0 +1,95 @@
+use serde_json::{Value, json};
+use wasmcron_import::k8s::import;
+
+const MANIFESTS: &str = r#"
+kind: ConfigMap
+metadata: {name: settings}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: report, namespace: prod}
+spec:
+  schedule: "30 2 * * 1-5"
+  timeZone: Europe/Athens
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 300
+  successfulJobsHistoryLimit: 10
+  jobTemplate:
+    spec:
+      backoffLimit: 2
+      activeDeadlineSeconds: 600
+      template:
+        spec:
+          restartPolicy: Never
+          volumes: [{name: data}]
+          containers:
+            - name: main
+              image: reports:1.2
+              resources: {limits: {cpu: 1}}
+              command: [/bin/report]
+              args: ["--to", "$(TARGET)", "$$(TARGET)", "$(UNKNOWN)"]
+              env:
+                - {name: REGION, value: "no"}
+                - {name: TARGET, value: "s3://$(REGION)"}
+                - {name: API_KEY, valueFrom: {secretKeyRef: {name: keys, key: api}}}
+                - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+---
+"#;
+
+fn minimal(spec: Value, container: Value) -> Value {
+    let mut object = json!({"metadata": {"name": "tick"}, "spec": spec});
+    object["spec"]["jobTemplate"] = json!({"spec": {"template": {"spec": {"containers": [container]}}}});
+    object
+}
+
+#[test]
+fn a_cron_job_keeps_its_behaviour_and_the_rest_is_listed() {
+    let import = import(MANIFESTS).unwrap();
+    let mut job: Value = toml::from_str(&import.files[0].text).unwrap();
+    job["env"].as_object_mut().unwrap().remove("PATH");
+    let expected = json!({
+        "schedule": "30 2 * * 1-5", "timezone": "Europe/Athens", "overlap": "skip", "missed": "latest",
+        "catch_up": "300s", "timeout": "600s", "retries": 2, "backoff": "10s", "max_backoff": "6m", "history": 11,
+        "command": ["/bin/report", "--to", "s3://no", "$(TARGET)", "$(UNKNOWN)"],
+        "secrets": ["api_key"], "env": {"REGION": "no", "TARGET": "s3://no"},
+    });
+    assert_eq!((import.files[0].name.as_str(), job), ("report.toml", expected));
+    let notes = format!("{:?}", import.notes);
+    for lost in
+        ["ConfigMap settings", "reports:1.2", "API_KEY", "variable POD", "container: resources\"", "pod: volumes\""]
+    {
+        assert!(notes.contains(lost), "{lost}: {notes}");
+    }
+}
+
+#[test]
+fn a_list_gives_a_file_for_each_item() {
+    let items = [
+        minimal(json!({"schedule": "@hourly", "suspend": true}), json!({"command": ["true"]})),
+        minimal(json!({"schedule": "@hourly"}), json!({"image": "tool", "args": ["--all"]})),
+    ];
+    let import = import(&json!({"kind": "CronJobList", "items": items}).to_string()).unwrap();
+    assert_eq!(Vec::from_iter(import.files.iter().map(|file| &file.name)), ["tick.toml", "tick-2.toml.todo"]);
+    let job: Value = toml::from_str(&import.files[0].text).unwrap();
+    assert_eq!(
+        json!([job["schedule"], job["overlap"], job["retries"], job["timeout"]]),
+        json!([null, "allow", 6, "none"])
+    );
+    assert!(import.notes[0].message.contains("suspended"));
+}
+
+#[test]
+fn bad_input_is_refused_with_its_place() {
+    let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    for (text, place, cause) in [
+        (MANIFESTS.replace("30 2", "61 2"), "CronJob report", "spec.schedule"),
+        (MANIFESTS.replace("Forbid", "Never"), "CronJob report", "concurrencyPolicy"),
+        (MANIFESTS.replace("backoffLimit: 2", "backoffLimit: -2"), "CronJob report", "backoffLimit must be"),
+        ("a: 1\n b: 2".to_owned(), "2", "not valid YAML"),
+        (format!("a0: &a0 x\n{bomb}"), "", "not valid YAML"),
+        ("[".repeat(100_000), "", "not valid YAML"),
+    ] {
+        let error = import(&text).unwrap_err().remove(0);
+        assert!(error.place.contains(place) && error.message.contains(cause), "{error:?}");
+    }
+}

@@ -1,0 +1,57 @@
+//! A job's SQL, as one exactly-once step.
+
+use wasmcron_sql::{Error, On, Rows, Session, Value, script};
+
+use super::failed;
+use crate::interfaces::session;
+use crate::run::{Ending, Log, Scene};
+use crate::{Context, Level, Statements};
+
+const STEP: &str = "sql";
+
+pub(crate) async fn run(scene: &mut Scene<'_>, work: &Statements) -> Ending {
+    let Scene { shared, context, grants, guard, log, urls, .. } = scene;
+    let granted = grants.databases.iter().zip(urls).find(|(database, _)| database.name == work.database);
+    let (_, url) = granted.ok_or_else(|| failed(format!("the database {} is not in allow.sql", work.database)))?;
+    let mut session = session(&shared.sql, context, grants, guard.deadlines());
+    match guard.watch(execute(&mut session, url, work, context, log)).await? {
+        Ok(result) => Ok(Some(result)),
+        Err(error) => Err(failed(log.masked(&format!("database {}: {error}", work.database)))),
+    }
+}
+
+async fn execute(
+    session: &mut Session,
+    url: &str,
+    work: &Statements,
+    context: &Context,
+    log: &Log,
+) -> Result<String, Error> {
+    let Some(transaction) = session.once(url, STEP).await? else {
+        return Ok("an earlier attempt has committed".to_owned());
+    };
+    let text = |text: &Option<String>| text.clone().map_or(Value::Null, Value::Text);
+    let named = [
+        ("slot", Value::Timestamp(context.slot.micros())),
+        ("run", Value::Text(context.run.clone())),
+        ("job", Value::Text(context.job.clone())),
+        ("fence", Value::Integer(context.fence.cast_signed())),
+        ("shard", Value::Integer(context.shard.into())),
+        ("shards", Value::Integer(context.shards.into())),
+        ("parameter", text(&context.parameter)),
+        ("input", text(&context.input)),
+    ];
+    let mut total = 0;
+    for (statement, number) in script::prepare(url, &work.statements, &named)?.iter().zip(1..) {
+        let reply = session.run(On::Transaction(transaction), &statement.text, &statement.values, Rows::Discard).await;
+        let changed = reply.map_err(|error| error.after(format_args!("statement {number}")))?.changed;
+        log.message(Level::Info, &format!("statement {number}: {}", rows(changed)));
+        total += changed;
+    }
+    session.commit(transaction).await?;
+    Ok(rows(total))
+}
+
+fn rows(count: u64) -> String {
+    format!("{count} row{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,53 @@
+//! A handler, in a fresh instance.
+
+use std::sync::Arc;
+
+use wasmtime::Store;
+use wasmtime::component::ResourceTable;
+
+use super::{MemoryBudget, Scene, verdict, wasi};
+use crate::engines::POOLED_MEMORY_BYTES;
+use crate::interfaces::{Guest, Http, Sql};
+use crate::{Handler, Limits, Report, Services, Shared, bounds};
+
+/// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
+const FUEL_PER_TURN: u64 = 1_000_000;
+
+pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services: Arc<dyn Services>) -> Report {
+    let Scene { shared, context, grants, mut guard, log, secrets, urls, sequel } = scene;
+    let Shared { ref engines, max_resources, .. } = *shared;
+    let wasi = match guard.watch(wasi::context(&context, &grants, &secrets, &log)).await.flatten() {
+        Ok(wasi) => wasi,
+        Err(stop) => return verdict::report(Err(stop), sequel, 0, 0),
+    };
+    let mut resources = ResourceTable::new();
+    resources.set_max_capacity(max_resources);
+    let http = Http::new(&shared.http, &grants, &log, guard.deadlines());
+    let sql = Sql::new(&shared.sql, &context, &grants, urls, guard.deadlines());
+    let memory = MemoryBudget::new(limits.memory);
+
+    let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
+    let entry = handler.entry(seat.is_pooled());
+    let guest = Guest { http, sql, context, services, log, sequel, memory, wasi, resources, secrets };
+    let mut store = Store::new(entry.engine(), guest);
+    store.limiter(|guest| &mut guest.memory);
+    store.set_hostcall_fuel(bounds::CALL_BYTES);
+    store.call_hook_async(guard.hook());
+    let call = async {
+        store.set_fuel(limits.fuel)?;
+        store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
+        entry.call(&mut store).await
+    };
+    let returned = guard.watch(call).await;
+
+    let guest = store.data();
+    guest.http.close();
+    let last_words = guest.log.finish();
+    let masked = |text: String| guest.log.masked(&text);
+    let ending = returned.and_then(|returned| match returned {
+        Ok(answer) => verdict::of_answer(answer.map(masked).map_err(masked)),
+        Err(error) => verdict::of_error(&error, &last_words, &guest.log, limits, max_resources),
+    });
+    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    verdict::report(ending, guest.sequel, fuel, guest.memory.used())
+}

@@ -1,0 +1,110 @@
+//! `wasmcron deploy`, `rollback` and `undeploy`: jobs that reach the hosts through the store.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use wasmcron_catalog::{Compiled, Parcel, Problem};
+use wasmcron_sandbox::{Sandbox, Settings};
+
+use super::{Failure, Globals, check, output};
+use crate::control::{Control, Deployed, Shipment};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron deploy jobs/report.wasm
+  wasmcron deploy jobs --store postgres://cron@db/cron
+
+Every job is validated before any is sent. Hosts that run with --deployed take it within two seconds,
+as far as their --allow-* flags permit. `wasmcron jobs` shows what a host refuses.")]
+pub struct Args {
+    /// A .wasm handler, which takes the job file beside it, a job file, or a directory of them
+    path: PathBuf,
+
+    #[command(flatten)]
+    cache: check::Cache,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmcron rollback report
+  wasmcron undeploy report
+
+Attempts that are running finish on the code that they started with, and history stays.")]
+pub struct Job {
+    /// A deployed job
+    job: String,
+}
+
+type Handlers = HashMap<PathBuf, (Vec<u8>, Arc<Compiled>)>;
+
+pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
+    let sandbox = args.cache.sandbox(Settings::default())?;
+    let unusable = |problem: Problem| Failure::Usage(problem.to_string());
+    let catalog = match args.path.is_dir() {
+        true => wasmcron_catalog::load(&args.path, &sandbox).map_err(unusable)?,
+        false => wasmcron_catalog::load_file(&args.path, &sandbox),
+    };
+    check::refuse(&catalog.problems)?;
+    let parcels = wasmcron_catalog::pack(&catalog.jobs).map_err(unusable)?;
+    if parcels.is_empty() {
+        return Err(Failure::Usage(format!("{} holds no jobs", args.path.display())));
+    }
+    let mut handlers = Handlers::new();
+    let revisions = parcels.iter().map(|parcel| revision(parcel, &sandbox, &mut handlers));
+    let revisions = revisions.collect::<Result<Vec<_>, _>>()?;
+
+    globals.operate(async |control| {
+        let mut all = Vec::new();
+        for (Parcel { name, text, handler }, revision) in parcels.iter().zip(&revisions) {
+            let handler = handler.as_ref().and_then(|path| handlers.get(path)).map(|(bytes, _)| bytes.as_slice());
+            let done = control.deploy(Shipment { job: name, revision, job_file: text, handler }).await?;
+            if !globals.json {
+                output::line(news(&done))?;
+            }
+            all.push(done);
+        }
+        if control.hosts().await.is_ok_and(|hosts| !hosts.iter().any(|host| host.state.is_alive() && host.deployed)) {
+            output::note("warning: no live host takes deployed jobs; start one with --deployed");
+        }
+        if globals.json { output::json(&all) } else { Ok(()) }
+    })
+}
+
+/// Validates the very bytes that will be sent, as a host will read them.
+fn revision(parcel: &Parcel, sandbox: &Sandbox, handlers: &mut Handlers) -> Result<String, Failure> {
+    if let Some(path) = parcel.handler.as_ref().filter(|path| !handlers.contains_key(*path)) {
+        let refuse = |why: String| Failure::Usage(format!("{}: {why}", path.display()));
+        let bytes = std::fs::read(path).map_err(|error| refuse(error.to_string()))?;
+        let compiled = Compiled::new(sandbox, path, &bytes).map_err(refuse)?;
+        handlers.insert(path.clone(), (bytes, compiled));
+    }
+    let compiled = parcel.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);
+    match wasmcron_catalog::unpack(&parcel.name, &parcel.text, compiled) {
+        Ok(job) => Ok(job.definition.revision),
+        Err(problems) => check::refuse(&problems).map(|()| String::new()),
+    }
+}
+
+pub async fn rollback(globals: &Globals, control: Control, args: Job) -> Result<(), Failure> {
+    tell(globals, &control.rollback(&args.job).await?)
+}
+
+pub async fn undeploy(globals: &Globals, control: Control, args: Job) -> Result<(), Failure> {
+    tell(globals, &control.undeploy(&args.job).await?)
+}
+
+fn tell(globals: &Globals, done: &Deployed) -> Result<(), Failure> {
+    if globals.json { output::json(done) } else { output::line(news(done)) }
+}
+
+fn news(Deployed { job, revision, previous }: &Deployed) -> String {
+    match (revision, previous) {
+        (None, _) => format!("{job} is no longer deployed"),
+        (Some(revision), None) => format!("{job} is deployed as {revision}"),
+        (Some(revision), Some(previous)) if revision == previous => format!("{job} stays at {revision}"),
+        (Some(revision), Some(previous)) => format!("{job} is now {revision}, in place of {previous}"),
+    }
+}

@@ -1,0 +1,149 @@
+//! What Prometheus reads: counters of this host's own work, and gauges of the whole fleet.
+//!
+//! The label is `job_name`, because Prometheus puts its own `job` on every series.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use prometheus::core::Collector;
+use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
+use wasmcron_model::{Outcome, Reason};
+
+use crate::control::{HostView, JobView};
+
+const JOB: &str = "job_name";
+const QUICK: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
+const SLOW: [f64; 11] = [0.001, 0.01, 0.1, 1.0, 5.0, 15.0, 60.0, 300.0, 900.0, 3_600.0, 14_400.0];
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+pub struct Metrics {
+    families: Families,
+    attempts: CounterVec,
+    seconds: CounterVec,
+    fuel: CounterVec,
+    skipped: CounterVec,
+    takeovers: CounterVec,
+    leases_lost: CounterVec,
+    store_errors: CounterVec,
+    duration: HistogramVec,
+    lag: HistogramVec,
+    store: HistogramVec,
+}
+
+#[derive(Default)]
+struct Families(Registry);
+
+impl Families {
+    fn add<F: Collector + Clone + 'static>(&self, family: prometheus::Result<F>) -> F {
+        let added = family.and_then(|family| self.0.register(Box::new(family.clone())).map(|()| family));
+        added.expect("the names and buckets are constants")
+    }
+
+    fn counter(&self, name: &str, labels: &[&str], help: &str) -> CounterVec {
+        self.add(CounterVec::new(Opts::new(name, help).namespace("wasmcron"), labels))
+    }
+
+    fn gauge(&self, name: &str, labels: &[&str], help: &str) -> GaugeVec {
+        self.add(GaugeVec::new(Opts::new(name, help).namespace("wasmcron"), labels))
+    }
+
+    fn histogram(&self, name: &str, labels: &[&str], buckets: &[f64], help: &str) -> HistogramVec {
+        self.add(HistogramVec::new(
+            HistogramOpts::new(name, help).namespace("wasmcron").buckets(buckets.into()),
+            labels,
+        ))
+    }
+
+    fn text(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.0.gather()).unwrap_or_default()
+    }
+}
+
+const NO_LABELS: &[&str] = &[];
+
+impl Metrics {
+    fn new() -> Metrics {
+        let all = Families::default();
+        let metrics = Metrics {
+            attempts: all.counter("attempts_total", &[JOB, "outcome"], "Attempts that ended on this host."),
+            seconds: all.counter("attempt_seconds_total", &[JOB], "Time that attempts took on this host."),
+            fuel: all.counter("fuel_total", &[JOB], "Fuel that attempts burnt on this host."),
+            skipped: all.counter("skipped_slots_total", &[JOB, "reason"], "Slots that this host recorded as skipped."),
+            takeovers: all.counter("takeovers_total", &[], "Attempts of lost hosts that this host closed."),
+            leases_lost: all.counter("leases_lost_total", &[], "Times that this host lost its lease."),
+            store_errors: all.counter("store_errors_total", &[], "Requests to the store that failed."),
+            duration: all.histogram("attempt_duration_seconds", &[], &SLOW, "How long attempts took."),
+            lag: all.histogram("start_lag_seconds", &[], &QUICK, "From a scheduled slot to its first attempt."),
+            store: all.histogram("store_request_duration_seconds", &["request"], &QUICK, "How long the store took."),
+            families: all,
+        };
+        // A series that starts at 1 shows no increase.
+        for counter in [&metrics.takeovers, &metrics.leases_lost, &metrics.store_errors] {
+            counter.with_label_values(NO_LABELS);
+        }
+        metrics
+    }
+
+    pub fn started(&self, lag: Duration) {
+        self.lag.with_label_values(NO_LABELS).observe(lag.as_secs_f64());
+    }
+
+    pub fn ended(&self, job: &str, outcome: Outcome, took: Duration, fuel: u64) {
+        self.attempts.with_label_values(&[job, outcome.as_str()]).inc();
+        self.seconds.with_label_values(&[job]).inc_by(took.as_secs_f64());
+        self.fuel.with_label_values(&[job]).inc_by(fuel as f64);
+        self.duration.with_label_values(NO_LABELS).observe(took.as_secs_f64());
+    }
+
+    pub fn skipped(&self, job: &str, reason: Reason, slots: u64) {
+        self.skipped.with_label_values(&[job, reason.as_str()]).inc_by(slots as f64);
+    }
+
+    pub fn took_over(&self) {
+        self.takeovers.with_label_values(NO_LABELS).inc();
+    }
+
+    pub fn lost_lease(&self) {
+        self.leases_lost.with_label_values(NO_LABELS).inc();
+    }
+
+    pub fn store_answered(&self, request: &str, took: Duration, is_ok: bool) {
+        self.store.with_label_values(&[request]).observe(took.as_secs_f64());
+        self.store_errors.with_label_values(NO_LABELS).inc_by((!is_ok).into());
+    }
+
+    /// Or the series of jobs that come and go would pile up.
+    pub fn forget(&self, job: &str) {
+        let outcomes = Outcome::ALL.iter().map(|outcome| (&self.attempts, vec![job, outcome.as_str()]));
+        let reasons = Reason::ALL.iter().map(|reason| (&self.skipped, vec![job, reason.as_str()]));
+        for (family, labels) in outcomes.chain(reasons).chain([(&self.seconds, vec![job]), (&self.fuel, vec![job])]) {
+            let _ = family.remove_label_values(&labels);
+        }
+    }
+
+    pub fn text(&self, is_ready: bool, jobs: &[JobView], hosts: &[HostView]) -> String {
+        let all = Families::default();
+        let ready = all.gauge("ready", &[], "Whether this host has the store and its lease.");
+        ready.with_label_values(NO_LABELS).set(is_ready.into());
+        let states = all.gauge("hosts", &["state"], "Hosts in the fleet.");
+        hosts.iter().for_each(|host| states.with_label_values(&[host.state.as_str()]).inc());
+
+        let per_job = |name, help, value: fn(&JobView) -> Option<f64>| {
+            let gauge = all.gauge(name, &[JOB], help);
+            for (name, value) in jobs.iter().filter_map(|job| job.name.as_ref().zip(value(job))) {
+                gauge.with_label_values(&[name]).set(value);
+            }
+        };
+        per_job("job_last_success_timestamp_seconds", "When a run of the job last succeeded.", |job| {
+            job.last_success.map(|at| at.micros() as f64 / 1e6)
+        });
+        per_job("job_failing", "Whether the job's latest run failed.", |job| Some(job.is_failing().into()));
+        per_job("job_paused", "Whether the job is paused.", |job| Some(job.paused.into()));
+        per_job("job_hosts", "Live hosts that may run the job.", |job| Some(job.hosts.len() as f64));
+        per_job("job_load_errors", "Errors in the job's files.", |job| Some(job.errors.len() as f64));
+        per_job("job_running_runs", "The job's runs that are at work.", |job| Some(job.running as f64));
+        per_job("job_waiting_runs", "The job's runs that are in line.", |job| Some(job.waiting as f64));
+        self.families.text() + &all.text()
+    }
+}

@@ -1,0 +1,137 @@
+//! The routes that only read.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wasmcron_model::{Run, Status, Time};
+use wasmcron_protocol::stored::Action;
+use wasmcron_schedule::{Dialect, Options, Schedule};
+
+use super::Nothing;
+use super::table::{Answer, Reply, whole};
+use crate::control::{Explanation, HostView, JobState, JobView, LogEvent};
+use crate::web::Fault;
+use crate::web::request::{Call, cursor, parse_cursor};
+
+const MAX_PAGE: usize = 1_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichJobs {
+    /// A part of the name, in any case.
+    q: Option<String>,
+    state: Option<JobState>,
+    /// Whether the latest run failed.
+    failing: Option<bool>,
+    /// The last name of the page before.
+    after: Option<String>,
+    /// 1 to 1000, which is the default.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichRuns {
+    job: Option<String>,
+    status: Option<Status>,
+    /// An instant, or the cursor in a `Link` header.
+    before: Option<String>,
+    /// 1 to 1000. The default is 20.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichActions {
+    job: Option<String>,
+    before: Option<Time>,
+    /// 1 to 1000. The default is 100.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichSlot {
+    /// The default is the latest.
+    slot: Option<Time>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WhichSlots {
+    schedule: String,
+    timezone: Option<String>,
+    dialect: Option<Dialect>,
+    after: Option<Time>,
+    /// 1 to 1000. The default is 5.
+    limit: Option<usize>,
+}
+
+fn page_size(limit: Option<usize>, default: usize) -> Result<usize, Fault> {
+    let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=MAX_PAGE).contains(limit));
+    limit.ok_or_else(|| Fault::invalid(format!("limit is 1 to {MAX_PAGE}; the Link header leads to the next page")))
+}
+
+/// `rows` has one more than `limit` if there is another page.
+fn page<T>(mut rows: Vec<T>, limit: usize, next: impl Fn(&T) -> String) -> Reply<Vec<T>> {
+    let has_more = rows.len() > limit;
+    rows.truncate(limit);
+    Ok(Answer { next: rows.last().filter(|_| has_more).map(next), body: rows })
+}
+
+pub async fn jobs(call: Call, which: WhichJobs) -> Reply<Vec<JobView>> {
+    let (overview, limit) = (call.site.overview().await?, page_size(which.limit, MAX_PAGE)?);
+    let part = which.q.unwrap_or_default().to_lowercase();
+    let fits = |job: &&JobView| {
+        (which.after.is_none() || job.name > which.after)
+            && which.state.is_none_or(|state| state == job.state)
+            && which.failing.is_none_or(|failing| failing == job.is_failing())
+            && job.name.as_deref().unwrap_or_default().to_lowercase().contains(&part)
+    };
+    let jobs = overview.jobs.iter().filter(fits).take(limit + 1).cloned().collect();
+    // No name sorts before a blank.
+    page(jobs, limit, |last| call.with("after", last.name.as_deref().unwrap_or(" ")))
+}
+
+pub async fn job(call: Call, _: Nothing) -> Reply<JobView> {
+    whole(call.control.job_view(&call.subject).await?)
+}
+
+pub async fn runs(call: Call, which: WhichRuns) -> Reply<Vec<Run>> {
+    let job = Some(call.subject.as_str()).filter(|job| !job.is_empty()).or(which.job.as_deref());
+    let (before, limit) = (parse_cursor(which.before.as_deref())?, page_size(which.limit, 20)?);
+    let runs = call.control.runs_before(job, which.status, before, limit + 1).await?;
+    page(runs, limit, |last| call.with("before", &cursor(last)))
+}
+
+pub async fn run(call: Call, _: Nothing) -> Reply<Run> {
+    whole(call.control.run(&call.subject).await?)
+}
+
+pub async fn logs(call: Call, _: Nothing) -> Reply<Vec<LogEvent>> {
+    whole(call.control.logs(&call.subject).await?.read().await?)
+}
+
+pub async fn why(call: Call, which: WhichSlot) -> Reply<Explanation> {
+    whole(call.control.why(&call.subject, which.slot).await?)
+}
+
+pub async fn hosts(call: Call, _: Nothing) -> Reply<Vec<HostView>> {
+    whole(call.control.hosts().await?)
+}
+
+pub async fn actions(call: Call, which: WhichActions) -> Reply<Vec<Action>> {
+    let limit = page_size(which.limit, 100)?;
+    let actions = call.control.actions(which.job.as_deref(), which.before, limit as u32 + 1).await?;
+    page(actions, limit, |last| call.with("before", &last.at.to_string()))
+}
+
+pub async fn next(_: Call, which: WhichSlots) -> Reply<Vec<Time>> {
+    let options = Options {
+        timezone: which.timezone.as_deref(),
+        dialect: which.dialect.unwrap_or_default(),
+        ..Options::default()
+    };
+    let schedule = Schedule::parse(&which.schedule, options).map_err(Fault::invalid)?;
+    let first = schedule.next_after(which.after.unwrap_or_else(|| jiff::Timestamp::now().into()));
+    whole(std::iter::successors(first, |slot| schedule.next_after(*slot)).take(page_size(which.limit, 5)?).collect())
+}

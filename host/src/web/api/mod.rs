@@ -1,0 +1,56 @@
+//! The routes under `/api/v1`. Their JSON is that of the CLI.
+
+mod deploying;
+mod looking;
+mod orders;
+mod streams;
+mod table;
+
+use axum::Router;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wasmcron_model::Run;
+
+use super::Site;
+use crate::control::LogEvent;
+use table::Table;
+
+/// The input of a route that takes none.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+pub fn routes() -> Router<Site> {
+    Table::default()
+        .get("/jobs", "List the jobs by name", looking::jobs)
+        .get("/jobs/{job}", "Show a job", looking::job)
+        .get("/jobs/{job}/runs", "List a job's runs, newest first", looking::runs)
+        .get("/jobs/{job}/logs", "Show the log of the run that started last", looking::logs)
+        .get("/jobs/{job}/why", "Explain what became of a slot", looking::why)
+        .get("/jobs/{job}/deployment", "Show a deployed job's file and releases", deploying::deployment)
+        .get("/runs", "List runs, newest first", looking::runs)
+        .get("/runs/{run}", "Show a run", looking::run)
+        .get("/runs/{run}/logs", "Show a run's log", looking::logs)
+        .get("/hosts", "List the hosts", looking::hosts)
+        .get("/actions", "List what operators did, newest first", looking::actions)
+        .get("/next", "List the coming slots of a schedule", looking::next)
+        .stream::<Run, _, _>("/events", "Follow runs as they change: a `run` event for each", streams::runs)
+        .stream::<LogEvent, _, _>("/jobs/{job}/logs/stream", "Follow a job's log", streams::log)
+        .stream::<LogEvent, _, _>(
+            "/runs/{run}/logs/stream",
+            "Follow a run's log, up to a `finished` event",
+            streams::log,
+        )
+        .post("/jobs/{job}/trigger", "Add one run", orders::trigger)
+        .post("/jobs/{job}/pause", "Skip the job's slots until it is resumed", orders::pause)
+        .post("/jobs/{job}/resume", "Let a paused job run again", orders::resume)
+        .post("/jobs/{job}/backfill", "Run past slots that never ran", orders::backfill)
+        .post("/jobs/{job}/cancel", "Cancel the run that has a key", orders::cancel_keyed)
+        .post("/runs/{run}/cancel", "End a run that is waiting or running", orders::cancel)
+        .post("/runs/{run}/retry", "Open a failed or cancelled run again", orders::retry)
+        .post("/jobs/{job}/check", "Validate a job file, and list its coming slots", deploying::check)
+        .post("/jobs/{job}/deploy", "Send a job to the hosts that run with --deployed", deploying::deploy)
+        .post("/jobs/{job}/rollback", "Return to the release before", deploying::rollback)
+        .post("/jobs/{job}/undeploy", "Remove a deployed job", deploying::undeploy)
+        .into_router()
+}

@@ -1,0 +1,50 @@
+//! The dashboard: a module for each page, rendered here. Its one script keeps pages fresh, and runs the editor.
+
+mod activity;
+mod editor;
+mod forms;
+mod hosts;
+mod job;
+mod jobs;
+mod layout;
+mod parts;
+mod plot;
+mod run;
+mod timeline;
+
+use axum::http::StatusCode;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use axum::{Router, middleware};
+
+use super::{Fault, Site};
+
+type Page = Result<Html<String>, Fault>;
+
+pub fn routes() -> Router<Site> {
+    Router::new()
+        .route("/", get(jobs::page))
+        .route("/jobs/{job}", get(job::page).post(forms::for_job))
+        .route("/runs/{run}", get(run::page).post(forms::for_run))
+        .route("/timeline", get(timeline::page))
+        .route("/hosts", get(hosts::page))
+        .route("/activity", get(activity::page))
+        .route("/editor", get(editor::page))
+        .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
+        .route("/assets/script.js", asset("text/javascript", include_str!("assets/script.js")))
+        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .fallback(Fault::new(StatusCode::NOT_FOUND, "there is no such page"))
+        .layer(middleware::map_response(fault_as_page))
+}
+
+fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Site> {
+    get(([(CONTENT_TYPE, kind), (CACHE_CONTROL, "private, max-age=60")], content))
+}
+
+async fn fault_as_page(response: Response) -> Response {
+    match response.extensions().get::<Fault>() {
+        Some(fault) => (fault.status, layout::apology(fault)).into_response(),
+        None => response,
+    }
+}

@@ -1,0 +1,99 @@
+//! The ping URLs of healthchecks.io: `/ping/UUID`, `/ping/KEY/JOB` or `/ping/JOB`, and then what happened.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{ConnectInfo, Path, Request, State};
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Extension, Router};
+use futures_util::StreamExt;
+use wasmcron_protocol::{Refusal, Signal, is_uuid, ping_id};
+
+use super::request::wait_for_turn;
+use super::{Access, Fault, Site};
+use crate::cli::printable;
+use crate::control::Error;
+
+/// The rest of a longer body is dropped.
+const MAX_BODY_BYTES: usize = 100_000;
+const MAX_LINES: usize = 1_000;
+const BODY_WITHIN: Duration = Duration::from_secs(10);
+
+pub fn routes(access: Arc<Access>) -> Router<Site> {
+    Router::new().route("/ping/{*path}", get(answer).post(answer).put(answer)).layer(Extension(access))
+}
+
+async fn answer(
+    State(site): State<Site>,
+    Extension(access): Extension<Arc<Access>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Path(path): Path<String>,
+    request: Request,
+) -> impl IntoResponse {
+    let (status, text) = match ping(&site, &access, peer, &path, request).await {
+        Ok(()) => (StatusCode::OK, "OK".to_owned()),
+        Err(fault) => (fault.status, fault.error),
+    };
+    (status, [("ping-body-limit", MAX_BODY_BYTES.to_string())], text)
+}
+
+async fn ping(site: &Site, access: &Access, peer: SocketAddr, path: &str, request: Request) -> Result<(), Fault> {
+    let not_found = || Fault::new(StatusCode::NOT_FOUND, "not found");
+    let mut parts: Vec<&str> = path.trim_end_matches('/').split('/').collect();
+    let has_key = parts.len() > 1 && access.is_ping_key(parts[0]);
+    parts.drain(..usize::from(has_key));
+    let (name, suffix) = match parts[..] {
+        [name] => (name, None),
+        [name, suffix] => (name, Some(suffix)),
+        _ => return Err(not_found()),
+    };
+    let uuid = Some(name.to_ascii_lowercase()).filter(|name| is_uuid(name)).map(|uuid| ping_id(&uuid));
+    let by_uuid = match uuid {
+        Some(_) => site.overview().await?.jobs.iter().find(|job| job.ping_id == uuid).and_then(|job| job.name.clone()),
+        None => None,
+    };
+    let may_name = has_key || access.may_act(request.headers());
+    let job = by_uuid.or(may_name.then(|| name.to_owned())).ok_or_else(not_found)?;
+
+    let signal = signal(suffix).ok_or_else(|| Fault::invalid("invalid url format"))?;
+    let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let pair = query.find(|(name, _)| name == "rid").map(|(_, rid)| rid.to_ascii_lowercase());
+    if pair.as_ref().is_some_and(|rid| !is_uuid(rid)) {
+        return Err(Fault::invalid("invalid uuid format"));
+    }
+    let log = lines(request.into_body()).await;
+    let _turn = wait_for_turn(&site.turns).await?;
+    match site.control.acting_for(&peer.ip().to_string()).ping(&job, signal, pair, log).await {
+        Err(Error::NoSuchJob { .. } | Error::NotLoaded { .. } | Error::Refused(Refusal::NoMonitor)) => Err(not_found()),
+        done => Ok(done?),
+    }
+}
+
+fn signal(suffix: Option<&str>) -> Option<Signal> {
+    Some(match suffix {
+        None => Signal::Success,
+        Some("start") => Signal::Start,
+        Some("log") => Signal::Log,
+        Some("fail") => Signal::Failure("it reported a failure".to_owned()),
+        Some(status) => match status.parse::<u8>().ok()? {
+            0 => Signal::Success,
+            status => Signal::Failure(format!("it exited with status {status}")),
+        },
+    })
+}
+
+/// What has arrived in time. The rest is still read, or the sender would see a reset in place of the answer.
+async fn lines(body: Body) -> Vec<String> {
+    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::<u8>::new());
+    let read = async {
+        while let Some(Ok(piece)) = stream.next().await {
+            bytes.extend(piece.iter().take(MAX_BODY_BYTES - bytes.len()));
+        }
+    };
+    let _ = tokio::time::timeout(BODY_WITHIN, read).await;
+    String::from_utf8_lossy(&bytes).lines().take(MAX_LINES).map(|line| printable(line).into_owned()).collect()
+}

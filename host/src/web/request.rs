@@ -1,0 +1,158 @@
+//! What routes read from a request, within bounds.
+
+use std::time::Duration;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::{StatusCode, Uri};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use tokio::sync::OwnedSemaphorePermit;
+use wasmcron_model::{Run, RunId, Time};
+
+use super::access::Caller;
+use super::{Fault, Site};
+use crate::control::{Control, MAX_INPUT_BYTES};
+
+/// Room for the largest input with every character escaped.
+const MAX_BODY_BYTES: usize = 8 * MAX_INPUT_BYTES;
+const BODY_WITHIN: Duration = Duration::from_secs(10);
+/// For the one route that takes a handler, as Base64.
+const MAX_UPLOAD_BYTES: usize = wasmcron_sandbox::MAX_HANDLER_BYTES as usize / 3 * 4 + MAX_BODY_BYTES;
+const UPLOAD_WITHIN: Duration = Duration::from_secs(300);
+const TURN_WITHIN: Duration = Duration::from_secs(10);
+
+/// A request that has been let in and read in full, and whose turn it is.
+pub struct Call {
+    pub site: Site,
+    /// It acts in the caller's name.
+    pub control: Control,
+    pub may_act: bool,
+    /// The job or the run in the path.
+    pub subject: String,
+    pub uri: Uri,
+    pub last_event: Option<usize>,
+    body: Bytes,
+    is_order: bool,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl FromRequest<Site> for Call {
+    type Rejection = Fault;
+
+    async fn from_request(request: Request, site: &Site) -> Result<Call, Fault> {
+        let (mut head, body) = request.into_parts();
+        let parameters = RawPathParams::from_request_parts(&mut head, site).await.map_err(Fault::invalid)?;
+        let subject = parameters.iter().next().map(|(_, value)| value.to_owned()).unwrap_or_default();
+        let caller =
+            *head.extensions.get::<Caller>().ok_or(Fault::new(StatusCode::UNAUTHORIZED, "no token was checked"))?;
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
+        let is_api = head.uri.path().starts_with("/api/") && header("sec-fetch-site") != Some("same-origin");
+        let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.address.ip());
+
+        let is_order = !head.method.is_safe();
+        let (body, turn) = if is_order && head.uri.path().ends_with("/deploy") {
+            let turn = wait_for_turn(&site.uploading).await?;
+            (read(body, MAX_UPLOAD_BYTES, UPLOAD_WITHIN).await?, turn)
+        } else {
+            (
+                read(body, if is_order { MAX_BODY_BYTES } else { 0 }, BODY_WITHIN).await?,
+                wait_for_turn(&site.turns).await?,
+            )
+        };
+        Ok(Call {
+            site: site.clone(),
+            control: site.control.acting_for(&origin),
+            may_act: caller.may_act,
+            last_event: header("last-event-id").and_then(|id| id.parse().ok()),
+            uri: head.uri,
+            subject,
+            body,
+            is_order,
+            _turn: turn,
+        })
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.is_order {
+            self.site.note_change();
+        }
+    }
+}
+
+impl Call {
+    /// A parameter that is empty counts as missing, since that is how forms send it.
+    pub fn query<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        let given: Vec<_> = self
+            .uri
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter(|pair| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty()))
+            .collect();
+        serde_urlencoded::from_str(&given.join("&")).map_err(|error| Fault::invalid(format!("in the query: {error}")))
+    }
+
+    pub fn form<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        serde_urlencoded::from_bytes(&self.body).map_err(|error| Fault::invalid(format!("in the form: {error}")))
+    }
+
+    /// No body is an empty object.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Fault> {
+        if self.uri.query().is_some_and(|query| !query.is_empty()) {
+            return Err(Fault::invalid("this route takes a JSON body, and no query"));
+        }
+        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
+        serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
+            .map_err(|error| Fault::invalid(format!("in the JSON body: {error}")))
+    }
+
+    /// This request's own address, with another value for one parameter.
+    pub fn with(&self, name: &str, value: &str) -> String {
+        let others = self.uri.query().unwrap_or_default().split('&');
+        let others = others.filter(|pair| !pair.is_empty() && pair.split('=').next() != Some(name));
+        format!(
+            "{}?{}{name}={}",
+            self.uri.path(),
+            String::from_iter(others.flat_map(|pair| [pair, "&"])),
+            encoded(value)
+        )
+    }
+}
+
+pub async fn wait_for_turn(turns: &std::sync::Arc<tokio::sync::Semaphore>) -> Result<OwnedSemaphorePermit, Fault> {
+    let turn = tokio::time::timeout(TURN_WITHIN, turns.clone().acquire_owned()).await.ok().and_then(Result::ok);
+    turn.ok_or_else(|| Fault::new(StatusCode::TOO_MANY_REQUESTS, "this host is busy with other requests; try again"))
+}
+
+async fn read(body: Body, limit: usize, within: Duration) -> Result<Bytes, Fault> {
+    let too_large =
+        Fault::new(StatusCode::PAYLOAD_TOO_LARGE, format!("this route takes a body of at most {limit} bytes"));
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large);
+    }
+    let read = tokio::time::timeout(within, axum::body::to_bytes(body, limit)).await;
+    read.map_err(|_| Fault::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive within {within:?}")))?
+        .map_err(|_| too_large)
+}
+
+/// For a path's segment or a query's value.
+pub fn encoded(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Where the page after this row starts.
+pub fn cursor(run: &Run) -> String {
+    format!("{}_{}", run.slot, run.id)
+}
+
+/// An instant alone stands for all that is earlier.
+pub fn parse_cursor(text: Option<&str>) -> Result<Option<(Time, RunId)>, Fault> {
+    let Some(text) = text else { return Ok(None) };
+    let (slot, id) = text.split_once('_').unwrap_or((text, ""));
+    let id = RunId(id.chars().filter(char::is_ascii_hexdigit).take(20).collect());
+    Ok(Some((slot.parse().map_err(|error| Fault::invalid(format!("before: {error}")))?, id)))
+}
