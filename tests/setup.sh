@@ -90,8 +90,9 @@ need_clients() {
 
 # Sets CHROMIUM. A copy in .tools/ gets a launcher that points it at its libraries and fonts.
 need_chromium() {
-    CHROMIUM=${CHROMIUM:-$(command -v chromium || command -v chromium-browser || echo "$PWD/.tools/chromium")}
-    export CHROMIUM
+    local own=$PWD/.tools/chromium
+    [[ -x $own ]] || CHROMIUM=${CHROMIUM:-$(PATH=${PATH//$TOOLS/} command -v chromium chromium-browser | head -1 || true)}
+    export CHROMIUM=${CHROMIUM:-$own}
     [[ -x $CHROMIUM ]] && return
     has apt-get || die "Chromium is missing; install it, or name it in CHROMIUM"
     local packages

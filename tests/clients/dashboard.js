@@ -77,15 +77,15 @@ assert.equal(await page.locator('td[data-label="From"]').textContent(), "doomed"
 
 // The editor previews, refuses, deploys, edits and rolls back.
 await page.goto("/editor");
-await page.getByLabel("Name").fill("made here");
-await page.getByLabel("Job file").fill('schedule = "0 25 * * *"\n[monitor]');
+await page.getByRole("textbox", { name: "Name" }).fill("made here");
+await page.getByRole("textbox", { name: "Job file" }).fill('schedule = "0 25 * * *"\n[monitor]');
 await page.locator("#preview").getByText("made here.toml:1").waitFor();
-await page.getByLabel("Job file").fill('schedule = "30 7 * * *"\n[monitor]');
+await page.getByRole("textbox", { name: "Job file" }).fill('schedule = "30 7 * * *"\n[monitor]');
 await page.locator("#preview li", { hasText: "T07:30:00Z" }).first().waitFor();
 await press("Deploy");
 await page.getByText("Every day at 07:30", { exact: false }).and(page.locator("dd")).waitFor();
 await page.getByRole("link", { name: "Edit" }).click();
-await page.getByLabel("Job file").fill('schedule = "45 8 * * *"\n[monitor]');
+await page.getByRole("textbox", { name: "Job file" }).fill('schedule = "45 8 * * *"\n[monitor]');
 await press("Deploy");
 await page.locator("dd", { hasText: "Every day at 08:45" }).waitFor();
 await page.getByRole("link", { name: "Edit" }).click();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Instant;
 
-use crate::site::{Site, wait_until};
+use crate::site::{Site, memory_mib, wait_until};
 use crate::{Args, Result, verdict};
 
 const FEW: u64 = 1_000;
@@ -54,7 +54,7 @@ pub fn measure(args: &Args) -> Result<bool> {
         };
         let costs =
             Costs { trigger: median(|r| r.trigger), enqueue: median(|r| r.enqueue), claim: median(|r| r.claim) };
-        Ok((costs, memory_mib(host)?))
+        Ok((costs, memory_mib(host, "RssAnon")?))
     };
     let ((few, few_mib), (many, many_mib)) = (at(FEW)?, at(args.pending)?);
 
@@ -99,11 +99,4 @@ fn round(site: &Site, pending: u64) -> Result<Costs> {
 fn millis(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     let began = Instant::now();
     work().map(|()| began.elapsed().as_secs_f64() * 1_000.0)
-}
-
-/// Resident memory, less that which mirrors files.
-fn memory_mib(process: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).ok_or("the host has ended")?;
-    Ok(kib.trim_end_matches("kB").trim().parse::<f64>()? / 1_024.0)
 }

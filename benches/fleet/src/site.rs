@@ -6,6 +6,7 @@ use std::process::{Child, Command};
 use std::thread::sleep;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -24,12 +25,22 @@ pub struct Site {
 impl Site {
     /// `jobs` are `[[job]]` tables, whose handler is the probe.
     pub fn new(args: &Args, jobs: &str) -> Result<Site> {
-        let dir = tempfile::tempdir()?;
-        ["jobs", "out"].iter().try_for_each(|name| fs::create_dir(dir.path().join(name)))?;
-        fs::copy(&args.probe, dir.path().join("jobs/probe.wasm"))
-            .map_err(|error| format!("{}: {error}; ./tests/run builds it", args.probe.display()))?;
         let common = "[[job]]\nhandler = 'probe.wasm'\nallow.dirs = ['../out::/out']";
-        fs::write(dir.path().join("jobs/bench.toml"), jobs.replace("[[job]]", common))?;
+        Site::with(args, "probe.wasm", &jobs.replace("[[job]]", common))
+    }
+
+    pub fn with_noop(args: &Args, jobs: &str) -> Result<Site> {
+        Site::with(args, "noop.wasm", jobs)
+    }
+
+    fn with(args: &Args, handler: &str, jobs: &str) -> Result<Site> {
+        let (dir, source) = (tempfile::tempdir()?, args.handlers.join(handler));
+        ["jobs", "out"].iter().try_for_each(|name| fs::create_dir(dir.path().join(name)))?;
+        fs::copy(&source, dir.path().join("jobs").join(handler))
+            .map_err(|error| format!("{}: {error}; ./tests/run builds it", source.display()))?;
+        if !jobs.is_empty() {
+            fs::write(dir.path().join("jobs/bench.toml"), jobs)?;
+        }
         let store = args.store.clone().unwrap_or_else(|| format!("sqlite://{}/bench.db", dir.path().display()));
         let namespace = format!("bench-{}", UNIX_EPOCH.elapsed()?.as_millis());
         let site = Site { hosts: Vec::new(), wasmcron: args.wasmcron.clone(), store, namespace, dir };
@@ -52,7 +63,17 @@ impl Site {
         Ok(id)
     }
 
+    pub fn stop_hosts(&mut self) {
+        for mut host in self.hosts.drain(..) {
+            let _ = host.kill().and_then(|()| host.wait());
+        }
+    }
+
     pub fn json(&self, args: &[&str]) -> Result<Value> {
+        self.read(args)
+    }
+
+    pub fn read<T: DeserializeOwned>(&self, args: &[&str]) -> Result<T> {
         let output = self.command(args).arg("--json").output();
         let output = output.map_err(|error| format!("{}: {error}", self.wasmcron.display()))?;
         if !output.status.success() {
@@ -78,10 +99,15 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        for host in &mut self.hosts {
-            let _ = host.kill().and_then(|()| host.wait());
-        }
+        self.stop_hosts();
     }
+}
+
+/// `field` is one of `/proc/PID/status`.
+pub fn memory_mib(process: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kib = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("the host has ended")?;
+    Ok(kib.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? / 1_024.0)
 }
 
 pub fn list(value: &Value) -> &[Value] {

@@ -77,7 +77,10 @@ impl Control {
 
     pub async fn rollback(&self, job: &str) -> Result<Deployed> {
         self.change_deployments(job, Some("rollback"), |list, _| match list.jobs.get_mut(job) {
-            Some(releases) if releases.len() > 1 => Ok(releases.truncate(releases.len() - 1)),
+            Some(releases) if releases.len() > 1 => {
+                releases.pop();
+                Ok(())
+            }
             Some(_) => {
                 Err(Error::Invalid(format!("{job} has no earlier release; to remove it, use `wasmcron undeploy`")))
             }

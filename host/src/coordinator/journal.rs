@@ -69,9 +69,11 @@ pub fn lease_lost(loss: Loss, aborted: usize) {
 
 pub fn notice(notice: Notice) {
     match notice {
-        Notice::Skipped { job, slots, reason } => {
+        Notice::Skipped { job, slots, reason, is_first } => {
             METRICS.skipped(&job, reason, slots.count);
-            info!(job, slot = %slots.first, count = slots.count, %reason, "skipped")
+            if is_first {
+                info!(job, slot = %slots.first, count = slots.count, %reason, "skipped");
+            }
         }
         Notice::Revised { job, revision } => info!(job, %revision, "this host's revision is now the current one"),
         Notice::StandingBy { job, revision, current } => {

@@ -11,10 +11,13 @@ pub enum Source {
     Store,
 }
 
+/// A source's jobs by name, and its problems.
+type Offer = (HashMap<String, Arc<Job>>, Vec<Problem>);
+
 pub struct Shelf {
     permits: Permits,
-    /// The jobs and the problems of each [`Source`].
-    offered: [(HashMap<String, Arc<Job>>, Vec<Problem>); 2],
+    /// One for each [`Source`].
+    offered: [Offer; 2],
     refusals: BTreeMap<String, Problem>,
     held: HashMap<String, Arc<Job>>,
 }

@@ -150,7 +150,7 @@ impl Job {
         let policy = &mut self.definition.policy;
         policy.shards = dice.pick(&[Shards::One, Shards::One, Shards::One, Shards::Count(3), list, Shards::Broadcast]);
         policy.route = dice.pick(Route::ALL);
-        policy.labels = dice.percent(20).then(|| in_zone(dice.pick(&["east", "west"]))).unwrap_or_default();
+        policy.labels = if dice.percent(20) { in_zone(dice.pick(&["east", "west"])) } else { Default::default() };
         policy.priority = dice.pick(&[0, 0, 1, 10, -1]);
         policy.concurrency = dice.pick(&[None, None, None, Some(1), Some(2)]);
         policy.per_host = dice.pick(&[None, None, None, Some(1), Some(2)]);

@@ -49,12 +49,7 @@ pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>>
     let mut errors = Vec::new();
     for (text, number) in source.text.lines().zip(1..) {
         importer.number = number;
-        let done = line::parse(text, source.has_users).and_then(|line| match line {
-            Line::Blank => Ok(importer.sheet.blank()),
-            Line::Comment(comment) => Ok(importer.sheet.comment(comment)),
-            Line::Variable(name, value) => importer.assign(name, value),
-            Line::Entry(entry) => importer.add(entry, source.timezone, names),
-        });
+        let done = line::parse(text, source.has_users).and_then(|line| importer.take(line, source.timezone, names));
         errors.extend(done.err().map(|message| Remark::new(number, message)));
         if importer.sheet.0.len() > MAX_OUTPUT_BYTES {
             return Err(vec![Remark::new(number, "by here the job file has over 64 MiB; split the crontab")]);
@@ -68,6 +63,19 @@ pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>>
 }
 
 impl Importer {
+    fn take(&mut self, line: Line, machine_zone: &str, names: &mut Names) -> Result<(), String> {
+        match line {
+            Line::Blank => self.sheet.blank(),
+            Line::Comment(comment) => self.sheet.comment(comment),
+            Line::Variable("LOGNAME", _) => {
+                self.note("LOGNAME is left out, since it is always the user's name".to_owned())
+            }
+            Line::Variable(name, value) => self.assign(name, value)?,
+            Line::Entry(entry) => self.add(entry, machine_zone, names)?,
+        }
+        Ok(())
+    }
+
     fn note(&mut self, message: String) {
         self.sheet.comment(&format!("Note: {message}"));
         self.import.notes.push(Remark::new(self.number, message));
@@ -80,7 +88,6 @@ impl Importer {
                 self.timezone = zone.transpose().map_err(|error| error.to_string())?;
                 return Ok(());
             }
-            "LOGNAME" => return Ok(self.note("LOGNAME is left out, since it is always the user's name".to_owned())),
             "MAILTO" => self.mail_to(value),
             "RANDOM_DELAY" => self.jitter = value.parse().ok().filter(|minutes| (1..=1_440).contains(minutes)),
             "MAILFROM" => self.note("MAILFROM sets no sender; give the hosts --mail-from".to_owned()),

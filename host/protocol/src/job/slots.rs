@@ -140,10 +140,11 @@ impl Draft<'_> {
                 Skipping { id, slots: Slots { first: earlier.first, last: slots.last, count }, reason }
             }
             None => {
-                self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason });
                 Skipping { id: range_id(self.namespace, &self.job.name, slots.first, self.job.serial), slots, reason }
             }
         };
+        let is_first = skipping.slots == slots;
+        self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason, is_first });
         let row = self.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
         self.job.skipping = Some(skipping);

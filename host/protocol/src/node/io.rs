@@ -126,6 +126,8 @@ pub enum Notice {
         job: String,
         slots: Slots,
         reason: Reason,
+        /// Otherwise they join a row that is there already.
+        is_first: bool,
     },
     /// This host made its revision the current one.
     Revised {

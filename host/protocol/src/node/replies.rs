@@ -158,7 +158,7 @@ impl Node {
         match inbox {
             Ok(inbox) if !wanted.is_empty() => {
                 let reading = Reading { so_far: Some((inbox, wanted.clone())), ..reading };
-                return self.ask(Request::Get(wanted), Purpose::Inbox(reading));
+                self.ask(Request::Get(wanted), Purpose::Inbox(reading));
             }
             Ok(inbox) => {
                 let cell = self.touch(&reading.job);

@@ -83,7 +83,7 @@ fn large_and_slow_requests_are_cut_off() {
         let post = "POST /api/v1/jobs/job/trigger HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n";
         let cases = [
             (format!("{post}Content-Length: 3000000\r\n\r\n"), "HTTP/1.1 413"),
-            (format!("{post}X: {}\r\n\r\n", "x".repeat(40_000)), "HTTP/1.1 431"),
+            (format!("{post}X: {}\r\n\r\n", "x".repeat(100_000)), "HTTP/1.1 431"),
             (format!("{post}Content-Length: 2\r\n\r\n{{"), "HTTP/1.1 408"),
             (post.to_owned(), ""),
         ];
