@@ -22,7 +22,7 @@ const ROW: usize = 22;
 const TITLE: usize = 30;
 /// As shares of the width.
 const THINNEST: f64 = 0.003;
-const PER_LETTER: f64 = 0.007;
+const PER_LETTER: f64 = 0.0055;
 
 #[derive(Deserialize)]
 struct Query {
