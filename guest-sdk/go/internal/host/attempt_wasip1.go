@@ -10,17 +10,17 @@ func Context() Facts {
 		return reply
 	}
 	return Facts{
-		Job:           ask(contextJob).Text(),
-		Run:           ask(contextRun).Text(),
-		Host:          ask(contextHost).Text(),
-		Revision:      ask(contextRevision).Text(),
-		Input:         ask(contextInput).OptionalText(),
-		Parameter:     ask(contextParameter).OptionalText(),
-		Slot: ask(contextSlot).Text(),
-		Fence:         contextFence(),
-		Attempt:       contextAttempt(),
-		Shard:         contextShard(),
-		Shards:        contextShards(),
+		Job:       ask(contextJob).Text(),
+		Run:       ask(contextRun).Text(),
+		Host:      ask(contextHost).Text(),
+		Revision:  ask(contextRevision).Text(),
+		Input:     ask(contextInput).OptionalText(),
+		Parameter: ask(contextParameter).OptionalText(),
+		Slot:      ask(contextSlot).Text(),
+		Fence:     contextFence(),
+		Attempt:   contextAttempt(),
+		Shard:     contextShard(),
+		Shards:    contextShards(),
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 // Facts is what the interface `context` tells of an attempt. An absent text is empty.
 type Facts struct {
 	Job, Run, Slot, Host, Revision, Input, Parameter string
-	Fence                       uint64
-	Attempt, Shard, Shards                     uint32
+	Fence                                            uint64
+	Attempt, Shard, Shards                           uint32
 }
 
 // A Statement is one call to a database. Transaction 0 is none.

@@ -9,7 +9,7 @@ from .. import _host
 from . import BuildError, declarations, imports, logs
 from .bundle import Bundle
 
-# componentize-py mounts the standard library and the bindings by name, and the directories of `--python-path` by number.
+# componentize-py mounts the standard library and the bindings by name, and each `--python-path` by number.
 STANDARD_LIBRARY = Path("/python")
 BINDINGS = Path("/world/wit_world/imports")
 SDK = Path("/0")
