@@ -1,4 +1,4 @@
-//! What jobs say of each other, in `after` and `allow.jobs`.
+//! What jobs say of each other, in `after` and `allow.jobs`, and the UUIDs that they must not share.
 //!
 //! A mistake here stops no job from loading, since the job that it names may live on other hosts only.
 
@@ -16,6 +16,7 @@ const MAX_SUGGESTIONS: usize = 20;
 
 pub(crate) fn check(claims: &Claims, jobs: &HashMap<String, Arc<Job>>) -> Vec<Problem> {
     let mut links = Links { claims, jobs, report: Report::default(), origins: HashMap::new() };
+    links.check_uuids();
     let mut linked: Vec<&Job> = jobs.values().map(Arc::as_ref).collect();
     linked.retain(|job| !after(job).is_empty() || !job.allowed_jobs.is_empty());
     linked.sort_unstable_by_key(|job| &job.name);
@@ -44,6 +45,16 @@ impl<'a> Links<'a> {
     fn report(&mut self, job: &Job, key: &str, message: &str) {
         let line = self.claims.find(&job.name).and_then(|claim| claim.line(claim.draft.place_of(key)));
         self.report.add(job.file.clone(), line, &format!("{key}: {message}"), None);
+    }
+
+    fn check_uuids(&mut self) {
+        let uuid = |job: &'a Arc<Job>| Some((job.definition.policy.ping_id.as_ref()?, job));
+        let mut monitors: Vec<_> = self.jobs.values().filter_map(uuid).collect();
+        monitors.sort_unstable_by_key(|(uuid, job)| (*uuid, &job.name));
+        for pair in monitors.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+            let message = format!("{} has it too, and gets the pings; make another with `uuidgen`", pair[0].1.name);
+            self.report(pair[1].1, "monitor.uuid", &message);
+        }
     }
 
     fn check_names(&mut self, linked: &[&Job]) {

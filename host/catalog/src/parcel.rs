@@ -89,6 +89,9 @@ fn read<T>(
         add(None, &format!("it defines no job {name:?}; correct the name"));
         return Err(report.into_problems());
     };
+    if let Some((other, _)) = file.drafts.iter().find(|(other, _)| other != start) {
+        add(file.line(Some(*other)), "this is another job; deploy each by itself");
+    }
     let claim = Claim::apart(&file, *start, draft, &path);
     let mut settings = Settings::of(handler.filter(|_| draft.has_handler()), draft);
     let mut conflicts = settings.combine();

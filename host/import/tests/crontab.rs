@@ -10,7 +10,7 @@ const MACHINE_ZONE: &str = "Pacific/Auckland";
 
 fn read(text: &str, has_users: bool) -> Result<Import, Vec<Remark>> {
     import(
-        &Source { name: "my.crontab", text, has_users, timezone: MACHINE_ZONE },
+        &Source { name: "my.crontab", text, has_users, owner: None, timezone: MACHINE_ZONE },
         &mut Names::besides(["taken".into()]),
     )
 }

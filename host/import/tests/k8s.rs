@@ -93,3 +93,11 @@ fn bad_input_is_refused_with_its_place() {
         assert!(error.place.contains(place) && error.message.contains(cause), "{error:?}");
     }
 }
+
+#[test]
+fn a_stepped_day_keeps_its_meaning_and_secrets_do_not_merge() {
+    let other = MANIFESTS.replace("name: report", "name: other").replace("name: keys", "name: staging");
+    let import = import(&(MANIFESTS.replace("* * 1-5", "*/2 * 1") + &other)).unwrap();
+    assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "30 2 1-31/2 * 1");
+    assert_eq!(import.files[1].name, "other.toml.todo");
+}

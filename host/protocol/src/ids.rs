@@ -124,9 +124,10 @@ pub fn child_run_id(parent: &RunId, step: u32, job: &str, input: Option<&str>, r
     RunId(digest([parent.0.as_bytes(), job.as_bytes(), b"child", &numbers, input.unwrap_or_default().as_bytes()]))
 }
 
-/// The id of the run that follows triggered runs of the jobs upstream.
-pub(crate) fn follower_id(namespace: &str, job: &str, slot: Time) -> RunId {
-    run_id(namespace, job, "follower", &slot.micros().to_be_bytes())
+/// The id of the run that follows triggered runs upstream: one of them, or all that were asked for one instant.
+pub(crate) fn follower_id(namespace: &str, job: &str, slot: Time, only: Option<&RunId>) -> RunId {
+    let parent = only.map_or(&[][..], |run| run.0.as_bytes());
+    run_id(namespace, job, "follower", &[&slot.micros().to_be_bytes(), parent].concat())
 }
 
 /// The id of a row that stands for several slots, or for skipped ones. `serial` tells apart rows

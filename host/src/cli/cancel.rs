@@ -5,8 +5,8 @@ use std::time::Duration;
 use wasmcron_model::Status;
 
 use super::{Failure, Globals, output};
-use crate::control::Control;
 use crate::control::words::count;
+use crate::control::{Control, Error};
 
 /// A live host confirms well within this.
 const CONFIRMATION: Duration = Duration::from_secs(2);
@@ -36,7 +36,12 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     let mut run = match &args.key {
         Some(key) => control.cancel_keyed(&args.subject, key).await?,
         None if args.all_shards => control.cancel_shards(&args.subject).await?,
-        None => control.cancel(&args.subject).await?,
+        None => match control.cancel(&args.subject).await {
+            Err(Error::NoSuchRun(job)) if control.job_view(&job).await.is_ok() => {
+                return Err(Failure::Usage(format!("{job} is a job; name one of its runs, or add --key")));
+            }
+            run => run?,
+        },
     };
     if run.status.is_open()
         && let Ok(Ok(ended)) = tokio::time::timeout(CONFIRMATION, control.wait(&run.id)).await

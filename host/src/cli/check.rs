@@ -71,7 +71,7 @@ fn row(job: &Job) -> [String; 5] {
     [
         job.name.clone(),
         table::clip(&when, 48),
-        or_dash(policy.schedule.as_ref().and_then(|schedule| schedule.next_after(values::now()))),
+        or_dash(policy.next_to_run(values::now())),
         revision(&job.definition.revision),
         job.file.file_name().unwrap_or_default().display().to_string(),
     ]

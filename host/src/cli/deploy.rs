@@ -57,6 +57,14 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let revisions = revisions.collect::<Result<Vec<_>, _>>()?;
 
     globals.operate(async |control| {
+        for job in &catalog.jobs {
+            control.check_deployable(&job.name).await?;
+            for parent in job.definition.policy.after.iter().filter(|name| parcels.iter().all(|it| it.name != **name)) {
+                if let Err(error) = control.job_view(parent).await {
+                    output::note(format_args!("warning: {} runs after {parent}, but {error}", job.name));
+                }
+            }
+        }
         let mut all = Vec::new();
         for (Parcel { name, text, handler }, revision) in parcels.iter().zip(&revisions) {
             let handler = handler.as_ref().and_then(|path| handlers.get(path)).map(|(bytes, _)| bytes.as_slice());

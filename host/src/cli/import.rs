@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -39,6 +40,9 @@ enum Format {
         /// Each line names a user, as in /etc/crontab and /etc/cron.d
         #[arg(long)]
         system: bool,
+        /// Whose crontab it is, and whom its commands run as [default: the host's user]
+        #[arg(long, value_name = "NAME", conflicts_with = "system")]
+        user: Option<String>,
         /// The zone that cron ran in [default: this machine's]
         #[arg(long, value_name = "ZONE", value_parser = check_timezone)]
         tz: Option<String>,
@@ -60,10 +64,16 @@ pub fn run(globals: &Globals, Args { format, out }: Args) -> Result<(), Failure>
         Err(_) => format!("{shown}: {place}: {message}"),
     };
     let imported = match &format {
-        Format::Crontab { system, tz, .. } => {
+        Format::Crontab { system, user, tz, .. } => {
             let timezone = tz.clone().map_or_else(machine_zone, Ok)?;
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let source = crontab::Source { name: &name, text: &text, has_users: *system, timezone: &timezone };
+            let source = crontab::Source {
+                name: &name,
+                text: &text,
+                has_users: *system,
+                owner: user.as_deref(),
+                timezone: &timezone,
+            };
             crontab::import(&source, &mut Names::besides(taken.iter().cloned()))
         }
         Format::K8s { .. } => k8s::import(&text),
@@ -80,8 +90,10 @@ pub fn run(globals: &Globals, Args { format, out }: Args) -> Result<(), Failure>
             "{what} exists already, so nothing was written; move it, or pick another --out"
         )));
     }
+    // Crontabs hold passwords, so what was not for all to read stays so.
+    let is_public = fs::metadata(file).is_ok_and(|source| source.mode() & 0o004 != 0);
     for (path, file) in paths.iter().zip(&files) {
-        create(&out, path, &file.text)
+        create(&out, path, &file.text, if is_public { 0o666 } else { 0o600 })
             .map_err(|error| Failure::Failed(format!("cannot write {}: {error}", path.display())))?;
     }
     let notes: Vec<String> = notes.iter().map(at).collect();
@@ -110,9 +122,9 @@ fn read(file: &Path) -> Result<String, Failure> {
     wasmcron_catalog::decode_text(bytes).map_err(refuse)
 }
 
-fn create(dir: &Path, path: &Path, text: &str) -> io::Result<()> {
+fn create(dir: &Path, path: &Path, text: &str, mode: u32) -> io::Result<()> {
     fs::create_dir_all(dir)?;
-    File::create_new(path)?.write_all(text.as_bytes())
+    File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
 }
 
 /// Where the C library and Debian's cron look. A machine with none of these is on UTC.

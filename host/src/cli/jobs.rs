@@ -72,7 +72,11 @@ fn remarks(job: &JobView) -> impl Iterator<Item = String> {
         format!("standing by: host {} holds revision {held} of {name}", standby.host)
     });
     let ineligible = (job.state == JobState::NoHost && !job.labels.is_empty()).then(|| {
-        format!("no eligible host: {} needs one with --label {}", or_dash(job.name.as_ref()), labels(&job.labels))
+        format!(
+            "no eligible host: {} needs one that holds its files, with --label {}",
+            or_dash(job.name.as_ref()),
+            labels(&job.labels)
+        )
     });
     errors.chain(standby).chain(ineligible)
 }

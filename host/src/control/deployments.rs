@@ -47,12 +47,7 @@ impl Control {
         if job_file.len() > MAX_JOB_FILE_BYTES {
             return Err(Error::Invalid(format!("a deployed job's file may have {} MiB", MAX_JOB_FILE_BYTES >> 20)));
         }
-        if let Some((member, _)) = self.fleet().await?.holders(job).find(|(_, held)| !held.starts_with(DEPLOYED)) {
-            let host = member.id.name();
-            return Err(Error::Invalid(format!(
-                "host {host} has a job {job:?} in its directory; remove that file, or deploy under another name"
-            )));
-        }
+        self.check_deployable(job).await?;
         let files = [Some(job_file.as_bytes()), handler].map(|bytes| bytes.map(|bytes| (Blob::of(bytes), bytes)));
         let reserve = |list: &mut Deployments, now| {
             if list.jobs.len() >= Deployments::MAX_JOBS && !list.jobs.contains_key(job) {
@@ -73,6 +68,16 @@ impl Control {
             list.release(job, release).then_some(()).ok_or_else(|| Error::Contended(job.to_owned()))
         })
         .await
+    }
+
+    pub async fn check_deployable(&self, job: &str) -> Result<()> {
+        if let Some((member, _)) = self.fleet().await?.holders(job).find(|(_, held)| !held.starts_with(DEPLOYED)) {
+            let host = member.id.name();
+            return Err(Error::Invalid(format!(
+                "host {host} has a job {job:?} in its directory; remove that file, or deploy under another name"
+            )));
+        }
+        Ok(())
     }
 
     pub async fn rollback(&self, job: &str) -> Result<Deployed> {

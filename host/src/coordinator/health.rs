@@ -1,14 +1,16 @@
 //! One log line when the store goes away, and one when it is back, however many requests fail between.
+//! The same for a clock that is off.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tracing::{info, warn};
-use wasmcron_model::{duration, keywords};
+use wasmcron_model::{Time, duration, keywords};
 use wasmcron_store::StoreError;
 
 /// A request that failed is normally tried again well within this time. If not, it is no longer needed.
 const FORGET_FAILURE_AFTER: Duration = Duration::from_secs(7);
+const NOTABLE_SKEW: Duration = Duration::from_secs(10);
 
 keywords! {
     /// Kinds of request that can fail on their own: a store may answer reads and refuse writes.
@@ -25,11 +27,25 @@ pub struct Health {
     /// The lanes whose last request failed, and when.
     failing: BTreeMap<Lane, Duration>,
     away_since: Option<Duration>,
+    is_skewed: bool,
 }
 
 impl Health {
     pub fn is_away(&self) -> bool {
         self.away_since.is_some()
+    }
+
+    pub fn compare_clocks(&mut self, own: Time, store: Time) {
+        let skew = own.since(store).max(store.since(own));
+        // Less is needed to stay skewed, so that a clock at the limit does not fill the log.
+        let is_skewed = skew > if self.is_skewed { NOTABLE_SKEW / 2 } else { NOTABLE_SKEW };
+        if is_skewed && !self.is_skewed {
+            let (seconds, side) = (skew.as_secs_f64().round(), if own > store { "ahead of" } else { "behind" });
+            warn!(
+                "this machine's clock is {seconds}s {side} the store's; slots follow the store's, but handlers see this one"
+            );
+        }
+        self.is_skewed = is_skewed;
     }
 
     pub fn note(&mut self, lane: Lane, result: Result<(), StoreError>, now: Duration) {

@@ -100,7 +100,9 @@ impl Coordinator {
                 self.perform(command);
             }
             let now = uptime();
-            self.lease_thread.set_clock(self.node.store_time(now), now);
+            let store_time = self.node.store_time(now);
+            self.lease_thread.set_clock(store_time, now);
+            store_time.inspect(|time| self.health.compare_clocks(jiff::Timestamp::now().into(), *time));
             self.vitals.set(Signs {
                 lease: self.lease.as_ref().map(|(_, lease)| lease.clone()),
                 store_is_away: self.health.is_away(),

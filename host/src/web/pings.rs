@@ -53,7 +53,12 @@ async fn ping(site: &Site, access: &Access, peer: SocketAddr, path: &str, reques
     };
     let uuid = Some(name.to_ascii_lowercase()).filter(|name| is_uuid(name)).map(|uuid| ping_id(&uuid));
     let by_uuid = match uuid {
-        Some(_) => site.overview().await?.jobs.iter().find(|job| job.ping_id == uuid).and_then(|job| job.name.clone()),
+        Some(_) => {
+            // A monitor that was renamed leaves a record without a host behind.
+            let overview = site.overview().await?;
+            let named = overview.jobs.iter().filter(|job| job.ping_id == uuid).min_by_key(|job| job.hosts.is_empty());
+            named.and_then(|job| job.name.clone())
+        }
         None => None,
     };
     let may_name = has_key || access.may_act(request.headers());

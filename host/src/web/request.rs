@@ -83,6 +83,11 @@ impl Drop for Call {
 }
 
 impl Call {
+    /// A job file may hold a monitor's UUID, or a password in `[env]`.
+    pub fn require_full_token(&self) -> Result<(), Fault> {
+        self.may_act.then_some(()).ok_or_else(|| Fault::new(StatusCode::FORBIDDEN, "this token may not see job files"))
+    }
+
     /// A parameter that is empty counts as missing, since that is how forms send it.
     pub fn query<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         let given: Vec<_> = self

@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -7,14 +8,16 @@ use crate::site::Site;
 #[test]
 fn an_import_loads_and_overwrites_nothing() {
     let site = Site::new();
-    let utf16: Vec<u8> = "\u{feff}MAILTO=ops@example.com\r\n@reboot warm\r\n5 4 * * * backup.sh"
+    let utf16: Vec<u8> = "\u{feff}MAILTO=Ops <ops@example.com>\r\n@reboot warm\r\n5 4 * * * backup.sh"
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
     site.write("first", &utf16).write("second", &utf16).write("bad", "@daily fine\n* * * backup.sh");
 
-    let output = site.run(&["import", "crontab", "first", "--tz", "europe/athens"]);
+    fs::set_permissions(site.path("first"), fs::Permissions::from_mode(0o600)).unwrap();
+    let output = site.run(&["import", "crontab", "first", "--tz", "europe/athens", "--user", "ann"]);
     assert!(output.status == 0 && output.stderr.contains("first:2: @reboot"), "{output:?}");
+    assert_eq!(fs::metadata(site.path("jobs/first.toml")).unwrap().permissions().mode() & 0o777, 0o600);
     let written = fs::read(site.path("jobs/first.toml")).unwrap();
     site.fails(&["import", "crontab", "first"], 2, "first.toml exists already");
     site.fails(&["import", "crontab", "bad"], 2, "bad:2: ");
@@ -25,8 +28,8 @@ fn an_import_loads_and_overwrites_nothing() {
         (written, false)
     );
     let job = &site.json(&["check"])[0];
-    let settings = json!([job["name"], job["timezone"], job["command"], job["alert"]["to"]]);
-    assert_eq!(settings, json!(["backup", "Europe/Athens", "backup.sh", ["mailto:ops@example.com"]]));
+    let settings = json!([job["name"], job["user"], job["timezone"], job["command"], job["alert"]["to"]]);
+    assert_eq!(settings, json!(["backup", "ann", "Europe/Athens", "backup.sh", ["mailto:ops@example.com"]]));
 }
 
 #[test]

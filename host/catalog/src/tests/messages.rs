@@ -124,3 +124,11 @@ fn a_missing_directory_is_an_error() {
     let problem = crate::load(&site.path("../nowhere"), &SANDBOX).unwrap_err();
     assert_eq!(site.messages(&[problem]), ["nowhere: the jobs directory does not exist; create it, or name another"]);
 }
+
+#[test]
+fn two_monitors_cannot_share_a_uuid() {
+    let (site, file) = (Site::new(), "monitor.uuid = '0f6e1c2a-7b1d-4c55-9a3e-5d2b8c7a9e10'");
+    assert!(
+        only_problem(site.write("a.toml", file).write("b.toml", file)).contains("b.toml:1: monitor.uuid: a has it too")
+    );
+}

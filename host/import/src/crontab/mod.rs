@@ -28,6 +28,8 @@ pub struct Source<'a> {
     pub text: &'a str,
     /// As in `/etc/crontab` and `cron.d`, each line names its user.
     pub has_users: bool,
+    /// Whose crontab it is, if its lines do not say.
+    pub owner: Option<&'a str>,
     /// That of the machine that cron ran on.
     pub timezone: &'a str,
 }
@@ -46,10 +48,15 @@ struct Importer {
 /// Like cron, it takes nothing from a file that has a bad line. The error lists them all.
 pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>> {
     let mut importer = Importer { sheet: Sheet(format!("{PREFACE}\n")), ..Importer::default() };
+    if !source.has_users && source.owner.is_none() {
+        importer
+            .note("the commands run as the host's user; to keep the crontab's owner, import it with --user".to_owned());
+        importer.sheet.blank();
+    }
     let mut errors = Vec::new();
     for (text, number) in source.text.lines().zip(1..) {
         importer.number = number;
-        let done = line::parse(text, source.has_users).and_then(|line| importer.take(line, source.timezone, names));
+        let done = line::parse(text, source.has_users).and_then(|line| importer.take(line, source, names));
         errors.extend(done.err().map(|message| Remark::new(number, message)));
         if importer.sheet.0.len() > MAX_OUTPUT_BYTES {
             return Err(vec![Remark::new(number, "by here the job file has over 64 MiB; split the crontab")]);
@@ -63,7 +70,7 @@ pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>>
 }
 
 impl Importer {
-    fn take(&mut self, line: Line, machine_zone: &str, names: &mut Names) -> Result<(), String> {
+    fn take(&mut self, line: Line, source: &Source, names: &mut Names) -> Result<(), String> {
         match line {
             Line::Blank => self.sheet.blank(),
             Line::Comment(comment) => self.sheet.comment(comment),
@@ -71,14 +78,16 @@ impl Importer {
                 self.note("LOGNAME is left out, since it is always the user's name".to_owned())
             }
             Line::Variable(name, value) => self.assign(name, value)?,
-            Line::Entry(entry) => self.add(entry, machine_zone, names)?,
+            Line::Entry(entry) => {
+                self.add(Entry { user: entry.user.or(source.owner), ..entry }, source.timezone, names)?
+            }
         }
         Ok(())
     }
 
     fn note(&mut self, message: String) {
         self.sheet.comment(&format!("Note: {message}"));
-        self.import.notes.push(Remark::new(self.number, message));
+        self.import.notes.push(Remark::new(self.number.max(1), message));
     }
 
     fn assign(&mut self, name: &str, value: &str) -> Result<(), String> {
@@ -105,8 +114,13 @@ impl Importer {
     }
 
     fn mail_to(&mut self, value: &str) {
-        let (addresses, users): (Vec<&str>, Vec<&str>) =
-            value.split([',', ' ']).filter(|word| !word.is_empty()).partition(|word| word.contains('@'));
+        let is_address = |word: &&str| {
+            let is_plain =
+                |part: &str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || "._-+=%'".contains(c));
+            word.split_once('@').is_some_and(|(user, domain)| is_plain(user) && is_plain(domain))
+        };
+        let words = value.split([',', ';', ' ', '<', '>']).filter(|word| !word.is_empty());
+        let (addresses, users): (Vec<&str>, Vec<&str>) = words.partition(is_address);
         self.addresses = addresses.iter().map(|address| format!("mailto:{address}")).collect();
         if !addresses.is_empty() {
             self.note(
@@ -115,10 +129,7 @@ impl Importer {
             );
         }
         if !users.is_empty() {
-            self.note(format!(
-                "MAILTO names the local user {}, who gets no mail; put an address in alert.to",
-                users.join(", ")
-            ));
+            self.note(format!("in MAILTO, {} is no address and gets no mail; put one in alert.to", users.join(", ")));
         }
     }
 

@@ -9,10 +9,20 @@ pub const PATH: &str = "spec/jobTemplate/spec/template/spec/containers/0";
 /// What a job file takes, for its command and for its variables each.
 const MAX_TEXT_BYTES: usize = 256 << 10;
 
-/// False if the image alone knows the command.
-pub fn write(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) -> bool {
+/// Each secret of the hosts, with the Secret and the key that it stands for.
+pub type Secrets = BTreeMap<String, (String, String)>;
+
+/// False if the job cannot run as it is.
+pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes: &mut Vec<String>) -> bool {
     let at = |field: &str| format!("{PATH}/{field}");
-    let (mut variables, secrets) = environment(fields, notes);
+    let (mut variables, sources) = environment(fields, notes);
+    let (secrets, mut is_whole) = (Vec::from_iter(sources.keys().cloned()), true);
+    for (name, source) in sources {
+        if *known.entry(name.clone()).or_insert(source.clone()) != source {
+            notes.push(format!("another job has the secret {name} with another value; rename it in `secrets` and in the command, and take .todo off the file's name"));
+            is_whole = false;
+        }
+    }
     let (command, args) = (fields.texts(&at("command")), fields.texts(&at("args")));
     let mut room = MAX_TEXT_BYTES;
     let words: Vec<String> = command.iter().chain(&args).map(|word| expand(word, &variables, &mut room)).collect();
@@ -41,12 +51,12 @@ pub fn write(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) ->
     variables.entry("PATH".to_owned()).or_insert("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".into());
     sheet.set_variables(&variables);
     fields.take(&at("name"));
-    !command.is_empty()
+    is_whole && !command.is_empty()
 }
 
 /// The variables with a value, and the names of secrets for those that come from one.
-fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String, String>, Vec<String>) {
-    let (mut variables, mut secrets, mut room) = (BTreeMap::new(), Vec::new(), MAX_TEXT_BYTES);
+fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String, String>, Secrets) {
+    let (mut variables, mut secrets, mut room) = (BTreeMap::new(), Secrets::new(), MAX_TEXT_BYTES);
     for index in 0..fields.length(&format!("{PATH}/env")) {
         let at = |field: &str| format!("{PATH}/env/{index}/{field}");
         let (name, value) = (fields.text(&at("name")).unwrap_or_default(), fields.text(&at("value")));
@@ -58,7 +68,7 @@ fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String
             (None, Some((secret, key)), _) if is_upper_case => {
                 let file = name.to_ascii_lowercase();
                 notes.push(format!("{name} came from the key {key} of the Secret {secret}; put its value in the file {file} of the hosts' --secrets-dir"));
-                secrets.push(file);
+                secrets.insert(file, (secret, key));
             }
             (None, _, false) => {
                 notes.push(format!("the variable {name} is left out, since its value came from the cluster"))

@@ -24,6 +24,7 @@ pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
         vec![Remark::new(line, format!("this is not valid YAML: {cause}{hint}"))]
     })?;
     let (mut import, mut errors, mut names) = (Import::default(), Vec::new(), Names::default());
+    let mut secrets = container::Secrets::new();
     for object in documents.into_iter().flat_map(objects) {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("?").to_owned();
         let (kind, name) = (text("/kind"), text("/metadata/name"));
@@ -34,7 +35,7 @@ pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
         }
         let (job, mut fields, mut notes) = (names.claim(&name), Fields::new(object), Vec::new());
         notes.extend((job != name).then(|| format!("its job is named {job}")));
-        let file = convert(&job, &mut fields, &mut notes);
+        let file = convert(&job, &mut fields, &mut secrets, &mut notes);
         errors.extend(fields.errors.into_iter().map(|message| Remark::new(&place, message)));
         import.notes.extend(notes.into_iter().map(|message| Remark::new(&place, message)));
         import.files.push(file);
@@ -57,7 +58,7 @@ fn objects(mut document: Value) -> Vec<Value> {
     }
 }
 
-fn convert(job: &str, fields: &mut Fields, notes: &mut Vec<String>) -> File {
+fn convert(job: &str, fields: &mut Fields, secrets: &mut container::Secrets, notes: &mut Vec<String>) -> File {
     let mut body = Sheet::default();
     schedule(fields, &mut body, notes);
     policies(fields, &mut body, notes);
@@ -65,7 +66,7 @@ fn convert(job: &str, fields: &mut Fields, notes: &mut Vec<String>) -> File {
     if fields.length(&format!("{POD}/containers")) == 0 {
         fields.errors.push(format!("{}.containers is missing", POD.replace('/', ".")));
     }
-    let is_whole = container::write(fields, &mut body, notes);
+    let is_whole = container::write(fields, &mut body, secrets, notes);
 
     for meaningless in
         ["spec/jobTemplate/metadata", "spec/jobTemplate/spec/template/metadata", &format!("{POD}/restartPolicy")]
@@ -103,15 +104,26 @@ fn schedule(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
     }
     if fields.flag("spec/suspend") {
         notes.push("it is suspended, so its schedule is commented out; it still runs when triggered".to_owned());
-        sheet.comment(&format!("schedule = {}", Value::from(schedule.as_str())));
+        sheet.comment(&format!("schedule = {}", Value::from(with_either_day(&schedule))));
     } else {
-        sheet.set("schedule", schedule.as_str());
+        sheet.set("schedule", with_either_day(&schedule));
     }
     match zone {
         Some(zone) => sheet.set("timezone", zone),
         None if schedule.contains("TZ=") => {}
         None => sheet.set_because("timezone", "UTC", "without timeZone it is the controller's, which is mostly UTC"),
     }
+}
+
+/// To Kubernetes `*/2` restricts a day field, so that either day field may match. To cron it does not.
+fn with_either_day(schedule: &str) -> String {
+    let mut fields: Vec<String> = schedule.split_whitespace().map(str::to_owned).collect();
+    if let [.., _, _, day, _, weekday] = &mut fields[..]
+        && [&day, &weekday].iter().all(|field| !["*", "?", "*/1"].contains(&field.as_str()))
+    {
+        (*day, *weekday) = (day.replace("*/", "1-31/"), weekday.replace("*/", "0-6/"));
+    }
+    fields.join(" ")
 }
 
 fn policies(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {

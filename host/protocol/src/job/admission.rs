@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use wasmcron_model::{Origin, Outcome, Reason, Run, Status};
 
+use super::Draft;
 use super::placement::Candidate;
 use super::queue::is_queued_slot;
-use super::{Draft, one};
 use crate::ids::spread;
 use crate::stored::{Ending, Invitation, Lane, OpenRun, RunRecord, Waiting};
 use crate::{HostId, Missed, Overlap, Rate, Route, Shards};
@@ -85,7 +85,7 @@ impl Draft<'_> {
 
         let Some(run) = self.dequeue(Lane::Queue) else { return false };
         if is_replaced {
-            self.tell_dependents_of_failure(one(run.row.slot), run.row.origin);
+            self.tell_dependents_of_failure(&run.row);
             self.close(Run { reason: Some(Reason::Overlap), ..run.row }, Status::Skipped, self.now);
             return true;
         }
@@ -96,9 +96,15 @@ impl Draft<'_> {
         true
     }
 
-    /// The one slot that `missed = "latest"` makes up is just a late run, not a backlog.
+    /// The one slot that `missed = "latest"` makes up is just a late run, not a backlog. A trigger counts as
+    /// one where a slot would otherwise replace it, since nothing would make up for it.
     fn is_backlog(&self, row: &Run) -> bool {
-        row.origin == Origin::Backfill || (row.origin == Origin::CatchUp && self.job.policy().missed == Missed::All)
+        match row.origin {
+            Origin::Backfill => true,
+            Origin::CatchUp => self.job.policy().missed == Missed::All,
+            Origin::Trigger => self.job.policy().overlap == Overlap::Replace,
+            Origin::Schedule | Origin::Upstream => false,
+        }
     }
 
     /// One run for each shard, each with the host that it should go to.

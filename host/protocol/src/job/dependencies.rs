@@ -21,9 +21,23 @@ const JOIN_MEMORY: Duration = Duration::from_secs(30 * 86_400);
 /// Upstream results beyond this are passed as references.
 const MAX_RESULT_BYTES: usize = 512 << 10;
 
-/// The id of a dependent's run. A trigger for the instant of a slot is not that slot.
-pub(super) fn joined_id(namespace: &str, job: &str, slot: Time, triggered: bool) -> RunId {
-    if triggered { follower_id(namespace, job, slot) } else { slot_run_id(namespace, job, slot, 0) }
+/// The id of a dependent's run. A trigger for the instant of a slot is not that slot. With one job upstream each
+/// of its triggers has a follower; with several, only the instant tells which of theirs belong together.
+pub(super) fn joined_id(
+    namespace: &str,
+    job: &str,
+    slot: Time,
+    trigger: Option<&RunId>,
+    has_one_parent: bool,
+) -> RunId {
+    match trigger {
+        Some(_) => follower_id(namespace, job, slot, trigger.filter(|_| has_one_parent)),
+        None => slot_run_id(namespace, job, slot, 0),
+    }
+}
+
+fn trigger_of(row: &Run) -> Option<RunId> {
+    (row.origin == Origin::Trigger).then(|| row.group())
 }
 
 impl Draft<'_> {
@@ -47,7 +61,7 @@ impl Draft<'_> {
     pub(super) fn tell_dependents_of(&mut self, run: &OpenRun, status: Status) {
         let row = &run.row;
         if status != Status::Succeeded {
-            self.tell_dependents_of_failure(slots_of(row), row.origin);
+            self.tell_dependents_of_failure(row);
         } else if !self.job.dependents.is_empty() {
             let news = News::Succeeded {
                 group: row.group(),
@@ -55,28 +69,29 @@ impl Draft<'_> {
                 shards: run.shards,
                 result: row.result.clone(),
             };
-            self.tell_dependents(one(row.slot), row.origin, news);
+            self.tell_dependents(one(row.slot), trigger_of(row), news);
         }
     }
 
-    pub(super) fn tell_dependents_of_failure(&mut self, slots: Slots, origin: Origin) {
-        self.tell_dependents(slots, origin, News::NotSucceeded);
+    pub(super) fn tell_dependents_of_failure(&mut self, row: &Run) {
+        self.tell_dependents(slots_of(row), trigger_of(row), News::NotSucceeded);
     }
 
-    fn tell_dependents(&mut self, slots: Slots, origin: Origin, news: News) {
+    pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, news: News) {
         for dependent in self.job.dependents.clone() {
-            let (job, triggered) = (self.job.name.clone(), origin == Origin::Trigger);
-            self.send(&dependent, Message::Upstream { job, slots, triggered, news: news.clone() });
+            let (job, trigger, news) = (self.job.name.clone(), trigger.clone(), news.clone());
+            self.send(&dependent, Message::Upstream { job, slots, trigger, news });
         }
     }
 
+    /// `id` is the [`joined_id`], and `memo` what is remembered of it.
     pub(super) fn heard_from_upstream(
         &mut self,
         job: String,
         slots: Slots,
         triggered: bool,
         news: News,
-        memo: Option<Memo>,
+        (id, memo): (RunId, Option<Memo>),
     ) {
         if !self.job.policy().after.contains(&job) || (!triggered && slots.last <= self.job.follows_from) {
             return;
@@ -91,7 +106,6 @@ impl Draft<'_> {
             Some(Memo::Join(join)) => join,
             None => Join::default(),
         };
-        let id = joined_id(self.namespace, &self.job.name, slots.first, triggered);
         let row = self.waiting_row(id, slots, if triggered { Origin::Trigger } else { Origin::Upstream }, self.now);
         match news {
             News::NotSucceeded if std::mem::replace(&mut join.skipped, true) => return,
@@ -133,7 +147,7 @@ impl Draft<'_> {
 
     /// The row has the run's own id, so that the run replaces it if it comes after all.
     fn skip_joined(&mut self, row: Run, reason: Reason) {
-        self.tell_dependents_of_failure(slots_of(&row), row.origin);
+        self.tell_dependents_of_failure(&row);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
     }
 }

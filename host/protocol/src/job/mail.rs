@@ -45,7 +45,14 @@ impl Inbox {
         for Mail { to, message, .. } in &self.mail {
             let run = match message {
                 Message::Enqueue { run, .. } | Message::Cancel { run } => run.clone(),
-                Message::Upstream { slots, triggered, .. } => joined_id(namespace, to, slots.first, *triggered),
+                Message::Upstream { slots, trigger, .. } => {
+                    // The job's record tells which of the two counts.
+                    let id = |has_one_parent| {
+                        Memo::id(&joined_id(namespace, to, slots.first, trigger.as_ref(), has_one_parent))
+                    };
+                    wanted.extend([id(true), id(false)].into_iter().filter(|id| !self.memos.contains_key(id)));
+                    continue;
+                }
                 Message::Returned { .. } | Message::Subscribe { .. } | Message::Slow(_) => continue,
             };
             match (self.memos.get(&Memo::id(&run)), message) {
@@ -102,9 +109,11 @@ impl Draft<'_> {
                     }
                 }
                 Message::Subscribe { job, wanted } => self.subscribed(job, wanted),
-                Message::Upstream { job, slots, triggered, news } => {
-                    let memo = memo(self, &joined_id(self.namespace, &self.job.name, slots.first, triggered));
-                    self.heard_from_upstream(job, slots, triggered, news, memo);
+                Message::Upstream { job, slots, trigger, news } => {
+                    let has_one_parent = self.job.policy().after.len() == 1;
+                    let id = joined_id(self.namespace, &self.job.name, slots.first, trigger.as_ref(), has_one_parent);
+                    let memo = memo(self, &id);
+                    self.heard_from_upstream(job, slots, trigger.is_some(), news, (id, memo));
                 }
                 Message::Enqueue { run, at, input } if memo(self, &run).is_none() => self.enqueued(run, at, input),
                 Message::Enqueue { .. } => {}

@@ -87,7 +87,7 @@ impl Draft<'_> {
             ),
             None => self.pinged_run(ping.spare_id.clone(), self.now, Origin::Trigger, &ping.from),
         };
-        Started { run, pair: ping.pair.clone(), pieces: 0 }
+        Started { run, pair: ping.pair.clone(), since: self.now, pieces: 0 }
     }
 
     /// Moves the cursor to the latest slot that has come, or is just about to.
@@ -115,13 +115,15 @@ impl Draft<'_> {
         run
     }
 
-    /// A start takes the place of an earlier one that no ping could tell from it.
-    fn await_end(&mut self, started: Started) {
+    /// A start takes the place of an earlier one that no ping could tell from it. It keeps that one's deadline, or a
+    /// job that dies after each start would never fail.
+    fn await_end(&mut self, mut started: Started) {
         let all = &mut self.job.started;
         let twin = all.iter().position(|other| other.pair == started.pair);
         let replaced = twin.or((all.len() >= MAX_STARTED).then_some(0)).map(|index| all.remove(index));
         self.items.push(Item::History(started.run.row.clone()));
-        all.insert(all.partition_point(|other| other.run.fence() < started.run.fence()), started);
+        started.since = replaced.as_ref().map_or(started.since, |replaced| replaced.since);
+        all.insert(all.partition_point(|other| other.since <= started.since), started);
         if let Some(replaced) = replaced {
             self.end_pinged(replaced.run, Outcome::Replaced, None);
         }

@@ -107,7 +107,7 @@ impl Draft<'_> {
         match self.withdraw(lane, place, run) {
             Some(Waiting::Admitted(run)) => self.finish(run, Status::Cancelled, self.now),
             Some(queued) => {
-                self.tell_dependents_of_failure(super::slots_of(queued.row()), queued.row().origin);
+                self.tell_dependents_of_failure(queued.row());
                 self.release_key(queued.row());
                 self.close(queued.row().clone(), Status::Cancelled, self.now);
             }

@@ -8,7 +8,7 @@ use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Draft, just_before, one};
 use crate::ids::range_id;
-use crate::stored::Skipping;
+use crate::stored::{News, Skipping};
 use crate::{Missed, Notice, Overlap};
 
 const MISSED_AFTER: Duration = Duration::from_secs(10);
@@ -131,7 +131,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn skip(&mut self, slots: Slots, reason: Reason) {
-        self.tell_dependents_of_failure(slots, Origin::Schedule);
+        self.tell_dependents(slots, None, News::NotSucceeded);
         let skipping = match self.job.skipping.take().filter(|skipping| skipping.reason == reason) {
             Some(Skipping { id, slots: earlier, .. }) => {
                 // The row exists, and `close` is about to count it again.

@@ -101,6 +101,8 @@ pub(crate) struct Alarms {
 pub struct Started {
     pub(crate) run: OpenRun,
     pub(crate) pair: Option<String>,
+    /// Its start, or that of a run whose place it took.
+    pub(crate) since: Time,
     /// Of its log.
     pub(crate) pieces: u32,
 }
@@ -244,7 +246,7 @@ impl JobRecord {
 
     /// When the oldest run that has pinged its start must have pinged its end.
     pub(crate) fn ping_deadline(&self) -> Option<Time> {
-        Some(self.started.first()?.run.row.attempts.last()?.started + self.policy().grace.unwrap_or_default())
+        Some(self.started.first()?.since + self.policy().grace.unwrap_or_default())
     }
 
     /// Runs that have been admitted and have not ended.

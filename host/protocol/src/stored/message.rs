@@ -29,11 +29,11 @@ pub enum Message {
         job: String,
         wanted: bool,
     },
-    /// From a job that this one runs after. `triggered` tells a trigger's instant from a schedule's slot.
+    /// From a job that this one runs after. `trigger` is the id of its shard 0, unless it is for slots of a schedule.
     Upstream {
         job: String,
         slots: Slots,
-        triggered: bool,
+        trigger: Option<RunId>,
         news: News,
     },
     /// From handlers. A run's id is its idempotency key, so these may come twice.

@@ -17,7 +17,7 @@ pub(crate) async fn run(scene: &mut Scene<'_>, webhook: &Arc<Webhook>) -> Ending
     let (source, wanted) = (scene.shared.secrets.clone(), webhook.clone());
     let read = tokio::task::spawn_blocking(move || read_secrets(&source, &wanted));
     let secrets = scene.guard.watch(read).await?.map_err(failed)?.map_err(failed)?;
-    scene.log.hide(secrets.iter().map(|(_, value)| value.as_str()));
+    scene.log.hide(secrets.iter().flat_map(|(_, value)| [value.as_str()].into_iter().chain(credential_in(value))));
     let call = prepare(webhook, &scene.context, &secrets).map_err(failed)?;
 
     // The job's own timeout bounds the wait for an answer.
@@ -39,6 +39,20 @@ pub(crate) async fn run(scene: &mut Scene<'_>, webhook: &Arc<Webhook>) -> Ending
     };
     let hint = if status.is_redirection() { "; redirects are not followed, so give the final URL" } else { "" };
     Err(failed(format!("the answer was {status}{hint}")))
+}
+
+/// A receiver may echo the token of `Bearer TOKEN` by itself, or the path of a URL.
+fn credential_in(secret: &str) -> Option<&str> {
+    let path = || secret.split_once("://")?.1.split_once('/');
+    path().or(secret.split_once(' ')).map(|(_, credential)| credential).filter(|credential| credential.len() >= 6)
+}
+
+/// Percent-encoded, where a header could not hold it.
+fn as_ascii(text: &str) -> String {
+    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'%';
+    text.bytes()
+        .map(|byte| if is_plain(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
 }
 
 fn read_secrets(source: &Secrets, webhook: &Webhook) -> Result<Vec<(String, String)>, crate::SecretError> {
@@ -70,7 +84,7 @@ fn prepare(webhook: &Webhook, context: &Context, secrets: &[(String, String)]) -
         Webhook::add_header(&mut headers, name, &text(value))?;
     }
     for (name, value) in context.variables().into_iter().filter(|(name, _)| *name != "WASMCRON_SHARD_PARAMETER") {
-        Webhook::add_header(&mut headers, &name.replace('_', "-"), &value)?;
+        Webhook::add_header(&mut headers, &name.replace('_', "-"), &as_ascii(&value))?;
     }
 
     let url = Call::parse_url(&text(&webhook.url)).map_err(|why| format!("webhook.url: {why}"))?;

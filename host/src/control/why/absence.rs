@@ -51,6 +51,10 @@ impl Situation {
         let (name, outlook) = (&self.job.name, self.outlook());
         let what = if self.job.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
         let text = match (self.job.policy().next_to_run(self.job.cursor), &self.job.policy().schedule) {
+            (Some(next), _) if !self.job.delay().is_zero() => {
+                let due = second(next + self.job.delay());
+                format!("{name} {what}: its next slot is {next}, which after jitter or grace is due at {due}.{outlook}")
+            }
             (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
             (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
             (None, None) if let Some(first) = self.job.queue.head => {

@@ -94,8 +94,18 @@ impl Control {
             }
             (Some(slot), None) if !situation.job.policy().after.is_empty() => {
                 let upstream = self.upstream(&situation.job, slot).await?;
-                let text = format!("{name} has no run at {slot}: it waits for the jobs that it runs after.{upstream}");
-                explain(Some(slot), (Cause::Upstream, text), None)
+                let (cause, why) = match situation.job.created {
+                    // A run upstream that ended within a moment of it was not followed either.
+                    created if slot <= created + LATE => {
+                        let created = super::words::second(created);
+                        (
+                            Cause::BeforeFirstSeen,
+                            format!("it follows only runs that ended after it was first seen, at {created}"),
+                        )
+                    }
+                    _ => (Cause::Upstream, "it waits for the jobs that it runs after".to_owned()),
+                };
+                explain(Some(slot), (cause, format!("{name} has no run at {slot}: {why}.{upstream}")), None)
             }
             (Some(slot), None) => explain(Some(slot), situation.absence(slot), None),
             (None, _) => explain(None, situation.no_slot_yet(), None),

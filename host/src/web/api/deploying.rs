@@ -84,6 +84,7 @@ async fn validate(call: &Call, job_file: &str, handler: Option<Vec<u8>>) -> Resu
 }
 
 pub async fn deployment(call: Call, _: Nothing) -> Reply<Deployment> {
+    call.require_full_token()?;
     whole(call.control.deployment(&call.subject).await?)
 }
 

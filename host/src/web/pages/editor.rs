@@ -15,6 +15,7 @@ struct Query {
 }
 
 pub async fn page(call: Call) -> Page {
+    call.require_full_token()?;
     let known = match call.query::<Query>()?.job {
         Some(job) => Some(call.control.deployment(&job).await?),
         None => None,
@@ -23,7 +24,7 @@ pub async fn page(call: Call) -> Page {
     let content = html! {
         div.heading {
             h1 { (title) }
-            @if let Some(known) = known.as_ref().filter(|_| call.may_act) {
+            @if let Some(known) = &known {
                 @if let Some(earlier) = known.earlier.first() { (button(&job_path(&known.job), "rollback", &format!("Roll back to {earlier}"))) }
                 (button(&job_path(&known.job), "undeploy", "Undeploy"))
             }
@@ -37,7 +38,7 @@ pub async fn page(call: Call) -> Page {
                     @if known.as_ref().is_some_and(|known| known.has_handler) { "Another handler" } @else { "Handler, unless the job file names other work" }
                     input type="file" name="handler" accept=".wasm";
                 }
-                button.primary disabled[!call.may_act] { "Deploy" }
+                button.primary { "Deploy" }
                 noscript { p.notice { "The editor needs JavaScript. `wasmcron deploy` does the same." } }
             }
             section.card {

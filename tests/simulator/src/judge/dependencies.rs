@@ -25,6 +25,8 @@ pub(super) struct Links {
     changed: Time,
     /// The slots for which it has had all that it runs after.
     followed: BTreeSet<Slot>,
+    /// How many runs have followed triggers for each instant.
+    followers: BTreeMap<Time, usize>,
 }
 
 fn slot_of(row: &Run) -> Slot {
@@ -79,9 +81,17 @@ pub(super) fn check(
         if row.reason == Some(Reason::Upstream) {
             let has_cause = after.iter().filter_map(upstream).any(|links| links.had_setback(slot));
             ensure!(Dependencies, has_cause, "{job} skipped {}, though nothing upstream failed", row.slot);
-            ensure!(Dependencies, row.count > 1 || !links.followed.contains(&slot), "{job} skipped {id} after it ran");
+            ensure!(
+                Dependencies,
+                row.count > 1 || slot.1 || !links.followed.contains(&slot),
+                "{job} skipped {id} after it ran"
+            );
         } else if is_new && (is_follower || row.origin == Origin::Upstream) {
-            ensure!(Dependencies, !after.is_empty() && links.followed.insert(slot), "{job} follows {} again", row.slot);
+            let followers = links.followers.entry(row.slot).or_default();
+            *followers += usize::from(is_follower);
+            let triggers: usize = ledger.books.values().map(|book| book.links.results(slot).count()).sum();
+            let is_first = links.followed.insert(slot) || (is_follower && *followers <= triggers);
+            ensure!(Dependencies, !after.is_empty() && is_first, "{job} follows {} again", row.slot);
             let input = landing.write.items.iter().find_map(|item| match item {
                 Item::Attach(input) if input.run == *id && input.name == INPUT => str::from_utf8(&input.body).ok(),
                 _ => None,

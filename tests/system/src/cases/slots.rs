@@ -48,7 +48,8 @@ pub fn clocks_minutes_apart_double_no_slot_and_steal_no_lease(fleet: &mut Fleet)
     }
     wait_till(now() + LEASE * 2);
 
-    for (name, _) in skews {
+    for (name, skew) in skews {
+        assert_eq!(fleet.log(name).contains("this machine's clock is"), skew != 0 && fleet.store.has_clock());
         assert_eq!(fleet.cli.runs(name)[0].outcomes(), ["running"], "{name} lost its lease");
     }
     let journal = fleet.journal("tick");

@@ -282,3 +282,31 @@ fn hosts_that_race_for_a_slot_propose_different_run_records() {
     });
     assert!(ours.len() == 2 && ours.iter().all(|id| !theirs.contains(id)));
 }
+
+#[test]
+fn each_trigger_for_one_instant_has_a_follower() {
+    let mut bench = Bench::new(Policy::default());
+    bench.add("child", after(&["job"]));
+    for key in ["one", "two"] {
+        let id = crate::keyed_run_id(NAMESPACE, "job", key);
+        bench.on("job").write(6.0, |draft| draft.trigger(id, at(5.0), None)).unwrap();
+        bench.tick(6.0);
+        bench.end_with(6.0, success(key));
+        bench.on("child").tick(6.0);
+        bench.end(6.0, Outcome::Succeeded);
+    }
+
+    assert_eq!(bench.history(), "5 succeeded, 5 succeeded");
+}
+
+#[test]
+fn a_slot_waits_for_a_triggered_run_instead_of_replacing_it() {
+    let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
+    bench.write(5.0, |draft| draft.trigger(crate::keyed_run_id(NAMESPACE, "job", "k"), at(5.0), None)).unwrap();
+    [5.0, 10.0, 20.0].into_iter().for_each(|seconds| bench.tick(seconds));
+    assert_eq!(bench.job().run.unwrap().mark, None);
+
+    bench.end(21.0, Outcome::Succeeded);
+    bench.tick(21.0);
+    assert_eq!(bench.history(), "5 succeeded, 10 overlap, 20 running");
+}

@@ -162,3 +162,16 @@ fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
         Err(Refusal::Monitor)
     );
 }
+
+#[test]
+fn a_monitor_that_only_ever_starts_fails_after_its_grace() {
+    let mut bench = Bench::new(Policy { grace: Some(secs(25)), ..every("10s") });
+    for seconds in [10.0, 20.0, 30.0] {
+        let spare_id = crate::keyed_run_id(super::NAMESPACE, "job", "spare");
+        let start = crate::Ping { signal: crate::Signal::Start, pair: None, from: "a".into(), log: vec![], spare_id };
+        bench.write(seconds, |draft| draft.ping(start)).unwrap();
+    }
+    bench.tick(35.0);
+
+    assert_eq!(bench.history(), "10 cancelled, 20 cancelled, 30 failed");
+}

@@ -7,7 +7,7 @@ use crate::harness::web::{Reply, Web};
 fn a_call_is_signed_and_repeated_under_one_id_when_the_receiver_says() {
     case(|fleet| {
         let mut replies = [Reply::new(500, "boom"), Reply::new(429, "").header("retry-after", "2")].into_iter();
-        let web = Web::start(move |_| replies.next().unwrap_or(Reply::new(202, "thanks, Bearer abcdef")));
+        let web = Web::start(move |_| replies.next().unwrap_or(Reply::new(202, "thanks, abcdef")));
         fleet.set_env("WASMCRON_SECRET_SIGNING", SIGNING_SECRET);
         fleet.set_env("WASMCRON_SECRET_AUTH", "Bearer abcdef");
         let webhook =
@@ -39,15 +39,16 @@ fn the_method_and_the_body_are_the_jobs_and_gone_is_final() {
     case(|fleet| {
         let web = Web::start(|_| Reply::new(410, ""));
         fleet.jobs.put(
-            "job.toml",
+            "jöb.toml",
             format!("retries = 5\n[webhook]\nurl = '{}'\nmethod = 'put'\nbody = 'usual'", web.origin()),
         );
         start(fleet, "a", &[]);
-        fleet.cli.trigger("job", &[]);
-        fleet.cli.trigger("job", &["--input", "[1]"]);
+        fleet.cli.trigger("jöb", &[]);
+        fleet.cli.trigger("jöb", &["--input", "[1]"]);
 
-        assert!(fleet.cli.wait_for_ends("job", 2).iter().all(|run| run.outcomes() == ["failed"]));
+        assert!(fleet.cli.wait_for_ends("jöb", 2).iter().all(|run| run.outcomes() == ["failed"]));
         let calls = web.requests();
+        assert_eq!(calls[0].header("wasmcron-job"), Some("j%C3%B6b"));
         let calls =
             Vec::from_iter(calls.iter().map(|call| [&call.method, &call.body, call.header("content-type").unwrap()]));
         assert_eq!(calls, [["PUT", "usual", "text/plain; charset=utf-8"], ["PUT", "[1]", "application/json"]]);

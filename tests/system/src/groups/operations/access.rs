@@ -46,6 +46,7 @@ fn one_token_acts_and_the_other_only_looks() {
             assert_eq!(curl(&format!("{base}/api/v1/jobs/job/trigger"), &["-H", &bearer, "-XPOST"]).status, act);
         }
         assert_eq!(curl(&format!("{base}/jobs/job"), &["-u", ":viewer", "-d", "order=trigger"]).status, 403);
+        assert_eq!(curl(&format!("{base}/api/v1/jobs/job/deployment"), &["-u", ":viewer"]).status, 403);
         assert_eq!(fleet.cli.runs("job").len(), 1);
     });
 }
