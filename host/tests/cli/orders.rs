@@ -89,7 +89,7 @@ fn cancel_finds_a_run_wherever_it_is() {
     let cancelled = site.json(&["cancel", "nap", "--key", "k"]);
     assert_eq!((&cancelled["id"], &cancelled["status"]), (&later["id"], &json!("cancelled")));
     site.fails(&["cancel", "nap", "--key", "other"], 2, "no run with the key");
-    site.fails(&["cancel", "nap"], 2, "there is no run");
+    site.fails(&["cancel", "nap"], 2, "add --key");
 }
 
 #[test]
