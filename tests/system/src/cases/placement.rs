@@ -27,7 +27,12 @@ pub fn labels_choose_the_hosts_and_a_broadcast_runs_on_each(fleet: &mut Fleet) {
     assert_eq!(hosts_of(fleet, "american", 1), ["c", "c", "c"]);
 
     fleet.cli.trigger("asian", &[]);
-    assert!(fleet.cli.text(&["jobs"]).contains("no eligible host: asian needs one that holds its files, with --label zone=asia"));
+    assert!(
+        fleet
+            .cli
+            .text(&["jobs"])
+            .contains("no eligible host: asian needs one that holds its files, with --label zone=asia")
+    );
     assert!(fleet.cli.text(&["why", "asian"]).contains("no host is eligible"));
 
     fleet.cli.trigger("flush", &[]);
