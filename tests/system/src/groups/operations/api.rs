@@ -153,3 +153,33 @@ fn readiness_needs_the_store_and_health_does_not() {
         wait_until("readiness", || probes() == [200, 200]);
     });
 }
+
+#[test]
+fn a_handler_is_deployed_and_stays_when_only_its_job_file_changes() {
+    case(|fleet| {
+        fleet.jobs.probe("local", "", "");
+        let api = format!("{}/api/v1/jobs/job", serve(fleet, "a", &["--deployed"]));
+        let handler = succeed(Command::new("base64").arg(fleet.jobs.path().join("probe.wasm")), "");
+        let file = fleet.jobs.path().with_file_name("request.json");
+        let deploy = |body: Value| {
+            fs::write(&file, body.to_string()).unwrap();
+            curl(&format!("{api}/deploy"), &["-d", &format!("@{}", file.display())])
+        };
+        for (body, cause) in [
+            (json!({"job_file": ""}), "nothing to run"),
+            (json!({"handler": "AGFzbQ=="}), "handler: "),
+            (json!({"job_file": "retires = 1", "handler": handler}), "job.toml:1"),
+        ] {
+            let answer = deploy(body);
+            assert!(answer.status == 400 && answer.body.contains(cause), "{}", answer.body);
+        }
+
+        for (word, handler) in [("one", Some(&handler)), ("two", None)] {
+            let job_file = format!("args = 'result:{word}'");
+            let done = deploy(json!({"job_file": job_file, "handler": handler})).json();
+            fleet.cli.wait_for_job("job", |row| row["revision"] == done["revision"]);
+            assert_eq!(fleet.cli.text(&["trigger", "job", "--wait"]).trim(), word);
+            assert_eq!(curl(&format!("{api}/deployment"), &[]).json()["job_file"], job_file);
+        }
+    });
+}

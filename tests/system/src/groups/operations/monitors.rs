@@ -12,7 +12,7 @@ fn a_slot_without_a_ping_fails_and_alerts_until_one_comes() {
         let web = Web::start(|_| Reply::new(200, ""));
         fleet.jobs.probe("other", "", "");
         let base = serve(fleet, "a", &[]);
-        let schedule = format!("schedule = '@at {}'", now() + SECOND * 4);
+        let schedule = format!("schedule = '@at {}'", now() + SECOND * 6);
         fleet.jobs.put("backup.toml", format!("{schedule}\nalert.to = '{}'\n[monitor]\ngrace = '1s'", web.origin()));
 
         wait_until("the alert", || kinds(&web) == ["job.failing"]);
