@@ -65,10 +65,7 @@ pub(super) fn check(
         links.changed = landing.latest_time;
     }
 
-    let upstream = |job: &String| {
-        let forgotten = ledger.forgotten.iter().filter(|(name, _)| name == job).map(|(_, links)| links);
-        Vec::from_iter(ledger.books.get(job).map(|book| &book.links).into_iter().chain(forgotten))
-    };
+    let upstream = |job: &String| ledger.books.get(job).map(|book| &book.links);
     for RowChange { old, new } in rows {
         let Some(row) = new else { continue };
         let (id, slot) = (&row.id, slot_of(row));
@@ -82,7 +79,7 @@ pub(super) fn check(
         let is_follower = row.origin == Origin::Trigger && landing.from.is_some() && !ledger.requests.includes(id);
         let is_new = row.shard == 0 && old.as_ref().is_none_or(|old| old.status == Status::Skipped);
         if row.reason == Some(Reason::Upstream) {
-            let has_cause = after.iter().flat_map(upstream).any(|links| links.had_setback(slot));
+            let has_cause = after.iter().filter_map(upstream).any(|links| links.had_setback(slot));
             ensure!(Dependencies, has_cause, "{job} skipped {}, though nothing upstream failed", row.slot);
             ensure!(
                 Dependencies,

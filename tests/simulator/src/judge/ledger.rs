@@ -21,8 +21,6 @@ use crate::{Branch, Checked, Coverage};
 pub(crate) struct Ledger {
     pub(super) books: BTreeMap<String, Book>,
     pub(super) requests: Requests,
-    /// What was known of jobs when the store lost writes. A host may have read their news just before.
-    pub(super) forgotten: Vec<(String, super::dependencies::Links)>,
 }
 
 /// One job's part of the ledger.

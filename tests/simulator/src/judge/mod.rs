@@ -235,9 +235,7 @@ impl Judge {
 
     /// P1, P2 and P5 make no promise across a loss. Everything on either side of it is still checked.
     pub fn store_lost_writes(&mut self, ledger: Ledger, now: Duration) {
-        let Ledger { books, mut forgotten, .. } = std::mem::replace(&mut self.ledger, ledger);
-        forgotten.extend(books.into_iter().map(|(job, book)| (job, book.links)));
-        self.ledger.forgotten = forgotten;
+        self.ledger = ledger;
         self.attempts.store_lost_writes(now);
         self.saves.forget(|_| true);
         self.takeovers = Takeovers::default();

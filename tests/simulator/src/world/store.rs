@@ -47,6 +47,13 @@ impl Store {
         self.latest_origin + now + gain
     }
 
+    /// Whether the write acts on a message that its host read just before the store lost it. The job's version
+    /// cannot tell, and no promise holds for what would follow.
+    fn has_lost_mail_of(&self, write: &Write) -> bool {
+        let is_lost = |item: &Item| matches!(item, Item::Record(Change::Delete(id)) if id.kind == Kind::Inbox && self.memory.get(id).is_none());
+        self.losses > 0 && write.items.iter().any(is_lost)
+    }
+
     pub(super) fn was_read_by(&mut self, pid: Pid, drift: i64, now: Duration) {
         if drift > 0 {
             self.stops_reading(pid.host, now);
@@ -66,7 +73,7 @@ fn gained((read, drift): (Duration, u32), now: Duration) -> Duration {
 impl World {
     /// Every write goes through here. `from` is `None` for the operator's.
     pub(super) fn commit(&mut self, write: &Write, from: Option<Pid>) -> Checked<bool> {
-        let won = self.store.memory.commit(write);
+        let won = !self.store.has_lost_mail_of(write) && self.store.memory.commit(write);
         let id = write.change.id();
         let is_work = matches!(id.kind, Kind::Job | Kind::Run);
         self.store.writes += u64::from(is_work && from.is_some());
