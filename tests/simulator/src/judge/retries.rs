@@ -1,5 +1,7 @@
 //! Whether a run may have the attempt that was just claimed.
 
+use std::time::Duration;
+
 use wasmcron_model::{Attempt, Outcome, Run};
 use wasmcron_protocol::Policy;
 use wasmcron_protocol::stored::Retry;
@@ -9,7 +11,7 @@ use crate::Checked;
 use crate::violation::{ensure, fail};
 
 /// A deploy can change the policy between two attempts, so the most lenient revision counts.
-pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts) -> Checked {
+pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, stepped_back: Duration) -> Checked {
     let id = &row.id;
     ensure!(Retries, !book.marked.contains(id), "{id} got another attempt after it was told to end");
     let earlier_rounds = book.retried.get(id).copied().unwrap_or(0);
@@ -37,7 +39,8 @@ pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts) -> Checked {
     };
     // Then the recorded end is later than the one that the wait counts from.
     let clock_went_back = previous.ended == Some(previous.started);
-    let waited = claimed.started.since(previous.ended.unwrap_or_default());
+    // The clock may also go back between a run's dispatch and its start on another host.
+    let waited = (claimed.started + stepped_back).since(previous.ended.unwrap_or_default());
     ensure!(Retries, waited >= wait || clock_went_back, "{id} was retried after {waited:?} instead of {wait:?}");
     Ok(())
 }

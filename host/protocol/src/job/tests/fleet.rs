@@ -310,3 +310,17 @@ fn a_slot_waits_for_a_triggered_run_instead_of_replacing_it() {
     bench.tick(21.0);
     assert_eq!(bench.history(), "5 succeeded, 10 overlap, 20 running");
 }
+
+#[test]
+fn a_backfilled_slot_that_the_calendar_excepts_is_skipped_downstream() {
+    let (period, slot) = ("2026-12-25".parse().unwrap(), "2026-12-25T09:00:00Z".parse().unwrap());
+    let except = wasmcron_schedule::Calendar::new("UTC", &[period], &[]).unwrap();
+    let mut bench = Bench::new(Policy { except, ..every("1m") });
+    bench.add("child", after(&["job"]));
+
+    assert_eq!(bench.on("job").write(1.0, |draft| draft.backfill(slot, slot, vec![])).unwrap().excepted, 1);
+    bench.on("child").tick(2.0);
+
+    let rows = bench.rows();
+    assert_eq!((rows.len(), rows[0].slot, rows[0].reason), (1, slot, Some(wasmcron_model::Reason::Upstream)));
+}
