@@ -19,6 +19,8 @@ pub(super) struct Links {
     successes: BTreeMap<Slot, BTreeMap<RunId, (u32, BTreeSet<u32>)>>,
     /// The first and the last of slots that were skipped, or whose run failed or was cancelled.
     setbacks: BTreeSet<(Slot, Time)>,
+    /// When each of those became known, which for a delayed run that is cancelled is before its instant.
+    known: BTreeMap<Slot, Time>,
     /// Since when each dependent has been known to this job.
     dependents: BTreeMap<String, Time>,
     /// When this job's own `after` last changed.
@@ -74,6 +76,7 @@ pub(super) fn check(
             runs.entry(row.group()).or_insert((last.shards, BTreeSet::new())).1.insert(row.shard);
         } else if !row.status.is_open() {
             links.setbacks.insert((slot, row.last_slot));
+            links.known.entry(slot).or_insert(landing.latest_time);
         }
 
         let is_follower = row.origin == Origin::Trigger && landing.from.is_some() && !ledger.requests.includes(id);
@@ -136,7 +139,9 @@ pub(super) fn settled(book: &Book, ledger: &Ledger) -> Checked {
             let is_due = parents.iter().all(|parent| parent.results(*slot).next().is_some());
             ensure!(Dependencies, !is_due || own.followed.contains(slot), "{job} never followed {slot:?}");
         }
-        for ((first, triggered), last) in &parent.setbacks {
+        for ((first, triggered), last) in
+            parent.setbacks.iter().filter(|(slot, _)| !slot.1 || parent.known[slot] > since)
+        {
             for slot in [(*first, *triggered), (*last, *triggered)].into_iter().filter(|(at, _)| *at > since) {
                 let is_shown = own.followed.contains(&slot) || own.had_setback(slot);
                 ensure!(Dependencies, is_shown, "{job} has no row for {slot:?}, which did not succeed upstream");

@@ -97,7 +97,8 @@ impl Book {
                 let is_allowed = landing.from.is_none() || (is_made_up && old.attempts.is_empty());
                 ensure!(P1, is_allowed, "a host changed {id}, which had ended");
                 let kept = new.as_ref().map_or(&[][..], |new| &new.attempts);
-                ensure!(P1, kept == old.attempts, "{id} had run, and was opened as if it had not");
+                let is_first = is_made_up && old.attempts.is_empty();
+                ensure!(P1, kept == old.attempts || is_first, "{id} had run, and was opened as if it had not");
                 self.retried.insert(id.clone(), old.attempts.last().map_or(0, |attempt| attempt.number));
                 self.marked.remove(id);
                 self.shares.reopened(old, self.record.policy());

@@ -184,7 +184,7 @@ impl Judge {
         let shard_fence = book.shard_fences.entry(run.row.shard).or_default();
         ensure!(P1, !permit.turn.alone || attempt.fence > *shard_fence, "the fence of {id} is below its shard's last");
         *shard_fence = attempt.fence.max(*shard_fence);
-        retries::check(book, &run.row, &self.attempts, landing.fleet.stepped_back)?;
+        retries::check(book, &run.row, &self.attempts, landing.latest_time)?;
 
         let (shards, parameter) = book.shares.of(id, holder)?;
         let grant = Grant {

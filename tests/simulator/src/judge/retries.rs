@@ -1,8 +1,6 @@
 //! Whether a run may have the attempt that was just claimed.
 
-use std::time::Duration;
-
-use wasmcron_model::{Attempt, Outcome, Run};
+use wasmcron_model::{Attempt, Outcome, Run, Time};
 use wasmcron_protocol::Policy;
 use wasmcron_protocol::stored::Retry;
 
@@ -11,12 +9,12 @@ use crate::Checked;
 use crate::violation::{ensure, fail};
 
 /// A deploy can change the policy between two attempts, so the most lenient revision counts.
-pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, stepped_back: Duration) -> Checked {
+pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, latest_time: Time) -> Checked {
     let id = &row.id;
     ensure!(Retries, !book.marked.contains(id), "{id} got another attempt after it was told to end");
     let earlier_rounds = book.retried.get(id).copied().unwrap_or(0);
     let round: Vec<&Attempt> = row.attempts.iter().filter(|attempt| attempt.number > earlier_rounds).collect();
-    let [.., previous, claimed] = round[..] else { return Ok(()) };
+    let [.., previous, _] = round[..] else { return Ok(()) };
 
     // Each step has retries and takeovers of its own.
     let step = round.rsplit(|attempt| attempt.outcome == Outcome::Succeeded).next().unwrap_or_default();
@@ -39,8 +37,8 @@ pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, stepped_back: D
     };
     // Then the recorded end is later than the one that the wait counts from.
     let clock_went_back = previous.ended == Some(previous.started);
-    // The clock may also go back between a run's dispatch and its start on another host.
-    let waited = (claimed.started + stepped_back).since(previous.ended.unwrap_or_default());
+    // Not the attempt's own start: a host that accepts a run may read the clock otherwise than the one that sent it.
+    let waited = latest_time.since(previous.ended.unwrap_or_default());
     ensure!(Retries, waited >= wait || clock_went_back, "{id} was retried after {waited:?} instead of {wait:?}");
     Ok(())
 }
