@@ -10,11 +10,15 @@ pub mod conformance;
 mod error;
 #[cfg(feature = "libsql")]
 mod libsql;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod open;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(feature = "postgres", feature = "mysql"))]
+mod relational;
 #[cfg(any(feature = "sqlite", feature = "libsql"))]
 mod sqlite;
 mod supervised;

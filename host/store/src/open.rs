@@ -50,6 +50,8 @@ pub(crate) async fn connect(options: &Options) -> Result<Box<dyn Store>> {
         BackEnd::Sqlite => Ok(Box::new(crate::sqlite::file::open(options).await?)),
         #[cfg(feature = "postgres")]
         BackEnd::Postgres => Ok(Box::new(crate::postgres::Postgres::open(options).await?)),
+        #[cfg(feature = "mysql")]
+        BackEnd::Mysql => Ok(Box::new(crate::mysql::Mysql::open(options).await?)),
         #[cfg(feature = "redis")]
         BackEnd::Redis => Ok(Box::new(crate::redis::open(options).await?)),
         #[cfg(feature = "libsql")]

@@ -13,6 +13,7 @@ keywords! {
     pub enum BackEnd {
         Sqlite = "sqlite",
         Postgres = "postgres",
+        Mysql = "mysql",
         Redis = "redis",
         Libsql = "libsql",
     }
@@ -31,6 +32,8 @@ const SCHEMES: &[(&str, BackEnd)] = &[
     ("sqlite", BackEnd::Sqlite),
     ("postgres", BackEnd::Postgres),
     ("postgresql", BackEnd::Postgres),
+    ("mysql", BackEnd::Mysql),
+    ("mariadb", BackEnd::Mysql),
     ("redis", BackEnd::Redis),
     ("rediss", BackEnd::Redis),
     ("redis+cluster", BackEnd::Redis),
@@ -121,7 +124,8 @@ fn mask(text: &str) -> String {
 fn login_secret(scheme: &str, rest: &str) -> Option<Range<usize>> {
     if let Some(end) = rest.rfind('@') {
         let after_user = rest[..end].find(':').map(|colon| colon + 1);
-        return after_user.or((!scheme.starts_with("postgres")).then_some(0)).map(|start| start..end);
+        let is_user = ["postgres", "mysql", "mariadb"].iter().any(|name| scheme.starts_with(name));
+        return after_user.or((!is_user).then_some(0)).map(|start| start..end);
     }
     let has_bad_port = |host: &str| {
         let after_ipv6 = host.strip_prefix('[').and_then(|host| host.split_once(']')).map_or(host, |(_, port)| port);

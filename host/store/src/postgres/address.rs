@@ -2,8 +2,8 @@
 
 use sqlx::ConnectOptions;
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
-use url::Url;
 
+use crate::relational::check_url;
 use crate::{Result, StoreError};
 
 const FILES: [&str; 3] = ["sslrootcert", "sslcert", "sslkey"];
@@ -12,21 +12,9 @@ const OTHER_OPTIONS: [&str; 9] =
 
 /// No message repeats a part of the URL, which may be a piece of a password that was not encoded.
 pub fn parse(text: &str) -> Result<PgConnectOptions> {
-    let url = Url::parse(text).ok().filter(|url| url.fragment().is_none() && !url.path().contains('@'));
-    let url = url.ok_or_else(|| {
-        invalid("write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with one host, and percent-encode any / ? # or @ in the password")
-    })?;
-    for (name, value) in url.query_pairs() {
-        if FILES.contains(&&*name) {
-            std::fs::read(&*value).map_err(|error| invalid(&format!("cannot read the file in {name}: {error}")))?;
-        } else if !OTHER_OPTIONS.contains(&&*name) {
-            // Ignoring it could turn a misspelt `sslmode` into a connection that is not verified.
-            let known = [&OTHER_OPTIONS[..], &FILES].concat().join(", ");
-            return Err(invalid(&format!("it has an unknown option; use only {known}")));
-        }
-    }
+    let url = check_url(text, "postgres", &OTHER_OPTIONS, &FILES)?;
     let mut options = PgConnectOptions::from_url(&url).map_err(|_| {
-        invalid("it has a bad value; sslmode is disable, prefer, require, verify-ca or verify-full, port is a number, and hostaddr an IP address")
+        StoreError::Invalid("it has a bad value; sslmode is disable, prefer, require, verify-ca or verify-full, port is a number, and hostaddr an IP address".to_owned())
     })?;
 
     // Whoever names a CA wants it checked, which sqlx does only in the two verifying modes.
@@ -42,10 +30,6 @@ pub fn parse(text: &str) -> Result<PgConnectOptions> {
     }
     // PgBouncer turns away a client that sets `extra_float_digits`.
     Ok(options.extra_float_digits(None).disable_statement_logging())
-}
-
-fn invalid(message: &str) -> StoreError {
-    StoreError::Invalid(message.to_owned())
 }
 
 #[cfg(test)]

@@ -9,7 +9,6 @@ mod batch;
 mod failure;
 mod literal;
 mod pool;
-mod row;
 mod setup;
 mod sql;
 mod vacuum;
@@ -22,9 +21,9 @@ use wasmcron_model::{
 };
 
 use self::batch::Batch;
-use self::pool::{Lane, Pool};
-use self::row::{Row, only};
+use self::pool::{Pool, Row};
 use self::vacuum::Vacuum;
+use crate::relational::{Lane, only};
 use crate::{Options, Result, Store, StoreError};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little.

@@ -3,8 +3,8 @@
 use super::Postgres;
 use super::failure::{PRIMARY, explain};
 use super::literal::Text;
-use super::pool::Lane;
-use super::row::{Row, only};
+use super::pool::Row;
+use crate::relational::{Lane, only};
 use crate::{Result, StoreError};
 
 /// Before it, `extract` rounds instants.

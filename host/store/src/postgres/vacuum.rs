@@ -9,8 +9,9 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use wasmcron_model::Write;
 
-use super::pool::{Lane, Pool};
+use super::pool::Pool;
 use super::sql;
+use crate::relational::Lane;
 
 const ROWS_PER_VACUUM: usize = 100_000;
 const TIMEOUT: Duration = Duration::from_secs(60);

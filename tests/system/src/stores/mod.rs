@@ -6,9 +6,10 @@
 //! to install for each.
 
 mod libsql;
+pub mod mysql;
 mod pgbouncer;
 pub mod postgres;
-mod redis;
+pub mod redis;
 mod redis_cluster;
 pub mod sqlite;
 mod valkey;

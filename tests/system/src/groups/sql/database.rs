@@ -5,8 +5,8 @@ use std::thread;
 use sqlx::{AssertSqlSafe, Connection, Row, SqliteConnection};
 use tempfile::TempDir;
 
-use super::mariadb;
 use crate::harness::wait_until;
+use crate::stores::mysql::server::SHARED;
 use crate::stores::postgres::server::Cluster;
 
 /// As it stands in a URL. Each server checks it.
@@ -41,8 +41,8 @@ impl Database {
             format!("postgres://guarded:{PASSWORD}@{}/postgres", cluster.address())
         } else if dialect == Dialect::MySql {
             let user = format!("{name}@'127.0.0.1' IDENTIFIED BY 'hunter2/@'");
-            mariadb::ask("mysql", &format!("CREATE DATABASE {name} CHARSET utf8mb4; GRANT ALL ON {name}.* TO {user}"));
-            format!("mysql://{name}:{PASSWORD}@127.0.0.1:{}/{name}", *mariadb::PORT)
+            SHARED.ask("mysql", &format!("CREATE DATABASE {name} CHARSET utf8mb4; GRANT ALL ON {name}.* TO {user}"));
+            format!("mysql://{name}:{PASSWORD}@127.0.0.1:{}/{name}", SHARED.port)
         } else {
             format!("sqlite://{}/user.db", dir.path().display())
         };
@@ -64,7 +64,7 @@ impl Database {
     pub fn ask(&self, sql: &str) -> String {
         match &self.cluster {
             Some(cluster) => cluster.ask(&format!("SET ROLE guarded; SET search_path = guarded; {sql}")),
-            None if self.dialect == Dialect::MySql => mariadb::ask(&self.name, sql),
+            None if self.dialect == Dialect::MySql => SHARED.ask(&self.name, sql),
             // On a thread of its own, in case the caller is on a runtime.
             None => thread::scope(|scope| scope.spawn(|| ask_sqlite(&self.url, sql)).join().unwrap()),
         }

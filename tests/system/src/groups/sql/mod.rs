@@ -5,7 +5,6 @@ mod billing;
 mod database;
 mod hosts;
 mod jobs;
-mod mariadb;
 mod refusals;
 mod steps;
 mod transactions;

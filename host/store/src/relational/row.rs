@@ -2,25 +2,24 @@
 
 use std::str::FromStr;
 
-use sqlx::postgres::PgRow;
-use sqlx::{Decode, Postgres, Row as _};
+use sqlx::{ColumnIndex, Decode};
 use wasmcron_model::{Attachment, Record, RecordId, Run, RunId, Time, Version};
 
 use crate::{Result, StoreError};
 
 /// Read from left to right: each method takes the next column, and names it in its error.
-pub struct Row {
-    row: PgRow,
+pub struct Row<R> {
+    row: R,
     next: usize,
 }
 
-impl From<PgRow> for Row {
-    fn from(row: PgRow) -> Row {
+impl<R> From<R> for Row<R> {
+    fn from(row: R) -> Row<R> {
         Row { row, next: 0 }
     }
 }
 
-pub fn only(mut rows: Vec<Row>) -> Result<Row> {
+pub fn only<R>(mut rows: Vec<Row<R>>) -> Result<Row<R>> {
     rows.pop().ok_or_else(|| StoreError::corrupt("an empty reply"))
 }
 
@@ -28,8 +27,13 @@ fn bad(column: &str) -> StoreError {
     StoreError::corrupt(format!("bad {column}"))
 }
 
-impl Row {
-    pub fn take<'r, T: Decode<'r, Postgres>>(&'r mut self, column: &str) -> Result<T> {
+impl<R: sqlx::Row> Row<R>
+where
+    usize: ColumnIndex<R>,
+    for<'r> &'r str: Decode<'r, R::Database>,
+    for<'r> Vec<u8>: Decode<'r, R::Database>,
+{
+    pub fn take<'r, T: Decode<'r, R::Database>>(&'r mut self, column: &str) -> Result<T> {
         self.next += 1;
         self.row.try_get_unchecked(self.next - 1).map_err(|_| bad(column))
     }
@@ -43,7 +47,7 @@ impl Row {
         self.take::<Option<&str>>(column)?.map(str::parse).transpose().map_err(|_| bad(column))
     }
 
-    pub fn skip(&mut self, columns: usize) -> &mut Row {
+    pub fn skip(&mut self, columns: usize) -> &mut Self {
         self.next += columns;
         self
     }
@@ -72,7 +76,7 @@ impl Row {
             due: self.optional("wasmcron_runs.due")?.map(Time::from_micros),
             ended: self.optional("wasmcron_runs.ended")?.map(Time::from_micros),
             result: self.optional("wasmcron_runs.result")?,
-            attempts: serde_json::from_str(self.take("wasmcron_runs.attempts")?)
+            attempts: serde_json::from_str(self.take::<&str>("wasmcron_runs.attempts")?)
                 .map_err(|_| bad("wasmcron_runs.attempts"))?,
         })
     }

@@ -1,0 +1,166 @@
+//! The store in MySQL or MariaDB.
+//!
+//! Each request is one statement, and a commit is one call of a procedure. So every transaction begins and ends
+//! on the server, and a frozen host holds no lock.
+
+mod address;
+mod batch;
+mod effects;
+mod failure;
+mod literal;
+mod pool;
+mod setup;
+mod sql;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use async_trait::async_trait;
+use wasmcron_model::{
+    Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Time, Write,
+};
+
+use self::pool::{Pool, Request, Row};
+use crate::relational::{Lane, only};
+use crate::{Options, Result, Store, StoreError};
+
+/// A larger backlog goes in pieces, so that a timeout undoes little and no lock is held for long.
+const RUNS_PER_PRUNE: usize = 30_000;
+const RUNS_PER_DELETE: usize = 2_000;
+
+pub struct Mysql {
+    pool: Pool,
+    namespace: String,
+    create: bool,
+    /// The server closes the connection on a larger request.
+    max_packet: AtomicUsize,
+}
+
+impl Mysql {
+    pub async fn open(options: &Options) -> Result<Mysql> {
+        let store = Mysql {
+            pool: Pool::new(address::parse(options.url.expose())?, options.timeout),
+            namespace: options.namespace.clone(),
+            create: options.create,
+            max_packet: AtomicUsize::default(),
+        };
+        store.set_up().await?;
+        Ok(store)
+    }
+
+    /// Sets the store up again if its tables are gone.
+    async fn ask(&self, lane: Lane, request: Request<'_>) -> Result<Vec<Row>> {
+        match self.pool.run(lane, request).await {
+            Err(error) if failure::is_missing(&error) => {
+                self.set_up().await?;
+                self.pool.run(lane, request).await
+            }
+            reply => reply,
+        }
+        .map_err(failure::explain)
+    }
+
+    async fn rows(&self, sql: &str) -> Result<Vec<Row>> {
+        self.ask(Lane::Read, Request::Statement(sql)).await
+    }
+
+    async fn read<T>(&self, sql: String, decode: fn(Row) -> Result<T>) -> Result<Vec<T>> {
+        self.rows(&sql).await?.into_iter().map(decode).collect()
+    }
+}
+
+#[async_trait]
+impl Store for Mysql {
+    async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        let mut won = vec![];
+        for call in batch::calls(&self.namespace, writes, self.max_packet.load(Ordering::Relaxed))? {
+            let mut reply = only(self.ask(Lane::Write, Request::Commit(&call)).await?)?;
+            won.extend(call.verdicts(reply.take("list of winners")?)?);
+        }
+        Ok(won)
+    }
+
+    async fn poll(&self, poll: Poll) -> Result<Snapshot> {
+        let (mut snapshot, mut format) = (Snapshot::default(), None);
+        for mut row in self.rows(&sql::poll(&self.namespace, poll)).await? {
+            match row.take("reply to a poll")? {
+                "due" => snapshot.due.push(row.record()?),
+                "lease" => snapshot.leases.push(row.record()?),
+                "holder" => snapshot.holders.push(row.skip(4).parse("wasmcron_records.holder")?),
+                "read-only" => return Err(failure::read_only()),
+                _ => {
+                    format = row.skip(2).optional("format")?;
+                    snapshot.now = Time::from_micros(row.parse("clock")?);
+                }
+            }
+        }
+        match format {
+            Some(format) => StoreError::check_format(format)?,
+            // The tables were emptied, or rolled back to before this namespace.
+            None => self.set_up().await?,
+        }
+        // A union need not keep the order of its parts.
+        snapshot
+            .due
+            .sort_by(|a, b| (a.due, a.id.kind.as_str(), &a.id.key).cmp(&(b.due, b.id.kind.as_str(), &b.id.key)));
+        Ok(snapshot)
+    }
+
+    async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        let mut records = vec![None; ids.len()];
+        for mut row in self.rows(&sql::get(&self.namespace, ids)).await? {
+            let entry = records.get_mut(row.parse::<usize>("reply to a read")?);
+            *entry.ok_or_else(|| StoreError::corrupt("more answers than questions"))? = Some(row.record()?);
+        }
+        Ok(records)
+    }
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
+        self.read(sql::scan(&self.namespace, scan), Row::record).await
+    }
+
+    async fn count(&self, kind: Kind, prefix: &str) -> Result<u64> {
+        only(self.rows(&sql::count(&self.namespace, kind, prefix)).await?)?.parse("count")
+    }
+
+    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
+        Ok(self.read(sql::run(&self.namespace, id), Row::run).await?.pop())
+    }
+
+    async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
+        let mut runs = self.read(sql::history(&self.namespace, query), Row::run).await?;
+        runs.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
+        Ok(runs)
+    }
+
+    async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
+        self.read(sql::attachments(&self.namespace, run, prefix, after), Row::attachment).await
+    }
+
+    async fn prune(&self, retentions: &[Retention]) -> Result<()> {
+        let find = sql::expired(&self.namespace, retentions, RUNS_PER_PRUNE);
+        loop {
+            let rows = self.ask(Lane::Upkeep, Request::Statement(&find)).await?;
+            let decode = |mut row: Row| Ok((row.parse("wasmcron_runs.id")?, row.parse("wasmcron_runs.ended")?));
+            let expired = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
+            for runs in expired.chunks(RUNS_PER_DELETE) {
+                self.ask(Lane::Upkeep, Request::Statement(&sql::delete_runs(&self.namespace, runs))).await?;
+            }
+            if expired.len() < RUNS_PER_PRUNE {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn warnings(&self) -> Result<Vec<String>> {
+        let mut row = only(self.rows(sql::DURABILITY).await?)?;
+        let mut warnings = vec![];
+        for setting in ["innodb_flush_log_at_trx_commit", "sync_binlog"] {
+            if row.parse::<u8>(setting)? == 1 {
+                warnings.push(format!(
+                    "the server's {setting} is not 1, so a power cut can lose acknowledged writes and repeat a slot; set it to 1"
+                ));
+            }
+        }
+        Ok(warnings)
+    }
+}

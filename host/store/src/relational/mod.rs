@@ -1,0 +1,9 @@
+//! What the PostgreSQL and MySQL back ends share.
+
+mod address;
+mod connections;
+mod row;
+
+pub use self::address::check_url;
+pub use self::connections::{Connections, Lane};
+pub use self::row::{Row, only};
