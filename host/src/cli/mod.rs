@@ -18,6 +18,7 @@ mod run;
 mod runs;
 mod trial;
 mod trigger;
+mod usage;
 mod why;
 
 // What the commands share.
@@ -145,6 +146,10 @@ enum Command {
     Rollback(deploy::Job),
     /// Remove a deployed job from every host
     Undeploy(deploy::Job),
+    /// Print the script that completes these commands in a shell
+    Completions(usage::Completions),
+    /// Write the man pages
+    Man(usage::Man),
 }
 
 pub fn main() -> ExitCode {
@@ -182,6 +187,8 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Deploy(args) => deploy::run(globals, args),
         Command::Rollback(args) => globals.operate(|control| deploy::rollback(globals, control, args)),
         Command::Undeploy(args) => globals.operate(|control| deploy::undeploy(globals, control, args)),
+        Command::Completions(args) => usage::completions(args),
+        Command::Man(args) => usage::man(args),
     }
 }
 
