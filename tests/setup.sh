@@ -20,6 +20,8 @@ die() {
 has() { command -v "$1" >/dev/null; }
 
 need_rust() {
+    # A shell that has just run rustup's installer does not have its directory on the PATH yet.
+    has cargo || PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
     has "$CARGO" || die "cargo is missing; install Rust with rustup"
     has cc || die "a C compiler is missing; on Debian: apt-get install build-essential"
 }
@@ -57,10 +59,14 @@ unpack() {
     has apt-get || die "install these with your system's package manager, then try again: $*"
     say "unpacking into .tools/: $*"
     own_apt download "$@" || die "cannot download these; install them yourself, then try again: $*"
-    local package
-    mkdir -p "$TOOLS"
+    local package folder
+    # Some packages put their files in /bin or /lib, which on the system are links into /usr.
+    for folder in bin lib sbin; do
+        mkdir -p "$TOOLS/usr/$folder"
+        [[ -e $TOOLS/$folder ]] || ln -s "usr/$folder" "$TOOLS/$folder"
+    done
     for package in .tools/apt/*.deb; do
-        dpkg -x "$package" "$TOOLS"
+        dpkg --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$TOOLS"
         rm "$package"
     done
 }
