@@ -3,6 +3,7 @@
 //! To add a group, write a module here. In `./tests/run`, put its name in `TEST_GROUPS` and give it a `prepare_`
 //! function.
 
+mod fixtures;
 mod http;
 mod kinds;
 mod languages;

@@ -88,20 +88,20 @@ impl Backend for Sqlite {
 }
 
 /// Another program's connection to the file.
-struct Client {
+pub struct Client {
     runtime: Runtime,
     connection: Option<SqliteConnection>,
 }
 
 impl Client {
-    fn open(file: &Path) -> Client {
+    pub fn open(file: &Path) -> Client {
         let runtime = Builder::new_current_thread().enable_time().build().unwrap();
         let connection =
             runtime.block_on(SqliteConnectOptions::new().filename(file).busy_timeout(SECOND * 30).connect());
         Client { runtime, connection: Some(connection.unwrap()) }
     }
 
-    fn execute(&mut self, sql: &'static str) {
+    pub fn execute(&mut self, sql: &'static str) {
         self.runtime.block_on(sqlx::raw_sql(sql).execute(self.connection.as_mut().unwrap())).unwrap();
     }
 }

@@ -31,7 +31,7 @@ pub fn durable_with_user() -> String {
     format!("appendonly yes\nuser cron on >hunter2/@ {LEAST_PRIVILEGES}")
 }
 
-struct Redis(Node);
+pub struct Redis(Node);
 
 impl Server for Redis {
     fn start(dir: &Path) -> Redis {

@@ -97,8 +97,12 @@ impl Node {
 /// Runs a command as the administrator of the server in a store URL.
 #[track_caller]
 pub fn ask<T: FromRedisValue>(url: &str, command: &str) -> T {
+    send(&mut administer(url), command)
+}
+
+pub fn administer(url: &str) -> Connection {
     let address = url.rsplit_once('@').or(url.split_once("://")).unwrap().1;
-    send(&mut Client::open(format!("redis://{address}")).unwrap().get_connection().unwrap(), command)
+    Client::open(format!("redis://{address}")).unwrap().get_connection().unwrap()
 }
 
 pub fn figure(info: &str, name: &str) -> u64 {
