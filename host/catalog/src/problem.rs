@@ -1,8 +1,10 @@
 //! What is wrong with a jobs directory, for people to read.
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::path::PathBuf;
+
+use wasmcron_model::text::printable;
 
 const MAX_PROBLEMS_PER_FILE: usize = 1_000;
 
@@ -22,7 +24,7 @@ impl Problem {
     }
 
     pub(crate) fn new(file: impl Into<PathBuf>, message: impl Into<String>) -> Problem {
-        Problem { file: file.into(), line: None, jobs: Vec::new(), message: printable(&message.into()) }
+        Problem { file: file.into(), line: None, jobs: Vec::new(), message: printable(&message.into()).into_owned() }
     }
 }
 
@@ -37,15 +39,6 @@ impl fmt::Display for Problem {
 }
 
 impl std::error::Error for Problem {}
-
-/// Keeps a message on one line, and a file's content from steering a terminal.
-fn printable(text: &str) -> String {
-    let mut clean = String::with_capacity(text.len());
-    for c in text.chars() {
-        let _ = if c.is_control() { write!(clean, "{}", c.escape_debug()) } else { clean.write_char(c) };
-    }
-    clean
-}
 
 /// Collects problems in order of file and line. One that many jobs share is listed once.
 #[derive(Default)]

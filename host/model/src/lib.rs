@@ -1,4 +1,4 @@
-//! What wasmcron keeps in a store, as plain data.
+//! What wasmcron keeps in a store, as plain data, and the one spelling of instants, durations and sizes.
 //!
 //! The protocol speaks these types and every back end stores them, so neither needs the other.
 //! [`Memory`] is the reference for what each request means.
@@ -10,6 +10,8 @@ mod history;
 mod memory;
 mod record;
 mod request;
+mod size;
+pub mod text;
 mod time;
 
 pub use history::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status};
@@ -18,6 +20,7 @@ pub use record::{Kind, Record, RecordId, Version};
 pub use request::{Attachment, Change, HistoryQuery, Item, Poll, Retention, Scan, Snapshot, Write};
 #[doc(hidden)]
 pub use schemars;
+pub use size::Size;
 pub use time::{Time, TimeError};
 
 /// Declares an enum whose variants have one spelling in stores, job files and JSON.

@@ -1,6 +1,4 @@
-//! Every limit that a job file cannot change. `docs/sandbox.md` has the same table.
-
-use std::fmt;
+//! Every limit that a job file cannot change. `docs/limits.md` lists them.
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -44,23 +42,4 @@ pub const INSTANCES: usize = 1024;
 /// How many files, streams and timers an attempt may hold. Each may be one of the process's descriptors.
 pub fn resources(open_file_limit: u64) -> usize {
     (open_file_limit / 4).min(1024) as usize
-}
-
-/// Bytes as a job file spells them: in the largest unit that loses nothing.
-pub struct Size(pub u64);
-
-impl Size {
-    pub fn of(bytes: usize) -> Size {
-        Size(bytes as u64)
-    }
-}
-
-impl fmt::Display for Size {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
-        match units.into_iter().find(|(shift, _)| self.0 > 0 && self.0.trailing_zeros() >= *shift) {
-            Some((shift, unit)) => write!(f, "{}{unit}", self.0 >> shift),
-            None => write!(f, "{} bytes", self.0),
-        }
-    }
 }

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
-use crate::bounds::{SECRET_BYTES, SECRET_NAME_BYTES, Size};
+use wasmcron_model::Size;
+
+use crate::bounds::{SECRET_BYTES, SECRET_NAME_BYTES};
 
 const PREFIX: &str = "WASMCRON_SECRET_";
 

@@ -1,4 +1,4 @@
-//! Every limit. `docs/sql.md` has the same table.
+//! Every limit. `docs/limits.md` lists them.
 
 use std::time::Duration;
 

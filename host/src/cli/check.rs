@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use wasmcron_catalog::{Catalog, Job, Problem};
-use wasmcron_sandbox::{Sandbox, Settings, default_cache_dir};
+use wasmcron_sandbox::Settings;
 
+use super::cache::Cache;
 use super::text::{or_dash, revision};
 use super::{Failure, Globals, output, table, values};
 
@@ -22,21 +23,6 @@ pub struct Args {
 
     #[command(flatten)]
     cache: Cache,
-}
-
-#[derive(clap::Args)]
-pub struct Cache {
-    /// Where compiled handlers are kept [default: ~/.cache/wasmcron]
-    #[arg(long, env = "WASMCRON_CACHE_DIR", value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
-}
-
-impl Cache {
-    pub fn sandbox(self, settings: Settings) -> Result<Sandbox, Failure> {
-        crate::logging::start_plain();
-        let settings = Settings { cache_dir: self.cache_dir.or_else(default_cache_dir), concurrency: 1, ..settings };
-        Sandbox::new(settings).map_err(|error| Failure::Failed(error.to_string()))
-    }
 }
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {

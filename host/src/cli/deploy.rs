@@ -7,6 +7,7 @@ use std::sync::Arc;
 use wasmcron_catalog::{Compiled, Parcel, Problem};
 use wasmcron_sandbox::{Sandbox, Settings};
 
+use super::cache::Cache;
 use super::{Failure, Globals, check, output};
 use crate::control::{Control, Deployed, Shipment};
 
@@ -23,7 +24,7 @@ pub struct Args {
     path: PathBuf,
 
     #[command(flatten)]
-    cache: check::Cache,
+    cache: Cache,
 }
 
 #[derive(clap::Args)]

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use wasmcron_model::text::printable;
 use wasmcron_model::{Attempt, RunId};
 
 use super::output::{self, Reader};
 use super::text::stamp;
-use super::{Failure, Globals, printable};
+use super::{Failure, Globals};
 use crate::control::words::{bytes, span};
 use crate::control::{Control, LogEvent, Subject};
 

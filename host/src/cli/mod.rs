@@ -24,6 +24,7 @@ mod why;
 // What the commands share.
 mod access;
 mod alerting;
+mod cache;
 mod failure;
 mod output;
 mod permits;
@@ -39,7 +40,6 @@ use clap::builder::FalseyValueParser;
 use clap::{Parser, Subcommand};
 
 pub use failure::Failure;
-pub use text::printable;
 
 use crate::control::Control;
 

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use serde::Serialize;
+use wasmcron_model::text::printable;
 
-use super::{Failure, printable};
+use super::Failure;
 
 /// Whether anyone still reads standard output.
 #[derive(PartialEq, Eq)]

@@ -10,6 +10,7 @@ use wasmcron_model::duration;
 
 use super::access::Access;
 use super::alerting::Alerting;
+use super::cache::Cache;
 use super::permits::{Deployed, Exec};
 use super::serving::Serving;
 use super::{Failure, Globals};
@@ -57,9 +58,8 @@ pub struct Args {
     #[command(flatten)]
     access: Access,
 
-    /// Where compiled handlers are kept [default: ~/.cache/wasmcron]
-    #[arg(long, env = "WASMCRON_CACHE_DIR", value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
+    #[command(flatten)]
+    cache: Cache,
 
     /// How the log is written; --json implies json
     #[arg(long, env = "WASMCRON_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
@@ -114,7 +114,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         lease: args.lease,
         grace: args.grace,
         sandbox: wasmcron_sandbox::Settings {
-            cache_dir: args.cache_dir.or_else(wasmcron_sandbox::default_cache_dir),
+            cache_dir: args.cache.dir(),
             concurrency: args.concurrency,
             exec,
             sql: wasmcron_sql::Pools::new(args.lease),

@@ -1,8 +1,9 @@
 //! Aligned columns.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use wasmcron_model::text::printable;
 
-use super::{Failure, output, printable};
+use super::{Failure, output};
 
 const GAP: usize = 2;
 

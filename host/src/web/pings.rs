@@ -11,11 +11,11 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::{Extension, Router};
 use futures_util::StreamExt;
+use wasmcron_model::text::printable;
 use wasmcron_protocol::{Refusal, Signal, is_uuid, ping_id};
 
 use super::request::wait_for_turn;
 use super::{Access, Fault, Site};
-use crate::cli::printable;
 use crate::control::Error;
 
 /// The rest of a longer body is dropped.

@@ -7,7 +7,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::job_file::size;
+use wasmcron_model::Size;
+
 use crate::paths::Root;
 
 const MAX_FILES: usize = 200_000;
@@ -147,7 +148,7 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Vec<u8>, FileError> {
     let file = fs::OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
     let size = stamp_of(file.metadata())?.size;
     if size > limit {
-        return Err(FileError::Invalid(format!("this file has {size} bytes; the limit is {}", size::format(limit))));
+        return Err(FileError::Invalid(format!("this file has {size} bytes; the limit is {}", Size(limit))));
     }
     let mut bytes = Vec::with_capacity(size as usize);
     file.take(limit).read_to_end(&mut bytes)?;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use wasmcron_model::duration;
+use wasmcron_model::text::clip;
 use wasmcron_protocol::{Labels, Rate, Shards};
 
 use super::Value;
-use super::text::clip;
 use super::value::{check_total, too_many};
 
 const MAX_LABELS: usize = 64;

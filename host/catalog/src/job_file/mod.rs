@@ -4,9 +4,10 @@ mod draft;
 mod embedded;
 mod except;
 mod fleet;
+mod grants;
 mod outside;
+mod reader;
 mod sections;
-pub(crate) mod size;
 mod suggest;
 mod syntax;
 mod text;
@@ -17,6 +18,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
+use wasmcron_model::text::clip;
 
 pub(crate) use draft::Draft;
 pub use draft::check_name;
@@ -182,7 +184,7 @@ impl JobFile {
 
 /// The fault, if any, of a top-level key in a file of `[[job]]` tables.
 fn stray(section: Section, key: &toml::Spanned<toml::de::DeString>, value: &DeValue) -> Option<Fault> {
-    let name = text::clip(key.get_ref());
+    let name = clip(key.get_ref());
     let message = match value {
         DeValue::Array(_) if name == "job" => return None,
         _ if name == "job" || is_list_of_tables(value) => "start each job with [[job]], spelled just so".to_owned(),

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use wasmcron_http::{Call, HeaderMap, Method};
+use wasmcron_model::text::clip;
 use wasmcron_sandbox::{Database, Line, Secrets, Text, Webhook};
 
 use super::Value;
-use super::text::clip;
 use super::value::{check_total, too_many};
 
 const MAX_HEADERS: usize = 64;

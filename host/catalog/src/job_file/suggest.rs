@@ -1,6 +1,7 @@
 //! What was probably meant by an unknown key.
 
-use super::text::clip;
+use wasmcron_model::text::clip;
+
 use crate::keys::KEYS;
 
 /// Words that other schedulers use, and a header that is not a key.

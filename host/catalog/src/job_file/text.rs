@@ -1,7 +1,5 @@
 //! Text as editors save it.
 
-use std::borrow::Cow;
-
 use super::Fault;
 
 /// Reads UTF-8 or UTF-16, with or without a byte order mark, and ends every line with `\n`.
@@ -40,13 +38,5 @@ impl Lines {
     /// Counts from 1.
     pub fn number(&self, at: usize) -> usize {
         self.0.partition_point(|&newline| (newline as usize) < at) + 1
-    }
-}
-
-/// As much of a user's text as is worth quoting in a message.
-pub(super) fn clip(text: &str) -> Cow<'_, str> {
-    match text.char_indices().nth(60) {
-        Some((end, _)) => format!("{}...", &text[..end]).into(),
-        None => text.into(),
     }
 }

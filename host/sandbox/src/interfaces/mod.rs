@@ -13,12 +13,12 @@ mod state;
 
 use std::sync::Arc;
 
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Size};
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
-use crate::bounds::{self, Size};
+use crate::bounds;
 use crate::run::{Log, MemoryBudget, Stop};
 use crate::{Context, Sequel, ServiceError, Services};
 

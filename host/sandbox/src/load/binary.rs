@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use wasmcron_model::Size;
 use wasmparser::{BinaryReaderError, Parser, Payload};
 
 use super::LoadError;
 use super::preview_1::Module;
-use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES, Size};
+use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES};
 
 const MAGIC: &[u8] = b"\0asm";
 const DEFAULTS_SECTION: &str = "wasmcron.defaults";

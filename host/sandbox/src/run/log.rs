@@ -3,10 +3,12 @@
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use wasmcron_model::Size;
+
 use super::last_words::LastWords;
 use super::mask::{Held, Mask};
 use super::text::printable;
-use crate::bounds::{LINE_BYTES, LOG_BYTES, LOG_LINES, Size};
+use crate::bounds::{LINE_BYTES, LOG_BYTES, LOG_LINES};
 use crate::{Level, LogLine, Services};
 
 /// Clones write to the same log.

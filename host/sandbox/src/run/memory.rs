@@ -1,10 +1,10 @@
 //! One budget for all of an attempt's memories and tables.
 
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Size};
 use wasmtime::{Error, ResourceLimiter, Result};
 
 use super::Stop;
-use crate::bounds::{self, Size};
+use crate::bounds;
 
 /// Going over it ends the attempt. A mere refusal would surface later, as a crash like any other.
 pub struct MemoryBudget {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Size};
 
 use super::{Log, Stop};
-use crate::bounds::{JOB_SECRETS_BYTES, Size};
+use crate::bounds::JOB_SECRETS_BYTES;
 use crate::{Context, Grants, Secrets};
 
 /// The names and values of the handler's own secrets, and the URLs of its databases, which it does not get.

@@ -3,14 +3,14 @@
 use std::fmt;
 
 use rustix::io::Errno;
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Size};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use super::last_words::LastWords;
 use super::{Log, error_line};
-use crate::bounds::{self, Size};
+use crate::bounds;
 use crate::{Level, Limits, Report, Retry, Sequel};
 
 /// Any end but success. Returned from a host call, it is a trap that carries its own outcome.

@@ -15,6 +15,7 @@ use wasmcron_protocol::slot_run_id;
 use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
 
 use super::access::Access;
+use super::cache::Cache;
 use super::permits::Exec;
 use super::{Failure, Globals, check, output, values};
 use crate::control::words::{self, bytes, second, span};
@@ -50,7 +51,7 @@ pub struct Args {
     access: Access,
 
     #[command(flatten)]
-    cache: check::Cache,
+    cache: Cache,
 
     #[command(flatten)]
     exec: Exec,

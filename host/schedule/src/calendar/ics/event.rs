@@ -1,6 +1,8 @@
 //! One `VEVENT`, as its file states it.
 
-use super::lines::{Property, clip};
+use wasmcron_model::text::clip;
+
+use super::lines::Property;
 use super::values::{Stamp, parse_length};
 use crate::calendar::rule::Rule;
 use crate::calendar::series::Length;

@@ -51,8 +51,3 @@ fn unquoted(wanted: char) -> impl FnMut(char) -> bool {
         c == wanted && !quoted
     }
 }
-
-/// As much of a file's text as is worth quoting in a message.
-pub(super) fn clip(text: &str) -> &str {
-    &text[..text.floor_char_boundary(60)]
-}

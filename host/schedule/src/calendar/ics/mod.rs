@@ -9,8 +9,10 @@ mod values;
 
 use std::collections::{HashMap, HashSet};
 
+use wasmcron_model::text::clip;
+
 use event::Event;
-use lines::{Property, clip};
+use lines::Property;
 use occurrences::Occurrences;
 use values::Stamp;
 

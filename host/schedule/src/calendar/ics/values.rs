@@ -4,9 +4,10 @@ use jiff::civil::DateTime;
 use jiff::fmt::temporal::{Pieces, PiecesOffset, SpanParser};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
+use wasmcron_model::text::clip;
 use windows_timezones::WindowsTimezone;
 
-use super::lines::{Property, clip};
+use super::lines::Property;
 use crate::calendar::series::Length;
 use crate::{Moment, zone};
 

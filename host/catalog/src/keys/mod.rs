@@ -3,17 +3,12 @@
 //! To add a key, give it a field in [`Settings`] (or in the policy or limits there), a row in [`KEYS`] and a
 //! row in docs/jobs.md.
 
-use std::time::Duration;
+mod show;
 
-use serde_json::{Value as Json, json};
-use wasmcron_http::AllowList;
-use wasmcron_model::duration;
-use wasmcron_protocol::{Rate, Shards};
-use wasmcron_sandbox::{Database, Line, Text};
-use wasmcron_schedule::Moment;
+use serde_json::Value as Json;
 
-use crate::job_file::{Except, SECRET, Value, size};
-use crate::settings::{Mount, Settings};
+use crate::job_file::Value;
+use crate::settings::Settings;
 
 pub(crate) struct Key {
     /// With its table, as in `limits.fuel`.
@@ -38,7 +33,7 @@ pub(crate) enum Scope {
 }
 
 macro_rules! keys {
-    ($($name:literal, $scope:ident, $($field:ident).+, $read:expr, $show:expr;)+) => {
+    ($($name:literal, $scope:ident, $($field:ident).+, $read:expr, $show:ident;)+) => {
         &[$(Key {
             name: $name,
             scope: Scope::$scope,
@@ -47,7 +42,7 @@ macro_rules! keys {
                 let value = read(input)?;
                 Ok(Box::new(move |settings| Clone::clone_from(&mut settings.$($field).+, &value)))
             },
-            show: |settings| $show(&settings.$($field).+),
+            show: |settings| show::$show(&settings.$($field).+),
         }),+]
     };
 }
@@ -122,90 +117,4 @@ pub(crate) fn is_table(name: &str) -> bool {
 /// Whether `name` means something outside any table.
 pub(crate) fn is_top_level(name: &str) -> bool {
     is_table(name) || (!name.contains('.') && find(name).is_some())
-}
-
-fn plain(value: &impl serde::Serialize) -> Json {
-    json!(value)
-}
-
-fn word(value: &impl ToString) -> Json {
-    value.to_string().into()
-}
-
-fn zone(name: &Option<String>) -> Json {
-    name.as_deref().unwrap_or("UTC").into()
-}
-
-fn span(value: &Duration) -> Json {
-    duration::format(*value).into()
-}
-
-fn timeout(value: &Option<Duration>) -> Json {
-    value.as_ref().map_or("none".into(), span)
-}
-
-fn moment(value: &Option<Moment>) -> Json {
-    value.as_ref().map_or(Json::Null, word)
-}
-
-fn except(value: &Except) -> Json {
-    value.periods.iter().map(ToString::to_string).chain(value.files.iter().cloned()).collect()
-}
-
-fn shards(value: &Shards) -> Json {
-    match value {
-        Shards::List(parameters) => json!(parameters),
-        other => other.count().unwrap_or(1).into(),
-    }
-}
-
-fn rate(value: &Option<Rate>) -> Json {
-    value.map(|Rate { starts, per }| format!("{starts}/{}", duration::format(per))).into()
-}
-
-fn bytes(value: &u64) -> Json {
-    size::format(*value).into()
-}
-
-fn table(pairs: &[(String, String)]) -> Json {
-    pairs.iter().cloned().collect()
-}
-
-fn origins(allowed: &AllowList) -> Json {
-    allowed.patterns().iter().map(ToString::to_string).collect()
-}
-
-fn databases(databases: &[Database]) -> Json {
-    databases.iter().map(|database| (database.name.clone(), database.secret.clone())).collect()
-}
-
-fn mounts(mounts: &[Mount]) -> Json {
-    mounts.iter().map(|mount| format!("{}::{}", mount.host, mount.guest)).collect()
-}
-
-fn line(line: &Option<Line>) -> Json {
-    match line {
-        Some(Line::Text(text)) => json!(text),
-        Some(Line::Words(words)) => json!(words),
-        None => Json::Null,
-    }
-}
-
-fn text(text: &Text) -> String {
-    match text {
-        Text::Plain(text) => text.clone(),
-        Text::Secret(name) => format!("{SECRET}{name}"),
-    }
-}
-
-fn url(url: &Option<Text>) -> Json {
-    url.as_ref().map(text).into()
-}
-
-fn headers(headers: &[(String, Text)]) -> Json {
-    headers.iter().map(|(name, value)| (name.clone(), text(value))).collect()
-}
-
-fn one_or_many(texts: &[String]) -> Json {
-    if let [only] = texts { json!(only) } else { json!(texts) }
 }
