@@ -37,6 +37,7 @@ pub use directory::Compiled;
 use directory::{Directory, Kind};
 pub use job::Job;
 pub use job_file::check_name;
+pub use keys::schema;
 pub use parcel::{Parcel, needs_handler, pack, preview, unpack};
 use paths::Root;
 pub use permits::Permits;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-const MAX_CHARACTERS: usize = 60;
+const MAX_BYTES: usize = 60;
 
 #[derive(Default)]
 pub struct Names {
@@ -29,9 +29,11 @@ impl Names {
     }
 }
 
-/// Safe as a file's name and in a URL.
+/// Safe as a file's name. Letters of any script stay, with their accents.
 pub(crate) fn slug(text: &str) -> Option<String> {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-    let slug: String = words.collect::<Vec<_>>().join("-").to_ascii_lowercase().chars().take(MAX_CHARACTERS).collect();
+    let is_kept = |c: char| c.is_alphanumeric() || matches!(c, '_' | '\u{300}'..='\u{36f}');
+    let words = text.split(|c| !is_kept(c)).filter(|word| !word.is_empty());
+    let mut slug = words.collect::<Vec<_>>().join("-").to_lowercase();
+    slug.truncate(slug.floor_char_boundary(MAX_BYTES));
     Some(slug).filter(|slug| !slug.is_empty())
 }

@@ -60,10 +60,39 @@ fn a_system_crontab_names_users_and_jobs_get_readable_names() {
 }
 
 #[test]
+fn a_name_keeps_its_script_and_a_path_its_blanks() {
+    let text = r#"@daily /opt/Резерв.sh
+        @daily python3 "/opt/my tools/résumé.py"
+        @daily /opt/my\ tools/sync
+        @daily sh -c '/opt/dump --to /mnt/x'"#;
+    assert_eq!(read(text, false).unwrap().jobs, ["резерв", "résumé", "sync", "dump"]);
+}
+
+#[test]
+fn a_line_as_people_paste_it_gives_the_same_job() {
+    let job = |text| jobs(&read(text, false).unwrap()).remove(0);
+    for text in ["5\u{a0}4 * * *\u{a0}backup", "\u{a0}\n\u{feff}5\t4\t* * *\t\tbackup\t"] {
+        assert_eq!(job(text), job("5 4 * * * backup"), "{text:?}");
+    }
+    for (text, schedule) in [("@every 90 seconds backup", "@every 90 seconds"), ("@every 1.5h backup", "@every 1.5h")] {
+        assert_eq!([&job(text)["schedule"], &job(text)["command"]], [schedule, "backup"]);
+    }
+}
+
+#[test]
 fn every_bad_line_is_named() {
-    let errors =
-        read("61 * * * * a\n* * * * * fine\n* * * * *\nsome words\nCRON_TZ=Mars\n@daily root a", false).unwrap_err();
-    let expected = [("1", "61"), ("3", "no command"), ("4", "NAME=value"), ("5", "Mars"), ("6", "--system")];
+    let text = "61 * * * * a\n* * * * * fine\n* * * * *\nsome words\nCRON_TZ=Mars\n@daily root a\n\
+        0 5 4 * * 1-5 a\nexport A=b";
+    let errors = read(text, false).unwrap_err();
+    let expected = [
+        ("1", "61"),
+        ("3", "no command"),
+        ("4", "NAME=value"),
+        ("5", "Mars"),
+        ("6", "--system"),
+        ("7", "more than five"),
+        ("8", "remove the word export"),
+    ];
     assert_eq!(errors.len(), expected.len(), "{errors:?}");
     for (error, (line, cause)) in errors.iter().zip(expected) {
         assert!(error.place == line && error.message.contains(cause), "{error:?}");
@@ -72,6 +101,7 @@ fn every_bad_line_is_named() {
 
 #[test]
 fn whatever_is_accepted_gives_valid_toml_with_as_many_jobs() {
+    wasmcron_test_kit::cap!();
     let pieces = [
         "@daily ",
         "* * * * * ",

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 use wasmcron_import::k8s::import;
+use wasmcron_test_kit::{cap, mangled};
 
 const MANIFESTS: &str = r#"
 kind: ConfigMap
@@ -80,14 +81,19 @@ fn a_list_gives_a_file_for_each_item() {
 
 #[test]
 fn bad_input_is_refused_with_its_place() {
+    cap!();
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     for (text, place, cause) in [
         (MANIFESTS.replace("30 2", "61 2"), "CronJob report", "spec.schedule"),
         (MANIFESTS.replace("Forbid", "Never"), "CronJob report", "concurrencyPolicy"),
         (MANIFESTS.replace("backoffLimit: 2", "backoffLimit: -2"), "CronJob report", "backoffLimit must be"),
+        (MANIFESTS.replace("\"30 2 * * 1-5\"", "*/5 * * * *"), "9", "put the value in quotes"),
+        (MANIFESTS.replace("\"30 2 * * 1-5\"", "@daily"), "9", "put the value in quotes"),
+        (MANIFESTS.replace("\n  ", "\n\t"), "9", "indent with spaces"),
+        (MANIFESTS.replace("timeZone: ", "timeZone:\u{a0}"), "", "no-break spaces"),
         ("a: 1\n b: 2".to_owned(), "2", "not valid YAML"),
-        (format!("a0: &a0 x\n{bomb}"), "", "not valid YAML"),
-        ("[".repeat(100_000), "", "not valid YAML"),
+        (format!("a0: &a0 x\n{bomb}"), "", "YAML"),
+        ("[".repeat(100_000), "", "YAML"),
     ] {
         let error = import(&text).unwrap_err().remove(0);
         assert!(error.place.contains(place) && error.message.contains(cause), "{error:?}");
@@ -100,4 +106,25 @@ fn a_stepped_day_keeps_its_meaning_and_secrets_do_not_merge() {
     let import = import(&(MANIFESTS.replace("* * 1-5", "*/2 * 1") + &other)).unwrap();
     assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "30 2 1-31/2 * 1");
     assert_eq!(import.files[1].name, "other.toml.todo");
+}
+
+#[test]
+fn a_value_without_quotes_stays_as_it_was_typed() {
+    let env = |text: &str| toml::from_str::<Value>(&import(text).unwrap().files[0].text).unwrap()["env"].take();
+    for typed in ["no", "1.10", "007", "0x10", "1e3", "True", "12345678901234567890123", "2027-03-01"] {
+        assert_eq!(env(&format!("\u{feff}# καλή\n{}", MANIFESTS.replace("\"no\"", typed)))["REGION"], typed);
+    }
+    let shared = MANIFESTS.replace("namespace: prod", "a: &a 1.10, b: &b {value: 1.20}");
+    assert_eq!(env(&shared.replace("\"no\"", "*a"))["REGION"], "1.10");
+    assert_eq!(env(&shared.replace("value: \"no\"", "<<: *b"))["REGION"], "1.20");
+}
+
+#[test]
+fn arbitrary_text_is_refused_or_gives_valid_toml() {
+    cap!();
+    let imports: Vec<_> = mangled(&[MANIFESTS], 1_000).filter_map(|text| import(&text).ok()).collect();
+    assert!((100..900).contains(&imports.len()), "{}", imports.len());
+    for file in imports.iter().flat_map(|import| &import.files) {
+        assert!(toml::from_str::<Value>(&file.text).is_ok() && !file.name.contains('/'), "{file:?}");
+    }
 }

@@ -14,7 +14,10 @@ pub const MAX: Duration = Duration::from_secs(36_500 * 86_400);
 
 /// Reads a duration. The error is a sentence that names the fix.
 pub fn parse(text: &str) -> Result<Duration, String> {
-    let lower = text.trim().to_ascii_lowercase();
+    let lower = text.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+    if may_group_thousands(&lower) {
+        return Err(format!("the comma in {text:?} may mean thousands or a fraction; leave it out, or write a point"));
+    }
     if lower == "0" {
         return Ok(Duration::ZERO);
     }
@@ -32,6 +35,12 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         }
         Ok(duration) => Ok(duration),
     }
+}
+
+fn may_group_thousands(text: &str) -> bool {
+    text.split(',').zip(text.split(',').skip(1)).any(|(before, after)| {
+        before.ends_with(|c: char| c.is_ascii_digit()) && after.bytes().take_while(u8::is_ascii_digit).count() == 3
+    })
 }
 
 /// The one canonical spelling, to the millisecond: `1d`, `1h30m`, `1s500ms`.
@@ -65,7 +74,9 @@ mod tests {
             ("500ms", "500ms"),
             ("90s", "1m30s"),
             (" 90 Seconds ", "1m30s"),
+            ("90\u{a0}seconds", "1m30s"),
             ("1.5h", "1h30m"),
+            ("1,5h", "1h30m"),
             ("1h 30m", "1h30m"),
             ("24h", "1d"),
             ("2w", "14d"),
@@ -84,6 +95,7 @@ mod tests {
             ("90", "a number and a unit"),
             ("", "a number and a unit"),
             ("1 month", "no fixed length"),
+            ("1,500s", "thousands or a fraction"),
             ("-5s", "negative"),
             ("36501d", "too long"),
             ("10us", "whole milliseconds"),

@@ -110,6 +110,16 @@ fn folds_alarms_and_zone_definitions_change_nothing() {
 }
 
 #[test]
+fn a_file_that_a_person_indented_or_joined_means_the_same() {
+    let clean = file(&["SUMMARY:Noël|DTSTART;VALUE=DATE:20271224|RRULE:FREQ=DAILY;| COUNT=3"]);
+    let expected = periods("UTC", &["2027-12-24..2027-12-26"]).unwrap();
+    let inside = clean.replace("\nSUMMARY", "\n\tSUMMARY").replace("\nDT", "\n\tDT").replace("\nRRULE", "\n\tRRULE");
+    for text in [inside, format!("  {}", clean.replace('\n', "\n  ")), format!("{}\u{feff}{clean}", file(&[]))] {
+        assert_eq!(read("UTC", &text), Ok(expected.clone()), "{text}");
+    }
+}
+
+#[test]
 fn what_is_not_understood_is_refused_with_its_line() {
     let event = |more: &str| file(&[&format!("DTSTART:20270101T090000|{more}")]);
     for (text, line, message) in [

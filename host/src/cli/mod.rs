@@ -16,6 +16,7 @@ mod pause;
 mod retry;
 mod run;
 mod runs;
+mod schema;
 mod trial;
 mod trigger;
 mod usage;
@@ -106,6 +107,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Validate a jobs directory, with no store
     Check(check::Args),
+    /// Print the JSON Schema of job files, for editors
+    Schema(schema::Args),
     /// List the coming slots of a schedule
     Next(next::Args),
     /// Start a handler in a new directory
@@ -167,6 +170,7 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
     match command {
         Command::Run(args) => run::run(globals, *args),
         Command::Check(args) => check::run(globals, args),
+        Command::Schema(args) => schema::run(args),
         Command::Next(args) => next::run(globals, args),
         Command::New(args) => new::run(globals, args),
         Command::Build(args) => build::run(globals, args),

@@ -4,6 +4,7 @@
 mod conventions;
 mod handlers;
 mod importing;
+mod input;
 mod looking;
 mod offline;
 mod orders;

@@ -24,7 +24,7 @@ pub(crate) use draft::Draft;
 pub use draft::check_name;
 pub(crate) use embedded::read_defaults;
 pub(crate) use except::Except;
-pub(crate) use outside::SECRET;
+pub(crate) use outside::{METHODS, SECRET};
 use sections::Section;
 use text::Lines;
 pub(crate) use text::decode;

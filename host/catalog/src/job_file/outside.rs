@@ -12,6 +12,8 @@ use super::value::{check_total, too_many};
 const MAX_HEADERS: usize = 64;
 const MAX_ADDRESSES: usize = 32;
 const MAX_STATEMENTS: usize = 1_024;
+pub(crate) const METHODS: [Method; 6] =
+    [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
 pub(crate) const SECRET: &str = "secret:";
 
 impl Value<'_> {
@@ -62,9 +64,8 @@ impl Value<'_> {
     }
 
     pub fn method(self) -> Result<Method, String> {
-        let (text, known) =
-            (self.text()?, [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE]);
-        let method = known.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(text));
+        let text = self.text()?;
+        let method = METHODS.into_iter().find(|method| method.as_str().eq_ignore_ascii_case(text));
         method.ok_or_else(|| format!("{:?} is not one of GET, HEAD, POST, PUT, PATCH, DELETE", clip(text)))
     }
 

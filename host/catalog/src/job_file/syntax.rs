@@ -43,6 +43,8 @@ fn hint(line: &str, error: &str) -> Option<&'static str> {
         Some("this line has curly quotes; retype them as straight ones")
     } else if line.contains(['\u{a0}', '\u{200b}', '\u{feff}', '\u{3000}']) {
         Some("this line has an invisible character, such as a no-break space; retype its blanks")
+    } else if line.contains("..") && error.contains("date") {
+        Some("put a range in quotes, as in \"2027-12-24..2027-12-26\"")
     } else if value.is_some_and(|value| !value.starts_with(['"', '\'', '[', '{'])) && !line.contains('{') {
         Some("put the value in quotes, as in key = \"value\"")
     } else if value.is_none() && line.contains(": ") && !line.contains(['[', ',']) {

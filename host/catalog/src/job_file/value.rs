@@ -71,10 +71,10 @@ impl<'a> Value<'a> {
         check_name(name).map(|()| name.to_owned())
     }
 
-    pub fn path(self) -> Result<String, String> {
+    pub fn path(self) -> Result<Option<String>, String> {
         match self.text()? {
             "" => Err("the path is empty; name a file, as in \"report.wasm\"".into()),
-            path => Ok(path.to_owned()),
+            path => Ok(Some(path.to_owned())),
         }
     }
 
@@ -95,8 +95,8 @@ impl<'a> Value<'a> {
         if self.is_none() { Ok(None) } else { self.keyword().map(Some) }
     }
 
-    pub fn timezone(self) -> Result<String, String> {
-        wasmcron_schedule::check_timezone(self.text()?).map_err(|error| error.to_string())
+    pub fn timezone(self) -> Result<Option<String>, String> {
+        wasmcron_schedule::check_timezone(self.text()?).map(Some).map_err(|error| error.to_string())
     }
 
     pub fn duration(self) -> Result<Duration, String> {

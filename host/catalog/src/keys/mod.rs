@@ -1,11 +1,17 @@
 //! Every key of a job file: who may set it, where it goes, how it is read and how it is shown.
 //!
 //! To add a key, give it a field in [`Settings`] (or in the policy or limits there), a row in [`KEYS`] and a
-//! row in docs/jobs.md.
+//! row in docs/jobs.md. Then write docs/job.schema.json anew, with `wasmcron schema`.
 
+mod schema;
+mod shape;
 mod show;
 
 use serde_json::Value as Json;
+use wasmcron_protocol::{Missed, Overlap, Route};
+use wasmcron_schedule::Dialect;
+
+pub use schema::schema;
 
 use crate::job_file::Value;
 use crate::settings::Settings;
@@ -13,8 +19,12 @@ use crate::settings::Settings;
 pub(crate) struct Key {
     /// With its table, as in `limits.fuel`.
     pub name: &'static str,
+    /// What an editor shows beside it.
+    about: &'static str,
     pub scope: Scope,
     pub read: fn(Value) -> Result<Setter, String>,
+    /// The JSON Schema of its value.
+    shape: fn() -> Json,
     /// The canonical spelling. Revisions are hashes of it, so it must never change.
     pub show: fn(&Settings) -> Json,
 }
@@ -32,77 +42,137 @@ pub(crate) enum Scope {
     Grant,
 }
 
+/// A row's reader names both a method of [`Value`] and the function in `shape` that describes what it takes.
 macro_rules! keys {
-    ($($name:literal, $scope:ident, $($field:ident).+, $read:expr, $show:ident;)+) => {
+    ($(
+        #[doc = $about:literal]
+        $name:literal, $scope:ident, $($field:ident).+, $reader:ident $(::<$type:ty>)? ($($arg:expr),*), $show:ident;
+    )+) => {
         &[$(Key {
             name: $name,
+            about: $about,
             scope: Scope::$scope,
             read: |input| {
-                let read: fn(Value) -> Result<_, String> = $read;
-                let value = read(input)?;
+                let value = input.$reader$(::<$type>)?($($arg),*)?;
                 Ok(Box::new(move |settings| Clone::clone_from(&mut settings.$($field).+, &value)))
             },
+            shape: || shape::$reader$(::<$type>)?($($arg),*),
             show: |settings| show::$show(&settings.$($field).+),
         }),+]
     };
 }
 
 pub(crate) static KEYS: &[Key] = keys! {
-    "schedule",        Policy, schedule,           |v| v.schedule(),              plain;
-    "timezone",        Policy, timezone,           |v| v.timezone().map(Some),    zone;
-    "dialect",         Policy, dialect,            |v| v.keyword(),               word;
-    "offset",          Policy, offset,             |v| v.duration(),              span;
-    "jitter",          Policy, policy.jitter,      |v| v.duration(),              span;
-    "starts",          Policy, starts,             |v| v.bound(),                 moment;
-    "ends",            Policy, ends,               |v| v.bound(),                 moment;
-    "except",          Policy, except,             |v| v.except(),                except;
-    "after",           Grant,  policy.after,       |v| v.names(64),               plain;
-    "handler",         Grant,  handler,            |v| v.path().map(Some),        plain;
-    "command",         Grant,  command.line,       |v| v.command(),               line;
-    "shell",           Grant,  command.shell,      |v| v.word(),                  plain;
-    "stdin",           Grant,  command.stdin,      |v| v.long_text(),             plain;
-    "user",            Grant,  command.user,       |v| v.word(),                  plain;
-    "workdir",         Grant,  command.workdir,    |v| v.word(),                  plain;
-    "args",            Grant,  args,               |v| v.args(),                  plain;
-    "overlap",         Policy, policy.overlap,     |v| v.keyword(),               word;
-    "missed",          Policy, policy.missed,      |v| v.keyword(),               word;
-    "catch_up",        Policy, policy.catch_up,    |v| v.duration(),              span;
-    "timeout",         Limit,  limits.timeout,     |v| v.timeout(),               timeout;
-    "retries",         Policy, policy.retries,     |v| v.count(0, 1_000),         plain;
-    "backoff",         Policy, policy.backoff,     |v| v.duration(),              span;
-    "max_backoff",     Policy, policy.max_backoff, |v| v.duration(),              span;
-    "takeovers",       Policy, policy.takeovers,   |v| v.count(0, 1_000),         plain;
-    "history",         Policy, policy.history,     |v| v.count(0, 100_000_000),   plain;
-    "keep_for",        Policy, policy.keep_for,    |v| v.duration(),              span;
-    "shards",          Policy, policy.shards,      |v| v.shards(),                shards;
-    "broadcast",       Policy, broadcast,          |v| v.flag(),                  plain;
-    "labels",          Policy, policy.labels,      |v| v.labels(),                plain;
-    "route",           Policy, policy.route,       |v| v.keyword(),               word;
-    "priority",        Limit,  policy.priority,    |v| v.count(-1_000, 1_000),    plain;
-    "concurrency",     Policy, policy.concurrency, |v| v.runs(),                  plain;
-    "per_host",        Policy, policy.per_host,    |v| v.runs(),                  plain;
-    "rate",            Policy, policy.rate,        |v| v.rate(),                  rate;
-    "limits.fuel",     Limit,  limits.fuel,        |v| v.count(1, 10u64.pow(18)), plain;
-    "limits.memory",   Limit,  limits.memory,      |v| v.size(64 << 10, 4 << 30), bytes;
-    "env",             Grant,  env,                |v| v.env(),                   table;
-    "secrets",         Grant,  secrets,            |v| v.secrets(),               plain;
-    "allow.http",      Grant,  http,               |v| v.origins(),               origins;
-    "allow.sql",       Grant,  databases,          |v| v.databases(),             databases;
-    "allow.jobs",      Grant,  allowed_jobs,       |v| v.names(256),              plain;
-    "allow.dirs",      Grant,  dirs,               |v| v.mounts(),                mounts;
-    "allow.read_dirs", Grant,  read_dirs,          |v| v.mounts(),                mounts;
-    "alert.to",        Grant,  policy.alert.to,    |v| v.addresses(),             plain;
-    "alert.secret",    Grant,  policy.alert.secret, |v| v.secret(),               plain;
-    "alert.slow",      Grant,  policy.alert.slow,  |v| v.slow(),                  timeout;
-    "webhook.url",     Grant,  webhook.url,        |v| v.url(),                   url;
-    "webhook.method",  Grant,  webhook.method,     |v| v.method(),                word;
-    "webhook.headers", Grant,  webhook.headers,    |v| v.headers(),               headers;
-    "webhook.body",    Grant,  webhook.body,       |v| v.long_text(),             plain;
-    "webhook.secret",  Grant,  webhook.secret,     |v| v.secret(),                plain;
-    "sql.database",    Grant,  sql.database,       |v| v.database(),              plain;
-    "sql.statement",   Grant,  sql.statements,     |v| v.statements(),            one_or_many;
-    "monitor.grace",   Grant,  monitor.grace,      |v| v.duration(),              span;
-    "monitor.uuid",    Grant,  monitor.uuid,       |v| v.uuid(),                  plain;
+    /// A cron expression, "@every 30s" or "@at 2027-03-01T09:00:00Z"; "none" runs only when triggered.
+    "schedule",        Policy, schedule,            schedule(),              plain;
+    /// The IANA zone whose clocks the schedule follows.
+    "timezone",        Policy, timezone,            timezone(),              zone;
+    /// How cron fields are read.
+    "dialect",         Policy, dialect,             keyword::<Dialect>(),    word;
+    /// Shifts the slots of @every.
+    "offset",          Policy, offset,              duration(),              span;
+    /// Starts each slot up to this much later.
+    "jitter",          Policy, policy.jitter,       duration(),              span;
+    /// No slot is before this date or time.
+    "starts",          Policy, starts,              bound(),                 moment;
+    /// No slot is after this date or time.
+    "ends",            Policy, ends,                bound(),                 moment;
+    /// Dates, ranges and .ics files on which slots are skipped.
+    "except",          Policy, except,              except(),                except;
+    /// Instead of a schedule: the jobs that must first succeed for the slot.
+    "after",           Grant,  policy.after,        names(64),               plain;
+    /// The .wasm to run; by default the one with this file's name.
+    "handler",         Grant,  handler,             path(),                  plain;
+    /// A line for the shell, or a program and its arguments. The host needs --allow-exec.
+    "command",         Grant,  command.line,        command(),               line;
+    /// What runs the command's line.
+    "shell",           Grant,  command.shell,       word(),                  plain;
+    /// The command's standard input, in runs that have no input.
+    "stdin",           Grant,  command.stdin,       long_text(),             plain;
+    /// Whom the command runs as.
+    "user",            Grant,  command.user,        word(),                  plain;
+    /// Where the command starts; "~" is the user's home.
+    "workdir",         Grant,  command.workdir,     word(),                  plain;
+    /// The arguments, one item each.
+    "args",            Grant,  args,                args(),                  plain;
+    /// What becomes of a slot that comes while a run is open.
+    "overlap",         Policy, policy.overlap,      keyword::<Overlap>(),    word;
+    /// Which missed slots still run.
+    "missed",          Policy, policy.missed,       keyword::<Missed>(),     word;
+    /// How old a missed slot may be and still run.
+    "catch_up",        Policy, policy.catch_up,     duration(),              span;
+    /// The wall time of an attempt; "none" lifts it.
+    "timeout",         Limit,  limits.timeout,      timeout(),               timeout;
+    /// Further attempts after a failure.
+    "retries",         Policy, policy.retries,      count(0, 1_000),         plain;
+    /// The wait before the first retry, which then doubles.
+    "backoff",         Policy, policy.backoff,      duration(),              span;
+    /// The longest wait before a retry.
+    "max_backoff",     Policy, policy.max_backoff,  duration(),              span;
+    /// Further attempts after a host was lost; 0 means at most once.
+    "takeovers",       Policy, policy.takeovers,    count(0, 1_000),         plain;
+    /// How many runs are kept.
+    "history",         Policy, policy.history,      count(0, 100_000_000),   plain;
+    /// How long runs are kept.
+    "keep_for",        Policy, policy.keep_for,     duration(),              span;
+    /// Runs per slot: a number, or a list with one parameter for each.
+    "shards",          Policy, policy.shards,       shards(),                shards;
+    /// One run on every eligible host.
+    "broadcast",       Policy, broadcast,           flag(),                  plain;
+    /// What a host must have to be eligible.
+    "labels",          Policy, policy.labels,       labels(),                plain;
+    /// Which host is preferred.
+    "route",           Policy, policy.route,        keyword::<Route>(),      word;
+    /// Higher starts sooner when hosts are full.
+    "priority",        Limit,  policy.priority,     count(-1_000, 1_000),    plain;
+    /// The most runs at work in the fleet.
+    "concurrency",     Policy, policy.concurrency,  runs(),                  plain;
+    /// The most runs at work on one host.
+    "per_host",        Policy, policy.per_host,     runs(),                  plain;
+    /// The most starts in a period.
+    "rate",            Policy, policy.rate,         rate(),                  rate;
+    /// The work of an attempt, at about one unit per instruction.
+    "limits.fuel",     Limit,  limits.fuel,         count(1, 10u64.pow(18)), plain;
+    /// The memory of an attempt.
+    "limits.memory",   Limit,  limits.memory,       size(64 << 10, 4 << 30), bytes;
+    /// Environment variables.
+    "env",             Grant,  env,                 env(),                   table;
+    /// The names of the secrets that it may read.
+    "secrets",         Grant,  secrets,             secrets(),               plain;
+    /// The origins that it may send requests to.
+    "allow.http",      Grant,  http,                origins(),               origins;
+    /// Its databases, each with the secret that holds its URL.
+    "allow.sql",       Grant,  databases,           databases(),             databases;
+    /// The other jobs whose runs it may enqueue and cancel.
+    "allow.jobs",      Grant,  allowed_jobs,        names(256),              plain;
+    /// Directories to read and write, as HOST::GUEST.
+    "allow.dirs",      Grant,  dirs,                mounts(),                mounts;
+    /// Directories to read only, as HOST::GUEST.
+    "allow.read_dirs", Grant,  read_dirs,           mounts(),                mounts;
+    /// Where alerts go: mailto:ADDRESS, a URL, or secret:NAME that holds a URL.
+    "alert.to",        Grant,  policy.alert.to,     addresses(),             plain;
+    /// The name of the secret that signs calls to those URLs.
+    "alert.secret",    Grant,  policy.alert.secret, secret(),                plain;
+    /// An attempt that takes longer is worth an alert.
+    "alert.slow",      Grant,  policy.alert.slow,   slow(),                  timeout;
+    /// The URL to call, or secret:NAME.
+    "webhook.url",     Grant,  webhook.url,         url(),                   url;
+    /// The method of the call.
+    "webhook.method",  Grant,  webhook.method,      method(),                word;
+    /// The headers of the call; a value may be secret:NAME.
+    "webhook.headers", Grant,  webhook.headers,     headers(),               headers;
+    /// The body, in runs that have no input.
+    "webhook.body",    Grant,  webhook.body,        long_text(),             plain;
+    /// The name of the secret that signs the call.
+    "webhook.secret",  Grant,  webhook.secret,      secret(),                plain;
+    /// Where the statements run; by default the only database in allow.sql.
+    "sql.database",    Grant,  sql.database,        database(),              plain;
+    /// One text with ; between statements, or a list.
+    "sql.statement",   Grant,  sql.statements,      statements(),            one_or_many;
+    /// How long after a slot the monitor waits for its ping.
+    "monitor.grace",   Grant,  monitor.grace,       duration(),              span;
+    /// Makes /ping/UUID the monitor's address.
+    "monitor.uuid",    Grant,  monitor.uuid,        uuid(),                  plain;
 };
 
 pub(crate) fn find(name: &str) -> Option<&'static Key> {

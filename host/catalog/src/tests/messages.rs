@@ -132,3 +132,9 @@ fn two_monitors_cannot_share_a_uuid() {
         only_problem(site.write("a.toml", file).write("b.toml", file)).contains("b.toml:1: monitor.uuid: a has it too")
     );
 }
+
+#[test]
+fn a_range_without_quotes_is_told_to_get_them() {
+    let message = only_problem(Site::new().write("a.toml", "except = [2027-12-24..2027-12-26]"));
+    assert!(message.starts_with("jobs/a.toml:1: invalid TOML: put a range in quotes"), "{message}");
+}

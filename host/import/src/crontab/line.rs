@@ -14,10 +14,12 @@ pub struct Entry<'a> {
     pub stdin: Option<String>,
 }
 
-const BLANKS: [char; 2] = [' ', '\t'];
+/// Web pages and word processors leave the last one.
+const BLANKS: [char; 3] = [' ', '\t', '\u{a0}'];
 
 pub fn parse(line: &str, has_users: bool) -> Result<Line<'_>, String> {
-    let line = line.trim_start_matches(BLANKS);
+    // Files that were joined have a byte order mark in the middle.
+    let line = line.trim_start_matches('\u{feff}').trim_start_matches(BLANKS);
     if line.contains('\0') {
         return Err("this line has a NUL character; is the file text?".to_owned());
     }
@@ -26,8 +28,9 @@ pub fn parse(line: &str, has_users: bool) -> Result<Line<'_>, String> {
         Some('#') => Ok(Line::Comment(line)),
         // In a system crontab, cronie takes a dash to mean that the run is not logged.
         Some('0'..='9' | '*' | '@' | '-' | '~') => entry(line.trim_start_matches('-'), has_users).map(Line::Entry),
-        Some(_) => variable(line).ok_or_else(|| {
-            "this is neither NAME=value nor a schedule with a command; put # before a comment".to_owned()
+        Some(_) => variable(line).ok_or_else(|| match line.starts_with("export ") {
+            true => "cron exports every variable; remove the word export".to_owned(),
+            false => "this is neither NAME=value nor a schedule with a command; put # before a comment".to_owned(),
         }),
     }
 }
@@ -44,20 +47,40 @@ fn unquoted(text: &str) -> &str {
 }
 
 fn entry(mut rest: &str, has_users: bool) -> Result<Entry<'_>, String> {
-    let fields = if rest.starts_with('@') { 1 } else { 5 };
-    let mut word = || {
-        let (word, after) = rest.split_once(BLANKS).unwrap_or((rest, ""));
-        rest = after.trim_start_matches(BLANKS);
-        word
-    };
-    let schedule = (0..fields).map(|_| word()).collect::<Vec<_>>().join(" ");
-    let user = has_users.then(word);
+    let schedule = schedule(&mut rest);
+    if is_time_field(take_word(&mut { rest })) && !schedule.starts_with('@') {
+        return Err("this line has more than five time fields; a crontab has neither seconds nor years".to_owned());
+    }
+    let user = has_users.then(|| take_word(&mut rest));
     let (command, stdin) = split_at_percent(rest);
     if command.trim().is_empty() {
         let user = if has_users { ", a user" } else { "" };
         return Err(format!("this line has no command; write five time fields{user} and then the command"));
     }
     Ok(Entry { schedule, user, command, stdin })
+}
+
+fn schedule(rest: &mut &str) -> String {
+    let first = take_word(rest);
+    let further = match first.to_ascii_lowercase().as_str() {
+        // A bare number has its unit in the next word.
+        "@every" if take_word(&mut { *rest }).ends_with(|c: char| c.is_ascii_digit()) => 2,
+        "@every" => 1,
+        _ if first.starts_with('@') => 0,
+        _ => 4,
+    };
+    std::iter::once(first).chain((0..further).map(|_| take_word(rest))).collect::<Vec<_>>().join(" ")
+}
+
+fn take_word<'a>(rest: &mut &'a str) -> &'a str {
+    let (word, after) = rest.split_once(BLANKS).unwrap_or((rest, ""));
+    *rest = after.trim_start_matches(BLANKS);
+    word
+}
+
+fn is_time_field(word: &str) -> bool {
+    let is_value = |c: char| c.is_ascii_digit() || c == '*' || c == '?';
+    word.starts_with(is_value) && word.chars().all(|c| is_value(c) || ",-/".contains(c))
 }
 
 /// The first bare `%` ends the command. Before it, a backslash is dropped from `\%` and from `\\`.

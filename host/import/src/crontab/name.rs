@@ -33,10 +33,8 @@ pub fn wish(command: &str) -> String {
 }
 
 fn program(simple: &str) -> Option<String> {
-    let words = simple
-        .split_whitespace()
-        .take_while(|word| !word.contains(['<', '>']))
-        .map(|word| word.trim_matches(['"', '\'']));
+    let words = words(simple);
+    let words = words.iter().take_while(|word| !word.contains(['<', '>'])).map(|word| word.trim_matches(['"', '\'']));
     let is_noise = |word: &&str| {
         word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit()) || word.ends_with(".lock")
     };
@@ -49,6 +47,12 @@ fn program(simple: &str) -> Option<String> {
     };
     let verb = words.next().filter(is_verb).filter(|_| name != "tar");
     Some(format!("{name} {}", verb.unwrap_or_default()))
+}
+
+/// As a shell cuts them, so that a path may have blanks. What follows `-c` is a command line itself.
+fn words(simple: &str) -> Vec<String> {
+    let quoted = shlex::split(simple).filter(|words| words.iter().all(|word| word != "-c"));
+    quoted.unwrap_or_else(|| simple.split_whitespace().map(str::to_owned).collect())
 }
 
 fn base(path: &str) -> &str {

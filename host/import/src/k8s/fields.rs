@@ -38,7 +38,12 @@ impl Fields {
     }
 
     pub fn flag(&mut self, path: &str) -> bool {
-        self.read(path, "true or false", |value| text(value)?.to_ascii_lowercase().parse().ok()).unwrap_or_default()
+        let read = |value: &Value| match text(value)?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "y" => Some(true),
+            "false" | "no" | "off" | "n" => Some(false),
+            _ => None,
+        };
+        self.read(path, "true or false", read).unwrap_or_default()
     }
 
     pub fn length(&self, path: &str) -> usize {
@@ -53,11 +58,7 @@ impl Fields {
 }
 
 fn text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()).filter(|text| !text.contains('\0')),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
+    value.as_str().filter(|text| !text.contains('\0')).map(str::to_owned)
 }
 
 fn is_empty(value: &Value) -> bool {

@@ -2,6 +2,7 @@
 
 mod container;
 mod fields;
+mod yaml;
 
 use serde_json::Value;
 use wasmcron_schedule::{Options, Schedule};
@@ -17,12 +18,7 @@ const MAX_SHARDS: u32 = 1_024;
 
 /// YAML or JSON, with one document or many, and with lists. It takes nothing if a CronJob is invalid.
 pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text).map_err(|error| {
-        let line = error.location().map(|place| place.line().to_string()).unwrap_or_default();
-        let cause = error.without_snippet().to_string();
-        let hint = if text.contains("{{") { "; render a Helm chart with `helm template` first" } else { "" };
-        vec![Remark::new(line, format!("this is not valid YAML: {cause}{hint}"))]
-    })?;
+    let documents = yaml::documents(text).map_err(|error| vec![error])?;
     let (mut import, mut errors, mut names) = (Import::default(), Vec::new(), Names::default());
     let mut secrets = container::Secrets::new();
     for object in documents.into_iter().flat_map(objects) {

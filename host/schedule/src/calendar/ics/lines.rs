@@ -1,17 +1,35 @@
 //! The syntax of an iCalendar file: `NAME;PARAMETER=x:value`, folded over lines.
 
-/// Each with the number of its first line. Blank lines are dropped.
+const BLANKS: [char; 2] = [' ', '\t'];
+
+/// Each with the number of its first line. Blank lines are dropped, and so are the marks of files that were joined.
 pub(super) fn unfold(text: &str) -> impl Iterator<Item = (usize, String)> {
-    let mut lines = (1..).zip(text.lines()).filter(|(_, line)| !line.is_empty()).peekable();
+    let lines = (1..).zip(text.lines().map(|line| line.trim_start_matches('\u{feff}')));
+    let mut lines = lines.filter(|(_, line)| !line.is_empty()).peekable();
+    let is_indented = is_indented(lines.clone().map(|(_, line)| line));
+    let continues = move |line: &str| line.starts_with(BLANKS) && !(is_indented && starts_a_property(line));
     let unfolded = std::iter::from_fn(move || {
         let (number, first) = lines.next()?;
         let mut whole = first.to_owned();
-        while let Some((_, more)) = lines.next_if(|(_, line)| line.starts_with([' ', '\t'])) {
-            whole.push_str(&more[1..]);
+        while let Some((_, more)) = lines.next_if(|(_, line)| continues(line)) {
+            whole.push_str(if is_indented { more.trim_start_matches(BLANKS) } else { &more[1..] });
         }
         Some((number, whole))
     });
     unfolded.filter(|(_, line)| !line.trim().is_empty())
+}
+
+/// No program folds a line as short as `BEGIN:VEVENT`, so a blank before the next property is a person's indentation.
+fn is_indented<'a>(lines: impl Iterator<Item = &'a str> + Clone) -> bool {
+    lines.clone().zip(lines.skip(1)).any(|(line, next)| {
+        next.starts_with(BLANKS) && starts_a_property(next) && line.trim().eq_ignore_ascii_case("BEGIN:VEVENT")
+    })
+}
+
+fn starts_a_property(line: &str) -> bool {
+    let line = line.trim_start_matches(BLANKS);
+    line.starts_with(|c: char| c.is_ascii_alphabetic())
+        && line.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '-').starts_with([':', ';'])
 }
 
 pub(super) struct Property<'a> {

@@ -36,7 +36,7 @@ pub struct IcsError {
 impl Ics {
     pub fn parse(text: &str) -> Result<Ics, IcsError> {
         let mut reader = Reader::default();
-        for (line, text) in lines::unfold(text.trim_start_matches('\u{feff}')) {
+        for (line, text) in lines::unfold(text) {
             reader.read(line, &text).map_err(|message| IcsError { line, message })?;
         }
         match reader.open.pop() {

@@ -3,6 +3,7 @@
 mod commands;
 mod crontab;
 mod deployed;
+mod schema;
 mod webhooks;
 
 use std::fs;
