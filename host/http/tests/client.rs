@@ -13,7 +13,10 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use wasmcron_http::{AllowList, Body, Client, Download, Error, Frame, Request, Response, Terms, Timeouts};
+use wasmcron_http::{
+    AllowList, Body, Call, Client, Download, Error, Frame, Pattern, Request, Response, SigningKeys, Terms, Timeouts,
+};
+use wasmcron_test_kit::{cap, limit, mangled};
 
 const MOMENT: Duration = Duration::from_millis(100);
 
@@ -164,4 +167,31 @@ async fn a_bad_response_is_an_error() {
         let error = async { response.await.unwrap()?.into_body().collect().await }.await.unwrap_err();
         assert!(error.to_string().starts_with(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_response_has_only_so_many_headers() {
+    cap!();
+    let (server, most) = (Server::new("http").await, limit("a response's headers"));
+    for count in [most, most + 1] {
+        let response = server.get();
+        let head = format!("HTTP/1.1 204 No Content\r\n{}\r\n", "x: y\r\n".repeat(count));
+        server.accept().await.0.write_all(head.as_bytes()).await.unwrap();
+        assert_eq!(response.await.unwrap().is_ok(), count == most);
+    }
+}
+
+#[test]
+fn arbitrary_text_is_an_origin_that_survives_its_spelling_or_is_refused() {
+    cap!();
+    let samples = ["https://*.Example.com.:8443", "http://[::ffff:127.0.0.1]:80/", "http://0x7f.1", "whsec_AAECAwQF"];
+    let mut accepted = 0;
+    for text in mangled(&samples, 10_000) {
+        let _ = (Call::parse_url(&text), SigningKeys::parse(&text));
+        if let Ok(pattern) = text.parse::<Pattern>() {
+            assert_eq!(pattern.to_string().parse::<Pattern>().unwrap().to_string(), pattern.to_string(), "{text:?}");
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 50, "{accepted}");
 }

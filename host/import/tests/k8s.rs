@@ -91,6 +91,7 @@ fn bad_input_is_refused_with_its_place() {
         (MANIFESTS.replace("\"30 2 * * 1-5\"", "@daily"), "9", "put the value in quotes"),
         (MANIFESTS.replace("\n  ", "\n\t"), "9", "indent with spaces"),
         (MANIFESTS.replace("timeZone: ", "timeZone:\u{a0}"), "", "no-break spaces"),
+        ("5 4 * * * backup.sh".to_owned(), "", "has no kind"),
         ("a: 1\n b: 2".to_owned(), "2", "not valid YAML"),
         (format!("a0: &a0 x\n{bomb}"), "", "YAML"),
         ("[".repeat(100_000), "", "YAML"),

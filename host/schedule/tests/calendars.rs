@@ -1,7 +1,8 @@
 //! Calendars: ranges, iCalendar files, and what a store keeps of them.
 
 use wasmcron_model::Time;
-use wasmcron_schedule::{Calendar, Ics, IcsError};
+use wasmcron_schedule::{Calendar, Ics, IcsError, Period};
+use wasmcron_test_kit::{cap, mangled};
 
 /// Each event is its properties, with `|` between them.
 fn file(events: &[&str]) -> String {
@@ -142,11 +143,37 @@ fn what_is_not_understood_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_calendar_is_compact_and_bounded() {
+fn a_calendar_is_compact() {
     let day = |number: i64| Time::from_micros(number * 9 * 86_400_000_000).to_string()[..10].to_owned();
-    let dates: Vec<String> = (1..=5_001).map(day).collect();
-    assert!(serde_json::to_string(&periods("Europe/Berlin", &dates[1..]).unwrap()).unwrap().len() < 36_000);
-    assert!(periods("UTC", &dates).unwrap_err().contains("more than 5000"));
-    let series = read("UTC", &file(&["DTSTART:20270101|RRULE:FREQ=WEEKLY"; 201])).unwrap();
-    assert!(Calendar::new("UTC", &[], &[series]).unwrap_err().contains("more than 200"));
+    let dates: Vec<String> = (1..=5_000).map(day).collect();
+    assert!(serde_json::to_string(&periods("Europe/Berlin", &dates).unwrap()).unwrap().len() < 36_000);
+}
+
+#[test]
+fn arbitrary_text_is_a_calendar_or_is_refused_with_a_line_of_its_own() {
+    cap!();
+    let samples = [
+        "DTSTART;VALUE=DATE:20271224|DTEND;VALUE=DATE:20271227|RRULE:FREQ=YEARLY;INTERVAL=2;UNTIL=20990101",
+        "UID:a|DTSTART;TZID=Europe/Athens:20270328T033000|DURATION:P1DT2H|RRULE:FREQ=WEEKLY;BYDAY=MO,FR;COUNT=30",
+        "DTSTART:20270101T090000Z|RRULE:FREQ=MONTHLY;BYDAY=-1FR;BYSETPOS=1|EXDATE:20270129T090000Z|RDATE:20270505T090000Z",
+        "UID:a|RECURRENCE-ID:20270402T003000Z|DTSTART:99981231T230000|STATUS:CANCELLED",
+    ]
+    .map(|event| file(&[event]));
+    let mut accepted = 0;
+    for text in mangled(&samples.each_ref().map(String::as_str), 10_000) {
+        match read("Pacific/Apia", &text) {
+            Err(error) => assert!((1..=text.lines().count().max(1)).contains(&error.line), "{text:?}: {error:?}"),
+            Ok(calendar) => accepted += windows(&calendar, "2027-01-01", 3).len().min(1),
+        }
+    }
+    assert!(accepted > 200, "{accepted}");
+}
+
+#[test]
+fn arbitrary_text_is_a_period_that_survives_its_spelling_or_is_refused() {
+    cap!();
+    let samples = ["2027-12-24..2027-12-26", "2027-06-05T22:00..2027-06-06 04:00:30", "2027-03-01T09:00:00+02:00"];
+    let periods: Vec<Period> = mangled(&samples, 10_000).filter_map(|text| text.parse().ok()).collect();
+    assert!(periods.len() > 50, "{}", periods.len());
+    periods.iter().for_each(|period| assert_eq!(period.to_string().parse().as_ref(), Ok(period)));
 }

@@ -92,6 +92,26 @@ mod tests {
     }
 
     #[test]
+    fn arbitrary_text_is_cut_and_judged() {
+        wasmcron_test_kit::cap!();
+        let samples = [
+            "SELECT E'a\\';', \"b\", `c` /* /* d */ */ -- e\n; DO $f$ :slot; $f$; # g\nROLLBACK TO $1::int, ?1",
+            "postgres://u:p%40@[::1]:5432/db?sslmode=require",
+            "2027-03-01 09:00:00.5+02",
+        ];
+        for text in wasmcron_test_kit::mangled(&samples, 10_000) {
+            let _ = (Address::parse(&text), Value::parse_timestamp(text.clone()));
+            for dialect in [Dialect::Postgres, Dialect::MySql, Dialect::Sqlite] {
+                let _ = crate::statement::judge(&text, dialect, true);
+                let mut rest = text.as_str();
+                for statement in split(&text, dialect, &[]) {
+                    rest = rest.split_once(&statement.text).unwrap_or_else(|| panic!("{text:?} was changed")).1;
+                }
+            }
+        }
+    }
+
+    #[test]
     fn quotations_and_comments_are_left_alone() {
         for (text, dialect) in [
             ("SELECT 'a;'':slot\\', \"b;\" /* ; /* é */ ; */ -- ;", Dialect::Postgres),

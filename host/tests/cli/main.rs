@@ -5,6 +5,7 @@ mod conventions;
 mod handlers;
 mod importing;
 mod input;
+mod limits;
 mod looking;
 mod offline;
 mod orders;

@@ -26,7 +26,6 @@ fn next_refuses_bad_input() {
     site.fails(&["next", "61 * * * *"], 2, "61");
     site.fails(&["next", "@daily", "--tz", "Europe/Athen"], 2, "Europe/Athens");
     site.fails(&["next", "@daily", "--after", "2027-01-01T09:00:00"], 2, "with a zone");
-    site.fails(&["next", "@daily", "--count", "1000001"], 2, "1000000");
 }
 
 #[test]
@@ -85,8 +84,7 @@ fn try_picks_one_job_and_refuses_bad_input() {
     site.fails(&["try", "many.toml", "--job", "three"], 2, "it has one, two");
     site.fails(&["try", "missing.wasm"], 2, "missing.wasm");
 
-    site.write("big", vec![b'x'; (256 << 10) + 1]).write("binary", [0xff]);
-    site.fails(&["try", "echo.wasm", "--input-file", "big"], 2, "256 KiB");
+    site.write("binary", [0xff]);
     site.fails(&["try", "echo.wasm", "--input-file", "binary"], 2, "UTF-8");
 }
 

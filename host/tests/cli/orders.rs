@@ -64,7 +64,6 @@ fn a_backfill_refuses_what_it_cannot_do() {
     site.host("a", &[], &["tick", "manual"]).stop();
     site.fails(&["backfill", "manual", "--from", "2020-01-01", "--to", "2020-01-02"], 2, "no schedule");
     site.fails(&["backfill", "tick", "--from", "2020-01-02", "--to", "2020-01-01"], 2, "swap them");
-    site.fails(&["backfill", "tick", "--from", "2020-01-01", "--to", "2021-01-01"], 2, "split it");
 }
 
 #[test]

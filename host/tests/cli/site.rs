@@ -115,6 +115,15 @@ impl Site {
         find(&self.until(&["runs", "--limit", "1000"], |runs| find(runs).is_some())).unwrap()
     }
 
+    /// Starts a host that serves HTTP on a free port, and returns that address too.
+    pub fn server(&self, flags: &[&str]) -> (Process, String) {
+        let host = self.spawn(&[&["run", "--grace", "0", "--listen", "127.0.0.1:0"], flags].concat());
+        let line = host.line_with("listening");
+        let address = line.split_once("http://").unwrap().1.trim().to_owned();
+        self.until(&["jobs"], |all| !list(all).is_empty() && list(all).iter().all(|job| job["hosts"][0].is_string()));
+        (host, address)
+    }
+
     pub fn spawn(&self, args: &[&str]) -> Process {
         let mut child = self.command(args).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (sender, lines) = mpsc::channel();

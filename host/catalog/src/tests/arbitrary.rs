@@ -35,6 +35,7 @@ fn text(rng: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn arbitrary_text_is_read_or_refused() {
+    wasmcron_test_kit::cap!();
     let (mut sound, mut refused) = (0, 0);
     for seed in 0..5_000 {
         let bytes = text(&mut Rng::with_seed(seed));

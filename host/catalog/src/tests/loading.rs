@@ -140,15 +140,9 @@ fn a_file_of_many_jobs_loads_and_keeps_its_line_numbers() {
 }
 
 #[test]
-fn the_manual_has_every_key_and_its_examples_load() {
+fn the_manual_has_every_key() {
     let manual = include_str!("../../../../docs/jobs.md");
     for key in KEYS {
         assert!(manual.contains(&format!("| `{}` |", key.name)), "{}", key.name);
-    }
-    for example in manual.split("```toml\n").skip(1) {
-        let site = Site::new();
-        site.write("a.wasm", handler("")).write("sync.wasm", handler(""));
-        let catalog = site.write("a.toml", example.split("```").next().unwrap()).load();
-        assert_eq!(catalog.problems, []);
     }
 }

@@ -55,54 +55,6 @@ fn embedded_defaults_neither_grant_nor_raise() {
 }
 
 #[test]
-fn each_limit_holds_at_its_value_and_refuses_one_more() {
-    let list = |key: &str, count| format!("{key} = [{}]", "'a',".repeat(count));
-    let variables = |count| (0..count).map(|index| format!("env.V{index} = 1\n")).collect();
-    type Text<'a> = &'a dyn Fn(usize) -> String;
-    let cases: [(Text, usize, &str); _] = [
-        (&|n| format!("retries = {n}"), 1_000, "from 0 to 1000"),
-        (&|n| format!("history = {n}"), 100_000_000, "from 0 to 100000000"),
-        (&|n| format!("limits.memory = {n}"), 4 << 30, "from 64KiB to 4GiB"),
-        (&|n| list("args", n), 1_024, "the limit is 1024"),
-        (&|n| list("allow.dirs", n), 32, "the limit is 32"),
-        (&|n| format!("shards = {n}"), 1_024, "from 1 to 1024"),
-        (&|n| list("shards", n), 1_024, "the limit is 1024"),
-        (&|n| list("allow.jobs", n), 256, "the limit is 256"),
-        (&variables, 1_024, "the limit is 1024"),
-        (&|n| format!("args = ['{}']", "x".repeat(n)), 256 << 10, "the limit of 256KiB"),
-        (&|n| format!("[[job]]\nname = '{}'", "x".repeat(n)), 128, "1 to 128 bytes"),
-        (&|n| "#".repeat(n), 8 << 20, "more than 8MiB"),
-    ];
-    for (text, limit, message) in cases {
-        let site = Site::new();
-        site.write("a.wasm", handler("")).write("a.toml", text(limit)).only_job();
-        let found = only_problem(site.write("a.toml", text(limit + 1)));
-        assert!(found.starts_with("jobs/a.toml:") && found.contains(message), "{found}");
-    }
-}
-
-#[test]
-fn an_oversized_file_is_refused_unread() {
-    let site = Site::new();
-    fs::File::create(site.path("a.toml")).unwrap().set_len((64 << 20) + 1).unwrap();
-    assert_eq!(only_problem(&site), "jobs/a.toml: this file has 67108865 bytes; the limit is 64MiB");
-}
-
-#[test]
-fn a_file_with_too_many_jobs_is_refused() {
-    let message = only_problem(Site::new().write("a.toml", "[[job]]\n".repeat(250_001)));
-    assert_eq!(message, "jobs/a.toml:250001: a file may hold 250000 jobs; move the rest to another file");
-}
-
-#[test]
-fn a_flood_of_problems_is_cut_short() {
-    let site = Site::new();
-    let text: String = (0..1_005).map(|index| format!("key{index} = 1\n")).collect();
-    let messages = site.messages(&site.write("a.toml", text).load().problems);
-    assert_eq!(messages[1_000..], ["jobs/a.toml: and 5 more problems; fix the ones above first"]);
-}
-
-#[test]
 fn another_encoding_is_named_with_its_line() {
     assert_eq!(
         only_problem(Site::new().write("a.toml", b"retries = 1\n# caf\xe9\n")),

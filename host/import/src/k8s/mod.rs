@@ -24,6 +24,10 @@ pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
     for object in documents.into_iter().flat_map(objects) {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("?").to_owned();
         let (kind, name) = (text("/kind"), text("/metadata/name"));
+        if object["kind"].is_null() {
+            errors.push(Remark::new("", "a document has no kind; is this what `kubectl get cronjobs -o yaml` prints?"));
+            break;
+        }
         let place = format!("{kind} {name}");
         if !kind.eq_ignore_ascii_case("CronJob") {
             import.notes.push(Remark::new(place, "it is no CronJob, so it is left out"));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use wasmcron_model::Outcome;
 use wasmcron_sandbox::{Dir, Grants, Level, Report};
+use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::{command, forever, handler, preview_1};
 use crate::harness::*;
@@ -92,6 +93,7 @@ async fn a_missing_directory_fails_the_attempt() {
 
 #[tokio::test]
 async fn open_resources_are_limited() {
+    cap!();
     // The preview 1 adapter has a lower limit of its own, so this one calls WASI directly.
     let hoarder = wat::parse_str(format!(
         r#"(component
@@ -109,5 +111,7 @@ async fn open_resources_are_limited() {
                 (canon lift (core func $main "run") (memory (core memory $main "memory")))))"#,
         forever("(drop (call $subscribe (i64.const 1)))")
     ));
-    assert_ended(&run(&hoarder.unwrap()).await.0, Outcome::Trapped, "files, streams and timers are open");
+    let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum.unwrap_or(u64::MAX);
+    let most = (limit("open files, streams and timers") as u64).min(descriptors / 4);
+    assert_ended(&run(&hoarder.unwrap()).await.0, Outcome::Trapped, &format!("more than {most} files, streams"));
 }

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use wasmcron_model::Outcome;
 use wasmcron_sandbox::{Level, ServiceError};
+use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::handler;
 use crate::harness::*;
@@ -103,10 +104,13 @@ async fn the_largest_keys_and_values_are_accepted() {
 
 #[tokio::test]
 async fn bad_keys_and_values_reach_the_handler_as_errors_and_never_the_services() {
+    cap!();
+    let past = |row| format!("(call $filler (i32.const {}))", limit(row) + 1);
+    let (value, key) = (past("a checkpoint, or a value of state"), past("a key of state"));
     for (call, error) in [
-        ("$checkpoint.set (call $filler (i32.const 0x40001))", "a checkpoint of 262145 bytes is too large"),
-        ("$state.set 'key' (call $filler (i32.const 0x40001))", "the limit is 256KiB"),
-        ("$state.set (call $filler (i32.const 257)) 'value'", "1 to 256 bytes long, not 257"),
+        (&*format!("$checkpoint.set {value}"), "a checkpoint of 262145 bytes is too large"),
+        (&format!("$state.set 'key' {value}"), "the limit is 256KiB"),
+        (&format!("$state.set {key} 'value'"), "1 to 256 bytes long, not 257"),
         ("$state.get ''", "1 to 256 bytes long, not 0"),
         ("$state.delete 'a\0b'", "control character"),
     ] {

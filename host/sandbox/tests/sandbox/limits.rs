@@ -2,14 +2,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use wasmcron_model::Outcome;
+use wasmcron_model::{Outcome, Size};
 use wasmcron_sandbox::{Attempt, Level, Sandbox, Settings};
+use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::{forever, handler, handler_with, repeat};
 use crate::harness::*;
 
 #[tokio::test]
 async fn a_loop_runs_out_of_fuel() {
+    cap!();
     let (report, _) = run_with(&handler("(call $spin)"), |attempt| attempt.limits.fuel = 5_000_000).await;
     assert_ended(&report, Outcome::OutOfFuel, "`limits.fuel`");
     assert_eq!(report.fuel, 5_000_000);
@@ -17,6 +19,7 @@ async fn a_loop_runs_out_of_fuel() {
 
 #[tokio::test]
 async fn time_runs_out_whatever_the_handler_is_doing() {
+    cap!();
     for body in ["(call $spin)", "(call $sleep_an_hour)", &forever("(call $read_clock)")] {
         let timeout = Some(Duration::from_millis(50));
         let (report, _) = run_with(&handler(body), |attempt| attempt.limits.timeout = timeout).await;
@@ -105,9 +108,12 @@ async fn handlers_run_where_mappings_and_address_space_are_short() {
 
 #[tokio::test]
 async fn a_flood_is_cut_and_the_handler_goes_on() {
+    cap!();
     let many_lines = repeat(12_000, "(call $log.info 'x')");
     let many_bytes = repeat(2_000, "(call $log.info (call $filler (i32.const 1024)))");
-    for (flood, kept) in [(many_lines, 10_000), (many_bytes, 1024)] {
+    for (flood, kept) in
+        [(many_lines, limit("lines in an attempt's log")), (many_bytes, limit("an attempt's log") / 1024)]
+    {
         let panic = "(call $write (i32.const 2) '\nthread main panicked at lib.rs:1:1:\nno rows\n') unreachable";
         let (report, recorder) = run(&handler(&format!("{flood} {panic}"))).await;
         assert_ended(&report, Outcome::Trapped, "panicked at lib.rs:1:1: no rows");
@@ -119,25 +125,41 @@ async fn a_flood_is_cut_and_the_handler_goes_on() {
 
 #[tokio::test]
 async fn a_long_line_is_split_between_characters() {
+    cap!();
     let (_, recorder) = run(&handler(&repeat(7, &format!("(call $write (i32.const 1) '{}')", "€".repeat(2000))))).await;
     let lines = recorder.lines(Level::Stdout);
-    assert!(lines.iter().all(|line| line.len() <= 8192));
+    assert_eq!(lines.iter().map(String::len).max(), Some(limit("a log line") / 3 * 3));
     assert_eq!(lines.concat(), "€".repeat(14_000));
 }
 
 #[tokio::test]
 async fn a_result_has_a_limit_and_an_error_is_cut() {
-    let returning = |how: &str, len: u32| handler(&format!("(return (call {how} (call $filler (i32.const {len}))))"));
-    assert_eq!(run(&returning("$ok", 65_536)).await.0.result.unwrap().len(), 65_536);
-    assert_ended(&run(&returning("$ok", 65_537)).await.0, Outcome::Failed, "65537 bytes is too large");
-    assert_eq!(run(&returning("$err", 65_537)).await.0.error.unwrap().len(), 1024);
+    cap!();
+    let returning = |how: &str, len| handler(&format!("(return (call {how} (call $filler (i32.const {len}))))"));
+    let (result, error) = (limit("a result"), limit("an error"));
+    assert_eq!(run(&returning("$ok", result)).await.0.result.unwrap().len(), result);
+    assert_ended(&run(&returning("$ok", result + 1)).await.0, Outcome::Failed, "bytes is too large");
+    assert_eq!(run(&returning("$err", error + 1)).await.0.error.unwrap().len(), error);
 }
 
 #[tokio::test]
 async fn one_host_call_moves_only_so_much() {
+    cap!();
     let grow = "(drop (memory.grow (i32.const 300)))";
-    let copy = format!("{grow} (call $log.info (call $filler (i32.const 0x1000001)))");
-    assert_ended(&run(&handler(&copy)).await.0, Outcome::Trapped, "larger than 16MiB");
-    let random = format!("{grow} (drop (call $random_get (i32.const 0x400000) (i32.const 0x400001)))");
-    assert_ended(&run(&handler(&random)).await.0, Outcome::Trapped, "exceeds limit");
+    let bytes = limit("the data of one host call, such as a statement with its parameters");
+    let copy = format!("{grow} (call $log.info (call $filler (i32.const {})))", bytes + 1);
+    assert_ended(&run(&handler(&copy)).await.0, Outcome::Trapped, &format!("larger than {}", Size::of(bytes)));
+    let random = |len| handler(&format!("{grow} (drop (call $random_get (i32.const 0x400000) (i32.const {len})))"));
+    let bytes = limit("random bytes in one call");
+    assert_succeeded(&run(&random(bytes)).await.0);
+    assert_ended(&run(&random(bytes + 1)).await.0, Outcome::Trapped, "exceeds limit");
+}
+
+#[tokio::test]
+async fn a_table_grows_only_so_far() {
+    cap!();
+    let growing = |len| handler(&format!("(drop (table.grow $table (ref.null func) (i32.const {len})))"));
+    let elements = limit("elements of a table");
+    assert_succeeded(&run(&growing(elements)).await.0);
+    assert_ended(&run(&growing(elements + 1)).await.0, Outcome::OutOfMemory, "needs a table of more than");
 }

@@ -1,6 +1,7 @@
 use sha2::{Digest, Sha256};
 use wasmcron_model::Outcome;
 use wasmcron_sandbox::MAX_HANDLER_BYTES;
+use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::{handler, handler_with, preview_1};
 use crate::harness::*;
@@ -69,8 +70,12 @@ fn a_file_with_nothing_to_run_is_refused() {
 }
 
 #[test]
-fn too_many_memories_are_refused() {
-    assert_refused(&handler_with(&"(memory 0)".repeat(8), ""), "9 memories, and the limit is 8");
+fn too_many_memories_or_tables_are_refused() {
+    cap!();
+    for (row, item) in [("its memories", "(memory 0)"), ("its tables", "(table 0 funcref)")] {
+        let limit = limit(row);
+        assert_refused(&handler_with(&item.repeat(limit), ""), &format!("and the limit is {limit};"));
+    }
 }
 
 #[tokio::test]
@@ -100,9 +105,11 @@ fn defaults_are_found_at_any_depth_and_the_outermost_count() {
 
 #[test]
 fn defaults_must_be_text_of_a_modest_size() {
+    cap!();
     assert_refused(&declaring(preview_1(""), b"\xff"), "must hold TOML");
-    let large = format!(r#"(@custom "wasmcron.defaults" "{}")"#, " ".repeat(65_537));
-    assert_refused(&handler_with(&large, ""), "larger than 64KiB");
+    let blanks = |len| handler_with(&format!(r#"(@custom "wasmcron.defaults" "{}")"#, " ".repeat(len)), "");
+    load(&blanks(limit("its declared defaults")));
+    assert_refused(&blanks(limit("its declared defaults") + 1), "larger than");
 }
 
 #[test]

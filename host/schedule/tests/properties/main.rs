@@ -165,6 +165,7 @@ fn every_matches_brute_force() {
 
 #[test]
 fn any_text_is_refused_in_one_clean_line_or_is_a_working_schedule() {
+    wasmcron_test_kit::cap!();
     let pieces: Vec<&str> = "*|?|,|-|/|#|L|W|0|1|5|7|31|60|2027|4294967295|99999999999999999999|+|.|=|@| |\t|\r\n|\0|\
          \u{1b}[2J|\u{a0}|\u{feff}|é|٣|mon|JUL|TZ=|Asia/Tokyo|@every|@at|s|ms|Z|9999-12-31T23:59:59|-009999-01-01|[UTC]"
         .split('|')

@@ -55,6 +55,18 @@ mod tests {
     }
 
     #[test]
+    fn arbitrary_text_declares_toml_or_is_refused() {
+        wasmcron_test_kit::cap!();
+        let sample = "package main\n//wasmcron:default schedule = \"@daily\"\n// wasmcron:default limits.fuel = 9\n";
+        for text in wasmcron_test_kit::mangled(&[sample], 3_000) {
+            match declared(&text) {
+                Ok(toml) => assert!(toml.parse::<toml::Table>().is_ok(), "{text:?}"),
+                Err((line, _)) => assert!(line <= text.lines().count(), "{text:?}"),
+            }
+        }
+    }
+
+    #[test]
     fn a_mistake_has_its_line() {
         for mistake in ["default retries = 2", "default schedule = @daily", "default", "default [limits]", "schedule 1"]
         {

@@ -60,6 +60,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_project_has_only_so_much_source() {
+        wasmcron_test_kit::cap!();
+        let (dir, most) =
+            (tempfile::tempdir().unwrap(), wasmcron_test_kit::limit("a Python project's modules and data"));
+        for size in [most, most + 1] {
+            fs::File::create(dir.path().join("handler.py")).unwrap().set_len(size as u64).unwrap();
+            assert_eq!(read(dir.path()).is_ok(), size == most);
+        }
+    }
+
+    #[test]
     fn secrets_tests_and_environments_stay_out() {
         let dir = tempfile::tempdir().unwrap();
         let wanted = ["handler.py", "lib/a.py", "mail/__init__.py", "mail/templates/b.html"];

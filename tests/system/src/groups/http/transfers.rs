@@ -2,6 +2,8 @@
 
 use std::net::TcpListener;
 
+use wasmcron_test_kit::limit;
+
 use super::{Server, case, check, put_job, run};
 
 #[test]
@@ -90,7 +92,8 @@ fn an_attempt_holds_only_so_many_requests_open() {
         put_job(fleet, &[&origin], "");
         fleet.start(&["a"]);
 
-        let full = format!("128 GET {origin} failed: too many requests are open; read or drop some responses first");
+        let most = limit("an attempt's open requests");
+        let full = format!("{most} GET {origin} failed: too many requests are open; read or drop some responses first");
         check(fleet, &[(format!("hoard {origin}/stall"), &full)]);
     });
 }

@@ -3,6 +3,8 @@ use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
+use wasmcron_test_kit::limit;
+
 use super::{case, serve};
 use crate::cases::EVERY_SECOND;
 use crate::harness::clients::curl;
@@ -82,10 +84,11 @@ fn large_and_slow_requests_are_cut_off() {
         fleet.jobs.probe("job", "", "");
         let base = serve(fleet, "a", &[]);
         let post = "POST /api/v1/jobs/job/trigger HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n";
+        let (head, body) = (limit("a request's head"), limit("a request's body, besides a handler to deploy"));
         let cases = [
-            (format!("{post}Content-Length: 3000000\r\n\r\n"), "HTTP/1.1 413"),
-            (format!("{post}X: {}\r\n\r\n", "x".repeat(100_000)), "HTTP/1.1 431"),
-            (format!("{post}Content-Length: 2\r\n\r\n{{"), "HTTP/1.1 408"),
+            (format!("{post}Content-Length: {}\r\n\r\n", body + 1), "HTTP/1.1 413"),
+            (format!("{post}X: {}\r\n\r\n", "x".repeat(2 * head)), "HTTP/1.1 431"),
+            (format!("{post}Content-Length: {body}\r\n\r\n{{"), "HTTP/1.1 408"),
             (post.to_owned(), ""),
         ];
         thread::scope(|scope| {

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use wasmcron_sql::Pools;
 use wasmcron_sql::Value::{Decimal, Integer};
+use wasmcron_test_kit::limit;
 
 use super::database::PASSWORD;
 use super::{Attempt, Database, assert_says};
@@ -15,7 +16,7 @@ super::on!([postgres]: tls_checks_what_the_url_asks_for);
 super::on!([sqlite]: sqlite_keeps_to_its_file);
 
 async fn a_result_is_bounded(db: &mut Database) {
-    let rows = |cell: &str, count: u32| {
+    let rows = |cell: &str, count: usize| {
         let counting =
             format!("(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count}) SELECT i FROM n)");
         format!(
@@ -25,9 +26,12 @@ async fn a_result_is_bounded(db: &mut Database) {
     };
     let mebibyte = db.pick("repeat('x', 1048576)", "repeat('x', 1048576)", "zeroblob(1048576)");
     let mut attempt = Attempt::new(db);
-    assert_eq!(attempt.values(&rows("1", 100_000)).await.len(), 100_000);
-    assert_says(&attempt.refusal(&rows("1", 100_001)).await, "more than 100000 rows");
-    assert_eq!(attempt.values(&rows(mebibyte, 31)).await.len(), 31);
+    let (most, mebibytes) = (limit("rows in a query's result"), limit("a query's result") >> 20);
+    assert_eq!(attempt.values(&rows("1", most)).await.len(), most);
+    assert_says(&attempt.refusal(&rows("1", most + 1)).await, "more than 100000 rows");
+    // Each value counts for a few bytes more than it has.
+    assert_eq!(attempt.values(&rows(mebibyte, mebibytes - 1)).await.len(), mebibytes - 1);
+    assert_says(&attempt.refusal(&rows(mebibyte, mebibytes)).await, "more than 32MiB");
 
     attempt.begin().await;
     attempt.note(1).await;
@@ -70,7 +74,7 @@ async fn a_bad_statement_changes_nothing(db: &mut Database) {
 
 async fn open_transactions_are_bounded(db: &mut Database) {
     let mut attempt = Attempt::new(db);
-    for _ in 0..4 {
+    for _ in 0..limit("an attempt's open transactions") {
         attempt.begin().await;
     }
     assert_says(&attempt.session.begin(&db.url).await.unwrap_err().to_string(), "may have 4 transactions open");

@@ -2,6 +2,7 @@
 
 use tokio::time::timeout;
 use wasmcron_sql::Pools;
+use wasmcron_test_kit::limit;
 
 use super::{Attempt, Database, assert_says};
 use crate::harness::MILLISECOND;
@@ -28,7 +29,7 @@ async fn a_step_commits_once_in_a_run(db: &mut Database) {
     assert!(!Attempt::new(db).once("chargé").await);
     assert!(Attempt::of_run(&Pools::default(), &db.url, "run-2").once("charge").await);
     assert_eq!(db.notes(), "1 2 3 4");
-    for name in ["", "a\nb", &"x".repeat(257)] {
+    for name in ["", "a\nb", &"x".repeat(limit("a step's name") + 1)] {
         assert_says(&first.session.once(&db.url, name).await.unwrap_err().to_string(), "1 to 256 bytes");
     }
 }

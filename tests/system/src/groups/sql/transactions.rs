@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 use wasmcron_sql::Pools;
 use wasmcron_sql::Value::{Integer, Text};
+use wasmcron_test_kit::limit;
 
 use super::{Attempt, Database, assert_says};
 use crate::harness::{MILLISECOND, now, wait_till};
@@ -92,7 +93,7 @@ async fn no_attempt_sees_what_another_left_in_its_session(db: &mut Database) {
 
 async fn one_job_leaves_connections_for_the_others(db: &mut Database) {
     let (pools, mut holders) = (Pools::default(), Vec::new());
-    for _ in 0..8 {
+    for _ in 0..limit("attempts of one job that hold one") {
         holders.push(Attempt::of_run(&pools, &db.url, "run-1"));
         holders.last_mut().unwrap().begin().await;
     }

@@ -1,0 +1,119 @@
+//! Runs and releases, on a real host.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use wasmcron_model::{Change, Time, Write};
+use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_store::Options;
+use wasmcron_test_kit::{cap, limit};
+
+use crate::handlers;
+use crate::site::{Site, assert_has, list, string};
+
+const QUIET: &[&str] = &["--log-level", "error", "--allow-exec"];
+
+#[test]
+fn an_input_a_key_and_a_backfill() {
+    cap!();
+    let site = Site::new();
+    site.job("tick", handlers::hello(), "schedule = '@every 1s'").host("a", QUIET, &["tick"]).stop();
+
+    let (input, key) = (limit("a run's input"), limit("a run's key"));
+    site.write("within", "x".repeat(input)).write("past", "x".repeat(input + 1));
+    site.trigger(&["tick", "--input-file", "within", "--key", &"x".repeat(key)]);
+    site.fails(&["trigger", "tick", "--input-file", "past"], 2, "the input is longer");
+    site.fails(&["trigger", "tick", "--key", &"x".repeat(key + 1)], 2, "a key must have");
+
+    let (slots, from) = (limit("slots in a backfill"), "2020-01-01T00:00:00Z");
+    let last_of = |slots| (from.parse::<Time>().unwrap() + Duration::from_secs(slots as u64 - 1)).to_string();
+    site.fails(&["backfill", "tick", "--from", from, "--to", &last_of(slots + 1)], 2, "split it");
+    assert_eq!(site.json(&["backfill", "tick", "--from", from, "--to", &last_of(slots)])["queued"], slots);
+}
+
+/// A job's record only counts them, so the count can stand in for the runs.
+#[test]
+fn waiting_runs() {
+    cap!();
+    let site = Site::new();
+    site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
+    let url = format!("sqlite://{}", site.path("wasmcron.db").display()).parse().unwrap();
+    let options = Options { url, namespace: "default".into(), create: false, timeout: Duration::from_secs(60) };
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let store = wasmcron_store::open(&options).await.unwrap();
+        let mut record = store.get(&[JobRecord::id("a")]).await.unwrap().remove(0).unwrap();
+        let mut job: JobRecord = decode(&record).unwrap();
+        job.queue.letters = limit("runs that wait in one job") as u64 - 1;
+        record.body = serde_json::to_vec(&job).unwrap();
+        let write = Write { expect: Some(record.version), change: Change::Put(record), items: Vec::new() };
+        assert_eq!(store.commit(&[write]).await.unwrap(), [true]);
+    });
+    site.trigger(&["a"]);
+    site.fails(&["trigger", "a"], 1, "are waiting already");
+}
+
+#[test]
+fn the_attempts_and_the_log_of_a_run() {
+    cap!();
+    let (site, attempts, bytes) =
+        (Site::new(), limit("attempts that a run lists"), limit("the log of all a run's attempts"));
+    site.job("fail", handlers::failing(), &format!("backoff = '0'\nretries = {attempts}"));
+    site.job("chat", handlers::chatterbox(), &format!("backoff = '0'\nretries = {}", bytes / 1_000_000));
+    let _host = site.host("a", QUIET, &["fail", "chat"]);
+    let (fail, chat) = (site.trigger(&["fail"]), site.trigger(&["chat"]));
+
+    let run = site.until_status(&fail, "failed");
+    assert_eq!((list(&run["attempts"]).len(), &run["attempts"][0]["number"]), (attempts, &Value::from(2)));
+
+    site.until_status(&chat, "failed");
+    let events = site.json(&["logs", &chat]);
+    let lines: Vec<&str> = list(&events).iter().filter_map(|event| event["text"].as_str()).collect();
+    assert_has(lines.last().unwrap(), "log truncated: a run may log");
+    assert!((bytes / 100 * 98..=bytes).contains(&lines.concat().len()), "{}", lines.concat().len());
+}
+
+#[test]
+fn keys_of_state() {
+    cap!();
+    let (site, keys) = (Site::new(), limit("keys in a job's state"));
+    site.job("past", handlers::hoarder(keys + 1, 0), "");
+    let _host = site.host("a", QUIET, &["past"]);
+    site.fails(&["trigger", "past", "--wait"], 1, &format!("{keys} keys"));
+    site.write("within.wasm", handlers::hoarder(keys, 0)).text(&["try", "within.wasm"]);
+}
+
+#[test]
+fn results_for_a_dependent() {
+    cap!();
+    let (site, each) = (Site::new(), limit("a result"));
+    let fitting = limit("results in a dependent's input") / each;
+    site.job("first", handlers::hoarder(0, each), &format!("schedule = '@yearly'\nshards = {}", fitting + 1));
+    site.write("jobs/second.toml", "after = 'first'\ncommand = 'cat > input.json'");
+    let _host = site.host("a", QUIET, &["first", "second"]);
+    site.until(&["jobs"], |jobs| jobs[0]["dependents"][0] == "second");
+    site.trigger(&["first"]);
+    site.until(&["runs", "second"], |runs| runs[0]["status"] == "succeeded");
+
+    let input: Value = serde_json::from_slice(&std::fs::read(site.path("jobs/input.json")).unwrap()).unwrap();
+    let (whole, omitted): (Vec<_>, Vec<_>) = list(&input["first"]).iter().partition(|result| result.is_string());
+    assert_eq!((whole.len(), omitted.len(), string(&omitted[0]["omitted"]).len()), (fitting, 1, 20));
+}
+
+#[test]
+fn a_deployed_file_and_its_releases() {
+    cap!();
+    let (site, bytes, kept) = (Site::new(), limit("a deployed job's file"), limit("releases kept of a job"));
+    site.job("tick", handlers::hello(), "").host("a", QUIET, &["tick"]).stop();
+    let file = |retries, bytes: usize| {
+        let job = format!("command = 'x'\nretries = {retries}\n");
+        format!("{job}{}", "#".repeat(bytes - job.len()))
+    };
+    site.write("a.toml", file(0, bytes + 1)).fails(&["deploy", "a.toml"], 2, "a deployed job's file may have");
+    for release in 0..=kept {
+        site.write("a.toml", file(release, if release == 0 { bytes } else { 100 })).text(&["deploy", "a.toml"]);
+    }
+    for _ in 1..kept {
+        site.text(&["rollback", "a"]);
+    }
+    site.fails(&["rollback", "a"], 2, "no earlier release");
+}

@@ -1,0 +1,84 @@
+//! A host's HTTP server.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use wasmcron_test_kit::{cap, limit};
+
+use crate::site::{Process, Site, list};
+
+fn serve() -> (Site, Process, String) {
+    let site = Site::new();
+    let (host, address) = site.write("jobs/backup.toml", "[monitor]").server(&[]);
+    (site, host, address)
+}
+
+fn send(address: &str, request: &str, body: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let text = format!("{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+    stream.write_all(text.as_bytes()).unwrap();
+    stream
+}
+
+/// `None` if the read times out.
+fn status(stream: &TcpStream) -> Option<u16> {
+    let line = BufReader::new(stream).lines().next()?.ok()?;
+    line.split(' ').nth(1)?.parse().ok()
+}
+
+#[test]
+fn pages_and_streams() {
+    cap!();
+    let (_site, _host, address) = serve();
+    let page = |items| status(&send(&address, &format!("GET /api/v1/runs?limit={items}"), ""));
+    let items = limit("items on a page of the API");
+    assert_eq!([page(items), page(items + 1)], [Some(200), Some(400)]);
+
+    let mut streams = Vec::new();
+    for _ in 0..limit("event streams") {
+        streams.push(send(&address, "GET /api/v1/events", ""));
+        assert_eq!(status(streams.last().unwrap()), Some(200));
+    }
+    assert_eq!(status(&send(&address, "GET /api/v1/events", "")), Some(429));
+}
+
+#[test]
+fn connections() {
+    cap!();
+    let (_site, _host, address) = serve();
+    let mut open = Vec::new();
+    for _ in 0..limit("connections") {
+        open.push(send(&address, "GET /healthz", ""));
+        assert_eq!(status(open.last().unwrap()), Some(200));
+    }
+    let next = send(&address, "GET /healthz", "");
+    next.set_read_timeout(Some(Duration::from_millis(300))).unwrap();
+    assert_eq!(status(&next), None);
+    open.pop();
+    next.set_read_timeout(None).unwrap();
+    assert_eq!(status(&next), Some(200));
+}
+
+#[test]
+fn pings() {
+    cap!();
+    let (site, _host, address) = serve();
+    let ping =
+        |path: &str, body: &str| assert_eq!(status(&send(&address, &format!("POST /ping/{path}"), body)), Some(200));
+    let log = |body: String| {
+        ping("backup", &body);
+        let events = site.json(&["logs", "backup"]);
+        list(&events).iter().filter_map(|event| event["text"].as_str()).collect::<String>().len()
+    };
+    let (bytes, lines) = (limit("a ping's body"), limit("lines in a ping's body"));
+    assert_eq!([log("x".repeat(bytes + 1)), log("x\n".repeat(lines + 1))], [bytes, lines]);
+
+    let started = limit("a monitor's started runs");
+    for index in 0..=started {
+        ping(&format!("backup/start?rid=00000000-0000-0000-0000-{index:012}"), "");
+    }
+    let runs = site.json(&["runs", "--limit", "100"]);
+    let with = |outcome: &str| list(&runs).iter().filter(|run| run["attempts"][0]["outcome"] == outcome).count();
+    assert_eq!([with("running"), with("replaced")], [started, 1]);
+}

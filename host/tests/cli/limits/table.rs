@@ -1,0 +1,53 @@
+//! Every row of the table is held to the code.
+
+use std::fs;
+use std::path::Path;
+
+use wasmcron_test_kit::{limit, limits, manual};
+
+/// The rows that no test goes past, each with the file below `host/` and the constant that has its value.
+const COMPARED: &[(&str, &str, &str)] = &[
+    ("files in a Python project, or in one that is watched", "toolchain/src/sources.rs", "MAX_ENTRIES"),
+    ("files in a Python project, or in one that is watched", "toolchain/src/languages/python/source.rs", "MAX_ENTRIES"),
+    ("the compile cache", "sandbox/src/bounds.rs", "CACHE_BYTES"),
+    ("the call stack", "sandbox/src/bounds.rs", "STACK_BYTES"),
+    ("core instances", "sandbox/src/bounds.rs", "INSTANCES"),
+    ("runs that an attempt enqueues", "src/coordinator/services/runs.rs", "MAX_ENQUEUED"),
+    ("a response's head", "http/src/client.rs", "BUFFER_BYTES"),
+    ("a host's connections to one URL", "sql/src/bounds.rs", "CONNECTIONS"),
+    ("further connections among those attempts", "sql/src/bounds.rs", "FURTHER_CONNECTIONS"),
+    ("slots that wait in one job", "protocol/src/job/slots.rs", "MAX_QUEUED_SLOTS"),
+    ("steps of a run", "protocol/src/job/endings.rs", "MAX_STEPS"),
+    ("superseded revisions that a job remembers", "protocol/src/job/revisions.rs", "MAX_SUPERSEDED"),
+    ("deployed jobs", "protocol/src/stored/deployments.rs", "MAX_JOBS"),
+    ("requests at the store", "src/web/site.rs", "MAX_AT_WORK"),
+];
+
+#[test]
+fn a_row_with_a_dagger_has_the_value_of_its_constant() {
+    let page = manual::page("docs/limits.md").text;
+    for (row, file, name) in COMPARED {
+        let source = manual::page(&format!("host/{file}")).text.replace("= MIB;", "= 1 << 20;");
+        let (_, definition) = source.split_once(&format!("const {name}: ")).unwrap_or_else(|| panic!("no {name}"));
+        let value = definition.split(['=', ';']).nth(1).unwrap().replace(['_', ' '], "");
+        let value = value.split("<<").map(|number| number.parse::<usize>().unwrap()).reduce(|a, b| a << b);
+        assert_eq!(value, Some(limit(row)), "{row}");
+        assert!(page.lines().any(|line| line.contains(&format!("| {row} |")) && line.contains('†')), "{row}");
+    }
+}
+
+#[test]
+fn some_test_names_each_row() {
+    let sources = ["host", "tests/system"].map(|dir| rust_in(&manual::root().join(dir))).concat();
+    for (row, _) in limits::rows() {
+        assert!(sources.contains(&format!("\"{row}\"")), "no test has limit({row:?})");
+    }
+}
+
+fn rust_in(path: &Path) -> String {
+    match path.extension() {
+        _ if path.is_dir() => manual::entries(path).iter().map(|entry| rust_in(entry)).collect(),
+        Some(extension) if extension == "rs" => fs::read_to_string(path).unwrap(),
+        _ => String::new(),
+    }
+}
