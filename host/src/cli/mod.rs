@@ -34,6 +34,9 @@ mod table;
 mod text;
 mod values;
 
+#[cfg(test)]
+mod tests;
+
 use std::process::ExitCode;
 use std::time::Duration;
 

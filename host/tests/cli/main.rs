@@ -7,6 +7,7 @@ mod importing;
 mod input;
 mod limits;
 mod looking;
+mod manual;
 mod offline;
 mod orders;
 mod site;

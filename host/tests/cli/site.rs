@@ -42,7 +42,12 @@ impl Site {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_wasmcron"));
+        self.program(env!("CARGO_BIN_EXE_wasmcron"), args)
+    }
+
+    /// Any program, with the directory and the variables that `wasmcron` gets.
+    pub fn program(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
         // One cache for all tests, which spares each of them the compilation.
         let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
         command

@@ -16,10 +16,25 @@ impl Page {
         fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
     }
 
+    /// Each line of its shell blocks, without a prompt. A line that ends in a backslash is joined to the next.
+    pub fn shell_lines(&self) -> Vec<String> {
+        let scripts = self.blocks("sh").join("").replace("\\\n", " ");
+        let sessions = self.blocks("console").into_iter().flat_map(str::lines);
+        scripts.lines().chain(sessions.filter_map(|line| line.strip_prefix("$ "))).map(str::to_owned).collect()
+    }
+
     /// All that is outside of fenced blocks.
     pub fn prose(&self) -> String {
         self.text.split("```").step_by(2).collect()
     }
+}
+
+/// The words of the `wasmcron` command in a line for the shell, if it has one.
+pub fn wasmcron_in(line: &str) -> Option<Vec<String>> {
+    let words = shlex::split(line)?;
+    let commands = words.split(|word| ["|", "&&", "||", "&", ">", ">>", "<"].contains(&word.as_str()));
+    let bare = commands.map(|words| words.iter().skip_while(|word| word.contains('=') || *word == "sudo"));
+    bare.map(|words| Vec::from_iter(words.cloned())).find(|words| words.first().is_some_and(|word| word == "wasmcron"))
 }
 
 pub fn root() -> &'static Path {
