@@ -31,7 +31,8 @@ impl Default for Options {
     }
 }
 
-/// Opens a store on connections of its own, which belong to the current runtime.
+/// Opens a store on connections of its own, which belong to the current runtime. On NATS and RabbitMQ, all that is
+/// opened with clones of one URL shares a replica, which has its own thread and connection.
 pub async fn open(options: &Options) -> Result<Arc<dyn Store>> {
     check_namespace(&options.namespace)?;
     let store = Supervised::new(options.clone());
@@ -56,6 +57,10 @@ pub(crate) async fn connect(options: &Options) -> Result<Box<dyn Store>> {
         BackEnd::Redis => Ok(Box::new(crate::redis::open(options).await?)),
         #[cfg(feature = "libsql")]
         BackEnd::Libsql => Ok(Box::new(crate::libsql::open(options).await?)),
+        #[cfg(feature = "nats")]
+        BackEnd::Nats => Ok(Box::new(crate::ledger::Ledger::open::<crate::nats::Target>(options).await?)),
+        #[cfg(feature = "rabbitmq")]
+        BackEnd::RabbitMq => Ok(Box::new(crate::ledger::Ledger::open::<crate::rabbitmq::Target>(options).await?)),
         #[allow(unreachable_patterns, reason = "only a build that lacks a back end comes here")]
         missing => Err(not_built(missing)),
     }

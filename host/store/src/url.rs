@@ -16,6 +16,8 @@ keywords! {
         Mysql = "mysql",
         Redis = "redis",
         Libsql = "libsql",
+        Nats = "nats",
+        RabbitMq = "rabbitmq",
     }
 }
 
@@ -40,16 +42,31 @@ const SCHEMES: &[(&str, BackEnd)] = &[
     ("rediss+cluster", BackEnd::Redis),
     ("libsql", BackEnd::Libsql),
     ("libsql+http", BackEnd::Libsql),
+    ("nats", BackEnd::Nats),
+    ("nats+tls", BackEnd::Nats),
+    ("amqp", BackEnd::RabbitMq),
+    ("amqps", BackEnd::RabbitMq),
 ];
 
 /// A URL with a known scheme; its back end judges the rest. `Display` and `Debug` mask secrets.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct StoreUrl {
     back_end: BackEnd,
     text: String,
+    #[cfg(any(feature = "nats", feature = "rabbitmq"))]
+    pub(crate) workers: crate::ledger::Workers,
 }
 
 impl StoreUrl {
+    fn new(back_end: BackEnd, text: String) -> StoreUrl {
+        StoreUrl {
+            back_end,
+            text,
+            #[cfg(any(feature = "nats", feature = "rabbitmq"))]
+            workers: Default::default(),
+        }
+    }
+
     pub(crate) fn back_end(&self) -> BackEnd {
         self.back_end
     }
@@ -60,9 +77,17 @@ impl StoreUrl {
     }
 }
 
+impl PartialEq for StoreUrl {
+    fn eq(&self, other: &StoreUrl) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for StoreUrl {}
+
 impl Default for StoreUrl {
     fn default() -> StoreUrl {
-        StoreUrl { back_end: BackEnd::Sqlite, text: "sqlite://./wasmcron.db".to_owned() }
+        StoreUrl::new(BackEnd::Sqlite, "sqlite://./wasmcron.db".to_owned())
     }
 }
 
@@ -73,7 +98,7 @@ impl FromStr for StoreUrl {
         let text = text.trim_start_matches('\u{feff}').trim();
         let (scheme, rest) = split_scheme(text);
         match SCHEMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme)) {
-            Some(&(scheme, back_end)) => Ok(StoreUrl { back_end, text: format!("{scheme}://{rest}") }),
+            Some(&(scheme, back_end)) => Ok(StoreUrl::new(back_end, format!("{scheme}://{rest}"))),
             None => {
                 let known: Vec<String> = SCHEMES.iter().map(|(scheme, _)| format!("{scheme}://")).collect();
                 let (text, known) = (mask(text), known.join(", "));

@@ -93,7 +93,9 @@ impl Site {
 
     /// Each call has connections of its own.
     pub async fn open(&self) -> Arc<dyn Store> {
-        crate::open(&self.options).await.unwrap()
+        // The clones of a URL may share a connection.
+        let url = self.options.url.expose().parse().unwrap();
+        crate::open(&Options { url, ..self.options.clone() }).await.unwrap()
     }
 
     pub async fn twin(&self) -> Twin {

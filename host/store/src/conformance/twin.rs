@@ -23,6 +23,11 @@ impl Twin {
         Twin { store, memory: Memory::default(), runs: BTreeSet::new() }
     }
 
+    /// Goes on with another handle to the same namespace.
+    pub fn on(self, store: Arc<dyn Store>) -> Twin {
+        Twin { store, ..self }
+    }
+
     pub async fn commit(&mut self, writes: &[Write]) -> Vec<bool> {
         let won = self.store.commit(writes).await.unwrap();
         assert_eq!(won, writes.iter().map(|write| self.memory.commit(write)).collect::<Vec<_>>());

@@ -9,6 +9,9 @@ use super::{Backend, Cut, Proxy};
 
 /// A server of one case's own, on a loopback port.
 pub trait Server: 'static {
+    /// See [`Backend::has_clock`].
+    const HAS_CLOCK: bool = true;
+
     /// Returns once it answers.
     fn start(dir: &Path) -> Self;
 
@@ -54,5 +57,9 @@ impl<S: Server> Backend for Networked<S> {
 
     fn restart(&mut self) {
         self.server.restart();
+    }
+
+    fn has_clock(&self) -> bool {
+        S::HAS_CLOCK
     }
 }

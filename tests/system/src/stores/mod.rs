@@ -5,10 +5,13 @@
 //! `core_suite!(Networked<Yours>);`. The file's name is the store's name for `./tests/run`, which has a table of what
 //! to install for each.
 
+mod ledger;
 mod libsql;
 pub mod mysql;
+pub mod nats;
 mod pgbouncer;
 pub mod postgres;
+mod rabbitmq;
 pub mod redis;
 mod redis_cluster;
 pub mod sqlite;

@@ -87,7 +87,7 @@ impl Host {
         Host::start_with(&mut wasmcron(), url)
     }
 
-    fn start_with(command: &mut Command, url: &str) -> Host {
+    pub fn start_with(command: &mut Command, url: &str) -> Host {
         let dir = tempfile::tempdir().unwrap();
         fs::create_dir(dir.path().join("jobs")).unwrap();
         command.current_dir(dir.path()).args(["run", "--store", url]);

@@ -1,0 +1,139 @@
+//! A store on a server that has no conditional write over several keys, but has an ordered stream.
+//!
+//! A commit is an *entry* that is appended to the stream. Each process replays the stream into a *replica* in memory,
+//! so all reach the same verdict on each write, and the author learns it when its entry comes back. A read first
+//! appends a *mark* and waits for that, so it sees all that was acknowledged before it began, or fails.
+//!
+//! A *cut* starts an epoch, and its author then appends a snapshot of the state at the cut. An entry counts only in
+//! the epoch that it names, and its author sends it again if a cut got ahead of it. So nothing but the state
+//! crosses a cut, and what lies before one with a whole snapshot can be dropped.
+
+pub mod address;
+mod backlog;
+mod codec;
+mod frame;
+mod join;
+mod loader;
+mod outbox;
+mod replica;
+mod session;
+mod state;
+#[cfg(test)]
+mod tests;
+pub mod wire;
+mod worker;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::oneshot;
+use wasmcron_model::{
+    Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Write,
+};
+
+use self::frame::Entry;
+use self::outbox::{Call, Receipt};
+use self::state::{State, copies};
+use self::wire::Server;
+use self::worker::Worker;
+pub use self::worker::Workers;
+use crate::{Options, Result, Store, StoreError};
+
+/// A replica does nothing else while it applies an entry, so a long batch goes as several.
+const BATCH_BYTES: usize = 2 << 20;
+const JOBS_PER_PRUNE: usize = 1024;
+/// One write with its items.
+const MAX_WRITE_BYTES: usize = 64 << 20;
+
+pub struct Ledger {
+    worker: Worker,
+    is_host: bool,
+    timeout: Duration,
+}
+
+impl Ledger {
+    pub async fn open<S: Server>(options: &Options) -> Result<Ledger> {
+        let worker = options.url.workers.get_or_start::<S>(options.url.expose(), &options.namespace)?;
+        let ledger = Ledger { worker, is_host: options.create, timeout: options.timeout };
+        ledger.mark().await?;
+        Ok(ledger)
+    }
+
+    /// Returns once the replica has applied the entry.
+    async fn append(&self, entry: Entry, body: Vec<u8>) -> Result<Receipt> {
+        let (reply, receipt) = oneshot::channel();
+        self.worker.send(Call { entry, body, is_host: self.is_host, timeout: self.timeout, reply });
+        receipt.await.unwrap_or_else(|_| Err(StoreError::Refused("its replica has stopped; restart wasmcron".into())))
+    }
+
+    async fn mark(&self) -> Result<Receipt> {
+        self.append(Entry::Mark, vec![]).await
+    }
+
+    /// `look` holds up the replica, so it only picks what to copy.
+    async fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T> {
+        Ok(look(&self.mark().await?.state.lock()))
+    }
+}
+
+#[async_trait]
+impl Store for Ledger {
+    async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        let (mut won, mut body) = (Vec::with_capacity(writes.len()), vec![]);
+        for (count, write) in (1..).zip(writes) {
+            let start = body.len();
+            codec::put_write(&mut body, write)?;
+            if body.len() - start > MAX_WRITE_BYTES {
+                return Err(StoreError::Refused(format!("one write exceeds {} MiB", MAX_WRITE_BYTES >> 20)));
+            } else if body.len() >= BATCH_BYTES || count == writes.len() {
+                won.extend(self.append(Entry::Commit, std::mem::take(&mut body)).await?.verdicts);
+            }
+        }
+        Ok(won)
+    }
+
+    async fn poll(&self, poll: Poll) -> Result<Snapshot> {
+        let Receipt { state, now, .. } = self.mark().await?;
+        let (due, leases, holders) = {
+            let records = &state.lock().records;
+            (records.due(poll, now), records.leases(), records.holders())
+        };
+        Ok(Snapshot { now, due: copies(due), leases: copies(leases), holders })
+    }
+
+    async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
+        let found: Vec<_> = self.read(|state| ids.iter().map(|id| state.records.get(id).cloned()).collect()).await?;
+        Ok(found.into_iter().map(|record| record.as_deref().cloned()).collect())
+    }
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
+        self.read(|state| state.records.scan(scan)).await.map(copies)
+    }
+
+    async fn count(&self, kind: Kind, prefix: &str) -> Result<u64> {
+        self.read(|state| state.records.count(kind, prefix)).await
+    }
+
+    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
+        self.read(|state| state.history.row(id)).await?.map(|row| row.run()).transpose()
+    }
+
+    async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
+        self.read(|state| state.history.query(query)).await?.iter().map(|row| row.run()).collect()
+    }
+
+    async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
+        self.read(|state| state.history.attachments(run, prefix, after)).await.map(copies)
+    }
+
+    async fn prune(&self, retentions: &[Retention]) -> Result<()> {
+        for some in retentions.chunks(JOBS_PER_PRUNE) {
+            self.append(Entry::Prune, codec::retentions(some)).await?;
+        }
+        Ok(())
+    }
+
+    async fn warnings(&self) -> Result<Vec<String>> {
+        Ok(self.mark().await?.warnings.to_vec())
+    }
+}

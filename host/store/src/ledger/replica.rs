@@ -1,0 +1,96 @@
+//! Replays messages. What becomes of an entry depends on the stream alone, so all replicas agree.
+
+use std::collections::{HashMap, HashSet};
+
+use super::backlog::Backlog;
+use super::codec::Reader;
+use super::frame::{Entry, Frame, Header};
+use super::state::SharedState;
+use super::wire::Message;
+use crate::Result;
+
+#[derive(Default)]
+pub struct Replica {
+    pub state: SharedState,
+    pub epoch: u64,
+    pub backlog: Backlog,
+    /// The last message, by which a new connection tells that the stream is still the same.
+    pub last: Option<(u64, Header)>,
+    half_sent: HashMap<u64, Pieces>,
+    /// A server may store a message twice.
+    applied: HashSet<u64>,
+}
+
+#[derive(Default)]
+struct Pieces {
+    count: u32,
+    length: u64,
+    /// Stays empty for a snapshot, which tells a replica nothing new.
+    body: Vec<u8>,
+}
+
+impl Replica {
+    /// The replica just after the cut with this position and header.
+    pub fn restore(position: u64, cut: Header, snapshot: &[u8]) -> Result<Replica> {
+        let mut replica = Replica { backlog: Backlog::starting_at(position), ..Replica::default() };
+        Reader(snapshot).all(|reader| reader.op().map(|op| replica.state.lock().apply(op)))?;
+        replica.last = Some((position, cut));
+        replica.cut(position, cut.id);
+        Ok(replica)
+    }
+
+    /// If the message completes an entry that counts, returns that entry's verdicts.
+    pub fn apply(&mut self, message: &Message) -> Result<Option<Vec<bool>>> {
+        self.backlog.count(message.frame.as_ref().map_or(0, |frame| frame.body().len()));
+        let Some(frame @ Frame { header, .. }) = &message.frame else { return Ok(None) };
+        self.last = Some((message.position, *header));
+        match header.entry {
+            Entry::Mark => {}
+            Entry::Plea => self.backlog.plead(),
+            _ if header.epoch != self.epoch || self.applied.contains(&header.id) => return Ok(None),
+            Entry::Cut => self.cut(message.position, header.id),
+            Entry::Commit => {
+                let Some(whole) = self.assemble(frame) else { return Ok(None) };
+                let (writes, mut state) = (Reader(&whole.body).all(Reader::write)?, self.state.lock());
+                return Ok(Some(writes.into_iter().map(|write| state.commit(write)).collect()));
+            }
+            Entry::Prune => {
+                let Some(whole) = self.assemble(frame) else { return Ok(None) };
+                let (retentions, mut state) = (Reader(&whole.body).all(Reader::retention)?, self.state.lock());
+                retentions.iter().for_each(|retention| state.history.prune(retention));
+            }
+            Entry::Snapshot => {
+                self.backlog.snapshot_progressed();
+                let Some(whole) = self.assemble(frame) else { return Ok(None) };
+                self.backlog.snapshot_ended(whole.length, whole.count, message.time);
+            }
+        }
+        Ok(Some(vec![]))
+    }
+
+    pub fn wants_cut(&self) -> bool {
+        self.backlog.wants_cut(!self.half_sent.is_empty())
+    }
+
+    fn cut(&mut self, position: u64, epoch: u64) {
+        self.epoch = epoch;
+        self.half_sent.clear();
+        self.applied.clear();
+        self.backlog.cut(position);
+    }
+
+    /// Returns the entry once its last piece has followed all the others.
+    fn assemble(&mut self, frame: &Frame) -> Option<Pieces> {
+        let Header { entry, id, piece, is_last, .. } = frame.header;
+        let pieces = self.half_sent.entry(id).or_default();
+        if piece != pieces.count {
+            return None;
+        }
+        pieces.count += 1;
+        pieces.length += frame.body().len() as u64;
+        if entry != Entry::Snapshot {
+            pieces.body.extend_from_slice(frame.body());
+        }
+        if is_last && self.applied.insert(id) { self.half_sent.remove(&id) } else { None }
+    }
+}
