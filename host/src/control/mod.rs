@@ -3,6 +3,7 @@
 //! | module | job |
 //! |---|---|
 //! | `fleet`, `jobs`, `runs`, `logs` | look |
+//! | `lookup` | find a job by the name that was typed |
 //! | `feed` | watch runs change |
 //! | `why` | explain a slot |
 //! | `orders` | change something, exactly once |
@@ -17,6 +18,7 @@ mod feed;
 mod fleet;
 mod jobs;
 mod logs;
+mod lookup;
 mod orders;
 mod runs;
 mod why;

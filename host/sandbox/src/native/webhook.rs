@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::json;
 use wasmcron_http::{Call, HeaderMap, Method, SigningKeys, Timeouts};
 
@@ -49,10 +50,8 @@ fn credential_in(secret: &str) -> Option<&str> {
 
 /// Percent-encoded, where a header could not hold it.
 fn as_ascii(text: &str) -> String {
-    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~') && *byte != b'%';
-    text.bytes()
-        .map(|byte| if is_plain(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
-        .collect()
+    const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
+    utf8_percent_encode(text, ENCODED).to_string()
 }
 
 fn read_secrets(source: &Secrets, webhook: &Webhook) -> Result<Vec<(String, String)>, crate::SecretError> {

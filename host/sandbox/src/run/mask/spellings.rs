@@ -1,23 +1,28 @@
 //! The forms in which a secret turns up in text by accident.
 
-use std::fmt::Write;
-
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Shorter parts and encodings of a value would match innocent text.
 const MIN_BYTES: usize = 4;
 /// Each encoding of a value costs every attempt that holds it.
 const MAX_ENCODED_BYTES: usize = 4 << 10;
+const COMMON: AsciiSet = NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// What RFC 3986, JavaScript's `encodeURIComponent` and HTML forms encode.
+const URL_ENCODINGS: [&AsciiSet; 3] = [
+    &COMMON.remove(b'~'),
+    &COMMON.remove(b'~').remove(b'!').remove(b'*').remove(b'\'').remove(b'(').remove(b')'),
+    &COMMON.remove(b'*'),
+];
 
 /// None is empty, or starts or ends with white space.
 pub fn spellings(value: &str) -> Vec<String> {
     let mut forms: Vec<String> = value.lines().map(str::to_owned).collect();
     forms.extend([json(value), value.escape_debug().to_string().replace("\\'", "'")]);
     if (MIN_BYTES..=MAX_ENCODED_BYTES).contains(&value.len()) {
-        // What RFC 3986, JavaScript's `encodeURIComponent` and HTML forms leave alone.
-        for kept in ["-._~", "-._~!*'()", "-._*"] {
-            let encoded = percent(value, kept);
+        for set in URL_ENCODINGS {
+            let encoded = utf8_percent_encode(value, set).to_string();
             forms.extend([encoded.replace("%20", "+"), encoded]);
         }
         let hex: String = value.bytes().map(|byte| format!("{byte:02x}")).collect();
@@ -28,20 +33,10 @@ pub fn spellings(value: &str) -> Vec<String> {
     forms.chain([value.trim()]).filter(|form| !form.is_empty()).map(str::to_owned).collect()
 }
 
+/// Without its quotes.
 fn json(value: &str) -> String {
-    let escapes = [('\\', r"\\"), ('"', "\\\""), ('\n', r"\n"), ('\r', r"\r"), ('\t', r"\t")];
-    escapes.into_iter().fold(value.to_owned(), |text, (plain, escaped)| text.replace(plain, escaped))
-}
-
-fn percent(value: &str, kept: &str) -> String {
-    value.bytes().fold(String::new(), |mut text, byte| {
-        if byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte) {
-            text.push(byte.into());
-        } else {
-            let _ = write!(text, "%{byte:02X}");
-        }
-        text
-    })
+    let quoted = serde_json::Value::from(value).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 /// By itself, and at each alignment within a longer text, such as `user:password`. There, only the characters that
