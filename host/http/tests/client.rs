@@ -154,8 +154,9 @@ async fn dropping_a_request_resets_its_connection() {
 
 #[tokio::test]
 async fn a_bad_response_is_an_error() {
+    cap!();
     let server = Server::new("http").await;
-    let endless_head = format!("HTTP/1.1 200 OK\r\nx: {}", "x".repeat(1 << 20));
+    let endless_head = format!("HTTP/1.1 200 OK\r\nx: {}", "x".repeat(2 * limit("a response's head")));
     for (answer, cause) in [
         ("220 mail is served here\r\n", "the response is not valid HTTP"),
         (&endless_head, "the response is not valid HTTP: message head is too large"),

@@ -163,3 +163,25 @@ async fn a_table_grows_only_so_far() {
     assert_succeeded(&run(&growing(elements)).await.0);
     assert_ended(&run(&growing(elements + 1)).await.0, Outcome::OutOfMemory, "needs a table of more than");
 }
+
+#[tokio::test]
+async fn an_attempt_has_only_so_many_instances() {
+    cap!();
+    let having = |count: usize| {
+        // A component may hold fewer than the limit by itself, so most of them come by the dozen.
+        let empty = |count| format!("(core module $empty) {}", "(core instance (instantiate $empty))".repeat(count));
+        let (dozens, rest) = ("(instance (instantiate $dozen))".repeat((count - 1) / 12), empty((count - 1) % 12));
+        wat::parse_str(format!(
+            r#"(component (component $dozen {}) {dozens} {rest}
+                (core module $main (memory (export "memory") 1) (func (export "run") (result i32) (i32.const 0)))
+                (core instance $main (instantiate $main))
+                (func (export "run") (result (result string (error string)))
+                    (canon lift (core func $main "run") (memory (core memory $main "memory")))))"#,
+            empty(12)
+        ))
+        .unwrap()
+    };
+    let instances = limit("core instances");
+    assert_succeeded(&run(&having(instances)).await.0);
+    assert_ended(&run(&having(instances + 1)).await.0, Outcome::Trapped, "instance count too high");
+}

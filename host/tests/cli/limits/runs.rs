@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wasmcron_model::{Change, Time, Write};
-use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_model::{Change, RecordId, Time, Write};
+use wasmcron_protocol::stored::{Deployments, JobRecord, decode};
 use wasmcron_store::Options;
 use wasmcron_test_kit::{cap, limit};
 
@@ -31,25 +33,77 @@ fn an_input_a_key_and_a_backfill() {
     assert_eq!(site.json(&["backfill", "tick", "--from", from, "--to", &last_of(slots)])["queued"], slots);
 }
 
-/// A job's record only counts them, so the count can stand in for the runs.
-#[test]
-fn waiting_runs() {
-    cap!();
-    let site = Site::new();
-    site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
+/// Changes a record in the store, as a short cut to what would take too long to reach.
+fn edit<T: Serialize + DeserializeOwned>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
     let url = format!("sqlite://{}", site.path("wasmcron.db").display()).parse().unwrap();
     let options = Options { url, namespace: "default".into(), create: false, timeout: Duration::from_secs(60) };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = wasmcron_store::open(&options).await.unwrap();
-        let mut record = store.get(&[JobRecord::id("a")]).await.unwrap().remove(0).unwrap();
-        let mut job: JobRecord = decode(&record).unwrap();
-        job.queue.letters = limit("runs that wait in one job") as u64 - 1;
-        record.body = serde_json::to_vec(&job).unwrap();
+        let mut record = store.get(&[id]).await.unwrap().remove(0).unwrap();
+        let mut body = decode(&record).unwrap();
+        change(&mut body);
+        record.body = serde_json::to_vec(&body).unwrap();
         let write = Write { expect: Some(record.version), change: Change::Put(record), items: Vec::new() };
         assert_eq!(store.commit(&[write]).await.unwrap(), [true]);
     });
+}
+
+#[test]
+fn waiting_runs() {
+    cap!();
+    let (site, most) = (Site::new(), limit("runs that wait in one job") as u64);
+    site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
+    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.queue.letters = most - 1);
     site.trigger(&["a"]);
     site.fails(&["trigger", "a"], 1, "are waiting already");
+}
+
+#[test]
+fn waiting_slots() {
+    cap!();
+    let (site, most) = (Site::new(), limit("slots that wait in one job") as u64);
+    site.job("a", handlers::sleeper(), "schedule = '@every 1s'\noverlap = 'queue'\nmissed = 'skip'");
+    let host = site.host("a", QUIET, &["a"]);
+    site.until(&["jobs"], |jobs| jobs[0]["running"] == 1);
+    site.text(&["pause", "a"]);
+    host.stop();
+    let waiting = || list(&site.json(&["runs", "--status", "waiting"])).len();
+    let before = waiting();
+    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.queue.slots = most - 1);
+
+    let _host = site.host("a", QUIET, &["a"]);
+    site.until(&["jobs"], |jobs| jobs[0]["running"] == 1);
+    site.text(&["resume", "a"]);
+    site.until(&["runs"], |runs| runs[0]["reason"] == "overlap");
+    // The run that was handed over no longer waits, and one slot took its place.
+    assert_eq!(waiting(), before);
+}
+
+#[test]
+fn superseded_revisions() {
+    cap!();
+    let (site, most) = (Site::new(), limit("superseded revisions that a job remembers"));
+    site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
+    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.superseded = (1..=most).map(|n| n.to_string()).collect());
+    site.job("a", handlers::echo(), "").host("a", QUIET, &["a"]).stop();
+    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| {
+        assert_eq!((job.superseded.len(), job.superseded.last()), (most, Some(&(most - 1).to_string())));
+    });
+}
+
+#[test]
+fn deployed_jobs() {
+    cap!();
+    let (site, most) = (Site::new(), limit("deployed jobs"));
+    site.job("tick", handlers::hello(), "").host("a", QUIET, &["tick"]).stop();
+    site.write("a.toml", "command = 'x'").write("b.toml", "command = 'x'").write("c.toml", "command = 'x'");
+    site.text(&["deploy", "a.toml"]);
+    edit(&site, Deployments::id(), |list: &mut Deployments| {
+        let releases = list.jobs["a"].clone();
+        list.jobs.extend((2..most).map(|n| (n.to_string(), releases.clone())));
+    });
+    site.text(&["deploy", "b.toml"]);
+    site.fails(&["deploy", "c.toml"], 2, "are deployed already");
 }
 
 #[test]

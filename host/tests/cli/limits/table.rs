@@ -11,15 +11,8 @@ const COMPARED: &[(&str, &str, &str)] = &[
     ("files in a Python project, or in one that is watched", "toolchain/src/languages/python/source.rs", "MAX_ENTRIES"),
     ("the compile cache", "sandbox/src/bounds.rs", "CACHE_BYTES"),
     ("the call stack", "sandbox/src/bounds.rs", "STACK_BYTES"),
-    ("core instances", "sandbox/src/bounds.rs", "INSTANCES"),
     ("runs that an attempt enqueues", "src/coordinator/services/runs.rs", "MAX_ENQUEUED"),
-    ("a response's head", "http/src/client.rs", "BUFFER_BYTES"),
-    ("a host's connections to one URL", "sql/src/bounds.rs", "CONNECTIONS"),
-    ("further connections among those attempts", "sql/src/bounds.rs", "FURTHER_CONNECTIONS"),
-    ("slots that wait in one job", "protocol/src/job/slots.rs", "MAX_QUEUED_SLOTS"),
     ("steps of a run", "protocol/src/job/endings.rs", "MAX_STEPS"),
-    ("superseded revisions that a job remembers", "protocol/src/job/revisions.rs", "MAX_SUPERSEDED"),
-    ("deployed jobs", "protocol/src/stored/deployments.rs", "MAX_JOBS"),
     ("requests at the store", "src/web/site.rs", "MAX_AT_WORK"),
 ];
 

@@ -18,7 +18,7 @@ super::on!([postgres, mysql, sqlite]:
     no_attempt_sees_what_another_left_in_its_session,
 );
 super::on!([postgres, mysql]: one_job_leaves_connections_for_the_others);
-super::on!([postgres]: a_connection_is_reused_and_replaced_after_a_restart);
+super::on!([postgres]: further_connections_and_the_pool_are_bounded, a_connection_is_reused_and_replaced_after_a_restart);
 super::on!([mysql]: a_procedure_that_commits_is_noticed);
 
 async fn only_a_commit_lands(db: &mut Database) {
@@ -89,6 +89,29 @@ async fn no_attempt_sees_what_another_left_in_its_session(db: &mut Database) {
     first.values("CREATE TEMPORARY TABLE scratch (id int)").await;
     first.commit().await.unwrap();
     assert_says(&Attempt::of_run(&pools, &db.url, "run-2").refusal("SELECT * FROM scratch").await, "scratch");
+}
+
+async fn further_connections_and_the_pool_are_bounded(db: &mut Database) {
+    let (pools, mut holders) = (Pools::default(), Vec::new());
+    let further = limit("further connections among those attempts");
+    for _ in 0..=further {
+        holders.push(Attempt::of_run(&pools, &db.url, "run-1"));
+        holders.last_mut().unwrap().begin().await;
+    }
+    for holder in &mut holders[1..] {
+        holder.session.begin(&db.url).await.unwrap();
+    }
+    timeout(MILLISECOND * 500, holders[0].session.begin(&db.url)).await.unwrap_err();
+
+    for job in 2 * further + 1..limit("a host's connections to one URL") {
+        holders.push(Attempt::of_job(&pools, &db.url, &format!("job-{job}"), &format!("run-{job}")));
+        holders.last_mut().unwrap().begin().await;
+    }
+    let mut last = Attempt::of_job(&pools, &db.url, "last", "run-0");
+    let mut waiting = Box::pin(last.note(1));
+    timeout(MILLISECOND * 500, &mut waiting).await.unwrap_err();
+    holders.pop();
+    waiting.await;
 }
 
 async fn one_job_leaves_connections_for_the_others(db: &mut Database) {
