@@ -4,7 +4,7 @@
 use std::iter::successors;
 use std::time::Duration;
 
-use wasmcron_model::{Kind, Poll, Status};
+use wasmcron_model::{Kind, Poll, Record, Status};
 use wasmcron_protocol::stored::{JobRecord, LeaseRecord, decode};
 use wasmcron_protocol::{Route, Shards};
 
@@ -62,14 +62,20 @@ impl World {
         let is_well = |host: &&Host| host.process.as_ref().is_some_and(|process| process.is_healthy(self.now));
         let well = self.hosts.iter().filter(is_well).count();
         let leases = self.memory().poll(Poll { offset: 0, limit: 0 }, self.time()).leases;
-        let live = leases.iter().flat_map(decode::<LeaseRecord>).filter(|lease| !lease.state.is_over()).count();
+        let is_live = |record: &&Record| decode::<LeaseRecord>(record).is_ok_and(|lease| !lease.state.is_over());
+        let live = leases.iter().filter(is_live).count();
+        // After the store lost writes, a host may not know yet that its lease is gone.
+        let mut held = self.hosts.iter().filter_map(|host| Some(&host.process.as_ref()?.lease.as_ref()?.0));
+        if let Some(host) = held.find(|host| self.memory().get(&LeaseRecord::id(host)).is_none()) {
+            return Some(format!("{host} holds a lease that the store has lost"));
+        }
         (well != self.hosts.len() || live != well).then(|| format!("{well} hosts are well, and {live} leases are live"))
     }
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
         let Some(record) = self.record(name) else { return Some(format!("{name} has no record")) };
         let open = self.memory().count(Kind::Inbox, &format!("{name}/")) + u64::from(record.detached);
-        let trouble = if record.definition != *definition {
+        let trouble = if *record.definition != *definition {
             "is at another revision"
         } else if record.paused.is_some() || record.unhosted.is_some() {
             "is paused or shows no host"

@@ -4,6 +4,9 @@ use wasmcron_test_kit::{cap, limit};
 
 use crate::site::Site;
 
+/// A command line whose value has the given size.
+type Line<'a> = &'a dyn Fn(usize) -> String;
+
 #[test]
 fn each_flag_takes_its_limit_and_no_more() {
     cap!();
@@ -11,7 +14,7 @@ fn each_flag_takes_its_limit_and_no_more() {
     let x = |bytes| "x".repeat(bytes);
     let (name, rows) = ("`--name`, or a part of a `--label`", "`next --count`, `runs --limit`");
     // A host that has taken its flags then stops at the jobs directory, which is missing.
-    let cases: &[(&str, &dyn Fn(usize) -> String, &str)] = &[
+    let cases: &[(&str, Line, &str)] = &[
         (name, &|n| format!("run --name {}", x(n)), "bytes, with no control"),
         (name, &|n| format!("run --label a={}", x(n)), "bytes, with no control"),
         ("a host's labels", &|n| format!("run{}", " --label a=b".repeat(n)), "takes at most"),

@@ -80,9 +80,14 @@ impl Book {
         }
     }
 
-    pub fn take_in_rows(&mut self, landing: &Landing) -> Checked<Vec<RowChange>> {
+    /// A run that only its job's record holds counts as a row, which some later write must close.
+    pub fn take_in_rows(&mut self, landing: &Landing, unlisted: Option<&Run>) -> Checked<Vec<RowChange>> {
+        let is_written =
+            |run: &Run| landing.write.items.iter().any(|item| matches!(item, Item::History(row) if row.id == run.id));
+        let unlisted =
+            unlisted.filter(|run| !self.rows.contains_key(&run.id) && !is_written(run)).cloned().map(Item::History);
         let mut changes = Vec::new();
-        for item in &landing.write.items {
+        for item in landing.write.items.iter().chain(&unlisted) {
             let (id, new) = match item {
                 Item::History(row) => (&row.id, Some(row.clone())),
                 Item::Forget { run, .. } => (run, None),

@@ -98,7 +98,7 @@ impl Judge {
             self.saves.landed(&note, book.claims.get(&note.run) == Some(&note.fence))?;
         }
         self.ledger.requests.landed(landing, &mut self.coverage)?;
-        let rows = book.take_in_rows(landing)?;
+        let rows = book.take_in_rows(landing, after.as_ref().and_then(JobRecord::unlisted))?;
         for row in rows.iter().filter_map(|row| row.new.as_ref()) {
             self.attempts.check_row(row)?;
             self.takeovers.row_landed(row);

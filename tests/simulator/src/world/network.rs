@@ -11,7 +11,7 @@ use crate::dice::Dice;
 use crate::{Branch, Checked, ms, secs};
 
 /// The longest that a node backs off after a failure, on the slowest clock.
-const BACKOFF: Duration = ms(1_100);
+const BACKOFF: Duration = ms(550);
 
 /// The chance of each mishap to a request, in percent.
 #[derive(Clone, Copy, Debug, Default)]

@@ -28,7 +28,7 @@ pub(crate) struct Process {
     /// The jobs that it has loaded.
     pub(super) files: BTreeMap<String, Job>,
     /// The incarnation and its deadline, which the sandbox reads without asking the node.
-    pub(super) lease: Option<(HostId, Uptime)>,
+    pub lease: Option<(HostId, Uptime)>,
     pub(super) attempts: BTreeMap<AttemptId, Attempt>,
     /// From the keeper's thread to the node's, in order.
     mail: VecDeque<NodeEvent>,
@@ -177,7 +177,7 @@ impl World {
         let changed: Vec<&Job> = host.files.values().filter(|job| process.files.get(&job.name) != Some(job)).collect();
         host.loads.extend(changed.iter().map(|job| (process.pid, job.name.clone(), job.definition.revision.clone())));
         let event = NodeEvent::Catalog {
-            changed: changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect(),
+            changed: changed.iter().map(|job| (job.name.clone(), job.definition.clone().into())).collect(),
             removed: process.files.keys().filter(|name| !host.files.contains_key(*name)).cloned().collect(),
             errors: Vec::new(),
         };
