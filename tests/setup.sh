@@ -8,7 +8,7 @@ TOOLS=$PWD/.tools/root
 PATH=$PATH:$TOOLS/usr/bin
 # Every package that is a handler.
 # shellcheck disable=SC2034
-GUESTS=(probe fetch noop command hello import batch pipeline billing sql-probe)
+GUESTS=(probe fetch noop command hello import batch pipeline billing sql-probe stamp)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -74,6 +74,16 @@ unpack() {
 # need_program PROGRAM PACKAGE...
 need_program() { has "$1" || unpack "${@:2}"; }
 
+# Debian keeps these programs off the PATH. The versions are those of Debian 12.
+need_postgres() {
+    has initdb || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+        compgen -G "$TOOLS/usr/lib/postgresql/*/bin/initdb" >/dev/null ||
+        unpack postgresql-15 postgresql-client-15 libpq5 libgssapi-krb5-2 libk5crypto3 libkeyutils1 libkrb5-3 \
+            libkrb5support0 libicu72 libldap-2.5-0 libreadline8 libsasl2-2 libxml2
+}
+
+need_redis() { need_program redis-server redis-server redis-tools libatomic1 libjemalloc2 liblzf1; }
+
 # Debian 12's is too old.
 need_node() {
     local prefix=$PWD/.tools/node
@@ -85,13 +95,17 @@ need_node() {
     PATH=$prefix/bin:$PATH
 }
 
-# The packages of tests/clients, and curl.
-need_clients() {
+# need_packages DIR: those of its package-lock.json.
+need_packages() {
     need_node
+    [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] && return
+    say "installing into $1/: its npm packages"
+    npm --prefix "$1" ci --ignore-scripts --no-audit --no-fund --loglevel=error
+}
+
+need_clients() {
     has curl || die "curl is missing; on Debian: apt-get install curl"
-    [[ tests/clients/node_modules/.package-lock.json -nt tests/clients/package-lock.json ]] && return
-    say "installing into tests/clients/: its npm packages"
-    npm --prefix tests/clients ci --ignore-scripts --no-audit --no-fund --loglevel=error
+    need_packages tests/clients
 }
 
 # Sets CHROMIUM. A copy in .tools/ gets a launcher that points it at its libraries and fonts.

@@ -1,68 +1,72 @@
-//! Benchmarks with real hosts. `docs/performance.md` has the commands and the figures.
-//!
-//! It only drives a `wasmcron` binary, so its own build profile does not matter.
+//! Benchmarks with real hosts and real stores. `benches/run` builds and starts this, and
+//! `docs/performance.md` has the figures.
 
-mod backlog;
-mod idle;
-mod shards;
+mod bullmq;
+mod figures;
+mod process;
+mod report;
+mod server;
 mod site;
-mod throughput;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
+use wasmcron_model::Time;
+
+use figures::Figure;
+use report::Report;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Measures a wasmcron binary. Exits with 1 if it misses a target.
-#[derive(Parser)]
-struct Args {
-    what: What,
+const SECOND: Duration = Duration::from_secs(1);
 
-    /// The binary to measure
+/// Measures wasmcron, and BullMQ beside it. Exits with 1 if a target is missed.
+#[derive(Parser)]
+#[command(name = "benches/run")]
+struct Args {
+    /// [default: all but soak]
+    figures: Vec<Figure>,
+
+    /// redis, postgres or sqlite, each started afresh; or a URL, where scratch data stays in namespaces `bench-*`
+    #[arg(long = "store", value_delimiter = ',', default_value = "redis,postgres")]
+    stores: Vec<String>,
+
+    /// For rate and soak: the numbers of jobs [default: more and more, until the rate falls behind]
+    #[arg(long, value_delimiter = ',')]
+    jobs: Vec<u32>,
+
+    /// For sandbox: further handlers to measure
+    #[arg(long, value_name = "WASM")]
+    also: Vec<PathBuf>,
+
+    /// Leave BullMQ out
+    #[arg(long)]
+    alone: bool,
+
+    /// How long the soak lasts
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(3..))]
+    minutes: u32,
+
+    /// Where the plot of the rates goes
+    #[arg(long, default_value = "target/rates.svg")]
+    plot: PathBuf,
+
     #[arg(long, default_value = "target/release/wasmcron")]
     wasmcron: PathBuf,
 
-    /// A store for scratch data, which stays there in namespaces `bench-*` [default: a temporary SQLite file]
-    store: Option<String>,
-
-    /// Where `./tests/run` has built the handlers
+    /// The directory with the built handlers
     #[arg(long, default_value = "target/guests/wasm32-wasip2/guest")]
     handlers: PathBuf,
-
-    /// For throughput: the numbers of jobs to try
-    #[arg(long, value_delimiter = ',', default_value = "1,1000,5000,10000")]
-    jobs: Vec<u32>,
-
-    /// How many pending runs to compare with 1,000
-    #[arg(long, default_value_t = 100_000, value_parser = clap::value_parser!(u64).range(2_000..=900_000))]
-    pending: u64,
-
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(2..=100))]
-    hosts: u32,
-
-    #[arg(long, default_value_t = 1_024, value_parser = clap::value_parser!(u32).range(2..=1_024))]
-    shards: u32,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum What {
-    Idle,
-    Throughput,
-    Backlog,
-    Shards,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let met = match args.what {
-        What::Idle => idle::measure(&args),
-        What::Throughput => args.jobs.iter().try_fold(true, |met, jobs| Ok(throughput::measure(&args, *jobs)? && met)),
-        What::Backlog => backlog::measure(&args),
-        What::Shards => shards::measure(&args),
-    };
-    match met {
+    let figures = if args.figures.is_empty() { Figure::usual() } else { args.figures.clone() };
+    let mut report = Report::default();
+    let measured = figures.iter().try_for_each(|figure| figure.measure(&args, &mut report));
+    match report.finish(&args.plot).and_then(|met| measured.map(|()| met)) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -72,6 +76,26 @@ fn main() -> ExitCode {
     }
 }
 
-fn verdict(met: bool) -> &'static str {
-    if met { "ok" } else { "MISSED" }
+/// The stores run on this machine, so this is their clock too.
+fn now() -> Time {
+    Time::EPOCH + UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+fn whole_second(time: Time) -> Time {
+    Time::from_micros(time.micros() / 1_000_000 * 1_000_000)
+}
+
+fn sleep_until(time: Time) {
+    std::thread::sleep(time.since(now()));
+}
+
+fn wait_until(what: &str, mut holds: impl FnMut() -> bool) -> Result<()> {
+    let deadline = now() + SECOND * 300;
+    while !holds() {
+        if now() > deadline {
+            return Err(format!("waited five minutes in vain for {what}").into());
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
 }

@@ -1,85 +1,95 @@
-//! A jobs directory, its hosts, and the operator's commands.
+//! A store, a jobs directory, its hosts, and the ways to look at them.
 
-use std::fs::{self, File};
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::PathBuf;
-use std::process::{Child, Command};
-use std::thread::sleep;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+use wasmcron_model::{HistoryQuery, Kind, Poll, Run, Status};
+use wasmcron_protocol::stored::{LeaseRecord, decode};
+use wasmcron_store::{Options, Store};
 
-use crate::{Args, Result};
+use crate::process::Process;
+use crate::server::{Server, free_port};
+use crate::{Args, Result, now, wait_until};
 
-const PATIENCE: Duration = Duration::from_secs(300);
+/// The grant that lets the `probe` handler write down what it does.
+pub const OUT: &str = "allow.dirs = ['../out::/out']";
+const ROWS_PER_PAGE: u32 = 10_000;
 
 pub struct Site {
-    hosts: Vec<Child>,
+    pub hosts: Vec<Host>,
+    pub store: Arc<dyn Store>,
+    pub runtime: Runtime,
+    pub server: Server,
+    pub namespace: String,
     wasmcron: PathBuf,
-    store: String,
-    namespace: String,
     dir: TempDir,
 }
 
+pub struct Host {
+    pub process: Process,
+    port: u16,
+}
+
 impl Site {
-    /// `jobs` are `[[job]]` tables, whose handler is the probe.
-    pub fn new(args: &Args, jobs: &str) -> Result<Site> {
-        let common = "[[job]]\nhandler = 'probe.wasm'\nallow.dirs = ['../out::/out']";
-        Site::with(args, "probe.wasm", &jobs.replace("[[job]]", common))
-    }
-
-    pub fn with_noop(args: &Args, jobs: &str) -> Result<Site> {
-        Site::with(args, "noop.wasm", jobs)
-    }
-
-    fn with(args: &Args, handler: &str, jobs: &str) -> Result<Site> {
-        let (dir, source) = (tempfile::tempdir()?, args.handlers.join(handler));
+    /// The jobs directory holds one of the built handlers, as `handler.wasm`.
+    pub fn new(args: &Args, store: &str, handler: &str) -> Result<Site> {
+        let (dir, source) = (tempfile::tempdir()?, args.handlers.join(handler).with_extension("wasm"));
         ["jobs", "out"].iter().try_for_each(|name| fs::create_dir(dir.path().join(name)))?;
-        fs::copy(&source, dir.path().join("jobs").join(handler))
-            .map_err(|error| format!("{}: {error}; ./tests/run builds it", source.display()))?;
-        if !jobs.is_empty() {
-            fs::write(dir.path().join("jobs/bench.toml"), jobs)?;
-        }
-        let store = args.store.clone().unwrap_or_else(|| format!("sqlite://{}/bench.db", dir.path().display()));
-        let namespace = format!("bench-{}", UNIX_EPOCH.elapsed()?.as_millis());
-        let site = Site { hosts: Vec::new(), wasmcron: args.wasmcron.clone(), store, namespace, dir };
-        // Compiles the handler once, instead of on every host.
-        site.json(&["check", &site.path("jobs").to_string_lossy()])?;
+        fs::copy(&source, dir.path().join("jobs/handler.wasm"))
+            .map_err(|error| format!("{}: {error}; benches/run builds it", source.display()))?;
+        let (server, namespace) = (Server::start(store)?, format!("bench-{}", now().micros() / 1_000_000));
+        let options =
+            Options { url: server.url.parse()?, namespace: namespace.clone(), create: true, ..<_>::default() };
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let store = runtime.block_on(wasmcron_store::open(&options))?;
+        let site = Site { hosts: Vec::new(), store, runtime, server, namespace, wasmcron: args.wasmcron.clone(), dir };
+        site.compile()?;
         Ok(site)
+    }
+
+    /// Once, instead of on every host.
+    pub fn compile(&self) -> Result<()> {
+        self.json(&["check", &self.path("jobs").to_string_lossy()]).map(drop)
+    }
+
+    /// Jobs named `job-0` and so on, which all have these keys.
+    pub fn write_jobs(&self, jobs: u32, keys: &str) -> Result<()> {
+        self.write_tables(&(0..jobs).map(|job| format!("[[job]]\nname = 'job-{job}'\n{keys}\n")).collect::<String>())
+    }
+
+    pub fn write_tables(&self, tables: &str) -> Result<()> {
+        Ok(fs::write(self.path("jobs/bench.toml"), tables.replace("[[job]]", "[[job]]\nhandler = 'handler.wasm'"))?)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }
 
-    /// Returns its process id.
-    pub fn start_host(&mut self) -> Result<u32> {
-        let name = format!("host-{}", self.hosts.len());
-        let mut command = self.command(&["run", "--name", &name, "--listen", "off", "--log-level", "warn"]);
-        let host = command.arg(self.path("jobs")).stdin(File::open("/dev/null")?).spawn()?;
-        let id = host.id();
-        self.hosts.push(host);
-        Ok(id)
-    }
-
-    pub fn stop_hosts(&mut self) {
-        for mut host in self.hosts.drain(..) {
-            let _ = host.kill().and_then(|()| host.wait());
+    pub fn start_hosts(&mut self, count: usize, flags: &[&str]) -> Result<()> {
+        for _ in 0..count {
+            let (name, port) = (format!("host-{}", self.hosts.len()), free_port()?);
+            let mut command = self.command(&["run", "--name", &name, "--log-level", "warn"]);
+            command.args(["--listen", &format!("127.0.0.1:{port}")]).args(flags).arg(self.path("jobs"));
+            self.hosts.push(Host { process: Process::start(command.stdin(Stdio::null()))?, port });
         }
+        Ok(())
     }
 
-    pub fn json(&self, args: &[&str]) -> Result<Value> {
-        self.read(args)
-    }
-
-    pub fn read<T: DeserializeOwned>(&self, args: &[&str]) -> Result<T> {
-        let output = self.command(args).arg("--json").output();
-        let output = output.map_err(|error| format!("{}: {error}", self.wasmcron.display()))?;
-        if !output.status.success() {
-            return Err(format!("wasmcron {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr)).into());
-        }
-        Ok(serde_json::from_slice(&output.stdout)?)
+    /// Waits until the store has this many jobs, and every host has told the others what it holds.
+    pub fn wait_for_jobs(&self, jobs: u32) -> Result<()> {
+        let is_ready = || -> Result<bool> {
+            let leases = self.runtime.block_on(self.store.poll(Poll { offset: 0, limit: 0 }))?.leases;
+            let joined = leases.iter().flat_map(decode::<LeaseRecord>).filter(|lease| lease.catalog.is_some()).count();
+            Ok(joined >= self.hosts.len() && self.runtime.block_on(self.store.count(Kind::Job, ""))? >= jobs.into())
+        };
+        wait_until("the jobs to load", || is_ready().unwrap_or(false))
     }
 
     /// Waits until all hosts hold the job, and its row in `wasmcron jobs` fits.
@@ -90,37 +100,67 @@ impl Site {
         })
     }
 
+    /// Whether nothing runs, and no slot came due in the last second without being dealt with.
+    pub fn is_idle(&self) -> Result<bool> {
+        let is_quiet = || -> Result<bool> {
+            let snapshot = self.runtime.block_on(self.store.poll(Poll { offset: 0, limit: 1 }))?;
+            Ok(snapshot.due.is_empty() && snapshot.holders.is_empty())
+        };
+        Ok(is_quiet()? && {
+            std::thread::sleep(crate::SECOND);
+            is_quiet()?
+        })
+    }
+
+    /// Newest first.
+    pub fn history(&self, status: Option<Status>) -> Result<Vec<Run>> {
+        let mut rows: Vec<Run> = Vec::new();
+        loop {
+            let before = rows.last().map(|row| (row.slot, row.id.clone()));
+            let query = HistoryQuery { job: None, status, before, limit: ROWS_PER_PAGE };
+            let mut page = self.runtime.block_on(self.store.history(&query))?;
+            let is_last = page.len() < ROWS_PER_PAGE as usize;
+            rows.append(&mut page);
+            if is_last {
+                return Ok(rows);
+            }
+        }
+    }
+
+    /// For each name, the sum of its series over all hosts.
+    pub fn metrics<const N: usize>(&self, names: [&str; N]) -> Result<[f64; N]> {
+        let text = self.hosts.iter().map(|host| host.get("/metrics")).collect::<Result<String>>()?;
+        let series = || text.lines().filter_map(|line| line.strip_prefix("wasmcron_")?.rsplit_once(' '));
+        let of = |name| series().filter(move |(series, _)| series.split('{').next() == Some(name));
+        Ok(names.map(|name| of(name).flat_map(|(_, value)| value.parse::<f64>()).sum()))
+    }
+
+    pub fn json(&self, args: &[&str]) -> Result<Value> {
+        let output = self.command(args).arg("--json").output();
+        let output = output.map_err(|error| format!("{}: {error}", self.wasmcron.display()))?;
+        if !output.status.success() {
+            return Err(format!("wasmcron {}: {}", args.join(" "), String::from_utf8_lossy(&output.stderr)).into());
+        }
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.wasmcron);
-        command.args(args).env("WASMCRON_STORE", &self.store).env("WASMCRON_NAMESPACE", &self.namespace);
+        command.args(args).env("WASMCRON_STORE", &self.server.url).env("WASMCRON_NAMESPACE", &self.namespace);
         command
     }
 }
 
-impl Drop for Site {
-    fn drop(&mut self) {
-        self.stop_hosts();
+impl Host {
+    pub fn get(&self, path: &str) -> Result<String> {
+        let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", self.port))?, String::new());
+        stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{}\r\n\r\n", self.port).as_bytes())?;
+        stream.read_to_string(&mut reply)?;
+        let status = reply.lines().next().unwrap_or_default();
+        if status.ends_with("200 OK") { Ok(reply) } else { Err(format!("GET {path}: {status}").into()) }
     }
-}
-
-/// `field` is one of `/proc/PID/status`.
-pub fn memory_mib(process: u32, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix(field)).ok_or("the host has ended")?;
-    Ok(kib.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>()? / 1_024.0)
 }
 
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) -> Result<()> {
-    let began = Instant::now();
-    while !holds() {
-        if began.elapsed() > PATIENCE {
-            return Err(format!("waited {PATIENCE:?} in vain for {what}").into());
-        }
-        sleep(Duration::from_millis(20));
-    }
-    Ok(())
 }

@@ -25,7 +25,7 @@ pub struct Job {
     pub name: String,
     /// The job file, or the `.wasm` if there is none.
     pub file: PathBuf,
-    pub definition: Definition,
+    pub definition: Arc<Definition>,
     pub work: Work,
     pub limits: Limits,
     pub grants: Arc<Grants>,
@@ -53,7 +53,7 @@ impl Job {
             work,
             grants: grants(&settings, root),
             limits: settings.limits,
-            definition: Definition { revision, policy: settings.policy },
+            definition: Arc::new(Definition { revision, policy: settings.policy }),
             allowed_jobs: settings.allowed_jobs,
             source: claim.source.clone(),
             handler_file: claim.handler_file.cloned(),

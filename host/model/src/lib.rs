@@ -8,6 +8,7 @@
 pub mod duration;
 mod history;
 mod memory;
+pub mod packed;
 mod record;
 mod request;
 mod size;

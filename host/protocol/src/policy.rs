@@ -11,7 +11,9 @@ use crate::stored::is_default;
 
 keywords! {
     /// What becomes of a slot that comes while a run is open.
+    #[derive(Default)]
     pub enum Overlap {
+        #[default]
         Skip = "skip",
         Queue = "queue",
         Allow = "allow",
@@ -21,7 +23,9 @@ keywords! {
 
 keywords! {
     /// Which missed slots still run.
+    #[derive(Default)]
     pub enum Missed {
+        #[default]
         Latest = "latest",
         All = "all",
         Skip = "skip",
@@ -79,54 +83,77 @@ pub struct Rate {
     pub per: Duration,
 }
 
+const CATCH_UP_SECONDS: u64 = 86_400;
+const BACKOFF_SECONDS: u64 = 10;
+const MAX_BACKOFF_SECONDS: u64 = 3_600;
+const KEEP_FOR_SECONDS: u64 = 90 * 86_400;
+const TAKEOVERS: u32 = 2;
+const HISTORY: u32 = 1_000;
+
+/// Every write to a job carries it, so it leaves out what is at its default. That makes the defaults part of
+/// the store format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Policy {
     /// `None` runs only when triggered.
     pub schedule: Option<Schedule>,
-    #[serde(with = "duration")]
+    #[serde(with = "duration", skip_serializing_if = "is_default")]
     pub jitter: Duration,
+    #[serde(skip_serializing_if = "is_default")]
     pub overlap: Overlap,
+    #[serde(skip_serializing_if = "is_default")]
     pub missed: Missed,
-    #[serde(with = "duration")]
+    #[serde(with = "duration", skip_serializing_if = "lasts::<CATCH_UP_SECONDS>")]
     pub catch_up: Duration,
+    #[serde(skip_serializing_if = "is_default")]
     pub retries: u32,
-    #[serde(with = "duration")]
+    #[serde(with = "duration", skip_serializing_if = "lasts::<BACKOFF_SECONDS>")]
     pub backoff: Duration,
-    #[serde(with = "duration")]
+    #[serde(with = "duration", skip_serializing_if = "lasts::<MAX_BACKOFF_SECONDS>")]
     pub max_backoff: Duration,
+    #[serde(skip_serializing_if = "is::<TAKEOVERS>")]
     pub takeovers: u32,
+    #[serde(skip_serializing_if = "is::<HISTORY>")]
     pub history: u32,
-    #[serde(with = "duration")]
+    #[serde(with = "duration", skip_serializing_if = "lasts::<KEEP_FOR_SECONDS>")]
     pub keep_for: Duration,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub except: Calendar,
     /// Instead of a schedule: the jobs that must first succeed for a slot.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub after: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub shards: Shards,
     /// A host is eligible only if it has all of these.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub labels: Labels,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub route: Route,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
     /// The most runs at work in the fleet, and on one host.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub concurrency: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub per_host: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub rate: Option<Rate>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub alert: Alerting,
     /// Makes the job a monitor: it runs elsewhere, and has this long after each slot to ping.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub grace: Option<Duration>,
     /// The [`ping_id`](crate::ping_id) of a monitor's UUID.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub ping_id: Option<String>,
+}
+
+fn lasts<const SECONDS: u64>(duration: &Duration) -> bool {
+    *duration == Duration::from_secs(SECONDS)
+}
+
+fn is<const DEFAULT: u32>(number: &u32) -> bool {
+    *number == DEFAULT
 }
 
 /// It is in the store, so that any host can alert, even about a job that none holds any more.
@@ -164,19 +191,18 @@ impl Policy {
 
 impl Default for Policy {
     fn default() -> Policy {
-        const HOUR: u64 = 3_600;
         Policy {
             schedule: None,
             jitter: Duration::ZERO,
             overlap: Overlap::Skip,
             missed: Missed::Latest,
-            catch_up: Duration::from_secs(24 * HOUR),
+            catch_up: Duration::from_secs(CATCH_UP_SECONDS),
             retries: 0,
-            backoff: Duration::from_secs(10),
-            max_backoff: Duration::from_secs(HOUR),
-            takeovers: 2,
-            history: 1_000,
-            keep_for: Duration::from_secs(90 * 24 * HOUR),
+            backoff: Duration::from_secs(BACKOFF_SECONDS),
+            max_backoff: Duration::from_secs(MAX_BACKOFF_SECONDS),
+            takeovers: TAKEOVERS,
+            history: HISTORY,
+            keep_for: Duration::from_secs(KEEP_FOR_SECONDS),
             except: Calendar::default(),
             after: Vec::new(),
             shards: Shards::One,

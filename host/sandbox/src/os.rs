@@ -3,6 +3,10 @@
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{self, Resource, Rlimit};
 
+/// A run is mostly small allocations, many of them freed on another thread, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Returns the limit now in force. The customary 1,024 is less than a full host needs.
 pub fn raise_open_file_limit() -> u64 {
     let limit = process::getrlimit(Resource::Nofile);
@@ -34,14 +38,9 @@ pub fn lower_thread_priority() {
     let _ = process::nice(10);
 }
 
-/// Hands freed heap memory back to the system, which glibc does not do by itself.
-#[allow(unsafe_code)]
+/// Hands freed heap memory back to the system, which an idle allocator does not do by itself.
 pub fn trim_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: it takes the allocator's own locks, and touches only free memory.
-    unsafe {
-        libc::malloc_trim(0);
-    }
+    mimalloc::collect(true);
 }
 
 /// Keeps commands that run as the host's user from reading its environment and memory through `/proc`.

@@ -123,7 +123,7 @@ impl JobView {
             waiting,
             latest: job.latest,
             dependents: job.dependents,
-            revision: Some(job.definition.revision),
+            revision: Some(job.definition.revision.clone()),
             hosts,
             standby,
             errors: Vec::new(),

@@ -76,6 +76,7 @@ impl Draft<'_> {
         let until = to.min(self.job.cursor);
         let mut walk =
             Walk { schedule, after: just_before(from), until, to_run: Vec::new(), report: Backfill::default() };
+        rows.extend(self.job.unlisted().cloned());
         rows.retain(|row| row.origin != Origin::Trigger);
         // A slot has run if any of its shards has.
         let has_run = |row: &Run| row.status.is_open() || !row.attempts.is_empty();

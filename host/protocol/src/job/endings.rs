@@ -7,7 +7,7 @@ use wasmcron_model::{Attempt, Outcome, Status, Time};
 use super::Draft;
 use crate::Route;
 use crate::ids::spread;
-use crate::stored::{Ending, Latest, OpenRun, Retry};
+use crate::stored::{BRIEF, Ending, Latest, OpenRun, Retry};
 
 /// How often one run may end with more to do.
 const MAX_STEPS: u32 = 100_000;
@@ -130,6 +130,11 @@ impl Draft<'_> {
         }
         if self.job.open_runs() == 0 {
             self.job.flow.replacing = None;
+        }
+        let is_brief = |attempt: &Attempt| at.since(attempt.started) < BRIEF;
+        // It also says whether the run in the record has a row, so it stays while one is there.
+        if self.job.run.is_none() {
+            self.job.brief = status == Status::Succeeded && run.row.attempts.first().is_some_and(is_brief);
         }
         self.job.note_end(status, at);
         self.alert_on_end(&run, status);

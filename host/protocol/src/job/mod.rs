@@ -110,7 +110,8 @@ impl<'a> Draft<'a> {
         }));
         let seated_before = self.before.run.as_ref().map(|run| &run.row);
         let seated = self.job.run.as_ref().map(|run| &run.row).filter(|row| Some(*row) != seated_before);
-        items.extend(seated.cloned().map(Item::History));
+        let can_wait = self.job.unlisted().is_some_and(|row| row.slot > self.before.cursor);
+        items.extend(seated.filter(|_| !can_wait).cloned().map(Item::History));
         for record in &self.detached {
             items.extend([Item::Record(Change::Put(record.record(version))), Item::History(record.run.row.clone())]);
         }

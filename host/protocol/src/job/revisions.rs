@@ -1,5 +1,7 @@
 //! Which revision of a job is current, while hosts hold different files.
 
+use std::sync::Arc;
+
 use wasmcron_model::Time;
 
 use super::Draft;
@@ -22,7 +24,7 @@ pub(crate) enum Hosting {
 impl Draft<'_> {
     /// Makes a host's revision the current one if it is new, if the host saw its file change back
     /// to it, or if the current one has been without a host for too long.
-    pub(crate) fn offer(&mut self, definition: &Definition, changed_to: bool, hosting: Option<Hosting>) {
+    pub(crate) fn offer(&mut self, definition: &Arc<Definition>, changed_to: bool, hosting: Option<Hosting>) {
         let revision = &definition.revision;
         let abandoned = hosting == Some(Hosting::OtherRevision) && self.is_long_unhosted();
         let is_new = !self.job.superseded.contains(revision);
@@ -39,7 +41,7 @@ impl Draft<'_> {
         if definition.policy.rate != self.job.policy().rate {
             self.job.flow.rate_free = Time::EPOCH;
         }
-        let replaced = std::mem::replace(&mut self.job.definition, definition.clone()).revision;
+        let replaced = std::mem::replace(&mut self.job.definition, definition.clone()).revision.clone();
         self.job.superseded.retain(|superseded| superseded != revision);
         self.job.superseded.insert(0, replaced);
         self.job.superseded.truncate(MAX_SUPERSEDED);

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::RecordId;
+use wasmcron_model::{RecordId, Time};
 
+use super::{MAX_BATCH_WRITES, MAX_COMMITS_IN_FLIGHT};
 use crate::Uptime;
 
 /// First come, first served, but priority is a head start. So whatever has waited long enough goes
@@ -14,8 +15,12 @@ pub(super) struct Agenda {
     dirty: BTreeMap<(Rank, u64), RecordId>,
     /// Cells that have something to start, and are worth a look only once there is room.
     starved: BTreeMap<(Rank, u64), RecordId>,
+    timers: BTreeMap<Timer, RecordId>,
     serial: u64,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Timer(Time, u64);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank(i64);
@@ -48,6 +53,29 @@ impl Agenda {
         } else {
             self.dirty.pop_first().map(|(_, id)| (List::Dirty, id))
         }
+    }
+
+    /// Moves a cell's timer to `due`.
+    pub fn set_timer(&mut self, timer: &mut Option<Timer>, due: Option<Time>, id: &RecordId) {
+        if timer.map(|Timer(due, _)| due) != due {
+            timer.and_then(|old| self.timers.remove(&old));
+            self.serial += 1;
+            *timer = due.map(|due| Timer(due, self.serial));
+            self.timers.extend(timer.map(|timer| (timer, id.clone())));
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<Time> {
+        self.timers.first_key_value().map(|(Timer(due, _), _)| *due)
+    }
+
+    pub fn pop_timer(&mut self, time: Time) -> Option<RecordId> {
+        Some(self.timers.first_entry().filter(|first| first.key().0 <= time)?.remove())
+    }
+
+    /// Whether more cells are waiting for a look than the next few writes can take.
+    pub fn is_behind(&self) -> bool {
+        self.dirty.len() > MAX_BATCH_WRITES * MAX_COMMITS_IN_FLIGHT
     }
 
     pub fn dirty(&self) -> impl Iterator<Item = &RecordId> {

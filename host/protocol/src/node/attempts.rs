@@ -1,11 +1,11 @@
 //! This host's own attempts, from the store's grant to the record of their end.
 
-use wasmcron_model::{Item, Kind, Outcome, Progress, RecordId, Run};
+use wasmcron_model::{Item, Outcome, Progress, RecordId, Run};
 
 use super::cell::{Cell, Claim, Known, Local};
 use super::{AttemptId, Command, Node, Save, Start};
 use crate::Policy;
-use crate::stored::{Ending, JobRecord, Mail};
+use crate::stored::{BRIEF, Ending, JobRecord, Mail};
 
 impl Node {
     /// How many more attempts this host may claim.
@@ -16,20 +16,16 @@ impl Node {
     /// The same for one job, which may have a limit of its own. `planning` is out of the map.
     pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Cell) -> usize {
         let Some(limit) = policy.per_host else { return self.room() };
-        let cells = self.cells.get(&JobRecord::id(job)).into_iter().chain(self.run_cells(job).map(|(_, cell)| cell));
+        let cells =
+            self.cells.get(&JobRecord::id(job)).into_iter().chain(self.cells.runs_of(job).map(|(_, cell)| cell));
         (limit as usize).saturating_sub(cells.chain([planning]).map(Cell::load).sum()).min(self.room())
-    }
-
-    fn run_cells(&self, job: &str) -> impl Iterator<Item = (&RecordId, &Cell)> {
-        // A slash is followed by a zero in byte order.
-        self.cells.range(RecordId::new(Kind::Run, format!("{job}/"))..RecordId::new(Kind::Run, format!("{job}0")))
     }
 
     /// Aborts this host's attempts of a job that are in records created no later than `serial`.
     pub(super) fn replace(&mut self, job: &str, serial: u64) {
         let is_replaced = |cell: &Cell| matches!(&cell.known, Known::Run(_, record) if record.serial <= serial);
         let replaced: Vec<_> =
-            self.run_cells(job).filter(|(_, cell)| is_replaced(cell)).map(|(id, _)| id.clone()).collect();
+            self.cells.runs_of(job).filter(|(_, cell)| is_replaced(cell)).map(|(id, _)| id.clone()).collect();
         for id in replaced {
             let locals = self.cells.get_mut(&id).into_iter().flat_map(|cell| &mut cell.attempts);
             self.commands.extend(locals.filter_map(|local| local.abort(Outcome::Replaced)));
@@ -56,6 +52,9 @@ impl Node {
             && run.mark.is_none();
         if can_start {
             self.running.insert(self.last_attempt, id.clone());
+            if matches!(&cell.known, Known::Job(_, job) if job.unlisted().is_some()) {
+                self.unlisted.push_back((self.now + BRIEF, self.last_attempt));
+            }
             self.commands.push(Command::Start(Box::new(Start {
                 attempt: self.last_attempt,
                 host: claim.holder.clone(),
@@ -74,7 +73,7 @@ impl Node {
             })));
         }
         let ended = (!can_start).then(|| (Ending::UNSTARTED, self.time()));
-        let local = Local { id: self.last_attempt, claim, aborted: false, ended, saves: Vec::new() };
+        let local = Local { id: self.last_attempt, claim, aborted: false, listed: false, ended, saves: Vec::new() };
         self.touch(id).attempts.push(local);
     }
 
@@ -105,26 +104,40 @@ impl Node {
 
     pub(super) fn save(&mut self, attempt: AttemptId, save: Save) {
         match self.running.get(&attempt).cloned() {
-            Some(id) => self.update(&id, attempt, |local| local.saves.push(save)),
+            Some(id) => self.update(&id, attempt, |local| {
+                local.listed |= matches!(save.item, Item::History(_));
+                local.saves.push(save);
+            }),
             None => self.commands.extend(answers([save], false)),
         }
     }
 
-    /// An attempt's history row, unless it has been superseded.
-    fn row_of(&self, attempt: AttemptId) -> Option<Run> {
+    /// An attempt and its history row, unless it has been superseded.
+    fn row_of(&self, attempt: AttemptId) -> Option<(&Local, Run)> {
         let cell = self.cells.get(self.running.get(&attempt)?)?;
-        cell.current_attempt().filter(|local| local.id == attempt).and(cell.known.run()).map(|run| run.row.clone())
+        Some((cell.current_attempt().filter(|local| local.id == attempt)?, cell.known.run()?.row.clone()))
+    }
+
+    /// Saves the rows of attempts that were expected to be brief, and are not.
+    pub(super) fn list_attempts(&mut self) {
+        while let Some((_, attempt)) =
+            self.unlisted.pop_front_if(|(due, attempt)| *due <= self.now || !self.running.contains_key(attempt))
+        {
+            if let Some((Local { listed: false, .. }, row)) = self.row_of(attempt) {
+                self.save(attempt, Save { item: Item::History(row), ticket: None });
+            }
+        }
     }
 
     pub(super) fn progress(&mut self, attempt: AttemptId, progress: Progress) {
-        if let Some(mut row) = self.row_of(attempt) {
+        if let Some((_, mut row)) = self.row_of(attempt) {
             row.attempts.iter_mut().last().into_iter().for_each(|attempt| attempt.progress = Some(progress));
             self.save(attempt, Save { item: Item::History(row), ticket: None });
         }
     }
 
     pub(super) fn slow(&mut self, attempt: AttemptId) {
-        if let Some(row) = self.row_of(attempt) {
+        if let Some((_, row)) = self.row_of(attempt) {
             self.save(attempt, Save { item: Mail::slow(&row), ticket: None });
         }
     }

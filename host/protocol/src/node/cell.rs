@@ -2,7 +2,7 @@
 
 use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
 
-use super::agenda::Rank;
+use super::agenda::{Rank, Timer};
 use super::{AttemptId, RequestId, Save};
 use crate::stored::{CatalogRecord, Ending, JobRecord, OpenRun, RunRecord, Unreadable, decode};
 use crate::{HostId, Inbox, Uptime};
@@ -26,7 +26,7 @@ pub(super) struct Cell {
     /// Whether it is in the node's list of cells to look at, or of those that wait for room.
     pub dirty: bool,
     pub starved: bool,
-    pub timer: Option<Time>,
+    pub timer: Option<Timer>,
     /// Its place in those lists.
     pub priority: i32,
     pub waiting_since: Option<Uptime>,
@@ -74,6 +74,8 @@ pub(super) struct Local {
     pub id: AttemptId,
     pub claim: Claim,
     pub aborted: bool,
+    /// It has saved its history row.
+    pub listed: bool,
     pub ended: Option<(Ending, Time)>,
     pub saves: Vec<Save>,
 }

@@ -1,5 +1,6 @@
 //! What goes into a [`Node`](super::Node), and what comes out.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
@@ -14,7 +15,7 @@ use crate::{Definition, HostId, Uptime};
 pub enum Event {
     /// The jobs that this host can run have changed. `errors` are all the current ones.
     Catalog {
-        changed: Vec<(String, Definition)>,
+        changed: Vec<(String, Arc<Definition>)>,
         removed: Vec<String>,
         errors: Vec<LoadError>,
     },

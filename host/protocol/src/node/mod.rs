@@ -8,6 +8,7 @@
 mod agenda;
 mod attempts;
 mod cell;
+mod cells;
 mod fleet;
 mod io;
 mod offers;
@@ -15,13 +16,14 @@ mod plan;
 mod polling;
 mod replies;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Time, Write};
 
 use agenda::{Agenda, List};
 use cell::Cell;
+use cells::Cells;
 use fleet::Fleet;
 pub use io::{AttemptId, Command, Event, Notice, Reply, Request, RequestId, Save, Start, StoreFailed};
 use offers::Offers;
@@ -36,6 +38,8 @@ const MAX_BATCH_BYTES: usize = 2 << 20;
 const MAX_BATCH_READS: usize = 512;
 const MAX_COMMITS_IN_FLIGHT: usize = 2;
 const MAX_READS_IN_FLIGHT: usize = 16;
+/// A takeover that follows an outage has a second to spare, and this comes out of it.
+const MAX_BACKOFF: Duration = Duration::from_millis(500);
 
 pub struct NodeSettings {
     pub namespace: String,
@@ -60,22 +64,23 @@ pub struct Node {
     fleet: Fleet,
     polling: Polling,
 
-    cells: BTreeMap<RecordId, Cell>,
+    cells: Cells,
     agenda: Agenda,
-    timers: BTreeSet<(Time, RecordId)>,
     /// The last request that had gone out when every cell was last marked stale.
     refreshed: RequestId,
     reported_unreadable: BTreeSet<RecordId>,
 
     running: BTreeMap<AttemptId, RecordId>,
     last_attempt: AttemptId,
+    /// Attempts that may have no history row yet, and when each must get one.
+    unlisted: VecDeque<(Uptime, AttemptId)>,
     /// Room that is promised to the claims in flight.
     reserved: usize,
     reported_load: usize,
 
     pending: BTreeMap<RequestId, Purpose>,
     last_request: RequestId,
-    /// Holds back reads and writes after one failed. Polls have their own.
+    /// Holds back reads and writes after one failed, until a poll finds the store well. Polls have their own.
     backoff: Backoff,
     commands: Vec<Command>,
 }
@@ -121,7 +126,7 @@ impl Backoff {
     fn record(&mut self, succeeded: bool, now: Uptime) {
         self.failures = if succeeded { 0 } else { self.failures.saturating_add(1) };
         if !succeeded {
-            self.until = now + (Duration::from_millis(25) * (1 << self.failures.min(6))).min(Duration::from_secs(1));
+            self.until = now + (Duration::from_millis(25) * (1 << self.failures.min(5))).min(MAX_BACKOFF);
         }
     }
 }
@@ -138,13 +143,13 @@ impl Node {
             offers: Offers::default(),
             fleet: Fleet::default(),
             polling: Polling::default(),
-            cells: BTreeMap::new(),
+            cells: Cells::default(),
             agenda: Agenda::default(),
-            timers: BTreeSet::new(),
             refreshed: RequestId::default(),
             reported_unreadable: BTreeSet::new(),
             running: BTreeMap::new(),
             last_attempt: AttemptId(0),
+            unlisted: VecDeque::new(),
             reserved: 0,
             reported_load: 0,
             pending: BTreeMap::new(),
@@ -215,6 +220,7 @@ impl Node {
         self.poll_if_due();
         if self.clock.is_some() {
             self.fire_timers();
+            self.list_attempts();
             while self.may_ask() && self.send_batch() {}
         }
         if self.offers.any_least_busy
@@ -230,10 +236,11 @@ impl Node {
     }
 
     pub fn next_wake(&self) -> Option<Uptime> {
-        let timer = self.timers.first().map(|(due, _)| self.now + due.since(self.time()));
+        let timer = self.agenda.next_timer().map(|due| self.now + due.since(self.time()));
         let retry = Some(self.backoff.until).filter(|until| *until > self.now);
         let hand_over = if let Phase::Stopping { hand_over } = self.phase { Some(hand_over) } else { None };
-        [self.polling.next(), timer, retry, hand_over].into_iter().flatten().min()
+        let listing = self.unlisted.front().map(|(due, _)| *due);
+        [self.polling.next(), timer, retry, hand_over, listing].into_iter().flatten().min()
     }
 
     /// This host's incarnation, if it may take on work now.
@@ -318,7 +325,7 @@ impl Node {
 
     /// Has the next step look at a record, reading it first if it is new to this host.
     fn touch(&mut self, id: &RecordId) -> &mut Cell {
-        let cell = self.cells.entry(id.clone()).or_insert_with(Cell::unread);
+        let cell = self.cells.get_or(id, Cell::unread);
         if !std::mem::replace(&mut cell.dirty, true) {
             self.agenda.push(List::Dirty, cell.rank(self.now), id.clone());
         }
@@ -335,11 +342,7 @@ impl Node {
     /// Comes back to a cell at `wake`, and, if it has something to start, when there is room.
     fn wait(&mut self, id: &RecordId, cell: &mut Cell, wake: Option<Time>, wants_room: bool) {
         let timer = wake.filter(|wake| *wake > self.time());
-        if cell.timer != timer {
-            cell.timer.map(|old| self.timers.remove(&(old, id.clone())));
-            self.timers.extend(timer.map(|timer| (timer, id.clone())));
-            cell.timer = timer;
-        }
+        self.agenda.set_timer(&mut cell.timer, timer, id);
         cell.waiting_since = (wants_room && self.room() == 0).then(|| cell.waiting_since.unwrap_or(self.now));
         if cell.waiting_since.is_some() && !std::mem::replace(&mut cell.starved, true) {
             self.agenda.push(List::Starved, cell.rank(self.now), id.clone());
@@ -348,7 +351,7 @@ impl Node {
 
     fn reread_all(&mut self) {
         self.refreshed = self.last_request;
-        self.cells.values_mut().for_each(|cell| cell.stale = true);
+        self.cells.iter_mut().for_each(|(_, cell)| cell.stale = true);
         self.touch_all();
     }
 
@@ -360,9 +363,7 @@ impl Node {
 
     fn fire_timers(&mut self) {
         let time = self.time();
-        while self.timers.first().is_some_and(|(due, _)| *due <= time)
-            && let Some((_, id)) = self.timers.pop_first()
-        {
+        while let Some(id) = self.agenda.pop_timer(time) {
             self.touch(&id).timer = None;
         }
     }

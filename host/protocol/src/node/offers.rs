@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::stored::{CatalogRecord, LoadError};
 use crate::{Definition, Route};
 
 #[derive(Default)]
 pub(super) struct Offers {
-    jobs: BTreeMap<String, Offer>,
+    jobs: FxHashMap<String, Offer>,
     /// The last revision of removed jobs, since a file may be replaced by deleting it first.
     removed: BTreeMap<String, String>,
     /// `None` until the jobs directory has been read.
@@ -18,21 +20,22 @@ pub(super) struct Offers {
 }
 
 pub(super) struct Offer {
-    pub definition: Definition,
+    pub definition: Arc<Definition>,
     /// The host saw the job's file change to this revision, and has yet to make it the current one.
     pub changed_to: bool,
     pub standing_by: bool,
 }
 
 impl Offers {
-    pub fn update(&mut self, changed: Vec<(String, Definition)>, removed: &[String], errors: Vec<LoadError>) {
+    pub fn update(&mut self, changed: Vec<(String, Arc<Definition>)>, removed: &[String], errors: Vec<LoadError>) {
         for name in removed {
-            self.removed.extend(self.jobs.remove_entry(name).map(|(name, offer)| (name, offer.definition.revision)));
+            self.removed
+                .extend(self.jobs.remove_entry(name).map(|(name, offer)| (name, offer.definition.revision.clone())));
         }
         for (name, definition) in changed {
             let held = self.jobs.remove(&name);
             let pending = held.as_ref().is_some_and(|offer| offer.changed_to);
-            let before = held.map(|offer| offer.definition.revision).or_else(|| self.removed.remove(&name));
+            let before = held.map(|offer| offer.definition.revision.clone()).or_else(|| self.removed.remove(&name));
             let changed_to = pending || before.is_some_and(|revision| revision != definition.revision);
             self.jobs.insert(name, Offer { definition, changed_to, standing_by: false });
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Kind, Poll, Scan, Snapshot, Write};
+use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
 use super::{Backoff, Command, Node, Phase, Purpose, Request, RequestId};
 use crate::stored::owner;
@@ -65,6 +65,7 @@ impl Node {
 
     pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot) {
         self.polling.answered(snapshot.due.len(), self.now);
+        self.backoff = Backoff::default();
         self.clock = Some((snapshot.now, self.now));
         self.fleet.observe(&snapshot, sent, self.now);
         if self.phase != Phase::Working {
@@ -84,6 +85,7 @@ impl Node {
         let mut chores = self.fleet.chores(self.now, &mut self.tokens);
         for record in &snapshot.due {
             match record.id.kind {
+                Kind::Job if self.leaves_to_others(record) => {}
                 Kind::Job | Kind::Run => self.overhear(request, record, snapshot.now),
                 Kind::Inbox => self.touch(&owner(&record.id)).has_mail = true,
                 Kind::Key | Kind::Action => {
@@ -97,6 +99,15 @@ impl Node {
         self.do_chores(chores);
         self.read_catalogs();
         self.sweep(&snapshot);
+    }
+
+    /// A host that is behind with its own jobs would only get in the way of another's. Marks are due
+    /// from the epoch on, and concern whoever runs the attempt.
+    fn leaves_to_others(&self, job: &Record) -> bool {
+        let (offer, own) = (self.offers.get(&job.id.key), self.claimant());
+        self.agenda.is_behind()
+            && job.due > Some(Time::EPOCH)
+            && offer.zip(own).is_some_and(|(offer, own)| !self.fleet.prefers(own, &job.id.key, &offer.definition))
     }
 
     fn do_chores(&mut self, chores: Vec<Write>) {

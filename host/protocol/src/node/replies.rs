@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wasmcron_model::{Record, RecordId, Time};
 
-use super::cell::Known;
+use super::cell::{Cell, Known};
 use super::plan::Staged;
 use super::{Command, Node, Notice, Purpose, Reading, Reply, Request, RequestId};
 use crate::Inbox;
@@ -46,7 +46,10 @@ impl Node {
             }
             (Purpose::Chores(revoked), Some(Reply::Verdicts(verdicts))) => {
                 let revoked = revoked.into_iter().zip(verdicts).filter_map(|(host, won)| host.filter(|_| won));
-                self.commands.extend(revoked.map(|host| Command::Notice(Notice::Revoked { host })));
+                for host in revoked {
+                    self.commands.push(Command::Notice(Notice::Revoked { host }));
+                    self.polling.hurry();
+                }
             }
             // The next poll asks again.
             (Purpose::Sweep(_) | Purpose::Catalogs | Purpose::Chores(_), _) => {}
@@ -99,7 +102,7 @@ impl Node {
 
     /// Takes in a record that a poll or a sweep came across, unless the host knows better.
     pub(super) fn overhear(&mut self, request: RequestId, record: &Record, at: Time) {
-        let is_new = !self.cells.contains_key(&record.id);
+        let is_new = self.cells.get(&record.id).is_none();
         let cell = self.touch(&record.id);
         cell.stale &= !is_new;
         if !cell.busy && !cell.doubt && request > cell.learned {
@@ -117,10 +120,16 @@ impl Node {
         };
         // What was learned before the last fresh start is no evidence of a further loss.
         let went_back = cell.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&cell.known));
-        let known = known.unwrap_or_else(|unreadable| {
+        let mut known = known.unwrap_or_else(|unreadable| {
             self.report(unreadable);
             Known::Unreadable
         });
+        // One copy serves both, and compares at once.
+        if let (Known::Job(_, job), Some(offer)) = (&mut known, self.offers.get(&id.key))
+            && job.definition == offer.definition
+        {
+            job.definition = offer.definition.clone();
+        }
         if went_back {
             self.commands.push(Command::Notice(Notice::LostWrites));
             self.reread_all();
@@ -167,7 +176,7 @@ impl Node {
             }
             Err(unreadable) => {
                 // Left for the next poll to bring up, or this would spin.
-                let cell = self.cells.entry(reading.job).or_default();
+                let cell = self.cells.get_or(&reading.job, Cell::default);
                 cell.busy = false;
                 self.reserved -= std::mem::take(&mut cell.reserved);
                 self.report(unreadable);

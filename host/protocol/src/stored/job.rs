@@ -1,10 +1,11 @@
 //! A job's record, and when it next needs a host's attention.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Kind, Reason, Record, RecordId, RunId, Status, Time, Version};
+use wasmcron_model::{Kind, Origin, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
 use wasmcron_schedule::Slots;
 
 use super::{Lane, OpenRun, encode, is_default};
@@ -15,6 +16,9 @@ use crate::{Definition, HostId, Overlap, Policy};
 pub(crate) const OVERDUE_AFTER: Duration = Duration::from_millis(500);
 /// How long a revision may be without a host before another one takes its place.
 pub(crate) const FALLBACK_AFTER: Duration = Duration::from_secs(60);
+/// After a run that succeeded within this time, the next slot's claim goes without its history row. The row
+/// comes with the run's end, or after this time.
+pub(crate) const BRIEF: Duration = Duration::from_millis(250);
 const RECENT: usize = 16;
 const PRUNE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 /// Pruning rides on a write that happens anyway, unless none comes for this long.
@@ -27,11 +31,11 @@ pub struct JobRecord {
     /// Counts the writes, so that a host notices a store that went back in time.
     pub serial: u64,
     pub created: Time,
-    pub definition: Definition,
+    pub definition: Arc<Definition>,
     /// Earlier revisions, newest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub superseded: Vec<String>,
-    /// Every slot of its schedule up to this instant has a history row, and no later slot has run.
+    /// Every slot of its schedule up to this instant has a history row or is `run`, and no later slot has run.
     pub cursor: Time,
     /// The fence of the latest attempt.
     pub fence: u64,
@@ -69,6 +73,9 @@ pub struct JobRecord {
     pub(crate) backfilled: Option<(Time, Time)>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest: Option<Latest>,
+    /// Whether the last run succeeded within [`BRIEF`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) brief: bool,
     /// The first letters of how the last few runs ended, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     recent: String,
@@ -166,12 +173,13 @@ pub struct RowSummary {
     pub count: u64,
     pub oldest: Option<Time>,
     pub newest: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub pruned: Option<Time>,
 }
 
 impl JobRecord {
     /// A new job starts with its first slot after `now`.
-    pub(crate) fn new(name: &str, definition: Definition, now: Time) -> JobRecord {
+    pub(crate) fn new(name: &str, definition: Arc<Definition>, now: Time) -> JobRecord {
         JobRecord {
             name: name.to_owned(),
             serial: 0,
@@ -193,6 +201,7 @@ impl JobRecord {
             skipping: None,
             backfilled: None,
             latest: None,
+            brief: false,
             recent: String::new(),
             last_success: None,
             rows: RowSummary::default(),
@@ -247,6 +256,13 @@ impl JobRecord {
     /// When the oldest run that has pinged its start must have pinged its end.
     pub(crate) fn ping_deadline(&self) -> Option<Time> {
         Some(self.started.first()?.since + self.policy().grace.unwrap_or_default())
+    }
+
+    /// The run at work in this record, if its history row may be yet to come.
+    pub fn unlisted(&self) -> Option<&Run> {
+        let row = &self.run.as_ref()?.row;
+        let is_first_attempt = row.status == Status::Running && row.attempts.len() == 1;
+        (self.brief && is_first_attempt && row.origin == Origin::Schedule).then_some(row)
     }
 
     /// Runs that have been admitted and have not ended.

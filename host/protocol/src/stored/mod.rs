@@ -25,11 +25,13 @@ pub use deployments::{Blob, DEPLOYED, Deployments, Release};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
 pub(crate) use inbox::place;
 pub use inbox::{Lane, Letter, Waiting};
-pub(crate) use job::{FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started};
+pub(crate) use job::{BRIEF, FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started};
 pub use job::{JobRecord, Latest};
 pub(crate) use memo::{Join, Memo, Part, Tally};
 pub use message::{Mail, Message, News};
 pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
+
+const USUAL_BODY_BYTES: usize = 768;
 
 /// Where one key of a job's state is kept. An empty key gives the prefix of them all.
 pub fn state_id(job: &str, key: &str) -> RecordId {
@@ -62,7 +64,9 @@ pub fn decode<T: DeserializeOwned>(record: &Record) -> Result<T, Unreadable> {
 }
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(body).expect("bodies have string keys only, so JSON can express them")
+    let mut bytes = Vec::with_capacity(USUAL_BODY_BYTES);
+    serde_json::to_writer(&mut bytes, body).expect("bodies have string keys only, so JSON can express them");
+    bytes
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

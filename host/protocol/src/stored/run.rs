@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Scan, Status, Time, Version};
+use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Scan, Status, Time, Version, packed};
 
 use super::{encode, is_default};
 use crate::HostId;
@@ -14,6 +14,7 @@ const MAX_LISTED_ATTEMPTS: usize = 100;
 /// It lives in its job's record, in its job's inbox, or, for one attempt, in a record of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenRun {
+    #[serde(with = "packed")]
     pub row: Run,
     /// Set exactly while an attempt is open.
     pub holder: Option<HostId>,

@@ -93,7 +93,7 @@ async fn store_with(items: Vec<Item>) -> (Control, Arc<Faulty>) {
     let store = wasmcron_store::open(&Options { url, create: true, ..Options::default() }).await.unwrap();
     let policy =
         Policy { schedule: Schedule::parse("@daily", Default::default()).ok(), retries: 1, ..Policy::default() };
-    let definition = Definition { revision: "r".to_owned(), policy };
+    let definition = std::sync::Arc::new(Definition { revision: "r".to_owned(), policy });
     let job = json!({"name": "job", "serial": 1, "created": day(20), "cursor": day(20), "fence": 1, "definition": definition});
     let change = Change::Put(Record::plain(JobRecord::id("job"), Version(1), job.to_string().into_bytes()));
     store.commit(&[Write { expect: None, change, items }]).await.unwrap();

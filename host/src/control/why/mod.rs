@@ -129,13 +129,14 @@ impl Control {
         let newest = self.rows(Some(&job.name), None, Some(fleet.now)).next().await?;
         // A row of skipped slots sorts by its first, and may have grown past a newer row.
         let skipped = self.rows(Some(&job.name), Some(Status::Skipped), Some(fleet.now)).next().await?;
-        let row = skipped.into_iter().chain(newest).max_by_key(|row| row.last_slot);
+        let row = job.unlisted().cloned().into_iter().chain(skipped).chain(newest).max_by_key(|row| row.last_slot);
         let slot = row.as_ref().map(|row| row.last_slot).max(unclaimed.map(|slots| slots.last));
         Ok((slot, row.filter(|row| Some(row.last_slot) == slot)))
     }
 
     async fn row_at(&self, job: &JobRecord, instant: Time) -> Result<Option<Run>> {
-        if let Some(run) = self.store.run(&slot_run_id(&self.namespace, &job.name, instant, 0)).await? {
+        let listed = self.store.run(&slot_run_id(&self.namespace, &job.name, instant, 0)).await?;
+        if let Some(run) = listed.or_else(|| job.unlisted().filter(|run| run.slot == instant).cloned()) {
             return Ok(Some(run));
         }
         if instant <= job.cursor

@@ -4,6 +4,7 @@ mod fleet;
 mod policies;
 mod watching;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{Change, HistoryQuery, Kind, Memory, Outcome, Run, Scan, Time, Write};
@@ -31,8 +32,8 @@ fn every(interval: &str) -> Policy {
     }
 }
 
-fn definition(revision: &str, policy: Policy) -> Definition {
-    Definition { revision: revision.to_owned(), policy }
+fn definition(revision: &str, policy: Policy) -> Arc<Definition> {
+    Arc::new(Definition { revision: revision.into(), policy })
 }
 
 fn candidates(names: impl IntoIterator<Item = impl ToString>) -> Vec<Candidate> {

@@ -238,7 +238,7 @@ fn a_schedule_change_accounts_for_the_old_slots_and_starts_the_new_ones_afresh()
 fn a_superseded_revision_returns_only_by_rollback_or_after_a_minute_without_a_host() {
     let (v1, v2) = (definition("v1", Policy::default()), definition("v2", Policy::default()));
     let mut bench = Bench::new(Policy::default());
-    let mut offer = |seconds, offered: &Definition, changed_to| {
+    let mut offer = |seconds, offered: &Arc<Definition>, changed_to| {
         bench.write(seconds, |draft| {
             draft.offer(offered, changed_to, Some(Hosting::OtherRevision));
             let holds = draft.job().definition == *offered;

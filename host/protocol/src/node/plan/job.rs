@@ -130,7 +130,7 @@ impl Node {
     fn revise(&self, draft: &mut Draft) -> bool {
         let name = &draft.job().name;
         let offer = self.offers.get(name);
-        let own = offer.map(|offer| &offer.definition);
+        let own = offer.map(|offer| &*offer.definition);
         if let Some(offer) = offer.filter(|offer| offer.definition.revision != draft.job().definition.revision) {
             let hosting = self.hosting(name, &draft.job().definition, own);
             draft.offer(&offer.definition, offer.changed_to, hosting);

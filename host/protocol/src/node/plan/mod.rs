@@ -86,7 +86,7 @@ impl Node {
         self.reserved += cell.reserved;
         cell.busy = !matches!(plan, Plan::Nothing);
         if cell.busy || cell.dirty || cell.starved || !cell.attempts.is_empty() || self.follows(id) {
-            self.cells.insert(id.clone(), cell);
+            *self.cells.get_or(id, Cell::default) = cell;
         } else {
             self.cells.remove(id);
         }
@@ -108,7 +108,7 @@ impl Node {
         let mut claims = usize::from(staged.claim.is_some());
         cell.claims.extend(staged.claim.clone());
         for (record, _) in &staged.children {
-            let child = self.cells.entry(record.id()).or_default();
+            let child = self.cells.get_or(&record.id(), Cell::default);
             child.busy = true;
             child.claims.extend(Claim::of(&record.run));
             claims += usize::from(record.run.holder.is_some());

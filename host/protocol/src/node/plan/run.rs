@@ -52,7 +52,7 @@ impl Node {
 
     /// A run may have been meant for this host under an earlier revision, with other labels.
     fn policy_to_accept(&self, run: &OpenRun, invitation: &Invitation) -> Option<&Policy> {
-        let Definition { revision, policy } = &self.offers.get(&run.row.job)?.definition;
+        let Definition { revision, policy } = &*self.offers.get(&run.row.job)?.definition;
         (*revision == invitation.revision && policy.accepts(&self.settings.labels)).then_some(policy)
     }
 

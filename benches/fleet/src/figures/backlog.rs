@@ -3,10 +3,12 @@
 use std::fs;
 use std::time::Instant;
 
-use crate::site::{Site, memory_mib, wait_until};
-use crate::{Args, Result, verdict};
+use crate::report::Report;
+use crate::site::{OUT, Site};
+use crate::{Args, Result, wait_until};
 
 const FEW: u64 = 1_000;
+const MANY: u64 = 100_000;
 /// The shards of `fill`, and the most that each enqueues in one attempt.
 const FILLERS: u64 = 50;
 const FILL_AT_ONCE: u64 = 100;
@@ -14,10 +16,10 @@ const FILL_AT_ONCE: u64 = 100;
 const ROUNDS: usize = 7;
 const RUNS: u64 = 200;
 const MAX_RATIO: f64 = 2.0;
-/// The allocator settles within this. Keeping 85 bytes for each of 100,000 runs exceeds it.
-const MAX_GROWTH_MIB: f64 = 8.0;
+/// In MB. The allocator settles within this. Keeping 85 bytes for each of 100,000 runs exceeds it.
+const MAX_GROWTH: f64 = 8.4;
 /// SQLite's page caches are in the host, and fill up to this as its file grows.
-const SQLITE_CACHES_MIB: f64 = 16.0;
+const SQLITE_CACHES: f64 = 16.8;
 
 /// In milliseconds a run.
 struct Costs {
@@ -26,22 +28,22 @@ struct Costs {
     claim: f64,
 }
 
-pub fn measure(args: &Args) -> Result<bool> {
+pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let jobs = format!(
         "[[job]]\nname = 'order'\nargs = ['until-file:go', 'append:end']\nhistory = {RUNS}
          [[job]]\nname = 'feed'\nargs = ['repeat:{RUNS}:enqueue:order,input={{n}}']\nallow.jobs = ['order']
          [[job]]\nname = 'fill'\nargs = ['repeat:{{input}}:enqueue:order,input={{n}},in=86400000']
          shards = {FILLERS}\nallow.jobs = ['order']"
     );
-    let mut site = Site::new(args, &jobs)?;
-    let host = site.start_host()?;
+    let mut site = Site::new(args, store, "probe")?;
+    site.write_tables(&jobs.replace("[[job]]", &format!("[[job]]\n{OUT}")))?;
+    site.start_hosts(1, &[])?;
     site.wait_for_job("order", |_| true)?;
     site.wait_for_job("feed", |_| true)?;
     site.wait_for_job("fill", |_| true)?;
 
     let mut pending = 0;
     let mut at = |level: u64| -> Result<(Costs, f64)> {
-        eprintln!("measuring with {level} runs pending");
         while pending < level {
             let each = (level - pending).div_ceil(FILLERS).min(FILL_AT_ONCE);
             site.json(&["trigger", "fill", "--input", &each.to_string(), "--wait"])?;
@@ -56,28 +58,23 @@ pub fn measure(args: &Args) -> Result<bool> {
         };
         let costs =
             Costs { trigger: median(|r| r.trigger), enqueue: median(|r| r.enqueue), claim: median(|r| r.claim) };
-        Ok((costs, memory_mib(host, "RssAnon")?))
+        Ok((costs, site.hosts[0].process.memory("RssAnon:")?))
     };
-    let ((few, few_mib), (many, many_mib)) = (at(FEW)?, at(args.pending)?);
+    let ((few, few_memory), (many, many_memory)) = (at(FEW)?, at(MANY)?);
 
-    println!("{:<32}{FEW:>10}{:>10}", "runs pending", args.pending);
+    let figure = |what| format!("{FEW} and {MANY} runs pending: {what}");
     let rows = [
-        ("wasmcron trigger, ms", few.trigger, many.trigger),
-        ("enqueue from a handler, ms", few.enqueue, many.enqueue),
-        ("claim, run and record, ms", few.claim, many.claim),
+        ("trigger", few.trigger, many.trigger),
+        ("enqueue", few.enqueue, many.enqueue),
+        ("run", few.claim, many.claim),
     ];
     for (what, few, many) in rows {
-        println!("{what:<32}{few:>10.2}{many:>10.2}  {:.2}x  {}", many / few, verdict(many <= few * MAX_RATIO));
+        report.add(figure(what), store, format!("{few:.1} and {many:.1} ms")).target("2x", many <= few * MAX_RATIO);
     }
-    let is_sqlite = args.store.as_ref().is_none_or(|store| store.starts_with("sqlite:"));
-    let is_flat = many_mib - few_mib <= MAX_GROWTH_MIB + if is_sqlite { SQLITE_CACHES_MIB } else { 0.0 };
-    println!(
-        "{:<32}{few_mib:>10.1}{many_mib:>10.1}  {:+.1}  {}",
-        "host memory, MiB",
-        many_mib - few_mib,
-        verdict(is_flat)
-    );
-    Ok(is_flat && rows.iter().all(|(_, few, many)| *many <= few * MAX_RATIO))
+    let allowed = MAX_GROWTH + if store.starts_with("sqlite") { SQLITE_CACHES } else { 0.0 };
+    let row = report.add(figure("memory"), store, format!("{few_memory:.0} and {many_memory:.0} MB"));
+    row.target("level", many_memory - few_memory <= allowed);
+    Ok(())
 }
 
 /// Lines up runs behind one that waits for a file, and then lets them through, one after the other.

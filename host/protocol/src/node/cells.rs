@@ -1,0 +1,50 @@
+//! A node's cells, by their records' ids.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use wasmcron_model::{Kind, RecordId};
+
+use super::cell::Cell;
+
+/// The hash has no random seed, so that a simulation replays exactly.
+#[derive(Default)]
+pub(super) struct Cells {
+    all: FxHashMap<RecordId, Box<Cell>>,
+    /// Those of kind `Run`, which sort by their job.
+    runs: BTreeSet<RecordId>,
+}
+
+impl Cells {
+    pub fn get(&self, id: &RecordId) -> Option<&Cell> {
+        self.all.get(id).map(Box::as_ref)
+    }
+
+    pub fn get_mut(&mut self, id: &RecordId) -> Option<&mut Cell> {
+        self.all.get_mut(id).map(Box::as_mut)
+    }
+
+    pub fn get_or(&mut self, id: &RecordId, new: fn() -> Cell) -> &mut Cell {
+        if !self.all.contains_key(id) {
+            self.runs.extend((id.kind == Kind::Run).then(|| id.clone()));
+            self.all.insert(id.clone(), Box::new(new()));
+        }
+        self.all.get_mut(id).expect("it is there, or was just put there")
+    }
+
+    pub fn remove(&mut self, id: &RecordId) {
+        self.all.remove(id);
+        self.runs.remove(id);
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&RecordId, &mut Cell)> {
+        self.all.iter_mut().map(|(id, cell)| (id, &mut **cell))
+    }
+
+    pub fn runs_of(&self, job: &str) -> impl Iterator<Item = (&RecordId, &Cell)> {
+        // A slash is followed by a zero in byte order.
+        let ids =
+            self.runs.range(RecordId::new(Kind::Run, format!("{job}/"))..RecordId::new(Kind::Run, format!("{job}0")));
+        ids.filter_map(|id| Some((id, self.get(id)?)))
+    }
+}
