@@ -78,6 +78,42 @@ fn a_common_run_costs_exactly_two_writes_and_starts_on_time() -> Checked {
     Ok(())
 }
 
+/// A fleet whose job has been quick so far, just after the start of a run that takes three seconds.
+fn unexpectedly_long() -> Checked<(World, Time)> {
+    let job = Job::new("tick", "@every 10s");
+    let mut world = fleet(1, std::slice::from_ref(&job));
+    between_runs(&mut world)?;
+    let slow = job.with_handler(working_for(secs(3))).with_revision("slow");
+    everywhere(&mut world, |world, host| world.deploy(host, &slow));
+    between_runs(&mut world)?;
+    let slot = world.starts().last().unwrap().start.slot;
+    Ok((world, slot))
+}
+
+fn outcomes(world: &World, slot: Time) -> Vec<Outcome> {
+    let rows = world.history("tick").into_iter().filter(|row| row.slot == slot);
+    rows.flat_map(|row| row.attempts).map(|attempt| attempt.outcome).collect()
+}
+
+#[test]
+fn a_run_that_was_expected_to_be_brief_gets_its_row_when_it_is_not() -> Checked {
+    let (mut world, slot) = unexpectedly_long()?;
+    assert_eq!(outcomes(&world, slot), []);
+    world.run_for(ms(200))?;
+    assert_eq!(outcomes(&world, slot), [Outcome::Running]);
+    Ok(())
+}
+
+#[test]
+fn an_attempt_whose_host_dies_before_its_row_is_written_still_shows() -> Checked {
+    let (mut world, slot) = unexpectedly_long()?;
+    world.crash(last_runner(&world));
+    assert_eq!(outcomes(&world, slot), []);
+    world.run_for(secs(8))?;
+    assert_eq!(outcomes(&world, slot), [Outcome::LeaseLost, Outcome::Succeeded]);
+    Ok(())
+}
+
 #[test]
 fn later_slots_fire_whichever_write_the_hosts_die_after() -> Checked {
     let handler = Handler { steps: 2, keeps: Keeps::Checkpoint, ..Handler::QUICK };

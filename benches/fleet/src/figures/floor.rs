@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use futures_util::future::try_join_all;
-use wasmcron_model::{Change, Item, Record, RecordId, Run, Status, Time, Write};
+use wasmcron_model::{Change, Item, Record, RecordId, Run, Time, Write};
 use wasmcron_protocol::stored::JobRecord;
 use wasmcron_protocol::{Tokens, slot_run_id};
 
@@ -31,13 +31,13 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
     let mut versions = vec![None; JOBS_EACH];
     while began.elapsed() < SECOND * SECONDS {
         let (first, slot): (_, Time) = (runs % JOBS_EACH, row.slot + SECOND * (runs / JOBS_EACH) as u32);
-        for status in [Status::Running, Status::Succeeded] {
-            let is_claim = status == Status::Running;
+        for is_claim in [true, false] {
             let write = |job: usize| {
                 let (name, version) = (format!("floor-{writer}-{job}"), tokens.version());
-                let id = slot_run_id(&site.namespace, &name, slot, 0);
-                let ended = row.ended.filter(|_| !is_claim);
-                let row = Run { id, job: name.clone(), slot, last_slot: slot, status, ended, ..row.clone() };
+                let row = (!is_claim).then(|| {
+                    let id = slot_run_id(&site.namespace, &name, slot, 0);
+                    Item::History(Run { id, job: name.clone(), slot, last_slot: slot, ..row.clone() })
+                });
                 let record = Record {
                     id: RecordId::new(model.id.kind, name),
                     version,
@@ -48,7 +48,7 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
                 Write {
                     expect: versions[job].replace(version),
                     change: Change::Put(record),
-                    items: vec![Item::History(row)],
+                    items: row.into_iter().collect(),
                 }
             };
             let writes: Vec<Write> = (first..first + BATCH).map(write).collect();

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use serde_json::json;
 use wasmcron_model::{
     Attachment, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run, RunId, Scan,
-    Snapshot, Status, Time, Version, Write,
+    Snapshot, Status, Time, Version, Write, packed,
 };
-use wasmcron_protocol::stored::{Ending, JobRecord, Letter, Mail, Message};
+use wasmcron_protocol::stored::{Ending, JobRecord, Letter, Mail, Message, OpenRun};
 use wasmcron_protocol::{Definition, Policy};
 use wasmcron_schedule::Schedule;
 use wasmcron_store::{Options, Result, Store, StoreError};
@@ -25,6 +25,7 @@ enum Fault {
     LandsLate,
 }
 
+const HOLDER: &str = "a#0#1000";
 const FAULTS: [Fault; 3] = [Fault::RequestLost, Fault::ReplyLost, Fault::LandsLate];
 
 struct Faulty {
@@ -93,7 +94,7 @@ async fn store_with(items: Vec<Item>) -> (Control, Arc<Faulty>) {
     let store = wasmcron_store::open(&Options { url, create: true, ..Options::default() }).await.unwrap();
     let policy =
         Policy { schedule: Schedule::parse("@daily", Default::default()).ok(), retries: 1, ..Policy::default() };
-    let definition = std::sync::Arc::new(Definition { revision: "r".to_owned(), policy });
+    let definition = Arc::new(Definition { revision: "r".to_owned(), policy });
     let job = json!({"name": "job", "serial": 1, "created": day(20), "cursor": day(20), "fence": 1, "definition": definition});
     let change = Change::Put(Record::plain(JobRecord::id("job"), Version(1), job.to_string().into_bytes()));
     store.commit(&[Write { expect: None, change, items }]).await.unwrap();
@@ -169,8 +170,8 @@ async fn a_backfill_sees_a_row_that_begins_before_its_range() {
     assert_eq!((slots.already_ran, slots.queued), (3, 2));
 }
 
-#[tokio::test]
-async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
+/// A run in its first attempt, and that run as records hold it.
+fn at_work(origin: Origin) -> (Run, OpenRun) {
     let started = day(21);
     let attempt = json!({
         "number": 1, "host": "a", "revision": "r", "fence": 1, "started": started, "outcome": "running", "fuel": 0, "memory": 0,
@@ -182,7 +183,7 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
         last_slot: started,
         count: 1,
         shard: 0,
-        origin: Origin::Trigger,
+        origin,
         status: Status::Running,
         reason: None,
         due: None,
@@ -190,7 +191,33 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
         result: None,
         attempts: vec![serde_json::from_value(attempt).unwrap()],
     };
-    let run = serde_json::from_value(json!({"row": row, "holder": "a#0#1000", "shards": 1})).unwrap();
+    let packed = packed::serialize(&row, serde_json::value::Serializer).unwrap();
+    (row, serde_json::from_value(json!({"row": packed, "holder": HOLDER, "shards": 1})).unwrap())
+}
+
+#[tokio::test]
+async fn a_run_whose_row_is_yet_to_come_is_listed_explained_and_cancelled() {
+    let (control, store) = store_with(Vec::new()).await;
+    let (row, run) = at_work(Origin::Schedule);
+    let mut job = serde_json::to_value(control.job("job").await.unwrap()).unwrap();
+    (job["run"], job["brief"], job["cursor"]) = (json!(run), json!(true), json!(row.slot));
+    let record = Record::plain(JobRecord::id("job"), Version(2), job.to_string().into_bytes());
+    let change = Change::Put(Record { holder: Some(HOLDER.to_owned()), ..record });
+    store.commit(&[Write { expect: Some(Version(1)), change, items: Vec::new() }]).await.unwrap();
+
+    for job in [None, Some("job")] {
+        assert_eq!(control.runs(job, None, 10).await.unwrap(), std::slice::from_ref(&row));
+        assert_eq!(control.runs(job, Some(Status::Failed), 10).await.unwrap(), []);
+    }
+    assert_eq!(control.run(&row.id.0).await.unwrap(), row);
+    assert_eq!(control.why("job", Some(row.slot)).await.unwrap().run.as_ref(), Some(&row));
+    control.cancel(&row.id.0).await.unwrap();
+    assert_eq!(control.job("job").await.unwrap().run.unwrap().mark, Some(Outcome::Cancelled));
+}
+
+#[tokio::test]
+async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
+    let ((row, run), started) = (at_work(Origin::Trigger), day(21));
     let message = Message::Returned { run, ending: Ending::new(Outcome::Failed, None), at: started };
     let letter = Letter::Mail(Mail { to: "job".to_owned(), tag: "!".to_owned(), message });
     let id = RecordId::new(Kind::Inbox, "job/0/0000000000000000/!");

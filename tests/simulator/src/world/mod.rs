@@ -149,6 +149,11 @@ impl World {
         self.memory().history(&query).into_iter().rev().collect()
     }
 
+    /// How many requests the hosts have sent, apart from those about their leases.
+    pub fn requests(&self) -> u64 {
+        self.hosts.iter().map(|host| host.requests).sum()
+    }
+
     pub fn starts(&self) -> &[Started] {
         &self.starts
     }
