@@ -92,7 +92,7 @@ fn revision(parcel: &Parcel, sandbox: &Sandbox, handlers: &mut Handlers) -> Resu
     }
     let compiled = parcel.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);
     match wasmcron_catalog::unpack(&parcel.name, &parcel.text, compiled) {
-        Ok(job) => Ok(job.definition.revision),
+        Ok(job) => Ok(job.definition.revision.clone()),
         Err(problems) => check::refuse(&problems).map(|()| String::new()),
     }
 }

@@ -1,5 +1,7 @@
 //! Overlap, missed slots, retries, orders and revisions.
 
+use std::sync::Arc;
+
 use wasmcron_model::Outcome;
 
 use super::{Bench, NAMESPACE, at, definition, every, secs};
