@@ -101,7 +101,9 @@ fn shards_and_what_waits_behind_them_are_told() {
     site.until(&["runs", "--status", "waiting"], |runs| list(runs).len() == 1);
     site.text(&["cancel", &run, "--all-shards"]);
     site.until(&["runs", "--status", "cancelled"], |runs| list(runs).len() == 3);
-    explains(&site, &["nap", first], "recorded", "nap (shard 0: eu)");
+    explains(&site, &["nap", first], "recorded", "Of its 3 shards: 3 cancelled.");
+    // Shards start in any order, and only shard 0 may have been cancelled before it did.
+    assert_has(&site.text(&["runs", "--status", "cancelled"]), "shard 1: us");
     assert_eq!(list(&site.json(&["retry", &run, "--all-shards"])).len(), 3);
     site.fails(&["retry", &run, "--all-shards"], 2, "no shard");
 }

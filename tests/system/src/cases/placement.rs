@@ -54,14 +54,20 @@ pub fn each_route_picks_its_host(fleet: &mut Fleet) {
         fleet.jobs.probe(route, "append:start", &format!("route = '{route}'"));
     }
     let spread = Vec::from_iter((0..24).map(|number| format!("spread-{number}")));
-    fleet.jobs.probe("busy", "append:start sleep:60000", "broadcast = true\nlabels.zone = 'eu'");
+    // Two, because the idle host may be counted while it has its last run.
+    let busy = ["busy-1", "busy-2"];
+    for job in busy {
+        fleet.jobs.probe(job, "append:start sleep:60000", "broadcast = true\nlabels.zone = 'eu'");
+    }
     start_in_zones(fleet, "sticky", &["a", "b", "c"]);
 
     let turns = hosts_of(fleet, "round-robin", 6);
     assert!(BTreeSet::from_iter(&turns).len() == 3 && turns[..3] == turns[3..], "{turns:?}");
 
-    fleet.cli.trigger("busy", &[]);
-    fleet.journal("busy").wait_for_count(2, "start");
+    for job in busy {
+        fleet.cli.trigger(job, &[]);
+        fleet.journal(job).wait_for_count(2, "start");
+    }
     fleet.cli.wait_for_hosts("least-busy", &["a", "b", "c"]);
     assert_eq!(hosts_of(fleet, "least-busy", 3), ["c", "c", "c"]);
 
