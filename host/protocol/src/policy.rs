@@ -117,7 +117,7 @@ pub struct Policy {
     pub history: u32,
     #[serde(with = "duration", skip_serializing_if = "lasts::<KEEP_FOR_SECONDS>")]
     pub keep_for: Duration,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Calendar::is_empty")]
     pub except: Calendar,
     /// Instead of a schedule: the jobs that must first succeed for a slot.
     #[serde(skip_serializing_if = "is_default")]

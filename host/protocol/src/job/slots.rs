@@ -72,6 +72,9 @@ impl Draft<'_> {
 
     /// Cuts consecutive slots wherever the calendar begins or ceases to except them.
     pub(super) fn stretches(&self, schedule: &Schedule, all: Slots) -> Vec<Stretch> {
+        if self.job.policy().except.is_empty() {
+            return vec![Stretch { slots: all, excepted: false }];
+        }
         let (mut stretches, mut after) = (Vec::new(), just_before(all.first));
         while let Some(slot) = schedule.next_after(after).filter(|slot| *slot <= all.last) {
             let (until, excepted) = match self.job.policy().except.next_window(slot) {

@@ -2,7 +2,7 @@
 
 use wasmcron_model::{Item, Outcome, Progress, RecordId, Run};
 
-use super::cell::{Cell, Claim, Known, Local};
+use super::cell::{Cell, Known, Local};
 use super::{AttemptId, Command, Node, Save, Start};
 use crate::Policy;
 use crate::stored::{BRIEF, Ending, JobRecord, Mail};
@@ -42,7 +42,7 @@ impl Node {
             return;
         };
         let Some(run) = cell.known.run() else { return };
-        let Some(claim) = Claim::of(run).filter(|claim| claims.contains(claim)) else { return };
+        let Some(claim) = claims.into_iter().find(|claim| claim.is_of(run)) else { return };
         let Some(attempt) = run.row.attempts.last() else { return };
 
         self.last_attempt.0 += 1;
@@ -82,9 +82,9 @@ impl Node {
     pub(super) fn review_attempts(&mut self, id: &RecordId) {
         let Some(cell) = self.cells.get_mut(id).filter(|cell| !cell.attempts.is_empty()) else { return };
         let run = cell.known.run();
-        let (named, mark) = (run.and_then(Claim::of), run.and_then(|run| run.mark));
+        let mark = run.and_then(|run| run.mark);
         cell.attempts.retain_mut(|local| {
-            let is_current = named.as_ref() == Some(&local.claim);
+            let is_current = run.is_some_and(|run| local.claim.is_of(run));
             if let Some(outcome) = if is_current { mark } else { Some(Outcome::LeaseLost) } {
                 self.commands.extend(local.abort(outcome));
             }

@@ -84,6 +84,11 @@ impl Claim {
     pub fn of(run: &OpenRun) -> Option<Claim> {
         Some(Claim { run: run.row.id.clone(), fence: run.fence(), holder: run.holder.clone()? })
     }
+
+    /// Whether this is the run's open attempt.
+    pub fn is_of(&self, run: &OpenRun) -> bool {
+        self.fence == run.fence() && Some(&self.holder) == run.holder.as_ref() && self.run == run.row.id
+    }
 }
 
 impl Known {
@@ -140,7 +145,7 @@ impl Cell {
 
     /// This host's attempt, if it is the one that the record names.
     pub fn current_attempt(&self) -> Option<&Local> {
-        let claim = Claim::of(self.known.run()?)?;
-        self.attempts.iter().find(|local| local.claim == claim)
+        let run = self.known.run()?;
+        self.attempts.iter().find(|local| local.claim.is_of(run))
     }
 }

@@ -25,19 +25,25 @@ const PRUNE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
 
 /// Bounded, whatever the job does: it holds one open run at most, and only counts the others.
+/// The fields that serde skips here are written by [`pulse`](super::pulse).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct JobRecord {
     pub name: String,
     /// Counts the writes, so that a host notices a store that went back in time.
+    #[serde(skip)]
     pub serial: u64,
+    #[serde(skip)]
     pub created: Time,
     pub definition: Arc<Definition>,
     /// Earlier revisions, newest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub superseded: Vec<String>,
     /// Every slot of its schedule up to this instant has a history row or is `run`, and no later slot has run.
+    #[serde(skip)]
     pub cursor: Time,
     /// The fence of the latest attempt.
+    #[serde(skip)]
     pub fence: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused: Option<Time>,
@@ -71,17 +77,17 @@ pub struct JobRecord {
     /// The first and the last slot from before `created` that a backfill may have run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) backfilled: Option<(Time, Time)>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub latest: Option<Latest>,
     /// Whether the last run succeeded within [`BRIEF`].
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) brief: bool,
+    #[serde(skip)]
+    pub brief: bool,
     /// The first letters of how the last few runs ended, oldest first.
-    #[serde(default, skip_serializing_if = "is_default")]
-    recent: String,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
+    pub(super) recent: String,
+    #[serde(skip)]
     pub last_success: Option<Time>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) alarms: Alarms,
@@ -168,18 +174,17 @@ pub struct Latest {
 }
 
 /// Bounds on a job's ended history rows, so that it prunes only when there can be something to prune.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RowSummary {
     pub count: u64,
     pub oldest: Option<Time>,
     pub newest: Option<Time>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub pruned: Option<Time>,
 }
 
 impl JobRecord {
     /// A new job starts with its first slot after `now`.
-    pub(crate) fn new(name: &str, definition: Arc<Definition>, now: Time) -> JobRecord {
+    pub fn new(name: &str, definition: Arc<Definition>, now: Time) -> JobRecord {
         JobRecord {
             name: name.to_owned(),
             serial: 0,
@@ -348,8 +353,8 @@ impl JobRecord {
         earliest([overdue, self.next_start(), self.unhosted.map(|since| since + FALLBACK_AFTER)])
     }
 
-    pub(crate) fn record(&self, version: Version) -> Record {
-        let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(HostId::to_string);
+    pub fn record(&self, version: Version) -> Record {
+        let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(|holder| holder.as_str().to_owned());
         Record { id: JobRecord::id(&self.name), version, due: self.due(), holder, body: encode(self) }
     }
 }

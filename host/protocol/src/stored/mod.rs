@@ -10,6 +10,7 @@ mod inbox;
 mod job;
 mod memo;
 mod message;
+mod pulse;
 mod run;
 
 use std::fmt;
@@ -31,7 +32,7 @@ pub(crate) use memo::{Join, Memo, Part, Tally};
 pub use message::{Mail, Message, News};
 pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
 
-const USUAL_BODY_BYTES: usize = 768;
+const USUAL_BODY_BYTES: usize = 512;
 
 /// Where one key of a job's state is kept. An empty key gives the prefix of them all.
 pub fn state_id(job: &str, key: &str) -> RecordId {

@@ -23,6 +23,11 @@ impl Bits {
 
     /// The member that has `rank` smaller ones.
     pub fn nth(self, rank: u32) -> u32 {
+        // Most fields are one unbroken range.
+        let first = self.0.trailing_zeros();
+        if rank < self.0.unbounded_shr(first).trailing_ones() {
+            return first + rank;
+        }
         (0..rank).fold(self.0, |rest, _| rest & (rest - 1)).trailing_zeros()
     }
 }

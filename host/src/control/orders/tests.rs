@@ -25,7 +25,6 @@ enum Fault {
     LandsLate,
 }
 
-const HOLDER: &str = "a#0#1000";
 const FAULTS: [Fault; 3] = [Fault::RequestLost, Fault::ReplyLost, Fault::LandsLate];
 
 struct Faulty {
@@ -95,8 +94,7 @@ async fn store_with(items: Vec<Item>) -> (Control, Arc<Faulty>) {
     let policy =
         Policy { schedule: Schedule::parse("@daily", Default::default()).ok(), retries: 1, ..Policy::default() };
     let definition = Arc::new(Definition { revision: "r".to_owned(), policy });
-    let job = json!({"name": "job", "serial": 1, "created": day(20), "cursor": day(20), "fence": 1, "definition": definition});
-    let change = Change::Put(Record::plain(JobRecord::id("job"), Version(1), job.to_string().into_bytes()));
+    let change = Change::Put(JobRecord::new("job", definition, day(20)).record(Version(1)));
     store.commit(&[Write { expect: None, change, items }]).await.unwrap();
     let faulty = Arc::new(Faulty { store, next_fault: Mutex::default(), delayed: Mutex::default(), _dir: dir });
     (Control::new(faulty.clone(), "default".to_owned()), faulty)
@@ -132,7 +130,7 @@ async fn an_order_whose_commit_is_in_doubt_is_done_once() {
 
         arm();
         assert!(control.set_paused("job", true).await.unwrap().changed, "{fault:?}");
-        assert_eq!(control.job("job").await.unwrap().serial, 6, "five orders, five writes: {fault:?}");
+        assert_eq!(control.job("job").await.unwrap().serial, 5, "five orders, five writes: {fault:?}");
     }
 }
 
@@ -192,17 +190,16 @@ fn at_work(origin: Origin) -> (Run, OpenRun) {
         attempts: vec![serde_json::from_value(attempt).unwrap()],
     };
     let packed = packed::serialize(&row, serde_json::value::Serializer).unwrap();
-    (row, serde_json::from_value(json!({"row": packed, "holder": HOLDER, "shards": 1})).unwrap())
+    (row, serde_json::from_value(json!({"row": packed, "holder": "a#0#1000", "shards": 1})).unwrap())
 }
 
 #[tokio::test]
 async fn a_run_whose_row_is_yet_to_come_is_listed_explained_and_cancelled() {
     let (control, store) = store_with(Vec::new()).await;
     let (row, run) = at_work(Origin::Schedule);
-    let mut job = serde_json::to_value(control.job("job").await.unwrap()).unwrap();
-    (job["run"], job["brief"], job["cursor"]) = (json!(run), json!(true), json!(row.slot));
-    let record = Record::plain(JobRecord::id("job"), Version(2), job.to_string().into_bytes());
-    let change = Change::Put(Record { holder: Some(HOLDER.to_owned()), ..record });
+    let mut job = control.job("job").await.unwrap();
+    (job.run, job.brief, job.cursor) = (Some(run), true, row.slot);
+    let change = Change::Put(job.record(Version(2)));
     store.commit(&[Write { expect: Some(Version(1)), change, items: Vec::new() }]).await.unwrap();
 
     for job in [None, Some("job")] {

@@ -53,7 +53,11 @@ impl Link {
     }
 
     pub fn call(&self, script: &'static Script) -> Call {
-        Call::new(script, &self.keys)
+        self.long_call(script, 0)
+    }
+
+    pub fn long_call(&self, script: &'static Script, arguments: usize) -> Call {
+        Call::new(script, &self.keys, arguments)
     }
 
     pub async fn run<T: FromRedisValue>(&self, call: &Call) -> Result<T> {

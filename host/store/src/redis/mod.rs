@@ -42,7 +42,7 @@ pub async fn open(options: &Options) -> Result<Redis> {
 #[async_trait]
 impl Store for Redis {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
-        let mut call = self.link.call(&COMMIT);
+        let mut call = self.link.long_call(&COMMIT, writes.len() * batch::USUAL_ARGUMENTS);
         batch::encode(writes, &mut call)?;
         let verdicts: String = self.link.run(&call).await?;
         one_each(verdicts.bytes().map(|verdict| verdict == b'1').collect(), writes.len())

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use redis::aio::MultiplexedConnection;
 use redis::{Arg, Cmd, RedisResult, ToRedisArgs, Value};
 
+const USUAL_ARGUMENT_BYTES: usize = 80;
+
 pub struct Script {
     source: &'static str,
     hash: String,
@@ -52,9 +54,10 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn new(script: &'static Script, keys: &Keys) -> Call {
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(&script.hash).arg(2).arg(&keys.format).arg(&keys.missing);
+    /// `room` is a guess at the number of arguments.
+    pub fn new(script: &'static Script, keys: &Keys, room: usize) -> Call {
+        let mut command = Cmd::with_capacity(room, room * USUAL_ARGUMENT_BYTES);
+        command.arg("EVALSHA").arg(&script.hash).arg(2).arg(&keys.format).arg(&keys.missing);
         Call { script, command }
     }
 

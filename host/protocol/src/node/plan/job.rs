@@ -53,17 +53,12 @@ impl Node {
         if draft.is_changed() || cell.doubt || expect.is_none() {
             let host = host.cloned();
             let proposal = draft.propose(expect, &mut self.tokens);
-            let held_before = job.run.as_ref().and_then(Claim::of);
+            let is_new = |claim: &Claim| job.run.as_ref().is_none_or(|before| !claim.is_of(before));
             let is_mine = |record: &RunRecord| {
                 record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == host.as_ref())
             };
             let staged = Staged {
-                claim: proposal
-                    .job
-                    .run
-                    .as_ref()
-                    .and_then(Claim::of)
-                    .filter(|claim| Some(claim) != held_before.as_ref()),
+                claim: proposal.job.run.as_ref().and_then(Claim::of).filter(is_new),
                 children: proposal
                     .detached
                     .into_iter()

@@ -3,51 +3,86 @@
 -- It works out how each record and row ends up, and then changes each key with one variadic call.
 --
 -- ARGV: a letter for each step, the number of writes, the id of each write's record, then each step's arguments:
---   w  expected version, or ''   starts a write
---   p  id, head, body            puts a record
---   d  id                        deletes a record
---   h  run, row                  puts a history row
---   f  run                       forgets a run
---   a  run, name, body           attaches
+--   P  expected version or '', head, body   starts a write that puts its record
+--   D  expected version or ''               starts a write that deletes it
+--   p  id, head, body                       puts another record
+--   d  id                                   deletes one
+--   h  run, row                             puts a history row
+--   f  run                                  forgets a run
+--   a  run, name, body                      attaches
 
 local ARGV = ARGV
-local WRITE, PUT, DELETE, HISTORY, FORGET = byte('wpdhf', 1, 5)
+local OWN_PUT, OWN_DELETE, PUT, DELETE, HISTORY, FORGET = byte('PDpdhf', 1, 6)
 local steps, writes = ARGV[1], tonumber(ARGV[2])
 
-local conditional, old_head = {}, {}
-for n = 1, writes do
-  conditional[n] = ARGV[2 + n]
-end
-for n, head in ipairs(get_all(HEADS, conditional)) do
-  old_head[conditional[n]] = head
+-- Lua searches a table for its length, so the long lists have counters.
+local heads, bodies, puts, due_in, dues = {}, {}, 0, {}, 0
+local created, deleted, due_out, held_in, held_out = {}, {}, {}, lists(), lists()
+
+---Notes what a record's change means for each key.
+---@param id string
+---@param old_due string? nil if there is no such record
+---@param old_holder string?
+---@param at number|false where in ARGV its head and body are, or false to delete it
+local function change(id, old_due, old_holder, at)
+  local due, holder = '', ''
+  if at then
+    local head = ARGV[at]
+    due, holder = decode('ss', head, 9)
+    heads[puts + 1], heads[puts + 2], bodies[puts + 1], bodies[puts + 2] = id, head, id, ARGV[at + 1]
+    puts = puts + 2
+    if not old_due then
+      created[#created + 1], created[#created + 2] = '0', id
+    end
+  elseif old_due then
+    deleted[#deleted + 1] = id
+  end
+
+  if due ~= (old_due or '') then
+    if due == '' then
+      due_out[#due_out + 1] = id
+    else
+      due_in[dues + 1], due_in[dues + 2], dues = due, id, dues + 2
+    end
+  end
+  if holder ~= (old_holder or '') then
+    if (old_holder or '') ~= '' then
+      local list = held_out[old_holder]
+      list[#list + 1] = id
+    end
+    if holder ~= '' then
+      local list = held_in[holder]
+      list[#list + 1] = id
+    end
+  end
 end
 
--- 1. Walk through the steps. Of two for one record, row or attachment, the later counts.
+-- 1. Walk through the steps. Of two items for one record, row or attachment, the later counts.
 
 local verdicts = {}
-local ids, unread, put_at = {}, {}, {} -- put_at[id]: where in ARGV its head is, or false to delete it
+local others, put_at = {}, {} -- put_at[id]: as `change` takes it
 local runs, new_row = {}, {} -- new_row[run]: false to delete it
 local forgotten, attachments = {}, lists()
 do
-  local at, write, won = 3 + writes, 0, false
+  local ids = {}
+  for n = 1, writes do
+    ids[n] = ARGV[2 + n]
+  end
+  local old_heads, at, write, won = get_all(HEADS, ids), 3 + writes, 0, false
   for n = 1, #steps do
     local step, id = byte(steps, n), ARGV[at]
-    if step == WRITE then
+    if step == OWN_PUT or step == OWN_DELETE then
       write = write + 1
-      won = sub(old_head[conditional[write]] or '', 1, 8) == ARGV[at]
-      verdicts[write] = won and '1' or '0'
-      at = at + 1
-    elseif step == PUT or step == DELETE then
-      if won then
-        if put_at[id] == nil then
-          ids[#ids + 1] = id
-          if old_head[id] == nil then
-            unread[#unread + 1] = id
-          end
-        end
-        put_at[id] = step == PUT and at + 1
+      local version, due, holder = ''
+      if old_heads[write] then
+        version, due, holder = decode('c8ss', old_heads[write])
       end
-      at = at + (step == PUT and 3 or 1)
+      won = version == ARGV[at]
+      verdicts[write] = won and '1' or '0'
+      if won then
+        change(ids[write], due, holder, step == OWN_PUT and at + 1)
+      end
+      at = at + (step == OWN_PUT and 3 or 1)
     elseif step == HISTORY or step == FORGET then
       if won then
         if new_row[id] == nil then
@@ -59,6 +94,14 @@ do
         end
       end
       at = at + (step == HISTORY and 2 or 1)
+    elseif step == PUT or step == DELETE then
+      if won then
+        if put_at[id] == nil then
+          others[#others + 1] = id
+        end
+        put_at[id] = step == PUT and at + 1
+      end
+      at = at + (step == PUT and 3 or 1)
     else
       if won then
         local list = attachments[id]
@@ -69,50 +112,14 @@ do
   end
 end
 
--- 2. Compare each record with what it was.
+-- 2. Change the records that items name.
 
-for n, head in ipairs(get_all(HEADS, unread)) do
-  old_head[unread[n]] = head
-end
-
-local heads, bodies, created, deleted, due_in, due_out = {}, {}, {}, {}, {}, {}
-local held_in, held_out = lists(), lists()
-for n = 1, #ids do
-  local id = ids[n]
-  local old, at = old_head[id], put_at[id]
-  local old_due, old_holder, due, holder = '', '', '', ''
-  if old then
-    old_due, old_holder = decode('ss', old, 9)
+for n, head in ipairs(get_all(HEADS, others)) do
+  local due, holder
+  if head then
+    due, holder = decode('ss', head, 9)
   end
-  if at then
-    due, holder = decode('ss', ARGV[at], 9)
-    local last = #heads
-    heads[last + 1], heads[last + 2], bodies[last + 1], bodies[last + 2] = id, ARGV[at], id, ARGV[at + 1]
-    if not old then
-      created[#created + 1], created[#created + 2] = '0', id
-    end
-  elseif old then
-    deleted[#deleted + 1] = id
-  end
-
-  if due ~= old_due then
-    if due == '' then
-      due_out[#due_out + 1] = id
-    else
-      local last = #due_in
-      due_in[last + 1], due_in[last + 2] = due, id
-    end
-  end
-  if holder ~= old_holder then
-    if old_holder ~= '' then
-      local list = held_out[old_holder]
-      list[#list + 1] = id
-    end
-    if holder ~= '' then
-      local list = held_in[holder]
-      list[#list + 1] = id
-    end
-  end
+  change(others[n], due, holder, put_at[others[n]])
 end
 
 -- 3. Take each row out of the indexes as it was, and put it in as it is now.
