@@ -38,13 +38,18 @@ impl Resolver {
         let mut pass = Pass { directory, report: Report::default(), first_use: HashMap::new() };
         pass.report_files();
 
-        let (mut changed, mut removed) = (Vec::new(), Vec::new());
+        let (mut changed, mut removed, mut definitions) = (Vec::new(), Vec::new(), HashMap::new());
         for rivals in claims.all.chunk_by(|a, b| a.draft.name == b.draft.name) {
             let name = &rivals[0].draft.name;
             match pass.judge(rivals, self.live.get(name).map(Arc::as_ref)) {
                 Verdict::Keep => {}
                 Verdict::Remove => removed.push(name.clone()),
-                Verdict::Replace(job) => {
+                Verdict::Replace(mut job) => {
+                    // Jobs that differ only in name need one copy.
+                    let first = definitions.entry(job.definition.revision.clone()).or_insert(job.definition.clone());
+                    if *first == job.definition {
+                        job.definition = first.clone();
+                    }
                     let job: Arc<Job> = job.into();
                     let old = self.live.insert(name.clone(), job.clone());
                     if old.is_none_or(|old| old.definition.revision != job.definition.revision || old.file != job.file)

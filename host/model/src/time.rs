@@ -1,6 +1,7 @@
 //! Instants on the store's clock.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::Duration;
@@ -11,25 +12,41 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Microseconds since the Unix epoch, written as RFC 3339 in UTC.
 ///
 /// Arithmetic saturates, so no stored value can make it panic.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(i64);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(
+    /// One more than the microseconds, so that an `Option<Time>` takes no more room.
+    NonZeroU64,
+);
+
+const MAX_MICROS: i64 = 253_370_764_800_000_000;
 
 impl Time {
-    pub const EPOCH: Time = Time(0);
+    pub const EPOCH: Time = Time::from_micros(0);
     /// 9999-01-01T00:00:00Z, which every zone can still represent.
-    pub const MAX: Time = Time(253_370_764_800_000_000);
+    pub const MAX: Time = Time::from_micros(MAX_MICROS);
 
-    pub fn from_micros(micros: i64) -> Time {
-        Time(micros.clamp(0, Time::MAX.0))
+    pub const fn from_micros(micros: i64) -> Time {
+        let micros = match micros {
+            ..0 => 0,
+            0..MAX_MICROS => micros,
+            MAX_MICROS.. => MAX_MICROS,
+        };
+        Time(NonZeroU64::MIN.saturating_add(micros.unsigned_abs()))
     }
 
     pub const fn micros(self) -> i64 {
-        self.0
+        (self.0.get() - 1).cast_signed()
     }
 
     /// The time since `earlier`, or zero if that is later.
     pub fn since(self, earlier: Time) -> Duration {
-        Duration::from_micros((self.0 - earlier.0).max(0).unsigned_abs())
+        Duration::from_micros((self.micros() - earlier.micros()).max(0).unsigned_abs())
+    }
+}
+
+impl Default for Time {
+    fn default() -> Time {
+        Time::EPOCH
     }
 }
 
@@ -41,7 +58,7 @@ impl Add<Duration> for Time {
     type Output = Time;
 
     fn add(self, duration: Duration) -> Time {
-        Time::from_micros(self.0.saturating_add(micros(duration)))
+        Time::from_micros(self.micros().saturating_add(micros(duration)))
     }
 }
 
@@ -49,7 +66,7 @@ impl Sub<Duration> for Time {
     type Output = Time;
 
     fn sub(self, duration: Duration) -> Time {
-        Time::from_micros(self.0.saturating_sub(micros(duration)))
+        Time::from_micros(self.micros().saturating_sub(micros(duration)))
     }
 }
 
@@ -61,7 +78,7 @@ impl From<Timestamp> for Time {
 
 impl From<Time> for Timestamp {
     fn from(time: Time) -> Timestamp {
-        Timestamp::from_microsecond(time.0).unwrap_or(Timestamp::MAX)
+        Timestamp::from_microsecond(time.micros()).unwrap_or(Timestamp::MAX)
     }
 }
 
@@ -110,7 +127,7 @@ impl FromStr for Time {
     fn from_str(text: &str) -> Result<Time, TimeError> {
         let timestamp = text.trim().parse::<Timestamp>().ok();
         timestamp
-            .filter(|timestamp| (0..=Time::MAX.0).contains(&timestamp.as_microsecond()))
+            .filter(|timestamp| (0..=Time::MAX.micros()).contains(&timestamp.as_microsecond()))
             .map(Time::from)
             .ok_or_else(|| TimeError(text.to_owned()))
     }

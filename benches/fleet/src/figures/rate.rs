@@ -11,8 +11,8 @@ use crate::{Args, Result, SECOND, bullmq, now, sleep_until, wait_until, whole_se
 
 pub const WARM_UP: u32 = 5;
 const MEASURED: u32 = 10;
-const LADDER: [u32; 14] =
-    [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000, 20_000, 25_000, 30_000, 35_000, 40_000, 50_000, 60_000];
+const LADDER: [u32; 15] =
+    [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000, 20_000, 24_000, 28_000, 32_000, 36_000, 40_000, 50_000, 60_000];
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let mut is_exact = true;

@@ -20,7 +20,7 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         sleep_until(from + SECOND * 10);
         let after = site.metrics(COUNTERS)?;
         let each = (after[0] - before[0]) / (after[1] - before[1]);
-        report.add(format!("requests for each run, {JOBS} jobs on {hosts} hosts"), store, format!("{each:.3}"));
+        report.add(format!("requests for each run, {JOBS} jobs, hosts: {hosts}"), store, format!("{each:.3}"));
     }
     Ok(())
 }

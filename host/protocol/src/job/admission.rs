@@ -35,7 +35,7 @@ impl Draft<'_> {
             && seated_due.is_some_and(|(due, permit)| due.max(permit) <= self.now)
             && let Some(run) = self.job.run.take()
         {
-            self.dispatch(run, &mut claimant);
+            self.dispatch(*run, &mut claimant);
         }
         for _ in 0..Lane::PAGE {
             while self.can_dispatch(&claimant)
@@ -159,7 +159,7 @@ impl Draft<'_> {
             Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION })
         };
         if invitation.is_none() && run.shards == 1 && run.pinned.is_none() && self.job.run.is_none() {
-            self.job.run = Some(run);
+            self.job.run = Some(Box::new(run));
         } else {
             self.job.detached = self.job.detached.saturating_add(1);
             let author = spread(claimant.host.as_str(), 0) as u32;

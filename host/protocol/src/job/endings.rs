@@ -22,7 +22,7 @@ enum Sequel {
 impl Draft<'_> {
     /// Ends the attempt of the run in the job's record.
     pub(crate) fn end_seated(&mut self, ending: Ending, at: Time) {
-        self.job.run = self.job.run.take().and_then(|run| self.settle(run, ending, at));
+        self.job.run = self.job.run.take().and_then(|run| self.settle(*run, ending, at)).map(Box::new);
     }
 
     /// Ends the run in the job's record. If it is at work it is only marked, and stays open until
@@ -30,9 +30,9 @@ impl Draft<'_> {
     pub(super) fn interrupt_seated(&mut self, outcome: Outcome) {
         match self.job.run.take() {
             Some(run) if run.holder.is_some() => {
-                self.job.run = Some(OpenRun { mark: run.mark.or(Some(outcome)), ..run });
+                self.job.run = Some(Box::new(OpenRun { mark: run.mark.or(Some(outcome)), ..*run }));
             }
-            Some(run) => self.finish(run, Status::Cancelled, self.now),
+            Some(run) => self.finish(*run, Status::Cancelled, self.now),
             None => {}
         }
     }

@@ -109,7 +109,7 @@ impl Known {
 
     pub fn run(&self) -> Option<&OpenRun> {
         match self {
-            Known::Job(_, job) => job.run.as_ref(),
+            Known::Job(_, job) => job.run.as_deref(),
             Known::Run(_, record) => Some(&record.run),
             _ => None,
         }

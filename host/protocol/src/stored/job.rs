@@ -54,7 +54,7 @@ pub struct JobRecord {
     #[serde(default, skip_serializing_if = "is_default")]
     pub parked: bool,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub run: Option<OpenRun>,
+    pub run: Option<Box<OpenRun>>,
     /// Open runs in records of their own, or on their way back from one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub detached: u32,

@@ -10,7 +10,7 @@ mod series;
 mod stored;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::Time;
@@ -26,7 +26,7 @@ const MAX_SERIES: usize = 200;
 const MAX_SKIPS: usize = 2_000;
 
 /// Excepted stretches of time. Cheap to clone and to compare.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "stored::Form", into = "stored::Form")]
 pub struct Calendar(Arc<Contents>);
 
@@ -35,6 +35,13 @@ struct Contents {
     /// In order, and apart from each other.
     windows: Vec<Range<Time>>,
     series: Vec<Series>,
+}
+
+impl Default for Calendar {
+    fn default() -> Calendar {
+        static EMPTY: LazyLock<Calendar> = LazyLock::new(|| Calendar(Arc::default()));
+        EMPTY.clone()
+    }
 }
 
 impl Calendar {

@@ -169,7 +169,7 @@ async fn a_backfill_sees_a_row_that_begins_before_its_range() {
 }
 
 /// A run in its first attempt, and that run as records hold it.
-fn at_work(origin: Origin) -> (Run, OpenRun) {
+fn at_work(origin: Origin) -> (Run, Box<OpenRun>) {
     let started = day(21);
     let attempt = json!({
         "number": 1, "host": "a", "revision": "r", "fence": 1, "started": started, "outcome": "running", "fuel": 0, "memory": 0,
@@ -215,7 +215,7 @@ async fn a_run_whose_row_is_yet_to_come_is_listed_explained_and_cancelled() {
 #[tokio::test]
 async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
     let ((row, run), started) = (at_work(Origin::Trigger), day(21));
-    let message = Message::Returned { run: Box::new(run), ending: Ending::new(Outcome::Failed, None), at: started };
+    let message = Message::Returned { run, ending: Ending::new(Outcome::Failed, None), at: started };
     let letter = Letter::Mail(Mail { to: "job".to_owned(), tag: "!".to_owned(), message });
     let id = RecordId::new(Kind::Inbox, "job/0/0000000000000000/!");
     let letter = Record::plain(id, Version(2), serde_json::to_vec(&letter).unwrap());

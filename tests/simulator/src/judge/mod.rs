@@ -256,7 +256,7 @@ impl Judge {
 }
 
 fn attempt_in(job: &JobRecord) -> Option<&OpenRun> {
-    job.run.as_ref().filter(|run| run.holder.is_some())
+    job.run.as_deref().filter(|run| run.holder.is_some())
 }
 
 fn identity(run: &OpenRun) -> (&RunId, Option<u64>) {

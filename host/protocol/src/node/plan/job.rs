@@ -58,7 +58,7 @@ impl Node {
                 record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == host.as_ref())
             };
             let staged = Staged {
-                claim: proposal.job.run.as_ref().and_then(Claim::of).filter(is_new),
+                claim: proposal.job.run.as_deref().and_then(Claim::of).filter(is_new),
                 children: proposal
                     .detached
                     .into_iter()
