@@ -28,6 +28,8 @@ pub struct Site {
     pub runtime: Runtime,
     pub server: Server,
     pub namespace: String,
+    /// For hosts and commands.
+    pub variables: &'static [(&'static str, &'static str)],
     wasmcron: PathBuf,
     dir: TempDir,
 }
@@ -49,7 +51,8 @@ impl Site {
             Options { url: server.url.parse()?, namespace: namespace.clone(), create: true, ..<_>::default() };
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let store = runtime.block_on(wasmcron_store::open(&options))?;
-        let site = Site { hosts: Vec::new(), store, runtime, server, namespace, wasmcron: args.wasmcron.clone(), dir };
+        let wasmcron = args.wasmcron.clone();
+        let site = Site { hosts: Vec::new(), store, runtime, server, namespace, variables: &[], wasmcron, dir };
         site.compile()?;
         Ok(site)
     }
@@ -147,6 +150,7 @@ impl Site {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.wasmcron);
         command.args(args).env("WASMCRON_STORE", &self.server.url).env("WASMCRON_NAMESPACE", &self.namespace);
+        command.envs(self.variables.iter().copied());
         command
     }
 }

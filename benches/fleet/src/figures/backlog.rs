@@ -36,6 +36,8 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
          shards = {FILLERS}\nallow.jobs = ['order']"
     );
     let mut site = Site::new(args, store, "probe")?;
+    // Or the memory that the allocator keeps in reserve, 2 MB at a time, would hide what the host holds.
+    site.variables = &[("MIMALLOC_ALLOW_THP", "0"), ("MIMALLOC_PURGE_DELAY", "0")];
     site.write_tables(&jobs.replace("[[job]]", &format!("[[job]]\n{OUT}")))?;
     site.start_hosts(1, &[])?;
     site.wait_for_job("order", |_| true)?;

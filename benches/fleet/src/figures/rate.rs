@@ -11,8 +11,9 @@ use crate::{Args, Result, SECOND, bullmq, now, sleep_until, wait_until, whole_se
 
 pub const WARM_UP: u32 = 5;
 const MEASURED: u32 = 10;
-const LADDER: [u32; 15] =
-    [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000, 20_000, 24_000, 28_000, 32_000, 36_000, 40_000, 50_000, 60_000];
+/// The first numbers of jobs. From the last on, they grow by `STEP`.
+const LADDER: [u32; 8] = [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000, 20_000];
+const STEP: u32 = 2_000;
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let mut is_exact = true;
@@ -49,14 +50,16 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Tries more and more jobs, until a tenth of the slots goes without a run.
+/// Tries more and more jobs, until twice in a row a tenth of the slots goes without a run. Once may be a stall.
 fn climb(args: &Args, who: &str, mut rate: impl FnMut(u32) -> Result<u32>) -> Result<Vec<(u32, u32)>> {
+    let ladder = LADDER.into_iter().chain((1..).map(|rung| LADDER[LADDER.len() - 1] + rung * STEP));
+    let is_behind = |(jobs, runs): &(u32, u32)| *runs < jobs / 10 * 9;
     let mut points = Vec::new();
-    for &jobs in if args.jobs.is_empty() { &LADDER[..] } else { &args.jobs } {
+    for jobs in args.jobs.iter().copied().chain(ladder.take_while(|_| args.jobs.is_empty())) {
         let runs = rate(jobs)?;
         eprintln!("{who}, {jobs} jobs: {runs} runs a second");
         points.push((jobs, runs));
-        if runs < jobs / 10 * 9 && args.jobs.is_empty() {
+        if args.jobs.is_empty() && points.last_chunk::<2>().is_some_and(|last| last.iter().all(is_behind)) {
             break;
         }
     }
