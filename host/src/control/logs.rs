@@ -50,6 +50,7 @@ pub struct LogReader {
 
 #[derive(Clone)]
 struct Cursor {
+    job: String,
     run: RunId,
     /// The last attachment that was read.
     after: Option<String>,
@@ -64,7 +65,7 @@ impl Control {
         let (subject, open) = if self.find_job(job_or_run).await?.is_some() {
             (Subject::Job(job_or_run.to_owned()), Vec::new())
         } else if let Some(run) = self.find_run(job_or_run).await? {
-            (Subject::Run(run.id.clone()), vec![Cursor::new(run.id)])
+            (Subject::Run(run.id.clone()), vec![Cursor::new(run.job, run.id)])
         } else if parse_run_id(job_or_run).is_some() {
             return Err(Error::NoSuchRun(job_or_run.to_owned()));
         } else {
@@ -123,7 +124,7 @@ impl LogReader {
             if Some(job.fence) > fence {
                 for run in self.control.started_since(&job, fence).await? {
                     if cursors.iter().all(|cursor| cursor.run != run) {
-                        cursors.push(Cursor::new(run));
+                        cursors.push(Cursor::new(name.clone(), run));
                     }
                 }
                 fence = Some(job.fence);
@@ -140,14 +141,14 @@ impl LogReader {
 }
 
 impl Cursor {
-    fn new(run: RunId) -> Cursor {
-        Cursor { run, after: None, started: 0, ended: 0 }
+    fn new(job: String, run: RunId) -> Cursor {
+        Cursor { job, run, after: None, started: 0, ended: 0 }
     }
 
     /// Tells whether more may follow.
     async fn read(&mut self, control: &Control, events: &mut Vec<LogEvent>) -> Result<bool> {
         // The row comes first: once it shows an attempt as ended, that attempt's log is all there.
-        let Some(run) = control.store.run(&self.run).await? else { return Ok(false) };
+        let Some(run) = control.listed_or_not(Some(&self.job), &self.run).await? else { return Ok(false) };
         let latest = run.attempts.last().map_or(0, |attempt| attempt.number);
         for piece in control.store.attachments(&self.run, LOG_PREFIX, self.after.as_deref()).await? {
             let entries = LogEntry::decode(&piece);

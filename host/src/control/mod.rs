@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `fleet`, `jobs`, `runs`, `logs` | look |
 //! | `lookup` | find a job by the name that was typed |
+//! | `unlisted` | find the runs whose history row is yet to come |
 //! | `feed` | watch runs change |
 //! | `why` | explain a slot |
 //! | `orders` | change something, exactly once |
@@ -21,6 +22,7 @@ mod logs;
 mod lookup;
 mod orders;
 mod runs;
+mod unlisted;
 mod why;
 pub mod words;
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{HistoryQuery, Kind, Origin, Run, RunId, Scan, Status, Time};
-use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
 
+use super::unlisted::merge;
 use super::{Control, Error, PAGE, Result, patiently};
 
 pub(super) const TICK: Duration = Duration::from_micros(1);
@@ -52,32 +52,15 @@ impl Control {
         before: Option<(Time, RunId)>,
         limit: usize,
     ) -> Result<Vec<Run>> {
-        let mut unlisted = self.unlisted(job).await?;
-        let mut runs = self.page_of_runs(job, status, before.clone(), limit).await?;
-        unlisted.retain(|row| {
-            status.is_none_or(|status| status == row.status)
-                && before.as_ref().is_none_or(|(slot, id)| (row.slot, &row.id) < (*slot, id))
-        });
-        runs.extend(unlisted);
-        // The sort is stable, so of two rows for one run the one from history stays.
-        runs.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
-        runs.dedup_by(|a, b| a.id == b.id);
+        if let Some(job) = job {
+            self.job_record(job).await?;
+        }
+        let may_run = status.is_none_or(|status| status == Status::Running);
+        let mut unlisted = if may_run { self.unlisted(job).await? } else { Vec::new() };
+        unlisted.retain(|row| before.as_ref().is_none_or(|(slot, id)| (row.slot, &row.id) < (*slot, id)));
+        let mut runs = merge(self.page_of_runs(job, status, before, limit).await?, unlisted);
         runs.truncate(limit);
         Ok(runs)
-    }
-
-    /// Runs that only their job's record may know of: for a moment, or until the takeover if their host dies in it.
-    async fn unlisted(&self, job: Option<&str>) -> Result<Vec<Run>> {
-        let mut records = Vec::new();
-        if let Some(job) = job {
-            records.push(self.job_record(job).await?);
-        } else {
-            for holder in self.snapshot().await?.holders {
-                records.extend(self.store.scan(&Scan::Holder { holder, limit: PAGE }).await?);
-            }
-        }
-        let jobs = records.iter().filter(|record| record.id.kind == Kind::Job).flat_map(decode::<JobRecord>);
-        Ok(jobs.filter_map(|job| job.unlisted().cloned()).collect())
     }
 
     pub(super) async fn page_of_runs(
@@ -142,11 +125,7 @@ impl Control {
 
     pub(super) async fn find_run(&self, id: &str) -> Result<Option<Run>> {
         let Some(id) = parse_run_id(id) else { return Ok(None) };
-        if let Some(run) = self.store.run(&id).await? {
-            return Ok(Some(run));
-        }
-        let unlisted = self.unlisted(None).await?.into_iter().find(|run| run.id == id);
-        Ok(self.store.run(&id).await?.or(unlisted))
+        self.listed_or_not(None, &id).await
     }
 
     /// The rows whose first slot is `until` or earlier.

@@ -15,7 +15,7 @@ use wasmcron_schedule::Schedule;
 use wasmcron_store::{Options, Result, Store, StoreError};
 
 use super::{Known, Trigger, When};
-use crate::control::Control;
+use crate::control::{Control, LogEvent};
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -194,17 +194,23 @@ fn at_work(origin: Origin) -> (Run, Box<OpenRun>) {
 }
 
 #[tokio::test]
-async fn a_run_whose_row_is_yet_to_come_is_listed_explained_and_cancelled() {
+async fn a_run_whose_row_is_yet_to_come_is_listed_followed_explained_and_cancelled() {
     let (control, store) = store_with(Vec::new()).await;
     let (row, run) = at_work(Origin::Schedule);
     let mut job = control.job("job").await.unwrap();
-    (job.run, job.brief, job.cursor) = (Some(run), true, row.slot);
+    (job.run, job.brief, job.cursor, job.fence) = (Some(run), true, row.slot, 1);
     let change = Change::Put(job.record(Version(2)));
     store.commit(&[Write { expect: Some(Version(1)), change, items: Vec::new() }]).await.unwrap();
 
     for job in [None, Some("job")] {
         assert_eq!(control.runs(job, None, 10).await.unwrap(), std::slice::from_ref(&row));
         assert_eq!(control.runs(job, Some(Status::Failed), 10).await.unwrap(), []);
+        assert_eq!(control.lately(job, day(22), day(23)).await.unwrap(), std::slice::from_ref(&row));
+    }
+    for subject in ["job", &row.id.0] {
+        let mut log = control.logs(subject).await.unwrap();
+        assert!(matches!(&log.read().await.unwrap()[..], [LogEvent::Start { run, .. }] if *run == row.id));
+        assert!(!log.is_finished());
     }
     assert_eq!(control.run(&row.id.0).await.unwrap(), row);
     assert_eq!(control.why("job", Some(row.slot)).await.unwrap().run.as_ref(), Some(&row));
