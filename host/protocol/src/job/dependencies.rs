@@ -147,6 +147,9 @@ impl Draft<'_> {
 
     /// The row has the run's own id, so that the run replaces it if it comes after all.
     fn skip_joined(&mut self, row: Run, reason: Reason) {
+        if row.origin != Origin::Trigger {
+            self.job.cursor = self.job.cursor.max(row.last_slot);
+        }
         self.tell_dependents_of_failure(&row);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
     }

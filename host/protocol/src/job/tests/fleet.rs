@@ -238,6 +238,20 @@ fn a_slot_that_ran_does_not_run_again_when_the_job_comes_to_follow_another() {
 }
 
 #[test]
+fn slots_that_a_dependent_skipped_stay_skipped_when_it_gets_a_schedule_after_the_clock_stepped_back() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("child", after(&["job"]));
+    bench.on("job").tick(300.0);
+    bench.on("child").tick(300.0);
+
+    bench.write(230.0, |draft| draft.offer(&definition("v2", every("1m")), false, None));
+    bench.tick(240.0);
+    bench.tick(300.0);
+
+    assert_eq!(bench.history(), "60-240 upstream, 300 running");
+}
+
+#[test]
 fn a_key_does_not_expire_while_its_run_is_open() {
     let mut bench = Bench::new(Policy::default());
     let run = keyed_run_id(NAMESPACE, "job", "key");
