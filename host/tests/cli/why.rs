@@ -97,12 +97,13 @@ fn shards_and_what_waits_behind_them_are_told() {
     site.trigger(&["nap", "--at", second]);
     explains(&site, &["nap", second], "recorded", "waits its turn behind 3 open runs");
 
-    assert_has(&site.run(&["cancel", &run]).stderr, "its slot still has 2 open shards");
+    // Shards start in any order, and only those that have started can be retried.
+    let running = site.json(&["runs", "--status", "running"]);
+    assert_has(&site.run(&["cancel", string(&running[0]["id"])]).stderr, "its slot still has 2 open shards");
     site.until(&["runs", "--status", "waiting"], |runs| list(runs).len() == 1);
     site.text(&["cancel", &run, "--all-shards"]);
     site.until(&["runs", "--status", "cancelled"], |runs| list(runs).len() == 3);
     explains(&site, &["nap", first], "recorded", "Of its 3 shards: 3 cancelled.");
-    // Shards start in any order, and only shard 0 may have been cancelled before it did.
     assert_has(&site.text(&["runs", "--status", "cancelled"]), "shard 1: us");
     assert_eq!(list(&site.json(&["retry", &run, "--all-shards"])).len(), 3);
     site.fails(&["retry", &run, "--all-shards"], 2, "no shard");
