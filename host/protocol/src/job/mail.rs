@@ -90,8 +90,7 @@ impl Draft<'_> {
     /// Call it before anything else that touches the lanes.
     pub fn read_inbox(&mut self, Inbox { lane, mail, waiting, memos, letters }: Inbox) {
         let more_follow = mail.len() + waiting.len() >= Lane::PAGE as usize;
-        self.lines[lane as usize].read(waiting, more_follow);
-        self.recount(lane, 0, false);
+        self.read_lane(lane, waiting, more_follow);
         letters.into_values().flatten().for_each(|waiting| self.learn_waiting(waiting));
 
         for mail in mail {

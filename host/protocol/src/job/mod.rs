@@ -171,7 +171,7 @@ impl<'a> Draft<'a> {
     fn close(&mut self, row: Run, status: Status, at: Time) {
         let rows = &mut self.job.rows;
         rows.count = rows.count.saturating_add(1);
-        rows.oldest.get_or_insert(at);
+        rows.oldest = rows.oldest.into_iter().chain([at]).min();
         rows.newest = rows.newest.max(Some(at));
         self.items.push(Item::History(Run { status, due: None, ended: Some(at), ..row }));
     }

@@ -18,6 +18,18 @@ impl Draft<'_> {
         &self.lines[lane as usize]
     }
 
+    /// A lane that was read whole corrects its counters. They go wrong only if a letter is deleted by hand or the
+    /// store loses writes, but one too many would hold up the job for ever.
+    pub(super) fn read_lane(&mut self, lane: Lane, front: Vec<Waiting>, more_follow: bool) {
+        if !more_follow {
+            let summary = self.job.summary_mut(lane);
+            summary.letters = front.len() as u64;
+            summary.slots = front.iter().filter(|waiting| is_queued_slot(waiting)).count() as u64;
+        }
+        self.lines[lane as usize].read(front, more_follow);
+        self.recount(lane, 0, false);
+    }
+
     pub(super) fn enqueue(&mut self, waiting: Waiting) {
         let (lane, is_slot) = (waiting.lane(), is_queued_slot(&waiting));
         self.lines[lane as usize].insert(waiting, false);
@@ -83,8 +95,8 @@ impl Draft<'_> {
         OpenRun::new(self.waiting_row(slot_run_id(self.namespace, &self.job.name, slot, 0), one(slot), origin, due))
     }
 
-    pub(super) fn recount(&mut self, lane: Lane, change: i64, is_slot: bool) {
-        let summary = if lane == Lane::Queue { &mut self.job.queue } else { &mut self.job.admitted };
+    fn recount(&mut self, lane: Lane, change: i64, is_slot: bool) {
+        let summary = self.job.summary_mut(lane);
         summary.letters = summary.letters.saturating_add_signed(change);
         summary.slots = summary.slots.saturating_add_signed(change * i64::from(is_slot));
         let line = &mut self.lines[lane as usize];

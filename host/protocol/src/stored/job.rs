@@ -301,6 +301,10 @@ impl JobRecord {
         self.run.as_ref()?.row.due.filter(|_| self.policy().overlap == Overlap::Allow || self.detached == 0)
     }
 
+    pub(crate) fn summary_mut(&mut self, lane: Lane) -> &mut LaneSummary {
+        if lane == Lane::Queue { &mut self.queue } else { &mut self.admitted }
+    }
+
     /// When the first run in a lane can leave it.
     pub(crate) fn lane_due(&self, lane: Lane) -> Option<Time> {
         let due = match lane {

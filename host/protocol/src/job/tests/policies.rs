@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmcron_model::Outcome;
+use wasmcron_model::{Change, Outcome, Write};
 
 use super::{Bench, NAMESPACE, at, definition, every, secs};
 use crate::job::{Backfill, Hosting, Refusal};
@@ -226,6 +226,33 @@ fn pruned_slots_are_never_backfilled() {
         bench.backfill(366.0, 0.0, 360.0),
         Ok(Backfill { queued: 1, already_ran: 2, unknown: 4, ..Backfill::default() })
     );
+}
+
+#[test]
+fn an_old_ending_that_is_written_down_late_is_pruned_too() {
+    let mut bench = Bench::new(Policy { keep_for: secs(100), ..every("1m") });
+    bench.tick(60.0);
+    bench.tick(1_000.0);
+    bench.write(1_001.0, |draft| draft.end_seated(Ending::new(Outcome::Cancelled, None), at(61.0)));
+    assert_eq!(bench.history(), "60 cancelled, 120-900 missed, 960 waiting");
+
+    bench.tick(1_003.0);
+
+    assert_eq!(bench.history(), "120-900 missed, 960 running");
+}
+
+#[test]
+fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
+    let mut bench = Bench::new(every("1m"));
+    bench.write(60.0, |draft| draft.account());
+    let letter = bench.store.scan(&Lane::Queue.first_page("job")).remove(0);
+    let deletion = Write { expect: Some(letter.version), change: Change::Delete(letter.id), items: Vec::new() };
+    assert!(bench.store.commit(&deletion));
+
+    bench.tick(61.0);
+    bench.tick(120.0);
+
+    assert_eq!(bench.history(), "60 waiting, 120 running");
 }
 
 #[test]
