@@ -59,7 +59,11 @@ impl World {
     }
 
     fn fleet_trouble(&self) -> Option<String> {
-        let is_well = |host: &&Host| host.process.as_ref().is_some_and(|process| process.is_healthy(self.now));
+        // A lease whose renewal a fault has held up may yet run out.
+        let is_well = |host: &&Host| {
+            let later = self.now + host.settings.lease / 3;
+            host.process.as_ref().is_some_and(|process| process.is_healthy(self.now) && process.is_healthy(later))
+        };
         let well = self.hosts.iter().filter(is_well).count();
         let leases = self.memory().poll(Poll { offset: 0, limit: 0 }, self.time()).leases;
         let is_live = |record: &&Record| decode::<LeaseRecord>(record).is_ok_and(|lease| !lease.state.is_over());

@@ -83,7 +83,9 @@ impl Takeovers {
             let Policy { concurrency, per_host, rate, .. } = job.policy();
             let is_held_back = concurrency.or(*per_host).is_some() || rate.is_some() || book.shares.is_pinned(id);
             let waits_for_clock = !fleet.stepped_back.is_zero() && book.rows[id].due > Some(fleet.time);
-            if takes_turns || is_held_back || waits_for_clock {
+            let is_behind_older_runs =
+                job.admitted.head.zip(book.rows[id].due).is_some_and(|(head, due)| head + secs(1) < due);
+            if takes_turns || is_held_back || waits_for_clock || is_behind_older_runs {
                 absence.since = fleet.now;
             }
             let able = fleet.able_since(&run.job, &job.definition.revision, true);
