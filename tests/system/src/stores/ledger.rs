@@ -101,8 +101,10 @@ pub async fn a_deleted_stream_is_forgotten(site: &Site, delete: impl AsyncFnOnce
     twin.on(host).audit().await;
 }
 
-/// One call may still meet the end of the old connection.
+/// One call may meet the end of the old connection. If it times out, the next may still share that end.
 pub async fn read_again(store: &Arc<dyn Store>, key: &str) -> Option<Record> {
-    let _ = store.count(Kind::Job, "").await;
+    for _ in 0..2 {
+        let _ = store.count(Kind::Job, "").await;
+    }
     store.get(&[id(key)]).await.unwrap().remove(0)
 }
