@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::harness::{Fleet, Host};
+use crate::harness::{Fleet, Host, now};
 
 fn start_in_zones(fleet: &mut Fleet, job: &str, eligible: &[&str]) {
     for (name, zone) in [("a", "zone=eu"), ("b", "zone=eu"), ("c", "zone=us")] {
@@ -72,7 +72,11 @@ pub fn each_route_picks_its_host(fleet: &mut Fleet) {
     assert_eq!(hosts_of(fleet, "least-busy", 3), ["c", "c", "c"]);
 
     spread.iter().for_each(|job| fleet.jobs.probe(job, "append:start", "schedule = '@every 2s'"));
-    let used = BTreeSet::from_iter(spread.iter().map(|job| fleet.journal(job).wait_for_attempt(1).host));
+    // Until it hears of the others, the host that loads them first rightly runs them all.
+    fleet.cli.wait_for_hosts(spread.last().unwrap(), &["a", "b", "c"]);
+    let since = now();
+    let used =
+        BTreeSet::from_iter(spread.iter().map(|job| fleet.journal(job).wait_for(|start| start.slot > since).host));
     assert!(used.len() > 1, "all jobs went to {used:?}");
     spread.iter().for_each(|job| fleet.jobs.remove(&format!("{job}.toml")));
 
