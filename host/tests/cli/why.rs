@@ -87,7 +87,7 @@ fn shards_and_what_waits_behind_them_are_told() {
     let _host = site.host("a", &[], &["nap"]);
     let (first, second) = ("2020-01-01T00:00:00Z", "2020-01-02T00:00:00Z");
     let run = site.trigger(&["nap", "--at", first]);
-    site.until(&["runs", "--status", "running"], |runs| list(runs).len() == 2);
+    let running = site.until(&["runs", "--status", "running"], |runs| list(runs).len() == 2);
     explains(
         &site,
         &["nap", first],
@@ -98,7 +98,6 @@ fn shards_and_what_waits_behind_them_are_told() {
     explains(&site, &["nap", second], "recorded", "waits its turn behind 3 open runs");
 
     // Shards start in any order, and only those that have started can be retried.
-    let running = site.json(&["runs", "--status", "running"]);
     assert_has(&site.run(&["cancel", string(&running[0]["id"])]).stderr, "its slot still has 2 open shards");
     site.until(&["runs", "--status", "waiting"], |runs| list(runs).len() == 1);
     site.text(&["cancel", &run, "--all-shards"]);

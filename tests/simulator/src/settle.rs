@@ -68,9 +68,7 @@ impl World {
         let leases = self.memory().poll(Poll { offset: 0, limit: 0 }, self.time()).leases;
         let is_live = |record: &&Record| decode::<LeaseRecord>(record).is_ok_and(|lease| !lease.state.is_over());
         let live = leases.iter().filter(is_live).count();
-        // After the store lost writes, a host may not know yet that its lease is gone.
-        let mut held = self.hosts.iter().filter_map(|host| Some(&host.process.as_ref()?.lease.as_ref()?.0));
-        if let Some(host) = held.find(|host| self.memory().get(&LeaseRecord::id(host)).is_none()) {
+        if let Some(host) = self.hosts.iter().find_map(|host| host.lease_lost_by(self.memory())) {
             return Some(format!("{host} holds a lease that the store has lost"));
         }
         (well != self.hosts.len() || live != well).then(|| format!("{well} hosts are well, and {live} leases are live"))

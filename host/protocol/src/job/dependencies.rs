@@ -128,7 +128,6 @@ impl Draft<'_> {
         let is_slot = row.origin != Origin::Trigger;
         if is_slot {
             self.memos.insert(row.id.clone(), None);
-            self.job.cursor = self.job.cursor.max(row.slot);
         } else {
             self.remember_key(&row);
         }
@@ -140,6 +139,7 @@ impl Draft<'_> {
         } else if is_slot && self.job.queue.letters >= MAX_QUEUED_SLOTS {
             self.skip_joined(row, Reason::Overlap);
         } else {
+            self.move_cursor_past(&row);
             self.items.push(Item::Attach(Attachment { run: row.id.clone(), name: INPUT.to_owned(), body: input }));
             self.enqueue(Waiting::Queued(OpenRun::new(row)));
         }
@@ -147,11 +147,16 @@ impl Draft<'_> {
 
     /// The row has the run's own id, so that the run replaces it if it comes after all.
     fn skip_joined(&mut self, row: Run, reason: Reason) {
+        self.move_cursor_past(&row);
+        self.tell_dependents_of_failure(&row);
+        self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
+    }
+
+    /// Or a schedule that the job gets later could run these slots again.
+    fn move_cursor_past(&mut self, row: &Run) {
         if row.origin != Origin::Trigger {
             self.job.cursor = self.job.cursor.max(row.last_slot);
         }
-        self.tell_dependents_of_failure(&row);
-        self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
     }
 }
 

@@ -37,7 +37,7 @@ pub use orders::{MAX_WAITING, Refusal};
 pub(crate) use placement::Candidate;
 pub(crate) use revisions::Hosting;
 
-use crate::stored::{JobRecord, Mail, Memo, Message, RunRecord};
+use crate::stored::{JobRecord, Mail, Memo, Message, RunRecord, earliest};
 use crate::{Notice, Tokens};
 
 pub struct Draft<'a> {
@@ -171,7 +171,7 @@ impl<'a> Draft<'a> {
     fn close(&mut self, row: Run, status: Status, at: Time) {
         let rows = &mut self.job.rows;
         rows.count = rows.count.saturating_add(1);
-        rows.oldest = rows.oldest.into_iter().chain([at]).min();
+        rows.oldest = earliest([rows.oldest, Some(at)]);
         rows.newest = rows.newest.max(Some(at));
         self.items.push(Item::History(Run { status, due: None, ended: Some(at), ..row }));
     }

@@ -363,6 +363,6 @@ impl JobRecord {
     }
 }
 
-fn earliest<const N: usize>(times: [Option<Time>; N]) -> Option<Time> {
+pub(crate) fn earliest<const N: usize>(times: [Option<Time>; N]) -> Option<Time> {
     times.into_iter().flatten().min()
 }

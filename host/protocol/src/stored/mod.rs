@@ -26,7 +26,7 @@ pub use deployments::{Blob, DEPLOYED, Deployments, Release};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
 pub(crate) use inbox::place;
 pub use inbox::{Lane, Letter, Waiting};
-pub(crate) use job::{BRIEF, FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started};
+pub(crate) use job::{BRIEF, FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started, earliest};
 pub use job::{JobRecord, Latest};
 pub(crate) use memo::{Join, Memo, Part, Tally};
 pub use message::{Mail, Message, News};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wasmcron_model::{Outcome, Run, RunId, Status};
-use wasmcron_protocol::stored::{JobRecord, LeaseRecord, OpenRun};
+use wasmcron_protocol::stored::{JobRecord, OpenRun};
 use wasmcron_protocol::{HostId, Policy, Shards};
 
 use super::{Landing, RowChange};
@@ -124,10 +124,7 @@ fn check_broadcast(runs: &[&OpenRun], job: &JobRecord, landing: &Landing) -> Che
     ensure!(Placement, hosts.len() == runs.len(), "{id} has {} runs for {} hosts", runs.len(), hosts.len());
     let is_settled = |host: &&Host| {
         let since = fleet.host_able_since(host, &job.name, &job.definition.revision, false);
-        // After the store lost writes, a host may not know yet that its lease is gone.
-        let lease = host.process.as_ref().and_then(|process| process.lease.as_ref());
-        since.is_some_and(|since| since + secs(1) < fleet.now)
-            && lease.is_some_and(|(id, _)| landing.memory.get(&LeaseRecord::id(id)).is_some())
+        since.is_some_and(|since| since + secs(1) < fleet.now) && host.lease_lost_by(landing.memory).is_none()
     };
     if landing.from.is_some_and(|writer| is_settled(&fleet.host_of(writer))) {
         for Host { name, .. } in fleet.hosts.iter().filter(is_settled) {

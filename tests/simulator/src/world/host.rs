@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::Time;
+use wasmcron_model::{Memory, Time};
+use wasmcron_protocol::HostId;
+use wasmcron_protocol::stored::LeaseRecord;
 
 use super::process::Process;
 use super::{Network, Pid, Store};
@@ -18,6 +20,14 @@ pub(crate) struct Host {
     pub loads: Vec<(Pid, String, String)>,
     /// Requests on the main connection.
     pub requests: u64,
+}
+
+impl Host {
+    /// After the store lost writes, a host may not know yet that its lease is gone.
+    pub fn lease_lost_by(&self, memory: &Memory) -> Option<&HostId> {
+        let (id, _) = self.process.as_ref()?.lease.as_ref()?;
+        memory.get(&LeaseRecord::id(id)).is_none().then_some(id)
+    }
 }
 
 /// The true state of the hosts, for the checks that depend on who could have acted.
