@@ -2,11 +2,12 @@
 //!
 //! The label is `job_name`, because Prometheus puts its own `job` on every series.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use prometheus::core::Collector;
-use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
 use wasmcron_model::{Outcome, Reason};
 
 use crate::control::{HostView, JobView};
@@ -19,16 +20,23 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 pub struct Metrics {
     families: Families,
-    attempts: CounterVec,
-    seconds: CounterVec,
-    fuel: CounterVec,
-    skipped: CounterVec,
+    /// Plain numbers until they are read: a series for each would cost a run more than its sandbox does.
+    jobs: Mutex<HashMap<String, Tally>>,
     takeovers: CounterVec,
     leases_lost: CounterVec,
     store_errors: CounterVec,
-    duration: HistogramVec,
-    lag: HistogramVec,
+    duration: Histogram,
+    lag: Histogram,
     store: HistogramVec,
+}
+
+/// What this host has done for one job.
+#[derive(Clone, Default)]
+struct Tally {
+    attempts: [u64; Outcome::ALL.len()],
+    skipped: [u64; Reason::ALL.len()],
+    took: Duration,
+    fuel: f64,
 }
 
 #[derive(Default)]
@@ -65,16 +73,14 @@ const NO_LABELS: &[&str] = &[];
 impl Metrics {
     fn new() -> Metrics {
         let all = Families::default();
+        let unlabelled = |name, buckets, help| all.histogram(name, &[], buckets, help).with_label_values(NO_LABELS);
         let metrics = Metrics {
-            attempts: all.counter("attempts_total", &[JOB, "outcome"], "Attempts that ended on this host."),
-            seconds: all.counter("attempt_seconds_total", &[JOB], "Time that attempts took on this host."),
-            fuel: all.counter("fuel_total", &[JOB], "Fuel that attempts burnt on this host."),
-            skipped: all.counter("skipped_slots_total", &[JOB, "reason"], "Slots that this host recorded as skipped."),
+            jobs: Mutex::default(),
             takeovers: all.counter("takeovers_total", &[], "Attempts of lost hosts that this host closed."),
             leases_lost: all.counter("leases_lost_total", &[], "Times that this host lost its lease."),
             store_errors: all.counter("store_errors_total", &[], "Requests to the store that failed."),
-            duration: all.histogram("attempt_duration_seconds", &[], &SLOW, "How long attempts took."),
-            lag: all.histogram("start_lag_seconds", &[], &QUICK, "From a scheduled slot to its first attempt."),
+            duration: unlabelled("attempt_duration_seconds", &SLOW, "How long attempts took."),
+            lag: unlabelled("start_lag_seconds", &QUICK, "From a scheduled slot to its first attempt."),
             store: all.histogram("store_request_duration_seconds", &["request"], &QUICK, "How long the store took."),
             families: all,
         };
@@ -86,18 +92,32 @@ impl Metrics {
     }
 
     pub fn started(&self, lag: Duration) {
-        self.lag.with_label_values(NO_LABELS).observe(lag.as_secs_f64());
+        self.lag.observe(lag.as_secs_f64());
     }
 
     pub fn ended(&self, job: &str, outcome: Outcome, took: Duration, fuel: u64) {
-        self.attempts.with_label_values(&[job, outcome.as_str()]).inc();
-        self.seconds.with_label_values(&[job]).inc_by(took.as_secs_f64());
-        self.fuel.with_label_values(&[job]).inc_by(fuel as f64);
-        self.duration.with_label_values(NO_LABELS).observe(took.as_secs_f64());
+        self.duration.observe(took.as_secs_f64());
+        self.tally(job, |tally| {
+            tally.attempts[outcome as usize] += 1;
+            tally.took = tally.took.saturating_add(took);
+            tally.fuel += fuel as f64;
+        });
     }
 
     pub fn skipped(&self, job: &str, reason: Reason, slots: u64) {
-        self.skipped.with_label_values(&[job, reason.as_str()]).inc_by(slots as f64);
+        self.tally(job, |tally| tally.skipped[reason as usize] = tally.skipped[reason as usize].saturating_add(slots));
+    }
+
+    fn jobs(&self) -> MutexGuard<'_, HashMap<String, Tally>> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tally(&self, job: &str, count: impl FnOnce(&mut Tally)) {
+        let mut jobs = self.jobs();
+        match jobs.get_mut(job) {
+            Some(tally) => count(tally),
+            None => count(jobs.entry(job.to_owned()).or_default()),
+        }
     }
 
     pub fn took_over(&self) {
@@ -115,15 +135,33 @@ impl Metrics {
 
     /// Or the series of jobs that come and go would pile up.
     pub fn forget(&self, job: &str) {
-        let outcomes = Outcome::ALL.iter().map(|outcome| (&self.attempts, vec![job, outcome.as_str()]));
-        let reasons = Reason::ALL.iter().map(|reason| (&self.skipped, vec![job, reason.as_str()]));
-        for (family, labels) in outcomes.chain(reasons).chain([(&self.seconds, vec![job]), (&self.fuel, vec![job])]) {
-            let _ = family.remove_label_values(&labels);
+        self.jobs().remove(job);
+    }
+
+    fn add_tallies(&self, all: &Families) {
+        let attempts = all.counter("attempts_total", &[JOB, "outcome"], "Attempts that ended on this host.");
+        let seconds = all.counter("attempt_seconds_total", &[JOB], "Time that attempts took on this host.");
+        let fuel = all.counter("fuel_total", &[JOB], "Fuel that attempts burnt on this host.");
+        let skipped = all.counter("skipped_slots_total", &[JOB, "reason"], "Slots that this host recorded as skipped.");
+        // A copy, so that attempts do not wait for the scrape.
+        let tallies = self.jobs().clone();
+        for (job, tally) in &tallies {
+            for (outcome, count) in Outcome::ALL.iter().zip(tally.attempts).filter(|(_, count)| *count > 0) {
+                attempts.with_label_values(&[job, outcome.as_str()]).inc_by(count as f64);
+            }
+            for (reason, count) in Reason::ALL.iter().zip(tally.skipped).filter(|(_, count)| *count > 0) {
+                skipped.with_label_values(&[job, reason.as_str()]).inc_by(count as f64);
+            }
+            if tally.attempts.iter().any(|count| *count > 0) {
+                seconds.with_label_values(&[job]).inc_by(tally.took.as_secs_f64());
+                fuel.with_label_values(&[job]).inc_by(tally.fuel);
+            }
         }
     }
 
     pub fn text(&self, is_ready: bool, jobs: &[JobView], hosts: &[HostView]) -> String {
         let all = Families::default();
+        self.add_tallies(&all);
         let ready = all.gauge("ready", &[], "Whether this host has the store and its lease.");
         ready.with_label_values(NO_LABELS).set(is_ready.into());
         let states = all.gauge("hosts", &["state"], "Hosts in the fleet.");

@@ -15,10 +15,8 @@ impl RunId {
     /// The id of one shard, given that of shard 0, and the other way round. So the shards of a slot
     /// differ in their last digits only.
     pub fn with_shard(&self, shard: u32) -> RunId {
-        match u128::from_str_radix(&self.0, 16) {
-            Ok(bits) if shard != 0 => RunId(format!("{:020x}", bits ^ u128::from(shard))),
-            _ => self.clone(),
-        }
+        let bits = (shard != 0).then(|| u128::from_str_radix(&self.0, 16).ok()).flatten();
+        bits.map_or_else(|| self.clone(), |bits| RunId(format!("{:020x}", bits ^ u128::from(shard))))
     }
 }
 

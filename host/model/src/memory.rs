@@ -22,6 +22,9 @@ impl Memory {
         if self.get(write.change.id()).map(|record| record.version) != write.expect {
             return false;
         }
+        if let (true, Change::Put(new)) = (write.first_line_only, &write.change) {
+            debug_assert_eq!(self.get(&new.id).map(|old| old.lines().1), Some(new.lines().1), "a broken promise");
+        }
         self.change(&write.change);
         for item in &write.items {
             match item {

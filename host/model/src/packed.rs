@@ -1,5 +1,5 @@
-//! Serde adapters that write a run as arrays, in a third of the bytes of its public JSON. A store copies, logs
-//! and keeps each of those bytes for every run.
+//! Serde adapters that write a run as arrays, and leave out what is as usual. A store copies, logs
+//! and keeps each byte for every run.
 
 use std::borrow::Cow;
 
@@ -10,7 +10,7 @@ use crate::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status, Time
 type Text<'a> = Cow<'a, str>;
 
 /// An instant, in microseconds from another one nearby. It wraps, so that no stored value can make it panic.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Offset(i64);
 
 impl Offset {
@@ -35,69 +35,126 @@ impl Offset {
 /// Id, job, slot, status and end: what a back end's indexes need.
 type Head<'a> = (Text<'a>, Text<'a>, i64, Status, Option<Offset>);
 
-/// All else of a run: last slot, count, shard, origin, reason, due time, result and attempts. Offsets are from its slot.
+/// All else of a run. Offsets are from its slot.
 #[derive(Serialize, Deserialize)]
-pub struct Tail<'a>(Offset, u64, u32, Origin, Option<Reason>, Option<Offset>, Option<Text<'a>>, Vec<Try<'a>>);
+pub struct Tail<'a>(Vec<Try<'a>>, #[serde(default, skip_serializing_if = "is_default")] RareOfRun<'a>);
 
-/// Number, host, revision, fence, start, end, outcome, fuel and memory.
-type Try<'a> = (u32, Text<'a>, Text<'a>, Offset, Offset, Option<Offset>, Outcome, u64, u64, Rare<'a>);
+/// Host, revision, start, end, fuel and memory.
+#[derive(Serialize, Deserialize)]
+struct Try<'a>(
+    Text<'a>,
+    Text<'a>,
+    Offset,
+    Option<Offset>,
+    u64,
+    u64,
+    #[serde(default, skip_serializing_if = "is_default")] RareOfTry<'a>,
+);
 
-/// What few attempts have. As an object, it can take further fields.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Rare<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Text<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    shards: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    parameter: Option<Text<'a>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    progress: Option<Progress>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    step: Option<u32>,
+/// Declares an object that has only the fields which are not as usual, and which can take further ones.
+macro_rules! rare {
+    ($name:ident { $($field:ident: $type:ty,)+ }) => {
+        #[derive(Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        struct $name<'a> {
+            $(#[serde(skip_serializing_if = "Option::is_none")] $field: Option<$type>,)+
+        }
+    };
+}
+
+rare!(RareOfRun {
+    last_slot: Offset,
+    count: u64,
+    shard: u32,
+    origin: Origin,
+    reason: Reason,
+    due: Offset,
+    result: Text<'a>,
+});
+
+rare!(RareOfTry {
+    number: u32,
+    fence: Offset,
+    outcome: Outcome,
+    error: Text<'a>,
+    shards: u32,
+    parameter: Text<'a>,
+    progress: Progress,
+    step: u32,
+});
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+fn unless<T: PartialEq>(usual: T, value: T) -> Option<T> {
+    (value != usual).then_some(value)
+}
+
+fn usual_outcome(ended: Option<Offset>) -> Outcome {
+    if ended.is_some() { Outcome::Succeeded } else { Outcome::Running }
 }
 
 impl Tail<'_> {
     pub fn of(run: &Run) -> Tail<'_> {
         let offset = |time| Offset::of(time, run.slot);
-        let (due, result) = (run.due.map(offset), run.result.as_deref().map(Text::from));
-        let attempts = run.attempts.iter().map(|attempt| pack(attempt, run.slot)).collect();
-        Tail(offset(run.last_slot), run.count, run.shard, run.origin, run.reason, due, result, attempts)
+        let rare = RareOfRun {
+            last_slot: unless(run.slot, run.last_slot).map(offset),
+            count: unless(1, run.count),
+            shard: unless(0, run.shard),
+            origin: unless(Origin::Schedule, run.origin),
+            reason: run.reason,
+            due: run.due.map(offset),
+            result: run.result.as_deref().map(Text::from),
+        };
+        Tail(run.attempts.iter().map(|attempt| pack(attempt, run.slot)).collect(), rare)
     }
 
     pub fn into_run(self, id: RunId, job: String, slot: Time, status: Status, ended: Option<Time>) -> Run {
-        let Tail(last_slot, count, shard, origin, reason, due, result, attempts) = self;
-        let (last_slot, due) = (last_slot.time(slot), due.map(|due| due.time(slot)));
-        let attempts = attempts.into_iter().map(|attempt| unpack(attempt, slot)).collect();
-        let result = result.map(Text::into_owned);
-        Run { id, job, slot, last_slot, count, shard, origin, status, reason, due, ended, result, attempts }
+        let Tail(attempts, rare) = self;
+        Run {
+            id,
+            job,
+            slot,
+            last_slot: rare.last_slot.map_or(slot, |last| last.time(slot)),
+            count: rare.count.unwrap_or(1),
+            shard: rare.shard.unwrap_or(0),
+            origin: rare.origin.unwrap_or(Origin::Schedule),
+            status,
+            reason: rare.reason,
+            due: rare.due.map(|due| due.time(slot)),
+            ended,
+            result: rare.result.map(Text::into_owned),
+            attempts: attempts.into_iter().map(|attempt| unpack(attempt, slot)).collect(),
+        }
     }
 }
 
 fn pack(attempt: &Attempt, slot: Time) -> Try<'_> {
-    let Attempt { number, host, revision, fence, started, ended, outcome, fuel, memory, .. } = attempt;
-    let rare = Rare {
+    let (started, ended) = (Offset::of(attempt.started, slot), attempt.ended.map(|ended| Offset::of(ended, slot)));
+    let rare = RareOfTry {
+        number: unless(1, attempt.number),
+        fence: unless(started, Offset::of_fence(attempt.fence, slot)),
+        outcome: unless(usual_outcome(ended), attempt.outcome),
         error: attempt.error.as_deref().map(Text::from),
-        shards: Some(attempt.shards).filter(|shards| *shards != 1),
+        shards: unless(1, attempt.shards),
         parameter: attempt.parameter.as_deref().map(Text::from),
         progress: attempt.progress,
-        step: Some(attempt.step).filter(|step| *step != 0),
+        step: unless(0, attempt.step),
     };
-    let (started, ended) = (Offset::of(*started, slot), ended.map(|ended| Offset::of(ended, slot)));
-    let fence = Offset::of_fence(*fence, slot);
-    (*number, host.into(), revision.into(), fence, started, ended, *outcome, *fuel, *memory, rare)
+    let (host, revision) = (Text::from(&*attempt.host), Text::from(&*attempt.revision));
+    Try(host, revision, started, ended, attempt.fuel, attempt.memory, rare)
 }
 
-fn unpack((number, host, revision, fence, started, ended, outcome, fuel, memory, rare): Try, slot: Time) -> Attempt {
+fn unpack(Try(host, revision, started, ended, fuel, memory, rare): Try, slot: Time) -> Attempt {
     Attempt {
-        number,
-        host: host.into_owned(),
-        revision: revision.into_owned(),
-        fence: fence.fence(slot),
+        number: rare.number.unwrap_or(1),
+        host: host.into(),
+        revision: revision.into(),
+        fence: rare.fence.unwrap_or(started).fence(slot),
         started: started.time(slot),
         ended: ended.map(|ended| ended.time(slot)),
-        outcome,
+        outcome: rare.outcome.unwrap_or(usual_outcome(ended)),
         error: rare.error.map(Text::into_owned),
         fuel,
         memory,

@@ -64,4 +64,9 @@ impl Record {
     pub fn plain(id: RecordId, version: Version, body: Vec<u8>) -> Record {
         Record { id, version, due: None, holder: None, body }
     }
+
+    /// The body up to its first line break, and from there on.
+    pub fn lines(&self) -> (&[u8], &[u8]) {
+        self.body.split_at(memchr::memchr(b'\n', &self.body).unwrap_or(self.body.len()))
+    }
 }

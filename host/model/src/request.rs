@@ -11,6 +11,15 @@ pub struct Write {
     /// They land unconditionally with the change, in order: of two for one key, the later counts.
     /// None of them names a record that a write of the same batch is conditional on.
     pub items: Vec<Item>,
+    /// Promises that the body differs from the expected one in its [first line](Record::lines) at most,
+    /// so that a back end need not send and log the rest again.
+    pub first_line_only: bool,
+}
+
+impl Write {
+    pub fn new(expect: Option<Version>, change: Change, items: Vec<Item>) -> Write {
+        Write { expect, change, items, first_line_only: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Names that every host derives alike, and tokens that no two share.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -97,10 +97,11 @@ pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
     }
-    hasher.finalize()[..10].iter().fold(String::with_capacity(20), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    let mut hex = String::with_capacity(20);
+    for byte in &hasher.finalize()[..10] {
+        hex.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+    }
+    hex
 }
 
 fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8]) -> RunId {

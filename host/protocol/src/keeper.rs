@@ -206,7 +206,7 @@ impl Keeper {
         self.term.releasing = self.record.state.is_over();
         self.next_request = now + self.lease / 3;
         let change = Change::Put(self.record.record(&self.term.host, version));
-        Write { expect: self.term.held.map(|(version, _)| version), change, items: Vec::new() }
+        Write::new(self.term.held.map(|(version, _)| version), change, Vec::new())
     }
 
     pub fn next_wake(&self) -> Option<Uptime> {

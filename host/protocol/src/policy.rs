@@ -90,7 +90,7 @@ const KEEP_FOR_SECONDS: u64 = 90 * 86_400;
 const TAKEOVERS: u32 = 2;
 const HISTORY: u32 = 1_000;
 
-/// Every write to a job carries it, so it leaves out what is at its default. That makes the defaults part of
+/// Each job's record holds it, so it leaves out what is at its default. That makes the defaults part of
 /// the store format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

@@ -97,7 +97,7 @@ impl Courier {
     }
 
     async fn swap(&self, expect: Version, change: Change) -> Result<bool, StoreError> {
-        Ok(self.store.commit(&[Write { expect: Some(expect), change, items: Vec::new() }]).await? == [true])
+        Ok(self.store.commit(&[Write::new(Some(expect), change, Vec::new())]).await? == [true])
     }
 
     async fn send(&self, alert: &Alert) -> Result<(), Undelivered> {

@@ -139,7 +139,7 @@ impl Control {
                 let stored = self.record(id.clone()).await?;
                 if stored.as_ref().is_none_or(|stored| stored.body != body) {
                     let change = Change::Put(Record::plain(id.clone(), Version(fastrand::i64(..)), body.to_vec()));
-                    self.store.commit(&[Write { expect: stored.map(|it| it.version), change, items: vec![] }]).await?;
+                    self.store.commit(&[Write::new(stored.map(|it| it.version), change, vec![])]).await?;
                 }
                 Ok(())
             };

@@ -51,14 +51,16 @@ impl Runner {
     }
 
     /// Returns the way to abort the attempt. Its end reaches the loop as an event.
-    pub fn start(&self, start: Start, job: Arc<Job>, lease: Lease, now: Time) -> oneshot::Sender<Outcome> {
+    pub fn start(&self, start: Box<Start>, job: Arc<Job>, lease: Lease, now: Time) -> oneshot::Sender<Outcome> {
         let (abort, aborted) = oneshot::channel();
         let (sandbox, host) = (self.sandbox.clone(), self.host.clone());
         self.handlers.spawn(async move {
             let began = uptime();
-            let services = Arc::new(AttemptServices::new(host.clone(), start, job, now));
+            let services = Arc::new(AttemptServices::new(host.clone(), *start, job, now));
+            // Boxed, so that a task which still waits for a thread is small.
+            let attempt = Box::pin(attempt(&sandbox, &services, lease, aborted));
             // Whatever goes wrong, the run must not stay open under a live lease.
-            let ending = AssertUnwindSafe(attempt(&sandbox, &services, lease, aborted)).catch_unwind().await;
+            let ending = AssertUnwindSafe(attempt).catch_unwind().await;
             let ending =
                 ending.unwrap_or_else(|_| Ending::new(Outcome::Trapped, Some("wasmcron itself panicked".into())));
             services.flush_log();

@@ -190,7 +190,7 @@ impl Coordinator {
     fn perform(&mut self, command: Command) {
         match command {
             Command::Ask(id, request) => self.requests.ask(id, request),
-            Command::Start(start) => self.start(*start),
+            Command::Start(start) => self.start(start),
             Command::Abort(attempt, outcome) => {
                 if let Some(abort) = self.running.get_mut(&attempt).and_then(Option::take) {
                     let _ = abort.send(outcome);
@@ -210,7 +210,7 @@ impl Coordinator {
         }
     }
 
-    fn start(&mut self, start: Start) {
+    fn start(&mut self, start: Box<Start>) {
         // A reload or a lost lease may have come in the same batch of messages as the grant.
         let job = self.shelf.get(&start.job).filter(|job| job.definition.revision == start.revision);
         let lease = self.lease.as_ref().filter(|(host, _)| *host == start.host);

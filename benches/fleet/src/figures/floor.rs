@@ -45,11 +45,8 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
                     holder: is_claim.then(|| format!("host-{writer}")),
                     body: model.body.clone(),
                 };
-                Write {
-                    expect: versions[job].replace(version),
-                    change: Change::Put(record),
-                    items: row.into_iter().collect(),
-                }
+                let (expect, items) = (versions[job].replace(version), row.into_iter().collect());
+                Write { expect, change: Change::Put(record), items, first_line_only: expect.is_some() }
             };
             let writes: Vec<Write> = (first..first + BATCH).map(write).collect();
             if site.store.commit(&writes).await?.contains(&false) {

@@ -57,7 +57,7 @@ fn slowest<T, const N: usize>(all: [(String, T); N], ask: impl Fn(T) -> Result<(
 /// One for each job, as items of a write that changes nothing else.
 fn add_rows(site: &Site, model: &Run, age: u32) -> Result<()> {
     let items = (0..JOBS).map(|job| Item::History(aged(site, model, job, age))).collect();
-    let write = Write { expect: None, change: Change::Delete(RecordId::new(Kind::Key, "none")), items };
+    let write = Write::new(None, Change::Delete(RecordId::new(Kind::Key, "none")), items);
     site.runtime.block_on(site.store.commit(&[write]))?;
     Ok(())
 }

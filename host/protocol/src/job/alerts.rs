@@ -63,7 +63,7 @@ impl Draft<'_> {
 
     /// Tells whether anyone will hear of it.
     fn alert(&mut self, incident: impl FnOnce() -> Incident) -> bool {
-        let (job, now) = (&mut self.job, self.now);
+        let (job, now) = (&mut *self.job, self.now);
         let settings = &job.definition.policy.alert;
         if settings.to.is_empty() || job.alarms.spent > now + INTERVAL * (BURST - 1) {
             return false;

@@ -105,8 +105,10 @@ impl Draft<'_> {
             if excepted {
                 walk.report.excepted += slots.count;
                 let id = range_id(self.namespace, &self.job.name, slots.first, self.job.serial);
-                let row =
-                    Run { reason: Some(Reason::Calendar), ..self.waiting_row(id, slots, Origin::Backfill, self.now) };
+                let row = Run {
+                    reason: Some(Reason::Calendar),
+                    ..self.job.waiting_row(id, slots, Origin::Backfill, self.now)
+                };
                 self.tell_dependents_of_failure(&row);
                 self.close(row, Status::Skipped, self.now);
                 continue;

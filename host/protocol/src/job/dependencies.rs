@@ -43,7 +43,7 @@ fn trigger_of(row: &Run) -> Option<RunId> {
 impl Draft<'_> {
     /// Tells the jobs upstream how this write changes `after`.
     pub(super) fn subscribe(&mut self, is_new: bool) {
-        let before = if is_new { &[] } else { &self.before.policy().after[..] };
+        let before = if is_new { &[] } else { &self.job.before.policy().after[..] };
         if before == self.job.policy().after {
             return;
         }
@@ -99,14 +99,14 @@ impl Draft<'_> {
         if slots.count > 1 {
             // Jobs on one schedule mostly miss the same slots, and then their news makes the same row.
             let id = range_id(self.namespace, &self.job.name, slots.first, slots.last.micros().unsigned_abs());
-            return self.skip_joined(self.waiting_row(id, slots, Origin::Upstream, self.now), Reason::Upstream);
+            return self.skip_joined(self.job.waiting_row(id, slots, Origin::Upstream, self.now), Reason::Upstream);
         }
         let mut join = match memo {
             Some(Memo::Used(_)) => return,
             Some(Memo::Join(join)) => join,
             None => Join::default(),
         };
-        let row = self.waiting_row(id, slots, if triggered { Origin::Trigger } else { Origin::Upstream }, self.now);
+        let row = self.job.waiting_row(id, slots, if triggered { Origin::Trigger } else { Origin::Upstream }, self.now);
         match news {
             News::NotSucceeded if std::mem::replace(&mut join.skipped, true) => return,
             News::NotSucceeded => self.skip_joined(row.clone(), Reason::Upstream),

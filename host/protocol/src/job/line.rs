@@ -7,7 +7,8 @@ use wasmcron_model::{Change, Item, RecordId, RunId, Time, Version};
 use crate::stored::{Letter, Waiting, place};
 
 pub(super) struct Line {
-    known: BTreeMap<(Time, RunId), Entry>,
+    /// Boxed, since the map makes room for many entries at once, and there is usually one.
+    known: BTreeMap<(Time, RunId), Box<Entry>>,
     /// No run outside `known` has an earlier place. `None` if there is no such run.
     horizon: Option<Time>,
     removed: Vec<RecordId>,
@@ -31,7 +32,7 @@ impl Line {
     }
 
     pub fn insert(&mut self, waiting: Waiting, stored: bool) {
-        self.known.insert((place(waiting.row()), waiting.row().id.clone()), Entry { waiting, stored });
+        self.known.insert((place(waiting.row()), waiting.row().id.clone()), Box::new(Entry { waiting, stored }));
     }
 
     fn first_known(&self) -> Option<Time> {
@@ -52,7 +53,7 @@ impl Line {
     }
 
     pub fn remove(&mut self, place: Time, run: &RunId) -> Option<Waiting> {
-        let Entry { waiting, stored } = self.known.remove(&(place, run.clone()))?;
+        let Entry { waiting, stored } = *self.known.remove(&(place, run.clone()))?;
         self.removed.extend(stored.then(|| waiting.id()));
         Some(waiting)
     }
@@ -69,7 +70,7 @@ impl Line {
     /// A run that joined and left the line within one draft never reaches the store.
     pub fn write_to(self, items: &mut Vec<Item>, version: Version) {
         items.extend(self.removed.into_iter().map(|id| Item::Record(Change::Delete(id))));
-        for Entry { waiting, .. } in self.known.into_values().filter(|entry| !entry.stored) {
+        for waiting in self.known.into_values().filter(|entry| !entry.stored).map(|entry| entry.waiting) {
             items.push(Item::History(waiting.row().clone()));
             items.push(Item::Record(Change::Put(Letter::Waiting(waiting).record(version))));
         }

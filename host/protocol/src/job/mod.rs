@@ -11,6 +11,7 @@ mod admission;
 mod alerts;
 mod backfill;
 mod dependencies;
+mod edited;
 mod endings;
 mod line;
 mod mail;
@@ -25,11 +26,12 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Change, Item, Origin, Retention, Run, RunId, Status, Time, Version, Write};
+use wasmcron_model::{Change, Item, Retention, Run, RunId, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
 
 pub(crate) use admission::Claimant;
 pub use backfill::Backfill;
+use edited::Edited;
 use line::Line;
 pub use mail::Inbox;
 pub use monitor::{Ping, Signal};
@@ -43,8 +45,7 @@ use crate::{Notice, Tokens};
 pub struct Draft<'a> {
     namespace: &'a str,
     now: Time,
-    before: &'a JobRecord,
-    job: JobRecord,
+    job: Edited<'a>,
     /// One for each lane of the inbox.
     lines: [Line; 2],
     /// The memos that this write changes: each with its expiry if it has one, or `None` to delete it.
@@ -58,7 +59,7 @@ pub struct Draft<'a> {
 /// A draft as it goes to the store, and what follows if it wins.
 pub(crate) struct Proposal {
     pub write: Write,
-    pub job: JobRecord,
+    pub job: Box<JobRecord>,
     /// Of the job's record, and of the run records.
     pub version: Version,
     pub detached: Vec<RunRecord>,
@@ -71,8 +72,7 @@ impl<'a> Draft<'a> {
         Draft {
             namespace,
             now,
-            before: job,
-            job: job.clone(),
+            job: Edited::new(job),
             lines: [Line::unread(job.admitted.head), Line::unread(job.queue.head)],
             memos: BTreeMap::new(),
             items: Vec::new(),
@@ -86,7 +86,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_changed(&self) -> bool {
-        self.job != *self.before || !self.items.is_empty() || self.lines.iter().any(Line::is_changed)
+        self.job.is_changed() || !self.items.is_empty() || self.lines.iter().any(Line::is_changed)
     }
 
     /// The write that an operator's command commits, on condition of the version that was read.
@@ -108,22 +108,23 @@ impl<'a> Draft<'a> {
                 None => Change::Delete(Memo::id(&run)),
             })
         }));
-        let seated_before = self.before.run.as_ref().map(|run| &run.row);
+        let seated_before = self.job.before.run.as_ref().map(|run| &run.row);
         let seated = self.job.run.as_ref().map(|run| &run.row).filter(|row| Some(*row) != seated_before);
-        let can_wait = self.job.unlisted().is_some_and(|row| row.slot > self.before.cursor);
+        let can_wait = self.job.unlisted().is_some_and(|row| row.slot > self.job.before.cursor);
         items.extend(seated.filter(|_| !can_wait).cloned().map(Item::History));
         for record in &self.detached {
             items.extend([Item::Record(Change::Put(record.record(version))), Item::History(record.run.row.clone())]);
         }
-        let pruned = self.job.rows.pruned != self.before.rows.pruned;
+        let first_line_only = expect.is_some() && self.job.differs_in_pulse_only(self.job.before);
+        let pruned = self.job.rows.pruned != self.job.before.rows.pruned;
         Proposal {
-            write: Write { expect, change: Change::Put(self.job.record(version)), items },
+            write: Write { expect, change: Change::Put(self.job.record(version)), items, first_line_only },
             prune: pruned.then(|| Retention {
                 job: self.job.name.clone(),
                 keep: self.job.rows_to_keep(),
                 before: self.now - self.job.policy().keep_for,
             }),
-            job: self.job,
+            job: self.job.into_record(),
             version,
             detached: self.detached,
             notices: self.notices,
@@ -147,24 +148,6 @@ impl<'a> Draft<'a> {
     fn send(&mut self, to: &str, message: Message) {
         let tag = format!("{}/{:016x}/{:08x}", self.job.name, self.job.serial, self.items.len());
         self.items.push(Mail { to: to.to_owned(), tag, message }.into_item());
-    }
-
-    fn waiting_row(&self, id: RunId, slots: Slots, origin: Origin, due: Time) -> Run {
-        Run {
-            id,
-            job: self.job.name.clone(),
-            slot: slots.first,
-            last_slot: slots.last,
-            count: slots.count,
-            shard: 0,
-            origin,
-            status: Status::Waiting,
-            reason: None,
-            due: Some(due),
-            ended: None,
-            result: None,
-            attempts: Vec::new(),
-        }
     }
 
     /// Writes a row for the last time, or for a skipped row, the latest.

@@ -109,7 +109,7 @@ impl Draft<'_> {
     }
 
     fn pinged_run(&mut self, id: RunId, slot: Time, origin: Origin, from: &str) -> OpenRun {
-        let mut run = OpenRun { shards: 1, ..OpenRun::new(self.waiting_row(id, one(slot), origin, self.now)) };
+        let mut run = OpenRun { shards: 1, ..OpenRun::new(self.job.waiting_row(id, one(slot), origin, self.now)) };
         run.begin(&HostId::from(from), &self.job.definition.revision, self.job.fence, self.now);
         (self.job.fence, run.holder) = (run.fence(), None);
         run

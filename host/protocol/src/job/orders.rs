@@ -61,7 +61,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn add_run(&mut self, id: RunId, at: Time, place: Time, input: Option<Vec<u8>>) -> Run {
-        let row = self.waiting_row(id, one(at), Origin::Trigger, place);
+        let row = self.job.waiting_row(id, one(at), Origin::Trigger, place);
         self.items.extend(input.map(|body| Item::Attach(Attachment { run: row.id.clone(), name: INPUT.into(), body })));
         self.enqueue(Waiting::Queued(OpenRun::new(row.clone())));
         row

@@ -52,7 +52,7 @@ impl Draft<'_> {
 
     /// How many attempts this draft has given the host so far.
     fn sent_to(&self, host: &HostId) -> usize {
-        let seated = self.job.run.as_deref().filter(|_| self.job.run != self.before.run);
+        let seated = self.job.run.as_deref().filter(|_| self.job.run != self.job.before.run);
         let holders = seated.into_iter().chain(self.detached.iter().map(|record| &record.run)).map(|run| &run.holder);
         let invitees = self.detached.iter().filter_map(|record| Some(&record.invitation.as_ref()?.host));
         holders.flatten().chain(invitees).filter(|other| *other == host).count()

@@ -45,7 +45,7 @@ impl Draft<'_> {
             return self.enqueue_slot(slots.first, origin, place);
         }
         let id = range_id(self.namespace, &self.job.name, slots.first, self.job.serial);
-        let row = self.waiting_row(id, slots, origin, place);
+        let row = self.job.waiting_row(id, slots, origin, place);
         self.enqueue(Waiting::Slots { row, schedule: schedule.clone(), turn_ends: self.now + TURN });
     }
 
@@ -92,7 +92,7 @@ impl Draft<'_> {
     }
 
     fn run_of(&self, slot: Time, origin: Origin, due: Time) -> OpenRun {
-        OpenRun::new(self.waiting_row(slot_run_id(self.namespace, &self.job.name, slot, 0), one(slot), origin, due))
+        OpenRun::new(self.job.waiting_row(slot_run_id(self.namespace, &self.job.name, slot, 0), one(slot), origin, due))
     }
 
     fn recount(&mut self, lane: Lane, change: i64, is_slot: bool) {

@@ -49,8 +49,11 @@ impl Draft<'_> {
     }
 
     pub(crate) fn note_hosting(&mut self, hosting: Hosting) {
-        self.job.parked = hosting == Hosting::Nothing && self.is_long_unhosted();
-        self.job.unhosted = (hosting != Hosting::Current).then(|| self.job.unhosted.unwrap_or(self.now));
+        let parked = hosting == Hosting::Nothing && self.is_long_unhosted();
+        let unhosted = (hosting != Hosting::Current).then(|| self.job.unhosted.unwrap_or(self.now));
+        if (parked, unhosted) != (self.job.parked, self.job.unhosted) {
+            (self.job.parked, self.job.unhosted) = (parked, unhosted);
+        }
         if self.job.unhosted.is_none() || self.is_long_unhosted() {
             self.alert_on_hosting(self.job.unhosted);
         }

@@ -148,7 +148,7 @@ impl Draft<'_> {
         };
         let is_first = skipping.slots == slots;
         self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason, is_first });
-        let row = self.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
+        let row = self.job.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
         self.job.skipping = Some(skipping);
     }

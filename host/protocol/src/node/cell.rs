@@ -94,7 +94,7 @@ impl Claim {
 impl Known {
     pub fn decode(record: &Record) -> Result<Known, Unreadable> {
         Ok(match record.id.kind {
-            Kind::Job => Known::Job(record.version, decode(record)?),
+            Kind::Job => Known::Job(record.version, Box::new(decode(record)?)),
             Kind::Catalog => Known::Catalog(record.version, decode::<CatalogRecord>(record)?.hash),
             _ => Known::Run(record.version, decode(record)?),
         })

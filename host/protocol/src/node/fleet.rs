@@ -107,7 +107,7 @@ impl Fleet {
             } else {
                 return None;
             };
-            Some(Write { expect: Some(member.version), change, items })
+            Some(Write::new(Some(member.version), change, items))
         };
         self.members.iter().filter_map(chore).collect()
     }

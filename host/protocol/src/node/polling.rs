@@ -90,7 +90,7 @@ impl Node {
                 Kind::Inbox => self.touch(&owner(&record.id)).has_mail = true,
                 Kind::Key | Kind::Action => {
                     let change = Change::Delete(record.id.clone());
-                    chores.push(Write { expect: Some(record.version), change, items: Vec::new() });
+                    chores.push(Write::new(Some(record.version), change, Vec::new()));
                 }
                 Kind::Alert => self.commands.push(Command::Deliver(Box::new(record.clone()))),
                 Kind::Lease | Kind::Catalog | Kind::State | Kind::Deployments | Kind::Chunk => {}

@@ -98,7 +98,7 @@ impl Deployments {
         let deletions = unused.flat_map(|(file, _)| Vec::from_iter(file.chunks())).map(Change::Delete);
         let stamp = Change::Put(Record::plain(Deployments::stamp_id(), version, Vec::new()));
         let items = deletions.chain([stamp]).map(Item::Record).collect();
-        Write { expect, change: Change::Put(Record::plain(Deployments::id(), version, encode(&self))), items }
+        Write::new(expect, Change::Put(Record::plain(Deployments::id(), version, encode(&self))), items)
     }
 }
 

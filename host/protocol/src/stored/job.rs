@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Origin, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{Lane, OpenRun, encode, is_default};
+use super::{Body, Lane, OpenRun, is_default};
 use crate::ids::spread;
 use crate::{Definition, HostId, Overlap, Policy};
 
@@ -19,7 +19,7 @@ pub(crate) const FALLBACK_AFTER: Duration = Duration::from_secs(60);
 /// After a run that succeeded within this time, the next slot's claim goes without its history row. The row
 /// comes with the run's end, or after this time.
 pub(crate) const BRIEF: Duration = Duration::from_millis(250);
-const RECENT: usize = 16;
+const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status::Failed), Some(Status::Cancelled)];
 const PRUNE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 /// Pruning rides on a write that happens anyway, unless none comes for this long.
 const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
@@ -29,6 +29,7 @@ const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self")]
 pub struct JobRecord {
+    #[serde(skip)]
     pub name: String,
     /// Counts the writes, so that a host notices a store that went back in time.
     #[serde(skip)]
@@ -53,7 +54,7 @@ pub struct JobRecord {
     /// No host holds any revision, so the record has left the due index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parked: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub run: Option<Box<OpenRun>>,
     /// Open runs in records of their own, or on their way back from one.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -82,9 +83,8 @@ pub struct JobRecord {
     /// Whether the last run succeeded within [`BRIEF`].
     #[serde(skip)]
     pub brief: bool,
-    /// The first letters of how the last few runs ended, oldest first.
     #[serde(skip)]
-    pub(super) recent: String,
+    pub(super) recent: Recent,
     #[serde(skip)]
     pub last_success: Option<Time>,
     #[serde(skip)]
@@ -173,6 +173,10 @@ pub struct Latest {
     pub status: Status,
 }
 
+/// How the last 16 runs ended, in two bits each, the newest lowest: each is a place in [`ENDINGS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Recent(u32);
+
 /// Bounds on a job's ended history rows, so that it prunes only when there can be something to prune.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RowSummary {
@@ -207,7 +211,7 @@ impl JobRecord {
             backfilled: None,
             latest: None,
             brief: false,
-            recent: String::new(),
+            recent: Recent::default(),
             last_success: None,
             rows: RowSummary::default(),
             alarms: Alarms::default(),
@@ -235,17 +239,34 @@ impl JobRecord {
 
     /// How the last few runs ended, oldest first.
     pub fn recent(&self) -> impl Iterator<Item = Status> {
-        let endings = [Status::Succeeded, Status::Failed, Status::Cancelled];
-        self.recent.chars().filter_map(move |letter| endings.into_iter().find(|end| end.as_str().starts_with(letter)))
+        let Recent(bits) = self.recent;
+        let ending = move |age| ENDINGS[(bits >> (2 * age) & 3) as usize];
+        (0..u32::BITS / 2).rev().filter_map(ending)
     }
 
     pub(crate) fn note_end(&mut self, status: Status, at: Time) {
-        if self.recent.len() >= RECENT {
-            self.recent.remove(0);
-        }
-        self.recent.push_str(&status.as_str()[..1]);
+        let code = ENDINGS.iter().position(|ending| *ending == Some(status)).unwrap_or(0);
+        self.recent.0 = self.recent.0 << 2 | code as u32;
         if status == Status::Succeeded {
             self.last_success = self.last_success.max(Some(at));
+        }
+    }
+
+    pub(crate) fn waiting_row(&self, id: RunId, slots: Slots, origin: Origin, due: Time) -> Run {
+        Run {
+            id,
+            job: self.name.clone(),
+            slot: slots.first,
+            last_slot: slots.last,
+            count: slots.count,
+            shard: 0,
+            origin,
+            status: Status::Waiting,
+            reason: None,
+            due: Some(due),
+            ended: None,
+            result: None,
+            attempts: Vec::new(),
         }
     }
 
@@ -359,7 +380,7 @@ impl JobRecord {
 
     pub fn record(&self, version: Version) -> Record {
         let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(|holder| holder.as_str().to_owned());
-        Record { id: JobRecord::id(&self.name), version, due: self.due(), holder, body: encode(self) }
+        Record { id: JobRecord::id(&self.name), version, due: self.due(), holder, body: self.written() }
     }
 }
 

@@ -60,8 +60,24 @@ impl fmt::Display for Unreadable {
 
 impl std::error::Error for Unreadable {}
 
-pub fn decode<T: DeserializeOwned>(record: &Record) -> Result<T, Unreadable> {
-    serde_json::from_slice(&record.body).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
+/// What a record of some kind holds.
+pub trait Body: Sized {
+    fn read(record: &Record) -> serde_json::Result<Self>;
+    fn written(&self) -> Vec<u8>;
+}
+
+impl<T: Serialize + DeserializeOwned> Body for T {
+    fn written(&self) -> Vec<u8> {
+        encode(self)
+    }
+
+    fn read(record: &Record) -> serde_json::Result<T> {
+        serde_json::from_slice(&record.body)
+    }
+}
+
+pub fn decode<T: Body>(record: &Record) -> Result<T, Unreadable> {
+    T::read(record).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
 }
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {

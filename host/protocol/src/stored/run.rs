@@ -69,6 +69,7 @@ impl OpenRun {
     /// Opens the next attempt. The clock keeps fences growing even after the store lost its last writes.
     pub(crate) fn begin(&mut self, host: &HostId, revision: &str, last_fence: u64, now: Time) {
         let attempts = &mut self.row.attempts;
+        attempts.reserve_exact(1);
         attempts.push(Attempt {
             number: attempts.last().map_or(1, |attempt| attempt.number.saturating_add(1)),
             host: host.name().to_owned(),

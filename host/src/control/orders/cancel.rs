@@ -121,9 +121,5 @@ impl Order for Cancel {
 fn mark_cancelled(record: &Record) -> Result<Write> {
     let mut marked: RunRecord = decode(record)?;
     marked.run.mark = Some(Outcome::Cancelled);
-    Ok(Write {
-        expect: Some(record.version),
-        change: Change::Put(marked.record(tokens().version())),
-        items: Vec::new(),
-    })
+    Ok(Write::new(Some(record.version), Change::Put(marked.record(tokens().version())), Vec::new()))
 }

@@ -95,7 +95,7 @@ async fn store_with(items: Vec<Item>) -> (Control, Arc<Faulty>) {
         Policy { schedule: Schedule::parse("@daily", Default::default()).ok(), retries: 1, ..Policy::default() };
     let definition = Arc::new(Definition { revision: "r".to_owned(), policy });
     let change = Change::Put(JobRecord::new("job", definition, day(20)).record(Version(1)));
-    store.commit(&[Write { expect: None, change, items }]).await.unwrap();
+    store.commit(&[Write::new(None, change, items)]).await.unwrap();
     let faulty = Arc::new(Faulty { store, next_fault: Mutex::default(), delayed: Mutex::default(), _dir: dir });
     (Control::new(faulty.clone(), "default".to_owned()), faulty)
 }
@@ -200,7 +200,7 @@ async fn a_run_whose_row_is_yet_to_come_is_listed_followed_explained_and_cancell
     let mut job = control.job("job").await.unwrap();
     (job.run, job.brief, job.cursor, job.fence) = (Some(run), true, row.slot, 1);
     let change = Change::Put(job.record(Version(2)));
-    store.commit(&[Write { expect: Some(Version(1)), change, items: Vec::new() }]).await.unwrap();
+    store.commit(&[Write::new(Some(Version(1)), change, Vec::new())]).await.unwrap();
 
     for job in [None, Some("job")] {
         assert_eq!(control.runs(job, None, 10).await.unwrap(), std::slice::from_ref(&row));

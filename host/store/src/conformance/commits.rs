@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Item, Kind, Record, Status, Time};
+use wasmcron_model::{Item, Kind, Record, RecordId, Status, Time, Version, Write};
 
 use super::Site;
 use super::samples::*;
@@ -55,6 +55,24 @@ pub async fn a_guard_lands_items_and_keeps_the_version(site: &Site) {
     // The record now has the version that the loser would have written.
     assert_eq!(twin.commit(&[with(put(Some(1), record("a", 2)), [set(record("state", 12))])]).await, [false]);
     assert_eq!(twin.record("state").await, Some(record("state", 11)));
+}
+
+pub async fn a_write_of_the_first_line_leaves_the_rest(site: &Site) {
+    let mut twin = site.twin().await;
+    for (kind, rest) in [(Kind::Job, "\nrest\0\nof it"), (Kind::Job, ""), (Kind::Run, "\nrest")] {
+        let id = RecordId::new(kind, format!("k{}", rest.len()));
+        let with_line = |version, line: &str| Record::plain(id.clone(), Version(version), [line, rest].concat().into());
+        let line = |expect, record| Write { first_line_only: true, ..put(Some(expect), record) };
+        assert_eq!(twin.commit(&[line(1, with_line(2, "early"))]).await, [false]);
+        twin.commit(&[put(None, with_line(1, "first"))]).await;
+        for (version, text) in [(2, "a longer\0line"), (3, "")] {
+            let record = Record { due: Some(at(version)), holder: Some("h".into()), ..with_line(version, text) };
+            assert_eq!(twin.commit(&[line(version - 1, record.clone())]).await, [true]);
+            assert_eq!(twin.commit(&[line(version - 1, with_line(9, "late"))]).await, [false]);
+            assert_eq!(twin.get(std::slice::from_ref(&id)).await, [Some(record)]);
+        }
+    }
+    twin.audit().await;
 }
 
 pub async fn items_land_only_with_a_write_that_wins(site: &Site) {

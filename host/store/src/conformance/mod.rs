@@ -34,6 +34,7 @@ macro_rules! conformance_suite {
             commits::a_replace_wins_only_at_the_expected_version,
             commits::a_delete_wins_only_at_the_expected_version,
             commits::a_guard_lands_items_and_keeps_the_version,
+            commits::a_write_of_the_first_line_leaves_the_rest,
             commits::items_land_only_with_a_write_that_wins,
             commits::items_land_in_order,
             commits::of_two_writes_with_one_item_the_later_winner_counts,

@@ -84,7 +84,7 @@ impl Dice {
             let current = current.map(|record| record.version);
             let expect = self.pick(&[current, current, current, None, Some(Version(0))]);
             let items = (0..self.0.u8(..4)).flat_map(|_| self.items(&ids)).collect();
-            writes.push(Write { expect, change: self.change(id.clone()), items });
+            writes.push(Write::new(expect, self.change(id.clone()), items));
         }
         writes
     }

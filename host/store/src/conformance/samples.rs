@@ -25,11 +25,11 @@ pub fn record(key: &str, version: i64) -> Record {
 }
 
 pub fn put(expect: Option<i64>, record: Record) -> Write {
-    Write { expect: expect.map(Version), change: Change::Put(record), items: vec![] }
+    Write::new(expect.map(Version), Change::Put(record), vec![])
 }
 
 pub fn delete(expect: Option<i64>, key: &str) -> Write {
-    Write { expect: expect.map(Version), change: Change::Delete(id(key)), items: vec![] }
+    Write::new(expect.map(Version), Change::Delete(id(key)), vec![])
 }
 
 pub fn with(write: Write, items: impl IntoIterator<Item = Item>) -> Write {

@@ -2,55 +2,65 @@
 
 use std::iter::once;
 
-use wasmcron_model::{Attachment, Change, Item, Write};
+use wasmcron_model::{Attachment, Change, Item, Kind, Write};
 
 use super::codec;
 use super::scripts::Call;
 use crate::Result;
 
 /// For each write.
-pub const USUAL_ARGUMENTS: usize = 6;
+pub const USUAL_ARGUMENTS: usize = 4;
 
 pub fn encode(writes: &[Write], call: &mut Call) -> Result<()> {
-    call.arg(writes.iter().flat_map(steps).collect::<Vec<u8>>()).arg(writes.len());
+    call.arg(writes.iter().flat_map(steps).collect::<Vec<u8>>());
+    call.arg(writes.iter().flat_map(expectation).collect::<Vec<u8>>());
     for write in writes {
         id(&write.change, call);
     }
     for write in writes {
-        match write.expect {
-            Some(version) => call.arg(&version.0.to_be_bytes()[..]),
-            None => call.arg(""),
-        };
-        contents(&write.change, call);
+        contents(&write.change, keeps_body(write), call);
         for item in &write.items {
             match item {
-                Item::Record(record) => contents(record, id(record, call)),
-                Item::History(run) => call.arg(&run.id.0).arg(codec::row(run)?),
-                Item::Forget { run, .. } => call.arg(&run.0),
-                Item::Attach(Attachment { run, name, body }) => call.arg(&run.0).arg(name).arg(body),
+                Item::Record(record) => contents(record, false, id(record, call)),
+                Item::History(run) => call.arg(run.id.0.as_str()).arg(codec::row(run)?),
+                Item::Forget { run, .. } => call.arg(run.0.as_str()),
+                Item::Attach(Attachment { run, name, body }) => call.arg(run.0.as_str()).arg(name).arg(body),
             };
         }
     }
     Ok(())
 }
 
+/// Whether all that changes is in the head.
+fn keeps_body(write: &Write) -> bool {
+    write.first_line_only && write.change.id().kind == Kind::Job
+}
+
 fn steps(write: &Write) -> impl Iterator<Item = u8> {
-    let of_change = |change: &Change| if matches!(change, Change::Put(_)) { b'p' } else { b'd' };
-    once(of_change(&write.change).to_ascii_uppercase()).chain(write.items.iter().map(move |item| match item {
-        Item::Record(change) => of_change(change),
+    let own = match write.change {
+        Change::Put(_) if keeps_body(write) => b'H',
+        Change::Put(_) => b'P',
+        Change::Delete(_) => b'D',
+    };
+    once(own).chain(write.items.iter().map(|item| match item {
+        Item::Record(Change::Put(_)) => b'p',
+        Item::Record(Change::Delete(_)) => b'd',
         Item::History(_) => b'h',
         Item::Forget { .. } => b'f',
         Item::Attach(_) => b'a',
     }))
 }
 
+fn expectation(write: &Write) -> impl Iterator<Item = u8> {
+    once(write.expect.is_some().into()).chain(write.expect.map_or(0, |version| version.0).to_be_bytes())
+}
+
 fn id<'a>(change: &Change, call: &'a mut Call) -> &'a mut Call {
     call.arg(codec::id(change.id().kind, &change.id().key))
 }
 
-fn contents<'a>(change: &Change, call: &'a mut Call) -> &'a mut Call {
-    match change {
-        Change::Put(record) => call.arg(codec::head(record)).arg(&record.body),
-        Change::Delete(_) => call,
-    }
+fn contents<'a>(change: &Change, keeps_body: bool, call: &'a mut Call) -> &'a mut Call {
+    let Change::Put(record) = change else { return call };
+    let (front, body) = codec::split(record);
+    call.arg(codec::head(record, front)).arg((!keeps_body).then_some(body))
 }

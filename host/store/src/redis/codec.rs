@@ -3,7 +3,7 @@
 //! | value | is |
 //! |---|---|
 //! | id | kind, `:`, key |
-//! | head | version (8 bytes); due time in decimal, or nothing; NUL; `+` and holder, or nothing; NUL |
+//! | head | version (8 bytes); due time in decimal, or nothing; NUL; `+` and holder, or nothing; NUL; the [front](split) of the body |
 //! | row | status (1 letter); slot (8 bytes); end (8 bytes); job; NUL; its [`Tail`] as JSON |
 //!
 //! Instants are in microseconds. Numbers of 8 bytes are big-endian, so that they sort.
@@ -29,8 +29,13 @@ pub fn instant(time: Time) -> [u8; 8] {
     time.micros().to_be_bytes()
 }
 
-pub fn head(record: &Record) -> Vec<u8> {
-    let mut head = Vec::with_capacity(96);
+/// What goes into the head, and what is kept apart. A job's first line changes with each run, and its rest seldom.
+pub fn split(record: &Record) -> (&[u8], &[u8]) {
+    if record.id.kind == Kind::Job { record.lines() } else { (&[], &record.body) }
+}
+
+pub fn head(record: &Record, front: &[u8]) -> Vec<u8> {
+    let mut head = Vec::with_capacity(96 + front.len());
     head.extend(record.version.0.to_be_bytes());
     if let Some(due) = record.due {
         let _ = write!(head, "{}", due.micros());
@@ -41,6 +46,7 @@ pub fn head(record: &Record) -> Vec<u8> {
         head.extend(holder.as_bytes());
     }
     head.push(0);
+    head.extend(front);
     head
 }
 
@@ -56,13 +62,14 @@ pub fn records((ids, heads, bodies): Records) -> Result<Vec<Option<Record>>> {
 fn record(id: &str, head: &[u8], body: Option<Vec<u8>>) -> Option<Record> {
     let (kind, key) = id.split_once(':')?;
     let (version, rest) = head.split_first_chunk()?;
-    let (due, holder) = str::from_utf8(rest).ok()?.strip_suffix('\0')?.split_once('\0')?;
+    let mut parts = rest.splitn(3, |byte| *byte == 0);
+    let (due, holder) = (str::from_utf8(parts.next()?).ok()?, str::from_utf8(parts.next()?).ok()?);
     Some(Record {
         id: RecordId::new(kind.parse().ok()?, key),
         version: Version(i64::from_be_bytes(*version)),
         due: if due.is_empty() { None } else { Some(Time::from_micros(due.parse().ok()?)) },
         holder: holder.strip_prefix('+').map(str::to_owned),
-        body: body?,
+        body: [parts.next()?, &body?].concat(),
     })
 }
 

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmcron_model::{Change, RecordId, Time, Write};
-use wasmcron_protocol::stored::{Deployments, JobRecord, decode};
+use wasmcron_protocol::stored::{Body, Deployments, JobRecord, decode};
 use wasmcron_store::Options;
 use wasmcron_test_kit::{cap, limit};
 
@@ -34,16 +32,16 @@ fn an_input_a_key_and_a_backfill() {
 }
 
 /// Changes a record in the store, as a short cut to what would take too long to reach.
-fn edit<T: Serialize + DeserializeOwned>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
+fn edit<T: Body>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
     let url = format!("sqlite://{}", site.path("wasmcron.db").display()).parse().unwrap();
     let options = Options { url, namespace: "default".into(), create: false, timeout: Duration::from_secs(60) };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
         let store = wasmcron_store::open(&options).await.unwrap();
         let mut record = store.get(&[id]).await.unwrap().remove(0).unwrap();
-        let mut body = decode(&record).unwrap();
+        let mut body: T = decode(&record).unwrap();
         change(&mut body);
-        record.body = serde_json::to_vec(&body).unwrap();
-        let write = Write { expect: Some(record.version), change: Change::Put(record), items: Vec::new() };
+        record.body = body.written();
+        let write = Write::new(Some(record.version), Change::Put(record), Vec::new());
         assert_eq!(store.commit(&[write]).await.unwrap(), [true]);
     });
 }

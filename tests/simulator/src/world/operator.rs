@@ -91,7 +91,7 @@ impl World {
                     let mut marked: RunRecord = decode(detached).ok()?;
                     marked.run.mark = Some(Outcome::Cancelled);
                     let change = Change::Put(marked.record(tokens.version()));
-                    let write = Write { expect: Some(detached.version), change, items: Vec::new() };
+                    let write = Write::new(Some(detached.version), change, Vec::new());
                     return Some(Stage::Commit(write, Some(Branch::CancelledDetached)));
                 }
                 let letter = Lane::ALL.into_iter().find_map(|lane| memory.get(&lane.id_of(row)))?;

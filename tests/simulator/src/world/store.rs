@@ -111,7 +111,9 @@ fn describe(write: &Write, won: bool) -> String {
     let mut text = id.key.clone();
     let _ = match &write.change {
         _ if !won => return text,
-        Change::Put(record) if id.kind != Kind::Lease => write!(text, " {}", String::from_utf8_lossy(&record.body)),
+        Change::Put(record) if id.kind != Kind::Lease => {
+            write!(text, " {}", String::from_utf8_lossy(&record.body).replace('\n', " "))
+        }
         Change::Put(record) => write!(text, " {:.60}", String::from_utf8_lossy(&record.body)),
         Change::Delete(_) => write!(text, " (deleted)"),
     };

@@ -24,7 +24,7 @@ impl Bench {
 
     fn post(&mut self, mail: Item) {
         let guard = Change::Delete(JobRecord::id("no such job"));
-        assert!(self.store.commit(&Write { expect: None, change: guard, items: vec![mail] }));
+        assert!(self.store.commit(&Write::new(None, guard, vec![mail])));
     }
 
     fn input(&self) -> String {

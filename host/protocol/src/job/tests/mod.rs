@@ -2,6 +2,7 @@
 
 mod fleet;
 mod policies;
+mod record;
 mod watching;
 
 use std::sync::Arc;
@@ -90,6 +91,7 @@ impl Bench {
         let decided = decide(&mut draft);
         let proposal = draft.propose(Some(version), &mut self.tokens);
         assert!(self.store.commit(&proposal.write));
+        assert_eq!(self.job(), *proposal.job, "the record reads back as it was written");
         proposal.prune.iter().for_each(|retention| self.store.prune(retention));
         decided
     }
@@ -121,7 +123,7 @@ impl Bench {
             record.run.begin(&invited.host, &invited.revision, invited.last_fence, at(seconds));
         }
         let items = vec![Mail::returned(record.run, ending, at(seconds))];
-        assert!(self.store.commit(&Write { expect, change: Change::Delete(id), items }));
+        assert!(self.store.commit(&Write::new(expect, Change::Delete(id), items)));
         self.tick(seconds);
     }
 

@@ -246,7 +246,7 @@ fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
     let mut bench = Bench::new(every("1m"));
     bench.write(60.0, |draft| draft.account());
     let letter = bench.store.scan(&Lane::Queue.first_page("job")).remove(0);
-    let deletion = Write { expect: Some(letter.version), change: Change::Delete(letter.id), items: Vec::new() };
+    let deletion = Write::new(Some(letter.version), Change::Delete(letter.id), Vec::new());
     assert!(bench.store.commit(&deletion));
 
     bench.tick(61.0);

@@ -70,9 +70,9 @@ impl Node {
                 delivers,
                 prune: proposal.prune,
                 notices: notice.into_iter().chain(proposal.notices).collect(),
-                ..Staged::new(id, Known::Job(proposal.version, Box::new(proposal.job)))
+                ..Staged::new(id, Known::Job(proposal.version, proposal.job))
             };
-            return staged.write(cell, proposal.write.change, proposal.write.items);
+            return Plan::Write(Box::new(proposal.write), Box::new(staged));
         }
         if let Some(version) = expect.filter(|_| cell.has_saves()) {
             return Staged::new(id, cell.known.clone()).write(cell, Change::Put(job.record(version)), Vec::new());

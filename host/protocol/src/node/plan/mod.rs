@@ -45,7 +45,7 @@ impl Staged {
     /// The plan to replace what the cell holds. Keeping the version makes a write that only guards
     /// its items, so that a handler which saves without pause cannot crowd out other writers.
     fn write(self, cell: &Cell, change: Change, items: Vec<Item>) -> Plan {
-        Plan::Write(Box::new(Write { expect: cell.known.version(), change, items }), Box::new(self))
+        Plan::Write(Box::new(Write::new(cell.known.version(), change, items)), Box::new(self))
     }
 }
 

@@ -2,35 +2,39 @@
 --
 -- It works out how each record and row ends up, and then changes each key with one variadic call.
 --
--- ARGV: a letter for each step, the number of writes, the id of each write's record, then each step's arguments:
---   P  expected version or '', head, body   starts a write that puts its record
---   D  expected version or ''               starts a write that deletes it
---   p  id, head, body                       puts another record
---   d  id                                   deletes one
---   h  run, row                             puts a history row
---   f  run                                  forgets a run
---   a  run, name, body                      attaches
+-- ARGV: a letter for each step; 9 bytes for each write, which are whether it expects its record and at what version;
+-- the id of each write's record; then each step's arguments:
+--   P  head, body       starts a write that puts its record
+--   H  head             starts a write that puts its head, and keeps its body
+--   D                   starts a write that deletes it
+--   p  id, head, body   puts another record
+--   d  id               deletes one
+--   h  run, row         puts a history row
+--   f  run              forgets a run
+--   a  run, name, body  attaches
 
 local ARGV = ARGV
-local OWN_PUT, OWN_DELETE, PUT, DELETE, HISTORY, FORGET = byte('PDpdhf', 1, 6)
-local steps, writes = ARGV[1], tonumber(ARGV[2])
+local OWN_PUT, OWN_HEAD, OWN_DELETE, PUT, DELETE, HISTORY, FORGET = byte('PHDpdhf', 1, 7)
+local steps, expected, writes = ARGV[1], ARGV[2], #ARGV[2] / 9
 
 -- Lua searches a table for its length, so the long lists have counters.
-local heads, bodies, puts, due_in, dues = {}, {}, 0, {}, 0
-local created, deleted, due_out, held_in, held_out = {}, {}, {}, lists(), lists()
+local heads, puts, due_in, dues = {}, 0, {}, 0
+local bodies, created, deleted, due_out, held_in, held_out = {}, {}, {}, {}, lists(), lists()
 
 ---Notes what a record's change means for each key.
 ---@param id string
 ---@param old_due string? nil if there is no such record
 ---@param old_holder string?
----@param at number|false where in ARGV its head and body are, or false to delete it
-local function change(id, old_due, old_holder, at)
+---@param head string|false false to delete it
+---@param body string|false false to keep it
+local function change(id, old_due, old_holder, head, body)
   local due, holder = '', ''
-  if at then
-    local head = ARGV[at]
+  if head then
     due, holder = decode('ss', head, 9)
-    heads[puts + 1], heads[puts + 2], bodies[puts + 1], bodies[puts + 2] = id, head, id, ARGV[at + 1]
-    puts = puts + 2
+    heads[puts + 1], heads[puts + 2], puts = id, head, puts + 2
+    if body then
+      bodies[#bodies + 1], bodies[#bodies + 2] = id, body
+    end
     if not old_due then
       created[#created + 1], created[#created + 2] = '0', id
     end
@@ -60,7 +64,7 @@ end
 -- 1. Walk through the steps. Of two items for one record, row or attachment, the later counts.
 
 local verdicts = {}
-local others, put_at = {}, {} -- put_at[id]: as `change` takes it
+local others, put_at = {}, {} -- put_at[id]: where in ARGV its head and body are, or false to delete it
 local runs, new_row = {}, {} -- new_row[run]: false to delete it
 local forgotten, attachments = {}, lists()
 do
@@ -71,18 +75,21 @@ do
   local old_heads, at, write, won = get_all(HEADS, ids), 3 + writes, 0, false
   for n = 1, #steps do
     local step, id = byte(steps, n), ARGV[at]
-    if step == OWN_PUT or step == OWN_DELETE then
+    if step == OWN_HEAD or step == OWN_PUT or step == OWN_DELETE then
       write = write + 1
-      local version, due, holder = ''
+      -- A version as two numbers, because each new string costs a hash, an allocation and a sweep.
+      local is_expected, high, low = decode('Bi4i4', expected, 9 * write - 8)
+      local old_high, old_low, due, holder
       if old_heads[write] then
-        version, due, holder = decode('c8ss', old_heads[write])
+        old_high, old_low, due, holder = decode('i4i4ss', old_heads[write])
       end
-      won = version == ARGV[at]
+      won = is_expected == 0 and not due or is_expected == 1 and high == old_high and low == old_low
       verdicts[write] = won and '1' or '0'
+      local head, body = step ~= OWN_DELETE and ARGV[at], step == OWN_PUT and ARGV[at + 1]
       if won then
-        change(ids[write], due, holder, step == OWN_PUT and at + 1)
+        change(ids[write], due, holder, head, body)
       end
-      at = at + (step == OWN_PUT and 3 or 1)
+      at = at + (body and 2 or head and 1 or 0)
     elseif step == HISTORY or step == FORGET then
       if won then
         if new_row[id] == nil then
@@ -119,7 +126,8 @@ for n, head in ipairs(get_all(HEADS, others)) do
   if head then
     due, holder = decode('ss', head, 9)
   end
-  change(others[n], due, holder, put_at[others[n]])
+  local at = put_at[others[n]]
+  change(others[n], due, holder, at and ARGV[at], at and ARGV[at + 1])
 end
 
 -- 3. Take each row out of the indexes as it was, and put it in as it is now.
