@@ -4,7 +4,7 @@
 local FORMAT = KEYS[1] -- string: the version of this layout
 local PREFIX = string.sub(FORMAT, 1, -#'format' - 1)
 
--- Heads are apart from bodies so that checking a version copies no body into Lua, and a run rewrites none.
+-- Heads are apart from bodies so that checking a version copies little into Lua, and an ordinary run rewrites no body.
 local HEADS = PREFIX .. 'heads' -- hash: record id -> version, due time, holder, and a job's first line
 local BODIES = PREFIX .. 'bodies' -- hash: record id -> the rest of its body
 local IDS = PREFIX .. 'ids' -- ordered set of record ids
