@@ -133,9 +133,10 @@ impl Metrics {
         self.store_errors.with_label_values(NO_LABELS).inc_by((!is_ok).into());
     }
 
-    /// Or the series of jobs that come and go would pile up.
-    pub fn forget(&self, job: &str) {
-        self.jobs().remove(job);
+    /// Or the series of jobs that come and go would pile up. It looks at all of them, because an attempt that
+    /// outlives its job brings the job's series back.
+    pub fn keep_only(&self, is_held: impl Fn(&str) -> bool) {
+        self.jobs().retain(|job, _| is_held(job));
     }
 
     fn add_tallies(&self, all: &Families) {
@@ -183,5 +184,25 @@ impl Metrics {
         per_job("job_running_runs", "The job's runs that are at work.", |job| Some(job.running as f64));
         per_job("job_waiting_runs", "The job's runs that are in line.", |job| Some(job.waiting as f64));
         self.families.text() + &all.text()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_series_of_a_job_that_an_attempt_outlived_go_with_the_next_removal() {
+        let metrics = Metrics::new();
+        let end = |job| metrics.ended(job, Outcome::Succeeded, Duration::ZERO, 1);
+        end("stays");
+        end("second");
+        metrics.keep_only(|job| job != "first");
+        end("first");
+        metrics.keep_only(|job| job == "stays");
+
+        let text = metrics.text(true, &[], &[]);
+        let series: Vec<_> = text.lines().filter(|line| line.starts_with("wasmcron_attempts_total")).collect();
+        assert_eq!(series, [r#"wasmcron_attempts_total{job_name="stays",outcome="succeeded"} 1"#]);
     }
 }

@@ -9,13 +9,16 @@ use wasmcron_model::{Origin, Outcome, Time, duration};
 use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{Loss, Notice, Policy, Start};
 
+use super::shelf::Shelf;
 use crate::metrics::METRICS;
 
 /// A larger update is summed up in one line.
 const MAX_LISTED_JOBS: usize = 50;
 
-pub fn reloaded(update: &Update, known: &HashSet<String>) {
-    update.removed.iter().for_each(|job| METRICS.forget(job));
+pub fn reloaded(update: &Update, shelf: &Shelf, known: &HashSet<String>) {
+    if !update.removed.is_empty() {
+        METRICS.keep_only(|job| shelf.get(job).is_some());
+    }
     if update.changed.len() + update.removed.len() > MAX_LISTED_JOBS {
         info!(loaded = update.changed.len(), removed = update.removed.len(), "jobs changed");
     } else {

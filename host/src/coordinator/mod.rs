@@ -167,7 +167,7 @@ impl Coordinator {
     fn reload(&mut self, source: Source, update: Update) -> Event {
         let known = self.shelf.problems().map(ToString::to_string).collect();
         let update = self.shelf.update(source, update);
-        journal::reloaded(&update, &known);
+        journal::reloaded(&update, &self.shelf, &known);
         let Update { changed, removed, problems } = update;
         let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();
         let share = |problem: &Problem| LoadError { jobs: problem.jobs.clone(), message: problem.to_string() };
