@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{CounterVec, GaugeVec, Histogram, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder};
-use wasmcron_model::{Outcome, Reason};
+use wasmcron_model::{Name, Outcome, Reason};
 
 use crate::control::{HostView, JobView};
 
@@ -21,7 +21,7 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 pub struct Metrics {
     families: Families,
     /// Plain numbers until they are read: a series for each would cost a run more than its sandbox does.
-    jobs: Mutex<HashMap<String, Tally>>,
+    jobs: Mutex<HashMap<Name, Tally>>,
     takeovers: CounterVec,
     leases_lost: CounterVec,
     store_errors: CounterVec,
@@ -108,7 +108,7 @@ impl Metrics {
         self.tally(job, |tally| tally.skipped[reason as usize] = tally.skipped[reason as usize].saturating_add(slots));
     }
 
-    fn jobs(&self) -> MutexGuard<'_, HashMap<String, Tally>> {
+    fn jobs(&self) -> MutexGuard<'_, HashMap<Name, Tally>> {
         self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -116,7 +116,7 @@ impl Metrics {
         let mut jobs = self.jobs();
         match jobs.get_mut(job) {
             Some(tally) => count(tally),
-            None => count(jobs.entry(job.to_owned()).or_default()),
+            None => count(jobs.entry(job.into()).or_default()),
         }
     }
 

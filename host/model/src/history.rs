@@ -5,18 +5,18 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Time, keywords};
+use crate::{Name, Time, keywords};
 
 /// Twenty hexadecimal digits. The same slot of the same job always has the same id.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct RunId(pub String);
+pub struct RunId(pub Name);
 
 impl RunId {
     /// The id of one shard, given that of shard 0, and the other way round. So the shards of a slot
     /// differ in their last digits only.
     pub fn with_shard(&self, shard: u32) -> RunId {
         let bits = (shard != 0).then(|| u128::from_str_radix(&self.0, 16).ok()).flatten();
-        bits.map_or_else(|| self.clone(), |bits| RunId(format!("{:020x}", bits ^ u128::from(shard))))
+        bits.map_or_else(|| self.clone(), |bits| RunId(format!("{:020x}", bits ^ u128::from(shard)).into()))
     }
 }
 
@@ -87,7 +87,7 @@ keywords! {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub id: RunId,
-    pub job: String,
+    pub job: Name,
     pub slot: Time,
     pub last_slot: Time,
     pub count: u64,
@@ -115,8 +115,8 @@ impl Run {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Attempt {
     pub number: u32,
-    pub host: String,
-    pub revision: String,
+    pub host: Name,
+    pub revision: Name,
     pub fence: u64,
     pub started: Time,
     pub ended: Option<Time>,

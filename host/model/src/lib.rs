@@ -24,6 +24,9 @@ pub use schemars;
 pub use size::Size;
 pub use time::{Time, TimeError};
 
+/// The name of a job or a host, a key or an id. Each run copies dozens, and a copy of this allocates nothing.
+pub type Name = smol_str::SmolStr;
+
 /// Declares an enum whose variants have one spelling in stores, job files and JSON.
 #[macro_export]
 macro_rules! keywords {

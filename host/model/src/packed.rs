@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status, Time};
+use crate::{Attempt, Name, Origin, Outcome, Progress, Reason, Run, RunId, Status, Time};
 
 type Text<'a> = Cow<'a, str>;
 
@@ -110,7 +110,7 @@ impl Tail<'_> {
         Tail(run.attempts.iter().map(|attempt| pack(attempt, run.slot)).collect(), rare)
     }
 
-    pub fn into_run(self, id: RunId, job: String, slot: Time, status: Status, ended: Option<Time>) -> Run {
+    pub fn into_run(self, id: RunId, job: Name, slot: Time, status: Status, ended: Option<Time>) -> Run {
         let Tail(attempts, rare) = self;
         Run {
             id,
@@ -167,7 +167,7 @@ fn unpack(Try(host, revision, started, ended, fuel, memory, rare): Try, slot: Ti
 
 pub fn serialize<S: Serializer>(run: &Run, serializer: S) -> Result<S::Ok, S::Error> {
     let ended = run.ended.map(|ended| Offset::of(ended, run.slot));
-    let head: Head = (Text::from(&run.id.0), Text::from(&run.job), run.slot.micros(), run.status, ended);
+    let head: Head = (Text::from(&*run.id.0), Text::from(&*run.job), run.slot.micros(), run.status, ended);
     (head, Tail::of(run)).serialize(serializer)
 }
 

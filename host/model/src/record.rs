@@ -1,6 +1,6 @@
 //! The one shape in which a store keeps all coordination state.
 
-use crate::{Time, keywords};
+use crate::{Name, Time, keywords};
 
 keywords! {
     /// What a record is for. A back end treats all kinds alike, but a poll returns every `Lease`.
@@ -34,11 +34,11 @@ keywords! {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordId {
     pub kind: Kind,
-    pub key: String,
+    pub key: Name,
 }
 
 impl RecordId {
-    pub fn new(kind: Kind, key: impl Into<String>) -> RecordId {
+    pub fn new(kind: Kind, key: impl Into<Name>) -> RecordId {
         RecordId { kind, key: key.into() }
     }
 }

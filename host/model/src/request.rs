@@ -1,6 +1,6 @@
 //! What a store can be asked.
 
-use crate::{Kind, Record, RecordId, Run, RunId, Status, Time, Version};
+use crate::{Kind, Name, Record, RecordId, Run, RunId, Status, Time, Version};
 
 /// One atomic, conditional change: all of it lands if the record's version is `expect`, or none.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub enum Item {
     History(Run),
     /// Deletes a history row and its attachments, if there is one.
     Forget {
-        job: String,
+        job: Name,
         run: RunId,
     },
     /// Creates or replaces an attachment.
@@ -105,7 +105,7 @@ pub struct HistoryQuery {
 /// the failure that ended last.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Retention {
-    pub job: String,
+    pub job: Name,
     pub keep: u32,
     pub before: Time,
 }

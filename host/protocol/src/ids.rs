@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use wasmcron_model::{RunId, Time, Version};
+use wasmcron_model::{Name, RunId, Time, Version};
 
 /// One incarnation of a host: `name#token#lease`.
 ///
@@ -91,17 +91,15 @@ pub(crate) fn spread(text: &str, salt: u64) -> u64 {
 }
 
 /// Twenty hexadecimal digits of the SHA-256 of these parts.
-pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Name {
     let mut hasher = Sha256::new();
     for part in parts {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
     }
-    let mut hex = String::with_capacity(20);
-    for byte in &hasher.finalize()[..10] {
-        hex.extend([byte >> 4, byte & 15].map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
-    }
-    hex
+    let hash = hasher.finalize();
+    let digits = hash[..10].iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }
 
 fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8]) -> RunId {
@@ -144,7 +142,7 @@ pub fn is_uuid(text: &str) -> bool {
 
 /// A monitor's UUID is its password, so the store has only this.
 pub fn ping_id(uuid: &str) -> String {
-    digest([uuid.as_bytes()])
+    digest([uuid.as_bytes()]).into()
 }
 
 #[cfg(test)]

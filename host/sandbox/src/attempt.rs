@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 use wasmcron_http::AllowList;
-use wasmcron_model::{Outcome, Time};
+use wasmcron_model::{Name, Outcome, Time};
 
 use crate::bounds::DATABASE_NAME_BYTES;
 use crate::{Lease, Services, Work};
@@ -25,16 +25,16 @@ pub struct Attempt {
 /// What a handler is told about its attempt.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Context {
-    pub job: String,
-    pub run: String,
+    pub job: Name,
+    pub run: Name,
     pub slot: Time,
     pub attempt: u32,
     pub fence: u64,
-    pub host: String,
+    pub host: Name,
     pub shard: u32,
     pub shards: u32,
     pub parameter: Option<String>,
-    pub revision: String,
+    pub revision: Name,
     pub input: Option<String>,
 }
 
@@ -42,12 +42,12 @@ impl Context {
     /// The same facts as environment variables, for programs that use no SDK.
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let mut variables = vec![
-            ("WASMCRON_JOB", self.job.clone()),
-            ("WASMCRON_RUN", self.run.clone()),
+            ("WASMCRON_JOB", self.job.to_string()),
+            ("WASMCRON_RUN", self.run.to_string()),
             ("WASMCRON_SLOT", self.slot.to_string()),
             ("WASMCRON_ATTEMPT", self.attempt.to_string()),
             ("WASMCRON_FENCE", self.fence.to_string()),
-            ("WASMCRON_HOST", self.host.clone()),
+            ("WASMCRON_HOST", self.host.to_string()),
             ("WASMCRON_SHARD", self.shard.to_string()),
             ("WASMCRON_SHARDS", self.shards.to_string()),
         ];

@@ -32,7 +32,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
         return Ok(());
     }
     let row = |Action { at, action, job, run, detail, origin }| {
-        let details = run.map(|run: wasmcron_model::RunId| run.0).into_iter().chain::<Option<String>>(detail);
+        let details = run.as_ref().map(wasmcron_model::RunId::to_string).into_iter().chain::<Option<String>>(detail);
         [second(at).to_string(), action, job, origin, details.collect::<Vec<_>>().join(" ")]
     };
     table::print(["WHEN", "ACTION", "JOB", "FROM", "DETAILS"], actions.into_iter().map(row))

@@ -44,7 +44,7 @@ fn row(run: &Run) -> [String; 7] {
     let last = run.attempts.last();
     [
         run.id.to_string(),
-        run.job.clone(),
+        run.job.to_string(),
         if run.origin == Origin::Trigger { second(run.slot) } else { run.slot }.to_string(),
         run.status.to_string(),
         or_dash(last.map(|attempt| &attempt.host)),

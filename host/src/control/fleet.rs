@@ -132,7 +132,8 @@ impl Control {
                 Some(hash) => self.catalog(&id, hash, &mut catalogs).await?,
                 None => None,
             };
-            members.push(Member { has_attempts: snapshot.holders.contains(&record.id.key), id, state, lease, catalog });
+            let has_attempts = snapshot.holders.iter().any(|holder| holder == id.as_str());
+            members.push(Member { id, state, lease, catalog, has_attempts });
         }
         members.sort_by(|a, b| (a.id.name(), a.lease.joined).cmp(&(b.id.name(), b.lease.joined)));
         Ok(Fleet { now: snapshot.now, members })

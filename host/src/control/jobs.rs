@@ -127,7 +127,7 @@ impl JobView {
             hosts,
             standby,
             errors: Vec::new(),
-            name: Some(job.name),
+            name: Some(job.name.into()),
         }
     }
 
@@ -176,9 +176,9 @@ impl Control {
         self.each(Kind::Job, |record| {
             let view = decode(&record).map(|job| JobView::new(job, &fleet)).unwrap_or_else(|unreadable| {
                 let error = JobError { message: unreadable.to_string(), hosts: Vec::new() };
-                JobView::broken(Some(record.id.key.clone()), vec![error])
+                JobView::broken(Some(record.id.key.to_string()), vec![error])
             });
-            views.insert(Some(record.id.key), view);
+            views.insert(Some(record.id.key.to_string()), view);
         })
         .await?;
         for (name, errors) in load_errors(&fleet) {

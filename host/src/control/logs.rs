@@ -65,7 +65,7 @@ impl Control {
         let (subject, open) = if self.find_job(job_or_run).await?.is_some() {
             (Subject::Job(job_or_run.to_owned()), Vec::new())
         } else if let Some(run) = self.find_run(job_or_run).await? {
-            (Subject::Run(run.id.clone()), vec![Cursor::new(run.job, run.id)])
+            (Subject::Run(run.id.clone()), vec![Cursor::new(run.job.into(), run.id)])
         } else if parse_run_id(job_or_run).is_some() {
             return Err(Error::NoSuchRun(job_or_run.to_owned()));
         } else {
@@ -176,11 +176,11 @@ impl Cursor {
                     run: run.id.clone(),
                     attempt,
                     at: details.started,
-                    job,
+                    job: job.into(),
                     slot: run.slot,
                     shard: run.shard,
                     shards: details.shards,
-                    host,
+                    host: host.into(),
                 });
             }
             if let Some(at) = details.ended.filter(|_| attempt > self.ended && attempt < until) {

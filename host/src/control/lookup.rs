@@ -42,7 +42,7 @@ impl Control {
             if known.len().abs_diff(typed.len()) <= allowed {
                 let distance = strsim::osa_distance(typed, &known.to_lowercase());
                 if distance < allowed || (distance == allowed && nearest.is_none()) {
-                    (allowed, nearest) = (distance, Some(known));
+                    (allowed, nearest) = (distance, Some(known.into()));
                 }
             }
         })

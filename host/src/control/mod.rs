@@ -89,7 +89,7 @@ impl Control {
         let mut after = None;
         loop {
             let page = self.store.scan(&Scan::Prefix { kind, prefix: String::new(), after, limit: PAGE }).await?;
-            after = page.last().filter(|_| page.len() >= PAGE as usize).map(|record| record.id.key.clone());
+            after = page.last().filter(|_| page.len() >= PAGE as usize).map(|record| record.id.key.to_string());
             page.into_iter().for_each(&mut visit);
             if after.is_none() {
                 return Ok(());

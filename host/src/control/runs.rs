@@ -113,8 +113,8 @@ impl Control {
     pub async fn shards(&self, run: &Run) -> Result<Vec<Run>> {
         // Their ids differ in the last three digits only, so history keeps them side by side.
         let stem = run.id.0.get(..17).unwrap_or_default();
-        let before = Some((run.slot, RunId(format!("{stem}g"))));
-        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.clone()), status: None, before, limit: 8 });
+        let before = Some((run.slot, RunId(format!("{stem}g").into())));
+        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.to_string()), status: None, before, limit: 8 });
         let mut shards = vec![run.clone()];
         while let Some(row) = rows.next().await?.filter(|row| row.slot == run.slot && row.id.0.starts_with(stem)) {
             shards.extend(Some(row).filter(|row| row.id != run.id));
@@ -130,7 +130,7 @@ impl Control {
 
     /// The rows whose first slot is `until` or earlier.
     pub(super) fn rows(&self, job: Option<&str>, status: Option<Status>, until: Option<Time>) -> Rows<'_> {
-        let before = until.map(|until| (until + TICK, RunId(String::new())));
+        let before = until.map(|until| (until + TICK, RunId("".into())));
         Rows::new(self, HistoryQuery { job: job.map(str::to_owned), status, before, limit: 32 })
     }
 
@@ -153,5 +153,6 @@ impl Control {
 
 pub(super) fn parse_run_id(text: &str) -> Option<RunId> {
     let text = text.trim();
-    (text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| RunId(text.to_ascii_lowercase()))
+    (text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_hexdigit()))
+        .then(|| RunId(text.to_ascii_lowercase().into()))
 }

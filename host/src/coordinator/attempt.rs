@@ -96,7 +96,7 @@ async fn attempt(
         slot: start.slot,
         attempt: start.number,
         fence: start.fence,
-        host: start.host.name().to_owned(),
+        host: start.host.name().into(),
         shard: start.shard,
         shards: start.shards,
         parameter: start.parameter.clone(),

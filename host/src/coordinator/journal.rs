@@ -44,12 +44,12 @@ pub fn started(start: &Start, now: Time) {
         METRICS.started(now.since(start.slot));
     }
     let shard = (start.shards > 1).then_some(start.shard);
-    info!(job = start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
+    info!(job = &*start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
 }
 
 pub fn ended(start: &Start, ending: &Ending, took: Duration) {
     let Some(outcome) = ending.outcome else { return };
-    let Start { job, run, number: attempt, .. } = start;
+    let (job, run, attempt) = (&*start.job, &start.run, start.number);
     METRICS.ended(job, outcome, took, ending.fuel);
     match outcome {
         Outcome::Succeeded if ending.more => info!(job, %run, attempt, took = %duration::format(took), "more to do"),
@@ -75,17 +75,19 @@ pub fn notice(notice: Notice) {
         Notice::Skipped { job, slots, reason, is_first } => {
             METRICS.skipped(&job, reason, slots.count);
             if is_first {
-                info!(job, slot = %slots.first, count = slots.count, %reason, "skipped");
+                info!(job = &*job, slot = %slots.first, count = slots.count, %reason, "skipped");
             }
         }
-        Notice::Revised { job, revision } => info!(job, %revision, "this host's revision is now the current one"),
+        Notice::Revised { job, revision } => {
+            info!(job = &*job, %revision, "this host's revision is now the current one")
+        }
         Notice::StandingBy { job, revision, current } => {
-            info!(job, %revision, %current, "standing by: this host's revision has been superseded");
+            info!(job = &*job, %revision, %current, "standing by: this host's revision has been superseded");
         }
         Notice::Revoked { host } => warn!(host = host.name(), "revoked the lease of a host that stopped renewing it"),
         Notice::Orphaned { job, run, host } => {
             METRICS.took_over();
-            warn!(job, %run, host = host.name(), "closed the attempt of a lost host")
+            warn!(job = &*job, %run, host = host.name(), "closed the attempt of a lost host")
         }
         Notice::LostWrites => {
             warn!(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use wasmcron_catalog::{Job, Permits, Problem, Update};
+use wasmcron_model::Name;
 
 #[derive(Clone, Copy)]
 pub enum Source {
@@ -19,7 +20,7 @@ pub struct Shelf {
     /// One for each [`Source`].
     offered: [Offer; 2],
     refusals: BTreeMap<String, Problem>,
-    held: HashMap<String, Arc<Job>>,
+    held: HashMap<Name, Arc<Job>>,
 }
 
 impl Shelf {
@@ -46,12 +47,12 @@ impl Shelf {
         let (mut changed, mut removed) = (Vec::new(), Vec::new());
         for name in names {
             match self.choose(&name) {
-                Some(job) if self.held.get(&name).is_some_and(|held| Arc::ptr_eq(held, &job)) => {}
+                Some(job) if self.held.get(&*name).is_some_and(|held| Arc::ptr_eq(held, &job)) => {}
                 Some(job) => {
                     changed.push(job.clone());
-                    self.held.insert(name, job);
+                    self.held.insert(name.into(), job);
                 }
-                None => removed.extend(self.held.remove(&name).map(|_| name)),
+                None => removed.extend(self.held.remove(&*name).map(|_| name)),
             }
         }
         Update { changed, removed, problems: self.problems().cloned().collect() }

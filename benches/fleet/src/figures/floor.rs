@@ -36,7 +36,7 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
                 let (name, version) = (format!("floor-{writer}-{job}"), tokens.version());
                 let row = (!is_claim).then(|| {
                     let id = slot_run_id(&site.namespace, &name, slot, 0);
-                    Item::History(Run { id, job: name.clone(), slot, last_slot: slot, ..row.clone() })
+                    Item::History(Run { id, job: name.as_str().into(), slot, last_slot: slot, ..row.clone() })
                 });
                 let record = Record {
                     id: RecordId::new(model.id.kind, name),

@@ -71,5 +71,5 @@ fn aged(site: &Site, model: &Run, job: u32, age: u32) -> Run {
     let attempt = |attempt: &Attempt| Attempt { started: slot, ended: Some(slot + SECOND), ..attempt.clone() };
     let (job, attempts) = (format!("job-{job}"), model.attempts.iter().map(attempt).collect());
     let id = slot_run_id(&site.namespace, &job, slot, 0);
-    Run { id, job, slot, last_slot: slot, status, ended: Some(slot + SECOND), attempts, ..model.clone() }
+    Run { id, job: job.into(), slot, last_slot: slot, status, ended: Some(slot + SECOND), attempts, ..model.clone() }
 }

@@ -95,16 +95,16 @@ async fn median(call: impl AsyncFn() -> Result<()>) -> Result<Duration> {
 
 fn context() -> Context {
     Context {
-        job: "bench".to_owned(),
-        run: "0123456789abcdef0123".to_owned(),
+        job: "bench".into(),
+        run: "0123456789abcdef0123".into(),
         slot: Time::from_micros(1_799_053_200_000_000),
         attempt: 1,
         fence: 1_799_053_200_000_123,
-        host: "bench".to_owned(),
+        host: "bench".into(),
         shard: 0,
         shards: 1,
         parameter: None,
-        revision: String::new(),
+        revision: "".into(),
         input: None,
     }
 }

@@ -74,8 +74,8 @@ impl Draft<'_> {
             let serial = (job.serial, self.items.len() as u32);
             let place = format!("{}/{}/{}/{serial:?}", self.namespace, job.name, now.micros());
             let alert = Alert {
-                id: digest([place.as_bytes()]),
-                job: job.name.clone(),
+                id: digest([place.as_bytes()]).into(),
+                job: job.name.to_string(),
                 at: now,
                 incident: incident.clone(),
                 to: to.clone(),

@@ -49,7 +49,10 @@ impl Draft<'_> {
         }
         let after = self.job.policy().after.clone();
         for upstream in before.iter().chain(&after).filter(|job| before.contains(job) != after.contains(job)) {
-            self.send(upstream, Message::Subscribe { job: self.job.name.clone(), wanted: after.contains(upstream) });
+            self.send(
+                upstream,
+                Message::Subscribe { job: self.job.name.to_string(), wanted: after.contains(upstream) },
+            );
         }
     }
 
@@ -80,7 +83,7 @@ impl Draft<'_> {
     pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, news: News) {
         for dependent in self.job.dependents.clone() {
             let (job, trigger, news) = (self.job.name.clone(), trigger.clone(), news.clone());
-            self.send(&dependent, Message::Upstream { job, slots, trigger, news });
+            self.send(&dependent, Message::Upstream { job: job.into(), slots, trigger, news });
         }
     }
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time, Write,
+    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time,
+    Write,
 };
 use wasmcron_schedule::Slots;
 
@@ -96,8 +97,8 @@ pub struct AttemptId(pub(super) u64);
 pub struct Start {
     pub attempt: AttemptId,
     pub host: HostId,
-    pub job: String,
-    pub revision: String,
+    pub job: Name,
+    pub revision: Name,
     pub run: RunId,
     pub origin: Origin,
     pub slot: Time,
@@ -124,7 +125,7 @@ pub struct Save {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     Skipped {
-        job: String,
+        job: Name,
         slots: Slots,
         reason: Reason,
         /// Otherwise they join a row that is there already.
@@ -132,12 +133,12 @@ pub enum Notice {
     },
     /// This host made its revision the current one.
     Revised {
-        job: String,
+        job: Name,
         revision: String,
     },
     /// This host holds a superseded revision, and leaves the job to the others.
     StandingBy {
-        job: String,
+        job: Name,
         revision: String,
         current: String,
     },
@@ -146,7 +147,7 @@ pub enum Notice {
     },
     /// This host closed an attempt that its holder will never finish.
     Orphaned {
-        job: String,
+        job: Name,
         run: RunId,
         host: HostId,
     },

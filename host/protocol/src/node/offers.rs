@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use wasmcron_model::Name;
 
 use crate::stored::{CatalogRecord, LoadError};
 use crate::{Definition, Route};
 
 #[derive(Default)]
 pub(super) struct Offers {
-    jobs: FxHashMap<String, Offer>,
+    jobs: FxHashMap<Name, Offer>,
     /// The last revision of removed jobs, since a file may be replaced by deleting it first.
-    removed: BTreeMap<String, String>,
+    removed: BTreeMap<Name, String>,
     /// `None` until the jobs directory has been read.
     pub catalog: Option<Arc<CatalogRecord>>,
     /// Whether other hosts need to know how busy this one is.
@@ -29,10 +30,11 @@ pub(super) struct Offer {
 impl Offers {
     pub fn update(&mut self, changed: Vec<(String, Arc<Definition>)>, removed: &[String], errors: Vec<LoadError>) {
         for name in removed {
-            self.removed
-                .extend(self.jobs.remove_entry(name).map(|(name, offer)| (name, offer.definition.revision.clone())));
+            let held = self.jobs.remove_entry(name.as_str());
+            self.removed.extend(held.map(|(name, offer)| (name, offer.definition.revision.clone())));
         }
         for (name, definition) in changed {
+            let name = Name::from(name);
             let held = self.jobs.remove(&name);
             let pending = held.as_ref().is_some_and(|offer| offer.changed_to);
             let before = held.map(|offer| offer.definition.revision.clone()).or_else(|| self.removed.remove(&name));
@@ -40,7 +42,7 @@ impl Offers {
             self.jobs.insert(name, Offer { definition, changed_to, standing_by: false });
         }
         self.any_least_busy = self.jobs.values().any(|offer| offer.definition.policy.route == Route::LeastBusy);
-        let revisions = self.jobs.iter().map(|(name, offer)| (name.clone(), offer.definition.revision.clone()));
+        let revisions = self.jobs.iter().map(|(name, offer)| (name.to_string(), offer.definition.revision.clone()));
         self.catalog = Some(Arc::new(CatalogRecord::new(revisions.collect(), errors)));
     }
 

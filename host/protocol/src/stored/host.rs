@@ -76,7 +76,7 @@ pub struct CatalogRecord {
 
 impl CatalogRecord {
     pub(crate) fn new(jobs: BTreeMap<String, String>, errors: Vec<LoadError>) -> CatalogRecord {
-        CatalogRecord { hash: digest([encode(&(&jobs, &errors)).as_slice()]), jobs, errors }
+        CatalogRecord { hash: digest([encode(&(&jobs, &errors)).as_slice()]).into(), jobs, errors }
     }
 
     pub fn id(host: &HostId) -> RecordId {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Kind, Origin, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
+use wasmcron_model::{Kind, Name, Origin, Reason, Record, RecordId, Run, RunId, Status, Time, Version};
 use wasmcron_schedule::Slots;
 
 use super::{Body, Lane, OpenRun, is_default};
@@ -30,7 +30,7 @@ const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
 #[serde(remote = "Self")]
 pub struct JobRecord {
     #[serde(skip)]
-    pub name: String,
+    pub name: Name,
     /// Counts the writes, so that a host notices a store that went back in time.
     #[serde(skip)]
     pub serial: u64,
@@ -190,7 +190,7 @@ impl JobRecord {
     /// A new job starts with its first slot after `now`.
     pub fn new(name: &str, definition: Arc<Definition>, now: Time) -> JobRecord {
         JobRecord {
-            name: name.to_owned(),
+            name: name.into(),
             serial: 0,
             created: now,
             definition,

@@ -72,13 +72,13 @@ impl Mail {
 
     pub(crate) fn slow(row: &Run) -> Item {
         let message = Message::Slow(Culprit::of(row));
-        Mail { to: row.job.clone(), tag: format!("{}/slow", row.id), message }.into_item()
+        Mail { to: row.job.to_string(), tag: format!("{}/slow", row.id), message }.into_item()
     }
 
     /// It sorts first, so that no flood of other mail keeps a run open.
     pub(crate) fn returned(run: OpenRun, ending: Ending, at: Time) -> Item {
         let (to, tag) = (run.row.job.clone(), format!("!{}", run.row.id));
-        Mail { to, tag, message: Message::Returned { run: Box::new(run), ending, at } }.into_item()
+        Mail { to: to.into(), tag, message: Message::Returned { run: Box::new(run), ending, at } }.into_item()
     }
 
     pub(crate) fn id(&self) -> RecordId {

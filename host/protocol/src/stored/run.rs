@@ -72,8 +72,8 @@ impl OpenRun {
         attempts.reserve_exact(1);
         attempts.push(Attempt {
             number: attempts.last().map_or(1, |attempt| attempt.number.saturating_add(1)),
-            host: host.name().to_owned(),
-            revision: revision.to_owned(),
+            host: host.name().into(),
+            revision: revision.into(),
             fence: last_fence.saturating_add(1).max(now.micros().unsigned_abs()),
             started: now,
             ended: None,

@@ -2,11 +2,11 @@ use super::{Guest, wit};
 
 impl wit::context::Host for Guest {
     fn job(&mut self) -> String {
-        self.context.job.clone()
+        self.context.job.to_string()
     }
 
     fn run(&mut self) -> String {
-        self.context.run.clone()
+        self.context.run.to_string()
     }
 
     fn slot(&mut self) -> String {
@@ -34,7 +34,7 @@ impl wit::context::Host for Guest {
     }
 
     fn host(&mut self) -> String {
-        self.context.host.clone()
+        self.context.host.to_string()
     }
 
     fn input(&mut self) -> Option<String> {
@@ -46,7 +46,7 @@ impl wit::context::Host for Guest {
     }
 
     fn revision(&mut self) -> String {
-        self.context.revision.clone()
+        self.context.revision.to_string()
     }
 
     fn parameter(&mut self) -> Option<String> {

@@ -53,8 +53,8 @@ impl Sql {
 
 pub fn session(pools: &Pools, context: &Context, grants: &Grants, deadlines: Deadlines) -> Session {
     let caller = Caller {
-        job: context.job.clone(),
-        run: context.run.clone(),
+        job: context.job.to_string(),
+        run: context.run.to_string(),
         attempt: context.attempt,
         keep_steps: grants.keep_steps,
         fence: Arc::new(move || deadlines.hold()),

@@ -48,7 +48,7 @@ pub(crate) async fn run(scene: &mut Scene<'_>, command: &Command) -> Ending {
     let lease = guard.lease();
     shared.exec.check(command, &grants.env).map_err(failed)?;
     let (mut argv, is_shell) = shared.exec.argv(command, &grants.env).map_err(failed)?;
-    argv.extend(is_shell.then(|| context.job.clone()).into_iter().chain(grants.args.iter().cloned()));
+    argv.extend(is_shell.then(|| context.job.to_string()).into_iter().chain(grants.args.iter().cloned()));
     let mut env = environment(context, grants, secrets);
     env.extend(command.shell.clone().map(|shell| ("SHELL".to_owned(), shell)));
     let stdin = context.input.clone().or_else(|| command.stdin.clone()).unwrap_or_default();

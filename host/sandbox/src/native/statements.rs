@@ -33,8 +33,8 @@ async fn execute(
     let text = |text: &Option<String>| text.clone().map_or(Value::Null, Value::Text);
     let named = [
         ("slot", Value::Timestamp(context.slot.micros())),
-        ("run", Value::Text(context.run.clone())),
-        ("job", Value::Text(context.job.clone())),
+        ("run", Value::Text(context.run.to_string())),
+        ("job", Value::Text(context.job.to_string())),
         ("fence", Value::Integer(context.fence.cast_signed())),
         ("shard", Value::Integer(context.shard.into())),
         ("shards", Value::Integer(context.shards.into())),

@@ -151,17 +151,17 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
         return Err(Failure::Usage(format!("{} has no shard {shard}; its last is {}", job.name, shards - 1)));
     }
     Ok(Context {
-        job: job.name.clone(),
+        job: job.name.as_str().into(),
         // Not the slot's id, which a handler may use as the idempotency key of a real run.
         run: slot_run_id(&format!("{}/try", globals.namespace), &job.name, now, shard).0,
         slot: second(now),
         attempt: 1,
         fence: now.micros().unsigned_abs(),
-        host: "try".to_owned(),
+        host: "try".into(),
         shard,
         shards,
         parameter: layout.parameter(shard),
-        revision: job.definition.revision.clone(),
+        revision: job.definition.revision.as_str().into(),
         input,
     })
 }

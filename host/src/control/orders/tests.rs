@@ -151,7 +151,7 @@ async fn a_key_outlives_its_history_row() {
     let (control, store) = store_with(Vec::new()).await;
     let Known::Run(run) = control.trigger("job", trigger(Some("key"))).await.unwrap().run else { panic!("it is new") };
     control.cancel_keyed("job", "key").await.unwrap();
-    store.prune(&[Retention { job: "job".to_owned(), keep: 0, before: Time::MAX }]).await.unwrap();
+    store.prune(&[Retention { job: "job".into(), keep: 0, before: Time::MAX }]).await.unwrap();
 
     let again = control.trigger("job", trigger(Some("key"))).await.unwrap();
     assert_eq!(serde_json::to_value(again).unwrap(), json!({"id": run.id, "job": "job", "duplicate": true}));
@@ -175,8 +175,8 @@ fn at_work(origin: Origin) -> (Run, Box<OpenRun>) {
         "number": 1, "host": "a", "revision": "r", "fence": 1, "started": started, "outcome": "running", "fuel": 0, "memory": 0,
     });
     let row = Run {
-        id: RunId("a".repeat(20)),
-        job: "job".to_owned(),
+        id: RunId("a".repeat(20).into()),
+        job: "job".into(),
         slot: started,
         last_slot: started,
         count: 1,

@@ -75,7 +75,7 @@ impl Add {
             return Ok(Some(Known::Run(run)));
         }
         let key = round.control.record(Draft::key_id(&self.id)).await?;
-        Ok(key.map(|_| Known::Pruned { id: self.id.clone(), job: round.job.name.clone() }))
+        Ok(key.map(|_| Known::Pruned { id: self.id.clone(), job: round.job.name.to_string() }))
     }
 }
 

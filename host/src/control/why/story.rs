@@ -11,7 +11,7 @@ const MAX_TOLD: usize = 3;
 
 impl Situation {
     pub(super) fn story(&self, slot: Time, row: &Run, shards: usize) -> String {
-        let name = if shards > 1 { format!("{} ({})", row.job, shard(row)) } else { row.job.clone() };
+        let name = if shards > 1 { format!("{} ({})", row.job, shard(row)) } else { row.job.to_string() };
         let subject = match row.origin {
             Origin::Schedule | Origin::Upstream => format!("Slot {slot} of {name}"),
             Origin::CatchUp => format!("Slot {slot} of {name}, which was missed and caught up,"),

@@ -29,7 +29,7 @@ pub struct Bulletin {
 
 impl AttemptServices {
     pub(super) fn add_line(&self, LogLine { mut level, mut text }: LogLine) {
-        info!(target: "handler", job = self.start.job, run = %self.start.run, "{level}: {text}");
+        info!(target: "handler", job = &*self.start.job, run = %self.start.run, "{level}: {text}");
         let bulletin = &mut self.memo().bulletin;
         let is_full = |logged| self.start.logged.saturating_add(logged) > RUN_LOG_BYTES;
         if is_full(bulletin.logged) {

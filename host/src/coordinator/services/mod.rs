@@ -157,7 +157,7 @@ impl Services for AttemptServices {
     }
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {
-        let checkpoint = stored::Checkpoint { revision: self.start.revision.clone(), value };
+        let checkpoint = stored::Checkpoint { revision: self.start.revision.to_string(), value };
         self.save(Item::Attach(checkpoint.attach(&self.start.run))).await
     }
 

@@ -34,7 +34,7 @@ impl AttemptServices {
         };
         let now = self.now();
         self.save(Mail::enqueue(&job, run.clone(), at.unwrap_or(now), input, now)).await?;
-        Ok(run.0)
+        Ok(run.0.into())
     }
 
     pub(super) async fn cancel_run(&self, job: &str, key: &str) -> Result<(), ServiceError> {

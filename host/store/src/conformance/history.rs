@@ -15,8 +15,8 @@ pub async fn a_row_keeps_every_field(site: &Site) {
     for (n, text) in AWKWARD.iter().enumerate() {
         let attempt = Attempt {
             number: u32::MAX,
-            host: text.to_string(),
-            revision: text.to_string(),
+            host: (*text).into(),
+            revision: (*text).into(),
             fence: u64::MAX,
             started: at(1_799_053_200_000_123),
             ended: (n % 2 == 0).then_some(Time::MAX),

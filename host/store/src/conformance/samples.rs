@@ -49,14 +49,14 @@ pub fn prefix(kind: Kind, prefix: &str, after: Option<&str>, limit: u32) -> Scan
 }
 
 pub fn run_id(number: u64) -> RunId {
-    RunId(format!("{number:020x}"))
+    RunId(format!("{number:020x}").into())
 }
 
 /// Unless it is open, the run ended at its slot.
 pub fn run(number: u64, job: &str, slot: i64, status: Status) -> Run {
     Run {
         id: run_id(number),
-        job: job.to_owned(),
+        job: job.into(),
         slot: at(slot),
         last_slot: at(slot),
         count: 1,
@@ -76,11 +76,11 @@ pub fn attach(run: u64, name: &str, body: impl Into<Vec<u8>>) -> Item {
 }
 
 pub fn forget(run: u64, job: &str) -> Item {
-    Item::Forget { job: job.to_owned(), run: run_id(run) }
+    Item::Forget { job: job.into(), run: run_id(run) }
 }
 
 pub fn retention(job: &str, keep: u32, before: i64) -> Retention {
-    Retention { job: job.to_owned(), keep, before: at(before) }
+    Retention { job: job.into(), keep, before: at(before) }
 }
 
 pub fn keys(records: &[Record]) -> Vec<&str> {

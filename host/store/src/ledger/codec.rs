@@ -126,7 +126,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn retention(&mut self) -> Result<Retention> {
-        Ok(Retention { job: self.string()?, keep: self.u32()?, before: self.time()? })
+        Ok(Retention { job: self.string()?.into(), keep: self.u32()?, before: self.time()? })
     }
 
     pub fn op(&mut self) -> Result<Op> {
@@ -147,9 +147,9 @@ impl<'a> Reader<'a> {
                 ended: self.option(Self::time)?,
                 json: self.bytes()?.to_vec(),
             })),
-            [FORGET] => Op::Forget(RunId(self.string()?)),
+            [FORGET] => Op::Forget(RunId(self.string()?.into())),
             [ATTACH] => {
-                let (run, name) = (RunId(self.string()?), self.string()?);
+                let (run, name) = (RunId(self.string()?.into()), self.string()?);
                 Op::Attach(Arc::new(Attachment { run, name, body: self.bytes()?.to_vec() }))
             }
             _ => return Err(StoreError::corrupt("an unknown kind of change")),
@@ -179,7 +179,7 @@ impl<'a> Reader<'a> {
     }
 
     fn id(&mut self) -> Result<RecordId> {
-        Ok(RecordId { kind: self.keyword()?, key: self.string()? })
+        Ok(RecordId { kind: self.keyword()?, key: self.string()?.into() })
     }
 
     fn bytes(&mut self) -> Result<&'a [u8]> {

@@ -111,5 +111,5 @@ fn read_row(id: &str, row: &[u8]) -> Option<Run> {
     let status = *Status::ALL.iter().find(|known| letter(**known) == *status)?;
     let slot = Time::from_micros(i64::from_be_bytes(*slot));
     let ended = Some(i64::from_be_bytes(*ended)).filter(|micros| *micros >= 0).map(Time::from_micros);
-    Some(serde_json::from_str::<Tail>(rest).ok()?.into_run(RunId(id.to_owned()), job.to_owned(), slot, status, ended))
+    Some(serde_json::from_str::<Tail>(rest).ok()?.into_run(RunId(id.into()), job.into(), slot, status, ended))
 }

@@ -75,7 +75,7 @@ impl Store for Redis {
     }
 
     async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        let row: Option<Vec<u8>> = self.link.run(self.link.call(&RUN).arg(&id.0)).await?;
+        let row: Option<Vec<u8>> = self.link.run(self.link.call(&RUN).arg(id.0.as_str())).await?;
         row.map(|row| codec::run(&id.0, &row)).transpose()
     }
 
@@ -99,7 +99,7 @@ impl Store for Redis {
     }
 
     async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
-        let found = self.link.run(self.link.call(&ATTACHMENTS).arg(&run.0).arg(prefix).arg(after)).await?;
+        let found = self.link.run(self.link.call(&ATTACHMENTS).arg(run.0.as_str()).arg(prefix).arg(after)).await?;
         let mut found: Vec<_> = stored(found).map(|(name, body)| Attachment { run: run.clone(), name, body }).collect();
         found.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
@@ -109,7 +109,7 @@ impl Store for Redis {
         while !retentions.is_empty() {
             let mut call = self.link.call(&PRUNE);
             for Retention { job, keep, before } in retentions.iter().take(JOBS_PER_PRUNE) {
-                call.arg(job).arg(keep).arg(&codec::instant(*before)[..]);
+                call.arg(job.as_str()).arg(keep).arg(&codec::instant(*before)[..]);
             }
             let finished: usize = self.link.run(&call).await?;
             retentions = retentions.get(finished..).unwrap_or_default();

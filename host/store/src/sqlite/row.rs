@@ -123,8 +123,8 @@ impl Row {
 
     pub fn run(mut self) -> Result<Run> {
         Ok(Run {
-            id: RunId(self.text("wasmcron_runs.id")?),
-            job: self.text("wasmcron_runs.job")?,
+            id: RunId(self.text("wasmcron_runs.id")?.into()),
+            job: self.text("wasmcron_runs.job")?.into(),
             slot: self.time("wasmcron_runs.slot")?,
             last_slot: self.time("wasmcron_runs.last_slot")?,
             count: self.integer::<i64>("wasmcron_runs.count")?.cast_unsigned(),
@@ -141,7 +141,7 @@ impl Row {
 
     pub fn attachment(mut self) -> Result<Attachment> {
         Ok(Attachment {
-            run: RunId(self.text("wasmcron_attachments.run")?),
+            run: RunId(self.text("wasmcron_attachments.run")?.into()),
             name: self.text("wasmcron_attachments.name")?,
             body: self.blob("wasmcron_attachments.body")?,
         })

@@ -131,8 +131,8 @@ pub(super) fn settled(book: &Book, ledger: &Ledger) -> Checked {
     let parents: Vec<&Links> = book.record.policy().after.iter().map(|parent| &ledger.books[parent].links).collect();
     let mut since = own.changed;
     for parent in &parents {
-        ensure!(Dependencies, parent.dependents.contains_key(job), "a job upstream does not know of {job}");
-        since = since.max(parent.dependents[job]);
+        ensure!(Dependencies, parent.dependents.contains_key(job.as_str()), "a job upstream does not know of {job}");
+        since = since.max(parent.dependents[job.as_str()]);
     }
     for parent in &parents {
         for slot in parent.successes.keys().filter(|(at, _)| *at > since) {

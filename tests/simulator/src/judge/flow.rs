@@ -70,8 +70,8 @@ pub(super) fn dispatched(
 ) -> Checked {
     let (id, job, policy, flow) = (&run.row.id, &book.record.name, book.record.policy(), &mut book.flow);
     let (host, revision, at) = match (invitation, &run.holder, run.row.attempts.last()) {
-        (Some(invited), None, _) => (&invited.host, &invited.revision, invited.expires - INVITATION),
-        (None, Some(holder), Some(attempt)) => (holder, &attempt.revision, attempt.started),
+        (Some(invited), None, _) => (&invited.host, invited.revision.as_str(), invited.expires - INVITATION),
+        (None, Some(holder), Some(attempt)) => (holder, attempt.revision.as_str(), attempt.started),
         _ => fail!(Records, "{id} is claimed by nobody"),
     };
     ensure!(Revisions, *revision == book.record.definition.revision, "{id} was dispatched for an old revision");
@@ -84,7 +84,7 @@ pub(super) fn dispatched(
         ensure!(P2, !turn.excludes(&permit.turn), "{id} was claimed while another run of {job} was at work");
         ensure!(Shards, permit.layout == layout, "{id} of {layout:?} works beside {other} of {:?}", permit.layout);
     }
-    flow.at_work.insert(id.clone(), Permit { host: host.clone(), revision: revision.clone(), turn, layout });
+    flow.at_work.insert(id.clone(), Permit { host: host.clone(), revision: revision.into(), turn, layout });
 
     if let Some(limit) = policy.concurrency {
         let at_work = flow.at_work.len() as u32;

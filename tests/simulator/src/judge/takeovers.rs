@@ -52,7 +52,7 @@ impl Takeovers {
     }
 
     pub(super) fn claimed(&mut self, row: &Run, holder: &HostId, coverage: &mut Coverage) {
-        let run = Unfinished { job: row.job.clone(), holder: holder.clone(), absence: None, timed: false };
+        let run = Unfinished { job: row.job.to_string(), holder: holder.clone(), absence: None, timed: false };
         if let Some(Unfinished { absence: Some(absence), timed: true, .. }) =
             self.unfinished.insert(row.id.clone(), run)
         {

@@ -70,7 +70,7 @@ impl World {
     pub(super) fn start(&mut self, process: &mut Process, start: Start) -> Checked {
         let Start { host, job, run, number, slot, revision, .. } = &start;
         trace!(self, "{} starts {job} {run} #{number} for {slot}", host.name());
-        let Some(file) = process.files.get(job).filter(|file| file.definition.revision == *revision) else {
+        let Some(file) = process.files.get(job.as_str()).filter(|file| file.definition.revision == *revision) else {
             fail!(Revisions, "{host} started revision {revision} of {job}, which it does not hold");
         };
         let limit = self.hosts[process.pid.host].settings.concurrency as usize;
@@ -129,7 +129,7 @@ impl World {
         let ending = Ending {
             retry: attempt.handler.retry,
             more: attempt.more,
-            result: Some(run.0.clone()),
+            result: Some(run.0.to_string()),
             progress: attempt.progress.filter(|_| attempt.handler.keeps == Keeps::Log).map(progress),
             ..Ending::new(outcome, None)
         };

@@ -108,7 +108,7 @@ impl World {
 
 fn describe(write: &Write, won: bool) -> String {
     let id = write.change.id();
-    let mut text = id.key.clone();
+    let mut text = id.key.to_string();
     let _ = match &write.change {
         _ if !won => return text,
         Change::Put(record) if id.kind != Kind::Lease => {

@@ -31,7 +31,7 @@ impl Bench {
     }
 
     fn ping(&mut self, seconds: f64, signal: Signal, pair: Option<&str>) {
-        let spare_id = RunId(format!("{:020}", (seconds * 10.0) as u64));
+        let spare_id = RunId(format!("{:020}", (seconds * 10.0) as u64).into());
         let ping = Ping { signal, pair: pair.map(str::to_owned), from: "far".into(), log: Vec::new(), spare_id };
         self.write(seconds, |draft| draft.ping(ping)).unwrap();
     }
@@ -158,7 +158,7 @@ fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
     bench.tick(595.0);
     assert_eq!((bench.history(), bench.incidents()), ("60-540 missed".into(), "missed".into()));
     assert_eq!(
-        bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20)), at(596.0), None)),
+        bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20).into()), at(596.0), None)),
         Err(Refusal::Monitor)
     );
 }

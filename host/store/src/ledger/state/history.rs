@@ -25,7 +25,7 @@ pub struct Row {
 impl Row {
     pub fn of(run: &Run) -> Result<Row> {
         let (id, json) = (run.id.0.as_str().into(), serde_json::to_vec(run).map_err(StoreError::corrupt)?);
-        Ok(Row { id, job: run.job.clone(), status: run.status, slot: run.slot, ended: run.ended, json })
+        Ok(Row { id, job: run.job.to_string(), status: run.status, slot: run.slot, ended: run.ended, json })
     }
 
     pub fn run(&self) -> Result<Run> {
@@ -82,11 +82,11 @@ impl History {
     }
 
     pub fn attach(&mut self, attachment: Arc<Attachment>) {
-        self.attachments.insert((attachment.run.0.clone(), attachment.name.clone()), attachment);
+        self.attachments.insert((attachment.run.0.to_string(), attachment.name.clone()), attachment);
     }
 
     pub fn prune(&mut self, retention: &Retention) {
-        let Some(Job { by_end, .. }) = self.jobs.get(&retention.job) else { return };
+        let Some(Job { by_end, .. }) = self.jobs.get(retention.job.as_str()) else { return };
         let surplus = by_end.len().saturating_sub(retention.keep as usize);
         let old =
             by_end.keys().enumerate().take_while(|(rank, (ended, _))| *rank < surplus || *ended < retention.before);
@@ -123,7 +123,7 @@ impl History {
 
     pub fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Vec<Arc<Attachment>> {
         let from = after.filter(|after| *after >= prefix).map_or(Included(prefix), Excluded);
-        let onwards = self.attachments.range((from.map(|name| (run.0.clone(), name.to_owned())), Unbounded));
+        let onwards = self.attachments.range((from.map(|name| (run.0.to_string(), name.to_owned())), Unbounded));
         let found = onwards.take_while(|((id, name), _)| *id == run.0 && name.starts_with(prefix));
         found.map(|(_, attachment)| attachment.clone()).collect()
     }
