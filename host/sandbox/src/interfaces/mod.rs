@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod context;
+mod environment;
 mod http;
 mod log;
 mod progress;
@@ -20,7 +21,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bounds;
 use crate::run::{Log, MemoryBudget, Stop};
-use crate::{Context, Sequel, ServiceError, Services};
+use crate::{Context, Grants, Sequel, ServiceError, Services};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -47,6 +48,7 @@ pub struct Guest {
     pub http: Http,
     pub sql: Sql,
     pub context: Context,
+    pub grants: Arc<Grants>,
     pub services: Arc<dyn Services>,
     pub log: Log,
     pub sequel: Sequel,
@@ -67,6 +69,7 @@ impl WasiView for Guest {
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    environment::add_to_linker(&mut linker)?;
     http::add_to_linker(&mut linker)?;
     bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     Ok(linker)

@@ -16,7 +16,7 @@ const FUEL_PER_TURN: u64 = 1_000_000;
 pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services: Arc<dyn Services>) -> Report {
     let Scene { shared, context, grants, mut guard, log, secrets, urls, sequel } = scene;
     let Shared { ref engines, max_resources, .. } = *shared;
-    let wasi = match guard.watch(wasi::context(&context, &grants, &secrets, &log)).await.flatten() {
+    let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
         Ok(wasi) => wasi,
         Err(stop) => return verdict::report(Err(stop), sequel, 0, 0),
     };
@@ -28,7 +28,7 @@ pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services:
 
     let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
     let entry = handler.entry(seat.is_pooled());
-    let guest = Guest { http, sql, context, services, log, sequel, memory, wasi, resources, secrets };
+    let guest = Guest { http, sql, context, grants, services, log, sequel, memory, wasi, resources, secrets };
     let mut store = Store::new(entry.engine(), guest);
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(bounds::CALL_BYTES);

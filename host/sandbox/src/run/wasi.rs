@@ -8,23 +8,16 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 
 use super::log::Stream;
 use super::stdio::Output;
-use super::{Log, Stop, environment};
+use super::{Log, Stop};
 use crate::{Context, Grants, bounds};
 
-pub async fn context(
-    context: &Context,
-    grants: &Arc<Grants>,
-    secrets: &[(String, String)],
-    log: &Log,
-) -> Result<WasiCtx, Stop> {
+pub async fn context(context: &Context, grants: &Arc<Grants>, log: &Log) -> Result<WasiCtx, Stop> {
     let mut wasi = WasiCtx::builder();
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(bounds::RANDOM_BYTES as u64);
     wasi.stdout(Output::new(log, Stream::Stdout)).stderr(Output::new(log, Stream::Stderr));
-    wasi.arg(&context.job).args(&grants.args);
     if let Some(input) = &context.input {
         wasi.stdin(MemoryInputPipe::new(input.clone()));
     }
-    wasi.envs(&environment(context, grants, secrets));
 
     if grants.dirs.is_empty() {
         return Ok(wasi.build());
