@@ -4,6 +4,7 @@
 //! Three kinds of thread keep out of each other's way: this loop and its store requests, the
 //! [`lease`] with a connection of its own, and a runtime for handlers.
 
+mod alarm;
 mod attempt;
 mod deployed;
 mod health;
@@ -28,6 +29,7 @@ use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, Sta
 use wasmcron_sandbox::{Lease, uptime};
 use wasmcron_store::StoreError;
 
+use alarm::Alarm;
 use attempt::Runner;
 use health::{Health, Lane};
 use lease::{LeaseThread, Order};
@@ -75,6 +77,7 @@ impl Mailbox {
 
 struct Coordinator {
     node: Node,
+    alarm: Alarm,
     grace: Duration,
     requests: Requests,
     runner: Runner,
@@ -116,8 +119,11 @@ impl Coordinator {
                 return;
             }
             let wake = self.node.next_wake().into_iter().chain(self.give_up).min();
-            let pause = wake.map_or(Duration::from_secs(60), |wake| wake.saturating_sub(now));
-            let _ = tokio::time::timeout(pause, inbox.recv_many(&mut messages, MAX_MESSAGES_PER_STEP)).await;
+            tokio::select! {
+                biased;
+                _ = inbox.recv_many(&mut messages, MAX_MESSAGES_PER_STEP) => {}
+                () = self.alarm.until(wake.unwrap_or(now + Duration::from_secs(60))) => {}
+            }
             for message in messages.drain(..) {
                 if let Some(event) = self.receive(message) {
                     self.node.handle(event, uptime());

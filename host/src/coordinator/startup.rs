@@ -17,7 +17,7 @@ use wasmcron_sandbox::{Sandbox, SetupError, uptime};
 use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, Lane};
-use super::{Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
+use super::{Alarm, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{Channels, Courier, Mailer};
 use crate::web::{self, Listener};
@@ -122,6 +122,7 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
     let keeper = Keeper::new(&name, lease, record, seed()?);
     let coordinator = Coordinator {
         node: Node::new(NodeSettings { namespace: options.namespace.clone(), labels, concurrency, seed: seed()? }),
+        alarm: Alarm::new()?,
         grace,
         requests: Requests::new(store.clone(), mailbox.clone()),
         courier: Courier::new(store.clone(), options.namespace.clone(), channels),
