@@ -5,20 +5,28 @@ use std::time::Duration;
 
 use wasmcron_sandbox::uptime;
 
-pub struct Alarm(Timer);
+pub struct Alarm {
+    #[cfg(target_os = "linux")]
+    timer: Timer,
+}
 
 impl Alarm {
     pub fn new() -> io::Result<Alarm> {
-        Timer::new().map(Alarm)
+        Ok(Alarm {
+            #[cfg(target_os = "linux")]
+            timer: Timer::new()?,
+        })
     }
 
     /// Waits until [`uptime`] reads `wake`.
     pub async fn until(&mut self, wake: Duration) {
         // An earlier wait that was dropped may have left the timer ringing.
         while let Some(pause) = wake.checked_sub(uptime()).filter(|pause| !pause.is_zero()) {
-            if self.0.sleep(pause).await.is_err() {
-                tokio::time::sleep(pause).await;
+            #[cfg(target_os = "linux")]
+            if self.timer.sleep(pause).await.is_ok() {
+                continue;
             }
+            tokio::time::sleep(pause).await;
         }
         // A loop that is always late must still let the store's connections run.
         tokio::task::yield_now().await;
@@ -43,21 +51,6 @@ impl Timer {
         let it_value = pause.try_into().map_err(io::Error::other)?;
         timerfd_settime(&self.0, TimerfdTimerFlags::empty(), &Itimerspec { it_value, it_interval: <_>::default() })?;
         self.0.readable().await?.clear_ready();
-        Ok(())
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-struct Timer;
-
-#[cfg(not(target_os = "linux"))]
-impl Timer {
-    fn new() -> io::Result<Timer> {
-        Ok(Timer)
-    }
-
-    async fn sleep(&mut self, pause: Duration) -> io::Result<()> {
-        tokio::time::sleep(pause).await;
         Ok(())
     }
 }

@@ -82,8 +82,8 @@ impl Draft<'_> {
 
     pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, news: News) {
         for dependent in self.job.dependents.clone() {
-            let (job, trigger, news) = (self.job.name.clone(), trigger.clone(), news.clone());
-            self.send(&dependent, Message::Upstream { job: job.into(), slots, trigger, news });
+            let (job, trigger, news) = (self.job.name.to_string(), trigger.clone(), news.clone());
+            self.send(&dependent, Message::Upstream { job, slots, trigger, news });
         }
     }
 

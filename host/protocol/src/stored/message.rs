@@ -77,8 +77,8 @@ impl Mail {
 
     /// It sorts first, so that no flood of other mail keeps a run open.
     pub(crate) fn returned(run: OpenRun, ending: Ending, at: Time) -> Item {
-        let (to, tag) = (run.row.job.clone(), format!("!{}", run.row.id));
-        Mail { to: to.into(), tag, message: Message::Returned { run: Box::new(run), ending, at } }.into_item()
+        let (to, tag) = (run.row.job.to_string(), format!("!{}", run.row.id));
+        Mail { to, tag, message: Message::Returned { run: Box::new(run), ending, at } }.into_item()
     }
 
     pub(crate) fn id(&self) -> RecordId {
