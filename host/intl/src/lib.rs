@@ -1,0 +1,1 @@
+//! Formats and compares text by locale, for handlers whose engine cannot.
