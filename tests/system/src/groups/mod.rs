@@ -7,5 +7,6 @@ mod fixtures;
 mod http;
 mod kinds;
 mod languages;
+mod libraries;
 mod operations;
 mod sql;

@@ -1,7 +1,7 @@
 //! Handlers in every language, built by `wasmcron build` and run in a real host. See `tests/handlers/README.md`.
 
 mod contract;
-mod projects;
+pub mod projects;
 
 mod go;
 mod js;
