@@ -14,6 +14,7 @@ mod codec;
 mod frame;
 mod join;
 mod loader;
+mod outage;
 mod outbox;
 mod replica;
 mod session;

@@ -137,3 +137,36 @@ fn a_bad_url_is_told_the_fix_and_not_quoted() {
         assert!(line.contains(fix) && !line.contains("hunter2"), "{url}: {line}");
     }
 }
+
+/// The pace at which callers ask must not be the pace at which the server is asked.
+#[tokio::test]
+async fn a_server_that_is_away_is_tried_ever_more_rarely_and_callers_hear_the_latest_cause() {
+    use std::time::{Duration, Instant};
+
+    use super::wire::{Server, Wire};
+    use crate::{Options, Result, StoreError};
+
+    struct Away(u32);
+
+    #[async_trait::async_trait]
+    impl Server for Away {
+        fn new(_: &str, _: &str) -> Result<Away> {
+            Ok(Away(0))
+        }
+
+        async fn connect(&mut self, _: bool) -> Result<Box<dyn Wire>> {
+            self.0 += 1;
+            Err(StoreError::Unavailable(self.0.to_string()))
+        }
+    }
+
+    let (options, began, mut causes) = (Options::default(), Instant::now(), vec![]);
+    while causes.len() < 7 {
+        causes.push(super::Ledger::open::<Away>(&options).await.err().unwrap().to_string());
+        causes.dedup();
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    assert_eq!(causes, ["1", "2", "3", "4", "5", "6", "7"]);
+    // At least half of each of the six pauses, which double from 50 ms.
+    assert!(began.elapsed() >= Duration::from_millis(1_575), "{:?}", began.elapsed());
+}

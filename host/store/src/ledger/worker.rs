@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, sleep_until};
 
 use super::join::join;
+use super::outage::Outage;
 use super::outbox::Call;
 use super::replica::Replica;
 use super::session::Session;
@@ -16,6 +18,9 @@ use crate::{Result, StoreError};
 /// A stream that another host is just creating may fail its first readers.
 const PAUSES_BETWEEN_JOINS: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(250), Duration::from_millis(750)];
+/// In an outage, a call waits at most this long for the next attempt. Otherwise it fails at once with the latest cause,
+/// which its timeout would hide.
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 /// By namespace. The clones of a URL share these, so that a host holds one replica however often it opens its store,
 /// and a load that outlasts one attempt to open serves the next.
@@ -31,6 +36,7 @@ struct Thread<S> {
     calls: UnboundedReceiver<Call>,
     /// Outlives a connection.
     replica: Option<Replica>,
+    outage: Option<Outage>,
 }
 
 impl Workers {
@@ -46,7 +52,7 @@ impl Workers {
 impl Worker {
     fn start(server: impl Server) -> Result<Worker> {
         let (sender, calls) = unbounded_channel();
-        let thread = Thread { server, calls, replica: None };
+        let thread = Thread { server, calls, replica: None, outage: None };
         // A runtime must not be dropped within another, as it would be here if the thread could not start.
         let run = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -62,20 +68,32 @@ impl Worker {
 }
 
 impl<S: Server> Thread<S> {
-    /// Connects only when there is a call, so callers set the pace of retries.
+    /// Connects only when there is a call.
     async fn run(mut self) {
         while let Some(call) = self.calls.recv().await {
-            // A damaged message may have been applied in part.
-            if !call.reply.is_closed()
-                && let Err(StoreError::Refused(_) | StoreError::Absent(_)) = self.connect_and_serve(call).await
-            {
+            if let Some(Outage { cause, retry_at, .. }) = &self.outage {
+                if *retry_at > Instant::now() + LONGEST_WAIT {
+                    let _ = call.reply.send(Err(cause.clone()));
+                    continue;
+                }
+                sleep_until(*retry_at).await;
+            }
+            if call.reply.is_closed() {
+                continue;
+            }
+            let Err(error) = self.connect_and_serve(call).await else { continue };
+            if matches!(error, StoreError::Refused(_) | StoreError::Absent(_)) {
+                // A damaged message may have been applied in part.
                 self.replica = None;
             }
+            // A missing stream is no outage: the next call may be the one that creates it.
+            let is_outage = !matches!(error, StoreError::Absent(_));
+            self.outage = is_outage.then(|| Outage::after(self.outage.take(), error));
         }
     }
 
     async fn connect_and_serve(&mut self, call: Call) -> Result<()> {
-        let mut pauses = PAUSES_BETWEEN_JOINS.into_iter();
+        let mut pauses = PAUSES_BETWEEN_JOINS.iter().copied().take(if self.outage.is_some() { 0 } else { usize::MAX });
         let error = loop {
             let mut wire = match unless_stalled(self.server.connect(call.is_host)).await {
                 Ok(wire) => wire,
@@ -83,6 +101,7 @@ impl<S: Server> Thread<S> {
             };
             match (join(&mut *wire, &mut self.replica).await, &mut self.replica, pauses.next()) {
                 (Ok((feed, has_clock)), replica, _) => {
+                    self.outage = None;
                     let session = Session::new(wire, feed, replica.get_or_insert_default(), has_clock);
                     return session.serve(call, &mut self.calls).await;
                 }

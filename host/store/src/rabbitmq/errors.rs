@@ -51,6 +51,9 @@ pub fn explain(error: Error) -> StoreError {
         PRECONDITION_FAILED if says("replica on the local node") => Unavailable(
             "this node has no running replica of the stream; if that lasts, add one with rabbitmq-streams".into(),
         ),
+        NOT_FOUND if says("down or inaccessible") => Unavailable(format!(
+            "the server has not started the stream ({said}); if that lasts with every node up, see docs/stores.md"
+        )),
         ACCESS_REFUSED | NOT_ALLOWED | PRECONDITION_FAILED => {
             Refused(format!("the server replied {said}; see its log"))
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::{Certificates, Process, free_port, repository, wait_for};
+use crate::harness::{Certificates, Process, free_port, repository, wait_for, wait_until};
 
 /// As docs/stores.md lists them.
 const LEAST_PRIVILEGES: [&str; 3] = [r"^wasmcron\.", r"^amq\.default$", r"^wasmcron\."];
@@ -40,10 +40,20 @@ impl Node {
         started.unwrap_or_else(|| panic!("RabbitMQ does not start: {}", log(&dir)))
     }
 
-    /// After a `kill -9`.
+    /// After a `kill -9`. The node must have a stream.
     pub fn restart(&mut self) {
+        wait_until("the server to save the name of its stream coordinator", || self.has_saved_coordinator());
         self.process = None;
         wait_for("the server to start again", || self.launch().then_some(()));
+    }
+
+    /// RabbitMQ 3.10 starts the coordinator with a node's first stream, and saves its name about a second after it has
+    /// confirmed that stream. Killed before that, it never starts the stream again, whatever its clients do.
+    fn has_saved_coordinator(&self) -> bool {
+        let table = fs::read(self.dir.join("data/rabbit@localhost/coordination/rabbit@localhost/names.dets")).unwrap();
+        // The third word of the file is 1 once a save is complete.
+        let is_complete = table.get(8..12) == Some(&[0, 0, 0, 1]);
+        is_complete && String::from_utf8_lossy(&table).contains("rabbit_stream_coordinator")
     }
 
     fn prepare(dir: &Path) -> Node {
