@@ -9,7 +9,8 @@ x-host: &host
     context: ../..
     dockerfile: packaging/containers/Dockerfile
   environment:
-    WASMCRON_STORE: postgres://wasmcron:${STORE_PASSWORD:?}@store/wasmcron
+    # This store has no TLS, and only these containers reach it. For one elsewhere, leave sslmode out.
+    WASMCRON_STORE: postgres://wasmcron:${STORE_PASSWORD:?}@store/wasmcron?sslmode=disable
     WASMCRON_LISTEN: 0.0.0.0:7766
     WASMCRON_TOKEN: ${WASMCRON_TOKEN:?}
   volumes:

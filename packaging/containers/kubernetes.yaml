@@ -3,6 +3,9 @@
 #   kubectl create secret generic wasmcron --from-literal=WASMCRON_STORE=postgres://… \
 #       --from-literal=WASMCRON_TOKEN="$(openssl rand -hex 24)"
 #   kubectl apply -f packaging/containers/kubernetes.yaml
+#
+# Hosts verify PostgreSQL's certificate. Mount a private CA and add ?sslrootcert=FILE to the URL, or, for a server
+# without TLS on a network that you trust, add ?sslmode=disable.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

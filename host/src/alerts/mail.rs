@@ -46,7 +46,7 @@ impl FromStr for SmtpUrl {
         let url = Url::parse(text.trim()).ok().filter(|url| url.path().len() <= 1 && url.fragment().is_none());
         let url = url.ok_or_else(malformed)?;
         let host = url.host_str().ok_or_else(malformed)?.trim_matches(['[', ']']).to_ascii_lowercase();
-        let is_local = host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback());
+        let is_local = wasmcron_connect::tls::is_this_machine(&host);
         let (security, port) = match (url.scheme(), url.query()) {
             ("smtps", None) => (Security::Tls, 465),
             ("smtp", None) if is_local => (Security::StartTlsIfOffered, 25),

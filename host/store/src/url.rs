@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 use std::str::FromStr;
 
 use wasmcron_model::keywords;
@@ -69,6 +70,11 @@ impl StoreUrl {
 
     pub(crate) fn back_end(&self) -> BackEnd {
         self.back_end
+    }
+
+    /// The path in a SQLite URL, as it is written.
+    pub fn file(&self) -> Option<&Path> {
+        self.text.strip_prefix("sqlite://").map(Path::new)
     }
 
     /// The URL with its secrets, and its scheme in lower case. Never print it.

@@ -91,7 +91,7 @@ impl Grammar {
             if !text.contains(&format!("{label}-----")) {
                 return Err(unusable(format!("it holds no {}", label.to_ascii_lowercase())));
             }
-            Ok(Some(Pem { path: path.into(), text }))
+            Ok(Some(Pem { path: path.into(), text: text.trim_start_matches('\u{feff}').to_owned() }))
         };
         let (ca, cert, key) = (file("ca", "CERTIFICATE")?, file("cert", "CERTIFICATE")?, file("key", "PRIVATE KEY")?);
         if cert.is_some() != key.is_some() {
@@ -102,10 +102,14 @@ impl Grammar {
 }
 
 impl Address {
+    pub fn text(&self, option: &str) -> Option<&str> {
+        self.options.get(option).map(String::as_str)
+    }
+
     /// `expected` says what `parse` takes.
     pub fn option<T>(&self, name: &str, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-        let parse = |text: &String| parse(text).ok_or_else(|| invalid(format!("the option {name} takes {expected}")));
-        self.options.get(name).map(parse).transpose()
+        let parse = |text: &str| parse(text).ok_or_else(|| invalid(format!("the option {name} takes {expected}")));
+        self.text(name).map(parse).transpose()
     }
 }
 

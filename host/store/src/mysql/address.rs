@@ -1,7 +1,7 @@
 //! From a URL to the way to connect.
 
 use sqlx::ConnectOptions;
-use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
+use sqlx::mysql::MySqlConnectOptions;
 
 use crate::relational::check_url;
 use crate::{Result, StoreError};
@@ -11,21 +11,12 @@ const OTHER_OPTIONS: [&str; 2] = ["ssl-mode", "socket"];
 
 pub fn parse(text: &str) -> Result<MySqlConnectOptions> {
     let url = check_url(text, "mysql", &OTHER_OPTIONS, &FILES)?;
-    let mut options = MySqlConnectOptions::from_url(&url).map_err(|_| {
+    let options = wasmcron_connect::mysql::options(&url).map_err(|_| {
         let modes = "disabled, preferred, required, verify_ca or verify_identity";
         StoreError::Invalid(format!("it has a bad value; ssl-mode is {modes}"))
     })?;
     if options.get_database().is_none() {
         return Err(StoreError::Invalid("it names no database; put /DATABASE after the host".to_owned()));
-    }
-
-    // Whoever names a CA wants it checked, which sqlx does only in the two verifying modes.
-    if url.query_pairs().any(|(name, _)| name == "ssl-ca") {
-        options = match options.get_ssl_mode() {
-            MySqlSslMode::Preferred => options.ssl_mode(MySqlSslMode::VerifyIdentity),
-            MySqlSslMode::Required => options.ssl_mode(MySqlSslMode::VerifyCa),
-            _ => options,
-        };
     }
     Ok(options.disable_statement_logging())
 }

@@ -9,7 +9,7 @@ use crate::StoreError;
 
 const PRIVILEGES: &str = "grant the user SELECT, INSERT, UPDATE, DELETE and EXECUTE on the database, \
                           and for the first host CREATE and CREATE ROUTINE";
-const TLS: &str = "check ssl-mode, that ssl-ca names the server's CA, and that its certificate names this host";
+const TLS: &str = wasmcron_connect::tls::MYSQL_ADVICE;
 const PRIMARY: &str = "use the primary, and a user whose transactions are not read-only";
 
 fn number(error: &Error) -> Option<u16> {

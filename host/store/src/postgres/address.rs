@@ -1,7 +1,7 @@
 //! From a URL to the way to connect.
 
 use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::postgres::PgConnectOptions;
 
 use crate::relational::check_url;
 use crate::{Result, StoreError};
@@ -13,18 +13,9 @@ const OTHER_OPTIONS: [&str; 9] =
 /// No message repeats a part of the URL, which may be a piece of a password that was not encoded.
 pub fn parse(text: &str) -> Result<PgConnectOptions> {
     let url = check_url(text, "postgres", &OTHER_OPTIONS, &FILES)?;
-    let mut options = PgConnectOptions::from_url(&url).map_err(|_| {
+    let mut options = wasmcron_connect::postgres::options(&url).map_err(|_| {
         StoreError::Invalid("it has a bad value; sslmode is disable, prefer, require, verify-ca or verify-full, port is a number, and hostaddr an IP address".to_owned())
     })?;
-
-    // Whoever names a CA wants it checked, which sqlx does only in the two verifying modes.
-    if url.query_pairs().any(|(name, _)| name == "sslrootcert") || std::env::var_os("PGSSLROOTCERT").is_some() {
-        options = match options.get_ssl_mode() {
-            PgSslMode::Allow | PgSslMode::Prefer => options.ssl_mode(PgSslMode::VerifyFull),
-            PgSslMode::Require => options.ssl_mode(PgSslMode::VerifyCa),
-            _ => options,
-        };
-    }
     if options.get_application_name().is_none() {
         options = options.application_name("wasmcron");
     }

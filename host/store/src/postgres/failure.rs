@@ -10,7 +10,7 @@ const LOGIN: &str = "check the user and the password in the URL";
 const DATABASE: &str = "check the database's name in the URL, or create it";
 const PRIVILEGES: &str =
     "grant the user CREATE on its schema, or SELECT, INSERT, UPDATE and DELETE on the wasmcron_ tables";
-const TLS: &str = "check sslmode, that sslrootcert names the server's CA, and that its certificate names this host";
+const TLS: &str = wasmcron_connect::tls::POSTGRES_ADVICE;
 pub const PRIMARY: &str = "use the primary, and a user whose transactions are not read-only";
 
 fn code(error: &Error) -> Option<String> {

@@ -4,6 +4,7 @@
 
 mod errors;
 mod target;
+mod tls;
 
 use std::time::Duration;
 

@@ -1,14 +1,15 @@
 //! Which servers and stream a URL and a namespace name, and how to get there.
 
+use async_rs::TokioRuntime;
 use async_trait::async_trait;
 use lapin::options::QueueDeclareOptions;
-use lapin::tcp::{OwnedIdentity, OwnedTLSConfig};
+use lapin::tcp::AsyncTcpStream;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::uri::{AMQPAuthority, AMQPScheme, AMQPUri, AMQPUserInfo};
 use lapin::{Channel, Connection, ConnectionProperties};
 
-use super::RabbitMq;
 use super::errors::{explain, is_not_found};
+use super::{RabbitMq, tls};
 use crate::ledger::address::{Address, Grammar, invalid};
 use crate::ledger::wire::{Server, Wire};
 use crate::{Result, StoreError};
@@ -77,17 +78,18 @@ impl Target {
             vhost: if path.is_empty() { "/".to_owned() } else { path.clone() },
             query: Default::default(),
         };
-        let identity = tls.as_ref().and_then(|tls| tls.identity.as_ref());
-        let tls = OwnedTLSConfig {
-            identity: identity.map(|(cert, key)| OwnedIdentity::PKCS8 {
-                pem: cert.text.clone().into(),
-                key: key.text.clone().into(),
-            }),
-            cert_chain: tls.as_ref().and_then(|tls| Some(tls.ca.as_ref()?.text.clone())),
-        };
+        let connector = tls.as_ref().map(tls::connector).transpose()?;
         let properties = ConnectionProperties::default().with_connection_name("wasmcron".into());
         let runtime = lapin::runtime::default_runtime().map_err(explain)?;
-        Connection::connect_uri_with_config(uri, properties, tls, runtime).await.map_err(explain)
+        let connect = async move |uri: AMQPUri, runtime: TokioRuntime| {
+            let AMQPAuthority { host, port, .. } = uri.authority;
+            let stream = AsyncTcpStream::connect(&runtime, runtime.to_socket_addrs((host.clone(), port))).await?;
+            Ok(match &connector {
+                Some(connector) => stream.into_rustls(connector, &host).await?,
+                None => stream,
+            })
+        };
+        Connection::connector(uri, runtime, connect, properties).await.map_err(explain)
     }
 
     /// Looks first, so that a stream that an operator has declared keeps its own settings.

@@ -5,7 +5,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-/// `ca.pem` signs `node.pem`, which is for 127.0.0.1 alone. `other.pem` is a CA that signs nothing.
+/// It leads to a server on loopback, but in a URL it does not count as this machine.
+pub const ELSEWHERE: &str = "0.0.0.0";
+
+/// `ca.pem` signs `node.pem`, which is for 127.0.0.1 and [`ELSEWHERE`]. `other.pem` is a CA that signs nothing.
 pub struct Certificates(TempDir);
 
 impl Certificates {
@@ -13,7 +16,7 @@ impl Certificates {
         let dir = tempfile::tempdir().unwrap();
         issue(dir.path(), "ca", "");
         issue(dir.path(), "other", "");
-        let leaf = "-addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+        let leaf = "-addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1,IP:0.0.0.0";
         issue(dir.path(), "node", &format!("-CA ca.pem -CAkey ca.key {leaf}"));
         Certificates(dir)
     }

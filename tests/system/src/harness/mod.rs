@@ -17,7 +17,7 @@ pub mod web;
 
 pub use artifacts::{Guest, built, repository, wasmcron};
 pub use backend::{Backend, Cut};
-pub use certificates::Certificates;
+pub use certificates::{Certificates, ELSEWHERE};
 pub use cli::{Attempt, Cli, Run};
 pub use fleet::{Fleet, GRACE, Host, LEASE};
 pub use jobs::Jobs;

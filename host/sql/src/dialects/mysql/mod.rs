@@ -9,6 +9,7 @@ use futures_util::TryStreamExt;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Either, Executor, Row, SqlSafeStr, Statement};
 use url::Url;
+use wasmcron_connect::tls::MYSQL_ADVICE;
 
 use super::Connection;
 use crate::{Error, Reply, Rows, Value};
@@ -45,10 +46,10 @@ impl MySql {
             let keys = "ssl-mode, ssl-ca, ssl-cert, ssl-key, socket and collation";
             return Err(Error::refused(format_args!("the URL has an unknown parameter; it may have {keys}")));
         }
-        let options = MySqlConnectOptions::from_url(url)?.charset("utf8mb4").pipes_as_concat(false);
+        let options = wasmcron_connect::mysql::options(url)?.charset("utf8mb4").pipes_as_concat(false);
         // Each attempt connects anew, and the server bounds the prepared statements of all its clients together.
         let options = options.statement_cache_capacity(32).disable_statement_logging();
-        let mut connection = options.connect().await?;
+        let mut connection = options.connect().await.map_err(explain_login)?;
 
         let lease = lease.as_secs();
         let script = format!(
@@ -133,6 +134,16 @@ impl Connection for MySql {
             let _ = other.execute(AssertSqlSafe(format!("KILL {id}"))).await;
         }
         let _ = other.close().await;
+    }
+}
+
+fn explain_login(error: sqlx::Error) -> Error {
+    let failed = |cause: &dyn std::fmt::Display| Error::refused(format_args!("TLS failed: {cause}; {MYSQL_ADVICE}"));
+    match error {
+        sqlx::Error::Tls(cause) => failed(&cause),
+        // This is how rustls reports a handshake that it refuses.
+        sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => failed(&cause),
+        other => other.into(),
     }
 }
 

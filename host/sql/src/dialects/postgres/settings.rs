@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use url::Url;
+use wasmcron_connect::tls::{Mode, is_this_machine};
 
 use crate::Error;
 use crate::address::decode;
@@ -16,20 +17,10 @@ pub struct Settings {
     /// For the first message.
     pub startup: Vec<(&'static str, String)>,
     pub user: String,
-    pub mode: SslMode,
+    pub mode: Mode,
     pub root: Option<PathBuf>,
     pub certificate: Option<PathBuf>,
     pub key: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum SslMode {
-    Disable,
-    #[default]
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
 }
 
 const KEYS: &str =
@@ -45,7 +36,7 @@ impl Settings {
             ..Settings::default()
         };
         let mut database = decode(url.path().trim_start_matches('/'));
-        let (mut application, mut least_mode) = ("wasmcron".to_owned(), SslMode::Disable);
+        let (mut application, mut chosen, mut least_mode) = ("wasmcron".to_owned(), None, Mode::Disable);
         for (key, value) in url.query_pairs() {
             let value = value.into_owned();
             match &*key {
@@ -56,13 +47,13 @@ impl Settings {
                 "dbname" => database = value,
                 "application_name" => application = value,
                 "options" => settings.startup.push(("options", value)),
-                "sslmode" => settings.mode = mode(&value)?,
-                "sslrootcert" if value == "system" => least_mode = SslMode::VerifyFull,
+                "sslmode" => chosen = Some(mode(&value)?),
+                "sslrootcert" if value == "system" => least_mode = Mode::VerifyFull,
                 "sslrootcert" => settings.root = Some(value.into()),
                 "sslcert" => settings.certificate = Some(value.into()),
                 "sslkey" => settings.key = Some(value.into()),
                 // Hosted services hand out URLs with this. A verified certificate defeats the same impostor.
-                "channel_binding" if value == "require" => least_mode = SslMode::VerifyFull,
+                "channel_binding" if value == "require" => least_mode = Mode::VerifyFull,
                 "channel_binding" | "connect_timeout" => {}
                 _ => return Err(Error::refused(format_args!("the URL has an unknown parameter; it may have {KEYS}"))),
             }
@@ -72,7 +63,7 @@ impl Settings {
                 "the URL needs a user and a host, as in postgres://USER:PASSWORD@HOST/DATABASE",
             ));
         }
-        settings.mode = settings.mode.max(least_mode);
+        settings.mode = Mode::decide(chosen, settings.root.is_some(), is_this_machine(&settings.host)).max(least_mode);
         settings.startup.extend([("user", settings.user.clone()), ("application_name", application)]);
         settings.startup.extend((!database.is_empty()).then_some(("database", database)));
         let formats = [("client_encoding", "UTF8"), ("DateStyle", "ISO"), ("TimeZone", "UTC")];
@@ -81,13 +72,13 @@ impl Settings {
     }
 }
 
-fn mode(text: &str) -> Result<SslMode, Error> {
+fn mode(text: &str) -> Result<Mode, Error> {
     Ok(match text.to_ascii_lowercase().as_str() {
-        "disable" => SslMode::Disable,
-        "allow" | "prefer" => SslMode::Prefer,
-        "require" => SslMode::Require,
-        "verify-ca" => SslMode::VerifyCa,
-        "verify-full" => SslMode::VerifyFull,
+        "disable" => Mode::Disable,
+        "allow" | "prefer" => Mode::Prefer,
+        "require" => Mode::Require,
+        "verify-ca" => Mode::VerifyCa,
+        "verify-full" => Mode::VerifyFull,
         _ => {
             return Err(Error::refused("the URL's sslmode must be disable, prefer, require, verify-ca or verify-full"));
         }

@@ -13,8 +13,9 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName,
 use tokio_rustls::rustls::server::ParsedCertificate;
 use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_rustls::{TlsConnector, rustls};
+use wasmcron_connect::tls::{Mode, POSTGRES_ADVICE};
 
-use super::settings::{Settings, SslMode};
+use super::settings::Settings;
 use crate::Error;
 
 static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> =
@@ -24,12 +25,11 @@ pub async fn connect(stream: TcpStream, settings: &Settings) -> Result<TlsStream
     #[expect(deprecated, reason = "ring has no post-quantum algorithms, and is the one provider here")]
     let config = ClientConfig::builder();
     let verifier = Verifier {
-        // As in libpq, naming a root is enough to have it checked.
         roots: match &settings.root {
             Some(path) => Some(roots(certificates(path, "sslrootcert")?)),
-            None => (settings.mode >= SslMode::VerifyCa).then(|| SYSTEM_ROOTS.clone()),
+            None => (settings.mode >= Mode::VerifyCa).then(|| SYSTEM_ROOTS.clone()),
         },
-        checks_name: settings.mode == SslMode::VerifyFull,
+        checks_name: settings.mode == Mode::VerifyFull,
         algorithms: config.crypto_provider().signature_verification_algorithms,
     };
     let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
@@ -42,7 +42,11 @@ pub async fn connect(stream: TcpStream, settings: &Settings) -> Result<TlsStream
         _ => return Err(Error::refused("the URL needs both sslcert and sslkey, or neither")),
     };
     let name = ServerName::try_from(settings.host.clone()).map_err(Error::refused)?;
-    TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| Error::refused(error).after("TLS"))
+    TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(failed)
+}
+
+pub fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::refused(format_args!("TLS failed: {cause}; {POSTGRES_ADVICE}"))
 }
 
 fn certificates(path: &Path, key: &str) -> Result<Vec<CertificateDer<'static>>, Error> {

@@ -6,8 +6,9 @@ use postgres_protocol::message::backend::{ErrorResponseBody, Header, Message};
 use postgres_protocol::message::frontend;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
+use wasmcron_connect::tls::Mode;
 
-use super::settings::{Settings, SslMode};
+use super::settings::Settings;
 use super::tls;
 use crate::Error;
 use crate::bounds::RESULT_BYTES;
@@ -67,7 +68,7 @@ impl Wire {
 }
 
 async fn secure(mut stream: TcpStream, settings: &Settings) -> Result<Box<dyn Stream>, Error> {
-    if settings.mode == SslMode::Disable {
+    if settings.mode == Mode::Disable {
         return Ok(Box::new(stream));
     }
     let mut request = BytesMut::new();
@@ -75,8 +76,8 @@ async fn secure(mut stream: TcpStream, settings: &Settings) -> Result<Box<dyn St
     stream.write_all(&request).await?;
     match stream.read_u8().await? {
         b'S' => Ok(Box::new(tls::connect(stream, settings).await?)),
-        b'N' if settings.mode == SslMode::Prefer => Ok(Box::new(stream)),
-        b'N' => Err(Error::refused("the server has no TLS, which the URL asks for")),
+        b'N' if settings.mode == Mode::Prefer => Ok(Box::new(stream)),
+        b'N' => Err(tls::failed("server does not support TLS")),
         _ => Err(Error::refused("the server does not answer as Postgres does")),
     }
 }

@@ -21,7 +21,9 @@ const PRAGMAS: &str = "application_id auto_vacuum defer_foreign_keys foreign_key
     table_list table_xinfo user_version wal_checkpoint";
 
 pub fn open(path: &Path, may_go_on: Fence) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    // If the file cannot be created, opening it fails too, and says so.
+    let _ = wasmcron_connect::file::create_private(path);
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;

@@ -1,7 +1,8 @@
 //! Where the database is, and whether it is still there.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Permissions};
 use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::{Options, Result, StoreError};
@@ -36,6 +37,13 @@ pub fn resolve(options: &Options) -> Result<PathBuf> {
     }
 }
 
+/// Creates the database if it is missing, for its owner alone.
+pub fn create(path: &Path) -> Result<()> {
+    wasmcron_connect::file::create_private(path).map_err(|error| {
+        StoreError::Refused(format!("cannot create the file: {error}; check the permissions of its directory"))
+    })
+}
+
 fn unreachable_file(error: io::Error) -> StoreError {
     StoreError::Refused(format!("cannot reach the file: {error}; check the path and its permissions"))
 }
@@ -50,15 +58,28 @@ pub struct Location {
 impl Location {
     pub fn of(path: &Path) -> Result<Location> {
         let database = path.canonicalize().map_err(unreachable_file)?;
-        let mut log = database.clone().into_os_string();
-        log.push("-wal");
-        Ok(Location { inode: inode(&fs::metadata(&database).map_err(unreachable_file)?), database, log: log.into() })
+        let inode = fs::metadata(&database).map_err(unreachable_file)?.ino();
+        Ok(Location { log: beside(&database, "-wal"), database, inode })
+    }
+
+    /// Closes the files to other users, if all of them can reach the database, as SQLite's default mode lets them.
+    /// A group keeps its access only if it may write, which it can have only on purpose.
+    pub fn make_private(&self) {
+        for file in [&self.database, &self.log, &beside(&self.database, "-shm")] {
+            let Some(mode) = fs::metadata(file).ok().map(|found| found.mode()).filter(|mode| mode & 0o007 != 0) else {
+                continue;
+            };
+            let kept = if mode & 0o020 == 0 { 0o700 } else { 0o770 };
+            if let Err(error) = fs::set_permissions(file, Permissions::from_mode(mode & kept)) {
+                tracing::warn!("every user can read {} ({error}); have its owner run chmod o= on it", file.display());
+            }
+        }
     }
 
     /// SQLite would go on writing to a deleted file, where no host that starts later can see it.
     pub fn check(&self) -> Result<()> {
         match fs::metadata(&self.database) {
-            Ok(found) if inode(&found) == self.inode => Ok(()),
+            Ok(found) if found.ino() == self.inode => Ok(()),
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(unreachable_file(error)),
             _ => Err(StoreError::Refused(
                 "the file was deleted or replaced while in use; stop every host, then start them again".to_owned(),
@@ -72,13 +93,8 @@ impl Location {
     }
 }
 
-#[cfg(unix)]
-fn inode(file: &Metadata) -> u64 {
-    std::os::unix::fs::MetadataExt::ino(file)
-}
-
-/// Elsewhere an open database cannot be replaced.
-#[cfg(not(unix))]
-fn inode(_: &Metadata) -> u64 {
-    0
+fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }

@@ -29,6 +29,7 @@ pub struct File {
 
 pub async fn open(options: &Options) -> Result<Sqlite<File>> {
     let path = location::resolve(options)?;
+    location::create(&path)?;
     let settings = SqliteConnectOptions::new()
         .filename(&path)
         .synchronous(SqliteSynchronous::Full)
@@ -42,7 +43,7 @@ pub async fn open(options: &Options) -> Result<Sqlite<File>> {
         .disable_statement_logging();
 
     // The pages that a full batch touches fit in this cache of 8 MiB, so each is written once.
-    let writing = settings.clone().create_if_missing(options.create).pragma("cache_size", "-8192");
+    let writing = settings.clone().pragma("cache_size", "-8192");
     let mut writer = Writer::new(writing.connect().await.map_err(explain)?, Location::of(&path)?);
     if options.create {
         writer.enable_log().await?;
@@ -53,7 +54,12 @@ pub async fn open(options: &Options) -> Result<Sqlite<File>> {
         .max_lifetime(None)
         .idle_timeout(None)
         .connect_lazy_with(settings.pragma("query_only", "ON"));
-    Sqlite::open(File { readers, writer: Mutex::new(writer) }, options).await
+    let store = Sqlite::open(File { readers, writer: Mutex::new(writer) }, options).await?;
+    if options.create {
+        // Only now is it clear that the file is a store, and not some other file that --store named by mistake.
+        Location::of(&path)?.make_private();
+    }
+    Ok(store)
 }
 
 #[async_trait]

@@ -7,6 +7,7 @@ mod hosts;
 mod jobs;
 mod refusals;
 mod steps;
+mod tls;
 mod transactions;
 mod types;
 

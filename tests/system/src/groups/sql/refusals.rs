@@ -1,6 +1,6 @@
 //! Bounds, bad statements and bad URLs.
 
-use std::process::Command;
+use std::os::unix::fs::PermissionsExt;
 
 use wasmcron_sql::Pools;
 use wasmcron_sql::Value::{Decimal, Integer};
@@ -12,8 +12,7 @@ use crate::harness::free_port;
 
 super::on!([postgres, mysql, sqlite]: a_result_is_bounded, a_bad_statement_changes_nothing);
 super::on!([postgres, mysql]: open_transactions_are_bounded, a_failed_login_says_why_without_the_password);
-super::on!([postgres]: tls_checks_what_the_url_asks_for);
-super::on!([sqlite]: sqlite_keeps_to_its_file);
+super::on!([sqlite]: sqlite_keeps_to_its_file, a_new_sqlite_file_is_for_its_owner_alone);
 
 async fn a_result_is_bounded(db: &mut Database) {
     let rows = |cell: &str, count: usize| {
@@ -82,7 +81,7 @@ async fn open_transactions_are_bounded(db: &mut Database) {
     attempt.begin().await;
 }
 
-async fn ask_at(url: &str, statement: &str) -> Result<Vec<wasmcron_sql::Value>, String> {
+pub async fn ask_at(url: &str, statement: &str) -> Result<Vec<wasmcron_sql::Value>, String> {
     Ok(Attempt::of_run(&Pools::default(), url, "run-1").run(statement, &[]).await?.values)
 }
 
@@ -101,37 +100,6 @@ async fn a_failed_login_says_why_without_the_password(db: &mut Database) {
     }
 }
 
-async fn tls_checks_what_the_url_asks_for(db: &mut Database) {
-    let dir = tempfile::tempdir().unwrap();
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key -out crt \
-                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    assert!(Command::new("openssl").args(request.split(' ')).current_dir(&dir).output().unwrap().status.success());
-    let cluster = db.cluster.as_mut().unwrap();
-    for kind in ["key", "crt"] {
-        cluster.put(&format!("server.{kind}"), std::fs::read(dir.path().join(kind)).unwrap());
-    }
-    cluster.put("postgresql.auto.conf", "ssl = on");
-    cluster.restart();
-
-    let root = format!("sslrootcert={}/crt", dir.path().display());
-    let by_name = db.url.replace("127.0.0.1", "localhost");
-    let cases = [
-        (db.url.clone(), Ok(1)),
-        (format!("{}?sslmode=disable", db.url), Ok(0)),
-        (format!("{}?sslmode=verify-full&{root}", db.url), Ok(1)),
-        (format!("{by_name}?sslmode=verify-ca&{root}"), Ok(1)),
-        (format!("{by_name}?sslmode=verify-full&{root}"), Err("not valid for name")),
-        (format!("{}?sslmode=verify-full", db.url), Err("UnknownIssuer")),
-    ];
-    for (url, expected) in cases {
-        let found = ask_at(&url, "SELECT ssl::int FROM pg_stat_ssl WHERE pid = pg_backend_pid()").await;
-        match expected {
-            Ok(is_encrypted) => assert_eq!(found, Ok(vec![Integer(is_encrypted)]), "{url}"),
-            Err(why) => assert_says(&found.unwrap_err(), why),
-        }
-    }
-}
-
 async fn sqlite_keeps_to_its_file(db: &mut Database) {
     let dir = tempfile::tempdir().unwrap();
     let (mut attempt, other) = (Attempt::new(db), dir.path().display());
@@ -147,4 +115,10 @@ async fn sqlite_keeps_to_its_file(db: &mut Database) {
     assert_eq!(dir.path().read_dir().unwrap().count(), 0);
     attempt.values("VACUUM").await;
     attempt.values("PRAGMA journal_mode = wal").await;
+}
+
+async fn a_new_sqlite_file_is_for_its_owner_alone(db: &mut Database) {
+    let url = db.url.replace("user.db", "new.db");
+    ask_at(&url, "CREATE TABLE cards (number text)").await.unwrap();
+    assert_eq!(std::fs::metadata(url.trim_start_matches("sqlite://")).unwrap().permissions().mode() & 0o777, 0o600);
 }

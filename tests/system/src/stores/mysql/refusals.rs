@@ -6,7 +6,7 @@ use wasmcron_store::conformance::{Site, Twin, random};
 use wasmcron_store::{Options, Result, StoreError};
 
 use super::mariadb;
-use crate::harness::Certificates;
+use crate::harness::{Certificates, ELSEWHERE};
 use crate::stores::redis::Host;
 
 const POLL: Poll = Poll { offset: 0, limit: 1 };
@@ -125,6 +125,9 @@ fn the_servers_certificate_is_verified() {
     let host = |options: &str| Host::start(&format!("{url}?{options}"));
     let [ca, other, cert, key] = ["ca.pem", "other.pem", "node.pem", "node.key"].map(|name| certificates.file(name));
     host("ssl-mode=required").assert_refused("does not support TLS");
+    let remote = url.replace("127.0.0.1", ELSEWHERE);
+    Host::start(&remote).assert_refused("verify_identity (the default for another machine), verify_ca, or without");
+    Host::start(&format!("{remote}?ssl-mode=preferred")).assert_joins();
 
     server.options = vec![format!("--ssl-ca={ca}"), format!("--ssl-cert={cert}"), format!("--ssl-key={key}")];
     server.restart();
@@ -133,8 +136,10 @@ fn the_servers_certificate_is_verified() {
     host("").assert_joins();
     host("ssl-mode=disabled").assert_refused("ssl-mode");
     host("ssl-mode=verify_identity").assert_refused("UnknownIssuer");
+    Host::start(&remote).assert_refused("UnknownIssuer");
+    Host::trusting(&ca, &remote).assert_joins();
     for mode in ["", "ssl-mode=required&"] {
-        host(&format!("{mode}ssl-ca={other}")).assert_refused("ssl-ca names the server's CA");
+        Host::trusting(&ca, &format!("{url}?{mode}ssl-ca={other}")).assert_refused("ssl-ca names the server's CA");
     }
     Host::start(&format!("{}?ssl-ca={ca}", url.replace("127.0.0.1", "localhost"))).assert_refused("not valid for name");
 

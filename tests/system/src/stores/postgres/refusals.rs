@@ -8,7 +8,7 @@ use wasmcron_store::conformance::{Site, Twin};
 use wasmcron_store::{Options, StoreError};
 
 use super::cluster;
-use crate::harness::{Certificates, Cut, Proxy};
+use crate::harness::{Certificates, Cut, ELSEWHERE, Proxy, wasmcron};
 use crate::stores::redis::Host;
 
 #[test]
@@ -148,6 +148,15 @@ fn the_servers_certificate_is_verified() {
         |name: &str, options: &str| Host::start(&format!("postgres://cron:hunter2@{name}:{port}/postgres?{options}"));
     let [ca, other, cert, key] = ["ca.pem", "other.pem", "node.pem", "node.key"].map(|name| certificates.file(name));
     host("127.0.0.1", "sslmode=require").assert_refused("does not support TLS");
+    host(ELSEWHERE, "")
+        .assert_refused("verify-full (the default for another machine), verify-ca, or without any check");
+    for hidden in ["host", "hostaddr"] {
+        host("localhost", &format!("{hidden}={ELSEWHERE}")).assert_refused("does not support TLS");
+    }
+    host(ELSEWHERE, "sslmode=prefer").assert_joins();
+    let url = |options: &str| format!("postgres://cron:hunter2@{ELSEWHERE}:{port}/postgres?{options}");
+    Host::start_with(wasmcron().env("PGSSLMODE", "disable"), &url("")).assert_joins();
+    Host::start_with(wasmcron().env("PGSSLMODE", "verify_full"), &url("")).assert_refused("does not support TLS");
 
     for (name, file) in [("server.crt", &cert), ("server.key", &key), ("root.crt", &ca)] {
         server.put(name, fs::read(file).unwrap());
@@ -160,8 +169,12 @@ fn the_servers_certificate_is_verified() {
     host("127.0.0.1", "").assert_joins();
     host("127.0.0.1", "sslmode=disable").assert_refused("sslmode");
     host("127.0.0.1", "sslmode=verify-full").assert_refused("UnknownIssuer");
+    host(ELSEWHERE, "").assert_refused("UnknownIssuer");
+    host(ELSEWHERE, "sslmode=require").assert_joins();
+    Host::trusting(&ca, &url("")).assert_joins();
     for mode in ["", "sslmode=require&", "sslmode=verify-full&"] {
-        host("127.0.0.1", &format!("{mode}sslrootcert={other}")).assert_refused("sslrootcert names the server's CA");
+        let url = url(&format!("{mode}sslrootcert={other}"));
+        Host::trusting(&ca, &url).assert_refused("sslrootcert names the server's CA");
     }
     host("localhost", &format!("hostaddr=127.0.0.1&sslrootcert={ca}")).assert_refused("not valid for name");
 

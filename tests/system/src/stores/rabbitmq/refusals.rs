@@ -29,6 +29,7 @@ fn tls_verifies_the_server_and_a_host_warns_of_the_missing_clock() {
     let log = Host::start(&format!("{url}&ca={ca}")).assert_joins();
     assert!(log.contains("slots follow each host's own clock"), "{log}");
     Host::start(&url).assert_refused("certificate is not trusted");
-    Host::start(&format!("{url}&ca={other}")).assert_refused("certificate is not trusted");
+    Host::trusting(&ca, &url).assert_joins();
+    Host::trusting(&ca, &format!("{url}&ca={other}")).assert_refused("certificate is not trusted");
     Host::start(&format!("{}&ca={ca}", url.replace("127.0.0.1", "localhost"))).assert_refused("not valid for");
 }

@@ -94,6 +94,11 @@ impl Host {
         Host { process: Process::start(command, &dir.path().join("host.log")), dir }
     }
 
+    /// On a machine whose system trusts this CA.
+    pub fn trusting(ca: &str, url: &str) -> Host {
+        Host::start_with(wasmcron().env("SSL_CERT_FILE", ca), url)
+    }
+
     /// Returns its log.
     #[track_caller]
     pub fn assert_joins(mut self) -> String {

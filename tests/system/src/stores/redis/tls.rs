@@ -20,9 +20,9 @@ fn the_servers_certificate_is_verified() {
     let [ca, other] = ["ca.pem", "other.pem"].map(|name| certificates.file(name));
 
     Host::start(&url("127.0.0.1", &format!("?ca={ca}"))).assert_joins();
-    Host::start_with(wasmcron().env("SSL_CERT_FILE", &ca), &url("127.0.0.1", "")).assert_joins();
+    Host::trusting(&ca, &url("127.0.0.1", "")).assert_joins();
     Host::start(&url("127.0.0.1", "")).assert_refused("certificate is not trusted");
-    Host::start(&url("127.0.0.1", &format!("?ca={other}"))).assert_refused("certificate is not trusted");
+    Host::trusting(&ca, &url("127.0.0.1", &format!("?ca={other}"))).assert_refused("certificate is not trusted");
     Host::start(&url("localhost", &format!("?ca={ca}"))).assert_refused("not valid for name");
     Host::start_with(wasmcron().env("SSL_CERT_FILE", certificates.file("missing.pem")), &url("127.0.0.1", ""))
         .assert_refused("SSL_CERT_FILE");
