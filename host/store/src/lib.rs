@@ -7,6 +7,8 @@
 
 #[cfg(feature = "conformance")]
 pub mod conformance;
+#[cfg(any(feature = "redis", feature = "nats"))]
+mod data_loss;
 mod error;
 #[cfg(any(feature = "nats", feature = "rabbitmq"))]
 mod ledger;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::link::Link;
 use super::{Target, errors};
-use crate::{Result, StoreError};
+use crate::{Result, StoreError, data_loss};
 
 const STREAM_NOT_FOUND: u64 = 10059;
 /// Another host created it just now, with other options.
@@ -36,7 +36,16 @@ pub async fn ensure(link: &Link, target: &Target, create: bool) -> Result<Vec<St
             reply = link.ask(&info, &nothing).await?;
         }
     }
-    Ok(warnings(&errors::check(reply)?["config"], &target.stream, is_clustered))
+    let config = &errors::check(reply)?["config"];
+    let mut warnings = risks(config, &target.stream);
+    if create && !target.allows_data_loss {
+        data_loss::refuse(&warnings)?;
+    }
+    if is_clustered && config["num_replicas"] == 1 {
+        let stream = &target.stream;
+        warnings.push(format!("the NATS stream {stream} has one replica, so it goes with that server; give it three"));
+    }
+    Ok(warnings)
 }
 
 fn check_version(version: &str, is_clustered: bool) -> Result<()> {
@@ -52,7 +61,8 @@ fn check_version(version: &str, is_clustered: bool) -> Result<()> {
     Err(StoreError::Refused(format!("the server is NATS {version}, and {why}")))
 }
 
-fn warnings(config: &Value, stream: &str, is_clustered: bool) -> Vec<String> {
+/// The settings by which a stream that an operator has made loses data.
+fn risks(config: &Value, stream: &str) -> Vec<String> {
     let is_set = |limit: &str| config[limit].as_i64() > Some(0);
     let is_capped = (is_set("max_msgs") || is_set("max_bytes")) && config["discard"] != "new";
     let risks = [
@@ -61,7 +71,6 @@ fn warnings(config: &Value, stream: &str, is_clustered: bool) -> Vec<String> {
             is_set("max_age") || is_set("max_msgs_per_subject") || is_capped,
             "drops old messages by itself, which can take its only snapshot; remove its limits",
         ),
-        (is_clustered && config["num_replicas"] == 1, "has one replica, so it goes with that server; give it three"),
     ];
     risks.iter().filter(|(applies, _)| *applies).map(|(_, risk)| format!("the NATS stream {stream} {risk}")).collect()
 }

@@ -7,9 +7,9 @@ use wasmcron_model::duration;
 
 use super::link::Link;
 use super::{Nats, stream};
-use crate::Result;
 use crate::ledger::address::{Address, Grammar};
 use crate::ledger::wire::{Server, Wire};
+use crate::{Result, data_loss};
 
 const GRAMMAR: Grammar = Grammar {
     synopsis: "nats://[USER:PASSWORD@|TOKEN@]HOST[:PORT][,HOST[:PORT]]",
@@ -17,7 +17,7 @@ const GRAMMAR: Grammar = Grammar {
     port: 4222,
     tls_port: 4222,
     has_path: false,
-    options: &["replicas", "trim_after"],
+    options: &["replicas", "trim_after", data_loss::OPTION],
 };
 
 /// A snapshot must be on disk before what it replaces goes, and by default a server syncs every two minutes.
@@ -30,6 +30,8 @@ pub struct Target {
     pub(super) subject: String,
     pub(super) replicas: Option<u8>,
     trim_delay: Duration,
+    /// Also set once a host has accepted the stream, so that a change to its settings stops no running host.
+    pub(super) allows_data_loss: bool,
 }
 
 #[async_trait]
@@ -39,11 +41,12 @@ impl Server for Target {
         let count = |text: &str| text.parse().ok().filter(|count| (1..=5).contains(count));
         let replicas = address.option("replicas", "a number from 1 to 5", count)?;
         let trim_delay = address.option("trim_after", "a duration, such as 5m", |text| duration::parse(text).ok())?;
+        let allows_data_loss = data_loss::is_allowed(address.text(data_loss::OPTION))?;
         // A stream's name may hold no dot, and a namespace holds no tilde.
         let name = namespace.replace('.', "~");
         let (stream, subject) = (format!("wasmcron-{name}"), format!("wasmcron.{name}"));
         let trim_delay = trim_delay.unwrap_or(TRIM_DELAY);
-        Ok(Target { address, namespace: namespace.to_owned(), stream, subject, replicas, trim_delay })
+        Ok(Target { address, namespace: namespace.to_owned(), stream, subject, replicas, trim_delay, allows_data_loss })
     }
 
     async fn connect(&mut self, create: bool) -> Result<Box<dyn Wire>> {
@@ -51,6 +54,7 @@ impl Server for Target {
         self.address.hosts.rotate_left(1);
         let link = Link::open(&self.address).await?;
         let warnings = stream::ensure(&link, self, create).await?;
+        self.allows_data_loss |= create;
         let (stream, subject) = (self.stream.clone(), self.subject.clone());
         Ok(Box::new(Nats { link, stream, subject, trim_delay: self.trim_delay, warnings, receipts: String::new() }))
     }

@@ -12,13 +12,17 @@ use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisResult, Value};
 use tokio::sync::Mutex;
 
+use super::durability::Info;
 use super::errors::explain;
 use super::scripts::{Call, Keys, SETUP, Script};
 use super::target::{Target, redirected};
-use crate::{Options, Result, StoreError};
+use crate::{Options, Result, StoreError, data_loss};
 
 /// For redirects, and for setting up a store that is emptied again and again.
 const MAX_TRIES: usize = 4;
+
+/// A namespace's format as it is stored, if the namespace exists.
+type Format = Option<Vec<u8>>;
 
 pub struct Link {
     target: Target,
@@ -48,8 +52,23 @@ impl Link {
     pub async fn open(options: &Options) -> Result<Link> {
         let (target, keys) = (Target::parse(options.url.expose())?, Keys::of(&options.namespace));
         let link = Link { target, keys, options: options.clone(), current: Mutex::new(None) };
+        if options.create && !link.target.allows_data_loss {
+            link.check_durability().await?;
+        }
         link.session().await?;
         Ok(link)
+    }
+
+    /// Asked once, before anything is created. A replica that is away later must not stop a host that reconnects.
+    async fn check_durability(&self) -> Result<()> {
+        let (mut owner, _) = self.connect(None, false).await?;
+        let reply = owner.connection.send_packed_command(&redis::cmd("INFO")).await.map_err(|error| explain(&error))?;
+        let info = match reply.extract_error().map_err(|error| explain(&error)) {
+            Ok(text) => parse(text)?,
+            Err(away @ StoreError::Unavailable(_)) => return Err(away),
+            Err(_) => String::new(),
+        };
+        data_loss::refuse(&Info(info).risks())
     }
 
     pub fn call(&self, script: &'static Script) -> Call {
@@ -98,20 +117,23 @@ impl Link {
             self.target.seeds.iter().any(|seed| seed.get_connection_info().addr() == address)
         };
         let last = current.as_ref().map(|session| session.node.clone()).filter(|node| !is_seed(node));
-        let session = Arc::new(self.connect(last).await?);
-        Ok(current.insert(session).clone())
+        let (session, format) = self.connect(last, self.options.create).await?;
+        let format = format.ok_or_else(|| StoreError::absent(&self.options.namespace))?;
+        let format = str::from_utf8(&format).ok().and_then(|text| text.parse().ok());
+        StoreError::check_format(format.ok_or_else(|| StoreError::corrupt("a format that is no number"))?)?;
+        Ok(current.insert(Arc::new(session)).clone())
     }
 
     /// Asks all nodes at once, so that one which hangs delays nothing.
-    async fn connect(&self, last: Option<Client>) -> Result<Session> {
+    async fn connect(&self, last: Option<Client>, create: bool) -> Result<(Session, Format)> {
         let mut tries = FuturesUnordered::new();
         for node in self.target.seeds.iter().cloned().chain(last) {
-            tries.push(self.find_owner(node));
+            tries.push(self.find_owner(node, create));
         }
         let mut failure = unsettled();
         while let Some(result) = tries.next().await {
             match result {
-                Ok(session) => return Ok(session),
+                Ok(found) => return Ok(found),
                 Err(error) if matches!(failure, StoreError::Unavailable(_)) => failure = error,
                 Err(_) => {}
             }
@@ -119,14 +141,11 @@ impl Link {
         Err(failure)
     }
 
-    async fn find_owner(&self, mut node: Client) -> Result<Session> {
+    async fn find_owner(&self, mut node: Client, create: bool) -> Result<(Session, Format)> {
         for _ in 0..MAX_TRIES {
-            match self.greet(&node).await {
-                Ok((_, None)) => return Err(StoreError::absent(&self.options.namespace)),
-                Ok((connection, Some(format))) => {
-                    let format = str::from_utf8(&format).ok().and_then(|text| text.parse().ok());
-                    StoreError::check_format(format.ok_or_else(|| StoreError::corrupt("a format that is no number"))?)?;
-                    return Ok(Session { node, connection, is_retired: AtomicBool::new(false) });
+            match self.greet(&node, create).await {
+                Ok((connection, format)) => {
+                    return Ok((Session { node, connection, is_retired: AtomicBool::new(false) }, format));
                 }
                 Err(error) if self.target.is_cluster && error.code() == Some("MOVED") => {
                     let owner = error.redirect_node().and_then(|(address, _)| redirected(&node, address));
@@ -139,11 +158,11 @@ impl Link {
     }
 
     /// Logs in, sets the namespace up if it may, and reads its format.
-    async fn greet(&self, node: &Client) -> RedisResult<(MultiplexedConnection, Option<Vec<u8>>)> {
+    async fn greet(&self, node: &Client, create: bool) -> RedisResult<(MultiplexedConnection, Format)> {
         // The caller's timeout is the only one.
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
         let mut connection = node.get_multiplexed_async_connection_with_config(&config).await?;
-        let format = if self.options.create {
+        let format = if create {
             self.call(&SETUP).send(&mut connection).await?
         } else {
             redis::cmd("GET").arg(&self.keys.format).query_async(&mut connection).await?

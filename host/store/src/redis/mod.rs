@@ -5,11 +5,11 @@
 
 mod batch;
 mod codec;
+mod durability;
 mod errors;
 mod link;
 mod scripts;
 mod target;
-mod warnings;
 
 use async_trait::async_trait;
 use wasmcron_model::{
@@ -118,7 +118,7 @@ impl Store for Redis {
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
-        warnings::gather(&self.link).await
+        durability::warnings(&self.link).await
     }
 }
 

@@ -3,12 +3,13 @@
 use redis::io::tcp::TcpSettings;
 use redis::{Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
 
-use crate::{Result, StoreError};
+use crate::{Result, StoreError, data_loss};
 
 pub struct Target {
     /// One server, or any nodes of a cluster.
     pub seeds: Vec<Client>,
     pub is_cluster: bool,
+    pub allows_data_loss: bool,
 }
 
 impl Target {
@@ -27,14 +28,19 @@ impl Target {
             return Err(invalid("only a cluster has several hosts; name one, or use redis+cluster://"));
         }
 
-        let certificates = certificates(query, is_tls)?;
+        // In a path, a plus is a plus.
+        let query = query.replace('+', "%2B");
+        let options = url::form_urlencoded::parse(query.as_bytes()).into_owned();
+        let (loss, files): (Vec<_>, _) = options.partition(|(name, _)| name.eq_ignore_ascii_case(data_loss::OPTION));
+        let allows_data_loss = data_loss::is_allowed(loss.last().map(|(_, value)| value.as_str()))?;
+        let certificates = certificates(files, is_tls)?;
         let seed = |host: &str| {
             let url = format!("{}://{login}{}/{database}", if is_tls { "rediss" } else { "redis" }, host.trim());
             let info = tuned(url.into_connection_info().map_err(|_| malformed())?);
             let client = if is_tls { Client::build_with_tls(info, certificates.clone()) } else { Client::open(info) };
             client.map_err(|error| invalid(format!("a file in its options is not valid PEM ({error})")))
         };
-        Ok(Target { seeds: hosts.split(',').map(seed).collect::<Result<_>>()?, is_cluster })
+        Ok(Target { seeds: hosts.split(',').map(seed).collect::<Result<_>>()?, is_cluster, allows_data_loss })
     }
 }
 
@@ -58,21 +64,23 @@ fn tuned(info: ConnectionInfo) -> ConnectionInfo {
     info.set_redis_settings(settings).set_tcp_settings(TcpSettings::default().set_nodelay(true))
 }
 
-fn certificates(query: &str, is_tls: bool) -> Result<TlsCertificates> {
+fn certificates(files: Vec<(String, String)>, is_tls: bool) -> Result<TlsCertificates> {
     let (mut ca, mut cert, mut key) = (None, None, None);
-    // In a path, a plus is a plus.
-    for (name, path) in url::form_urlencoded::parse(query.replace('+', "%2B").as_bytes()) {
+    for (name, path) in files {
         let (name, label, file) = match name.to_ascii_lowercase().as_str() {
             "ca" => ("ca", "CERTIFICATE", &mut ca),
             "cert" => ("cert", "CERTIFICATE", &mut cert),
             "key" => ("key", "PRIVATE KEY", &mut key),
-            _ => return Err(invalid("its only options are ca, cert and key; a ? in a password is written %3F")),
+            _ => {
+                let known = "its only options are ca, cert, key and allow_data_loss";
+                return Err(invalid(format!("{known}; a ? in a password is written %3F")));
+            }
         };
         if !is_tls {
             return Err(invalid(format!("the option {name} needs TLS; use rediss:// or rediss+cluster://")));
         }
         let unusable = |why| invalid(format!("cannot use the file in the option {name}: {why}; name a PEM file"));
-        let text = std::fs::read_to_string(&*path).map_err(|error| unusable(error.to_string()))?;
+        let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
         if !text.contains(&format!("{label}-----")) {
             return Err(unusable(format!("it holds no {}", label.to_ascii_lowercase())));
         }
@@ -128,6 +136,7 @@ mod tests {
             ("rediss://a#insecure", "percent-encode"),
             ("redis://ann:1?hunter2@a", "%3F"),
             ("redis://hunter2@a", ":PASSWORD@"),
+            ("redis://a?allow_data_loss=hunter2", "true or false"),
             ("redis://a,b", "redis+cluster://"),
             ("redis+cluster://a,", "HOST[:PORT]"),
             ("redis://a?ca=ca.pem", "rediss://"),

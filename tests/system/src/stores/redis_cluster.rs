@@ -152,6 +152,12 @@ fn any_one_node_in_the_url_is_enough_but_the_scheme_must_say_cluster() {
     }
     Host::start(&cluster.roles()[1].url()).assert_refused("use redis+cluster://");
     Host::start(&format!("{}/1", cluster.url(cluster.address()))).assert_refused("no database with that number");
+
+    // What counts is the node that holds the namespace, and not the one in the URL.
+    let [owner, other, _] = cluster.roles();
+    owner.ask::<()>("CONFIG SET appendonly no");
+    Host::start(&cluster.url(other.address())).assert_refused("no append-only file");
+    Host::start(&format!("{}?allow_data_loss=true", cluster.url(other.address()))).assert_joins();
 }
 
 #[test]

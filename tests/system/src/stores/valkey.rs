@@ -37,9 +37,11 @@ mod conformance {
 #[test]
 fn its_settings_and_errors_are_understood() {
     let (url, (Valkey(node), _dir)) = serve::<Valkey>();
-    node.ask::<()>("CONFIG SET maxmemory-policy volatile-lru appendonly no");
-    let log = Host::start(&url).assert_joins();
-    assert!(log.contains("maxmemory-policy is volatile-lru") && log.contains("no append-only file"), "{log}");
+    node.ask::<()>("CONFIG SET maxmemory-policy allkeys-lfu appendonly no");
+    Host::start(&url).assert_refused("maxmemory-policy is allkeys-lfu");
+    node.ask::<()>("CONFIG SET maxmemory-policy noeviction");
+    Host::start(&url).assert_refused("no append-only file");
+    node.ask::<()>("CONFIG SET appendonly yes");
 
     Host::start(&url.replace("%2F", "")).assert_refused("refuses the user name or password");
     Host::start(&format!("{url}/16")).assert_refused("no database with that number");

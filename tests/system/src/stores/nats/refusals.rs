@@ -51,18 +51,20 @@ fn a_single_server_has_one_replica() {
 }
 
 #[tokio::test]
-async fn a_stream_that_forgets_gets_warnings_and_a_newer_format_is_refused() {
+async fn a_stream_that_forgets_is_refused_unless_the_url_accepts_that_and_a_newer_format_always() {
     let (_dir, node) = nats(JETSTREAM);
     let day = 86_400_000_000_000u64;
     let config =
         json!({"name": "wasmcron-default", "subjects": ["wasmcron.default"], "storage": "memory", "max_age": day});
     node.ask("$JS.API.STREAM.CREATE.wasmcron-default", config.to_string()).await;
     node.ask("wasmcron.default", "a stranger's message").await;
-    let log = Host::start(&node.url()).assert_joins();
+    Host::start(&node.url()).assert_refused("is kept in memory");
+    let url = format!("{}?allow_data_loss=true", node.url());
+    let log = Host::start(&url).assert_joins();
     assert!(log.contains("is kept in memory") && log.contains("drops old messages"), "{log}");
 
     node.ask("wasmcron.default", NEWER_FORMAT).await;
-    Host::start(&node.url()).assert_refused("it has format 2");
+    Host::start(&url).assert_refused("it has format 2");
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn tls_verifies_the_server_and_may_show_a_client_certificate() {
     let url = format!("nats+tls://{}", node.address());
     Host::start(&format!("{url}?ca={ca}")).assert_joins();
     Host::start(&url).assert_refused("certificate is not trusted");
-    Host::start(&format!("{url}?ca={other}")).assert_refused("certificate is not trusted");
+    Host::trusting(&ca, &format!("{url}?ca={other}")).assert_refused("certificate is not trusted");
     Host::start(&format!("{}?ca={ca}", url.replace("127.0.0.1", "localhost"))).assert_refused("not valid for");
 
     let (_dir, node) = nats(&format!("{JETSTREAM}\ntls {{ {files}, verify: true }}"));

@@ -25,7 +25,7 @@ impl Server for Forgetful {
     }
 
     fn url(&self, address: SocketAddr) -> String {
-        format!("redis://{address}")
+        format!("redis://{address}?allow_data_loss=true")
     }
 
     fn restart(&mut self) {

@@ -1,5 +1,6 @@
 //! Redis. The conformance and fault suites run as a user with the documented least privileges, in database 3.
 
+mod durability;
 mod limits;
 mod losses;
 mod refusals;
@@ -64,10 +65,10 @@ pub fn serve<S: Server>() -> (String, (S, TempDir)) {
     (server.url(server.address()), (server, dir))
 }
 
-/// A plain server with these settings.
+/// A server with an append-only file, and these settings.
 fn redis(settings: &str) -> (Node, TempDir) {
     let dir = tempfile::tempdir().unwrap();
-    (Node::start(REDIS, &dir.path().join("redis"), settings), dir)
+    (Node::start(REDIS, &dir.path().join("redis"), &format!("appendonly yes\n{settings}")), dir)
 }
 
 /// A namespace's store, and the prefix of its keys.

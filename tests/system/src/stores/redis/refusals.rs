@@ -27,7 +27,7 @@ fn a_password_must_be_the_right_one() {
 fn each_documented_privilege_is_needed() {
     let (node, _dir) = redis(&durable_with_user());
     let url = format!("redis://{LOGIN}@{}/1", node.address());
-    for missing in LEAST_PRIVILEGES.split_whitespace().filter(|privilege| *privilege != "+info") {
+    for missing in LEAST_PRIVILEGES.split_whitespace() {
         let others: Vec<_> = LEAST_PRIVILEGES.split_whitespace().filter(|other| *other != missing).collect();
         node.ask::<()>(&format!("ACL SETUSER cron resetkeys -@all {}", others.join(" ")));
         node.ask::<()>("SCRIPT FLUSH");
@@ -90,23 +90,4 @@ async fn looking_creates_nothing_and_a_server_that_is_down_is_worth_waiting_for(
     node.kill();
     let down = Site::new(&format!("redis://{}", proxy.address())).options;
     assert!(matches!(wasmcron_store::open(&down).await.err(), Some(StoreError::Unavailable(_))));
-}
-
-#[test]
-fn settings_that_can_lose_writes_get_a_warning() {
-    let (node, _dir) = redis(&durable_with_user());
-    let warnings = |url: &str| {
-        let log = Host::start(url).assert_joins();
-        ["maxmemory-policy is allkeys-lru", "no append-only file", "appendfsync is no", "does not tell"]
-            .map(|words| log.contains(words))
-    };
-    // This user may not run CONFIG.
-    let user = format!("redis://{LOGIN}@{}", node.address());
-    assert_eq!(warnings(&user), [false; 4]);
-    node.ask::<()>("CONFIG SET appendfsync no");
-    assert_eq!(warnings(&node.url()), [false, false, true, false]);
-    node.ask::<()>("CONFIG SET maxmemory-policy allkeys-lru appendonly no");
-    assert_eq!(warnings(&user), [true, true, false, false]);
-    node.ask::<()>("ACL SETUSER cron -info");
-    assert_eq!(warnings(&user), [false, false, false, true]);
 }

@@ -102,6 +102,7 @@ pub fn ask<T: FromRedisValue>(url: &str, command: &str) -> T {
 
 pub fn administer(url: &str) -> Connection {
     let address = url.rsplit_once('@').or(url.split_once("://")).unwrap().1;
+    let address = address.split('?').next().unwrap();
     Client::open(format!("redis://{address}")).unwrap().get_connection().unwrap()
 }
 
