@@ -26,6 +26,7 @@ mod why;
 mod access;
 mod alerting;
 mod cache;
+mod command_line;
 mod failure;
 mod output;
 mod permits;
@@ -160,6 +161,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
+    command_line::hide_secrets();
     match dispatch(&globals, command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

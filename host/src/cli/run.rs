@@ -97,9 +97,6 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let (exec, takes_deployed, mut warnings) = (args.exec.policy(), args.deployed.deployed, Vec::new());
     let public_url = args.serving.public_urls.first().map(ToString::to_string);
     let listener = args.serving.listener(&mut warnings)?;
-    if exec.is_allowed && takes_deployed && listener.as_ref().is_some_and(|listener| listener.access.token.is_none()) {
-        warnings.push("any user of this machine can deploy a command through the API; set --token".to_owned());
-    }
     let settings = Settings {
         mailer: args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?,
         heartbeat: args.alerting.heartbeat(args.lease)?,

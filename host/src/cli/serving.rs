@@ -17,7 +17,7 @@ pub struct Serving {
     #[arg(long, env = "WASMCRON_LISTEN", value_name = "ADDR|off")]
     listen: Option<String>,
 
-    /// The token that lets a request look and act
+    /// The token that lets a request look and act. Without one, only this user and root are served
     #[arg(long, env = "WASMCRON_TOKEN", hide_env_values = true)]
     token: Option<String>,
 

@@ -12,16 +12,17 @@ use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::net::TcpStream;
 use url::Url;
 
-use super::Fault;
+use super::{Fault, pages, peer};
 
 /// Kept as a hash, so that comparing takes the same time whatever the lengths.
 #[derive(Clone)]
 pub struct Token([u8; 32]);
 
 pub struct Access {
-    /// Without it, all who reach the port may act.
+    /// Without it, only the host's own user and root are served.
     pub token: Option<Token>,
     pub read_token: Option<Token>,
     /// It stands in a URL, and may only ping.
@@ -29,6 +30,14 @@ pub struct Access {
     /// The addresses under which people and proxies reach this host.
     pub public_urls: Vec<Url>,
     pub is_loopback: bool,
+}
+
+/// The other end of a connection.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub address: SocketAddr,
+    /// Whether it may act without showing a token.
+    pub is_trusted: bool,
 }
 
 /// Who sent a request that was let in.
@@ -49,8 +58,20 @@ fn is(known: &Option<Token>, offered: Option<Token>) -> bool {
 }
 
 impl Access {
-    pub(super) fn may_act(&self, headers: &HeaderMap) -> bool {
-        self.token.is_none() || is(&self.token, offered_token(headers))
+    pub(super) fn peer(&self, stream: &TcpStream, address: SocketAddr) -> Peer {
+        Peer { address, is_trusted: self.token.is_none() && peer::is_own_user(stream) }
+    }
+
+    pub(super) fn may_act(&self, peer: Peer, headers: &HeaderMap) -> bool {
+        peer.is_trusted || is(&self.token, offered_token(headers))
+    }
+
+    /// What a host without a token tells those whom it does not trust.
+    pub(super) fn lacks_token(&self) -> Option<Fault> {
+        let why = "this host has no token, so it serves only its own user and root; to let others in, start it with \
+                   --token-file FILE or WASMCRON_TOKEN, set for example to the output of `openssl rand -hex 24`, \
+                   and send that as `Authorization: Bearer TOKEN`, or in a browser as the password";
+        self.token.is_none().then(|| Fault::new(StatusCode::FORBIDDEN, why))
     }
 
     pub(super) fn is_ping_key(&self, text: &str) -> bool {
@@ -100,13 +121,17 @@ fn why_foreign(access: &Access, request: &Request) -> Option<&'static str> {
 
 pub async fn check_token(
     State(access): State<Arc<Access>>,
-    ConnectInfo(address): ConnectInfo<SocketAddr>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let (may_act, may_look) =
-        (access.may_act(request.headers()), is(&access.read_token, offered_token(request.headers())));
+        (access.may_act(peer, request.headers()), is(&access.read_token, offered_token(request.headers())));
     if !may_act && !may_look {
+        if let Some(fault) = access.lacks_token() {
+            let is_for_programs = request.uri().path().starts_with("/api/");
+            return if is_for_programs { fault.into_response() } else { pages::failure(&fault) };
+        }
         let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="wasmcron", charset="UTF-8""#)];
         let fix = "send the token as `Authorization: Bearer TOKEN`, or in a browser as the password";
         return (challenge, refuse(StatusCode::UNAUTHORIZED, fix)).into_response();
@@ -114,7 +139,7 @@ pub async fn check_token(
     if !may_act && !request.method().is_safe() {
         return refuse(StatusCode::FORBIDDEN, "this token may only look");
     }
-    request.extensions_mut().insert(Caller { may_act, address });
+    request.extensions_mut().insert(Caller { may_act, address: peer.address });
     next.run(request).await
 }
 

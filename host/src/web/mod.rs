@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `server` | connections, on a thread of their own and within bounds |
 //! | `access` | who may look, who may act, and from which origin |
+//! | `peer` | which user of this machine has connected |
 //! | `site`, `request`, `fault` | what routes share, what they read, and how they fail |
 //! | `api` | JSON and event streams under `/api/v1` |
 //! | `pages` | the dashboard |
@@ -13,6 +14,7 @@ mod access;
 mod api;
 mod fault;
 mod pages;
+mod peer;
 mod pings;
 mod request;
 mod server;
@@ -34,12 +36,11 @@ use site::Site;
 
 use crate::metrics::METRICS;
 
-fn router(site: Site, access: Access) -> Router {
-    let access = Arc::new(access);
+fn router(site: Site, access: Arc<Access>) -> Router {
     let guarded = (api::routes().merge(pages::routes()).route("/metrics", get(metrics)))
         .layer(middleware::from_fn_with_state(access.clone(), access::check_token));
     let probes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
-    (guarded.merge(pings::routes(access.clone())).merge(probes))
+    (guarded.merge(pings::routes(access.clone())).merge(probes).merge(pages::assets()))
         .layer(middleware::from_fn_with_state(access, access::check_origin))
         .layer(middleware::map_response(access::restrict_browsers))
         .with_state(site)

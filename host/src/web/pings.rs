@@ -1,6 +1,5 @@
 //! The ping URLs of healthchecks.io: `/ping/UUID`, `/ping/KEY/JOB` or `/ping/JOB`, and then what happened.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +13,7 @@ use futures_util::StreamExt;
 use wasmcron_model::text::printable;
 use wasmcron_protocol::{Refusal, Signal, is_uuid, ping_id};
 
+use super::access::Peer;
 use super::request::wait_for_turn;
 use super::{Access, Fault, Site};
 use crate::control::Error;
@@ -30,7 +30,7 @@ pub fn routes(access: Arc<Access>) -> Router<Site> {
 async fn answer(
     State(site): State<Site>,
     Extension(access): Extension<Arc<Access>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    ConnectInfo(peer): ConnectInfo<Peer>,
     Path(path): Path<String>,
     request: Request,
 ) -> impl IntoResponse {
@@ -41,7 +41,7 @@ async fn answer(
     (status, [("ping-body-limit", MAX_BODY_BYTES.to_string())], text)
 }
 
-async fn ping(site: &Site, access: &Access, peer: SocketAddr, path: &str, request: Request) -> Result<(), Fault> {
+async fn ping(site: &Site, access: &Access, peer: Peer, path: &str, request: Request) -> Result<(), Fault> {
     let not_found = || Fault::new(StatusCode::NOT_FOUND, "not found");
     let mut parts: Vec<&str> = path.trim_end_matches('/').split('/').collect();
     let has_key = parts.len() > 1 && access.is_ping_key(parts[0]);
@@ -61,8 +61,9 @@ async fn ping(site: &Site, access: &Access, peer: SocketAddr, path: &str, reques
         }
         None => None,
     };
-    let may_name = has_key || access.may_act(request.headers());
-    let job = by_uuid.or(may_name.then(|| name.to_owned())).ok_or_else(not_found)?;
+    let may_name = has_key || access.may_act(peer, request.headers());
+    let refusal = || access.lacks_token().filter(|_| uuid.is_none()).unwrap_or_else(not_found);
+    let job = by_uuid.or(may_name.then(|| name.to_owned())).ok_or_else(refusal)?;
 
     let signal = signal(suffix).ok_or_else(|| Fault::invalid("invalid url format"))?;
     let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
@@ -72,7 +73,7 @@ async fn ping(site: &Site, access: &Access, peer: SocketAddr, path: &str, reques
     }
     let log = lines(request.into_body()).await;
     let _turn = wait_for_turn(&site.turns).await?;
-    match site.control.acting_for(&peer.ip().to_string()).ping(&job, signal, pair, log).await {
+    match site.control.acting_for(&peer.address.ip().to_string()).ping(&job, signal, pair, log).await {
         Err(Error::NoSuchJob { .. } | Error::NotLoaded { .. } | Error::Refused(Refusal::NoMonitor)) => Err(not_found()),
         done => Ok(done?),
     }

@@ -1,7 +1,6 @@
 //! Connections. They have a thread and a way to the store of their own, so that no flood delays a slot.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,10 +55,10 @@ async fn accept(
 ) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-    let (router, seats) =
-        (router(Shared::new(control, vitals, sandbox), access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (access, seats) = (Arc::new(access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let router = router(Shared::new(control, vitals, sandbox), access.clone());
     while let Ok(seat) = seats.clone().acquire_owned().await {
-        let Ok((stream, peer)) = socket.accept().await else {
+        let Ok((stream, address)) = socket.accept().await else {
             // Out of descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
@@ -67,7 +66,7 @@ async fn accept(
         let _ = stream.set_nodelay(true);
         #[cfg(target_os = "linux")]
         let _ = rustix::net::sockopt::set_tcp_user_timeout(&stream, TAKE_ANSWER_WITHIN_MILLIS);
-        let service = tower_layer::Layer::layer(&Extension(ConnectInfo::<SocketAddr>(peer)), router.clone());
+        let service = tower_layer::Layer::layer(&Extension(ConnectInfo(access.peer(&stream, address))), router.clone());
         tokio::spawn(async move {
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD_BYTES);

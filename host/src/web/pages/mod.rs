@@ -31,11 +31,16 @@ pub fn routes() -> Router<Site> {
         .route("/hosts", get(hosts::page))
         .route("/activity", get(activity::page))
         .route("/editor", get(editor::page))
+        .fallback(Fault::new(StatusCode::NOT_FOUND, "there is no such page"))
+        .layer(middleware::map_response(fault_as_page))
+}
+
+/// They are the same on every host, and the page that refuses a visitor needs them too.
+pub fn assets() -> Router<Site> {
+    Router::new()
         .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
         .route("/assets/script.js", asset("text/javascript", include_str!("assets/script.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
-        .fallback(Fault::new(StatusCode::NOT_FOUND, "there is no such page"))
-        .layer(middleware::map_response(fault_as_page))
 }
 
 fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Site> {
@@ -43,8 +48,9 @@ fn asset(kind: &'static str, content: &'static str) -> MethodRouter<Site> {
 }
 
 async fn fault_as_page(response: Response) -> Response {
-    match response.extensions().get::<Fault>() {
-        Some(fault) => (fault.status, layout::apology(fault)).into_response(),
-        None => response,
-    }
+    response.extensions().get::<Fault>().map(failure).unwrap_or(response)
+}
+
+pub fn failure(fault: &Fault) -> Response {
+    (fault.status, layout::apology(fault)).into_response()
 }

@@ -29,7 +29,12 @@ impl Answer {
 
 #[track_caller]
 pub fn curl(url: &str, options: &[&str]) -> Answer {
-    let text = succeed(Command::new("curl").args(["-qsSi", "--noproxy", "*", "-m", "30"]).args(options).arg(url), "");
+    curl_with(&mut Command::new("curl"), url, options)
+}
+
+#[track_caller]
+pub fn curl_with(program: &mut Command, url: &str, options: &[&str]) -> Answer {
+    let text = succeed(program.args(["-qsSi", "--noproxy", "*", "-m", "30"]).args(options).arg(url), "");
     let (head, body) = text.trim_start_matches("HTTP/1.1 100 Continue\r\n\r\n").split_once("\r\n\r\n").unwrap();
     Answer { status: head[9..12].parse().unwrap(), head: head.to_owned(), body: body.to_owned() }
 }

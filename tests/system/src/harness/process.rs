@@ -45,6 +45,10 @@ impl Process {
         kib.trim().parse::<u64>().unwrap() << 10
     }
 
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     /// `None` while it runs.
     pub fn status(&mut self) -> Option<ExitStatus> {
         self.0.try_wait().unwrap()

@@ -6,6 +6,7 @@ mod api;
 mod dashboard;
 mod metrics;
 mod monitors;
+mod users;
 
 use crate::harness::{self, Company, Fleet, Host, wait_for};
 use crate::stores::sqlite::Sqlite;
