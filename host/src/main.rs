@@ -6,6 +6,7 @@
 //! | `cli` | parses commands and prints their results |
 //! | `control` | what an operator can ask and do, over the store |
 //! | `coordinator` | a host: joins the catalog, the protocol, the store and the sandbox |
+//! | `directory_lock` | keeps a jobs directory from running on two stores by accident |
 //! | `logging` | a host's own log |
 //! | `metrics` | what Prometheus reads |
 //! | `web` | the dashboard, the API and pings |
@@ -16,6 +17,7 @@ mod alerts;
 mod cli;
 mod control;
 mod coordinator;
+mod directory_lock;
 mod logging;
 mod metrics;
 mod web;

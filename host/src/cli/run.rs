@@ -15,7 +15,7 @@ use super::permits::{Deployed, Exec};
 use super::serving::Serving;
 use super::{Failure, Globals};
 use crate::coordinator::{self, Settings, StartError};
-use crate::logging;
+use crate::{directory_lock, logging};
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
 const MAX_NAME_BYTES: usize = 128;
@@ -119,6 +119,9 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         },
         store: globals.store_options(true)?,
     };
+    if let Some(dir) = &settings.dir {
+        directory_lock::hold(dir, &settings.store).map_err(|error| Failure::Usage(error.to_string()))?;
+    }
     coordinator::run(settings).map_err(|error| match error {
         StartError::Store(error) => error.into(),
         StartError::Directory(problem) => Failure::Usage(problem.to_string()),

@@ -11,4 +11,5 @@ mod manual;
 mod offline;
 mod orders;
 mod site;
+mod stores;
 mod why;
