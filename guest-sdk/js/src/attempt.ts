@@ -6,6 +6,7 @@ import * as retry from "wasmcron:handler/retry@0.1.0";
 import { Context } from "./context.js";
 import { causes, describe, format, summarize } from "./describe.js";
 import { NoRetry, RetryAfter } from "./errors.js";
+import { configureLocale } from "./intl/index.js";
 
 console.debug = (...values: unknown[]): void => log.debug(format(values));
 console.log = console.info = (...values: unknown[]): void => log.info(format(values));
@@ -18,9 +19,11 @@ console.error = (...values: unknown[]): void => log.error(format(values));
  */
 export async function attempt(load: () => Promise<{ default: unknown }>): Promise<string> {
   try {
+    const context = new Context();
+    configureLocale(context.env);
     const handler = (await load()).default;
     if (typeof handler !== "function") throw new NoRetry("the handler's default export must be a function");
-    const result: unknown = await handler(new Context());
+    const result: unknown = await handler(context);
     return typeof result === "string" ? result : (JSON.stringify(result, bigintAsText) ?? "");
   } catch (error) {
     advise(error);

@@ -31,6 +31,9 @@ pub const JOB_SECRETS_BYTES: usize = 256 * KIB;
 /// The strings and lists that one host call copies out of the handler.
 pub const CALL_BYTES: usize = 16 * MIB;
 pub const RANDOM_BYTES: usize = 4 * MIB;
+/// The locales and options of one `Intl` object, as JSON.
+pub const INTL_DESCRIPTION_BYTES: usize = 4 * KIB;
+pub const INTL_TEXT_BYTES: usize = 4 * MIB;
 pub const STACK_BYTES: usize = MIB;
 pub const TABLE_ELEMENTS: usize = 1 << 20;
 

@@ -4,6 +4,7 @@ mod checkpoint;
 mod context;
 mod environment;
 mod http;
+mod intl;
 mod log;
 mod progress;
 mod retry;
@@ -71,6 +72,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     environment::add_to_linker(&mut linker)?;
     http::add_to_linker(&mut linker)?;
+    intl::add_to_linker(&mut linker)?;
     bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     Ok(linker)
 }

@@ -21,6 +21,7 @@ const IMPORTS: &[(&str, &[&str], &str)] = &[
     ("state", &["get", "delete"], "(param i32 i32 i32)"),
     ("secrets", &["get"], "(param i32 i32 i32)"),
     ("state", &["set"], "(param i32 i32 i32 i32 i32)"),
+    ("intl", &["format", "normalize", "uppercase"], "(param i32 i32 i32 i32 i32)"),
 ];
 
 /// A component of the `handler` world. Unless `body` returns, it succeeds with no result.
@@ -38,8 +39,10 @@ pub fn handler_with(items: &str, body: &str) -> Vec<u8> {
     let mut module = module(&imports.collect::<String>(), &run);
 
     let mut wit = wit_parser::Resolve::new();
-    let package = wit.push_str("handler.wit", include_str!("../../../../wit/handler.wit")).unwrap();
-    let world = wit.select_world(&[package], Some("handler")).unwrap();
+    wit.push_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit")).unwrap();
+    let world = "package test:guests; world test { include wasmcron:handler/handler@0.1.0; import wasmcron:handler/intl@0.1.0; }";
+    let package = wit.push_str("test.wit", world).unwrap();
+    let world = wit.select_world(&[package], None).unwrap();
     embed_component_metadata(&mut module, &wit, world, StringEncoding::UTF8).unwrap();
     component(&module, REACTOR_ADAPTER)
 }

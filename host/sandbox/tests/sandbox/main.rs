@@ -6,6 +6,7 @@ mod grants;
 mod guests;
 mod harness;
 mod interfaces;
+mod intl;
 mod limits;
 mod loading;
 mod outcomes;
