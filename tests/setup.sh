@@ -8,7 +8,7 @@ TOOLS=$PWD/.tools/root
 PATH=$PATH:$TOOLS/usr/bin
 # Every package that is a handler.
 # shellcheck disable=SC2034
-GUESTS=(probe fetch noop command hello import batch pipeline billing sql-probe stamp)
+GUESTS=(probe fetch tcp files noop command hello import batch pipeline billing sql-probe stamp)
 
 say() { printf '==> %s\n' "$*" >&2; }
 

@@ -27,6 +27,7 @@ pub mod sql;
 mod storage;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
+pub mod tls;
 
 pub use context::Context;
 pub use error::{Error, Result, Retry};

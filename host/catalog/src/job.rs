@@ -121,6 +121,7 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
         dirs,
         dirs_within: None,
         http: settings.http.clone(),
+        tcp: settings.tcp.clone(),
         secrets: settings.secrets.clone(),
         databases: settings.databases.clone(),
         // For as long as the run can be retried.

@@ -12,6 +12,7 @@ use crate::{Job, Problem};
 pub struct Permits {
     pub exec: ExecPolicy,
     pub http: AllowList,
+    pub tcp: wasmcron_net::AllowList<wasmcron_net::Endpoint>,
     /// Without links in them.
     pub dirs: Vec<PathBuf>,
     pub secrets: Vec<String>,
@@ -38,6 +39,9 @@ impl Permits {
         let mut patterns = origins.map(Pattern::from).chain(grants.http.patterns().iter().cloned());
         if let Some(pattern) = patterns.find(|pattern| !self.http.covers(pattern)) {
             return lacks("--allow-http", &pattern);
+        }
+        if let Some(pattern) = grants.tcp.patterns().iter().find(|pattern| !self.tcp.covers(pattern)) {
+            return lacks("--allow-tcp", pattern);
         }
 
         let own = grants.secrets.iter().chain(grants.databases.iter().map(|database| &database.secret));

@@ -36,6 +36,7 @@ pub(crate) struct Settings {
     pub env: Vec<(String, String)>,
     pub secrets: Vec<String>,
     pub http: AllowList,
+    pub tcp: wasmcron_net::AllowList<wasmcron_net::Endpoint>,
     pub databases: Vec<Database>,
     pub allowed_jobs: Vec<String>,
     pub dirs: Vec<Mount>,

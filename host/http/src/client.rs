@@ -11,13 +11,12 @@ use hyper::client::conn::http1;
 use hyper::header::{self, HeaderValue};
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use wasmcron_net::tls::Trust;
+use wasmcron_net::{CONNECT_TIMEOUT, Gate};
 
 use crate::body::Upload;
-use crate::connect::connect;
-use crate::tls::{Trust, handshake};
+use crate::connect::Connector;
 use crate::{AllowList, Download, Error, Origin};
 
 /// For each direction of a connection. It also bounds a response's head.
@@ -25,10 +24,6 @@ const BUFFER_BYTES: usize = 128 << 10;
 const MAX_HEADERS: usize = 256;
 /// Some services refuse a request that has none.
 const USER_AGENT: &str = concat!("wasmcron/", env!("CARGO_PKG_VERSION"));
-
-/// Asked before every lookup, connection and write. Once it says no, nothing more is sent.
-/// A clone lives for as long as the connection does.
-pub type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// What one request may do.
 pub struct Terms<'a> {
@@ -50,21 +45,22 @@ pub struct Timeouts {
 impl Default for Timeouts {
     fn default() -> Timeouts {
         let silence = Duration::from_secs(300);
-        Timeouts { connect: Duration::from_secs(30), first_byte: silence, between_bytes: silence }
+        Timeouts { connect: CONNECT_TIMEOUT, first_byte: silence, between_bytes: silence }
     }
 }
 
 /// The default trusts the system's certificate authorities. Clones share everything.
 #[derive(Clone, Default)]
-pub struct Client(Arc<Trust>);
-
-trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+pub struct Client(Arc<Connector>);
 
 impl Client {
     /// Also trusts the authorities in a PEM file.
     pub fn with_ca_file(path: &Path) -> Result<Client, String> {
-        Trust::with_ca_file(path).map(|trust| Client(Arc::new(trust)))
+        Trust::with_ca_file(path).map(|trust| Client(Arc::new(Connector::new(trust))))
+    }
+
+    pub fn trust(&self) -> &Trust {
+        &self.0.trust
     }
 
     pub async fn send<B>(&self, mut request: Request<B>, terms: Terms<'_>) -> Result<Response<Download>, Error>
@@ -76,7 +72,7 @@ impl Client {
             return Err(Error::Denied(origin));
         }
         address(&mut request, &origin)?;
-        let stream = TokioIo::new(self.open(&origin, &terms).await?);
+        let stream = TokioIo::new(self.0.open(&origin, &terms).await?);
 
         let (mut sender, connection) =
             http1::Builder::new().max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS).handshake(stream).await?;
@@ -94,16 +90,6 @@ impl Client {
             }
             () = silence => Err(Error::ResponseTimeout(first_byte)),
         }
-    }
-
-    async fn open(&self, origin: &Origin, terms: &Terms<'_>) -> Result<Box<dyn Stream>, Error> {
-        let limit = terms.timeouts.connect;
-        let socket = timeout(limit, connect(origin, terms)).await.map_err(|_| Error::ConnectTimeout(limit))??;
-        if !origin.tls {
-            return Ok(Box::new(socket));
-        }
-        let secured = timeout(limit, handshake(self.0.connector().await?, &origin.host, socket)).await;
-        Ok(Box::new(secured.map_err(|_| Error::TlsTimeout(limit))??))
     }
 }
 

@@ -1,128 +1,75 @@
-//! From a name to a socket that writes only while its gate is open.
+//! From an origin to a stream that requests can be written to.
 
-use std::io::{self, IoSlice};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, ToSocketAddrs};
-use std::pin::Pin;
-use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::io;
+use std::sync::Arc;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::sync::Semaphore;
-use wasmcron_model::duration;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::{self, CertificateError};
+use wasmcron_net::tls::{Options, Trust, server_name};
+use wasmcron_net::{descriptor_pause, dial, lacks_descriptors, look_up};
 
-use crate::body::Patience;
-use crate::origin::Host;
-use crate::{Error, Gate, Origin, Terms};
+use crate::socket::Socket;
+use crate::{Error, Origin, Terms};
 
-/// How long an address has to itself before the next is tried too, as in RFC 8305.
-const HEAD_START: Duration = Duration::from_millis(250);
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-/// A lookup cannot be interrupted, and holds one of the threads that also serve files.
-static LOOKUPS: Semaphore = Semaphore::const_new(64);
+#[derive(Default)]
+pub struct Connector {
+    pub trust: Trust,
+    tls: OnceCell<TlsConnector>,
+}
 
-pub async fn connect(origin: &Origin, terms: &Terms<'_>) -> Result<Socket, Error> {
-    let addresses = match &origin.host {
-        Host::Address(address) => vec![*address],
-        // RFC 6761 reserves these names for this machine, but many resolvers would ask the network.
-        Host::Name(name) if name.ends_with(".localhost") => {
-            vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]
+impl Connector {
+    pub fn new(trust: Trust) -> Connector {
+        Connector { trust, tls: OnceCell::new() }
+    }
+
+    pub async fn open(&self, origin: &Origin, terms: &Terms<'_>) -> Result<Box<dyn Stream>, Error> {
+        let limit = terms.timeouts.connect;
+        let stream = loop {
+            match timeout(limit, connect(origin, terms)).await.map_err(|_| Error::ConnectTimeout(limit))? {
+                Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => {
+                    descriptor_pause().await;
+                }
+                connected => break connected?,
+            }
+        };
+        self.secure(origin, Box::new(Socket::new(stream, terms)), terms).await
+    }
+
+    /// Adds TLS if the origin has it.
+    async fn secure(
+        &self,
+        origin: &Origin,
+        stream: Box<dyn Stream>,
+        terms: &Terms<'_>,
+    ) -> Result<Box<dyn Stream>, Error> {
+        if !origin.tls {
+            return Ok(stream);
         }
-        Host::Name(name) => look_up(name.clone(), terms.gate.clone()).await.map_err(Error::Lookup)?,
-    };
-    let addresses = terms.allow.screen(origin, addresses)?;
-    let stream = dial(addresses, origin.port, &terms.gate).await.map_err(Error::Connect)?;
-    stream.set_nodelay(true).map_err(Error::Connect)?;
-    let patience = Patience::new(terms.timeouts.between_bytes);
-    Ok(Socket { stream, gate: terms.gate.clone(), patience, is_sending: false })
-}
-
-async fn look_up(name: String, gate: Gate) -> io::Result<Vec<IpAddr>> {
-    let turn = LOOKUPS.acquire().await;
-    let look_up = move || {
-        let _turn = turn;
-        pass(&gate)?;
-        Ok((name, 0).to_socket_addrs()?.map(|found| found.ip()).collect())
-    };
-    tokio::task::spawn_blocking(look_up).await?
-}
-
-async fn dial(addresses: Vec<IpAddr>, port: u16, gate: &Gate) -> io::Result<TcpStream> {
-    let (mut waiting, mut dialling) = (addresses.into_iter(), FuturesUnordered::new());
-    let mut failure = io::Error::other("the name has no address");
-    loop {
-        pass(gate)?;
-        dialling.extend(waiting.next().map(|address| TcpStream::connect((address, port))));
-        match tokio::time::timeout(HEAD_START, dialling.next()).await {
-            Ok(Some(Ok(stream))) => return Ok(stream),
-            Ok(Some(Err(error))) => failure = error,
-            Ok(None) => return Err(failure),
-            Err(_) => {}
-        }
+        let unusable = |why: String| Error::Tls(io::Error::other(why));
+        let make = async || {
+            let config = Options::parse(&[("alpn", "http/1.1")])?.config(&self.trust).await?;
+            Ok(TlsConnector::from(Arc::new(config)))
+        };
+        let tls = self.tls.get_or_try_init(make).await.map_err(unusable)?;
+        let (name, limit) = (server_name(&origin.endpoint.host).map_err(unusable)?, terms.timeouts.connect);
+        let secured = timeout(limit, tls.connect(name, stream)).await.map_err(|_| Error::TlsTimeout(limit))?;
+        Ok(Box::new(secured.map_err(|error| match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => Error::UnknownAuthority,
+            Some(rustls::Error::InvalidCertificate(_)) => Error::Certificate(error),
+            _ => Error::Tls(error),
+        })?))
     }
 }
 
-fn pass(gate: &Gate) -> io::Result<()> {
-    if gate() { Ok(()) } else { Err(io::Error::other("the sender was stopped")) }
-}
-
-/// It lies below TLS, so that no buffer is left between the gate and the kernel.
-pub struct Socket {
-    stream: TcpStream,
-    gate: Gate,
-    patience: Patience,
-    /// Nothing has come back since the last write, which may still be in the kernel's buffer.
-    is_sending: bool,
-}
-
-impl AsyncRead for Socket {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.is_sending = false;
-        Poll::Ready(Ok(()))
-    }
-}
-
-impl AsyncWrite for Socket {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        pass(&self.gate)?;
-        self.is_sending = true;
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
-        self.patience.watch(cx, written).map(|written| {
-            written
-                .map_err(|limit| io::Error::other(format!("the server took nothing for {}", duration::format(limit))))?
-        })
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.is_sending &= !(self.gate)();
-        Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
-}
-
-impl Drop for Socket {
-    fn drop(&mut self) {
-        // After an ordinary close, the kernel would go on sending.
-        if self.is_sending {
-            let _ = self.stream.set_zero_linger();
-        }
-    }
+async fn connect(origin: &Origin, terms: &Terms<'_>) -> Result<TcpStream, Error> {
+    let addresses = look_up(&origin.endpoint.host, &terms.gate).await.map_err(Error::Lookup)?;
+    let addresses = terms.allow.screen(origin, addresses).map_err(Error::Restricted)?;
+    dial(addresses, origin.endpoint.port, &terms.gate).await.map_err(Error::Connect)
 }

@@ -5,30 +5,28 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `origin` | the one spelling of a scheme, host and port |
-//! | `allow` | which origins and addresses a request may reach |
+//! | `origin` | a scheme, host and port, and the allow-list of those |
 //! | `client` | one request, from its head to its response |
-//! | `connect` | from a name to a socket that writes only while it may |
-//! | `tls` | whom to trust, and the handshake |
+//! | `connect` | from an origin to a stream |
+//! | `socket` | a socket that writes only while it may |
 //! | `body` | bodies, and the timeouts that go with them |
 //! | `webhook` | a whole call to a URL that the operator named, with its signature |
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
-mod allow;
 mod body;
 mod client;
 mod connect;
 mod error;
 mod origin;
-mod tls;
+mod socket;
 mod webhook;
 
-pub use allow::{AllowList, Pattern};
 pub use body::Download;
-pub use client::{Client, Gate, Terms, Timeouts};
+pub use client::{Client, Terms, Timeouts};
 pub use error::Error;
 pub use hyper::body::{Body, Frame};
 pub use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
-pub use origin::Origin;
+pub use origin::{AllowList, Origin, Pattern};
+pub use wasmcron_net::Gate;
 pub use webhook::{Answer, Call, SigningKeys};

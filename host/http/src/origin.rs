@@ -1,26 +1,18 @@
-//! A scheme, host and port. What is compared with the allow-list is also what is dialled, so no spelling can differ.
+//! A scheme, host and port, and the allow-list of those.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use hyper::Uri;
-use url::Url;
+use wasmcron_net::{Destination, Endpoint, Host};
 
-const MAX_NAME_BYTES: usize = 253;
+/// An origin, as in `https://api.example.com`, or all those below a name, as in `https://*.example.com:8443`.
+pub type Pattern = wasmcron_net::Pattern<Origin>;
+pub type AllowList = wasmcron_net::AllowList<Origin>;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
-    pub(crate) host: Host,
-    pub(crate) port: u16,
+    pub(crate) endpoint: Endpoint,
     pub(crate) tls: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Host {
-    /// In lower-case ASCII, without a final dot.
-    Name(String),
-    /// An IPv4 address is never in its IPv6 form.
-    Address(IpAddr),
 }
 
 impl Origin {
@@ -30,7 +22,7 @@ impl Origin {
     }
 
     /// The error quotes nothing, since a URL may hold a password.
-    pub(crate) fn parse(scheme: &str, authority: &str) -> Result<Origin, String> {
+    fn parse(scheme: &str, authority: &str) -> Result<Origin, String> {
         let tls = scheme.eq_ignore_ascii_case("https");
         if !tls && !scheme.eq_ignore_ascii_case("http") {
             return Err("the scheme must be https or http".to_owned());
@@ -38,52 +30,128 @@ impl Origin {
         if authority.contains('@') {
             return Err("a URL must hold no user or password; send them in an Authorization header".to_owned());
         }
-        let invalid = || "the host must be a name, an IPv4 address, or an IPv6 address in [brackets]".to_owned();
-        // The URL parser would skip over these.
-        if authority.contains(|c: char| c == '\\' || c.is_whitespace() || c.is_control()) {
-            return Err(invalid());
-        }
-        let bad_port = || "the port must be a number from 1 to 65535".to_owned();
-        let url = Url::parse(&format!("{scheme}://{authority}")).map_err(|error| match error {
-            url::ParseError::InvalidPort if authority.starts_with('[') || authority.matches(':').count() == 1 => {
-                bad_port()
-            }
-            _ => invalid(),
-        })?;
-        let host = match url.host().ok_or_else(invalid)? {
-            url::Host::Domain(name) => Host::name(name).ok_or_else(invalid)?,
-            url::Host::Ipv4(address) => Host::Address(address.into()),
-            url::Host::Ipv6(address) => Host::Address(address.to_canonical()),
-        };
-        Ok(Origin { host, port: url.port_or_known_default().filter(|port| *port != 0).ok_or_else(bad_port)?, tls })
-    }
-
-    pub(crate) fn scheme(&self) -> &'static str {
-        if self.tls { "https" } else { "http" }
+        Ok(Origin { endpoint: Endpoint::parse(authority, Some(default_port(tls)))?, tls })
     }
 
     /// As in a `Host` header.
     pub(crate) fn authority(&self) -> String {
-        let host = match &self.host {
-            Host::Name(name) => name.clone(),
-            Host::Address(IpAddr::V4(address)) => address.to_string(),
-            Host::Address(IpAddr::V6(address)) => format!("[{address}]"),
-        };
-        if self.port == if self.tls { 443 } else { 80 } { host } else { format!("{host}:{}", self.port) }
+        let Origin { endpoint, tls } = self;
+        if endpoint.port == default_port(*tls) { endpoint.host.to_string() } else { endpoint.to_string() }
     }
 }
 
-impl Host {
-    fn name(name: &str) -> Option<Host> {
-        let name = name.strip_suffix('.').unwrap_or(name);
-        let is_label =
-            |label: &str| !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
-        (name.len() <= MAX_NAME_BYTES && name.split('.').all(is_label)).then(|| Host::Name(name.to_owned()))
+fn default_port(tls: bool) -> u16 {
+    if tls { 443 } else { 80 }
+}
+
+impl Destination for Origin {
+    fn host(&self) -> &Host {
+        &self.endpoint.host
+    }
+
+    fn with_host(&self, host: Host) -> Origin {
+        Origin { endpoint: self.endpoint.with_host(host), tls: self.tls }
+    }
+
+    fn parse_pattern(text: &str) -> Result<Pattern, String> {
+        let (scheme, rest) = text.split_once("://").ok_or("it needs a scheme, as in \"https://api.example.com\"")?;
+        let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let pattern = Pattern::parse(authority, "https://*.example.com", |text| Origin::parse(scheme, text))?;
+        match path {
+            "" | "/" => Ok(pattern),
+            _ => Err(format!("a grant covers every path; write \"{pattern}\"")),
+        }
     }
 }
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}://{}", self.scheme(), self.authority())
+        write!(f, "{}://{}", if self.tls { "https" } else { "http" }, self.authority())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn list(patterns: &[&str]) -> AllowList {
+        patterns.iter().map(|pattern| pattern.parse().unwrap()).collect()
+    }
+
+    fn origin(url: &str) -> Result<Origin, String> {
+        Origin::of(&url.parse().unwrap())
+    }
+
+    #[track_caller]
+    fn assert_matches(pattern: &str, allowed: &[&str], denied: &[&str]) {
+        let allows = |url: &&&str| origin(url).is_ok_and(|origin| list(&[pattern]).allows(&origin));
+        assert_eq!(allowed.iter().find(|url| !allows(url)), None);
+        assert_eq!(denied.iter().find(allows), None);
+    }
+
+    #[test]
+    fn scheme_host_and_port_must_all_match() {
+        assert_matches(
+            "https://api.example.com",
+            &["https://api.example.com/v1?a=b", "HTTPS://API.Example.COM:443", "https://api.example.com./"],
+            &[
+                "http://api.example.com",
+                "http://api.example.com:443",
+                "https://api.example.com:8443",
+                "https://api.example.com:65979",
+                "https://api.example.com..",
+                "https://api.example.com.other.test",
+                "https://eu.api.example.com",
+                "https://api.example.com@other.test",
+                "https://other.test@api.example.com",
+                "https://other.test/https://api.example.com",
+            ],
+        );
+    }
+
+    #[test]
+    fn a_wildcard_stands_for_one_label_or_more() {
+        assert_matches(
+            "https://*.example.com",
+            &["https://a.example.com", "https://a.b.EXAMPLE.com."],
+            &["https://example.com", "https://.example.com", "https://badexample.com", "https://*.example.com"],
+        );
+    }
+
+    #[test]
+    fn an_address_matches_in_any_spelling() {
+        let same = ["http://127.0.0.1:81", "http://2130706433:81", "http://127.1:81", "http://[::ffff:7f00:1]:81"];
+        assert_matches("http://127.0.0.1:81", &same, &["http://localhost:81", "http://[::1]:81"]);
+        assert_matches("http://[2001:DB8::1]", &["http://[2001:db8:0:0::1]:80"], &["http://[2001:db8::1]:81"]);
+    }
+
+    #[test]
+    fn a_list_has_one_spelling() {
+        let list = list(&["HTTPS://*.Bücher.example.:443/", "http://[0::1]:81", "https://*.xn--bcher-kva.example"]);
+        let shown: Vec<_> = list.patterns().iter().map(Pattern::to_string).collect();
+        assert_eq!(shown, ["https://*.xn--bcher-kva.example", "http://[::1]:81"]);
+    }
+
+    #[test]
+    fn a_bad_pattern_is_refused_with_the_fix() {
+        for (pattern, fix) in [
+            ("example.com", "it needs a scheme"),
+            ("ftp://example.com", "https or http"),
+            ("https://example.com/v1", "write \"https://example.com\""),
+            ("https://*", "* stands only"),
+            ("https://a.*.com", "* stands only"),
+            ("https://example.com:*", "* stands only"),
+            ("https://*.10.0.0.1", "* stands only"),
+            ("https://me:pw@example.com", "no user or password"),
+            ("https://example.com:0", "from 1 to 65535"),
+            ("https://example.com:70000", "from 1 to 65535"),
+            ("https://2001:db8::1", "[brackets]"),
+            ("https://a.test,b.test", "must be a name"),
+            ("https://a.test\\b", "must be a name"),
+            ("https://", "must be a name"),
+        ] {
+            let error = pattern.parse::<Pattern>().unwrap_err();
+            assert!(error.contains(fix), "{pattern}: {error}");
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use wasmcron_http::AllowList;
 use wasmcron_model::{Name, Outcome, Time};
+use wasmcron_net::Endpoint;
 
 use crate::bounds::DATABASE_NAME_BYTES;
 use crate::{Lease, Services, Work};
@@ -80,6 +81,7 @@ pub struct Grants {
     /// If set, `dirs` must lead into one of these when an attempt starts.
     pub dirs_within: Option<Vec<PathBuf>>,
     pub http: AllowList,
+    pub tcp: wasmcron_net::AllowList<Endpoint>,
     /// Their names. The values are read as each attempt starts.
     pub secrets: Vec<String>,
     pub databases: Vec<Database>,

@@ -6,6 +6,9 @@ const MIB: usize = 1 << 20;
 /// The size of a `.wasm` file. A Python handler takes about 18 MiB.
 pub const MAX_HANDLER_BYTES: u64 = 128 << 20;
 pub const DEFAULTS_BYTES: usize = 64 * KIB;
+/// Directories count too.
+pub const BUNDLED_FILES: usize = 100_000;
+pub const BUNDLED_DEPTH: usize = 64;
 pub const CACHE_BYTES: u64 = 2 << 30;
 
 pub const LOG_BYTES: usize = MIB;
@@ -22,6 +25,12 @@ pub const MAX_STATE_KEYS: usize = 1_000;
 pub const OPEN_REQUESTS: usize = 128;
 /// One write to a request's body. Two of them may wait for the socket.
 pub const BODY_WRITE_BYTES: usize = 64 * KIB;
+/// Each may hold a descriptor, and buffers of about 200 KiB.
+pub const OPEN_SOCKETS: usize = 128;
+/// What may wait for a socket to take it.
+pub const SOCKET_WRITE_BYTES: usize = 64 * KIB;
+/// One read or write of a file in memory.
+pub const FILE_CALL_BYTES: usize = MIB;
 
 pub const DATABASE_NAME_BYTES: usize = 64;
 pub const SECRET_NAME_BYTES: usize = 128;

@@ -7,7 +7,8 @@
 //! |---|---|
 //! | `load` | check, compile, cache and link a handler |
 //! | `run` | grants, limits, fencing and the verdict of one attempt |
-//! | `interfaces` | the host's side of the WIT package and of `wasi:http`, a file per interface |
+//! | `interfaces` | the host's side of the WIT package and of WASI's HTTP, sockets and files |
+//! | `files` | the bundled files, the time zones and `/tmp`, in memory |
 //! | `native` | commands, webhooks and SQL jobs |
 //! | `secrets` | where a host finds secrets |
 //! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
@@ -18,6 +19,7 @@
 mod attempt;
 mod bounds;
 mod engines;
+mod files;
 mod interfaces;
 mod lease;
 mod load;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::builder::FalseyValueParser;
 use wasmcron_catalog::Permits;
 use wasmcron_http::Pattern;
+use wasmcron_net::Endpoint;
 use wasmcron_sandbox::{ExecPolicy, Secrets};
 
 #[derive(clap::Args)]
@@ -34,6 +35,10 @@ pub struct Deployed {
     #[arg(long, env = "WASMCRON_ALLOW_HTTP", value_name = "ORIGIN", value_delimiter = ',')]
     allow_http: Vec<Pattern>,
 
+    /// A host and port that they may open sockets to, as in *.example.com:5432
+    #[arg(long, env = "WASMCRON_ALLOW_TCP", value_name = "HOST:PORT", value_delimiter = ',')]
+    allow_tcp: Vec<wasmcron_net::Pattern<Endpoint>>,
+
     /// A directory that they may be granted, with all below it
     #[arg(long, env = "WASMCRON_ALLOW_DIR", value_name = "DIR", value_delimiter = ',', value_parser = existing)]
     allow_dir: Vec<PathBuf>,
@@ -51,7 +56,8 @@ impl Exec {
 
 impl Deployed {
     pub fn permits(self, exec: ExecPolicy) -> Permits {
-        Permits { exec, http: self.allow_http.into_iter().collect(), dirs: self.allow_dir, secrets: self.allow_secret }
+        let (http, tcp) = (self.allow_http.into_iter().collect(), self.allow_tcp.into_iter().collect());
+        Permits { exec, http, tcp, dirs: self.allow_dir, secrets: self.allow_secret }
     }
 }
 

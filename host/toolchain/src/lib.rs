@@ -3,7 +3,7 @@
 //! - `languages` has a module per language, each behind the trait `Toolchain`.
 //! - `project` is a handler's source directory, and `template` starts one.
 //! - `embedded` holds the WIT package, the SDKs and the templates.
-//! - `tool` runs other programs, `files` writes files whole, and `defaults` adds declared defaults to a handler.
+//! - `tool` runs other programs, `files` writes files whole, and `sections` and `defaults` add to a handler.
 //! - `sources` tells when a project has changed.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
@@ -14,6 +14,7 @@ mod error;
 mod files;
 mod languages;
 mod project;
+mod sections;
 mod sources;
 mod template;
 mod tool;
@@ -21,5 +22,6 @@ mod tool;
 pub use error::{Error, Result};
 pub use languages::Language;
 pub use project::{Built, Project};
+pub use sections::add_file;
 pub use sources::Sources;
 pub use template::create;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use wasmcron_http::AllowList;
+use wasmcron_http::Origin;
 use wasmcron_model::text::clip;
+use wasmcron_net::{AllowList, Destination, Endpoint};
 use wasmcron_sandbox::{Database, Secrets};
 
 use super::Value;
@@ -14,7 +15,7 @@ use crate::settings::Mount;
 const MAX_ITEMS: usize = 1_024;
 const MAX_DATABASES: usize = 32;
 const MAX_MOUNTS: usize = 32;
-const MAX_ORIGINS: usize = 256;
+const MAX_DESTINATIONS: usize = 256;
 const MAX_SECRETS: usize = 64;
 
 impl Value<'_> {
@@ -70,10 +71,18 @@ impl Value<'_> {
         Ok(by_variable.into_values().map(str::to_owned).collect())
     }
 
-    pub fn origins(self) -> Result<AllowList, String> {
+    pub fn origins(self) -> Result<AllowList<Origin>, String> {
+        self.destinations()
+    }
+
+    pub fn endpoints(self) -> Result<AllowList<Endpoint>, String> {
+        self.destinations()
+    }
+
+    fn destinations<D: Destination>(self) -> Result<AllowList<D>, String> {
         // An item is not quoted: a webhook's URL is a secret, and problems reach the store.
-        let origin = |(item, number): (Value, u32)| item.text()?.parse().map_err(|why| format!("item {number}: {why}"));
-        self.list(MAX_ORIGINS)?.into_iter().zip(1..).map(origin).collect()
+        let entry = |(item, number): (Value, u32)| item.text()?.parse().map_err(|why| format!("item {number}: {why}"));
+        self.list(MAX_DESTINATIONS)?.into_iter().zip(1..).map(entry).collect()
     }
 
     /// Sorted by name. No message quotes a value, which may be a URL by mistake.

@@ -140,7 +140,9 @@ pub(crate) static KEYS: &[Key] = keys! {
     /// The names of the secrets that it may read.
     "secrets",         Grant,  secrets,             secrets(),               plain;
     /// The origins that it may send requests to.
-    "allow.http",      Grant,  http,                origins(),               origins;
+    "allow.http",      Grant,  http,                origins(),               allowed;
+    /// The hosts and ports that it may open sockets to.
+    "allow.tcp",       Grant,  tcp,                 endpoints(),             allowed;
     /// Its databases, each with the secret that holds its URL.
     "allow.sql",       Grant,  databases,           databases(),             databases;
     /// The other jobs whose runs it may enqueue and cancel.

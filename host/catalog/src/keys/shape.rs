@@ -95,6 +95,10 @@ pub fn origins() -> Json {
     one_or_list(like(&["https://api.example.com"]))
 }
 
+pub fn endpoints() -> Json {
+    one_or_list(like(&["db.example.com:5432"]))
+}
+
 pub fn mounts() -> Json {
     one_or_list(like(&["./out::/out"]))
 }

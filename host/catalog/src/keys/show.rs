@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
-use wasmcron_http::AllowList;
 use wasmcron_model::{Size, duration};
+use wasmcron_net::{AllowList, Destination};
 use wasmcron_protocol::{Rate, Shards};
 use wasmcron_sandbox::{Database, Line, Text};
 use wasmcron_schedule::Moment;
@@ -59,7 +59,7 @@ pub fn table(pairs: &[(String, String)]) -> Json {
     pairs.iter().cloned().collect()
 }
 
-pub fn origins(allowed: &AllowList) -> Json {
+pub fn allowed(allowed: &AllowList<impl Destination>) -> Json {
     allowed.patterns().iter().map(ToString::to_string).collect()
 }
 

@@ -46,7 +46,7 @@ fn the_json_has_every_key_with_its_default() {
         "priority": 0, "concurrency": null, "per_host": null, "rate": null,
         "limits": {"fuel": 5_000_000_000u64, "memory": "256MiB"},
         "env": {"DEBUG": "true", "FROM": "2027-03-01", "NOTE": "καλή\nμέρα"},
-        "allow": {"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "sql": {}},
+        "allow": {"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "tcp": [], "sql": {}},
         "alert": {"to": [], "secret": null, "slow": "none"},
     });
     assert_eq!(found, expected);

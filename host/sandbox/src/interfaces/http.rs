@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
-use wasmcron_http::{Client, Error, Origin, Pattern, Request, Response, Terms, Timeouts};
+use wasmcron_http::{Client, Error, Origin, Request, Response, Terms, Timeouts};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::LinkOptions;
@@ -138,9 +138,8 @@ impl Sender {
     fn fail(&self, what: &str, error: Error) -> Code {
         let mut why = error.to_string();
         if let Error::Denied(needed) | Error::Restricted(needed) = &error {
-            let granted = self.grants.http.patterns().iter().map(Pattern::to_string);
-            let all: Vec<String> = granted.chain([needed.to_string()]).collect();
-            why += &format!("; put this under [allow] in the job file: http = {all:?}");
+            why +=
+                &format!("; put this under [allow] in the job file: http = {}", self.grants.http.spelled_with(needed));
         }
         self.warn(what, &why);
         code(error)

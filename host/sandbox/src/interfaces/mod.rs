@@ -1,8 +1,9 @@
-//! The host's side of the WIT package in `wit/` and of `wasi:http`, a file per interface.
+//! The host's side of the WIT package in `wit/` and of parts of WASI, a module per interface.
 
 mod checkpoint;
 mod context;
 mod environment;
+mod filesystem;
 mod http;
 mod intl;
 mod log;
@@ -10,17 +11,19 @@ mod progress;
 mod retry;
 mod runs;
 mod secrets;
+mod sockets;
 mod sql;
 mod state;
 
 use std::sync::Arc;
 
 use wasmcron_model::{Outcome, Size};
-use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime::{Engine, Result};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bounds;
+use crate::files::Files;
 use crate::run::{Log, MemoryBudget, Stop};
 use crate::{Context, Grants, Sequel, ServiceError, Services};
 
@@ -33,6 +36,7 @@ mod bindings {
             "wasmcron:handler/sql": async,
             "wasmcron:handler/runs": async | trappable,
             "wasmcron:handler/state": async | trappable,
+            "wasmcron:handler/tls": async,
         },
         exports: { default: async },
     });
@@ -41,12 +45,15 @@ mod bindings {
 pub use bindings::HandlerPre;
 use bindings::wasmcron::handler as wit;
 pub use http::Http;
+pub use sockets::Sockets;
 pub use sql::{Sql, session};
 
 /// All that the host keeps for one running handler.
 pub struct Guest {
     /// Dropped before `resources`: wasmtime would send the end of a half-written body that is dropped with those.
     pub http: Http,
+    pub sockets: Sockets,
+    pub files: Files,
     pub sql: Sql,
     pub context: Context,
     pub grants: Arc<Grants>,
@@ -73,8 +80,16 @@ pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     environment::add_to_linker(&mut linker)?;
     http::add_to_linker(&mut linker)?;
     intl::add_to_linker(&mut linker)?;
+    sockets::add_to_linker(&mut linker)?;
+    filesystem::add_to_linker(&mut linker)?;
     bindings::Handler::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     Ok(linker)
+}
+
+/// The same entry of the resource table, under another type. WASI's bindings name wasmtime's types even where the
+/// entry is one of ours. The table checks the type on each use.
+fn retyped<T: 'static, U: 'static>(resource: &Resource<T>) -> Resource<U> {
+    if resource.owned() { Resource::new_own(resource.rep()) } else { Resource::new_borrow(resource.rep()) }
 }
 
 /// The outer error ends the attempt. The inner one goes to the handler.

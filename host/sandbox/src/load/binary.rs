@@ -3,20 +3,24 @@
 use std::borrow::Cow;
 
 use wasmcron_model::Size;
-use wasmparser::{BinaryReaderError, Parser, Payload};
+use wasmparser::{BinaryReader, BinaryReaderError, Parser, Payload};
 
 use super::LoadError;
 use super::preview_1::Module;
 use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES};
+use crate::files::Bundle;
 
 const MAGIC: &[u8] = b"\0asm";
 const DEFAULTS_SECTION: &str = "wasmcron.defaults";
+const FILE_SECTION: &str = "wasmcron.file";
 
 pub struct Binary<'a> {
-    wasm: &'a [u8],
+    /// The file without the defaults and bundled files at its end. Handlers that differ only in those are compiled once.
+    pub code: &'a [u8],
     /// Unless the file is a component.
     module: Option<Module<'a>>,
     pub defaults: Option<String>,
+    pub bundle: Bundle,
 }
 
 impl<'a> Binary<'a> {
@@ -31,13 +35,14 @@ impl<'a> Binary<'a> {
             return Err(not_wasm(wasm));
         }
         let defaults = defaults(wasm)?;
-        let module = Parser::is_core_wasm(wasm).then(|| Module::read(wasm)).transpose()?;
-        Ok(Binary { wasm, module, defaults })
+        let (code, bundle) = unbundle(wasm)?;
+        let module = Parser::is_core_wasm(code).then(|| Module::read(code)).transpose()?;
+        Ok(Binary { code, module, defaults, bundle })
     }
 
     /// A module is wrapped, so that the host has only components to run.
     pub fn to_component(&self) -> Result<Cow<'a, [u8]>, LoadError> {
-        self.module.as_ref().map_or(Ok(Cow::Borrowed(self.wasm)), |module| module.to_component().map(Cow::Owned))
+        self.module.as_ref().map_or(Ok(Cow::Borrowed(self.code)), |module| module.to_component().map(Cow::Owned))
     }
 }
 
@@ -64,6 +69,24 @@ pub fn malformed(error: BinaryReaderError) -> LoadError {
         let cause = error.message();
         LoadError::new(format_args!("the file is damaged at byte {offset} ({cause}); copy it again, or rebuild it"))
     }
+}
+
+/// The code, and the bundled files.
+fn unbundle(wasm: &[u8]) -> Result<(&[u8], Bundle), LoadError> {
+    let (mut end, mut bundle) = (0, Bundle::default());
+    for payload in Parser::new(0).parse_all(wasm) {
+        match payload.map_err(malformed)? {
+            Payload::CustomSection(section) if section.name() == FILE_SECTION => {
+                let mut reader = BinaryReader::new(section.data(), section.data_offset());
+                let path = reader.read_string().map_err(malformed)?;
+                bundle.add(path, &section.data()[reader.current_position()..]).map_err(LoadError::new)?;
+            }
+            Payload::CustomSection(section) if section.name() == DEFAULTS_SECTION => {}
+            Payload::Version { range, .. } => end = end.max(range.end),
+            other => end = end.max(other.as_section().map_or(0, |(_, range)| range.end)),
+        }
+    }
+    Ok((wasm.get(..end).unwrap_or(wasm), bundle))
 }
 
 /// The outermost declarations count, so that a wrapper overrides the handler inside it.

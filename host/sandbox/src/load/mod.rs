@@ -17,6 +17,7 @@ pub use cache::{Cache, default_cache_dir};
 pub use link::Entry;
 
 use crate::engines::{self, Engines};
+use crate::files::Bundle;
 use crate::os;
 use binary::Binary;
 use compile::Code;
@@ -40,6 +41,7 @@ pub struct Handler(Arc<Loaded>);
 struct Loaded {
     digest: String,
     defaults: Option<String>,
+    bundle: Bundle,
     pooled: Option<Entry>,
     on_demand: Entry,
 }
@@ -53,6 +55,10 @@ impl Handler {
     /// The job-file text that the handler declares.
     pub fn defaults(&self) -> Option<&str> {
         self.0.defaults.as_deref()
+    }
+
+    pub(crate) fn bundle(&self) -> &Bundle {
+        &self.0.bundle
     }
 
     pub(crate) fn fits_pool(&self) -> bool {
@@ -77,15 +83,17 @@ pub fn load(
     on_compile: impl FnOnce(),
 ) -> Result<Handler, LoadError> {
     let binary = Binary::read(wasm)?;
-    let digest = format!("{:x}", Sha256::digest(wasm));
-    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &digest, on_compile)?;
+    let hash = Sha256::new_with_prefix(binary.code);
+    let code_digest = format!("{:x}", hash.clone().finalize());
+    let digest = format!("{:x}", hash.chain_update(&wasm[binary.code.len()..]).finalize());
+    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &code_digest, on_compile)?;
 
     let on_demand = link::link(&engines.on_demand.linker, &component)?;
     let pooled = engines.pooled.as_ref().filter(|_| engines::fits_pool(&component)).and_then(|pooled| {
         let component = code.load(&pooled.engine).ok()?;
         link::link(&pooled.linker, &component).ok()
     });
-    Ok(Handler(Arc::new(Loaded { digest, defaults: binary.defaults, pooled, on_demand })))
+    Ok(Handler(Arc::new(Loaded { digest, defaults: binary.defaults, bundle: binary.bundle, pooled, on_demand })))
 }
 
 fn code(

@@ -119,7 +119,7 @@ fn turn_end(start: Duration) -> u64 {
 
 #[async_trait]
 impl CallHookHandler<Guest> for Hook {
-    async fn handle_call_event(&self, _: StoreContextMut<'_, Guest>, event: CallHook) -> wasmtime::Result<()> {
+    async fn handle_call_event(&self, mut store: StoreContextMut<'_, Guest>, event: CallHook) -> wasmtime::Result<()> {
         if matches!(event, CallHook::CallingHost) {
             let mut now = uptime();
             if now > Duration::from_micros(self.turn_ends_micros.load(Relaxed)) {
@@ -128,6 +128,8 @@ impl CallHookHandler<Guest> for Hook {
                 self.turn_ends_micros.store(turn_end(now), Relaxed);
             }
             self.deadlines.check(now)?;
+        } else if matches!(event, CallHook::ReturningFromHost) {
+            store.data_mut().charge_for_tmp()?;
         }
         Ok(())
     }

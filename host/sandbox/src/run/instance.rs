@@ -5,9 +5,10 @@ use std::sync::Arc;
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 
-use super::{MemoryBudget, Scene, verdict, wasi};
+use super::{MemoryBudget, Scene, Stop, verdict, wasi};
 use crate::engines::POOLED_MEMORY_BYTES;
-use crate::interfaces::{Guest, Http, Sql};
+use crate::files::Files;
+use crate::interfaces::{Guest, Http, Sockets, Sql};
 use crate::{Handler, Limits, Report, Services, Shared, bounds};
 
 /// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
@@ -23,12 +24,15 @@ pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services:
     let mut resources = ResourceTable::new();
     resources.set_max_capacity(max_resources);
     let http = Http::new(&shared.http, &grants, &log, guard.deadlines());
+    let sockets = Sockets::new(&shared.http, &grants, &log, guard.deadlines());
+    let files = Files::new(handler.bundle());
     let sql = Sql::new(&shared.sql, &context, &grants, urls, guard.deadlines());
     let memory = MemoryBudget::new(limits.memory);
 
     let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
     let entry = handler.entry(seat.is_pooled());
-    let guest = Guest { http, sql, context, grants, services, log, sequel, memory, wasi, resources, secrets };
+    let guest =
+        Guest { http, sockets, files, sql, context, grants, services, log, sequel, memory, wasi, resources, secrets };
     let mut store = Store::new(entry.engine(), guest);
     store.limiter(|guest| &mut guest.memory);
     store.set_hostcall_fuel(bounds::CALL_BYTES);
@@ -36,12 +40,17 @@ pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services:
     let call = async {
         store.set_fuel(limits.fuel)?;
         store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
-        entry.call(&mut store).await
+        let returned = entry.call(&mut store).await;
+        if !returned.as_ref().is_err_and(|error| error.is::<Stop>()) {
+            store.data_mut().sockets.close().await;
+        }
+        returned
     };
     let returned = guard.watch(call).await;
 
     let guest = store.data();
     guest.http.close();
+    guest.sockets.abort();
     let last_words = guest.log.finish();
     let masked = |text: String| guest.log.masked(&text);
     let ending = returned.and_then(|returned| match returned {

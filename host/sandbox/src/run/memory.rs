@@ -22,6 +22,11 @@ impl MemoryBudget {
         self.used
     }
 
+    /// For memory that the host keeps on the handler's behalf until the attempt ends.
+    pub fn charge(&mut self, bytes: u64) -> Result<()> {
+        self.grow(bytes as usize, false).map(drop)
+    }
+
     /// Growth past the maximum that the handler itself declared is refused, as WebAssembly specifies.
     fn grow(&mut self, bytes: usize, past_own_maximum: bool) -> Result<bool> {
         let wanted = self.used.saturating_add(bytes as u64);

@@ -44,6 +44,20 @@ async fn the_next_host_reuses_the_file() {
 }
 
 #[tokio::test]
+async fn handlers_that_differ_only_in_bundled_files_share_their_code() {
+    let home = tempfile::tempdir().unwrap();
+    let (sandbox, mut digests) = (sandbox(&home.path().join("cache")), Vec::new());
+    for word in ["one", "two"] {
+        let mut wasm = handler("(return (call $ok (call $read (call $open 'app/word' (i32.const 0)))))");
+        wasmcron_toolchain::add_file(&mut wasm, "/app/word", word.as_bytes());
+        let handler = sandbox.load_noting(&wasm, || assert_eq!(word, "one", "it was compiled again")).unwrap();
+        assert_eq!(sandbox.run(attempt(&handler, &Default::default())).await.result.as_deref(), Some(word));
+        digests.push(handler.digest().to_owned());
+    }
+    assert_ne!(digests[0], digests[1]);
+}
+
+#[tokio::test]
 async fn a_damaged_misplaced_or_exposed_file_is_replaced() {
     let home = tempfile::tempdir().unwrap();
     let (cache, other_cache) = (home.path().join("cache"), home.path().join("other"));

@@ -2,6 +2,7 @@ use sha2::{Digest, Sha256};
 use wasmcron_model::Outcome;
 use wasmcron_sandbox::MAX_HANDLER_BYTES;
 use wasmcron_test_kit::{cap, limit};
+use wasmcron_toolchain::add_file;
 
 use crate::guests::{handler, handler_with, preview_1};
 use crate::harness::*;
@@ -110,6 +111,30 @@ fn defaults_must_be_text_of_a_modest_size() {
     let blanks = |len| handler_with(&format!(r#"(@custom "wasmcron.defaults" "{}")"#, " ".repeat(len)), "");
     load(&blanks(limit("its declared defaults")));
     assert_refused(&blanks(limit("its declared defaults") + 1), "larger than");
+}
+
+fn bundling(paths: impl IntoIterator<Item = String>) -> Vec<u8> {
+    let mut wasm = preview_1("");
+    paths.into_iter().for_each(|path| add_file(&mut wasm, &path, b"text"));
+    wasm
+}
+
+#[test]
+fn a_bundled_file_needs_a_plain_path() {
+    for path in ["", "a", "/", "/a/", "/a//b", "/a/../b", "/./a", "/tmp/a", "/a\0", &format!("/{}", "a".repeat(256))] {
+        assert_refused(&bundling([path.to_owned()]), "needs a plain absolute path");
+    }
+}
+
+#[test]
+fn bundled_files_are_limited() {
+    cap!();
+    let (count, depth) = (limit("its bundled files and directories"), limit("the nesting of a bundled file"));
+    let many = |count: usize| bundling((1..count).map(|number| format!("/app/{number}")));
+    load(&many(count));
+    assert_refused(&many(count + 1), "bundles more than");
+    load(&bundling(["/a".repeat(depth)]));
+    assert_refused(&bundling(["/a".repeat(depth + 1)]), "is nested more than");
 }
 
 #[test]

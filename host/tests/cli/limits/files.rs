@@ -48,7 +48,7 @@ fn each_value_of_a_job_file() {
     let long = "`command`, `stdin`, `webhook.body`; all of `args`, `env`, `shards` or `sql.statement`";
     let items = "items in `args`, `env` or `sql.statement`";
     let fewer = "items in `after`, `labels`, `secrets` or `webhook.headers`";
-    let grants = "items in `allow.http` or `allow.jobs`";
+    let grants = "items in `allow.http`, `allow.tcp` or `allow.jobs`";
     let few = "items in `allow.sql`, `allow.dirs`, `allow.read_dirs` or `alert.to`";
     let (runs, shards) = ("`concurrency`, `per_host`, starts in a `rate`", "`shards`, or hosts of a broadcast");
     let (hook, sql) = ("webhook.url = 'http://localhost'\n", "allow.sql.a = 'a'\n");
@@ -76,6 +76,7 @@ fn each_value_of_a_job_file() {
         (fewer, &|n| format!("secrets = [{}]", many("'a#',", n)), "too many"),
         (fewer, &|n| hook.to_owned() + &many("webhook.headers.a# = 'b'\n", n), "too many"),
         (grants, &|n| format!("allow.http = [{}]", many("'http://a#.localhost',", n)), "too many"),
+        (grants, &|n| format!("allow.tcp = [{}]", many("'a#.localhost:1',", n)), "too many"),
         (grants, &|n| format!("allow.jobs = [{}]", many("'case-0',", n)), "too many"),
         (few, &|n| many("allow.sql.a# = 'b'\n", n), "too many"),
         (few, &|n| format!("allow.dirs = [{}]", many("'a#',", n)), "too many"),

@@ -3,10 +3,12 @@
 //! To add a group, write a module here. In `./tests/run`, put its name in `TEST_GROUPS` and give it a `prepare_`
 //! function.
 
+mod files;
 mod fixtures;
 mod http;
 mod kinds;
 mod languages;
 mod libraries;
 mod operations;
+mod sockets;
 mod sql;

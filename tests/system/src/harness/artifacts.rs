@@ -37,10 +37,14 @@ pub enum Guest {
     Pipeline,
     /// Sends the requests that its input lists: see `tests/handlers/fetch`.
     Fetch,
+    /// Uses sockets as its input says: see `tests/handlers/tcp`.
+    Tcp,
+    /// Uses files as its input says: see `tests/handlers/files`.
+    Files,
 }
 
 impl Guest {
-    const ALL: [Guest; 9] = [
+    const ALL: [Guest; 11] = [
         Guest::Probe,
         Guest::SecondProbe,
         Guest::Command,
@@ -50,6 +54,8 @@ impl Guest {
         Guest::Batch,
         Guest::Pipeline,
         Guest::Fetch,
+        Guest::Tcp,
+        Guest::Files,
     ];
 
     pub fn bytes(self) -> Vec<u8> {
@@ -69,6 +75,8 @@ impl Guest {
             Guest::Batch => read("wasip2", "batch"),
             Guest::Pipeline => read("wasip2", "pipeline"),
             Guest::Fetch => read("wasip2", "fetch"),
+            Guest::Tcp => read("wasip2", "tcp"),
+            Guest::Files => read("wasip2", "files"),
         }
     }
 }

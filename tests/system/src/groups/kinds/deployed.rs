@@ -17,6 +17,7 @@ fn a_deployed_job_gets_only_what_the_host_allows() {
                 "handler = 'h.wasm'\nallow.http = 'https://*.example.org'".to_owned(),
                 "--allow-http https://*.example.org",
             ),
+            ("tcp", "handler = 'h.wasm'\nallow.tcp = 'db.example.com:25'".to_owned(), "--allow-tcp db.example.com:25"),
             ("hook", "webhook.url = 'https://example.com/x'".to_owned(), "--allow-http https://example.com"),
             ("alert", "[monitor]\n[alert]\nto = 'https://example.net'".to_owned(), "--allow-http https://example.net"),
             ("secret", "handler = 'h.wasm'\nsecrets = 'root_key'".to_owned(), "--allow-secret root_key"),
@@ -27,12 +28,15 @@ fn a_deployed_job_gets_only_what_the_host_allows() {
         ];
         refused.iter().for_each(|(job, settings, _)| source.put(&format!("{job}.toml"), settings));
         source.put("h.wasm", Guest::Probe.bytes());
-        let grants = format!("allow.http = 'https://api.example.com'\nallow.dirs = '{dir}/sub::/out'");
+        let grants = format!(
+            "allow.http = 'https://api.example.com'\nallow.tcp = 'db.example.com:5432'\nallow.dirs = '{dir}/sub::/out'"
+        );
         source.put(
             "many.toml",
             format!("[[job]]\nname = 'fine'\nhandler = 'h.wasm'\n{grants}\n[[job]]\nname = 'idle'\nmonitor = {{}}"),
         );
-        start(fleet, "a", &["--deployed", "--allow-http", "https://*.example.com", "--allow-dir", &dir.to_string()]);
+        let network = ["--allow-http", "https://*.example.com", "--allow-tcp", "*.example.com:5432"];
+        start(fleet, "a", &[&["--deployed", "--allow-dir", &dir.to_string()], &network[..]].concat());
 
         fleet.cli.text(&["deploy", source.path().to_str().unwrap()]);
 
