@@ -11,7 +11,11 @@ import (
 // A Database is a [sql.DB] whose connections are the host's. It need not be closed.
 //
 // Placeholders are the database's own: $1 on PostgreSQL, ? on MySQL, either on SQLite. Besides the usual types, a
-// [encoding/json.Number] is sent as a decimal and a [encoding/json.RawMessage] as JSON.
+// [encoding/json.Number] is sent as a decimal and a [encoding/json.RawMessage] as JSON. A slice is sent as an array
+// where PostgreSQL expects one, and as JSON elsewhere. An array scans into a slice, and a date into a [time.Time].
+// Both also scan into a string.
+//
+// A statement is stopped at its context's deadline.
 type Database struct{ *sql.DB }
 
 // Database returns a database, by its name in the job's `allow.sql`. A wrong name fails at the first statement.

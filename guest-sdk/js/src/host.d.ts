@@ -53,7 +53,15 @@ declare module "wasmcron:handler/sql@0.1.0" {
     | { tag: "real"; val: number }
     | { tag: "text" | "decimal" | "uuid" | "json"; val: string }
     | { tag: "bytes"; val: Uint8Array };
-  export function query(database: string, transaction: number, statement: string, values: Value[]): [string[], Value[]];
+  export type Cell = Value | { tag: "date"; val: string } | { tag: "array"; val: [number, string] };
+  export function openCursor(
+    database: string,
+    transaction: number,
+    statement: string,
+    values: Value[],
+  ): [string[], Cell[], number];
+  export function fetch(cursor: number): Cell[];
+  export function closeCursor(cursor: number): void;
   export function execute(database: string, transaction: number, statement: string, values: Value[]): bigint;
   export function begin(database: string): number;
   export function once(database: string, step: string): number;

@@ -18,6 +18,8 @@
 
 export type { Context, EnqueueOptions, Progress } from "./context.js";
 export type { Defaults } from "./defaults.js";
-export type { Database, Parameter, Row, Statements } from "./sql.js";
+export type { Database, Row, Statements } from "./sql.js";
+export type { Cursor } from "./sql-cursor.js";
+export type { Parameter } from "./sql-values.js";
 export type { Checkpoint, State } from "./storage.js";
 export { NoRetry, RetryAfter } from "./errors.js";

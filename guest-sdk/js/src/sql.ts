@@ -1,13 +1,12 @@
 import * as sql from "wasmcron:handler/sql@0.1.0";
 
-import { call, kind, own, text } from "./calls.js";
-
-/** Any other object, and an array, is sent as JSON. Send a decimal or a UUID as a string. */
-export type Parameter = null | boolean | number | bigint | string | Uint8Array | Date | object;
+import { call, kind, text } from "./calls.js";
+import { Cursor } from "./sql-cursor.js";
+import { type Parameter, toHost } from "./sql-values.js";
 
 /**
- * Values by column. An integer is a `number`, or a `bigint` if that would lose digits. A decimal or a UUID is a string,
- * a timestamp a `Date`, bytes a `Uint8Array`, and JSON is parsed.
+ * Values by column. An integer is a `number`, or a `bigint` if that would lose digits. A decimal, a UUID or a date is a
+ * string, a timestamp a `Date`, bytes a `Uint8Array`, an array an array, and JSON is parsed.
  */
 export type Row = Record<string, unknown>;
 
@@ -23,13 +22,31 @@ export class Statements {
     this.#transaction = transaction;
   }
 
+  /** All rows, as objects. It throws if two columns have one name. */
   query<R = Row>(statement: string, parameters: readonly Parameter[] = []): R[] {
-    const [columns, values] = call(() => sql.query(...this.#request(statement, parameters)));
-    const rows: R[] = [];
-    for (let first = 0; first < values.length; first += columns.length) {
-      rows.push(Object.fromEntries(columns.map((name, index) => [name, fromHost(values[first + index]!)])) as R);
-    }
-    return rows;
+    return Array.from(this.iterate<R>(statement, parameters));
+  }
+
+  /** All rows, each as an array of its values. */
+  queryArrays<R = unknown[]>(statement: string, parameters: readonly Parameter[] = []): R[] {
+    return Array.from(this.iterateArrays<R>(statement, parameters));
+  }
+
+  /** Like `query`, one row after another, for a result of any length. Other statements may run in between. */
+  iterate<R = Row>(statement: string, parameters: readonly Parameter[] = []): Cursor<R> {
+    const opened = call(() => sql.openCursor(...this.#request(statement, parameters)));
+    const [columns] = opened;
+    const cursor = new Cursor(opened, (values) => Object.fromEntries(columns.map((name, at) => [name, values[at]])) as R);
+    if (new Set(columns).size === columns.length) return cursor;
+    cursor.close();
+    const twice = JSON.stringify(columns.find((name, at) => columns.indexOf(name) < at));
+    throw new Error(`two columns are named ${twice}; rename one with AS, or use queryArrays or iterateArrays`);
+  }
+
+  /** Like `queryArrays`, one row after another. */
+  iterateArrays<R = unknown[]>(statement: string, parameters: readonly Parameter[] = []): Cursor<R> {
+    const opened = call(() => sql.openCursor(...this.#request(statement, parameters)));
+    return new Cursor(opened, (values) => values as R);
   }
 
   /** Returns how many rows the statement inserted, updated or deleted. */
@@ -87,54 +104,5 @@ export class Database extends Statements {
     } catch (error) {
       return rollBack(error);
     }
-  }
-}
-
-function toHost(value: Parameter, index: number): sql.Value {
-  const refuse = (why: string): never => {
-    throw new TypeError(`parameter ${index + 1} ${why}`);
-  };
-  switch (typeof value) {
-    case "boolean":
-      return { tag: "boolean", val: value };
-    case "string":
-      return { tag: "text", val: value };
-    case "number":
-      return Number.isSafeInteger(value) ? { tag: "integer", val: BigInt(value) } : { tag: "real", val: value };
-    case "bigint":
-      return BigInt.asIntN(64, value) === value ? { tag: "integer", val: value } : { tag: "decimal", val: `${value}` };
-    case "object":
-      if (value === null) return { tag: "null" };
-      if (value instanceof ArrayBuffer) return { tag: "bytes", val: new Uint8Array(value) };
-      if (ArrayBuffer.isView(value)) {
-        return { tag: "bytes", val: new Uint8Array(value.buffer, value.byteOffset, value.byteLength) };
-      }
-      if (value instanceof Promise) return refuse("is a promise; await it");
-      if (!(value instanceof Date)) return { tag: "json", val: JSON.stringify(value) };
-      if (Number.isNaN(value.getTime())) return refuse("is an invalid Date");
-      return { tag: "timestamp", val: BigInt(value.getTime()) * 1000n };
-    default:
-      return refuse(`is ${kind(value)}; use null for NULL`);
-  }
-}
-
-function fromHost(value: sql.Value): unknown {
-  switch (value.tag) {
-    case "null":
-      return null;
-    case "integer": {
-      const exact = BigInt.asIntN(64, value.val);
-      return Number.isSafeInteger(Number(exact)) ? Number(exact) : exact;
-    }
-    case "timestamp": {
-      const micros = BigInt.asIntN(64, value.val);
-      return new Date(Number(micros / 1000n) - Number(micros % 1000n < 0n));
-    }
-    case "bytes":
-      return own(value.val);
-    case "json":
-      return JSON.parse(value.val);
-    default:
-      return value.val;
   }
 }

@@ -18,11 +18,13 @@ from ._context import Context
 from ._defaults import Defaults, Limits
 from ._errors import Error, NoRetry, RetryAfter
 from ._sql import Database, Row, Statements
+from ._sql_cursor import Cursor
 from ._storage import Checkpoint, State
 
 __all__ = [
     "Checkpoint",
     "Context",
+    "Cursor",
     "Database",
     "Defaults",
     "Error",

@@ -52,7 +52,11 @@ class _Progress:
     def more(self) -> None: ...
 
 class _Sql:
-    def query(self, database: str, transaction: int, text: str, values: list[Any]) -> tuple[list[str], list[Any]]: ...
+    def open_cursor(
+        self, database: str, transaction: int, text: str, values: list[Any]
+    ) -> tuple[list[str], list[Any], int]: ...
+    def fetch(self, cursor: int) -> list[Any]: ...
+    def close_cursor(self, cursor: int) -> None: ...
     def execute(self, database: str, transaction: int, text: str, values: list[Any]) -> int: ...
     def begin(self, database: str) -> int: ...
     def once(self, database: str, step: str) -> int: ...
@@ -68,6 +72,13 @@ class _Sql:
     Value_Timestamp: Any
     Value_Uuid: Any
     Value_Json: Any
+    Cell_Null: Any
+    Cell_Decimal: Any
+    Cell_Timestamp: Any
+    Cell_Uuid: Any
+    Cell_Json: Any
+    Cell_Date: Any
+    Cell_Array: Any
 
 context: _Context
 log: _Log

@@ -1,17 +1,15 @@
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 from . import _host
-from ._calls import EPOCH, call, since_epoch, text
+from ._calls import call, text
 from ._errors import Error
+from ._sql_cursor import Cursor
+from ._sql_values import to_host
 
 Row = dict[str, Any]
-"""Values by column: None, bool, int, float, str, bytes, Decimal, UUID, a datetime in UTC, or parsed JSON."""
+"""Values by column: None, bool, int, float, str, bytes, Decimal, UUID, date, datetime in UTC, list, or parsed JSON."""
 
 _NO_TRANSACTION = 0
 
@@ -19,7 +17,8 @@ _NO_TRANSACTION = 0
 class Statements:
     """One statement a call, with the database's own placeholders: `$1` on Postgres, `?` on MySQL, either on SQLite.
 
-    Parameters are of the types in a `Row`. A dict or a list is sent as JSON, and a date or a time as ISO text.
+    Parameters are of the types in a `Row`. A list or a tuple is sent as an array where Postgres expects one. Elsewhere
+    it is JSON, as is a dict. A time is sent as ISO text.
     """
 
     def __init__(self, database: str, transaction: int = _NO_TRANSACTION) -> None:
@@ -27,12 +26,27 @@ class Statements:
         self._transaction = transaction
 
     def query(self, statement: str, parameters: Sequence[object] = ()) -> list[Row]:
-        columns, values = call(_host.sql.query, *self._request(statement, parameters))
-        if len(set(columns)) < len(columns):
-            twice = next(name for name in columns if columns.count(name) > 1)
-            raise Error(f"two columns are named {twice!r}; rename one with AS")
-        cells = map(_from_host, values)
-        return [dict(zip(columns, row, strict=True)) for row in zip(*[cells] * len(columns), strict=True)]
+        """All rows, as dicts. It raises if two columns have one name."""
+        return list(self.iterate(statement, parameters))
+
+    def query_tuples(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """All rows, each as a tuple of its values."""
+        return list(self.iterate_tuples(statement, parameters))
+
+    def iterate(self, statement: str, parameters: Sequence[object] = ()) -> Cursor[Row]:
+        """Like `query`, one row after another, for a result of any length. Other statements may run in between."""
+        opened = call(_host.sql.open_cursor, *self._request(statement, parameters))
+        columns = opened[0]
+        cursor = Cursor(opened, lambda values: dict(zip(columns, values, strict=True)))
+        if len(set(columns)) == len(columns):
+            return cursor
+        cursor.close()
+        twice = next(name for name in columns if columns.count(name) > 1)
+        raise Error(f"two columns are named {twice!r}; rename one with AS, or use query_tuples or iterate_tuples")
+
+    def iterate_tuples(self, statement: str, parameters: Sequence[object] = ()) -> Cursor[tuple[Any, ...]]:
+        """Like `query_tuples`, one row after another."""
+        return Cursor(call(_host.sql.open_cursor, *self._request(statement, parameters)), tuple)
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> int:
         """Returns how many rows the statement inserted, updated or deleted."""
@@ -41,7 +55,7 @@ class Statements:
     def _request(self, statement: str, parameters: Sequence[object]) -> tuple[str, int, str, list[Any]]:
         if isinstance(parameters, str | bytes) or not isinstance(parameters, Sequence):
             raise TypeError(f"parameters must be in a list or a tuple, not {type(parameters).__name__}")
-        values = [_to_host(value, f"parameter {number}") for number, value in enumerate(parameters, 1)]
+        values = [to_host(value, f"parameter {number}") for number, value in enumerate(parameters, 1)]
         return self._database, self._transaction, text(statement, "a statement"), values
 
 
@@ -75,49 +89,3 @@ class Database(Statements):
                 call(_host.sql.rollback, transaction)
             raise
         call(_host.sql.commit, transaction)
-
-
-def _to_host(value: object, what: str) -> object:
-    sql = _host.sql
-    match value:
-        case None:
-            return sql.Value_Null()
-        case bool():
-            return sql.Value_Boolean(value)
-        case int():
-            return sql.Value_Integer(int(value)) if -(2**63) <= value < 2**63 else sql.Value_Decimal(f"{value:d}")
-        case float():
-            return sql.Value_Real(float(value))
-        case str():
-            return sql.Value_Text(text(value, what))
-        case bytes() | bytearray() | memoryview():
-            return sql.Value_Bytes(bytes(value))
-        case Decimal():
-            return sql.Value_Decimal(f"{value:f}")
-        case datetime():
-            return sql.Value_Timestamp(since_epoch(value, what) // timedelta(microseconds=1))
-        case date() | time():
-            return sql.Value_Text(value.isoformat())
-        case UUID():
-            return sql.Value_Uuid(str(value))
-        case dict() | list():
-            return sql.Value_Json(text(json.dumps(value, ensure_ascii=False, allow_nan=False), what))
-    raise TypeError(f"{what} is a {type(value).__name__}, which SQL has no type for; convert it first")
-
-
-def _from_host(cell: Any) -> object:
-    sql, kind = _host.sql, type(cell)
-    if kind is sql.Value_Null:
-        return None
-    if kind is sql.Value_Decimal:
-        return Decimal(cell.value)
-    if kind is sql.Value_Timestamp:
-        try:
-            return EPOCH + timedelta(microseconds=cell.value)
-        except OverflowError:
-            raise Error("a timestamp is outside the years 1 to 9999; cast it to text in the statement") from None
-    if kind is sql.Value_Uuid:
-        return UUID(cell.value)
-    if kind is sql.Value_Json:
-        return json.loads(cell.value)
-    return cell.value

@@ -2,10 +2,20 @@
 
 use std::time::Duration;
 
+/// These two bound a result that is returned whole.
 pub const ROWS: usize = 100_000;
 pub const RESULT_BYTES: usize = 32 << 20;
+pub const ROW_BYTES: usize = 32 << 20;
 /// What a value counts for in a result, on top of its text or bytes.
 pub const VALUE_BYTES: usize = 16;
+/// A cursor's piece ends with the row that takes it past this size.
+pub const PIECE_BYTES: usize = 256 << 10;
+/// What an attempt's cursors together read into memory before the handler asks for it.
+pub const READ_AHEAD_BYTES: usize = 8 << 20;
+/// What they together keep in temporary files.
+pub const SPOOL_BYTES: usize = 2 << 30;
+/// Open at once, in one attempt. A result that fits one piece needs none.
+pub const CURSORS: usize = 16;
 pub const STEP_BYTES: usize = 256;
 /// The least time for which a marker is kept, so that a short `keep_for` cannot make an open run repeat a step.
 pub const KEEP_STEPS: Duration = Duration::from_secs(90 * 86_400);

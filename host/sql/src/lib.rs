@@ -8,6 +8,7 @@
 //! | `statement` | which statements would break a transaction, or be lost outside of one |
 //! | `script` | cuts a job file's SQL into statements, and binds parameters by name |
 //! | `transaction` | keeps a transaction whole, and alive for as long as the host is |
+//! | `cursor`, `spool` | results of any length, read in pieces |
 //! | `steps` | the markers of exactly-once steps |
 //! | `leftovers` | ends the statements that earlier attempts left running |
 //! | `pool`, `loan` | who gets a connection, and what becomes of it afterwards |
@@ -18,6 +19,7 @@
 
 mod address;
 mod bounds;
+mod cursor;
 mod dialects;
 mod error;
 mod leftovers;
@@ -26,6 +28,7 @@ mod pool;
 mod reply;
 pub mod script;
 mod session;
+mod spool;
 mod statement;
 mod steps;
 mod transaction;
@@ -35,4 +38,4 @@ pub use error::Error;
 pub use pool::Pools;
 pub use reply::{Reply, Rows};
 pub use session::{Caller, Fence, On, Session};
-pub use value::Value;
+pub use value::{Array, Value};

@@ -27,7 +27,8 @@ pub struct Loan {
     /// Or why there is none any more.
     connection: Result<Box<dyn Connection>, Error>,
     seat: Option<Seat>,
-    is_busy: bool,
+    /// Whether a statement may be running.
+    pub is_busy: bool,
 }
 
 impl Loan {

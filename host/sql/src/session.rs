@@ -7,6 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crate::bounds::TRANSACTIONS;
+use crate::cursor::{Cursors, Opened, Running};
+use crate::dialects::Dialect;
 use crate::loan::Loan;
 use crate::pool::{Need, Pool};
 use crate::statement::{self, Kind};
@@ -43,6 +45,7 @@ pub struct Session {
     used: Vec<Used>,
     open: BTreeMap<u32, Transaction>,
     last_number: u32,
+    cursors: Cursors,
 }
 
 struct Used {
@@ -55,13 +58,19 @@ impl Session {
     pub fn new(pools: Pools, caller: Caller) -> Session {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let id = IDS.fetch_add(1, Ordering::Relaxed);
-        Session { id, pools, caller, used: Vec::new(), open: BTreeMap::new(), last_number: 0 }
+        Session {
+            id,
+            pools,
+            caller,
+            used: Vec::new(),
+            open: BTreeMap::new(),
+            last_number: 0,
+            cursors: Cursors::default(),
+        }
     }
 
     pub async fn run(&mut self, on: On<'_>, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
-        for (parameter, number) in parameters.iter().zip(1..) {
-            parameter.check().map_err(|error| error.after(format_args!("parameter {number}")))?;
-        }
+        check(parameters)?;
         let url = match on {
             On::Url(url) => url,
             On::Transaction(number) => {
@@ -69,12 +78,48 @@ impl Session {
             }
         };
         let kind = statement::judge(statement, self.used(url)?.pool.address.dialect(), false)?;
-        let mut loan = self.borrow(url).await?;
-        let result = loan.run(statement, parameters, rows).await;
-        if kind != Kind::Indirect {
-            loan.give_back().await;
-        }
-        result
+        run_alone(self.borrow(url).await?, kind, statement, parameters, rows).await
+    }
+
+    /// Like `run`, for a result of any length. The attempt may run other statements while the cursor is open.
+    pub async fn open_cursor(
+        &mut self,
+        on: On<'_>,
+        statement: String,
+        parameters: Vec<Value>,
+    ) -> Result<Opened, Error> {
+        check(&parameters)?;
+        self.cursors.check_room()?;
+        let url = match on {
+            On::Url(url) => url,
+            On::Transaction(number) => {
+                let transaction = self.open.get_mut(&number).ok_or_else(not_open)?;
+                let running = Running::new(false, |rows| transaction.run(&statement, &parameters, rows));
+                return self.cursors.open_whole(running).await;
+            }
+        };
+        let pool = self.used(url)?.pool.clone();
+        let dialect = pool.address.dialect();
+        let kind = statement::judge(&statement, dialect, false)?;
+        let loan = self.borrow(url).await?;
+        // A statement that is left running must not keep the attempt's later ones waiting, for a lock or a connection.
+        // On SQLite even a reader does that to a commit.
+        let is_paced = statement::only_reads(&statement, dialect)
+            && !self.cursors.hold(&pool)
+            && !(dialect == Dialect::Sqlite && self.has_transaction_on(&pool));
+        let run = |rows| async move { run_alone(loan, kind, &statement, &parameters, rows).await };
+        let running = Running::new(is_paced, run);
+        if is_paced { self.cursors.open_paced(running, pool).await } else { self.cursors.open_whole(running).await }
+    }
+
+    /// The next rows. At the end there are none. The end or an error closes the cursor.
+    pub async fn fetch(&mut self, cursor: u32) -> Result<Vec<Value>, Error> {
+        self.cursors.fetch(cursor).await
+    }
+
+    /// Stops its statement, if that is still running.
+    pub fn close_cursor(&mut self, cursor: u32) {
+        self.cursors.close(cursor);
     }
 
     /// Returns the transaction's number, from 1.
@@ -128,13 +173,21 @@ impl Session {
 
     async fn borrow(&mut self, url: &str) -> Result<Loan, Error> {
         let pool = self.used(url)?.pool.clone();
-        let has_one = self.open.values().any(|open| Arc::ptr_eq(&open.pool, &pool));
+        if pool.address.dialect() == Dialect::Sqlite {
+            // A statement that is still reading would keep the next one from writing.
+            self.cursors.release(&pool).await;
+        }
+        let has_one = self.has_transaction_on(&pool) || self.cursors.hold(&pool);
         let mut loan =
             Loan::take(pool, self.id, &self.caller, if has_one { Need::Further } else { Need::First }).await?;
         if mem::take(&mut self.used(url)?.may_have_leftovers) {
             leftovers::end(&mut loan, &self.caller).await?;
         }
         Ok(loan)
+    }
+
+    fn has_transaction_on(&self, pool: &Arc<Pool>) -> bool {
+        self.open.values().any(|open| Arc::ptr_eq(&open.pool, pool))
     }
 
     fn check_room(&self) -> Result<(), Error> {
@@ -155,6 +208,26 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.used.iter().for_each(|used| used.pool.close_idle(|idle| idle.owner == Some(self.id)));
     }
+}
+
+fn check(parameters: &[Value]) -> Result<(), Error> {
+    let mut numbered = parameters.iter().zip(1..);
+    numbered.try_for_each(|(value, number)| value.check().map_err(|e| e.after(format_args!("parameter {number}"))))
+}
+
+/// Runs a statement that commits by itself.
+async fn run_alone(
+    mut loan: Loan,
+    kind: Kind,
+    statement: &str,
+    parameters: &[Value],
+    rows: Rows,
+) -> Result<Reply, Error> {
+    let result = loan.run(statement, parameters, rows).await;
+    if kind != Kind::Indirect {
+        loan.give_back().await;
+    }
+    result
 }
 
 fn not_open() -> Error {

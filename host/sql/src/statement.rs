@@ -49,6 +49,13 @@ pub fn judge(statement: &str, dialect: Dialect, in_transaction: bool) -> Result<
     Err(Error::refused(refusal))
 }
 
+/// Whether the statement neither writes nor locks rows, as far as its words tell. In doubt the answer is no.
+pub fn only_reads(statement: &str, dialect: Dialect) -> bool {
+    let writes = |word: &str| ["INTO", "UPDATE", "DELETE", "SHARE"].iter().any(|w| w.eq_ignore_ascii_case(word));
+    ["SELECT", "WITH", "VALUES", "TABLE"].contains(&first_words(statement, dialect)[0].as_str())
+        && !statement.split(|c: char| !c.is_alphanumeric() && c != '_').any(writes)
+}
+
 /// In upper case. Those that are missing are empty.
 fn first_words(mut rest: &str, dialect: Dialect) -> [String; 3] {
     [(); 3].map(|()| {
@@ -109,6 +116,16 @@ mod tests {
             assert!(judge(statement, MySql, true).is_err() && judge(statement, MySql, false).is_ok(), "{statement}");
         }
         assert!(judge("TRUNCATE t", Postgres, true).is_ok());
+    }
+
+    #[test]
+    fn a_write_or_a_lock_is_no_plain_read() {
+        for statement in ["/* a */ select last_update FROM t", "WITH n AS (SELECT 1) TABLE n"] {
+            assert!(only_reads(statement, Postgres), "{statement}");
+        }
+        for statement in ["CALL p()", "SELECT 1 FROM t for update", "WITH d AS(DELETE FROM t RETURNING a) TABLE d"] {
+            assert!(!only_reads(statement, Postgres), "{statement}");
+        }
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, MutexGuard};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
@@ -40,7 +40,7 @@ impl Transaction {
         if let Some(failure) = self.failure.clone().filter(|_| kind != Kind::Recovery) {
             return Err(failure.after("the transaction can only be rolled back, after an earlier error"));
         }
-        let result = self.loan.lock().await.run(statement, parameters, rows).await;
+        let result = InUse(self.loan.lock().await).0.run(statement, parameters, rows).await;
         self.failure = result.as_ref().err().cloned();
         result
     }
@@ -71,6 +71,17 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         self.heartbeat.abort();
+    }
+}
+
+/// Closes the connection if a statement is dropped midway, so that nothing can commit after it.
+struct InUse<'a>(MutexGuard<'a, Loan>);
+
+impl Drop for InUse<'_> {
+    fn drop(&mut self) {
+        if self.0.is_busy {
+            self.0.close(Error::refused("the transaction was rolled back: one of its statements was stopped"));
+        }
     }
 }
 

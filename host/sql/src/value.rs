@@ -1,13 +1,15 @@
 //! What goes into a parameter and comes out of a column.
 
 use jiff::Timestamp;
-use jiff::civil::DateTime;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::bounds::VALUE_BYTES;
 
 /// A column of any other type arrives as `Text`, and `Text` is accepted for any type.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     Null,
     Boolean(bool),
@@ -19,7 +21,19 @@ pub enum Value {
     /// Microseconds since the Unix epoch.
     Timestamp(i64),
     Uuid(String),
+    /// Where Postgres expects an array, a JSON array is sent as one.
     Json(String),
+    /// As in `2027-01-04`.
+    Date(String),
+    /// Only a cursor returns one. A result that is returned whole has its text.
+    Array(Box<Array>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Array {
+    pub elements: Vec<Value>,
+    /// In the database's own spelling. It is empty for an array within an array.
+    pub text: String,
 }
 
 impl Value {
@@ -37,12 +51,23 @@ impl Value {
         }
     }
 
-    pub(crate) fn heap_bytes(&self) -> usize {
-        match self {
-            Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) => text.len(),
+    /// What is no day from the year 1 to 9999, such as `infinity`, stays text.
+    pub(crate) fn parse_date(text: String) -> Value {
+        let is_date = text.parse().is_ok_and(|date: Date| date.year() > 0 && date.to_string() == text);
+        if is_date { Value::Date(text) } else { Value::Text(text) }
+    }
+
+    /// What it counts for in a result.
+    pub(crate) fn size(&self) -> usize {
+        let heap_bytes = match self {
+            Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) | Value::Date(text) => {
+                text.len()
+            }
             Value::Bytes(bytes) => bytes.len(),
+            Value::Array(array) => array.text.len() + array.elements.iter().map(Value::size).sum::<usize>(),
             _ => 0,
-        }
+        };
+        VALUE_BYTES + heap_bytes
     }
 
     /// MySQL and SQLite would take a wrong decimal for 0 or for text.
@@ -86,6 +111,14 @@ mod tests {
         assert_eq!(Value::parse_timestamp("1970-01-01 02:00:01+02".into()), Value::Timestamp(1_000_000));
         for text in ["infinity", "0044-03-15 12:00:00+00 BC", "2027-00-00 00:00:00"] {
             assert_eq!(Value::parse_timestamp(text.into()), Value::Text(text.into()));
+        }
+    }
+
+    #[test]
+    fn only_a_plain_day_is_a_date() {
+        assert_eq!(Value::parse_date("2027-01-04".into()), Value::Date("2027-01-04".into()));
+        for text in ["infinity", "0044-03-15 BC", "0000-01-01", "2027-02-30", "20270104", "2027-01-04 09:00:00"] {
+            assert_eq!(Value::parse_date(text.into()), Value::Text(text.into()));
         }
     }
 

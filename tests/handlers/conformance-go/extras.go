@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,11 +59,42 @@ func extraStep(ctx *wasmcron.Context, name, rest string) (any, error) {
 		return "ok", nil
 	case "bad-key":
 		return nil, ctx.State.Set("\xff", nil)
+	case "deadline":
+		how, statement := cut(others)
+		return hurry(ctx, milliseconds(first), how, statement)
+	case "json-array":
+		var numbers []int
+		var day sql.NullTime
+		err := ctx.Database("db").QueryRow(rest, []int{1, 2}).Scan(&numbers, &day)
+		return fmt.Sprint(numbers, " ", day.Time), err
 	case "typed-query":
 		at := time.Date(2027, 1, 4, 11, 0, 0, 250e6, time.FixedZone("", 7200))
 		return table(ctx.Database("db").Query(rest, at, json.Number("-12.50"), json.RawMessage(`{"a":1}`), []byte(nil)))
 	}
 	return nil, fmt.Errorf("unknown step %s", name)
+}
+
+// hurry answers whether the statement failed for its deadline, as the context then also says.
+func hurry(attempt *wasmcron.Context, limit time.Duration, how, statement string) (any, error) {
+	db := attempt.Database("db")
+	ctx, cancel := context.WithTimeout(attempt, limit)
+	defer cancel()
+	execute := func(tx *sql.Tx) error {
+		_, err := tx.Exec(statement)
+		return err
+	}
+	var err error
+	switch how {
+	case "execute":
+		_, err = db.ExecContext(ctx, statement)
+	case "query":
+		_, err = sum(db.QueryContext(ctx, statement))
+	case "transaction":
+		err = db.Transaction(ctx, execute)
+	case "second-transaction":
+		err = db.Transaction(attempt, func(*sql.Tx) error { return db.Transaction(ctx, execute) })
+	}
+	return errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil, nil
 }
 
 // churn reads values of 64 KiB from several goroutines, while the collector runs. It answers whether it did run.

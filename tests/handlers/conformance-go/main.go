@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -169,8 +170,16 @@ func sqlStep(ctx *wasmcron.Context, name, statement string) (any, error) {
 		return changed(db.Exec(statement))
 	case "parameters":
 		return changed(db.Exec(statement, nil, true, 9007199254740993, 1.5, "héllo", []byte{0x00, 0xff}))
-	case "query":
+	case "query", "positions":
 		return table(db.Query(statement))
+	case "sum":
+		return sum(db.Query(statement))
+	case "first":
+		var value any
+		err := db.QueryRow(statement).Scan(&value, new(any))
+		return value, err
+	case "arrays":
+		return arrays(db, statement)
 	case "commit":
 		return "ok", db.Transaction(ctx, execute)
 	case "rollback":
@@ -183,6 +192,39 @@ func sqlStep(ctx *wasmcron.Context, name, statement string) (any, error) {
 		return "ran", nil
 	}
 	return nil, fmt.Errorf("unknown step sql-%s", name)
+}
+
+func sum(rows *sql.Rows, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	defer rows.Close()
+	var count, sum, value int64
+	for rows.Next() {
+		if err := rows.Scan(&value, new(any)); err != nil {
+			return "", err
+		}
+		count, sum = count+1, sum+value
+	}
+	return fmt.Sprint(count, sum), rows.Err()
+}
+
+func arrays(db *wasmcron.Database, statement string) (any, error) {
+	sent := []any{
+		[]*int64{new(int64(1)), nil, new(int64(9007199254740993))}, []string{`a"b`, "NULL"}, [][]int{{1}, {2}},
+		[][]byte{{0x00, 0xff}}, []time.Time{time.UnixMilli(1799053200250).UTC()}, time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC),
+	}
+	got := make([]any, len(sent))
+	for i := range got {
+		got[i] = reflect.New(reflect.TypeOf(sent[i])).Interface()
+	}
+	err := db.QueryRow(statement, sent...).Scan(got...)
+	for i := range got {
+		if value := reflect.ValueOf(got[i]).Elem().Interface(); !reflect.DeepEqual(value, sent[i]) {
+			return value, err
+		}
+	}
+	return "ok", err
 }
 
 func changed(result sql.Result, err error) (int64, error) {

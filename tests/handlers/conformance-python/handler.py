@@ -5,7 +5,7 @@ import logging
 import os
 import random
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import notes
 from wasmcron import Context, Defaults, Error, NoRetry, RetryAfter, http, log
@@ -104,6 +104,29 @@ def step(ctx: Context, name: str, rest: str) -> object:
             return db.execute(rest, [None, True, 9007199254740993, 1.5, "héllo", b"\x00\xff"])
         case "sql-query":
             return ";".join(",".join(f"{key}={show(cell)}" for key, cell in row.items()) for row in db.query(rest))
+        case "sql-positions":
+            with db.iterate_tuples(rest) as rows:
+                named = (zip(rows.columns, row, strict=True) for row in rows)
+                return ";".join(",".join(f"{key}={show(cell)}" for key, cell in row) for row in named)
+        case "sql-sum":
+            count = total = 0
+            for row in db.iterate_tuples(rest):
+                count, total = count + 1, total + row[0]
+            return f"{count} {total}"
+        case "sql-first":
+            return next(iter(next(db.iterate(rest)).values()))
+        case "sql-arrays":
+            instant = EPOCH + 1799053200250 * MILLISECOND
+            sent = (
+                [1, None, 9007199254740993],
+                ['a"b', "NULL"],
+                [[1], [2]],
+                [b"\x00\xff"],
+                [instant],
+                date(2027, 1, 4),
+            )
+            got = db.query_tuples(rest, sent)
+            return "ok" if got == [sent] else got
         case "sql-commit":
             with db.transaction() as tx:
                 tx.execute(rest)

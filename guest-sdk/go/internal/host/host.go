@@ -26,7 +26,23 @@ type Statement struct {
 type (
 	Decimal string
 	JSON    string
+	// A Date is as in 2027-01-04.
+	Date string
 )
+
+// An Array has its Text, in the database's own spelling, unless it is within another.
+type Array struct {
+	Elements []any
+	Text     string
+}
+
+// A Result is the first rows of a query's result. Cursor 0 means that there are no others.
+// A value is nil, or a bool, int64, float64, string, []byte, time.Time, JSON, Date or Array.
+type Result struct {
+	Columns []string
+	Values  []any
+	Cursor  uint32
+}
 
 // The host traps on a string that is not UTF-8. A name or a value must arrive unchanged, so it is refused here.
 func checkText(what string, texts ...string) error {

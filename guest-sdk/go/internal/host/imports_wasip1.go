@@ -89,8 +89,17 @@ func progressReport(done, failed uint64, hasTotal bool, total uint64)
 //go:wasmimport wasmcron:handler/progress@0.1.0 more
 func progressMore()
 
-//go:wasmimport wasmcron:handler/sql@0.1.0 query
-func sqlQuery(database string, transaction uint32, statement string, values abi.Address, count uint32, reply abi.Address)
+//go:wasmimport wasmcron:handler/sql@0.1.0 open-cursor
+func sqlOpenCursor(database string, transaction uint32, statement string, values abi.Address, count uint32, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/sql@0.1.0 fetch
+func sqlFetch(cursor uint32, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/sql@0.1.0 close-cursor
+func sqlCloseCursor(cursor uint32)
+
+//go:wasmimport wasmcron:handler/sql@0.1.0 set-timeout
+func sqlSetTimeout(milliseconds uint64)
 
 //go:wasmimport wasmcron:handler/sql@0.1.0 execute
 func sqlExecute(database string, transaction uint32, statement string, values abi.Address, count uint32, reply abi.Address)

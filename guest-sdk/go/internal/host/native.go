@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 )
 
 var errNoHost = errors.New("this needs a wasmcron host; run `wasmcron build`, then `wasmcron try`")
@@ -21,6 +22,7 @@ func Stopping() bool                  { return false }
 func RetryNever()                     {}
 func RetryAfter(uint64)               {}
 func Progress(uint64, uint64, uint64) {}
+func CloseCursor(uint32)              {}
 func More()                           {}
 
 func CheckpointGet() ([]byte, error)                          { return nil, errNoHost }
@@ -32,9 +34,10 @@ func StateDelete(string) error                                { return errNoHost
 func Secret(string) (string, error)                           { return "", errNoHost }
 func Enqueue(string, string, *uint64, string) (string, error) { return "", errNoHost }
 func Cancel(string, string) error                             { return errNoHost }
-func Query(Statement) ([]string, []any, error)                { return nil, nil, errNoHost }
-func Execute(Statement) (uint64, error)                       { return 0, errNoHost }
-func Begin(string) (uint32, error)                            { return 0, errNoHost }
-func Once(string, string) (uint32, error)                     { return 0, errNoHost }
+func OpenCursor(Statement, time.Time) (Result, error)         { return Result{}, errNoHost }
+func Fetch(uint32, time.Time) ([]any, error)                  { return nil, errNoHost }
+func Execute(Statement, time.Time) (uint64, error)            { return 0, errNoHost }
+func Begin(string, time.Time) (uint32, error)                 { return 0, errNoHost }
+func Once(string, string, time.Time) (uint32, error)          { return 0, errNoHost }
 func Commit(uint32) error                                     { return errNoHost }
 func Rollback(uint32) error                                   { return errNoHost }

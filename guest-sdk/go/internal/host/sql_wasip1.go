@@ -9,7 +9,7 @@ import (
 	"wasmcron/internal/abi"
 )
 
-// The cases of the variant `value`.
+// The cases of the variant `cell`. Those of `value` are the first ten.
 const (
 	tagNull = iota
 	tagBoolean
@@ -21,32 +21,57 @@ const (
 	tagTimestamp
 	tagUUID
 	tagJSON
+	tagDate
+	tagArray
 )
 
-const valueBytes, stringBytes = 16, 8
+const valueBytes, cellBytes, stringBytes = 16, 24, 8
 
-// Query returns the columns' names, and the values row after row. A decimal or a UUID is a string, and JSON is bytes.
-func Query(s Statement) ([]string, []any, error) {
+// setDeadline bounds the next call, unless the deadline is zero. Call it after abi.Begin, so that no other goroutine's
+// call comes between.
+func setDeadline(deadline time.Time) {
+	if !deadline.IsZero() {
+		sqlSetTimeout(uint64(max(time.Until(deadline).Milliseconds(), 0)) + 1)
+	}
+}
+
+func OpenCursor(s Statement, deadline time.Time) (Result, error) {
 	reply := abi.Begin()
 	defer abi.End()
 	values, err := s.store()
 	if err != nil {
-		return nil, nil, err
+		return Result{}, err
 	}
-	sqlQuery(s.Database, s.Transaction, s.Text, values, uint32(len(s.Values)), reply)
+	setDeadline(deadline)
+	sqlOpenCursor(s.Database, s.Transaction, s.Text, values, uint32(len(s.Values)), reply)
 	if err := reply.Err(4); err != nil {
-		return nil, nil, err
+		return Result{}, err
 	}
-	return abi.List(reply+4, stringBytes, abi.Address.Text), abi.List(reply+12, valueBytes, loadValue), nil
+	return Result{abi.List(reply+4, stringBytes, abi.Address.Text), loadCells(reply + 12), (reply + 20).Uint32()}, nil
 }
 
-func Execute(s Statement) (uint64, error) {
+// Fetch returns no values at the end. That closes the cursor, as an error does.
+func Fetch(cursor uint32, deadline time.Time) ([]any, error) {
+	reply := abi.Begin()
+	defer abi.End()
+	setDeadline(deadline)
+	sqlFetch(cursor, reply)
+	if err := reply.Err(4); err != nil {
+		return nil, err
+	}
+	return loadCells(reply + 4), nil
+}
+
+func CloseCursor(cursor uint32) { sqlCloseCursor(cursor) }
+
+func Execute(s Statement, deadline time.Time) (uint64, error) {
 	reply := abi.Begin()
 	defer abi.End()
 	values, err := s.store()
 	if err != nil {
 		return 0, err
 	}
+	setDeadline(deadline)
 	sqlExecute(s.Database, s.Transaction, s.Text, values, uint32(len(s.Values)), reply)
 	if err := reply.Err(8); err != nil {
 		return 0, err
@@ -54,23 +79,25 @@ func Execute(s Statement) (uint64, error) {
 	return (reply + 8).Uint64(), nil
 }
 
-func Begin(database string) (uint32, error) {
+func Begin(database string, deadline time.Time) (uint32, error) {
 	if err := checkText("the database's name", database); err != nil {
 		return 0, err
 	}
 	reply := abi.Begin()
 	defer abi.End()
+	setDeadline(deadline)
 	sqlBegin(database, reply)
 	return transactionOrError(reply)
 }
 
 // Once returns 0 if the step has already committed.
-func Once(database, step string) (uint32, error) {
+func Once(database, step string, deadline time.Time) (uint32, error) {
 	if err := checkText("the database's name or the step", database, step); err != nil {
 		return 0, err
 	}
 	reply := abi.Begin()
 	defer abi.End()
+	setDeadline(deadline)
 	sqlOnce(database, step, reply)
 	return transactionOrError(reply)
 }
@@ -148,7 +175,19 @@ func storeValue(a abi.Address, value any) (problem string) {
 	return problem
 }
 
-func loadValue(a abi.Address) any {
+func loadCells(list abi.Address) []any {
+	next, count := abi.Address(list.Uint32()), (list + 4).Uint32()
+	values := make([]any, 0, count)
+	for end := next + abi.Address(count)*cellBytes; next < end; {
+		values = append(values, loadValue(&next))
+	}
+	return values
+}
+
+// loadValue moves next past the cell, and past an array's elements, which follow it.
+func loadValue(next *abi.Address) any {
+	a := *next
+	*next += cellBytes
 	switch payload := a + 8; a.Tag() {
 	case tagBoolean:
 		return payload.Tag() != 0
@@ -160,8 +199,18 @@ func loadValue(a abi.Address) any {
 		return time.UnixMicro(int64(payload.Uint64())).UTC()
 	case tagText, tagDecimal, tagUUID:
 		return payload.Text()
-	case tagBytes, tagJSON:
+	case tagBytes:
 		return payload.Bytes()
+	case tagJSON:
+		return JSON(payload.Text())
+	case tagDate:
+		return Date(payload.Text())
+	case tagArray:
+		array := Array{make([]any, payload.Uint32()), (payload + 4).Text()}
+		for i := range array.Elements {
+			array.Elements[i] = loadValue(next)
+		}
+		return array
 	default:
 		return nil
 	}

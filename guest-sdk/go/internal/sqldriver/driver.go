@@ -3,11 +3,13 @@
 package sqldriver
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"wasmcron/internal/host"
 )
@@ -32,6 +34,8 @@ func WithStep(ctx context.Context, step string) context.Context {
 type conn struct {
 	database    string
 	transaction uint32
+	// The open transaction's context.
+	begunWith context.Context
 }
 
 func (c *conn) Prepare(text string) (driver.Stmt, error) { return statement{c, text}, nil }
@@ -42,31 +46,58 @@ func (c *conn) BeginTx(ctx context.Context, options driver.TxOptions) (_ driver.
 	if options != (driver.TxOptions{}) {
 		return nil, errors.New("a transaction takes no options here; on PostgreSQL, execute SET TRANSACTION in it")
 	}
-	if step, ok := ctx.Value(stepKey{}).(string); !ok {
-		c.transaction, err = host.Begin(c.database)
-	} else if c.transaction, err = host.Once(c.database, step); err == nil && c.transaction == 0 {
-		err = ErrCommitted
+	step, isStep := ctx.Value(stepKey{}).(string)
+	c.transaction, err = within(ctx, func(deadline time.Time) (uint32, error) {
+		if isStep {
+			return host.Once(c.database, step, deadline)
+		}
+		return host.Begin(c.database, deadline)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case c.transaction == 0:
+		return nil, ErrCommitted
 	}
-	return c, err
+	c.begunWith = ctx
+	return c, nil
 }
 
-func (c *conn) Commit() error   { return c.end(host.Commit) }
+func (c *conn) Commit() error {
+	if err := expired(c.begunWith); err != nil {
+		return cmp.Or(err, c.Rollback())
+	}
+	return c.end(host.Commit)
+}
+
 func (c *conn) Rollback() error { return c.end(host.Rollback) }
 
 func (c *conn) end(how func(uint32) error) error {
 	transaction := c.transaction
-	c.transaction = 0
+	c.transaction, c.begunWith = 0, nil
 	return how(transaction)
 }
 
+// sooner returns a statement's context, or its transaction's if that has the earlier deadline.
+func (c *conn) sooner(ctx context.Context) context.Context {
+	if c.begunWith == nil {
+		return ctx
+	}
+	own, hasOwn := ctx.Deadline()
+	if outer, hasOuter := c.begunWith.Deadline(); hasOuter && (!hasOwn || outer.Before(own)) {
+		return c.begunWith
+	}
+	return ctx
+}
+
 // Ping tells whether the database is granted and answers.
-func (c *conn) Ping(context.Context) error {
-	_, _, err := host.Query(host.Statement{Database: c.database, Transaction: c.transaction, Text: "SELECT 1"})
+func (c *conn) Ping(ctx context.Context) error {
+	_, err := statement{c, "SELECT 1"}.ExecContext(ctx, nil)
 	return err
 }
 
-// CheckNamedValue keeps the types that database/sql would turn into plain text or bytes.
-func (c *conn) CheckNamedValue(parameter *driver.NamedValue) error {
+// CheckNamedValue keeps the types that database/sql would turn into plain text or bytes, or refuse.
+func (c *conn) CheckNamedValue(parameter *driver.NamedValue) (err error) {
 	if parameter.Name != "" {
 		return fmt.Errorf("the parameter %q has a name; pass parameters by position", parameter.Name)
 	}
@@ -79,7 +110,11 @@ func (c *conn) CheckNamedValue(parameter *driver.NamedValue) error {
 			parameter.Value = host.JSON(value)
 		}
 	default:
-		return driver.ErrSkip
+		list, ok := asList(value)
+		if !ok {
+			return driver.ErrSkip
+		}
+		parameter.Value, err = arrayParameter(list)
 	}
-	return nil
+	return err
 }

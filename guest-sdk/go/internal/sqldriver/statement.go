@@ -1,9 +1,11 @@
 package sqldriver
 
 import (
+	"context"
 	"database/sql/driver"
 	"errors"
 	"io"
+	"time"
 
 	"wasmcron/internal/host"
 )
@@ -17,23 +19,32 @@ type statement struct {
 func (statement) Close() error  { return nil }
 func (statement) NumInput() int { return -1 }
 
-func (s statement) Exec(values []driver.Value) (driver.Result, error) {
-	changed, err := host.Execute(s.with(values))
+// database/sql calls these two only where the ones with a context are missing.
+func (statement) Exec([]driver.Value) (driver.Result, error) { return nil, errors.ErrUnsupported }
+func (statement) Query([]driver.Value) (driver.Rows, error)  { return nil, errors.ErrUnsupported }
+
+func (s statement) ExecContext(ctx context.Context, parameters []driver.NamedValue) (driver.Result, error) {
+	changed, err := within(s.conn.sooner(ctx), func(deadline time.Time) (uint64, error) {
+		return host.Execute(s.with(parameters), deadline)
+	})
 	return result(changed), err
 }
 
-func (s statement) Query(values []driver.Value) (driver.Rows, error) {
-	columns, cells, err := host.Query(s.with(values))
-	return &rows{columns, cells}, err
+func (s statement) QueryContext(ctx context.Context, parameters []driver.NamedValue) (driver.Rows, error) {
+	ctx = s.conn.sooner(ctx)
+	first, err := within(ctx, func(deadline time.Time) (host.Result, error) {
+		return host.OpenCursor(s.with(parameters), deadline)
+	})
+	return &rows{ctx, first}, err
 }
 
-func (s statement) with(values []driver.Value) host.Statement {
+func (s statement) with(parameters []driver.NamedValue) host.Statement {
 	call := host.Statement{Database: s.conn.database, Transaction: s.conn.transaction, Text: s.text}
-	for _, value := range values {
-		if bytes, ok := value.([]byte); ok && bytes == nil {
-			value = nil
+	for _, parameter := range parameters {
+		if bytes, ok := parameter.Value.([]byte); ok && bytes == nil {
+			parameter.Value = nil
 		}
-		call.Values = append(call.Values, value)
+		call.Values = append(call.Values, parameter.Value)
 	}
 	return call
 }
@@ -47,20 +58,33 @@ func (result) LastInsertId() (int64, error) {
 }
 
 type rows struct {
-	columns []string
-	cells   []any
+	ctx context.Context
+	// Its values are those of the present piece that are still to be read.
+	result host.Result
 }
 
-func (r *rows) Columns() []string { return r.columns }
-func (r *rows) Close() error      { return nil }
+func (r *rows) Columns() []string { return r.result.Columns }
 
-func (r *rows) Next(row []driver.Value) error {
-	if len(r.cells) == 0 {
+func (r *rows) Close() error {
+	if r.result.Cursor != 0 {
+		host.CloseCursor(r.result.Cursor)
+	}
+	return nil
+}
+
+func (r *rows) Next(row []driver.Value) (err error) {
+	if len(r.result.Values) == 0 && r.result.Cursor != 0 {
+		fetch := func(deadline time.Time) ([]any, error) { return host.Fetch(r.result.Cursor, deadline) }
+		if r.result.Values, err = within(r.ctx, fetch); err != nil {
+			return err
+		}
+	}
+	if len(r.result.Values) == 0 {
 		return io.EOF
 	}
 	for i := range row {
-		row[i] = r.cells[i]
+		row[i] = scannable(r.result.Values[i])
 	}
-	r.cells = r.cells[len(row):]
+	r.result.Values = r.result.Values[len(row):]
 	return nil
 }

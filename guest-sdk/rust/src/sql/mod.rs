@@ -16,12 +16,16 @@
 //!
 //! A call takes one statement, with the database's own placeholders: `$1` on Postgres, `?` on MySQL, either on SQLite.
 
+mod cursor;
+pub(crate) mod date;
 mod row;
-pub(crate) mod value;
+mod value;
+pub(crate) mod wire;
 
 use std::ops::Deref;
-use std::sync::Arc;
 
+pub use cursor::Cursor;
+pub use date::Date;
 pub use row::{FromRow, Parameters, Row};
 pub use value::{FromValue, ToValue, Value};
 
@@ -45,13 +49,14 @@ pub struct Statements {
 }
 
 impl Statements {
-    /// All rows, up to 100,000 and 32 MiB. A larger result is an error.
+    /// All rows, in the handler's memory.
     pub fn query<T: FromRow>(&self, statement: &str, parameters: impl Parameters) -> Result<Vec<T>> {
-        let (columns, values) = host::query(&self.database, self.transaction, statement, &to_host(parameters))?;
-        let (columns, mut values) = (Arc::<[String]>::from(columns), values.into_iter().map(value::from_host));
-        let count = values.len().checked_div(columns.len()).unwrap_or(0);
-        let row = |_| Row { columns: columns.clone(), values: values.by_ref().take(columns.len()).collect() };
-        (0..count).map(row).map(T::from_row).collect()
+        self.iterate(statement, parameters)?.collect()
+    }
+
+    /// One row after another, for a result of any length. Other statements may run in between.
+    pub fn iterate<T: FromRow>(&self, statement: &str, parameters: impl Parameters) -> Result<Cursor<T>> {
+        Ok(Cursor::new(host::open_cursor(&self.database, self.transaction, statement, &to_host(parameters)?)?))
     }
 
     /// The only row. It is an error if there is none, or more than one.
@@ -70,12 +75,12 @@ impl Statements {
 
     /// Returns how many rows the statement inserted, updated or deleted.
     pub fn execute(&self, statement: &str, parameters: impl Parameters) -> Result<u64> {
-        Ok(host::execute(&self.database, self.transaction, statement, &to_host(parameters))?)
+        Ok(host::execute(&self.database, self.transaction, statement, &to_host(parameters)?)?)
     }
 }
 
-fn to_host(parameters: impl Parameters) -> Vec<host::Value> {
-    parameters.into_values().into_iter().map(value::to_host).collect()
+fn to_host(parameters: impl Parameters) -> Result<Vec<host::Value>> {
+    parameters.into_values().into_iter().map(wire::to_host).collect()
 }
 
 /// From [`Context::database`]. Each of its own [`Statements`] commits by itself.

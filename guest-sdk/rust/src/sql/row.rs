@@ -50,6 +50,14 @@ impl Row {
         self.read(at)
     }
 
+    /// The value at this position, from 0.
+    pub fn at<T: FromValue>(&self, position: usize) -> Result<T> {
+        if position >= self.values.len() {
+            return Err(Error::new(format_args!("the result has no column {position}, only {:?}", self.columns)));
+        }
+        self.read(position)
+    }
+
     pub fn columns(&self) -> &[String] {
         &self.columns
     }
@@ -127,6 +135,7 @@ mod tests {
     fn a_row_is_read_by_name_or_in_order() {
         assert_eq!(row().get::<u32>("id").unwrap(), 7);
         assert_eq!(<(i64, Option<String>)>::from_row(row()).unwrap(), (7, None));
+        assert!(row().at::<u32>(0).unwrap() == 7 && row().at::<Value>(2).is_err());
     }
 
     #[test]

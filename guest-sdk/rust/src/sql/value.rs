@@ -2,11 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::host::sql as host;
+use super::Date;
 use crate::{Error, Result};
 
 /// A parameter, or a cell of a result.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value {
     Null,
     Boolean(bool),
@@ -21,6 +22,9 @@ pub enum Value {
     Timestamp(i64),
     Uuid(String),
     Json(String),
+    Date(Date),
+    /// An array of Postgres. As a parameter for anything else, it is sent as JSON.
+    Array(Vec<Value>),
 }
 
 /// What can be a parameter. `None` is NULL.
@@ -47,6 +51,8 @@ impl Value {
             Value::Timestamp(_) => "a timestamp",
             Value::Uuid(_) => "a UUID",
             Value::Json(_) => "JSON",
+            Value::Date(_) => "a date",
+            Value::Array(_) => "an array",
         };
         Error::new(format_args!("the value is {found}, and does not fit {wanted}"))
     }
@@ -74,11 +80,24 @@ to_value! {
     [u8]: bytes => Value::Bytes(bytes.to_vec());
     Vec<u8>: bytes => Value::Bytes(bytes.clone());
     SystemTime: time => Value::Timestamp(micros(*time));
+    Date: date => Value::Date(*date);
 }
 
 impl<const N: usize> ToValue for [u8; N] {
     fn to_value(&self) -> Value {
         Value::Bytes(self.to_vec())
+    }
+}
+
+impl<T: ToValue> ToValue for [T] {
+    fn to_value(&self) -> Value {
+        Value::Array(self.iter().map(T::to_value).collect())
+    }
+}
+
+impl<T: ToValue> ToValue for Vec<T> {
+    fn to_value(&self) -> Value {
+        self.as_slice().to_value()
     }
 }
 
@@ -127,6 +146,12 @@ from_value! {
     }
     String {
         Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) => Some(text.clone()),
+        Value::Date(date) => Some(date.to_string()),
+    }
+    Date {
+        Value::Date(date) => Some(*date),
+        // On SQLite, what an expression gives has no declared type.
+        Value::Text(text) => text.parse().ok(),
     }
     Vec<u8> {
         Value::Bytes(bytes) => Some(bytes.clone()),
@@ -154,6 +179,13 @@ impl<T: FromValue> FromValue for Option<T> {
     }
 }
 
+impl<T: FromValue> FromValue for Vec<T> {
+    fn from_value(value: &Value) -> Result<Vec<T>> {
+        let Value::Array(elements) = value else { return Err(value.is_not("Vec<_>")) };
+        elements.iter().map(T::from_value).collect()
+    }
+}
+
 macro_rules! integers {
     ($($type:ty),+) => {$(
         to_value! {
@@ -171,38 +203,13 @@ macro_rules! integers {
     )+};
 }
 
-// Without `u8`, bytes cannot be mistaken for a list of parameters.
+// Without `u8`, bytes cannot be mistaken for an array, or for a list of parameters.
 integers!(i16, i32, i64, i128, u16, u32, u64, usize);
 
 fn whole(digits: &str) -> Option<&str> {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     fraction.bytes().all(|digit| digit == b'0').then_some(whole)
 }
-
-/// The two types have the same variants.
-macro_rules! convert {
-    ($name:ident: $from:ty => $to:ty) => {
-        pub(crate) fn $name(value: $from) -> $to {
-            type Source = $from;
-            type Target = $to;
-            match value {
-                Source::Null => Target::Null,
-                Source::Boolean(value) => Target::Boolean(value),
-                Source::Integer(value) => Target::Integer(value),
-                Source::Real(value) => Target::Real(value),
-                Source::Text(text) => Target::Text(text),
-                Source::Bytes(bytes) => Target::Bytes(bytes),
-                Source::Decimal(digits) => Target::Decimal(digits),
-                Source::Timestamp(micros) => Target::Timestamp(micros),
-                Source::Uuid(text) => Target::Uuid(text),
-                Source::Json(text) => Target::Json(text),
-            }
-        }
-    };
-}
-
-convert!(to_host: Value => host::Value);
-convert!(from_host: host::Value => Value);
 
 #[cfg(test)]
 mod tests {

@@ -15,6 +15,7 @@ type Server = dyn Fn(&SentStatement) -> Result<Rows>;
 pub struct SentStatement {
     pub database: String,
     pub text: String,
+    /// As the host gets them: a date is text, and an array is JSON.
     pub parameters: Vec<Value>,
 }
 
@@ -121,27 +122,46 @@ impl Databases {
 /// Stands in for the bindings of the `sql` interface.
 pub mod calls {
     use super::{Rows, SentStatement};
-    pub use crate::__bindings::wasmcron::handler::sql::Value;
-    use crate::sql::value::{from_host, to_host};
+    pub use crate::__bindings::wasmcron::handler::sql::{Cell, Value};
+    use crate::sql;
+    use crate::sql::wire::convert;
     use crate::testing::with;
 
     fn run(database: &str, transaction: u32, text: &str, values: &[Value]) -> Result<Rows, String> {
-        let parameters = values.iter().cloned().map(from_host).collect();
+        let parameters = values.iter().map(|value| convert!(value.clone(), Value => sql::Value)).collect();
         let statement = SentStatement { database: database.to_owned(), text: text.to_owned(), parameters };
         let answer = with(|world| world.sql.server(database))?(&statement);
         with(|world| world.sql.note(transaction, statement, answer.is_ok()));
         answer.map_err(|error| format!("database {database}: {error}"))
     }
 
-    pub fn query(
+    /// All rows come at once, so there is never a cursor.
+    pub fn open_cursor(
         database: &str,
         transaction: u32,
         text: &str,
         values: &[Value],
-    ) -> Result<(Vec<String>, Vec<Value>), String> {
+    ) -> Result<(Vec<String>, Vec<Cell>, u32), String> {
         let rows = run(database, transaction, text, values)?;
-        Ok((rows.columns, rows.values.into_iter().map(to_host).collect()))
+        Ok((rows.columns, rows.values.into_iter().flat_map(cells).collect(), 0))
     }
+
+    fn cells(value: sql::Value) -> Vec<Cell> {
+        vec![convert!(
+            value, sql::Value => Cell,
+            sql::Value::Date(date) => Cell::Date(date.to_string()),
+            sql::Value::Array(elements) => {
+                let head = Cell::Array((elements.len() as u32, String::new()));
+                return [head].into_iter().chain(elements.into_iter().flat_map(cells)).collect();
+            }
+        )]
+    }
+
+    pub fn fetch(_cursor: u32) -> Result<Vec<Cell>, String> {
+        Err("the cursor is closed".to_owned())
+    }
+
+    pub fn close_cursor(_cursor: u32) {}
 
     pub fn execute(database: &str, transaction: u32, text: &str, values: &[Value]) -> Result<u64, String> {
         Ok(run(database, transaction, text, values)?.changed)

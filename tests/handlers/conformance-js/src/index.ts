@@ -89,6 +89,25 @@ async function step(ctx: Context, name: string, rest: string): Promise<unknown> 
       const cells = (row: object): string[] => Object.entries(row).map(([column, value]) => `${column}=${show(value)}`);
       return db.query(rest).map(cells).join(";");
     }
+    case "sql-positions": {
+      const rows = db.iterateArrays(rest);
+      return Array.from(rows, (row) => row.map((value, at) => `${rows.columns[at]}=${show(value)}`)).join(";");
+    }
+    case "sql-sum": {
+      let [count, sum] = [0, 0];
+      for (const [value] of db.iterateArrays<[number]>(rest)) [count, sum] = [count + 1, sum + value];
+      return `${count} ${sum}`;
+    }
+    case "sql-first": {
+      const [row] = db.iterate(rest);
+      return Object.values(row ?? {})[0];
+    }
+    case "sql-arrays": {
+      const bytes = Uint8Array.of(0x00, 0xff);
+      const sent = [[1, null, 9007199254740993n], ['a"b', "NULL"], [[1], [2]], [bytes], [new Date(1799053200250)], "2027-01-04"];
+      const [expected, got] = [spell([sent]), spell(db.queryArrays(rest, sent))];
+      return got === expected ? "ok" : got;
+    }
     case "sql-commit":
       db.transaction((tx) => tx.execute(rest));
       break;
@@ -130,6 +149,12 @@ function words(text: string, count: number): string[] {
 
 function given(word: string | undefined): string | undefined {
   return word === "-" ? undefined : word;
+}
+
+/** Tells every type and value apart. */
+function spell(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(spell).join()}]`;
+  return value instanceof Date ? `Date ${value.getTime()}` : `${typeof value} ${show(value)}`;
 }
 
 function show(value: unknown): string {

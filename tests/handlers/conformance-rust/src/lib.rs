@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io, thread};
 
-use wasmcron_sdk::sql::{Row, Value};
+use wasmcron_sdk::sql::{Date, Row, Value};
 use wasmcron_sdk::{Context, Error, NewRun, Result, debug, error, http, info, warn};
 
 wasmcron_sdk::handler!(run, schedule = "0 0 1 1 *", retries = 1, limits.memory = "200MiB");
@@ -61,7 +61,24 @@ fn step(ctx: Context, name: &str, rest: &str) -> Result<String> {
         "sql-parameters" => {
             db.execute(rest, (None::<i64>, true, 9_007_199_254_740_993_i64, 1.5, "héllo", [0x00_u8, 0xff]))?.to_string()
         }
-        "sql-query" => Vec::from_iter(db.query(rest, ())?.iter().map(row)).join(";"),
+        "sql-query" | "sql-positions" => Vec::from_iter(db.query(rest, ())?.iter().map(row)).join(";"),
+        "sql-sum" => {
+            let add = |(count, sum), row: Result<Row>| Ok::<_, Error>((count + 1, sum + row?.at::<i64>(0)?));
+            db.iterate(rest, ())?.try_fold((0, 0), add).map(|(count, sum)| format!("{count} {sum}"))?
+        }
+        "sql-first" => db.iterate::<Row>(rest, ())?.next().ok_or("no row")??.at::<i64>(0)?.to_string(),
+        "sql-arrays" => {
+            let sent = (
+                vec![Some(1), None, Some(9_007_199_254_740_993_i64)],
+                vec!["a\"b".to_owned(), "NULL".to_owned()],
+                vec![vec![1_i32], vec![2]],
+                vec![vec![0x00_u8, 0xff]],
+                vec![UNIX_EPOCH + Duration::from_millis(1_799_053_200_250)],
+                Date::new(2027, 1, 4)?,
+            );
+            let got = db.query_one(rest, sent.clone())?;
+            if sent == got { "ok".to_owned() } else { format!("{got:?}") }
+        }
         "sql-once" => db.once(first, |tx| tx.execute(others, ()))?.map_or("skipped", |_| "ran").to_owned(),
         "enqueue" => {
             let (key, others) = split(others);
@@ -119,6 +136,7 @@ fn row(row: &Row) -> String {
         Value::Real(number) => number.to_string(),
         Value::Text(text) => text.clone(),
         Value::Bytes(bytes) => hex(bytes),
+        Value::Date(date) => date.to_string(),
         other => format!("{other:?}"),
     };
     let cells = row.columns().iter().zip(row.values()).map(|(column, value)| format!("{column}={}", cell(value)));

@@ -15,6 +15,8 @@ use super::Connection;
 use crate::{Error, Reply, Rows, Value};
 
 const WHICH_SERVER: &str = "SELECT concat(@@hostname, ':', @@port, ':', @@server_id)";
+/// In seconds: a year, the most that a server takes.
+const LONGEST_TIMEOUT: u64 = 365 * 86_400;
 const NO_SUCH_SAVEPOINT: &str = "(error 1305,";
 const KEYS: [&str; 11] = [
     "ssl-mode",
@@ -37,6 +39,10 @@ pub struct MySql {
     id: u64,
     /// sqlx lets nobody name this type, so it is taken from a result.
     decimal: MySqlTypeInfo,
+    /// In seconds.
+    lease: u64,
+    /// Whether the server now waits for this host for any time, and not for a lease.
+    is_paced: bool,
 }
 
 impl MySql {
@@ -58,7 +64,19 @@ impl MySql {
         );
         let row = connection.fetch_all(AssertSqlSafe(script)).await?.pop().ok_or(sqlx::Error::RowNotFound)?;
         let (server, id) = (row.try_get_unchecked(0)?, row.try_get_unchecked(1)?);
-        Ok(MySql { connection, options, server, id, decimal: row.try_column(2)?.type_info().clone() })
+        let decimal = row.try_column(2)?.type_info().clone();
+        Ok(MySql { connection, options, server, id, decimal, lease, is_paced: false })
+    }
+
+    /// A server would otherwise hang up on a handler that takes longer than a lease to read on.
+    async fn set_paced(&mut self, is_paced: bool) -> Result<(), Error> {
+        if is_paced != self.is_paced {
+            let seconds = if is_paced { LONGEST_TIMEOUT } else { self.lease };
+            let script = format!("SET wait_timeout = {seconds}, net_write_timeout = {seconds}");
+            self.connection.execute(AssertSqlSafe(script)).await?;
+            self.is_paced = is_paced;
+        }
+        Ok(())
     }
 
     async fn script(&mut self, statements: &'static str) -> Result<(), Error> {
@@ -69,6 +87,7 @@ impl MySql {
 #[async_trait]
 impl Connection for MySql {
     async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
+        self.set_paced(matches!(rows, Rows::Pieces { is_paced: true, .. })).await?;
         let prepared = self.connection.prepare(AssertSqlSafe(statement).into_sql_str()).await?;
         let expected = prepared.parameters().map_or(0, |known| known.right_or_else(<[_]>::len));
         if expected != parameters.len() {
@@ -81,18 +100,21 @@ impl Connection for MySql {
         let query = prepared.query_with(values::arguments(parameters, &self.decimal)?);
         let mut results = self.connection.fetch_many(query);
         // A procedure may return several results. The first that has rows is kept.
-        let mut keeps = rows == Rows::Keep;
+        let mut keeps = rows.are_wanted();
         while let Some(next) = results.try_next().await? {
             match next {
                 Either::Left(done) => {
                     reply.changed += done.rows_affected();
-                    keeps &= reply.values.is_empty();
+                    keeps &= reply.rows == 0;
                 }
                 Either::Right(row) if keeps => {
-                    if reply.values.is_empty() {
+                    if reply.rows == 0 {
                         reply.columns = names(row.columns());
                     }
-                    reply.push_row(row.columns().iter().map(|column| values::decode(&row, column)))?;
+                    let values = row.columns().iter().map(|column| values::decode(&row, column));
+                    if let Some(piece) = rows.push(&mut reply, values)? {
+                        rows.send(piece).await?;
+                    }
                 }
                 Either::Right(_) => {}
             }
@@ -102,6 +124,7 @@ impl Connection for MySql {
 
     // A procedure can end the transaction. The savepoint is then gone, and without autocommit nothing later lands.
     async fn begin(&mut self) -> Result<(), Error> {
+        self.set_paced(false).await?;
         self.script("SET autocommit = 0; BEGIN; SAVEPOINT wasmcron_begin").await
     }
 

@@ -16,7 +16,8 @@ pub fn arguments(parameters: &[Value], decimal: &MySqlTypeInfo) -> Result<MySqlA
             Value::Boolean(value) => arguments.add(value),
             Value::Integer(value) => arguments.add(value),
             Value::Real(value) => arguments.add(value),
-            Value::Text(text) | Value::Uuid(text) | Value::Json(text) => arguments.add(text),
+            Value::Text(text) | Value::Uuid(text) | Value::Json(text) | Value::Date(text) => arguments.add(text),
+            Value::Array(array) => arguments.add(&array.text),
             Value::Bytes(bytes) => arguments.add(bytes),
             Value::Decimal(digits) => arguments.add(Decimal(digits, decimal)),
             Value::Timestamp(micros) => arguments.add(format_timestamp(*micros)?),
@@ -62,7 +63,7 @@ pub fn decode(row: &MySqlRow, column: &MySqlColumn) -> Result<Value, Error> {
         "DOUBLE" => cell.try_into().ok().map(f64::from_le_bytes).map(Value::Real),
         "DECIMAL" => Some(Value::from_utf8(cell, Value::Decimal)),
         "JSON" => Some(Value::from_utf8(cell, Value::Json)),
-        "DATE" => Some(Value::Text(date(&padded(cell)))),
+        "DATE" => Some(Value::parse_date(date(&padded(cell)))),
         "DATETIME" | "TIMESTAMP" => {
             let fields = padded(cell);
             Some(Value::parse_timestamp(format!("{} {}", date(&fields), clock(0, &fields[4..]))))

@@ -2,17 +2,21 @@
 //!
 //! Nothing is prepared by name or set for the session, so this also works through PgBouncer.
 
+mod arrays;
 mod login;
 mod settings;
 mod tls;
+mod types;
 mod values;
 mod wire;
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use fallible_iterator::FallibleIterator;
-use postgres_protocol::message::backend::Message;
+use postgres_protocol::Oid;
+use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
 use tokio::io::AsyncReadExt;
 use url::Url;
@@ -21,6 +25,7 @@ use super::Connection;
 use crate::{Error, Reply, Rows, Value};
 use login::Server;
 use settings::Settings;
+use types::Types;
 use wire::Wire;
 
 pub struct Postgres {
@@ -28,6 +33,7 @@ pub struct Postgres {
     settings: Settings,
     server: Server,
     lease: Duration,
+    types: Types,
 }
 
 impl Postgres {
@@ -35,7 +41,7 @@ impl Postgres {
         let settings = Settings::parse(url)?;
         let mut wire = Wire::open(&settings).await?;
         let server = login::log_in(&mut wire, &settings).await?;
-        Ok(Postgres { wire, settings, server, lease })
+        Ok(Postgres { wire, settings, server, lease, types: Types::default() })
     }
 
     async fn script(&mut self, statements: &str) -> Result<(), Error> {
@@ -43,33 +49,77 @@ impl Postgres {
         self.exchange(Rows::Discard).await.map(drop)
     }
 
-    /// Sends the request, and reads until the server is ready for the next.
-    async fn exchange(&mut self, rows: Rows) -> Result<Reply, Error> {
+    /// Turns each JSON array into an array of Postgres, where the statement expects one. Asking takes a round trip.
+    async fn with_arrays<'a>(&mut self, statement: &str, parameters: &'a [Value]) -> Result<Cow<'a, [Value]>, Error> {
+        let mut sent = Cow::Borrowed(parameters);
+        if parameters.iter().all(|value| json_array(value).is_none()) {
+            return Ok(sent);
+        }
+        self.wire.outbox = values::description(statement, parameters)?;
+        let (_, types) = self.exchange(Rows::Discard).await?;
+        for (at, (value, oid)) in parameters.iter().zip(types).enumerate() {
+            if let Some(json) = json_array(value)
+                && let Some(element) = self.types.element(oid, &self.settings).await?
+            {
+                let text = arrays::from_json(json, element).map_err(|e| e.after(format_args!("parameter {}", at + 1)));
+                sent.to_mut()[at] = Value::Text(text?);
+            }
+        }
+        Ok(sent)
+    }
+
+    async fn decode(&mut self, row: &DataRowBody, types: &[Oid], rows: &Rows) -> Result<Vec<Value>, Error> {
+        let ranges: Vec<_> = row.ranges().collect()?;
+        let mut values = Vec::with_capacity(types.len());
+        for (range, &oid) in ranges.into_iter().zip(types) {
+            values.push(match values::decode(oid, range.and_then(|range| row.buffer().get(range))) {
+                Value::Text(text) if matches!(rows, Rows::Pieces { .. }) && arrays::may_be_array(&text) => {
+                    match self.types.element(oid, &self.settings).await? {
+                        Some(element) => arrays::decode(text, element)?,
+                        None => Value::Text(text),
+                    }
+                }
+                value => value,
+            });
+        }
+        Ok(values)
+    }
+
+    /// Sends the request, and reads until the server is ready for the next. Also returns the types of the parameters,
+    /// if the request asked for them.
+    async fn exchange(&mut self, rows: Rows) -> Result<(Reply, Vec<Oid>), Error> {
         self.wire.send().await?;
         let (mut reply, mut types, mut failure) = (Reply::default(), Vec::new(), None::<Error>);
+        let mut parameter_types = Vec::new();
         loop {
             // A server that ends the session says why first.
             let message = self.wire.receive().await.map_err(|error| failure.as_ref().map_or(error, Error::lost))?;
             match message {
+                Message::ParameterDescription(body) => parameter_types = body.parameters().collect()?,
                 Message::RowDescription(body) => {
                     let fields: Vec<_> = body.fields().map(|f| Ok((f.name().to_owned(), f.type_oid()))).collect()?;
                     (reply.columns, types) = fields.into_iter().unzip();
                 }
-                Message::DataRow(body) if rows == Rows::Keep => {
-                    let cells: Vec<_> = body.ranges().collect()?;
-                    let cells = cells.into_iter().map(|range| range.and_then(|range| body.buffer().get(range)));
-                    reply.push_row(cells.zip(&types).map(|(cell, oid)| Ok(values::decode(*oid, cell))))?;
+                Message::DataRow(body) if rows.are_wanted() => {
+                    let values = self.decode(&body, &types, &rows).await?;
+                    if let Some(piece) = rows.push(&mut reply, values.into_iter().map(Ok))? {
+                        rows.send(piece).await?;
+                    }
                 }
                 Message::CommandComplete(body) => reply.changed = changed(body.tag()?).unwrap_or(0),
                 Message::ErrorResponse(body) => failure = Some(wire::error(&body)),
                 Message::CopyInResponse(_) | Message::CopyOutResponse(_) => {
                     return Err(Error::abandoned("COPY cannot read from or write to a handler; use INSERT or SELECT"));
                 }
-                Message::ReadyForQuery(_) => return failure.map_or(Ok(reply), Err),
+                Message::ReadyForQuery(_) => return failure.map_or(Ok((reply, parameter_types)), Err),
                 _ => {}
             }
         }
     }
+}
+
+fn json_array(value: &Value) -> Option<&str> {
+    if let Value::Json(json) = value { json.trim_start().starts_with('[').then_some(json) } else { None }
 }
 
 /// From a tag such as `INSERT 0 3`.
@@ -82,8 +132,9 @@ fn changed(tag: &str) -> Option<u64> {
 #[async_trait]
 impl Connection for Postgres {
     async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
-        self.wire.outbox = values::request(statement, parameters)?;
-        self.exchange(rows).await
+        let parameters = self.with_arrays(statement, parameters).await?;
+        self.wire.outbox = values::request(statement, &parameters)?;
+        Ok(self.exchange(rows).await?.0)
     }
 
     async fn begin(&mut self) -> Result<(), Error> {

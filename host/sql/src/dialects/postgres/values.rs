@@ -14,23 +14,51 @@ const BYTEA: Oid = 17;
 const INT8: Oid = 20;
 const INT2: Oid = 21;
 const INT4: Oid = 23;
+const TEXT: Oid = 25;
 const OID: Oid = 26;
-const JSON: Oid = 114;
+pub const JSON: Oid = 114;
 const FLOAT4: Oid = 700;
 const FLOAT8: Oid = 701;
+const VARCHAR: Oid = 1043;
+const DATE: Oid = 1082;
 const TIMESTAMP: Oid = 1114;
 const TIMESTAMPTZ: Oid = 1184;
 const NUMERIC: Oid = 1700;
 const UUID: Oid = 2950;
-const JSONB: Oid = 3802;
+pub const JSONB: Oid = 3802;
+
+/// The common types, each with the type of its arrays. These numbers are the same on every server.
+pub const COMMON: [(Oid, Oid); 16] = [
+    (BOOL, 1000),
+    (BYTEA, 1001),
+    (INT2, 1005),
+    (INT4, 1007),
+    (INT8, 1016),
+    (TEXT, 1009),
+    (VARCHAR, 1015),
+    (FLOAT4, 1021),
+    (FLOAT8, 1022),
+    (NUMERIC, 1231),
+    (DATE, 1182),
+    (TIMESTAMP, 1115),
+    (TIMESTAMPTZ, 1185),
+    (UUID, 2951),
+    (JSON, 199),
+    (JSONB, 3807),
+];
+
+/// The messages that ask which types a statement's parameters have.
+pub fn description(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
+    let mut request = parse(statement, parameters)?;
+    frontend::describe(b'S', "", &mut request)?;
+    frontend::sync(&mut request);
+    Ok(request)
+}
 
 /// All the messages that run one statement, in one round trip.
 pub fn request(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
-    let too_many = || Error::refused("a statement may have 65,535 parameters");
     let is_binary = parameters.iter().map(|value| matches!(value, Value::Bytes(_)));
-    let mut request = BytesMut::new();
-    let types = is_binary.clone().map(|is_binary| if is_binary { BYTEA } else { INFERRED });
-    frontend::parse("", statement, types, &mut request).map_err(|_| too_many())?;
+    let mut request = parse(statement, parameters)?;
     frontend::bind(
         "",
         "",
@@ -47,6 +75,17 @@ pub fn request(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error>
     Ok(request)
 }
 
+fn parse(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
+    let types = parameters.iter().map(|value| if matches!(value, Value::Bytes(_)) { BYTEA } else { INFERRED });
+    let mut request = BytesMut::new();
+    frontend::parse("", statement, types, &mut request).map_err(|_| too_many())?;
+    Ok(request)
+}
+
+fn too_many() -> Error {
+    Error::refused("a statement may have 65,535 parameters")
+}
+
 fn encode(value: &Value, out: &mut BytesMut) -> Result<IsNull, Error> {
     let text = match value {
         Value::Null => return Ok(IsNull::Yes),
@@ -54,7 +93,8 @@ fn encode(value: &Value, out: &mut BytesMut) -> Result<IsNull, Error> {
         Value::Integer(value) => &value.to_string(),
         Value::Real(value) => &value.to_string(),
         Value::Timestamp(micros) => &(format_timestamp(*micros)? + "+00"),
-        Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) => text,
+        Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) | Value::Date(text) => text,
+        Value::Array(array) => &array.text,
         Value::Bytes(bytes) => {
             out.extend_from_slice(bytes);
             return Ok(IsNull::No);
@@ -74,6 +114,7 @@ pub fn decode(oid: Oid, cell: Option<&[u8]>) -> Value {
         // Neither NaN nor Infinity.
         NUMERIC if text.ends_with(|c: char| c.is_ascii_digit()) => Value::Decimal(text),
         TIMESTAMP | TIMESTAMPTZ => Value::parse_timestamp(text),
+        DATE => Value::parse_date(text),
         UUID => Value::Uuid(text),
         JSON | JSONB => Value::Json(text),
         _ => Value::Text(text),

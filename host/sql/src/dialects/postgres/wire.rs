@@ -11,11 +11,11 @@ use wasmcron_connect::tls::Mode;
 use super::settings::Settings;
 use super::tls;
 use crate::Error;
-use crate::bounds::RESULT_BYTES;
-use crate::reply::too_many_bytes;
+use crate::bounds::ROW_BYTES;
+use crate::reply::row_too_large;
 
 /// Bytes arrive as two hex digits each.
-const MESSAGE_BYTES: usize = 2 * RESULT_BYTES;
+const MESSAGE_BYTES: usize = 2 * ROW_BYTES;
 const READ_BYTES: usize = 16 << 10;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
@@ -48,7 +48,7 @@ impl Wire {
     pub async fn receive(&mut self) -> Result<Message, Error> {
         loop {
             if Header::parse(&self.inbox)?.is_some_and(|header| header.len() as usize > MESSAGE_BYTES) {
-                return Err(too_many_bytes());
+                return Err(row_too_large());
             }
             if let Some(message) = Message::parse(&mut self.inbox)? {
                 if self.inbox.is_empty() {

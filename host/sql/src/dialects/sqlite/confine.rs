@@ -10,7 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::Fence;
-use crate::bounds::{RESULT_BYTES, WAIT};
+use crate::bounds::{ROW_BYTES, WAIT};
 
 const OPERATIONS_PER_CHECK: i32 = 1000;
 const NAP: Duration = Duration::from_millis(5);
@@ -27,7 +27,7 @@ pub fn open(path: &Path, may_go_on: Fence) -> rusqlite::Result<Connection> {
     let mut connection = Connection::open_with_flags(path, flags)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, true)?;
-    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, RESULT_BYTES as i32)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, ROW_BYTES as i32)?;
     connection.authorizer(Some(authorize))?;
 
     let (running, committing) = (may_go_on.clone(), may_go_on.clone());

@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use rusqlite::ErrorCode;
+use tokio::runtime::Handle;
 
 use super::Connection;
 use crate::bounds::WAIT;
 use crate::pool::lock;
-use crate::reply::too_many_bytes;
+use crate::reply::row_too_large;
 use crate::{Error, Fence, Reply, Rows, Value};
 
 pub struct Sqlite {
@@ -59,8 +60,11 @@ fn run(connection: &rusqlite::Connection, statement: &str, parameters: &[Value],
 
     let mut results = prepared.raw_query();
     while let Some(row) = results.next()? {
-        if rows == Rows::Keep {
-            reply.push_row(types.iter().enumerate().map(|(at, declared)| Ok(declared.decode(row.get_ref(at)?))))?;
+        let values = types.iter().enumerate().map(|(at, declared)| Ok(declared.decode(row.get_ref(at)?)));
+        if rows.are_wanted()
+            && let Some(piece) = rows.push(&mut reply, values)?
+        {
+            Handle::current().block_on(rows.send(piece))?;
         }
     }
     // After a statement of another kind, `changes` still tells of an earlier one.
@@ -112,7 +116,7 @@ impl From<rusqlite::Error> for Error {
             _ => error.to_string(),
         };
         match error.sqlite_error_code() {
-            Some(ErrorCode::TooBig) => too_many_bytes(),
+            Some(ErrorCode::TooBig) => row_too_large(),
             Some(ErrorCode::DatabaseBusy) => Error::refused(format_args!(
                 "{message}, for up to {WAIT:?}; SQLite has one writer at a time, and an open transaction is one"
             )),

@@ -22,9 +22,10 @@ pub fn bind(statement: &mut Statement, parameters: &[Value]) -> Result<(), Error
             Value::Real(value) => statement.raw_bind_parameter(place, value),
             Value::Bytes(bytes) => statement.raw_bind_parameter(place, bytes),
             Value::Timestamp(micros) => statement.raw_bind_parameter(place, format_timestamp(*micros)?),
-            Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) => {
+            Value::Text(text) | Value::Decimal(text) | Value::Uuid(text) | Value::Json(text) | Value::Date(text) => {
                 statement.raw_bind_parameter(place, text)
             }
+            Value::Array(array) => statement.raw_bind_parameter(place, &array.text),
         }?;
     }
     Ok(())
@@ -35,6 +36,7 @@ pub enum Declared {
     Boolean,
     Decimal,
     Timestamp,
+    Date,
     Uuid,
     Json,
     Other,
@@ -47,6 +49,7 @@ impl From<Option<&str>> for Declared {
             "bool" | "boolean" => Declared::Boolean,
             "decimal" | "numeric" => Declared::Decimal,
             "datetime" | "timestamp" | "timestamptz" => Declared::Timestamp,
+            "date" => Declared::Date,
             "uuid" => Declared::Uuid,
             "json" | "jsonb" => Declared::Json,
             _ => Declared::Other,
@@ -69,6 +72,7 @@ impl Declared {
             (_, ValueRef::Text(text)) => Value::from_utf8(text, |text| match self {
                 Declared::Decimal if is_decimal(&text) => Value::Decimal(text),
                 Declared::Timestamp => Value::parse_timestamp(text),
+                Declared::Date => Value::parse_date(text),
                 Declared::Uuid => Value::Uuid(text),
                 Declared::Json => Value::Json(text),
                 _ => Value::Text(text),

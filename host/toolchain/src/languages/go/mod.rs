@@ -2,10 +2,11 @@
 
 mod component;
 mod directives;
+mod overlay;
 
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Toolchain;
 use crate::{Error, Project, Result, defaults, files, tool};
@@ -15,7 +16,7 @@ const OLDEST: [u32; 2] = [1, 26];
 const ADD_SDK: &str = "go mod edit -require=wasmcron@v0.0.0 -replace=wasmcron=./.wasmcron/sdk/go";
 /// The same source gives the same file, and so the same revision, in any directory and at any commit.
 const REPRODUCIBLE: [&str; 2] = ["-trimpath", "-buildvcs=false"];
-/// The SDK takes memory for the host's replies from the runtime's `sbrk`.
+/// The SDK calls into the runtime, as for `sbrk`, and the overlay calls into the SDK.
 const LINKER_FLAGS: &str = "-ldflags=-checklinkname=0 -buildid=";
 
 pub struct Go;
@@ -34,10 +35,7 @@ impl Toolchain for Go {
         let package = Package::list(project)?;
         let declared = directives::read(&project.dir, &package.files)?;
 
-        let (mut build, module) = (go(project, "build"), project.build_dir().join("module.wasm"));
-        if package.uses("net/http") {
-            import_transport(project, &mut build)?;
-        }
+        let (mut build, module) = (overlay::build(project, &package)?, project.build_dir().join("module.wasm"));
         tool::run(build.args(["-buildmode=c-shared", LINKER_FLAGS, "-o"]).arg(&module), HOW_TO_GET)?;
 
         let module = files::read(&module)?;
@@ -47,11 +45,9 @@ impl Toolchain for Go {
     }
 }
 
-fn go(project: &Project, verb: &str) -> Command {
-    let mut go = Command::new("go");
+fn for_wasi<'a>(go: &'a mut Command, project: &Project, verb: &str) -> &'a mut Command {
     go.current_dir(&project.dir).envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
-    go.arg(verb).args(REPRODUCIBLE);
-    go
+    go.arg(verb).args(REPRODUCIBLE)
 }
 
 fn check_version(project: &Project) -> Result {
@@ -78,7 +74,9 @@ struct Package {
 impl Package {
     /// Mistakes in the source are left for the compiler to report.
     fn list(project: &Project) -> Result<Package> {
-        let listed = tool::capture(go(project, "list").args(["-e", "-json=Name,GoFiles,Deps,Error"]), HOW_TO_GET)?;
+        let mut go = Command::new("go");
+        let list = for_wasi(&mut go, project, "list").args(["-e", "-json=Name,GoFiles,Deps,Error"]);
+        let listed = tool::capture(list, HOW_TO_GET)?;
         let listed: Value = serde_json::from_str(&listed).unwrap_or_default();
         let names = |key: &str| serde_json::from_value(listed[key].clone()).unwrap_or_default();
         let package = Package { files: names("GoFiles"), dependencies: names("Deps") };
@@ -101,16 +99,6 @@ impl Package {
     fn uses(&self, path: &str) -> bool {
         self.dependencies.iter().any(|dependency| dependency == path)
     }
-}
-
-/// The SDK's main package cannot do this: net/http would then triple the size of every handler.
-fn import_transport(project: &Project, build: &mut Command) -> Result {
-    let [source, overlay] = ["transport.go", "overlay.json"].map(|name| project.build_dir().join(name));
-    files::replace(&source, b"package main\n\nimport _ \"wasmcron/wasihttp\"\n")?;
-    let added = json!({"Replace": {"wasmcron_transport.go": ".wasmcron/build/transport.go"}});
-    files::replace(&overlay, added.to_string().as_bytes())?;
-    build.arg("-overlay").arg(overlay);
-    Ok(())
 }
 
 #[cfg(test)]

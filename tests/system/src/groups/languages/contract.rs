@@ -3,18 +3,19 @@
 use serde_json::{Value, json};
 
 use super::projects;
+use crate::groups::sql::{Database, Dialect};
 use crate::harness::web::{Reply, Web};
 use crate::harness::{Fleet, Run, SECOND, now, wasmcron};
 
 const JOB: &str = "subject";
 
-/// A fleet whose job `subject` is a conformance handler.
-pub struct Subject<'a>(&'a mut Fleet);
+/// A fleet whose job `subject` is a conformance handler, and the handler's language.
+pub struct Subject<'a>(&'a mut Fleet, &'static str);
 
 impl Subject<'_> {
-    pub fn new<'a>(fleet: &'a mut Fleet, language: &str) -> Subject<'a> {
+    pub fn new<'a>(fleet: &'a mut Fleet, language: &'static str) -> Subject<'a> {
         fleet.jobs.put("subject.wasm", projects::handler(&format!("tests/handlers/conformance-{language}")));
-        Subject(fleet)
+        Subject(fleet, language)
     }
 
     /// `settings` are lines of the job file.
@@ -26,7 +27,7 @@ impl Subject<'_> {
     pub fn start_with_database(&mut self) {
         let file = self.0.jobs.path().with_file_name("data.db");
         self.0.set_env("WASMCRON_SECRET_DB_URL", format!("sqlite://{}", file.display()));
-        self.start("allow.sql = { db = 'db_url' }");
+        self.start("allow.sql = { db = 'db_url' }\nlimits.memory = '96MiB'");
     }
 
     #[track_caller]
@@ -183,6 +184,43 @@ pub fn sql_keeps_types_and_transactions(mut subject: Subject) {
         ("sql-query SELECT * FROM absent", "error: no such table"),
         ("sql-execute DELETE FROM t", "2"),
     ]);
+}
+
+pub fn sql_reads_rows_by_position_and_in_pieces(mut subject: Subject) {
+    subject.start_with_database();
+    let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
+    let endless = format!("sql-first {counting} SELECT i, zeroblob(50000) AS pad FROM n");
+
+    subject.expect(&[
+        ("sql-positions SELECT 1 id, 2 id UNION ALL SELECT 3, NULL", "id=1,id=2;id=3,id=-"),
+        // More than the handler's memory.
+        (&format!("sql-sum {counting} SELECT i, zeroblob(50000) FROM n LIMIT 2400"), "2400 2881200"),
+        (
+            &format!("sql-sum {counting} SELECT i, iif(i < 300, zeroblob(50000), json('{{')) FROM n"),
+            "error: malformed JSON",
+        ),
+        // The write would fail if the reader were still open.
+        (&endless, "1"),
+        ("sql-execute CREATE TABLE t (a)", "0"),
+    ]);
+    if ["js", "python"].contains(&subject.1) {
+        subject.expect(&[("sql-query SELECT 1 id, 2 id", "error: two columns are named")]);
+    }
+}
+
+pub fn sql_has_arrays_and_dates(mut subject: Subject) {
+    let database = Database::new(Dialect::Postgres);
+    subject.0.set_env("WASMCRON_SECRET_DB_URL", &database.url);
+    subject.start("allow.sql = { db = 'db_url' }");
+
+    subject.expect(&[
+        ("sql-arrays SELECT $1::int8[], $2::text[], $3::int[], $4::bytea[], $5::timestamptz[], $6::date", "ok"),
+        ("sql-query SELECT date '2027-01-04' AS day", "day=2027-01-04"),
+    ]);
+    if subject.1 == "go" {
+        // Scanners such as pq.Array read this text.
+        subject.expect(&[("sql-query SELECT ARRAY['a b', 'c'] AS texts", r#"texts={"a b",c}"#)]);
+    }
 }
 
 pub fn a_retry_skips_a_committed_once_step(mut subject: Subject) {

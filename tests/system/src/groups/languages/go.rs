@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Barrier};
@@ -49,6 +49,14 @@ fn three_commands_make_a_job_that_go_tools_understand() {
         fs::read(home.join("jobs/greeter.wasm")).unwrap()
     });
 
+    // A release that Go fetched by itself lies in the module cache.
+    let (cache, root) = (home.join("modules"), succeed(Command::new("go").args(["env", "GOROOT"])));
+    fs::create_dir(&cache).unwrap();
+    symlink(root.trim(), cache.join("toolchain")).unwrap();
+    let fetched = [("GOMODCACHE", cache.clone()), ("GOROOT", cache.join("toolchain"))];
+    let rebuilt = succeed(author(home).envs(fetched).args(["build", "greeter", "--out", "jobs"]));
+
+    assert!(rebuilt.starts_with("up to date"), "{rebuilt}");
     assert_greets(&mut author(home));
     assert!(handlers[0] == handlers[1], "the same source made two revisions");
     assert!(!handlers[0].windows(9).any(|bytes| bytes == b"wasi:http"), "it carries net/http without using it");
@@ -170,11 +178,35 @@ fn values_of_go_reach_the_host_intact_or_not_at_all() {
             ),
             // A reply of several MiB, for which memory has to grow in the middle of the call.
             (&format!("repeat 2 sql-query {many} SELECT i, printf('%200d', i) FROM n"), "ok"),
+            ("sql-execute CREATE TABLE days (day date)", "0"),
+            ("sql-execute INSERT INTO days VALUES ('2027-01-04')", "1"),
+            ("json-array SELECT ?, day FROM days", "[1 2] 2027-01-04 00:00:00 +0000 UTC"),
             ("bad-key", "error: the key is not valid UTF-8"),
         ]);
 
         let log = subject.log(&subject.run(&["attributes"]));
         assert!(log.contains("two words a=1 g.b=\"x y\"\n") && log.contains("not UTF-8: \u{fffd}"), "{log}");
+    });
+}
+
+#[test]
+fn a_deadline_stops_a_statement() {
+    with_fleet(|fleet| {
+        let mut subject = Subject::new(fleet, "go");
+        subject.start_with_database();
+        let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
+
+        subject.expect(&[
+            ("sql-execute CREATE TABLE t (a)", "0"),
+            (&format!("deadline 200 execute {counting} INSERT INTO t SELECT max(i) FROM n"), "true"),
+            (&format!("deadline 200 query {counting} SELECT max(i), 0 FROM n"), "true"),
+            (&format!("deadline 500 query {counting} SELECT i, zeroblob(50000) FROM n"), "true"),
+            (&format!("deadline 200 transaction {counting} SELECT max(i) FROM n"), "true"),
+            ("deadline 200 second-transaction INSERT INTO t VALUES (1)", "true"),
+            // This needs the locks that those held.
+            ("deadline 60000 transaction INSERT INTO t VALUES (2)", "false"),
+            ("sql-query SELECT a FROM t", "a=2"),
+        ]);
     });
 }
 

@@ -28,6 +28,8 @@ macro_rules! conformance {
             a_secret_is_read_and_masked,
             http_reaches_only_what_is_allowed,
             sql_keeps_types_and_transactions,
+            sql_reads_rows_by_position_and_in_pieces,
+            sql_has_arrays_and_dates,
             a_retry_skips_a_committed_once_step,
             errors_advise_on_their_retry,
             a_crash_shows_its_message_and_stack,

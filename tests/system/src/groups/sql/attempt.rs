@@ -42,6 +42,13 @@ impl Attempt {
         self.session.run(on, statement, parameters, Rows::Keep).await.map_err(|error| error.to_string())
     }
 
+    /// The first values, and the cursor for the others.
+    pub async fn open(&mut self, statement: &str, parameters: &[Value]) -> Result<(Vec<Value>, Option<u32>), String> {
+        let on = self.transaction.map_or(On::Url(&self.url), On::Transaction);
+        let opened = self.session.open_cursor(on, statement.to_owned(), parameters.to_vec()).await;
+        opened.map(|(first, cursor)| (first.values, cursor)).map_err(|error| error.to_string())
+    }
+
     pub async fn values(&mut self, statement: &str) -> Vec<Value> {
         self.run(statement, &[]).await.unwrap_or_else(|error| panic!("{statement}: {error}")).values
     }

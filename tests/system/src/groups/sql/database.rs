@@ -76,6 +76,23 @@ impl Database {
         self.ask("SELECT id FROM notes ORDER BY id").replace('\n', " ")
     }
 
+    /// A query for so many rows, each with its number from 1 and then `cell`.
+    pub fn numbered(&self, count: u64, cell: &str) -> String {
+        self.pick(
+            format!("SELECT generate_series(1, {count}::int8) AS i, {cell} AS cell"),
+            format!("SELECT seq AS i, {cell} AS cell FROM seq_1_to_{count}"),
+            format!(
+                "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count}) \
+                 SELECT i, {cell} AS cell FROM n"
+            ),
+        )
+    }
+
+    /// An expression for a value of this size.
+    pub fn filler(&self, bytes: usize) -> String {
+        self.pick(format!("repeat('x', {bytes})"), format!("repeat('x', {bytes})"), format!("zeroblob({bytes})"))
+    }
+
     /// A statement that goes on for longer than any test.
     pub fn endless(&self) -> &'static str {
         let counting = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";

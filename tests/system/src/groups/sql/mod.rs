@@ -2,6 +2,7 @@
 
 mod attempt;
 mod billing;
+mod cursors;
 mod database;
 mod hosts;
 mod jobs;
@@ -12,7 +13,7 @@ mod transactions;
 mod types;
 
 use attempt::Attempt;
-use database::{Database, Dialect};
+pub(super) use database::{Database, Dialect};
 
 use crate::harness::Company;
 

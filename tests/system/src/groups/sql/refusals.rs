@@ -15,17 +15,10 @@ super::on!([postgres, mysql]: open_transactions_are_bounded, a_failed_login_says
 super::on!([sqlite]: sqlite_keeps_to_its_file, a_new_sqlite_file_is_for_its_owner_alone);
 
 async fn a_result_is_bounded(db: &mut Database) {
-    let rows = |cell: &str, count: usize| {
-        let counting =
-            format!("(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT {count}) SELECT i FROM n)");
-        format!(
-            "SELECT {cell} FROM {}",
-            db.pick(format!("generate_series(1, {count})"), format!("seq_1_to_{count}"), counting)
-        )
-    };
-    let mebibyte = db.pick("repeat('x', 1048576)", "repeat('x', 1048576)", "zeroblob(1048576)");
+    let rows = |cell: &str, count: usize| format!("SELECT cell FROM ({}) AS numbered", db.numbered(count as u64, cell));
+    let mebibyte = &db.filler(1 << 20);
     let mut attempt = Attempt::new(db);
-    let (most, mebibytes) = (limit("rows in a query's result"), limit("a query's result") >> 20);
+    let (most, mebibytes) = (limit("rows in a result of `query`"), limit("a result of `query`") >> 20);
     assert_eq!(attempt.values(&rows("1", most)).await.len(), most);
     assert_says(&attempt.refusal(&rows("1", most + 1)).await, "more than 100000 rows");
     // Each value counts for a few bytes more than it has.

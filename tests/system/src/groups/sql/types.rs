@@ -1,10 +1,12 @@
 //! What goes into parameters and comes out of columns.
 
-use wasmcron_sql::Value::{self, Boolean, Bytes, Decimal, Integer, Json, Null, Real, Text, Timestamp, Uuid};
+use wasmcron_sql::Array;
+use wasmcron_sql::Value::{self, Boolean, Bytes, Date, Decimal, Integer, Json, Null, Real, Text, Timestamp, Uuid};
 
 use super::{Attempt, Database};
 
-super::on!([postgres, mysql, sqlite]: each_type_comes_back, other_types_come_as_they_are, changed_rows_are_counted);
+super::on!([postgres, mysql, sqlite]: each_type_comes_back, other_types_come_as_they_are, changed_rows_are_counted, a_list_is_json_where_no_array_is_expected);
+super::on!([postgres]: arrays_of_each_type_go_both_ways);
 
 const UUID: &str = "0f8fad5b-d9cb-469f-a165-70867728950e";
 const NINE_O_CLOCK: i64 = 1_799_053_200_000_000;
@@ -31,7 +33,7 @@ async fn each_type_comes_back(db: &mut Database) {
         same("decimal(30, 2)", Decimal(digits.into())),
         same(db.pick("timestamptz", "timestamp(6) NULL", "timestamp"), Timestamp(NINE_O_CLOCK + 1)),
         same(db.pick("timestamp", "datetime(6)", "datetime"), Timestamp(-1)),
-        same("date", text("2027-01-04")),
+        same("date", Date("2027-01-04".into())),
         // MariaDB calls these two text.
         ("uuid", uuid.clone(), db.pick(uuid.clone(), text(UUID), uuid)),
         (
@@ -72,6 +74,51 @@ async fn other_types_come_as_they_are(db: &mut Database) {
     let sqlite = ("SELECT CAST(x'ff' AS text), 1 = 1", vec![Bytes(vec![255]), Integer(1)]);
     let (statement, expected) = db.pick(postgres, mysql, sqlite);
     assert_eq!(Attempt::new(db).values(statement).await, expected);
+}
+
+async fn arrays_of_each_type_go_both_ways(db: &mut Database) {
+    db.ask("CREATE TYPE mood AS ENUM ('ok', 'so so'); CREATE DOMAIN cents AS int; CREATE DOMAIN list AS int[]");
+    let array = |elements: &[Value]| Value::Array(Box::new(Array { elements: elements.to_vec(), text: String::new() }));
+    let cases = [
+        ("int[]", "[]", vec![]),
+        ("int8[]", "[9007199254740993, null, \"-1\"]", vec![Integer(9_007_199_254_740_993), Null, Integer(-1)]),
+        ("int2[]", "[[1, 2], [3, 4]]", vec![array(&[Integer(1), Integer(2)]), array(&[Integer(3), Integer(4)])]),
+        ("bool[]", "[true, false]", vec![Boolean(true), Boolean(false)]),
+        ("float8[]", "[0.1, 1e300]", vec![Real(0.1), Real(1e300)]),
+        ("numeric[]", "[12345678901234567890.10]", vec![Decimal("12345678901234567890.10".into())]),
+        ("text[]", r#"["", "NULL", "a\",\\{é} "]"#, ["", "NULL", "a\",\\{é} "].map(text).to_vec()),
+        ("bytea[]", r#"["\\x00ff"]"#, vec![Bytes(vec![0, 255])]),
+        ("date[]", r#"["2027-01-04", "infinity"]"#, vec![Date("2027-01-04".into()), text("infinity")]),
+        ("timestamptz[]", r#"["2027-01-04T09:00:00Z"]"#, vec![Timestamp(NINE_O_CLOCK)]),
+        ("uuid[]", &format!("[{UUID:?}]"), vec![Uuid(UUID.into())]),
+        ("jsonb[]", r#"[{"a": 1}, [1], "b"]"#, [r#"{"a": 1}"#, "[1]", r#""b""#].map(|json| Json(json.into())).to_vec()),
+        // The host has to look these up.
+        ("mood[]", r#"["so so", "ok"]"#, vec![text("so so"), text("ok")]),
+        ("cents[]", "[5]", vec![Integer(5)]),
+        ("list", "[5]", vec![Integer(5)]),
+        ("box[]", r#"["(1,1),(0,0)", "(2,2),(0,0)"]"#, vec![text("(1,1),(0,0)"), text("(2,2),(0,0)")]),
+    ];
+    let mut attempt = Attempt::new(db);
+    for (kind, json, expected) in cases {
+        let (values, _) = attempt.open(&format!("SELECT $1::{kind}"), &[Json(json.into())]).await.unwrap();
+        let [Value::Array(got)] = &values[..] else { panic!("{kind}: {values:?}") };
+        assert_eq!(got.elements, expected, "{kind}");
+    }
+
+    let (values, _) = attempt.open("SELECT '{1}'::text, '{1}'::name, '[0:0]={7}'::int[]", &[]).await.unwrap();
+    let shifted = Value::Array(Box::new(Array { elements: vec![Integer(7)], text: "[0:0]={7}".into() }));
+    assert_eq!(values, [text("{1}"), text("{1}"), shifted]);
+    let (values, _) = attempt.open("SELECT 2 = ANY($1)", &[Json("[1, 2]".into())]).await.unwrap();
+    assert_eq!(values, [Boolean(true)]);
+}
+
+async fn a_list_is_json_where_no_array_is_expected(db: &mut Database) {
+    let (mut attempt, list) = (Attempt::new(db), [Json("[1, 2]".into())]);
+    let place = db.pick("$1", "?", "?");
+    attempt.run(&format!("INSERT INTO notes VALUES (1, {place})"), &list).await.unwrap();
+    assert_eq!(db.ask("SELECT note FROM notes"), "[1, 2]");
+    let length = db.pick("jsonb_array_length", "json_length", "json_array_length");
+    assert_eq!(attempt.open(&format!("SELECT {length}({place})"), &list).await.unwrap().0, [Integer(2)]);
 }
 
 async fn changed_rows_are_counted(db: &mut Database) {
