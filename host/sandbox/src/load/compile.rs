@@ -31,7 +31,7 @@ impl Code {
                 return mapped;
             }
         }
-        // SAFETY: the bytes are the output of `precompile_component`, unchanged.
+        // SAFETY: the bytes are the output of `precompile_component`. At most a memory's first contents differ.
         unsafe { Component::deserialize(engine, &self.bytes) }
     }
 }

@@ -5,6 +5,7 @@ mod cache;
 mod compile;
 mod link;
 mod preview_1;
+mod template;
 
 use std::fmt;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use crate::files::Bundle;
 use crate::os;
 use binary::Binary;
 use compile::Code;
+use template::Template;
 
 /// Why a file is no handler: one line that names the fix, but not the file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -107,10 +109,30 @@ fn code(
     if let Some(Ok(cached)) = cache.and_then(|cache| cache.get(digest)).map(loaded) {
         return Ok(cached);
     }
-    on_compile();
-    let compiled = compile::compile(engine, binary);
+    let mut on_compile = Some(on_compile);
+    let mut compile = |binary: &Binary| {
+        on_compile.take().into_iter().for_each(|note| note());
+        compile::compile(engine, binary)
+    };
+    let filled = cache.and_then(|cache| from_template(binary, cache, &mut compile));
+    let compiled = filled.map_or_else(|| compile(binary), Ok);
     os::trim_heap();
     let mut code = compiled?;
     code.file = cache.and_then(|cache| cache.put(digest, &code.bytes));
     loaded(code).map_err(|error| LoadError::new(format_args!("cannot load the compiled code: {error:#}")))
+}
+
+/// If anything is in the way, the handler is compiled as it is, which also words the error.
+fn from_template(
+    binary: &Binary,
+    cache: &Cache,
+    compile: impl FnOnce(&Binary) -> Result<Code, LoadError>,
+) -> Option<Code> {
+    let template = Template::of(binary.code)?;
+    let blank = cache.get(&template.digest).or_else(|| {
+        let blank = compile(&Binary::read(&template.blank()).ok()?).ok()?;
+        cache.put(&template.digest, &blank.bytes);
+        Some(blank)
+    })?;
+    Some(Code { bytes: template.fill(blank.bytes)?, file: None })
 }

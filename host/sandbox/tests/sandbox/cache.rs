@@ -102,3 +102,52 @@ async fn hosts_that_race_leave_one_file_and_outlive_its_removal() {
         assert_eq!(host.run(attempt(handler, &Default::default())).await.result.as_deref(), Some("one"));
     }
 }
+
+/// A handler that returns the five bytes at 1 MiB, in a memory of this many pages.
+fn interpreter(pages: u32, data: &str) -> Vec<u8> {
+    wat::parse_str(format!(
+        r#"(component
+          (core module $main
+            (memory (export "memory") {pages})
+            (func (export "run") (result i32) (i32.const 16))
+            (data (i32.const 16) "\00\00\00\00" "\00\00\10\00" "\05")
+            {data})
+          (core instance $main (instantiate $main))
+          (func (export "run") (result (result string (error string)))
+            (canon lift (core func $main "run") (memory (core memory $main "memory")))))"#
+    ))
+    .unwrap()
+}
+
+/// The result, and whether the handler had to be compiled.
+async fn load_and_run(sandbox: &Sandbox, wasm: &[u8]) -> (Option<String>, bool) {
+    let mut compiled = false;
+    let handler = sandbox.load_noting(wasm, || compiled = true).unwrap();
+    (sandbox.run(attempt(&handler, &Default::default())).await.result, compiled)
+}
+
+#[tokio::test]
+async fn handlers_that_differ_only_in_their_snapshots_are_compiled_once() {
+    let home = tempfile::tempdir().unwrap();
+    // The second has too many attempts at once to map their memories from the file.
+    for concurrency in [4, 100_000] {
+        let cache_dir = Some(home.path().join(concurrency.to_string()));
+        let sandbox = Sandbox::new(Settings { cache_dir, concurrency, ..Settings::default() }).unwrap();
+        for (pages, data, result, is_compiled) in [
+            (64, r#"(data (i32.const 0x100000) "first")"#, "first", true),
+            (64, r#"(data (i32.const 0x100000) "later") (data (i32.const 0x100002) "s")"#, "laser", false),
+            // The rest is zeros, which a result shows as replacement characters.
+            (64, r#"(data (i32.const 0x100000) "abcd") (data (i32.const 0x3fffff) "z")"#, "abcd\u{fffd}", false),
+            (64, r#"(data (i32.const 0x100000) "first")"#, "first", false),
+            (80, r#"(data (i32.const 0x100000) "grown")"#, "grown", true),
+            (64, r#"(data (i32.const 0x100000) "coded") (func)"#, "coded", true),
+            (64, r#"(data (i32.const 0x100000) "drops") (func (data.drop 1))"#, "drops", true),
+            (64, r#"(data (i32.const 0x100000) "loose") (data "passive")"#, "loose", true),
+        ] {
+            let ran = load_and_run(&sandbox, &interpreter(pages, data)).await;
+            assert_eq!(ran, (Some(result.to_owned()), is_compiled), "{data}");
+        }
+        let past_the_end = interpreter(64, r#"(data (i32.const 0x3fffff) "no")"#);
+        assert_eq!(load_and_run(&sandbox, &past_the_end).await, (None, true));
+    }
+}

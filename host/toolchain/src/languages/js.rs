@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript: the SDK's builder bundles the source, and jco puts the bundle into StarlingMonkey.
+//! JavaScript and TypeScript: the SDK's builder bundles the source, and puts the bundle into StarlingMonkey.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -35,14 +35,14 @@ impl Toolchain for Js {
         let tools = install_tools()?;
         install_packages(&project.dir, &package)?;
 
-        let main = install_builder(&tools)?;
-        tool::run(Command::new("node").current_dir(&project.dir).arg(main).arg(entry), HOW_TO_GET)?;
+        let builder = install_builder(&tools)?;
+        tool::run(Command::new("node").current_dir(&project.dir).arg(builder.join("main.js")).arg(entry), HOW_TO_GET)?;
         let bundle = files::read(&project.build_dir().join("bundle.js"))?;
         let declared = toml::to_string(&read_json(&project.build_dir().join("defaults.json"))?)
             .map_err(|error| Error::Failed(format!("the defaults in {entry} do not fit in a job file: {error}")))?;
 
-        let versions = tools.file_name().unwrap_or_default().as_encoded_bytes();
-        let mut wasm = project.reuse(&[&bundle, versions], || componentize(project, &tools))?;
+        let versions = [&tools, &builder].map(|dir| dir.file_name().unwrap_or_default().as_encoded_bytes()).concat();
+        let mut wasm = project.reuse(&[&bundle, &versions], || componentize(project, &builder))?;
         defaults::declare(&mut wasm, &declared);
         Ok(wasm)
     }
@@ -85,7 +85,7 @@ fn install_builder(tools: &Path) -> Result<PathBuf> {
     let scripts: Vec<_> = embedded::under(BUILDER).filter(|(path, _)| path.ends_with(".js")).collect();
     let dir = tools.join(format!("builder-{}", short_hash(&scripts)));
     scripts.iter().try_for_each(|(path, bytes)| files::replace(&dir.join(path), bytes).map(drop))?;
-    Ok(dir.join("main.js"))
+    Ok(dir)
 }
 
 fn short_hash(files: &[(&str, &[u8])]) -> String {
@@ -116,15 +116,12 @@ fn npm(dir: &Path, args: &[&str]) -> Result {
     tool::run(Command::new("npm").current_dir(dir).args(args).args(quietly), HOW_TO_GET)
 }
 
-fn componentize(project: &Project, tools: &Path) -> Result<Vec<u8>> {
+fn componentize(project: &Project, builder: &Path) -> Result<Vec<u8>> {
     let build = project.build_dir();
     files::mirror(&build.join("wit/deps/handler"), embedded::under("wit"))?;
     files::replace(&build.join("wit/world.wit"), &files::read(&project.sdk_dir().join("wit/world.wit"))?)?;
 
-    tool::say(format_args!("making {} a component, with jco", project.name));
-    let mut jco = Command::new("node");
-    jco.current_dir(&build).arg(tools.join("node_modules/@bytecodealliance/jco/dist/jco.js"));
-    jco.args(["componentize", "bundle.js", "--wit", "wit", "--world-name", "javascript", "--out", "handler.wasm"]);
-    tool::capture(jco.args(["--disable", "fetch-event"]), HOW_TO_GET)?;
+    tool::say(format_args!("making {} a component, with ComponentizeJS", project.name));
+    tool::capture(Command::new("node").current_dir(&build).arg(builder.join("componentize.js")), HOW_TO_GET)?;
     files::read(&build.join("handler.wasm"))
 }

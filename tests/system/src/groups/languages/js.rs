@@ -57,6 +57,13 @@ fn three_commands_make_a_job_that_is_compiled_once_while_others_keep_their_slots
         wait_until("the job to load again", || fleet.log("a").contains("greeter"));
         assert_eq!(compilations(fleet.log("a")), 0);
         assert_greets(author(home).env("XDG_CACHE_HOME", &cache));
+
+        let source = home.join("greeter/src/index.js");
+        fs::write(&source, fs::read_to_string(&source).unwrap().replace("hello", "howdy")).unwrap();
+        succeed(author(home).args(["build", "greeter", "--out", "jobs"]));
+        let edited = author(home).env("XDG_CACHE_HOME", &cache).args(["try", "jobs/greeter.wasm"]).output().unwrap();
+        let said = String::from_utf8([edited.stdout, edited.stderr].concat()).unwrap();
+        assert!(said.contains("howdy") && !said.contains("compiling"), "{said}");
     });
 }
 
