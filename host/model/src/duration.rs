@@ -18,6 +18,9 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     if may_group_thousands(&lower) {
         return Err(format!("the comma in {text:?} may mean thousands or a fraction; leave it out, or write a point"));
     }
+    if may_mean_months(text) {
+        return Err(format!("the M in {text:?} may mean months or minutes; write m for minutes, or days as in 180d"));
+    }
     if lower == "0" {
         return Ok(Duration::ZERO);
     }
@@ -35,6 +38,12 @@ pub fn parse(text: &str) -> Result<Duration, String> {
         }
         Ok(duration) => Ok(duration),
     }
+}
+
+/// systemd, ISO 8601 and others write months as `M`. Only after hours or before seconds is it surely minutes.
+fn may_mean_months(text: &str) -> bool {
+    let units: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).filter(|unit| !unit.is_empty()).collect();
+    units.contains(&"M") && !units.iter().any(|unit| unit.starts_with(['h', 'H', 's', 'S']))
 }
 
 fn may_group_thousands(text: &str) -> bool {
@@ -78,6 +87,8 @@ mod tests {
             ("1.5h", "1h30m"),
             ("1,5h", "1h30m"),
             ("1h 30m", "1h30m"),
+            ("1H30M", "1h30m"),
+            ("6 MIN", "6m"),
             ("24h", "1d"),
             ("2w", "14d"),
             ("0", "0s"),
@@ -95,6 +106,10 @@ mod tests {
             ("90", "a number and a unit"),
             ("", "a number and a unit"),
             ("1 month", "no fixed length"),
+            ("6M", "months or minutes"),
+            ("1.5 M", "months or minutes"),
+            ("1d6M", "months or minutes"),
+            ("6mo", "no fixed length"),
             ("1,500s", "thousands or a fraction"),
             ("-5s", "negative"),
             ("36501d", "too long"),

@@ -16,11 +16,11 @@ impl Size {
     pub fn parse(text: &str) -> Option<Size> {
         let text = text.to_ascii_lowercase().replace('_', "");
         let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-        let unit: u64 = match unit.trim().trim_end_matches('s') {
-            "" | "b" | "byte" => 1,
-            "k" | "kb" | "ki" | "kib" | "kilobyte" => 1 << 10,
-            "m" | "mb" | "mi" | "mib" | "megabyte" => 1 << 20,
-            "g" | "gb" | "gi" | "gib" | "gigabyte" => 1 << 30,
+        let unit: u64 = match unit.trim() {
+            "" | "b" | "byte" | "bytes" => 1,
+            "k" | "kb" | "ki" | "kib" | "kilobyte" | "kilobytes" => 1 << 10,
+            "m" | "mb" | "mi" | "mib" | "megabyte" | "megabytes" => 1 << 20,
+            "g" | "gb" | "gi" | "gib" | "gigabyte" | "gigabytes" => 1 << 30,
             _ => return None,
         };
         // Exact far beyond any size that is allowed; the cast saturates.

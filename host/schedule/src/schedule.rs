@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wasmcron_model::{Time, duration};
 
-use crate::cron::Cron;
+use crate::cron::{Cron, foreign};
 use crate::every::{self, Grid};
 use crate::moment::TICK;
 use crate::{Dialect, Moment, ScheduleError, Setting, Slots, at, zone};
@@ -65,6 +65,15 @@ enum Rule {
 
 impl Schedule {
     pub fn parse(expression: &str, options: Options) -> Result<Schedule, ScheduleError> {
+        let (_, fields) = split_zone_prefix(expression.trim_start_matches('\u{feff}'));
+        if expression.len() <= MAX_EXPRESSION {
+            foreign::refuse(fields.trim(), options.dialect).map_err(|message| Setting::Expression.error(message))?;
+        }
+        Schedule::parse_stored(expression, options)
+    }
+
+    /// Also takes what looks like another scheduler's expression, so that a record which holds one can be read.
+    fn parse_stored(expression: &str, options: Options) -> Result<Schedule, ScheduleError> {
         let Options { timezone, dialect, offset } = options;
         let in_expression = |message| Setting::Expression.error(message);
         if expression.len() > MAX_EXPRESSION {
@@ -295,7 +304,7 @@ impl Serialize for Schedule {
 impl<'de> Deserialize<'de> for Schedule {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Schedule, D::Error> {
         let Form { expression, timezone, dialect, offset, starts, ends } = Form::deserialize(deserializer)?;
-        Schedule::parse(&expression, Options { timezone: timezone.as_deref(), dialect, offset })
+        Schedule::parse_stored(&expression, Options { timezone: timezone.as_deref(), dialect, offset })
             .map(|schedule| schedule.bounded(starts, ends))
             .map_err(serde::de::Error::custom)
     }

@@ -30,6 +30,8 @@ fn shorthands_mean_what_they_spell_out() {
         ("0 0 0 ? * 7#2", Quartz, "0 0 * * sat#2"),
         ("0 0 0 ? * 2/2", Quartz, "0 0 * * mon,wed,fri"),
         ("0 0 0 ? * 6L", Quartz, "0 0 * * FRIL"),
+        ("0 0 0 ? * fri#2", Unix, "0 0 * * 5#2"),
+        ("0 0 9 * * ? *", Quartz, "0 9 * * *"),
         ("0 0 28-3/2 * *", Unix, "0 0 28,30,1,3 * *"),
         ("0 0 1 nov-2 *", Unix, "0 0 1 1,2,11,12 *"),
         ("0 0 L-30 * *", Unix, "0 0 1 1,3,5,7,8,10,12 *"),
@@ -113,11 +115,30 @@ fn the_stored_form_leaves_out_defaults() {
 }
 
 #[test]
+fn a_stored_schedule_is_read_even_if_a_new_one_would_be_refused() {
+    let stored: Schedule = serde_json::from_str(r#"{"expression":"0 9 * * ? *"}"#).unwrap();
+    assert_eq!(stored.next_after(Time::EPOCH).unwrap().to_string(), "1970-01-01T00:09:00Z");
+}
+
+#[test]
 fn each_refusal_names_its_cause() {
     for (text, dialect, cause) in [
         ("", Unix, "has 0 fields; write five"),
         ("0 15 9 * * ? 2028", Unix, "quartz dialect"),
         ("0 9 * * *", Quartz, "takes six"),
+        (
+            "0 9 * * ? *",
+            Unix,
+            r#"AWS expression, which has no seconds and ends with the year; for that meaning write "0 0 9"#,
+        ),
+        ("0 9 * * ? *", Quartz, "AWS"),
+        ("TZ=UTC 0/15 * * * ? 2028", Unix, "AWS"),
+        ("0 9 ? * 2 *", Unix, "AWS"),
+        ("0 18 ? * MON-FRI *", Unix, "AWS"),
+        ("0 9 * ? *", Unix, "AWS"),
+        ("? 9 * * *", Unix, "outside the two day fields"),
+        ("0 0 9 ? * 2-6", Unix, "looks like a Quartz expression"),
+        ("0 0 9 ? * 6L", Unix, "looks like a Quartz expression"),
         ("60 * * * *", Unix, r#"minute "60" is not valid; write values from 0 to 59"#),
         ("0 1,9-24 * * *", Unix, r#"hour "9-24""#),
         ("5, * * * *", Unix, "stray comma"),

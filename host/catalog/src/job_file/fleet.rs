@@ -67,7 +67,7 @@ impl Value<'_> {
             return Ok(None);
         }
         let text = self.text()?;
-        parse_rate(&text.to_ascii_lowercase()).map(Some).ok_or_else(|| {
+        parse_rate(text).map(Some).ok_or_else(|| {
             let text = clip(text);
             format!("{text:?} is not a rate; write 1 to {MAX_RUNS} starts and a period, as in \"100/1m\" or \"5/s\"")
         })
@@ -89,7 +89,9 @@ fn label_part(text: &str) -> Result<&str, String> {
 }
 
 fn parse_rate(text: &str) -> Option<Rate> {
-    let (starts, period) = text.split_once('/').or_else(|| text.split_once(" per "))?;
+    // The period keeps its letter case, since an `M` may mean months.
+    let at_per = || text.to_ascii_lowercase().find(" per ").map(|at| (&text[..at], &text[at + " per ".len()..]));
+    let (starts, period) = text.split_once('/').or_else(at_per)?;
     let starts = starts.trim().replace('_', "").parse().ok().filter(|starts| (1..=MAX_RUNS).contains(starts))?;
     let implied = if period.trim_start().starts_with(char::is_alphabetic) { "1" } else { "" };
     let per = duration::parse(&format!("{implied}{}", period.trim())).ok().filter(|per| *per > Duration::ZERO)?;

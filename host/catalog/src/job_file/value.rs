@@ -120,7 +120,9 @@ impl<'a> Value<'a> {
             DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok(),
             _ => {
                 let digits = text.replace('_', "");
-                let whole = |float: &f64| float.fract() == 0.0;
+                // A float holds 15 digits for sure, so with more it may be another number than was written.
+                let mantissa = digits.split(['e', 'E']).next().unwrap_or_default().replace(['.', '-', '+'], "");
+                let whole = |float: &f64| float.fract() == 0.0 && mantissa.trim_matches('0').len() <= 15;
                 digits.parse().ok().or_else(|| digits.parse().ok().filter(whole).map(|float| float as i64))
             }
         };

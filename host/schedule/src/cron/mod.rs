@@ -6,6 +6,7 @@
 mod bits;
 mod days;
 mod field;
+pub(crate) mod foreign;
 mod pattern;
 pub(crate) mod words;
 

@@ -45,7 +45,9 @@ impl Expression {
     }
 
     fn new(dialect: Dialect, numbers: [Field<i16>; 5], day: Field<Date>, weekday: Field<Date>) -> Expression {
-        let [second, minute, hour, month, year] = numbers;
+        // A `?` is only for the day fields, and beside seconds only for the quartz dialect.
+        let [second, minute, hour, month, year] = numbers.map(Field::with_stars);
+        let day = if dialect == Dialect::Unix && second.text != "0" { day.with_stars() } else { day };
         let mut fields = vec![&*second.text, &minute.text, &hour.text, &day.text, &month.text, &weekday.text];
         if dialect == Dialect::Unix && second.text == "0" {
             fields.remove(0);
@@ -83,6 +85,10 @@ struct Field<T> {
 }
 
 impl<T> Field<T> {
+    fn with_stars(self) -> Field<T> {
+        Field { text: self.text.replace('?', "*"), ..self }
+    }
+
     fn is_restricted(&self) -> bool {
         !self.text.starts_with(['*', '?'])
     }

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use wasmcron_model::{Run, Time, duration};
 
 use super::Nothing;
@@ -14,8 +14,9 @@ use crate::web::request::Call;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewRun {
-    /// A string is passed as it is, and any other value as JSON.
-    input: Option<Value>,
+    /// A string is passed as it is, and any other value as the JSON text that was sent.
+    #[schemars(with = "Option<serde_json::Value>")]
+    input: Option<Box<RawValue>>,
     at: Option<Time>,
     /// A delay, as in `30m`.
     #[serde(rename = "in")]
@@ -61,8 +62,14 @@ pub async fn trigger(call: Call, NewRun { input, at, delay, key }: NewRun) -> Re
             When::In(delay.as_deref().map(duration::parse).transpose().map_err(Fault::invalid)?.unwrap_or_default())
         }
     };
-    let input = input.map(|input| if let Value::String(text) = input { text } else { input.to_string() });
+    let input =
+        input.as_deref().map(as_text).transpose().map_err(|why| Fault::invalid(format!("in `input`: {why}")))?;
     whole(call.control.trigger(&call.subject, Trigger { when, input, key }).await?)
+}
+
+/// Only a string is parsed. Parsing any other value could round its numbers, and reorder or drop its keys.
+fn as_text(input: &RawValue) -> serde_json::Result<String> {
+    if input.get().starts_with('"') { serde_json::from_str(input.get()) } else { Ok(input.get().to_owned()) }
 }
 
 pub async fn pause(call: Call, _: Nothing) -> Reply<Paused> {
