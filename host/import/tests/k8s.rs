@@ -110,6 +110,22 @@ fn a_stepped_day_keeps_its_meaning_and_secrets_do_not_merge() {
 }
 
 #[test]
+fn a_command_that_would_run_with_a_wrong_value_is_left_to_do() {
+    let file = |old: &str, new: &str| import(&MANIFESTS.replace(old, new)).unwrap().files.remove(0).name;
+    for argument in ["$(API_KEY)", "$(POD)", "rm -r /data/$POD", "${POD}"] {
+        assert_eq!(file("$(UNKNOWN)", argument), "report.toml.todo", "{argument}");
+    }
+    assert_eq!(file("backoffLimit: 2", "completionMode: Indexed"), "report.toml.todo");
+    assert_eq!(file("$(UNKNOWN)", "$API_KEY $PODCAST POD"), "report.toml");
+}
+
+#[test]
+fn a_question_mark_is_a_star() {
+    let import = import(&MANIFESTS.replace("* * 1-5", "? ? 1-5")).unwrap();
+    assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "30 2 * * 1-5");
+}
+
+#[test]
 fn a_value_without_quotes_stays_as_it_was_typed() {
     let env = |text: &str| toml::from_str::<Value>(&import(text).unwrap().files[0].text).unwrap()["env"].take();
     for typed in ["no", "1.10", "007", "0x10", "1e3", "True", "12345678901234567890123", "2027-03-01"] {

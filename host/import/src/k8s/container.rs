@@ -1,6 +1,6 @@
 //! What a pod's first container runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::Fields;
 use crate::sheet::{Sheet, reserved};
@@ -15,7 +15,7 @@ pub type Secrets = BTreeMap<String, (String, String)>;
 /// False if the job cannot run as it is.
 pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes: &mut Vec<String>) -> bool {
     let at = |field: &str| format!("{PATH}/{field}");
-    let (mut variables, sources) = environment(fields, notes);
+    let (mut variables, sources, left_out) = environment(fields, notes);
     let (secrets, mut is_whole) = (Vec::from_iter(sources.keys().cloned()), true);
     for (name, source) in sources {
         if *known.entry(name.clone()).or_insert(source.clone()) != source {
@@ -29,12 +29,18 @@ pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes:
     if room == 0 {
         fields.errors.push("the command is longer than 256 KiB".to_owned());
     }
-    for name in secrets.iter().map(|name| name.to_ascii_uppercase()) {
-        if words.iter().chain(variables.values()).any(|text| text.contains(&format!("$({name})"))) {
-            notes.push(format!(
-                "$({name}) is not filled in, since it is a secret; read the variable in a shell instead"
-            ));
-        }
+    let texts = || words.iter().chain(variables.values()).flat_map(|text| references(text));
+    let (filled_in, read): (BTreeSet<_>, BTreeSet<_>) = (
+        texts().filter_map(|(name, by_kubelet)| by_kubelet.then_some(name)).collect(),
+        texts().map(|(name, _)| name).collect(),
+    );
+    for name in secrets.iter().map(|name| name.to_ascii_uppercase()).filter(|name| filled_in.contains(&**name)) {
+        notes.push(format!("$({name}) is not filled in, since it is a secret; read the variable in a shell instead, and take .todo off the file's name"));
+        is_whole = false;
+    }
+    for name in left_out.iter().filter(|name| read.contains(name.as_str())) {
+        notes.push(format!("the command needs {name}; give it a value, and take .todo off the file's name"));
+        is_whole = false;
     }
 
     let image = fields.text(&at("image")).unwrap_or_default();
@@ -54,8 +60,17 @@ pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes:
     is_whole && !command.is_empty()
 }
 
-/// The variables with a value, and the names of secrets for those that come from one.
-fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String, String>, Secrets) {
+/// The names in `$NAME`, `${NAME}` and `$(NAME)`, each with whether it has the last form, which the kubelet fills in.
+fn references(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    text.split('$').skip(1).map(|rest| {
+        let mut names = rest.trim_start_matches(['(', '{']).split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        (names.next().unwrap_or_default(), rest.starts_with('('))
+    })
+}
+
+/// The variables with a value, the names of secrets for those that come from one, and the names of those left out.
+fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String, String>, Secrets, Vec<String>) {
+    let mut left_out = Vec::new();
     let (mut variables, mut secrets, mut room) = (BTreeMap::new(), Secrets::new(), MAX_TEXT_BYTES);
     for index in 0..fields.length(&format!("{PATH}/env")) {
         let at = |field: &str| format!("{PATH}/env/{index}/{field}");
@@ -71,7 +86,8 @@ fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String
                 secrets.insert(file, (secret, key));
             }
             (None, _, false) => {
-                notes.push(format!("the variable {name} is left out, since its value came from the cluster"))
+                notes.push(format!("the variable {name} is left out, since its value came from the cluster"));
+                left_out.push(name);
             }
             (None, _, true) => drop(variables.insert(name, expand(&value.unwrap_or_default(), &variables, &mut room))),
         }
@@ -79,7 +95,7 @@ fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String
     if room == 0 {
         fields.errors.push("the variables add up to more than 256 KiB".to_owned());
     }
-    (variables, secrets)
+    (variables, secrets, left_out)
 }
 
 /// As the kubelet does: `$(NAME)` becomes its value if it has one, and `$$` becomes `$`.

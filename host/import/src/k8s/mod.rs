@@ -66,7 +66,11 @@ fn convert(job: &str, fields: &mut Fields, secrets: &mut container::Secrets, not
     if fields.length(&format!("{POD}/containers")) == 0 {
         fields.errors.push(format!("{}.containers is missing", POD.replace('/', ".")));
     }
-    let is_whole = container::write(fields, &mut body, secrets, notes);
+    let mut is_whole = container::write(fields, &mut body, secrets, notes);
+    if fields.text(&format!("{JOB}/completionMode")).is_some_and(|mode| mode == "Indexed") {
+        notes.push("JOB_COMPLETION_INDEX is now WASMCRON_SHARD; change the command to read that, and take .todo off the file's name".to_owned());
+        is_whole = false;
+    }
 
     for meaningless in
         ["spec/jobTemplate/metadata", "spec/jobTemplate/spec/template/metadata", &format!("{POD}/restartPolicy")]
@@ -99,6 +103,9 @@ fn schedule(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
     let (Some(schedule), zone) = (fields.text("spec/schedule"), fields.text("spec/timeZone")) else {
         return fields.errors.push("spec.schedule is missing".to_owned());
     };
+    // To Kubernetes a `?` is a `*`, in any of its five fields.
+    let has_five_fields = schedule.split_whitespace().filter(|field| !field.contains('=')).count() == 5;
+    let schedule = if has_five_fields { schedule.replace('?', "*") } else { schedule };
     if let Err(error) = Schedule::parse(&schedule, Options { timezone: zone.as_deref(), ..Options::default() }) {
         fields.errors.push(format!("spec.schedule: {error}"));
     }
@@ -175,8 +182,5 @@ fn policies(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
     if completions > 1 {
         sheet.set_because("shards", completions.min(MAX_SHARDS), "completions");
         sheet.set_because("concurrency", parallelism.min(MAX_SHARDS), "parallelism");
-    }
-    if fields.text(&format!("{JOB}/completionMode")).is_some_and(|mode| mode == "Indexed") {
-        notes.push("JOB_COMPLETION_INDEX is now WASMCRON_SHARD; change the command to read that".to_owned());
     }
 }
