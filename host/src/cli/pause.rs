@@ -10,7 +10,8 @@ Examples:
   wasmcron resume report
 
 While a job is paused its slots are recorded as skipped; `wasmcron backfill` can run them later.
-Runs that are open or in line go on, and `wasmcron trigger` still works.")]
+Runs that are open or in line go on, slots that were missed before the pause follow `missed`, and
+`wasmcron trigger` still works.")]
 pub struct Args {
     /// The job
     job: String,

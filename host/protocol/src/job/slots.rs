@@ -27,17 +27,26 @@ impl Draft<'_> {
         self.expire_started();
         let Some(schedule) = self.job.policy().schedule.clone() else { return };
         let now = self.now - self.job.delay();
-        let Some(due) = schedule.slots(self.job.cursor, now) else { return };
-        self.job.cursor = due.last;
-        if self.job.paused.is_some() {
-            return self.skip(due, Reason::Paused);
+        // A pause has no say over the slots that were due before it, however late they are accounted for.
+        let unpaused_until = self.job.paused.map_or(now, |since| now.min(since - self.job.delay()));
+        let paused = schedule.slots(self.job.cursor.max(unpaused_until), now);
+        if let Some(due) = schedule.slots(self.job.cursor, unpaused_until) {
+            self.job.cursor = due.last;
+            self.account_for(&schedule, due, now, paused.is_some());
         }
+        if let Some(paused) = paused {
+            self.job.cursor = paused.last;
+            self.skip(paused, Reason::Paused);
+        }
+    }
 
-        let stretches = self.stretches(&schedule, due);
+    /// Applies the calendar and the policy for missed slots. `is_overtaken` says that a later slot is due too.
+    fn account_for(&mut self, schedule: &Schedule, due: Slots, now: Time, is_overtaken: bool) {
+        let stretches = self.stretches(schedule, due);
         let Some(latest) = stretches.iter().rfind(|stretch| !stretch.excepted).map(|stretch| stretch.slots.last) else {
             return self.skip(due, Reason::Calendar);
         };
-        let on_time = latest == due.last && now.since(latest) < MISSED_AFTER;
+        let on_time = latest == due.last && !is_overtaken && now.since(latest) < MISSED_AFTER;
         let missed_until = if on_time { just_before(latest) } else { latest };
         let too_old_until = just_before(now - self.job.policy().catch_up);
         let dropped_until = match self.job.policy().missed {
@@ -59,7 +68,7 @@ impl Draft<'_> {
             }
             if let Some(caught_up) = schedule.slots(dropped_until.max(after), until) {
                 made_up += caught_up.count;
-                self.catch_up(&schedule, caught_up);
+                self.catch_up(schedule, caught_up);
             }
         }
         if let Some(missed) = missed {

@@ -17,6 +17,7 @@ impl Situation {
         };
         let subject = format!("Slot {slot} of {name}");
         let due = slot + job.delay();
+        let paused = job.paused.filter(|since| *since < due);
         if !is_slot(job, slot) {
             (Cause::NotASlot, format!("{slot} is not a slot of {name}. {}", neighbours(schedule, slot)))
         } else if slot <= job.created {
@@ -28,12 +29,12 @@ impl Situation {
             (Cause::BeforeFirstSeen, text)
         } else if slot <= job.cursor {
             self.forgotten(&subject, slot)
-        } else if job.paused.is_none() && job.policy().except.contains(slot) {
+        } else if paused.is_none() && job.policy().except.contains(slot) {
             (Cause::Excepted, format!("{subject} will not run, because the job's calendar excepts it."))
         } else if due > now {
             let jitter = if slot <= now { "is held back by jitter" } else { "is in the future" };
             (Cause::Future, format!("{subject} {jitter}: it is due in {}.{}", span(due.since(now)), self.outlook()))
-        } else if let Some(since) = job.paused {
+        } else if let Some(since) = paused {
             (Cause::Paused, format!("{subject} is skipped, because the job has been paused since {}.", second(since)))
         } else if let Some(obstacle) = &self.obstacle {
             (obstacle.cause, format!("{subject} has not started, because {}.", obstacle.clause))

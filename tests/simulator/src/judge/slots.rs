@@ -121,7 +121,7 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
                 row.last_slot
             );
         } else if is_fresh {
-            ensure!(P3, before.paused.is_none(), "{job} is paused, yet runs {}", row.slot);
+            ensure!(P3, !is_paused(row.last_slot, before, ruling), "{job} is paused, yet runs {}", row.last_slot);
             caught_up += if row.origin == Origin::CatchUp { row.count } else { 0 };
         }
     }
@@ -132,12 +132,22 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
     Ok(())
 }
 
-/// Judges the last slot of a row. Earlier ones are more overdue, or were judged before.
+/// Whether the slot came due during a pause.
+fn is_paused(slot: Time, before: &JobRecord, ruling: &JobRecord) -> bool {
+    before.paused.is_some_and(|since| slot + ruling.delay() > since)
+}
+
+/// Judges the last slot of a row, since earlier ones are more overdue or were judged before. For a pause it judges
+/// the first new one.
 fn is_justified(reason: Reason, row: &Run, before: &JobRecord, ruling: &JobRecord, latest_time: Time) -> bool {
     let policy = ruling.policy();
     match reason {
-        Reason::Paused => before.paused.is_some(),
-        _ if before.paused.is_some() => false,
+        Reason::Paused => {
+            let after = before.cursor.max(just_before(row.slot));
+            let first = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(after));
+            first.is_some_and(|first| is_paused(first, before, ruling))
+        }
+        _ if is_paused(row.last_slot, before, ruling) => false,
         Reason::Calendar => policy.except.contains(row.last_slot),
         Reason::Upstream => false,
         Reason::Missed => {

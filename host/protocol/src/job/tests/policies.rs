@@ -156,6 +156,25 @@ fn paused_slots_are_skipped_and_not_made_up() {
 }
 
 #[test]
+fn slots_that_were_missed_before_a_pause_follow_the_policy() {
+    for (missed, expected) in [
+        (Missed::All, "1 running, 2-20 waiting, 21-30 paused"),
+        (Missed::Latest, "1-19 missed, 20 running, 21-30 paused"),
+        (Missed::Skip, "1-20 missed, 21-30 paused"),
+    ] {
+        for is_resumed_first in [false, true] {
+            let mut bench = Bench::new(Policy { missed, ..every("1s") });
+            bench.write(20.5, |draft| draft.pause());
+            if is_resumed_first {
+                bench.write(30.2, |draft| draft.resume());
+            }
+            bench.tick(30.5);
+            assert_eq!(bench.history(), expected);
+        }
+    }
+}
+
+#[test]
 fn a_triggered_run_waits_for_its_time_and_its_turn() {
     let mut bench = Bench::new(every("1m"));
     bench.write(1.0, |draft| draft.trigger(keyed_run_id(NAMESPACE, "job", "k"), at(61.0), None)).unwrap();
