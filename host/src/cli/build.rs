@@ -16,7 +16,7 @@ Examples:
   wasmcron build --watch
 
 The handler is replaced in one step, so a host can be running on the directory.
-A job file NAME.toml beside the source is copied too.")]
+A job file NAME.toml beside the source is copied too, but never over an edit in the jobs directory.")]
 pub struct Args {
     /// The handler's source directory
     #[arg(default_value = ".")]
@@ -64,15 +64,18 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
 
 fn build(globals: &Globals, project: &Project, out: &Path) -> Result<(), Failure> {
     let started = Instant::now();
-    let Built { handler, bytes, job_file, changed } = project.build(out)?;
+    let Built { handler, bytes, job_file, job_file_is_edited, changed } = project.build(out)?;
     let (handler, job_file) = (handler.display().to_string(), job_file.map(|file| file.display().to_string()));
+    if let Some(file) = job_file.as_ref().filter(|_| job_file_is_edited) {
+        output::note(format_args!("{file} was edited in the jobs directory, and is kept"));
+    }
     if globals.json {
         let (name, language) = (project.name(), project.language());
         return output::json(&json!({
             "name": name, "language": language, "handler": handler, "bytes": bytes, "job_file": job_file, "changed": changed,
         }));
     }
-    let also = job_file.map(|file| format!(" and {file}")).unwrap_or_default();
+    let also = job_file.filter(|_| !job_file_is_edited).map(|file| format!(" and {file}")).unwrap_or_default();
     let files = format!("{handler} ({}){also}", crate::control::words::bytes(bytes));
     output::line(if changed {
         format!("built {files} in {}", span(started.elapsed()))

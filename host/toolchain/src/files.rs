@@ -14,6 +14,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 /// A reader sees the old content or the new, never a part. A file that already has this content is left alone, so
 /// that it costs no rebuild and no reload. Returns whether it changed.
 pub fn replace(path: &Path, content: &[u8]) -> Result<bool> {
+    replace_like(path, content, path)
+}
+
+/// Like [`replace`]. A file that is new gets the permissions of `model`, and any other keeps its own.
+pub fn replace_like(path: &Path, content: &[u8], model: &Path) -> Result<bool> {
     if fs::read(path).is_ok_and(|old| old == content) {
         return Ok(false);
     }
@@ -21,19 +26,19 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<bool> {
     fs::create_dir_all(dir).map_err(Error::io("create", dir))?;
     // Hosts ignore names that start with a dot.
     let part = dir.join(format!(".wasmcron-{}.part", std::process::id()));
-    let written = write_and_rename(&part, path, content);
+    let written = write_and_rename(&part, path, content, model);
     if written.is_err() {
         let _ = fs::remove_file(&part);
     }
     written.map(|()| true).map_err(Error::io("write", path))
 }
 
-fn write_and_rename(part: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
+fn write_and_rename(part: &Path, path: &Path, content: &[u8], model: &Path) -> io::Result<()> {
     let mut file = File::create(part)?;
-    file.write_all(content)?;
-    if let Ok(old) = fs::metadata(path) {
+    if let Ok(old) = fs::metadata(path).or_else(|_| fs::metadata(model)) {
         file.set_permissions(old.permissions())?;
     }
+    file.write_all(content)?;
     file.sync_data()?;
     fs::rename(part, path)
 }

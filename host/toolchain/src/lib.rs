@@ -12,6 +12,7 @@ mod defaults;
 mod embedded;
 mod error;
 mod files;
+mod job_file;
 mod languages;
 mod project;
 mod sections;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
+use crate::job_file::JobFile;
 use crate::languages::{self, Toolchain};
 use crate::{Error, Result, embedded, files, tool};
 
@@ -27,6 +28,8 @@ pub struct Built {
     pub handler: PathBuf,
     pub bytes: u64,
     pub job_file: Option<PathBuf>,
+    /// The job file was edited in the jobs directory, and stays as it is.
+    pub job_file_is_edited: bool,
     /// Whether either file differs from what was there.
     pub changed: bool,
 }
@@ -62,14 +65,16 @@ impl Project {
 
         let (handler, job_name) = (out.join(format!("{}.wasm", self.name)), format!("{}.toml", self.name));
         let source = self.dir.join(&job_name);
-        let job_file = (source.exists() && !MANIFESTS.contains(&self.name.as_str())).then(|| out.join(job_name));
-        let job = job_file.as_ref().map(|copy| files::read(&source).map(|text| (copy, text))).transpose()?;
+        let has_job_file = source.exists() && !MANIFESTS.contains(&self.name.as_str());
+        let job_file = has_job_file.then(|| JobFile::compare(source, out.join(job_name))).transpose()?;
 
         let mut changed = files::replace(&handler, &wasm)?;
-        if let Some((copy, text)) = job {
-            changed |= files::replace(copy, &text)?;
+        if let Some(job_file) = &job_file {
+            changed |= job_file.write()?;
         }
-        Ok(Built { handler, bytes: wasm.len() as u64, job_file, changed })
+        let job_file_is_edited = job_file.as_ref().is_some_and(|job_file| job_file.is_edited);
+        let job_file = job_file.map(|job_file| job_file.copy);
+        Ok(Built { handler, bytes: wasm.len() as u64, job_file, job_file_is_edited, changed })
     }
 
     /// Brings `.wasmcron/` up to date, and returns the lock that keeps other builds out of it.
