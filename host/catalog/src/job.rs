@@ -96,6 +96,10 @@ fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
         // A `CRON_TZ=` prefix sets the zone too.
         written.extend(keys::find("timezone"));
     }
+    if matches!(work, Work::Command(_)) {
+        // A store keeps a job's policy until its revision changes, and stores hold commands with 2 as this default.
+        written.extend(keys::find("takeovers"));
+    }
     written.sort_unstable_by_key(|key| key.name);
     written.dedup_by_key(|key| key.name);
 

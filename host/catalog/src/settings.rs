@@ -72,6 +72,10 @@ impl Settings {
     /// The built-in defaults, then the handler's, then the job file's settings.
     pub fn merge(embedded: &Draft, written: &Draft) -> Settings {
         let mut settings = Settings { kind: written.kind.map(|(kind, _)| kind), ..Settings::default() };
+        if settings.kind == Some("command") {
+            // Commands are written for cron, which never starts one again.
+            settings.policy.takeovers = 0;
+        }
         embedded.apply(&mut settings);
         let mut own = Settings::default();
         written.apply(&mut own);

@@ -29,8 +29,8 @@ pub struct Call {
 pub struct Answer {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
-    /// The start of the body.
-    pub excerpt: String,
+    /// The start of the body. It may end in the middle of a character, or of a secret that the receiver echoes.
+    pub excerpt: Vec<u8>,
 }
 
 impl SigningKeys {
@@ -95,7 +95,7 @@ impl Client {
         };
         let _ = tokio::time::timeout(Duration::from_secs(2), read).await;
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| wait(value.to_str().ok()?, SystemTime::now()));
-        Ok(Answer { status: head.status, retry_after, excerpt: String::from_utf8_lossy(&excerpt).into_owned() })
+        Ok(Answer { status: head.status, retry_after, excerpt })
     }
 }
 

@@ -12,6 +12,7 @@ pub mod packed;
 mod record;
 mod request;
 mod size;
+mod tail;
 pub mod text;
 mod time;
 
@@ -22,6 +23,7 @@ pub use request::{Attachment, Change, HistoryQuery, Item, Poll, Retention, Scan,
 #[doc(hidden)]
 pub use schemars;
 pub use size::Size;
+pub use tail::Tail;
 pub use time::{Time, TimeError};
 
 /// The name of a job or a host, a key or an id. Each run copies dozens, and a copy of this allocates nothing.

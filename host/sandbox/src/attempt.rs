@@ -121,6 +121,8 @@ impl Database {
 pub struct Report {
     pub outcome: Outcome,
     pub result: Option<String>,
+    /// The result is not what the handler returned, which held a secret or a NUL. It is fit to show, but not to use.
+    pub result_is_altered: bool,
     /// One line. An attempt that succeeded or was aborted has none.
     pub error: Option<String>,
     pub retry: Retry,

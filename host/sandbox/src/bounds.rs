@@ -13,6 +13,9 @@ pub const CACHE_BYTES: u64 = 2 << 30;
 
 pub const LOG_BYTES: usize = MIB;
 pub const LOG_LINES: usize = 10_000;
+/// What is kept of the end of a log that is longer.
+pub const TAIL_BYTES: usize = 128 * KIB;
+pub const TAIL_LINES: usize = 1_000;
 pub const LINE_BYTES: usize = 8 * KIB;
 pub const RESULT_BYTES: usize = 64 * KIB;
 pub const ERROR_BYTES: usize = KIB;

@@ -37,7 +37,7 @@ pub use attempt::{Attempt, Context, Database, Dir, Grants, Limits, Report, Retry
 pub use bounds::{MAX_HANDLER_BYTES, MAX_STATE_KEYS};
 pub use lease::{Lease, uptime};
 pub use load::{Handler, LoadError, default_cache_dir};
-pub use native::{ExecPolicy, supervise_if_asked};
+pub use native::{ExecPolicy, reap_children, supervise_if_asked};
 pub use secrets::{SecretError, Secrets};
 pub use services::{Checkpoint, Enqueue, Level, LogLine, ServiceError, Services};
 pub use work::{Command, Line, Statements, Text, Webhook, Work};

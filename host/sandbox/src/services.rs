@@ -1,5 +1,7 @@
 //! What an attempt needs from the rest of the host.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use wasmcron_model::{Progress, Time, keywords};
 
@@ -12,6 +14,11 @@ use crate::MAX_STATE_KEYS;
 pub trait Services: Send + Sync {
     /// Must not block.
     fn log(&self, line: LogLine);
+
+    /// For a line that was held back since it was written, at this reading of [`uptime`](crate::uptime).
+    fn log_late(&self, line: LogLine, _written: Duration) {
+        self.log(line);
+    }
 
     /// Must not block.
     fn progress(&self, progress: Progress);

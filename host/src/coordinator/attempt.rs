@@ -63,8 +63,8 @@ impl Runner {
             let ending = AssertUnwindSafe(attempt).catch_unwind().await;
             let ending =
                 ending.unwrap_or_else(|_| Ending::new(Outcome::Trapped, Some("wasmcron itself panicked".into())));
-            services.flush_log();
-            journal::ended(&services.start, &ending, uptime() - began);
+            services.close_log(ending.more);
+            journal::ended(&services.start, &services.job.definition.policy, &ending, uptime() - began);
             host.mailbox.send(Message::Event(Event::Ended(services.start.attempt, ending)));
         });
         abort
@@ -114,7 +114,8 @@ async fn attempt(
     }
 }
 
-fn ending(Report { outcome, result, error, retry, more, fuel, memory }: Report, services: &AttemptServices) -> Ending {
+fn ending(report: Report, services: &AttemptServices) -> Ending {
+    let Report { outcome, result, result_is_altered, error, retry, more, fuel, memory } = report;
     let retry = match retry {
         wasmcron_sandbox::Retry::ByPolicy => Retry::ByPolicy,
         wasmcron_sandbox::Retry::Never => Retry::Never,
@@ -124,5 +125,5 @@ fn ending(Report { outcome, result, error, retry, more, fuel, memory }: Report, 
     let hands_over = outcome == Outcome::Failed && services.saw_stopping() && retry == Retry::ByPolicy;
     let outcome = Some(if hands_over { Outcome::HandedOver } else { outcome });
     let (progress, logged) = services.tally();
-    Ending { outcome, result, error, retry, fuel, memory, more, progress, logged }
+    Ending { outcome, result, result_is_altered, error, retry, fuel, memory, more, progress, logged }
 }

@@ -47,12 +47,16 @@ pub fn started(start: &Start, now: Time) {
     info!(job = &*start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
 }
 
-pub fn ended(start: &Start, ending: &Ending, took: Duration) {
+pub fn ended(start: &Start, policy: &Policy, ending: &Ending, took: Duration) {
     let Some(outcome) = ending.outcome else { return };
     let (job, run, attempt) = (&*start.job, &start.run, start.number);
     METRICS.ended(job, outcome, took, ending.fuel);
     match outcome {
         Outcome::Succeeded if ending.more => info!(job, %run, attempt, took = %duration::format(took), "more to do"),
+        Outcome::HandedOver if policy.takeovers == 0 => {
+            let error = "this host is stopping, and with takeovers = 0 no other starts the run again";
+            warn!(job, %run, attempt, took = %duration::format(took), error, "failed");
+        }
         Outcome::Succeeded | Outcome::HandedOver | Outcome::Replaced | Outcome::Cancelled => {
             info!(job, %run, attempt, took = %duration::format(took), "{outcome}");
         }

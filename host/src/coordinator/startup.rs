@@ -69,6 +69,8 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
     let Settings { listener, warnings, mailer, heartbeat, public_url, .. } = settings;
     let concurrency = sandbox.concurrency;
     let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    // As PID 1 the host inherits every orphan in its container, whether or not it runs commands.
+    wasmcron_sandbox::reap_children();
     let (sender, inbox) = mpsc::unbounded_channel();
     let mailbox = Mailbox(sender);
 

@@ -18,7 +18,7 @@ use super::request::wait_for_turn;
 use super::{Access, Fault, Site};
 use crate::control::Error;
 
-/// The rest of a longer body is dropped.
+/// A longer body loses its middle.
 const MAX_BODY_BYTES: usize = 100_000;
 const MAX_LINES: usize = 1_000;
 const BODY_WITHIN: Duration = Duration::from_secs(10);
@@ -92,14 +92,36 @@ fn signal(suffix: Option<&str>) -> Option<Signal> {
     })
 }
 
-/// What has arrived in time. The rest is still read, or the sender would see a reset in place of the answer.
+/// The lines of what has arrived in time: its head and its tail, if it is too long.
 async fn lines(body: Body) -> Vec<String> {
-    let (mut stream, mut bytes) = (body.into_data_stream(), Vec::<u8>::new());
+    const HALF: usize = MAX_BODY_BYTES / 2;
+    let (mut stream, mut bytes, mut dropped) = (body.into_data_stream(), Vec::<u8>::new(), 0);
     let read = async {
         while let Some(Ok(piece)) = stream.next().await {
-            bytes.extend(piece.iter().take(MAX_BODY_BYTES - bytes.len()));
+            bytes.extend_from_slice(&piece);
+            if let Some(excess) = bytes.len().checked_sub(MAX_BODY_BYTES) {
+                dropped += bytes.drain(HALF..HALF + excess).len();
+            }
         }
     };
     let _ = tokio::time::timeout(BODY_WITHIN, read).await;
-    String::from_utf8_lossy(&bytes).lines().take(MAX_LINES).map(|line| printable(line).into_owned()).collect()
+
+    let (start, end) = if dropped > 0 { bytes.split_at(HALF) } else { (&bytes[..], &bytes[..]) };
+    let head = split(start).take(MAX_LINES / 2).map(<[u8]>::len).sum::<usize>();
+    let tail = split(end).rev().take(MAX_LINES / 2).map(<[u8]>::len).sum::<usize>();
+    match (dropped + bytes.len()).saturating_sub(head + tail) {
+        0 => shown(&bytes),
+        left_out => {
+            let gap = vec![format!("log truncated: {left_out} bytes left out here")];
+            [shown(&bytes[..head]), gap, shown(&bytes[bytes.len() - tail..])].concat()
+        }
+    }
+}
+
+fn split(bytes: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n')
+}
+
+fn shown(bytes: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(bytes).lines().map(|line| printable(line).into_owned()).collect()
 }

@@ -109,7 +109,7 @@ pub(crate) static KEYS: &[Key] = keys! {
     "backoff",         Policy, policy.backoff,      duration(),              span;
     /// The longest wait before a retry.
     "max_backoff",     Policy, policy.max_backoff,  duration(),              span;
-    /// Further attempts after a host was lost; 0 means at most once.
+    /// Further attempts after a host was lost or stopped; 0 means at most once, and is the default for a command.
     "takeovers",       Policy, policy.takeovers,    count(0, 1_000),         plain;
     /// How many runs are kept.
     "history",         Policy, policy.history,      count(0, 100_000_000),   plain;

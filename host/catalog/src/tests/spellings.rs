@@ -133,3 +133,30 @@ fn a_revision_hashes_only_what_is_set() {
     let hash = sha2::Sha256::digest(format!("{}\nbackoff=\"1m30s\"\nretries=3", handler.digest()));
     assert_eq!(job.definition.revision, format!("{hash:x}")[..16]);
 }
+
+#[test]
+fn a_command_is_not_taken_over_unless_its_job_says_so() {
+    let job = |text: &str| json(&Site::new().write("a.toml", text).only_job());
+    assert_eq!(job("command = 'x'")["takeovers"], 0);
+    assert_eq!(job("command = 'x'"), job("command = 'x'\ntakeovers = 0"), "the revision has the default too");
+    assert_eq!(job("command = 'x'\ntakeovers = 2")["takeovers"], 2);
+    assert_eq!(job("webhook.url = 'http://localhost'")["takeovers"], 2);
+}
+
+#[test]
+fn a_value_that_could_be_misread_is_refused() {
+    for text in [
+        "keep_for = '6M'",
+        "schedule = '@every 1M'",
+        "schedule = '0 9 * * ? *'",
+        "rate = '100/M'",
+        "rate = '100 PER 1M'",
+        "limits.memory = '256ms'",
+        "limits.fuel = 9007199254740993.0",
+        "retries = 1.0000000000000000001",
+    ] {
+        let site = Site::new();
+        site.write("a.toml", format!("command = 'x'\n{text}"));
+        assert_eq!(site.load().problems.len(), 1, "{text}");
+    }
+}

@@ -18,8 +18,8 @@ const MAX_VARIABLES: usize = 1_024;
 
 const PREFACE: &str = "\
 # Imported from a crontab. The hosts need --allow-exec.
-# Each job behaves as it did in cron, with one gain: if its host dies, another starts the run again.
-# For a command that must never start twice, add: takeovers = 0
+# Each job behaves as it did in cron: a run whose host dies or stops is not started again.
+# For a command that is safe to repeat, add: takeovers = 2
 ";
 
 pub struct Source<'a> {

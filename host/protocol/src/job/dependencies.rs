@@ -14,12 +14,15 @@ use super::slots::MAX_QUEUED_SLOTS;
 use super::{Draft, one, slots_of};
 use crate::ids::{follower_id, range_id};
 use crate::slot_run_id;
-use crate::stored::{INPUT, Join, Memo, Message, News, OpenRun, Part, Tally, Waiting, encode};
+use crate::stored::{INPUT, INPUT_ERROR, Join, Memo, Message, News, OpenRun, Part, Tally, Waiting, encode};
 
 /// How long after the last news of a slot a retry upstream still completes it.
 const JOIN_MEMORY: Duration = Duration::from_secs(30 * 86_400);
 /// Upstream results beyond this are passed as references.
 const MAX_RESULT_BYTES: usize = 512 << 10;
+
+/// A dependent's input, or why it cannot have the true one.
+type Input = Result<Vec<u8>, String>;
 
 /// The id of a dependent's run. A trigger for the instant of a slot is not that slot. With one job upstream each
 /// of its triggers has a follower; with several, only the instant tells which of theirs belong together.
@@ -71,6 +74,7 @@ impl Draft<'_> {
                 shard: row.shard,
                 shards: run.shards,
                 result: row.result.clone(),
+                result_is_altered: run.result_is_altered,
             };
             self.tell_dependents(one(row.slot), trigger_of(row), news);
         }
@@ -113,8 +117,9 @@ impl Draft<'_> {
         match news {
             News::NotSucceeded if std::mem::replace(&mut join.skipped, true) => return,
             News::NotSucceeded => self.skip_joined(row.clone(), Reason::Upstream),
-            News::Succeeded { group, shard, shards, result } => {
-                join.add(Tally { job, group, shards, results: BTreeMap::new() }, shard, result);
+            News::Succeeded { group, shard, shards, result, result_is_altered } => {
+                let altered = result_is_altered.then_some(shard);
+                join.add(Tally { job, group, shards, results: BTreeMap::new(), altered }, shard, result);
             }
         }
         match join.input(&self.job.policy().after) {
@@ -126,7 +131,7 @@ impl Draft<'_> {
     }
 
     /// All jobs upstream have succeeded for this row's slot.
-    fn joined(&mut self, row: Run, input: Vec<u8>) {
+    fn joined(&mut self, row: Run, input: Input) {
         // A slot succeeds once upstream, but the same instant may be triggered again.
         let is_slot = row.origin != Origin::Trigger;
         if is_slot {
@@ -143,7 +148,8 @@ impl Draft<'_> {
             self.skip_joined(row, Reason::Overlap);
         } else {
             self.move_cursor_past(&row);
-            self.items.push(Item::Attach(Attachment { run: row.id.clone(), name: INPUT.to_owned(), body: input }));
+            let (name, body) = input.map_or_else(|why| (INPUT_ERROR, why.into_bytes()), |json| (INPUT, json));
+            self.items.push(Item::Attach(Attachment { run: row.id.clone(), name: name.to_owned(), body }));
             self.enqueue(Waiting::Queued(OpenRun::new(row)));
         }
     }
@@ -170,21 +176,32 @@ impl Join {
         let part = Some(Part::Result(result)).filter(|part| held + size(part) <= MAX_RESULT_BYTES);
         let part = part.unwrap_or_else(|| Part::Omitted { omitted: empty.group.with_shard(shard) });
         match self.tallies.iter_mut().find(|tally| tally.group == empty.group) {
-            Some(tally) => drop(tally.results.insert(shard, part)),
+            Some(tally) => {
+                tally.results.insert(shard, part);
+                tally.altered = tally.altered.or(empty.altered);
+            }
             None => self.tallies.push(Tally { results: BTreeMap::from([(shard, part)]), ..empty }),
         }
     }
 
     /// Once all of `after` have succeeded: a JSON object with each one's result, or its shards' results.
-    fn input(&self, after: &[String]) -> Option<Vec<u8>> {
-        let results_of = |job: &String| {
-            let tally =
-                self.tallies.iter().find(|tally| tally.job == *job && tally.results.len() >= tally.shards as usize)?;
-            Some((job.clone(), tally.results.values().collect::<Vec<&Part>>()))
+    fn input(&self, after: &[String]) -> Option<Input> {
+        let tally_of = |job: &String| {
+            self.tallies.iter().find(|tally| tally.job == *job && tally.results.len() >= tally.shards as usize)
         };
-        let all: Vec<_> = after.iter().map(results_of).collect::<Option<_>>()?;
-        let value =
-            |parts: Vec<&Part>| if let [only] = parts[..] { serde_json::json!(only) } else { serde_json::json!(parts) };
-        Some(encode(&all.into_iter().map(|(job, parts)| (job, value(parts))).collect::<BTreeMap<_, _>>()))
+        let all: Vec<&Tally> = after.iter().map(tally_of).collect::<Option<_>>()?;
+        if let Some((job, run)) =
+            all.iter().find_map(|tally| Some((&tally.job, tally.group.with_shard(tally.altered?))))
+        {
+            return Some(Err(format!(
+                "not started, because the result of {job} (run {run}) held the text of one of that job's secrets, or a \
+                 NUL, and neither can be stored; keep it out of the result, or if it is no secret, move it to [env]"
+            )));
+        }
+        let value = |tally: &Tally| match Vec::from_iter(tally.results.values()).as_slice() {
+            [only] => serde_json::json!(only),
+            parts => serde_json::json!(parts),
+        };
+        Some(Ok(encode(&all.into_iter().map(|tally| (&tally.job, value(tally))).collect::<BTreeMap<_, _>>())))
     }
 }

@@ -47,7 +47,7 @@ impl Draft<'_> {
             && let Some(attempt) = run.row.attempts.pop()
             && let Some(outcome) = ending.outcome
         {
-            run.row.result = ending.result;
+            (run.row.result, run.result_is_altered) = (ending.result, ending.result_is_altered);
             run.row.attempts.push(Attempt {
                 ended: Some(at.max(attempt.started)),
                 outcome,
@@ -95,6 +95,11 @@ impl Draft<'_> {
                 run.losses = run.losses.saturating_add((lost == Outcome::LeaseLost).into());
                 match policy.takeovers {
                     allowed if allowed > 0 && run.losses <= allowed => Sequel::Again(Duration::ZERO),
+                    0 if lost == Outcome::HandedOver => Sequel::GiveUp(format!(
+                        "host {host} was stopped before this attempt ended, and takeovers = 0 allows no further one; \
+                         it may have acted. `wasmcron retry {}` starts it again, and a longer --grace lets such runs end",
+                        run.row.id
+                    )),
                     allowed => Sequel::GiveUp(format!(
                         "host {host} did not finish this attempt, and takeovers = {allowed} allows no further one; \
                          it may have acted"

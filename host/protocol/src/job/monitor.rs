@@ -48,10 +48,13 @@ impl Draft<'_> {
             (None, _) | (_, Signal::Start) => self.begin_pinged(&ping),
             (Some(index), _) => self.job.started.remove(index),
         };
-        if !ping.log.is_empty() && started.pieces < MAX_LOG_PIECES {
+        let ends_run = matches!(ping.signal, Signal::Success | Signal::Failure(_));
+        if !ping.log.is_empty() && (ends_run || started.pieces <= MAX_LOG_PIECES) {
+            let gap = || format!("log truncated: after {MAX_LOG_PIECES} pings, only the one that ends the run is kept");
+            let log = if ends_run || started.pieces < MAX_LOG_PIECES { ping.log } else { vec![gap()] };
             started.pieces += 1;
             let entry = |text| LogEntry { at: self.now, attempt: 1, level: "stdout".to_owned(), text };
-            let lines: Vec<_> = ping.log.into_iter().map(entry).collect();
+            let lines: Vec<_> = log.into_iter().map(entry).collect();
             self.items.push(Item::Attach(LogEntry::attach(&lines, &started.run.row.id, 1, started.pieces)));
         }
         match ping.signal {

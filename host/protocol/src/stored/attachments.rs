@@ -7,6 +7,8 @@ use super::encode;
 
 /// The attachment that holds a triggered run's input.
 pub const INPUT: &str = "input";
+/// Stands in for the input of a run that cannot have its true one, and says why. A query for [`INPUT`] finds it too.
+pub const INPUT_ERROR: &str = "input-error";
 pub const CHECKPOINT: &str = "checkpoint";
 /// The names of a log's pieces start with this, and sort in the order in which they were written.
 pub const LOG_PREFIX: &str = "log/";

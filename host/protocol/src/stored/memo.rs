@@ -30,6 +30,9 @@ pub(crate) struct Tally {
     pub group: RunId,
     pub shards: u32,
     pub results: BTreeMap<u32, Part>,
+    /// A shard whose result is not what its handler returned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub altered: Option<u32>,
 }
 
 /// One upstream result, as the dependent's input has it.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, RecordId, Run, RunId, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{Culprit, Ending, Letter, OpenRun};
+use super::{Culprit, Ending, Letter, OpenRun, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mail {
@@ -53,7 +53,14 @@ pub enum Message {
 #[serde(rename_all = "kebab-case")]
 pub enum News {
     /// One shard succeeded, which it does once at most. `group` is the id of shard 0.
-    Succeeded { group: RunId, shard: u32, shards: u32, result: Option<String> },
+    Succeeded {
+        group: RunId,
+        shard: u32,
+        shards: u32,
+        result: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        result_is_altered: bool,
+    },
     /// A shard failed or was cancelled, or the slots were skipped.
     NotSucceeded,
 }

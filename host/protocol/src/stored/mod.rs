@@ -21,7 +21,7 @@ use wasmcron_model::{Kind, Record, RecordId};
 
 pub use action::Action;
 pub use alert::{Alert, Culprit, Incident};
-pub use attachments::{CHECKPOINT, Checkpoint, INPUT, LOG_PREFIX, LogEntry};
+pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LOG_PREFIX, LogEntry};
 pub use deployments::{Blob, DEPLOYED, Deployments, Release};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
 pub(crate) use inbox::place;

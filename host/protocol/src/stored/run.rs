@@ -43,6 +43,9 @@ pub struct OpenRun {
     /// Bytes of log that its attempts have stored.
     #[serde(default, skip_serializing_if = "is_default")]
     pub logged: u64,
+    /// As in the [`Ending`] of its latest attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result_is_altered: bool,
 }
 
 impl OpenRun {
@@ -59,6 +62,7 @@ impl OpenRun {
             pinned: None,
             steps: 0,
             logged: 0,
+            result_is_altered: false,
         }
     }
 
@@ -156,6 +160,9 @@ pub struct Ending {
     /// `None` if it was claimed but never started: such an attempt leaves no trace.
     pub outcome: Option<Outcome>,
     pub result: Option<String>,
+    /// The result is not what the handler returned, as when a secret in it was masked. No dependent may get it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub result_is_altered: bool,
     pub error: Option<String>,
     pub retry: Retry,
     pub fuel: u64,
@@ -171,6 +178,7 @@ impl Ending {
     pub const UNSTARTED: Ending = Ending {
         outcome: None,
         result: None,
+        result_is_altered: false,
         error: None,
         retry: Retry::ByPolicy,
         fuel: 0,

@@ -18,7 +18,7 @@ pub(crate) async fn run(scene: &mut Scene<'_>, webhook: &Arc<Webhook>) -> Ending
     let (source, wanted) = (scene.shared.secrets.clone(), webhook.clone());
     let read = tokio::task::spawn_blocking(move || read_secrets(&source, &wanted));
     let secrets = scene.guard.watch(read).await?.map_err(failed)?.map_err(failed)?;
-    scene.log.hide(secrets.iter().flat_map(|(_, value)| [value.as_str()].into_iter().chain(credential_in(value))));
+    scene.log.hide(secrets.iter().flat_map(|(_, value)| [value.as_str()].into_iter().chain(credentials_in(value))));
     let call = prepare(webhook, &scene.context, &secrets).map_err(failed)?;
 
     // The job's own timeout bounds the wait for an answer.
@@ -29,7 +29,7 @@ pub(crate) async fn run(scene: &mut Scene<'_>, webhook: &Arc<Webhook>) -> Ending
 
     let status = answer.status;
     scene.log.message(if status.is_success() { Level::Info } else { Level::Error }, &format!("answer: {status}"));
-    scene.log.message(Level::Stdout, &answer.excerpt);
+    scene.log.excerpt(&answer.excerpt);
     if status.is_success() {
         return Ok(Some(status.to_string()));
     }
@@ -42,10 +42,12 @@ pub(crate) async fn run(scene: &mut Scene<'_>, webhook: &Arc<Webhook>) -> Ending
     Err(failed(format!("the answer was {status}{hint}")))
 }
 
-/// A receiver may echo the token of `Bearer TOKEN` by itself, or the path of a URL.
-fn credential_in(secret: &str) -> Option<&str> {
-    let path = || secret.split_once("://")?.1.split_once('/');
-    path().or(secret.split_once(' ')).map(|(_, credential)| credential).filter(|credential| credential.len() >= 6)
+/// A receiver may echo the token of `Bearer TOKEN` by itself, or the path of a URL, or a token in its path or query.
+fn credentials_in(secret: &str) -> impl Iterator<Item = &str> {
+    let path = || secret.split_once("://")?.1.split_once(['/', '?']);
+    let credential = path().or(secret.split_once(' ')).map_or(secret, |(_, credential)| credential);
+    let tokens = credential.split(['/', '?', '&', '=', ';']).filter(|token| token.len() >= 12);
+    Some(credential).filter(|credential| credential.len() >= 6).into_iter().chain(tokens)
 }
 
 /// Percent-encoded, where a header could not hold it.

@@ -9,7 +9,7 @@ use super::{MemoryBudget, Scene, Stop, verdict, wasi};
 use crate::engines::POOLED_MEMORY_BYTES;
 use crate::files::Files;
 use crate::interfaces::{Guest, Http, Sockets, Sql};
-use crate::{Handler, Limits, Report, Services, Shared, bounds};
+use crate::{Handler, Level, Limits, Report, Services, Shared, bounds};
 
 /// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
 const FUEL_PER_TURN: u64 = 1_000_000;
@@ -52,11 +52,16 @@ pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services:
     guest.http.close();
     guest.sockets.abort();
     let last_words = guest.log.finish();
-    let masked = |text: String| guest.log.masked(&text);
+    let mut result_is_altered = false;
     let ending = returned.and_then(|returned| match returned {
-        Ok(answer) => verdict::of_answer(answer.map(masked).map_err(masked)),
+        Ok(answer) => verdict::of_answer(answer.as_ref(), &guest.log)
+            .inspect(|shown| result_is_altered = shown.is_some() && *shown != answer.ok()),
         Err(error) => verdict::of_error(&error, &last_words, &guest.log, limits, max_resources),
     });
+    if result_is_altered {
+        guest.log.message(Level::Warn, "the result held a secret or a NUL, so it is not stored as it was returned");
+    }
+    guest.log.close();
     let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
-    verdict::report(ending, guest.sequel, fuel, guest.memory.used())
+    Report { result_is_altered, ..verdict::report(ending, guest.sequel, fuel, guest.memory.used()) }
 }

@@ -1,15 +1,17 @@
-//! An attempt's log: whole lines, without secrets, within its bounds.
+//! An attempt's log: whole lines, without secrets, within its bounds. Its head is passed on as it comes. Of a log that
+//! is longer, the tail is passed on when the attempt ends.
 
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use wasmcron_model::Size;
+use wasmcron_model::{Size, Tail};
 
 use super::last_words::LastWords;
 use super::mask::{Held, Mask};
 use super::text::printable;
-use crate::bounds::{LINE_BYTES, LOG_BYTES, LOG_LINES};
-use crate::{Level, LogLine, Services};
+use crate::bounds::{LINE_BYTES, LOG_BYTES, LOG_LINES, TAIL_BYTES, TAIL_LINES};
+use crate::{Level, LogLine, Services, uptime};
 
 /// Clones write to the same log.
 #[derive(Clone)]
@@ -25,7 +27,8 @@ struct Writer {
     services: Arc<dyn Services>,
     bytes: usize,
     lines: usize,
-    truncated: bool,
+    /// Set once the head is full. Each line has the time when it was written.
+    tail: Option<Tail<(LogLine, Duration)>>,
     /// For each stream, the line that has not ended yet.
     unfinished: [Vec<u8>; 2],
     last_words: LastWords,
@@ -36,8 +39,8 @@ struct Writer {
 
 impl Log {
     pub fn new(services: Arc<dyn Services>) -> Log {
-        let (bytes, lines, truncated, unfinished, last_words, mask, held) = Default::default();
-        Log(Arc::new(Mutex::new(Writer { services, bytes, lines, truncated, unfinished, last_words, mask, held })))
+        let (bytes, lines, tail, unfinished, last_words, mask, held) = Default::default();
+        Log(Arc::new(Mutex::new(Writer { services, bytes, lines, tail, unfinished, last_words, mask, held })))
     }
 
     /// Masks these values in the rest of the log, and in the attempt's error and result.
@@ -51,29 +54,54 @@ impl Log {
 
     pub fn message(&self, level: Level, message: &str) {
         let mut writer = self.writer();
-        if writer.truncated {
-            return;
-        }
-        for line in writer.mask.text(message).lines() {
-            writer.line(level, line);
-            if writer.truncated {
-                break;
+        let masked = writer.mask.text(message);
+        let mut rest = &*masked;
+        while !rest.is_empty() {
+            // A flood of lines in one call must not cost more than a tail's worth of work.
+            if let Some(tail) = writer.tail.as_mut().filter(|_| rest.len() > 4 * TAIL_BYTES) {
+                let (skipped, kept) = rest.split_at(rest.floor_char_boundary(rest.len() - 2 * TAIL_BYTES));
+                let lines = skipped.bytes().filter(|byte| *byte == b'\n').count();
+                tail.leave_out(lines, skipped.len() - lines);
+                rest = kept;
             }
+            let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
+            writer.line(level, line.strip_suffix('\r').unwrap_or(line));
+            rest = after;
         }
+    }
+
+    /// Logs the start of a longer text as output. A secret is masked even if the cut goes through it.
+    pub fn excerpt(&self, bytes: &[u8]) {
+        let shown = self.writer().mask.cut_off(&mut Held::default(), bytes);
+        self.writer().split(Stream::Stdout, &shown);
     }
 
     pub fn output(&self, stream: Stream, bytes: &[u8]) {
-        self.writer().output(stream, bytes, false);
+        let writer = &mut *self.writer();
+        let shown = writer.mask.stream(&mut writer.held[stream as usize], bytes, false);
+        writer.split(stream, &shown);
     }
 
-    /// Logs the lines that the handler left unfinished.
+    /// Logs the lines that the handler left unfinished. It may have been stopped half-way through a secret.
     pub fn finish(&self) -> LastWords {
-        let mut writer = self.writer();
+        let writer = &mut *self.writer();
         for stream in [Stream::Stdout, Stream::Stderr] {
-            writer.output(stream, &[], true);
+            let shown = writer.mask.cut_off(&mut writer.held[stream as usize], &[]);
+            writer.split(stream, &shown);
             writer.flush(stream);
         }
         mem::take(&mut writer.last_words)
+    }
+
+    /// Passes the tail on. Call it last.
+    pub fn close(&self) {
+        let mut writer = self.writer();
+        let Some(tail) = writer.tail.take() else { return };
+        if let Some((amount, (_, written))) = tail.left_out().zip(tail.first()) {
+            let text = format!("log truncated: {amount} left out here");
+            writer.services.log_late(LogLine { level: Level::Warn, text }, *written);
+        }
+        tail.into_lines().for_each(|(line, written)| writer.services.log_late(line, written));
     }
 
     fn writer(&self) -> MutexGuard<'_, Writer> {
@@ -82,8 +110,8 @@ impl Log {
 }
 
 impl Writer {
-    fn output(&mut self, stream: Stream, bytes: &[u8], is_last: bool) {
-        let bytes = self.mask.stream(&mut self.held[stream as usize], bytes, is_last);
+    /// Makes lines of output that has been masked.
+    fn split(&mut self, stream: Stream, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let unfinished = &mut self.unfinished[stream as usize];
             unfinished.extend_from_slice(piece);
@@ -112,11 +140,11 @@ impl Writer {
 
     /// A line that is too long goes on in the next.
     fn line(&mut self, level: Level, line: &str) {
+        if line.len() <= LINE_BYTES && !line.contains(char::is_control) {
+            return self.emit(level, line.to_owned());
+        }
         let mut text = String::new();
         for c in printable(line) {
-            if self.truncated {
-                return;
-            }
             if text.len() + c.len_utf8() > LINE_BYTES {
                 self.emit(level, mem::take(&mut text));
             }
@@ -126,18 +154,20 @@ impl Writer {
     }
 
     fn emit(&mut self, level: Level, text: String) {
-        if self.truncated {
-            return;
+        let (bytes, line) = (text.len(), LogLine { level, text });
+        if self.tail.is_none() {
+            self.bytes += bytes;
+            self.lines += 1;
+            if self.bytes <= LOG_BYTES && self.lines <= LOG_LINES {
+                return self.services.log(line);
+            }
+            let limit = Size::of(LOG_BYTES);
+            let text = format!(
+                "the log has reached {limit} or {LOG_LINES} lines; its last lines follow when the attempt ends"
+            );
+            self.services.log(LogLine { level: Level::Warn, text });
         }
-        self.bytes += text.len();
-        self.lines += 1;
-        self.truncated = self.bytes > LOG_BYTES || self.lines > LOG_LINES;
-        self.services.log(if self.truncated {
-            let text = format!("log truncated: an attempt may log {} in {LOG_LINES} lines", Size::of(LOG_BYTES));
-            LogLine { level: Level::Warn, text }
-        } else {
-            LogLine { level, text }
-        });
+        self.tail.get_or_insert_with(|| Tail::new(TAIL_LINES, TAIL_BYTES)).push((line, uptime()), bytes);
     }
 }
 

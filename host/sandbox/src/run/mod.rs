@@ -58,5 +58,6 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
         Work::Elsewhere => Err(Stop::new(Outcome::Failed, "a monitor runs elsewhere, and only pings")),
     };
     scene.log.finish();
+    scene.log.close();
     verdict::report(ending, scene.sequel, 0, 0)
 }

@@ -51,16 +51,17 @@ pub fn report(ending: Ending, sequel: Sequel, fuel: u64, memory: u64) -> Report 
         Outcome::Failed | Outcome::Trapped | Outcome::Timeout | Outcome::OutOfFuel | Outcome::OutOfMemory
     );
     let retry = if handler_failed { sequel.retry } else { Retry::ByPolicy };
-    Report { outcome, result, error, retry, more: sequel.more && outcome == Outcome::Succeeded, fuel, memory }
+    let more = sequel.more && outcome == Outcome::Succeeded;
+    Report { outcome, result, result_is_altered: false, error, retry, more, fuel, memory }
 }
 
 /// The handler's `run` returned.
-pub fn of_answer(answer: Result<String, String>) -> Ending {
-    let result = answer.map_err(|error| match error.trim() {
+pub fn of_answer(answer: Result<&String, &String>, log: &Log) -> Ending {
+    let result = answer.map_err(|error| match log.masked(error).trim() {
         "" => Stop::new(Outcome::Failed, "the handler failed and gave no reason"),
         error => Stop::new(Outcome::Failed, error),
     })?;
-    let result = result.replace('\0', "\u{fffd}");
+    let result = log.masked(result).replace('\0', "\u{fffd}");
     if result.len() > bounds::RESULT_BYTES {
         let (size, limit) = (result.len(), Size::of(bounds::RESULT_BYTES));
         let error = format!("the result of {size} bytes is too large; the limit is {limit}, so return a summary");

@@ -107,19 +107,28 @@ async fn handlers_run_where_mappings_and_address_space_are_short() {
 }
 
 #[tokio::test]
-async fn a_flood_is_cut_and_the_handler_goes_on() {
+async fn a_flood_loses_its_middle_and_the_handler_goes_on() {
     cap!();
     let many_lines = repeat(12_000, "(call $log.info 'x')");
     let many_bytes = repeat(2_000, "(call $log.info (call $filler (i32.const 1024)))");
-    for (flood, kept) in
-        [(many_lines, limit("lines in an attempt's log")), (many_bytes, limit("an attempt's log") / 1024)]
-    {
+    let one_call = repeat(3, "(call $log.info (call $filler (i32.const 1000000)))");
+    let (lines, bytes) = (limit("lines in the tail of a longer log"), limit("the tail of a longer log"));
+    for (flood, written, head) in [
+        (many_lines, 12_000, limit("lines in an attempt's log")),
+        (many_bytes, 2_000 * 1024, limit("an attempt's log") / 1024),
+        (one_call, 3_000_000, 128),
+    ] {
         let panic = "(call $write (i32.const 2) '\nthread main panicked at lib.rs:1:1:\nno rows\n') unreachable";
         let (report, recorder) = run(&handler(&format!("{flood} {panic}"))).await;
         assert_ended(&report, Outcome::Trapped, "panicked at lib.rs:1:1: no rows");
         let log = recorder.log.lock().unwrap();
-        assert_eq!(log.len(), kept + 1);
-        assert!(log[kept].text.starts_with("log truncated"));
+        assert!(log[head].text.contains("its last lines follow"), "{}", log[head].text);
+        let (gap, tail) = (&log[head + 1].text, &log[head + 2..]);
+        let tail_bytes: usize = tail.iter().map(|line| line.text.len()).sum();
+        assert!(tail.len() == lines || (bytes - limit("a log line")..=bytes).contains(&tail_bytes), "{tail_bytes}");
+        assert!(tail.iter().any(|line| line.text == "no rows"));
+        let kept: usize = log.iter().filter(|line| line.level == Level::Info).map(|line| line.text.len()).sum();
+        assert!(gap.ends_with(&format!("({} bytes) left out here", written - kept)), "{gap}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::mem;
 use std::time::Duration;
 
 use tracing::info;
-use wasmcron_model::{Item, Progress};
+use wasmcron_model::{Item, Progress, Tail, Time};
 use wasmcron_protocol::stored::LogEntry;
 use wasmcron_protocol::{Event, Save};
 use wasmcron_sandbox::{Level, LogLine};
@@ -15,6 +15,8 @@ use crate::coordinator::Message;
 
 /// Of all a run's attempts together. A streaming run may have thousands.
 const RUN_LOG_BYTES: u64 = 16 << 20;
+/// Past that, what is kept of the end of an attempt, so that the run's closing error is not lost.
+const TAIL_BYTES: usize = 16 << 10;
 /// What storing a line costs besides its text.
 const LINE_OVERHEAD: u64 = 64;
 
@@ -25,27 +27,48 @@ pub struct Bulletin {
     has_new_progress: bool,
     unflushed: Vec<LogEntry>,
     flushes: u32,
+    tail: Option<Box<Tail<LogEntry>>>,
 }
 
 impl AttemptServices {
-    pub(super) fn add_line(&self, LogLine { mut level, mut text }: LogLine) {
+    pub(super) fn add_line(&self, LogLine { level, text }: LogLine, at: Time) {
         info!(target: "handler", job = &*self.start.job, run = %self.start.run, "{level}: {text}");
         let bulletin = &mut self.memo().bulletin;
         let is_full = |logged| self.start.logged.saturating_add(logged) > RUN_LOG_BYTES;
-        if is_full(bulletin.logged) {
-            return;
+        let (bytes, entry) = (text.len(), self.entry(at, level, text));
+        if !is_full(bulletin.logged) {
+            bulletin.logged += bytes as u64 + LINE_OVERHEAD;
+            self.has_news.notify_one();
+            if !is_full(bulletin.logged) {
+                return bulletin.unflushed.push(entry);
+            }
+            let text = format!(
+                "log truncated: a run may log {}MiB in all; from here on it has only the last lines of each attempt \
+                 that fails or ends the run",
+                RUN_LOG_BYTES >> 20
+            );
+            bulletin.unflushed.push(self.entry(at, Level::Warn, text));
         }
-        bulletin.logged += text.len() as u64 + LINE_OVERHEAD;
-        if is_full(bulletin.logged) {
-            (level, text) = (Level::Warn, format!("log truncated: a run may log {}MiB in all", RUN_LOG_BYTES >> 20));
+        bulletin
+            .tail
+            .get_or_insert_with(|| Tail::new(TAIL_BYTES / LINE_OVERHEAD as usize, TAIL_BYTES).into())
+            .push(entry, bytes);
+    }
+
+    fn entry(&self, at: Time, level: Level, text: String) -> LogEntry {
+        LogEntry { at, attempt: self.start.number, level: level.to_string(), text }
+    }
+
+    /// Stores the rest of the log. A step that has more to do gets no tail, since a run may have 100,000 of them.
+    pub fn close_log(&self, has_more: bool) {
+        let tail = self.memo().bulletin.tail.take();
+        if let Some(tail) = tail.filter(|_| !has_more) {
+            let gap = tail.left_out().zip(tail.first()).map(|(amount, first)| {
+                self.entry(first.at, Level::Warn, format!("log truncated: at least {amount} left out here"))
+            });
+            self.memo().bulletin.unflushed.extend(gap.into_iter().chain(tail.into_lines()));
         }
-        bulletin.unflushed.push(LogEntry {
-            at: self.now(),
-            attempt: self.start.number,
-            level: level.to_string(),
-            text,
-        });
-        self.has_news.notify_one();
+        self.flush_log();
     }
 
     pub(super) fn set_progress(&self, progress: Progress) {
@@ -78,7 +101,7 @@ impl AttemptServices {
         std::future::pending().await
     }
 
-    pub fn flush_log(&self) {
+    fn flush_log(&self) {
         let bulletin = &mut self.memo().bulletin;
         bulletin.flushes += 1;
         let lines = mem::take(&mut bulletin.unflushed);

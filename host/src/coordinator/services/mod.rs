@@ -15,7 +15,7 @@ use tokio::sync::{Notify, oneshot};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Attachment, Change, Item, Origin, Progress, Record, RunId, Time, Version};
 use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::{self, CHECKPOINT, INPUT, state_id};
+use wasmcron_protocol::stored::{self, CHECKPOINT, INPUT, INPUT_ERROR, state_id};
 use wasmcron_sandbox::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 use wasmcron_store::{Store, StoreError};
 
@@ -76,11 +76,13 @@ impl AttemptServices {
             let first = first.clone();
             async move { store.run(&first).await }
         };
+        let text = |attachment: Attachment| String::from_utf8_lossy(&attachment.body).into_owned();
         match self.attachment(&first, INPUT).await {
+            Some(error) if error.name == INPUT_ERROR => Err(text(error)),
             None if *shard > 0 && self.read(row).await.is_none() => Err(format!(
                 "the run's input was pruned with run {first}, its shard 0; raise `history` in the job file"
             )),
-            input => Ok(input.map(|input| String::from_utf8_lossy(&input.body).into_owned())),
+            input => Ok(input.map(text)),
         }
     }
 
@@ -106,12 +108,13 @@ impl AttemptServices {
         }
     }
 
+    /// The first whose name starts with `name`.
     async fn attachment(&self, run: &RunId, name: &'static str) -> Option<Attachment> {
         let read = |store: Arc<dyn Store>| {
             let run = run.clone();
             async move { store.attachments(&run, name, None).await }
         };
-        self.read(read).await.into_iter().find(|attachment| attachment.name == name)
+        self.read(read).await.into_iter().next()
     }
 
     async fn save(&self, item: Item) -> Result<(), ServiceError> {
@@ -135,7 +138,11 @@ impl AttemptServices {
 #[async_trait]
 impl Services for AttemptServices {
     fn log(&self, line: LogLine) {
-        self.add_line(line);
+        self.add_line(line, self.now());
+    }
+
+    fn log_late(&self, line: LogLine, written: Duration) {
+        self.add_line(line, self.boot_time + written);
     }
 
     fn progress(&self, progress: Progress) {

@@ -120,8 +120,10 @@ fn the_attempts_and_the_log_of_a_run() {
     site.until_status(&chat, "failed");
     let events = site.json(&["logs", &chat]);
     let lines: Vec<&str> = list(&events).iter().filter_map(|event| event["text"].as_str()).collect();
-    assert_has(lines.last().unwrap(), "log truncated: a run may log");
-    assert!((bytes / 100 * 98..=bytes).contains(&lines.concat().len()), "{}", lines.concat().len());
+    let (head, rest) = lines.split_at(lines.iter().position(|line| line.contains("a run may log")).unwrap());
+    assert!((bytes / 100 * 98..=bytes).contains(&head.concat().len()), "{}", head.concat().len());
+    assert_has(rest[1], "lines (");
+    assert_eq!(rest[2..].concat().len(), limit("the tail of an attempt past that") / 8_000 * 8_000);
 }
 
 #[test]

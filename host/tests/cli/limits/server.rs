@@ -61,6 +61,21 @@ fn connections() {
 }
 
 #[test]
+fn an_input_arrives_as_it_was_sent() {
+    let site = Site::new();
+    let (_host, address) = site.job("echo", crate::handlers::echo(), "").server(&[]);
+    site.until(&["jobs"], |jobs| jobs[0]["name"] == "echo");
+    let object = r#"{"z": 100000000000000000001, "a": [1.10, 1e400, -0], "a": "\u00e9"}"#;
+    for (sent, seen) in
+        [(object, object), ("0.1000000000000000000001", "0.1000000000000000000001"), (r#""\u00e9""#, "é")]
+    {
+        let body = format!(r#"{{"input": {sent} }}"#);
+        assert_eq!(status(&send(&address, "POST /api/v1/jobs/echo/trigger", &body)), Some(200));
+        site.until(&["logs", "echo"], |events| list(events).iter().any(|event| event["text"] == seen));
+    }
+}
+
+#[test]
 fn pings() {
     cap!();
     let (site, _host, address) = serve();
@@ -69,10 +84,21 @@ fn pings() {
     let log = |body: String| {
         ping("backup", &body);
         let events = site.json(&["logs", "backup"]);
-        list(&events).iter().filter_map(|event| event["text"].as_str()).collect::<String>().len()
+        list(&events).iter().filter_map(|event| event["text"].as_str().map(str::to_owned)).collect::<Vec<_>>()
     };
     let (bytes, lines) = (limit("a ping's body"), limit("lines in a ping's body"));
-    assert_eq!([log("x".repeat(bytes + 1)), log("x\n".repeat(lines + 1))], [bytes, lines]);
+    let (half, gap) = ("x".repeat(bytes / 2 - 1), "log truncated: 2 bytes left out here");
+    assert_eq!(log("x".repeat(bytes)), ["x".repeat(bytes)]);
+    assert_eq!(log(format!("<{}>", "x".repeat(bytes))), [format!("<{half}"), gap.to_owned(), format!("{half}>")]);
+    assert_eq!(log("x\n".repeat(lines)).len(), lines);
+    let kept = log("x\n".repeat(lines) + "error");
+    assert_eq!((kept.len(), &*kept[lines / 2], &*kept[lines]), (lines + 1, gap, "error"));
+
+    let pings = limit("pings with a body in one run");
+    ping("backup/start", "");
+    (0..pings + 2).for_each(|_| ping("backup/log", "working"));
+    let kept = log("error".to_owned());
+    assert!(kept.len() == pings + 2 && kept[pings].starts_with("log truncated") && kept[pings + 1] == "error");
 
     let started = limit("a monitor's started runs");
     for index in 0..=started {

@@ -63,6 +63,21 @@ impl Mask {
         held.starred = at.saturating_sub(end);
         Cow::Owned(shown)
     }
+
+    /// Takes the last bytes of a stream that may have been cut short, and also hides the start of a secret at its end.
+    pub fn cut_off(&self, held: &mut Held, last: &[u8]) -> Vec<u8> {
+        let mut shown = self.stream(held, last, false).into_owned();
+        let begun = self.spellings.iter().filter_map(|secret| Some((secret, overlap(&held.bytes, secret.as_bytes())?)));
+        // The rest of that secret makes it one that is found like any other.
+        let rest = begun.max_by_key(|(_, length)| *length).map(|(secret, length)| &secret.as_bytes()[length..]);
+        shown.extend_from_slice(&self.stream(held, rest.unwrap_or_default(), true));
+        shown
+    }
+}
+
+/// The length of the longest start of `secret` that `bytes` end with, unless that is too short to tell anything.
+fn overlap(bytes: &[u8], secret: &[u8]) -> Option<usize> {
+    (spellings::MIN_BYTES..=bytes.len().min(secret.len())).rev().find(|length| bytes.ends_with(&secret[..*length]))
 }
 
 /// The places of secrets, merged where they overlap, and the place from which more bytes could make another.
@@ -124,6 +139,16 @@ mod tests {
             let left = mask.text(&encoded).replace(['*', '='], "");
             assert!(left.len() <= (user.len() * 8).div_ceil(6) + 1, "{encoded} left {left}");
         }
+    }
+
+    #[test]
+    fn a_cut_through_a_secret_shows_none_of_it() {
+        let (mask, text) = (mask(&["tøken/123456", "other"]), "other: tøken/123456 end");
+        for end in 11..=20 {
+            assert_eq!(mask.cut_off(&mut Held::default(), &text.as_bytes()[..end]), b"***: ***", "{end}");
+        }
+        assert_eq!(mask.cut_off(&mut Held::default(), b"not"), b"not");
+        assert_eq!(mask.text(r"t\u00f8ken\/123456 t\u00f8ken/123456 tøken\/123456"), "*** *** ***");
     }
 
     #[test]

@@ -29,6 +29,29 @@ fn each_attempt_reads_its_secrets_anew() {
 }
 
 #[test]
+fn a_dependent_gets_the_true_result_or_does_not_start() {
+    case(|fleet| {
+        fleet.jobs.probe("count", "result:{input}", "secrets = ['port']\nshards = 2");
+        fleet.jobs.probe("bill", "append:start", "after = ['count']\nretries = 2");
+        fleet.set_env("WASMCRON_SECRET_PORT", "5432");
+        fleet.start(&["a"]);
+        fleet.cli.wait_for_job("count", |job| job["dependents"][0] == "bill");
+
+        let count = fleet.cli.trigger("count", &["--input", "154320"]);
+        let bill = fleet.cli.wait_for_end("bill");
+        assert_eq!((bill.outcomes(), fleet.journal("bill").all()), (vec!["failed"], vec![]));
+        assert!(bill.last_error().contains(&format!("the result of count (run {}", &count[..19])), "{bill:#?}");
+        assert!(fleet.cli.text(&["why", "bill"]).contains("one of that job's secrets"));
+        let shown = fleet.cli.wait_for_end("count");
+        assert_eq!((shown.status.as_str(), shown.result.as_deref()), ("succeeded", Some("1***0")));
+
+        fleet.cli.trigger("count", &["--input", "1***0"]);
+        fleet.cli.wait_for_run("bill", |run| run.status == "succeeded");
+        assert_eq!(fleet.journal("bill").all()[0].input.as_deref(), Some(r#"{"count":["1***0","1***0"]}"#));
+    });
+}
+
+#[test]
 fn a_secret_is_masked_in_logs_results_and_errors() {
     case(|fleet| {
         const VALUE: &str = "correct-horse-battery";

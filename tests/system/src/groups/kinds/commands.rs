@@ -1,27 +1,6 @@
 use std::collections::BTreeMap;
-use std::fs;
 
 use super::{case, read, start, wait_for_error};
-use crate::harness::{Fleet, LEASE, SECOND, now, wait_for, wait_till, wait_until};
-
-/// Its first attempt ignores SIGTERM, and leaves a grandchild that does too.
-const STUBBORN: &str = r#"
-command = '''
-[ $WASMCRON_ATTEMPT = 1 ] || exit 0
-trap '' TERM
-(sleep 600 & echo $$ $! > ../out/pids; wait) &
-wait'''
-"#;
-
-/// Returns the run's id, and whether any of its processes is still there.
-fn start_stubborn(fleet: &mut Fleet, settings: &str) -> (String, impl Fn() -> bool + use<>) {
-    fleet.jobs.put("job.toml", format!("{STUBBORN}{settings}"));
-    start(fleet, "a", &["--allow-exec"]);
-    let run = fleet.cli.trigger("job", &[]);
-    let pids = wait_for("the command to start", || Some(read(fleet, "pids")).filter(|pids| pids.ends_with('\n')));
-    let is_alive = |pid: &str| fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
-    (run, move || pids.split_whitespace().any(is_alive))
-}
 
 #[test]
 fn a_command_gets_what_its_job_gives_and_nothing_of_the_host() {
@@ -98,53 +77,28 @@ fn only_root_can_run_a_command_as_another_user() {
 }
 
 #[test]
-fn the_group_ends_on_a_timeout() {
+fn a_long_log_keeps_its_head_and_its_tail() {
     case(|fleet| {
-        let (_, is_alive) = start_stubborn(fleet, "timeout = '2s'");
-        assert_eq!(fleet.cli.wait_for_end("job").outcomes(), ["timeout"]);
-        assert!(!is_alive());
+        fleet.jobs.put("job.toml", "command = 'seq 50000 >&2; echo disk full >&2; exit 1'");
+        start(fleet, "a", &["--allow-exec"]);
+        fleet.cli.trigger("job", &[]);
+        assert_eq!(fleet.cli.wait_for_end("job").last_error(), "exited with status 1: disk full");
+
+        let events: Vec<serde_json::Value> = fleet.cli.json(&["logs", "job"]);
+        let lines = Vec::from_iter(events.iter().filter_map(|event| event["text"].as_str()));
+        assert_eq!([lines[0], lines[9_999]], ["1", "10000"]);
+        assert_eq!(lines[10_001..10_003], ["log truncated: 39001 lines (195005 bytes) left out here", "49002"]);
+        assert_eq!(lines[11_000..], ["50000", "disk full"]);
     });
 }
 
 #[test]
-fn the_group_outlasts_many_leases_and_ends_on_a_cancel() {
+fn a_command_that_is_cut_off_within_a_secret_shows_none_of_it() {
     case(|fleet| {
-        let (run, is_alive) = start_stubborn(fleet, "");
-        wait_till(now() + LEASE * 2 + SECOND);
-        assert!(is_alive());
-        fleet.cli.text(&["cancel", &run]);
-        assert_eq!(fleet.cli.wait_for_end("job").outcomes(), ["cancelled"]);
-        assert!(!is_alive());
-    });
-}
-
-#[test]
-fn the_group_ends_when_its_host_is_killed() {
-    case(|fleet| {
-        let (_, is_alive) = start_stubborn(fleet, "");
-        fleet.kill("a");
-        wait_until("the group to end", || !is_alive());
-    });
-}
-
-#[test]
-fn the_group_of_a_frozen_host_ends_before_the_takeover() {
-    case(|fleet| {
-        let (_, is_alive) = start_stubborn(fleet, "");
-        start(fleet, "b", &["--allow-exec"]);
-        fleet.freeze("a");
-        let run = fleet.cli.wait_for_run("job", |run| run.attempts.len() == 2);
-        assert!(!is_alive(), "{run:#?}");
-        fleet.thaw("a");
-        assert_eq!(fleet.cli.wait_for_end("job").outcomes(), ["lease-lost", "succeeded"]);
-    });
-}
-
-#[test]
-fn the_group_ends_when_the_store_is_lost() {
-    case(|fleet| {
-        let (_, is_alive) = start_stubborn(fleet, "");
-        fleet.store.cut_off_all(crate::harness::Cut::Refuse);
-        wait_until("the group to end", || !is_alive());
+        fleet.set_env("WASMCRON_SECRET_KEY", "correct-horse-battery");
+        fleet.jobs.put("job.toml", "command = 'echo key $KEY | head -c 20 >&2; exit 1'\nsecrets = 'key'");
+        start(fleet, "a", &["--allow-exec"]);
+        fleet.cli.trigger("job", &[]);
+        assert_eq!(fleet.cli.wait_for_end("job").last_error(), "exited with status 1: key ***");
     });
 }

@@ -3,6 +3,7 @@
 mod commands;
 mod crontab;
 mod deployed;
+mod processes;
 mod schema;
 mod webhooks;
 

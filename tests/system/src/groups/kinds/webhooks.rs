@@ -54,3 +54,21 @@ fn the_method_and_the_body_are_the_jobs_and_gone_is_final() {
         assert_eq!(calls, [["PUT", "usual", "text/plain; charset=utf-8"], ["PUT", "[1]", "application/json"]]);
     });
 }
+
+#[test]
+fn an_echoed_token_is_masked_wherever_the_reply_is_cut() {
+    case(|fleet| {
+        const TOKEN: &str = "tok_0123456789abcdefghij";
+        let mut paddings = [1_000, 1_001, 1_012, 1_020].into_iter();
+        let web = Web::start(move |_| Reply::new(500, ".".repeat(paddings.next().unwrap()) + TOKEN + " is wrong"));
+        fleet.set_env("WASMCRON_SECRET_URL", format!("{}/run?v=1&token={TOKEN}", web.origin()));
+        fleet.jobs.put("job.toml", "retries = 3\nbackoff = '10ms'\nwebhook.url = 'secret:url'");
+        start(fleet, "a", &[]);
+        fleet.cli.trigger("job", &[]);
+        fleet.cli.wait_for_end("job");
+
+        let log = fleet.cli.text(&["logs", "job"]);
+        assert_eq!(log.matches(".***\n").count(), 4, "{log}");
+        assert!(!(log + &fleet.log("a")).contains("tok_"));
+    });
+}

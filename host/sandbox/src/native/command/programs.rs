@@ -24,7 +24,7 @@ impl ExecPolicy {
             return Err("a command runs outside the sandbox, so the host needs --allow-exec".to_owned());
         }
         if !self.users.is_empty() {
-            let user = super::supervisor::account(command.user.as_deref())?.name;
+            let user = super::launch::account(command.user.as_deref())?.name;
             if !self.users.contains(&user) {
                 return Err(format!("commands may not run as {user} here; add --exec-user {user} to the host"));
             }
