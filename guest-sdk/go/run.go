@@ -7,7 +7,8 @@
 //		return "greeted", nil
 //	}
 //
-// The packages log and log/slog write to the attempt's log, and net/http reaches what the job's `allow.http` lists.
+// The packages log and log/slog write to the attempt's log, net/http reaches what the job's `allow.http` lists,
+// and net what its `allow.tcp` does.
 //
 // All of this also compiles for your own machine, for unit tests. There, a call that needs the host returns an error.
 package wasmcron
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"wasmcron/internal/host"
+	_ "wasmcron/internal/sockets" // for the standard library to link to
 )
 
 // Run calls the handler, and makes what it returns the attempt's outcome: the run's result (up to 64 KiB, or empty for

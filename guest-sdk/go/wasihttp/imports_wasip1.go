@@ -1,39 +1,9 @@
 package wasihttp
 
-import "wasmcron/internal/abi"
-
-//go:wasmimport wasi:io/poll@0.2.0 poll
-func poll(pollables abi.Address, count uint32, reply abi.Address)
-
-//go:wasmimport wasi:io/poll@0.2.0 [resource-drop]pollable
-func dropPollable(self pollable)
-
-//go:wasmimport wasi:clocks/monotonic-clock@0.2.0 subscribe-duration
-func subscribeDuration(nanoseconds uint64) pollable
-
-//go:wasmimport wasi:io/error@0.2.0 [resource-drop]error
-func dropError(self uint32)
-
-//go:wasmimport wasi:io/streams@0.2.0 [method]input-stream.read
-func inputRead(self uint32, bytes uint64, reply abi.Address)
-
-//go:wasmimport wasi:io/streams@0.2.0 [method]input-stream.subscribe
-func inputSubscribe(self uint32) pollable
-
-//go:wasmimport wasi:io/streams@0.2.0 [resource-drop]input-stream
-func dropInput(self uint32)
-
-//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.check-write
-func outputCheckWrite(self uint32, reply abi.Address)
-
-//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.write
-func outputWrite(self uint32, bytes string, reply abi.Address)
-
-//go:wasmimport wasi:io/streams@0.2.0 [method]output-stream.subscribe
-func outputSubscribe(self uint32) pollable
-
-//go:wasmimport wasi:io/streams@0.2.0 [resource-drop]output-stream
-func dropOutput(self uint32)
+import (
+	"wasmcron/internal/abi"
+	"wasmcron/internal/wasi"
+)
 
 //go:wasmimport wasi:http/types@0.2.0 [constructor]fields
 func newFields() uint32
@@ -96,7 +66,7 @@ func handle(request uint32, hasOptions bool, options uint32, reply abi.Address)
 func futureGet(self uint32, reply abi.Address)
 
 //go:wasmimport wasi:http/types@0.2.0 [method]future-incoming-response.subscribe
-func futureSubscribe(self uint32) pollable
+func futureSubscribe(self uint32) wasi.Pollable
 
 //go:wasmimport wasi:http/types@0.2.0 [resource-drop]future-incoming-response
 func dropFuture(self uint32)

@@ -4,9 +4,15 @@ package wasihttp
 
 import "net/http"
 
-// Taken now, since the program may put a Transport in its place.
-var sockets = http.DefaultTransport
+var (
+	// Taken now, since the program may put a Transport in its place.
+	sockets      = http.DefaultTransport
+	uncompressed = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true}
+)
 
-func (*Transport) roundTrip(request *http.Request) (*http.Response, error) {
+func (t *Transport) roundTrip(request *http.Request) (*http.Response, error) {
+	if t.DisableCompression {
+		return uncompressed.RoundTrip(request)
+	}
 	return sockets.RoundTrip(request)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"wasmcron/internal/abi"
@@ -16,6 +17,15 @@ import (
 
 // Cases of `method`, `scheme` and `header-error`.
 const otherMethod, schemeHTTP, schemeHTTPS, forbiddenHeader = 9, 0, 1, 1
+
+// As net/http sends it, unless the request has its own or an empty one.
+const userAgent = "Go-http-client/1.1"
+
+// _overlay/net/http calls this for an [http.Transport], through go:linkname.
+func roundTripWith(request *http.Request, connect, header time.Duration, disableCompression bool) (*http.Response, error) {
+	t := Transport{ConnectTimeout: connect, ResponseHeaderTimeout: header, DisableCompression: disableCompression}
+	return t.roundTrip(request)
+}
 
 func (t *Transport) roundTrip(request *http.Request) (*http.Response, error) {
 	// It ends with the response's body, or with the first failure.
@@ -38,12 +48,16 @@ func (t *Transport) roundTrip(request *http.Request) (*http.Response, error) {
 		}()
 	}
 
-	response, err := await(ctx, future)
+	incoming, err := await(ctx, future)
 	if err != nil {
 		end(err)
-		return nil, context.Cause(ctx)
+		return nil, withGrant(context.Cause(ctx), request.URL)
 	}
-	return loadResponse(ctx, end, request, response), nil
+	response := loadResponse(ctx, end, request, incoming)
+	if t.asksForGzip(request) {
+		decompress(response)
+	}
+	return response, nil
 }
 
 // send returns a future-incoming-response, and where to write the request's body if it has one.
@@ -51,7 +65,7 @@ func (t *Transport) send(ctx context.Context, request *http.Request) (uint32, *r
 	if err := context.Cause(ctx); err != nil {
 		return 0, nil, err
 	}
-	outgoing, err := storeRequest(request)
+	outgoing, err := t.storeRequest(request)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -82,7 +96,7 @@ func (t *Transport) hand(outgoing uint32) (uint32, error) {
 
 func hasBody(request *http.Request) bool { return request.Body != nil && request.Body != http.NoBody }
 
-func storeRequest(request *http.Request) (uint32, error) {
+func (t *Transport) storeRequest(request *http.Request) (uint32, error) {
 	url := request.URL
 	if url == nil || url.Host == "" || (url.Scheme != "http" && url.Scheme != "https") {
 		return 0, errors.New("the URL must begin with http:// or https://, and a host")
@@ -91,7 +105,7 @@ func storeRequest(request *http.Request) (uint32, error) {
 	if url.Scheme == "https" {
 		scheme = schemeHTTPS
 	}
-	fields, err := storeHeaders(request)
+	fields, err := t.storeHeaders(request)
 	if err != nil {
 		return 0, err
 	}
@@ -112,7 +126,7 @@ func storeRequest(request *http.Request) (uint32, error) {
 }
 
 // The headers that belong to a connection, such as Host and Connection, are the host's to set. They are left out.
-func storeHeaders(request *http.Request) (uint32, error) {
+func (t *Transport) storeHeaders(request *http.Request) (uint32, error) {
 	reply := abi.Begin()
 	defer abi.End()
 	fields := newFields()
@@ -121,6 +135,9 @@ func storeHeaders(request *http.Request) (uint32, error) {
 			continue
 		}
 		for _, value := range values {
+			if name == "User-Agent" && value == "" {
+				continue
+			}
 			if utf8.ValidString(name) {
 				fieldsAppend(fields, name, strings.Trim(value, " \t"), reply)
 				if reply.Tag() == 0 || (reply+1).Tag() == forbiddenHeader {
@@ -130,6 +147,12 @@ func storeHeaders(request *http.Request) (uint32, error) {
 			dropFields(fields)
 			return 0, fmt.Errorf("the header %q has an invalid name or value", name)
 		}
+	}
+	if _, isSet := request.Header["User-Agent"]; !isSet {
+		fieldsAppend(fields, "user-agent", userAgent, reply)
+	}
+	if t.asksForGzip(request) {
+		fieldsAppend(fields, "accept-encoding", "gzip", reply)
 	}
 	if length, known := contentLength(request); known {
 		fieldsAppend(fields, "content-length", strconv.FormatInt(length, 10), reply)

@@ -8,11 +8,12 @@ import (
 	"sync"
 
 	"wasmcron/internal/abi"
+	"wasmcron/internal/wasi"
 )
 
 // await returns an incoming-response.
 func await(ctx context.Context, future uint32) (uint32, error) {
-	if err := futureSubscribe(future).wait(ctx); err != nil {
+	if err := futureSubscribe(future).Wait(ctx); err != nil {
 		return 0, err
 	}
 	reply := abi.Begin()
@@ -32,7 +33,7 @@ func loadResponse(ctx context.Context, end context.CancelCauseFunc, request *htt
 		length = -1
 	}
 	body := &responseBody{ctx: ctx, end: end, body: handleOf(responseConsume, incoming)}
-	body.stream = handleOf(incomingBodyStream, body.body)
+	body.stream = wasi.Input{Handle: handleOf(incomingBodyStream, body.body), Explain: explain}
 	context.AfterFunc(ctx, body.drop)
 	return &http.Response{
 		Status:        fmt.Sprintf("%d %s", status, http.StatusText(status)),
@@ -62,9 +63,10 @@ func loadHeaders(incoming uint32) http.Header {
 
 // A responseBody is an incoming-body and its stream. The cause of its context is what every later Read returns.
 type responseBody struct {
-	ctx          context.Context
-	end          context.CancelCauseFunc
-	body, stream uint32
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	body   uint32
+	stream wasi.Input
 	// inUse keeps the stream from being dropped under a Read, which the end of the context cuts short.
 	inUse   sync.Mutex
 	dropped bool
@@ -73,28 +75,14 @@ type responseBody struct {
 func (b *responseBody) Read(buffer []byte) (int, error) {
 	b.inUse.Lock()
 	defer b.inUse.Unlock()
-	for len(buffer) > 0 && b.ctx.Err() == nil {
-		n, err := b.readSome(buffer)
-		if n > 0 {
+	if b.ctx.Err() == nil {
+		n, err := b.stream.Read(b.ctx, buffer)
+		if err == nil {
 			return n, nil
 		}
-		if err == nil {
-			err = inputSubscribe(b.stream).wait(b.ctx)
-		}
-		if err != nil {
-			b.end(err)
-		}
+		b.end(err)
 	}
 	return 0, context.Cause(b.ctx)
-}
-
-func (b *responseBody) readSome(buffer []byte) (int, error) {
-	reply := abi.Begin()
-	defer abi.End()
-	if inputRead(b.stream, uint64(len(buffer)), reply); reply.Tag() != 0 {
-		return 0, loadStreamError(reply+4, reply)
-	}
-	return copy(buffer, (reply + 4).View()), nil
 }
 
 func (b *responseBody) Close() error {
@@ -108,7 +96,7 @@ func (b *responseBody) drop() {
 	defer b.inUse.Unlock()
 	if !b.dropped {
 		b.dropped = true
-		dropInput(b.stream)
+		b.stream.Drop()
 		dropIncomingBody(b.body)
 	}
 }

@@ -1,7 +1,7 @@
-// Package wasihttp sends the requests of net/http through the host, as a sandbox has no sockets.
+// Package wasihttp sends the requests of net/http through the host, so that they need only the job's `allow.http`.
 //
-// Importing it makes [http.DefaultTransport] do so, and `wasmcron build` imports it into any handler that uses
-// net/http. So it is only needed by name to set the host's timeouts.
+// `wasmcron build` imports it into any handler that uses net/http, and makes every [http.Transport] use it where it
+// can. So it is only needed by name to set the host's timeouts.
 package wasihttp
 
 import (
@@ -20,6 +20,8 @@ type Transport struct {
 	ResponseHeaderTimeout time.Duration
 	// ReadTimeout bounds each pause in the response's body.
 	ReadTimeout time.Duration
+	// DisableCompression keeps it from asking for gzip, and so from decoding it.
+	DisableCompression bool
 }
 
 // RoundTrip sends one request.

@@ -7,16 +7,18 @@ import (
 	"net/http"
 
 	"wasmcron/internal/abi"
+	"wasmcron/internal/wasi"
 )
 
 // A requestBody is an outgoing-body and its stream.
 type requestBody struct {
-	body, stream uint32
-	finished     bool
+	body     uint32
+	stream   wasi.Output
+	finished bool
 }
 
 func newRequestBody(body uint32) *requestBody {
-	return &requestBody{body: body, stream: handleOf(outgoingBodyWrite, body)}
+	return &requestBody{body: body, stream: wasi.Output{Handle: handleOf(outgoingBodyWrite, body), Explain: explain}}
 }
 
 // upload returns only the failures of the body itself. A write that fails is the response's to explain: a server may
@@ -33,49 +35,21 @@ func (b *requestBody) upload(ctx context.Context, request *http.Request) error {
 			return readErr
 		case want > 0 && (sent > want || (readErr == io.EOF && sent < want)):
 			return fmt.Errorf("the request's ContentLength is %d, but its body has another length", want)
-		case b.write(ctx, buffer[:n]) != nil:
+		}
+		if _, err := b.stream.Write(ctx, buffer[:n]); err != nil {
 			return nil
-		case readErr == io.EOF:
+		}
+		if readErr == io.EOF {
 			b.finish()
 			return nil
 		}
 	}
 }
 
-func (b *requestBody) write(ctx context.Context, bytes []byte) error {
-	for len(bytes) > 0 && ctx.Err() == nil {
-		n, err := b.writeSome(bytes)
-		if err == nil && n == 0 {
-			err = outputSubscribe(b.stream).wait(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		bytes = bytes[n:]
-	}
-	return ctx.Err()
-}
-
-func (b *requestBody) writeSome(bytes []byte) (int, error) {
-	reply := abi.Begin()
-	defer abi.End()
-	if outputCheckWrite(b.stream, reply); reply.Tag() != 0 {
-		return 0, loadStreamError(reply+8, reply)
-	}
-	n := int(min((reply + 8).Uint64(), uint64(len(bytes))))
-	if n == 0 {
-		return 0, nil
-	}
-	if outputWrite(b.stream, abi.Borrow(bytes[:n]), reply); reply.Tag() != 0 {
-		return 0, loadStreamError(reply+4, reply)
-	}
-	return n, nil
-}
-
 func (b *requestBody) finish() {
 	reply := abi.Begin()
 	defer abi.End()
-	dropOutput(b.stream)
+	b.stream.Drop()
 	outgoingBodyFinish(b.body, false, 0, reply)
 	b.finished = true
 }
@@ -83,7 +57,7 @@ func (b *requestBody) finish() {
 // drop breaks off a body that is not finished, so that the server cannot take a part for the whole.
 func (b *requestBody) drop() {
 	if !b.finished {
-		dropOutput(b.stream)
+		b.stream.Drop()
 		dropOutgoingBody(b.body)
 	}
 }

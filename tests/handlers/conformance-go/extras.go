@@ -50,9 +50,6 @@ func extraStep(ctx *wasmcron.Context, name, rest string) (any, error) {
 		return send(ctx, http.MethodPost, others, io.MultiReader(strings.NewReader(strings.Repeat("x", number(first)))))
 	case "broken-upload":
 		return send(ctx, http.MethodPost, rest, iotest.ErrReader(errors.New("the source dried up")))
-	case "clone":
-		_, err := (&http.Client{Transport: http.DefaultTransport.(*http.Transport).Clone()}).Get(rest)
-		return nil, err
 	case "attributes":
 		slog.With("a", 1).WithGroup("g").Warn("two words", "b", "x y")
 		log.Print("not UTF-8: \xff")

@@ -13,7 +13,7 @@ import (
 type Address uint32
 
 // At returns a pointer to a number.
-func At[T uint8 | uint32 | uint64](a Address) *T { return (*T)(unsafe.Add(nil, a)) }
+func At[T uint8 | uint16 | uint32 | uint64](a Address) *T { return (*T)(unsafe.Add(nil, a)) }
 
 // Tag is the case of a variant. It is 0 for none and for ok.
 func (a Address) Tag() uint8 { return *At[uint8](a) }

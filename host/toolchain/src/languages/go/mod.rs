@@ -90,6 +90,8 @@ impl Package {
             format!("{dir} does not use the SDK; import \"wasmcron\", and call wasmcron.Run in main")
         } else if !package.uses("wasmcron/internal/host") {
             format!("{dir}/go.mod does not name the SDK; in that directory, run `{ADD_SDK}`")
+        } else if !package.uses("wasmcron/internal/sockets") {
+            format!("{dir}/vendor holds an older SDK; in that directory, run `go mod vendor`")
         } else {
             return Ok(package);
         };

@@ -157,7 +157,6 @@ fn a_request_that_goes_wrong_is_an_error() {
             (&format!("impatient 1000 {silent}"), "true"),
             (&format!("download {short}"), "error: the connection broke: see the attempt's log"),
             (&format!("broken-upload {web}"), "error: the source dried up"),
-            (&format!("clone {web}"), "error: use http.DefaultTransport itself"),
         ]);
 
         wait_until("the silent server's connection to close", || hung_up.is_finished());

@@ -5,4 +5,5 @@ mod compare;
 mod manual;
 mod servers;
 
+mod go;
 mod js;

@@ -1,4 +1,4 @@
-package wasihttp
+package wasi
 
 import (
 	"context"
@@ -7,19 +7,21 @@ import (
 	"slices"
 	"sync"
 	"time"
+	_ "unsafe" // for go:linkname
 
 	"wasmcron/internal/abi"
 )
 
 // Go's scheduler knows nothing of the host's pollables, and a blocking import stops every goroutine. So one goroutine
-// polls for all the others. It blocks only when no other can run, and wakes now and then to let Go's timers fire.
+// polls for all the others. It blocks only when no other can run, and only until Go's next timer is due.
 
-const firstNap, longestNap = time.Millisecond, 20 * time.Millisecond
+// A goroutine can become runnable between the check and the poll, and must not wait long then.
+const longestNap = 100 * time.Millisecond
 
-type pollable uint32
+type Pollable uint32
 
 type waiter struct {
-	pollable pollable
+	pollable Pollable
 	ready    chan struct{}
 }
 
@@ -30,8 +32,8 @@ var (
 	polling bool
 )
 
-// wait blocks this goroutine until the pollable is ready or the context is done. It drops the pollable.
-func (p pollable) wait(ctx context.Context) error {
+// Wait blocks this goroutine until the pollable is ready or the context is done. It drops the pollable.
+func (p Pollable) Wait(ctx context.Context) error {
 	me := waiter{p, make(chan struct{}, 1)}
 	mutex.Lock()
 	waiters = append(waiters, me)
@@ -55,30 +57,33 @@ func (p pollable) wait(ctx context.Context) error {
 
 func pollForAll() {
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	for nap := firstNap; ; {
+	for {
 		runtime.Gosched()
-		limit := nap
-		if metrics.Read(runnable); runnable[0].Value.Uint64() > 0 {
-			limit = 0
-		}
-
 		mutex.Lock()
 		if len(waiters) == 0 {
 			polling = false
 			mutex.Unlock()
 			return
 		}
-		if wake(limit) {
-			nap = firstNap
-		} else {
-			nap = min(2*nap, longestNap)
+		limit := min(max(time.Duration(nextTimer()-nanotime()), 0), longestNap)
+		if metrics.Read(runnable); runnable[0].Value.Uint64() > 0 {
+			limit = 0
 		}
+		wake(limit)
 		mutex.Unlock()
 	}
 }
 
-// wake waits up to the limit for a waiter to be ready, and reports whether one was.
-func wake(limit time.Duration) (woke bool) {
+// nextTimer is on the clock of nanotime. It is the largest number if there is no timer.
+//
+//go:linkname nextTimer runtime.timeSleepUntil
+func nextTimer() int64
+
+//go:linkname nanotime runtime.nanotime
+func nanotime() int64
+
+// wake waits up to the limit for a waiter to be ready.
+func wake(limit time.Duration) {
 	timer := subscribeDuration(uint64(limit))
 	defer dropPollable(timer)
 	reply := abi.Begin()
@@ -96,11 +101,9 @@ func wake(limit time.Duration) (woke bool) {
 		if int(i) == count {
 			continue
 		}
-		woke = true
 		select {
 		case waiters[i].ready <- struct{}{}:
 		default:
 		}
 	}
-	return woke
 }
