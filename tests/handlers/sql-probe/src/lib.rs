@@ -3,6 +3,7 @@
 //! | step | does |
 //! |---|---|
 //! | `execute STATEMENT` | runs it |
+//! | `query STATEMENT` | answers with the values of the WIT's `query`, which the SDK does not call |
 //! | `types TABLE` | inserts a value of each of the SDK's types, and checks what it reads back |
 //! | `transaction`, `once NAME` | the steps up to `end` in a transaction; `once` answers `ran` or `skipped` |
 //! | `use NAME` | the remaining steps in another database |
@@ -15,6 +16,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{env, fs, thread};
 
+use wasmcron_sdk::__bindings::wasmcron::handler::sql as wit;
 use wasmcron_sdk::sql::{Database, Row, Statements};
 use wasmcron_sdk::{Context, Error, Result};
 
@@ -35,6 +37,7 @@ fn follow(ctx: Context, db: &Database, on: &Statements, mut steps: &[String]) ->
         match verb {
             "first" | "end" => {}
             "execute" => drop(on.execute(text, ())?),
+            "query" => answers.extend(wit::query("db", 0, text, &[])?.1.iter().map(|value| format!("{value:?}"))),
             "types" => types(on, text)?,
             "transaction" | "once" => {
                 let body;

@@ -17,7 +17,7 @@ super::on!([postgres, mysql]:
     a_frozen_host_s_transaction_does_not_block_its_successor,
     a_frozen_host_s_statement_does_not_block_its_successor,
 );
-super::on!([postgres]: a_handler_gets_only_its_own_databases_and_never_a_url);
+super::on!([postgres]: a_handler_gets_only_its_own_databases_and_never_a_url, without_a_cursor_arrays_and_dates_are_text);
 
 const NOTE_1: &str = "execute INSERT INTO notes (id) VALUES (1)";
 
@@ -71,6 +71,14 @@ async fn the_sdk_s_types_come_back(db: &mut Database) {
     fleet.cli.trigger("job", &[]);
     result_of(&fleet, "job");
     assert_eq!(db.ask("SELECT words FROM every"), "héllo '; --");
+}
+
+async fn without_a_cursor_arrays_and_dates_are_text(db: &mut Database) {
+    let mut fleet = fleet(db);
+    add_job(&fleet, "job", &["query SELECT ARRAY[1, 2], date '2027-01-04'"], "");
+    fleet.start(&["a"]);
+    fleet.cli.trigger("job", &[]);
+    assert_eq!(result_of(&fleet, "job"), "Value::Text(\"{1,2}\")\nValue::Text(\"2027-01-04\")");
 }
 
 async fn a_handler_gets_only_its_own_databases_and_never_a_url(db: &mut Database) {
