@@ -109,6 +109,14 @@ impl Run {
     pub fn group(&self) -> RunId {
         self.id.with_shard(self.shard)
     }
+
+    /// Roughly what it weighs on the wire.
+    pub fn size(&self) -> usize {
+        const FIELDS: usize = 256;
+        let text = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+        let attempts = self.attempts.iter().map(|attempt| FIELDS + text(&attempt.error) + text(&attempt.parameter));
+        FIELDS + text(&self.result) + attempts.sum::<usize>()
+    }
 }
 
 /// One try at a run, on one host, in one fresh sandbox.

@@ -62,7 +62,7 @@ impl Memory {
         let holders: BTreeSet<&String> = self.records.values().filter_map(|record| record.holder.as_ref()).collect();
         Snapshot {
             now,
-            due: due.into_iter().skip(poll.offset as usize).take(poll.limit as usize).cloned().collect(),
+            due: due.into_iter().skip(poll.offset as usize).take(poll.limit as usize).map(Record::as_polled).collect(),
             leases: self.with_prefix(Kind::Lease, "").cloned().collect(),
             holders: holders.into_iter().cloned().collect(),
         }

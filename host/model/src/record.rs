@@ -3,7 +3,7 @@
 use crate::{Name, Time, keywords};
 
 keywords! {
-    /// What a record is for. A back end treats all kinds alike, but a poll returns every `Lease`.
+    /// What a record is for. A back end treats all kinds alike, but for what a poll returns.
     pub enum Kind {
         /// A job's definition and cursor, and at most one open run.
         Job = "job",
@@ -63,6 +63,12 @@ impl Record {
     /// A record that no poll returns and no host holds.
     pub fn plain(id: RecordId, version: Version, body: Vec<u8>) -> Record {
         Record { id, version, due: None, holder: None, body }
+    }
+
+    /// A copy, as a poll returns it among the due records.
+    pub fn as_polled(&self) -> Record {
+        let body = if self.id.kind == Kind::Inbox { Vec::new() } else { self.body.clone() };
+        Record { id: self.id.clone(), holder: self.holder.clone(), body, ..*self }
     }
 
     /// The body up to its first line break, and from there on.

@@ -20,6 +20,11 @@ impl Write {
     pub fn new(expect: Option<Version>, change: Change, items: Vec<Item>) -> Write {
         Write { expect, change, items, first_line_only: false }
     }
+
+    /// Roughly what it weighs on the wire.
+    pub fn size(&self) -> usize {
+        self.change.size() + self.items.iter().map(Item::size).sum::<usize>()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +41,10 @@ impl Change {
             Change::Delete(id) => id,
         }
     }
+
+    fn size(&self) -> usize {
+        self.id().key.len() + if let Change::Put(record) = self { record.body.len() } else { 0 }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +59,18 @@ pub enum Item {
     },
     /// Creates or replaces an attachment.
     Attach(Attachment),
+}
+
+impl Item {
+    /// Roughly what it weighs on the wire.
+    pub fn size(&self) -> usize {
+        match self {
+            Item::Record(change) => change.size(),
+            Item::History(run) => run.size(),
+            Item::Forget { run, .. } => run.0.len(),
+            Item::Attach(attachment) => attachment.name.len() + attachment.body.len(),
+        }
+    }
 }
 
 /// Bytes that live as long as their run's history row: its input, its checkpoint, a piece of its log.
@@ -73,7 +94,8 @@ pub struct Poll {
 pub struct Snapshot {
     /// The store's clock, read while it answered.
     pub now: Time,
-    /// Records whose due time is `now` or earlier, in that order; ties in any stable order.
+    /// Records whose due time is `now` or earlier, in that order; ties in any stable order. Those of kind `Inbox` come
+    /// with an empty body: it may be large, and a host only needs to know that they are there.
     pub due: Vec<Record>,
     /// Every record of kind `Lease`, in any order.
     pub leases: Vec<Record>,

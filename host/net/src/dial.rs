@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use rustix::io::Errno;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
 use crate::Host;
+use crate::descriptors::{self, lacks_descriptors};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an address has to itself before the next is tried too, as in RFC 8305.
@@ -27,16 +27,6 @@ pub type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
 
 pub fn pass(gate: &Gate) -> io::Result<()> {
     if gate() { Ok(()) } else { Err(io::Error::other("the sender was stopped")) }
-}
-
-/// Whether the process or the machine has too many open files. That passes as other attempts end, so the caller
-/// tries again after a [`descriptor_pause`].
-pub fn lacks_descriptors(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE))
-}
-
-pub async fn descriptor_pause() {
-    tokio::time::sleep(Duration::from_millis(100)).await;
 }
 
 pub async fn look_up(host: &Host, gate: &Gate) -> io::Result<Vec<IpAddr>> {
@@ -63,6 +53,7 @@ pub async fn look_up(host: &Host, gate: &Gate) -> io::Result<Vec<IpAddr>> {
 
 /// Connects to the first of the addresses that answers.
 pub async fn dial(addresses: Vec<IpAddr>, port: u16, gate: &Gate) -> io::Result<TcpStream> {
+    descriptors::check_spare()?;
     let (mut waiting, mut dialling) = (addresses.into_iter(), FuturesUnordered::new());
     let mut failure = io::Error::other("the name has no address");
     loop {

@@ -5,6 +5,7 @@
 //! | `endpoint` | the one spelling of a host and a port |
 //! | `allow` | which names and addresses may be reached |
 //! | `dial` | from a name to a connected socket |
+//! | `descriptors` | waiting while the process has next to none left |
 //! | `tls` | whom to trust, and what a handshake offers |
 //! | `connection` | a socket that never blocks, can turn to TLS, and writes only while it may |
 //!
@@ -12,11 +13,13 @@
 
 mod allow;
 mod connection;
+mod descriptors;
 mod dial;
 mod endpoint;
 pub mod tls;
 
 pub use allow::{AllowList, Destination, Pattern};
 pub use connection::{Connection, Failure, SocketOptions};
-pub use dial::{CONNECT_TIMEOUT, Gate, descriptor_pause, dial, lacks_descriptors, look_up, pass};
+pub use descriptors::{Opener, descriptor_pause, lacks_descriptors, until_descriptors_are_spare};
+pub use dial::{CONNECT_TIMEOUT, Gate, dial, look_up, pass};
 pub use endpoint::{Endpoint, Host};

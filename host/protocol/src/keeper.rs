@@ -2,6 +2,8 @@
 //!
 //! The holder counts its deadline from when it *sent* the last acknowledged renewal, less a margin.
 //! An observer counts a whole lease from when it *saw* that renewal. So the holder always stops first.
+//!
+//! A lease tells the fleet to leave a host's runs alone. So it is only renewed while the rest of the host works.
 
 use std::time::Duration;
 
@@ -34,6 +36,8 @@ struct Term {
     /// Whether the latest of them gives the lease up.
     releasing: bool,
     must_read: bool,
+    /// Whether a renewal is due, and is not sent because the host does not work.
+    is_withheld: bool,
     over: bool,
 }
 
@@ -59,6 +63,8 @@ pub enum KeeperOutput {
 pub enum Loss {
     /// No renewal was acknowledged in time.
     Expired,
+    /// The host did not renew it, because its other requests had failed for a whole lease.
+    Withheld,
     Revoked,
     /// The store no longer has a renewal that it acknowledged.
     Forgotten,
@@ -67,7 +73,7 @@ pub enum Loss {
 impl Term {
     fn new(name: &str, lease: Duration, tokens: &mut Tokens) -> Term {
         let host = HostId::new(name, tokens.token(), lease);
-        Term { host, held: None, sent: Vec::new(), releasing: false, must_read: false, over: false }
+        Term { host, held: None, sent: Vec::new(), releasing: false, must_read: false, is_withheld: false, over: false }
     }
 }
 
@@ -141,8 +147,12 @@ impl Keeper {
     /// The request failed. If it was a write, it may yet land.
     pub fn failed(&mut self, now: Uptime) {
         if self.answered(now) {
-            self.next_request = now + (self.lease / 20).min(Duration::from_millis(500));
+            self.retry_soon(now);
         }
+    }
+
+    fn retry_soon(&mut self, now: Uptime) {
+        self.next_request = now + (self.lease / 20).min(Duration::from_millis(500));
     }
 
     /// Whether the answer concerns the incarnation that is still going.
@@ -166,7 +176,7 @@ impl Keeper {
         // A join that gets no answer is given up too, so that `sent` stays short.
         let deadline = deadline.or(self.term.sent.first().map(|(_, sent)| *sent + self.lease));
         if !self.term.over && deadline.is_some_and(|deadline| now >= deadline) {
-            self.lose(Loss::Expired);
+            self.lose(if self.term.is_withheld { Loss::Withheld } else { Loss::Expired });
         }
     }
 
@@ -182,13 +192,19 @@ impl Keeper {
         self.next_request = Uptime::ZERO;
     }
 
-    /// `store_time` is only written down for people to read.
-    pub fn step(&mut self, now: Uptime, store_time: Option<Time>) -> Vec<KeeperOutput> {
+    /// `worked_at` is from [`Node::worked_at`](crate::Node::worked_at). `store_time` is only written down for people
+    /// to read.
+    pub fn step(&mut self, now: Uptime, worked_at: Uptime, store_time: Option<Time>) -> Vec<KeeperOutput> {
         self.expire(now);
+        let is_broken = now >= worked_at + self.lease;
+        if is_broken && now >= self.next_request && !self.record.state.is_over() {
+            self.term.is_withheld = true;
+            self.retry_soon(now);
+        }
         if self.term.over && self.record.state.is_over() {
             self.outputs.push(KeeperOutput::Released);
         } else if !self.term.over && self.asking.is_none() && now >= self.next_request {
-            self.asking = Some(self.term.host.clone());
+            (self.asking, self.term.is_withheld) = (Some(self.term.host.clone()), false);
             let request = match self.term.must_read {
                 true => KeeperOutput::Get(LeaseRecord::id(&self.term.host)),
                 false => KeeperOutput::Commit(self.renewal(now, store_time)),

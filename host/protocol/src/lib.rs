@@ -16,12 +16,14 @@ mod keeper;
 mod node;
 mod policy;
 pub mod stored;
+mod write_limit;
 
 pub use ids::{HostId, Tokens, child_run_id, is_uuid, keyed_run_id, ping_id, slot_run_id};
 pub use job::{Backfill, Draft, Inbox, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};
 pub use node::{
-    AttemptId, Command, Event, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, Start, StoreFailed,
+    AttemptId, Command, Event, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, SaveError, Start,
+    StoreFailed, Verdict, kept_places, retry_delay,
 };
 pub use policy::{Alerting, Definition, Labels, Missed, Overlap, Policy, Rate, Route, Shards};
 

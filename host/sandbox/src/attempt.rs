@@ -131,6 +131,8 @@ pub struct Report {
     pub fuel: u64,
     /// Peak memory, in bytes.
     pub memory: u64,
+    /// If not, it did nothing, and need not count as an attempt.
+    pub has_started: bool,
 }
 
 /// What a handler has asked for, before it is known how its attempt ends.

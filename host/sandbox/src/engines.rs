@@ -146,14 +146,14 @@ fn pool(seats: u32) -> PoolingAllocationConfig {
 
 /// Linux allows a process 65,530 mappings by default, which is the first limit that many attempts at once meet.
 fn fit_mappings(config: &mut Config, concurrency: u32) {
-    let Some(allowed) = os::max_mappings() else { return };
-    let needed = |each: u64| u64::from(concurrency) * each + MAPPINGS_OF_HOST;
-    config.memory_init_cow(needed(MAPPINGS_EACH_WITH_IMAGE) <= allowed);
-    if needed(MAPPINGS_EACH) > allowed {
-        tracing::warn!(
-            "{concurrency} attempts at once need {} memory mappings, but the system allows {allowed}; \
-             raise the sysctl vm.max_map_count, or lower --concurrency",
-            needed(MAPPINGS_EACH_WITH_IMAGE)
-        );
-    }
+    config.memory_init_cow(u64::from(concurrency) <= attempts_within_mappings(MAPPINGS_EACH_WITH_IMAGE));
+}
+
+/// How many handlers can run at once before the process has too many mappings.
+pub fn most_instances() -> u64 {
+    attempts_within_mappings(MAPPINGS_EACH)
+}
+
+fn attempts_within_mappings(each: u64) -> u64 {
+    os::max_mappings().map_or(u64::MAX, |allowed| allowed.saturating_sub(MAPPINGS_OF_HOST) / each)
 }

@@ -12,12 +12,14 @@
 //! | `native` | commands, webhooks and SQL jobs |
 //! | `secrets` | where a host finds secrets |
 //! | `engines` | wasmtime's settings, and where an attempt's memory comes from |
+//! | `capacity` | the memory, file descriptors and mappings that all attempts share |
 //! | `bounds` | every limit that a job file cannot change |
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 mod attempt;
 mod bounds;
+mod capacity;
 mod engines;
 mod files;
 mod interfaces;
@@ -43,6 +45,7 @@ pub use services::{Checkpoint, Enqueue, Level, LogLine, ServiceError, Services};
 pub use work::{Command, Line, Statements, Text, Webhook, Work};
 
 use attempt::Sequel;
+use capacity::Capacity;
 use engines::Engines;
 use load::Cache;
 
@@ -52,6 +55,8 @@ pub struct Settings {
     pub cache_dir: Option<PathBuf>,
     /// The most attempts that the caller will run at once.
     pub concurrency: u32,
+    /// The most bytes that they hold together. By default it is three quarters of what the process may use.
+    pub memory: Option<u64>,
     pub secrets: Secrets,
     pub http: wasmcron_http::Client,
     pub sql: wasmcron_sql::Pools,
@@ -69,6 +74,7 @@ pub struct Sandbox(Arc<Shared>);
 struct Shared {
     engines: Engines,
     cache: Option<Cache>,
+    capacity: Capacity,
     max_resources: usize,
     secrets: Secrets,
     http: wasmcron_http::Client,
@@ -81,12 +87,14 @@ impl Sandbox {
     pub fn new(settings: Settings) -> Result<Sandbox, SetupError> {
         let engines = Engines::new(settings.concurrency).map_err(SetupError)?;
         let cache = settings.cache_dir.map(|dir| Cache::new(dir, &engines.on_demand.engine));
-        let max_resources = bounds::resources(os::raise_open_file_limit());
+        let open_file_limit = os::raise_open_file_limit();
+        let (capacity, max_resources) =
+            (Capacity::new(settings.memory, open_file_limit), bounds::resources(open_file_limit));
         let Settings { secrets, http, sql, exec, .. } = settings;
         if exec.is_allowed {
             os::hide_from_own_user();
         }
-        Ok(Sandbox(Arc::new(Shared { engines, cache, max_resources, secrets, http, sql, exec })))
+        Ok(Sandbox(Arc::new(Shared { engines, cache, capacity, max_resources, secrets, http, sql, exec })))
     }
 
     /// Compiles a handler, or takes it from the cache, and links it. This blocks, for seconds if the file is large.

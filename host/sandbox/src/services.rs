@@ -25,6 +25,9 @@ pub trait Services: Send + Sync {
 
     fn stopping(&self) -> bool;
 
+    /// The attempt begins or ceases to wait for memory or file descriptors. Must not block.
+    fn waits(&self, _is_waiting: bool) {}
+
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError>;
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError>;

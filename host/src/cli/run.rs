@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
-use wasmcron_model::duration;
+use wasmcron_model::{Size, duration};
 
 use super::access::Access;
 use super::alerting::Alerting;
@@ -18,6 +18,7 @@ use crate::coordinator::{self, Settings, StartError};
 use crate::{directory_lock, logging};
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
+const MIN_MEMORY: Size = Size(16 << 20);
 const MAX_NAME_BYTES: usize = 128;
 const MAX_LABELS: usize = 64;
 
@@ -54,6 +55,10 @@ pub struct Args {
     #[arg(long, env = "WASMCRON_CONCURRENCY", value_name = "N", default_value_t = 1_024)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000))]
     concurrency: u32,
+
+    /// The most memory that attempts hold together, as in 2GiB; past it they wait [default: 3/4 of the cgroup's or the machine's]
+    #[arg(long, env = "WASMCRON_MEMORY", value_name = "SIZE", value_parser = memory)]
+    memory: Option<u64>,
 
     #[command(flatten)]
     access: Access,
@@ -113,6 +118,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         sandbox: wasmcron_sandbox::Settings {
             cache_dir: args.cache.dir(),
             concurrency: args.concurrency,
+            memory: args.memory,
             exec,
             sql: wasmcron_sql::Pools::new(args.lease),
             ..args.access.settings()?
@@ -150,4 +156,12 @@ fn lease(text: &str) -> Result<Duration, String> {
     Some(duration::parse(text)?)
         .filter(|lease| LEASES.contains(lease))
         .ok_or_else(|| "a lease is 1s to 1h long".to_owned())
+}
+
+fn memory(text: &str) -> Result<u64, String> {
+    let Size(bytes) = Size::parse(text.trim()).ok_or("write a size, as in 512MiB or 2GiB")?;
+    if bytes < MIN_MEMORY.0 {
+        return Err(format!("give at least {MIN_MEMORY}, with its unit, as in 512MiB"));
+    }
+    Ok(bytes)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use wasmcron_model::{Scan, Time, duration, keywords};
+use wasmcron_model::{Record, Scan, Time, duration, keywords};
 use wasmcron_protocol::HostId;
 use wasmcron_protocol::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
 
@@ -99,7 +99,7 @@ impl Control {
     pub async fn hosts(&self) -> Result<Vec<HostView>> {
         let mut views = Vec::new();
         for member in self.fleet().await?.members {
-            let running = self.running_on(&member).await?;
+            let running = self.running_on(&member).await?.len();
             let Member { id, state, lease, catalog, .. } = member;
             views.push(HostView {
                 name: id.name().to_owned(),
@@ -155,11 +155,12 @@ impl Control {
         Ok(Some(catalog))
     }
 
-    pub(super) async fn running_on(&self, member: &Member) -> Result<usize> {
+    /// The record of each attempt that the host runs.
+    pub(super) async fn running_on(&self, member: &Member) -> Result<Vec<Record>> {
         if !member.has_attempts {
-            return Ok(0);
+            return Ok(Vec::new());
         }
         let held = Scan::Holder { holder: member.id.to_string(), limit: member.lease.concurrency };
-        Ok(self.store.scan(&held).await?.len())
+        Ok(self.store.scan(&held).await?)
     }
 }

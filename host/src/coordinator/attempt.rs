@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use futures_util::FutureExt;
+use futures_util::future::{FutureExt, OptionFuture};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use wasmcron_catalog::Job;
@@ -14,7 +14,7 @@ use wasmcron_protocol::{Event, Start};
 use wasmcron_sandbox::{Attempt, Context, Lease, Report, Sandbox, uptime};
 use wasmcron_store::Store;
 
-use super::services::{AttemptServices, Host};
+use super::services::{AttemptServices, Host, Reader};
 use super::{Mailbox, Message, journal};
 
 pub struct Runner {
@@ -32,8 +32,7 @@ impl Runner {
         handlers: Handle,
         mailbox: Mailbox,
     ) -> Runner {
-        let host =
-            Host { store, namespace, store_runtime: Handle::current(), mailbox, stopping: AtomicBool::new(false) };
+        let host = Host { reader: Reader::new(store), namespace, mailbox, stopping: AtomicBool::new(false) };
         Runner { sandbox, handlers, host: Arc::new(host) }
     }
 
@@ -85,6 +84,10 @@ async fn attempt(
             Err(error) => return Ending { retry: Retry::Never, ..Ending::new(Outcome::Failed, Some(error)) },
         },
         _ = &mut abort => return Ending::UNSTARTED,
+        Some(()) = OptionFuture::from(job.limits.timeout.map(tokio::time::sleep)) => {
+            let error = "timed out while the store was asked for the run's input; raise `timeout` in the job file";
+            return Ending::new(Outcome::Timeout, Some(error.to_owned()));
+        }
     };
     if !lease.is_held() {
         return Ending::UNSTARTED;
@@ -115,7 +118,10 @@ async fn attempt(
 }
 
 fn ending(report: Report, services: &AttemptServices) -> Ending {
-    let Report { outcome, result, result_is_altered, error, retry, more, fuel, memory } = report;
+    let Report { outcome, result, result_is_altered, error, retry, more, fuel, memory, has_started: true } = report
+    else {
+        return Ending::UNSTARTED;
+    };
     let retry = match retry {
         wasmcron_sandbox::Retry::ByPolicy => Retry::ByPolicy,
         wasmcron_sandbox::Retry::Never => Retry::Never,

@@ -1,5 +1,5 @@
-//! One log line when the store goes away, and one when it is back, however many requests fail between.
-//! The same for a clock that is off.
+//! One log line when the store goes away, one for each new cause, and one when it is back, however many requests
+//! fail between. The same for a clock that is off.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,6 +10,9 @@ use wasmcron_store::StoreError;
 
 /// A request that failed is normally tried again well within this time. If not, it is no longer needed.
 const FORGET_FAILURE_AFTER: Duration = Duration::from_secs(7);
+/// Causes may alternate, or differ only in a number. So each is logged once in this time, and only so many of them.
+const REPEAT_CAUSE_AFTER: Duration = Duration::from_secs(60);
+const MAX_CAUSES: usize = 8;
 const NOTABLE_SKEW: Duration = Duration::from_secs(10);
 
 keywords! {
@@ -24,8 +27,10 @@ keywords! {
 
 #[derive(Default)]
 pub struct Health {
-    /// The lanes whose last request failed, and when.
-    failing: BTreeMap<Lane, Duration>,
+    /// The lanes whose last request failed, when and why.
+    failing: BTreeMap<Lane, (Duration, StoreError)>,
+    /// The causes that were logged lately, and when.
+    logged: Vec<(Duration, StoreError)>,
     away_since: Option<Duration>,
     is_skewed: bool,
 }
@@ -50,16 +55,24 @@ impl Health {
 
     pub fn note(&mut self, lane: Lane, result: Result<(), StoreError>, now: Duration) {
         if let Err(error) = result {
-            self.failing.insert(lane, now);
             if self.away_since.is_none() {
                 warn!(%error, "the store is away; nothing starts until it is back");
-                self.away_since = Some(now);
+                (self.away_since, self.logged) = (Some(now), vec![(now, error.clone())]);
+            } else if self.is_new_cause(&error, now) {
+                warn!(%error, "the store is still away, for another reason");
+                self.logged.push((now, error.clone()));
             }
+            self.failing.insert(lane, (now, error));
             return;
         }
-        self.failing.retain(|failing, at| *failing != lane && now < *at + FORGET_FAILURE_AFTER);
+        self.failing.retain(|failing, (at, _)| *failing != lane && now < *at + FORGET_FAILURE_AFTER);
         if let Some(since) = self.away_since.take_if(|_| self.failing.is_empty()) {
             info!(after = %duration::format(now.saturating_sub(since)), "the store is back");
         }
+    }
+
+    fn is_new_cause(&mut self, error: &StoreError, now: Duration) -> bool {
+        self.logged.retain(|(at, _)| now < *at + REPEAT_CAUSE_AFTER);
+        self.logged.len() < MAX_CAUSES && self.failing.values().chain(&self.logged).all(|(_, known)| known != error)
     }
 }

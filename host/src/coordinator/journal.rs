@@ -67,6 +67,7 @@ pub fn ended(start: &Start, policy: &Policy, ending: &Ending, took: Duration) {
 pub fn lease_lost(loss: Loss, aborted: usize) {
     let cause = match loss {
         Loss::Expired => "it could not be renewed in time",
+        Loss::Withheld => "this host's other requests to the store have failed for as long as the lease",
         Loss::Revoked => "another host revoked it",
         Loss::Forgotten => "the store lost writes that it had acknowledged, and came back empty or rolled back",
     };
@@ -99,5 +100,8 @@ pub fn notice(notice: Notice) {
             );
         }
         Notice::Unreadable(unreadable) => error!("{unreadable}"),
+        Notice::Rejected { record, reason } => {
+            error!(kind = %record.kind, record = &*record.key, error = reason, "the store rejected a write")
+        }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
@@ -24,8 +24,14 @@ pub enum Order {
 
 pub struct LeaseThread {
     orders: mpsc::UnboundedSender<Order>,
-    /// What the store's clock read when [`uptime`] was zero, in microseconds; 0 while unknown.
-    boot_time: Arc<AtomicI64>,
+    readings: Arc<Readings>,
+}
+
+/// What the node tells the keeper after each step, in microseconds. If its loop hangs, they grow old.
+struct Readings {
+    /// What the store's clock read when [`uptime`] was zero; 0 while unknown.
+    boot_time: AtomicI64,
+    worked_at: AtomicU64,
 }
 
 impl LeaseThread {
@@ -33,29 +39,30 @@ impl LeaseThread {
         // A renewal that hangs must leave time for another, on a new connection.
         options.timeout = options.timeout.min(lease * 2 / 5);
         let (orders, inbox) = mpsc::unbounded_channel();
-        let boot_time = Arc::new(AtomicI64::new(0));
-        let driver = Driver { keeper, mailbox, boot_time: boot_time.clone(), lease: None };
+        let readings = Arc::new(Readings { boot_time: 0.into(), worked_at: (uptime().as_micros() as u64).into() });
+        let driver = Driver { keeper, mailbox, readings: readings.clone(), lease: None };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connection = Connection { options, store: OnceCell::new() };
         std::thread::Builder::new()
             .name("lease".into())
             .spawn(move || runtime.block_on(driver.run(&connection, inbox)))?;
-        Ok(LeaseThread { orders, boot_time })
+        Ok(LeaseThread { orders, readings })
     }
 
     pub fn order(&self, order: Order) {
         let _ = self.orders.send(order);
     }
 
-    pub fn set_clock(&self, store_time: Option<Time>, now: Duration) {
-        self.boot_time.store(store_time.map_or(0, |time| (time - now).micros()), Ordering::Relaxed);
+    pub fn tell(&self, store_time: Option<Time>, worked_at: Duration, now: Duration) {
+        self.readings.boot_time.store(store_time.map_or(0, |time| (time - now).micros()), Ordering::Relaxed);
+        self.readings.worked_at.store(worked_at.as_micros() as u64, Ordering::Relaxed);
     }
 }
 
 struct Driver {
     keeper: Keeper,
     mailbox: Mailbox,
-    boot_time: Arc<AtomicI64>,
+    readings: Arc<Readings>,
     /// The deadline that the sandbox checks.
     lease: Option<Lease>,
 }
@@ -70,8 +77,9 @@ impl Driver {
         let mut asking: Option<BoxFuture<Result<Answer, StoreError>>> = None;
         loop {
             let now = uptime();
-            let boot_time = Some(self.boot_time.load(Ordering::Relaxed)).filter(|micros| *micros != 0);
-            for output in self.keeper.step(now, boot_time.map(|micros| Time::from_micros(micros) + now)) {
+            let boot_time = Some(self.readings.boot_time.load(Ordering::Relaxed)).filter(|micros| *micros != 0);
+            let worked_at = Duration::from_micros(self.readings.worked_at.load(Ordering::Relaxed));
+            for output in self.keeper.step(now, worked_at, boot_time.map(|micros| Time::from_micros(micros) + now)) {
                 match output {
                     KeeperOutput::Commit(write) => {
                         let commit = async move { connection.store().await?.commit(&[write]).await };

@@ -25,7 +25,7 @@ use tracing::{info, warn};
 use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
-use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, Start};
+use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, SaveError, Start};
 use wasmcron_sandbox::{Lease, uptime};
 use wasmcron_store::StoreError;
 
@@ -53,7 +53,7 @@ enum Message {
     Event(Event),
     Catalog(Source, Update),
     /// The handler waits for the answer.
-    Save(AttemptId, wasmcron_model::Item, oneshot::Sender<bool>),
+    Save(AttemptId, wasmcron_model::Item, oneshot::Sender<Result<(), SaveError>>),
     StoreAnswered(Lane, Result<(), StoreError>),
     LeaseHeld {
         host: HostId,
@@ -89,7 +89,7 @@ struct Coordinator {
     shelf: Shelf,
     /// `None` once the attempt has been told to abort.
     running: HashMap<AttemptId, Option<oneshot::Sender<Outcome>>>,
-    savers: HashMap<u64, oneshot::Sender<bool>>,
+    savers: HashMap<u64, oneshot::Sender<Result<(), SaveError>>>,
     last_ticket: u64,
     give_up: Option<Duration>,
     released: bool,
@@ -104,7 +104,7 @@ impl Coordinator {
             }
             let now = uptime();
             let store_time = self.node.store_time(now);
-            self.lease_thread.set_clock(store_time, now);
+            self.lease_thread.tell(store_time, self.node.worked_at(), now);
             store_time.inspect(|time| self.health.compare_clocks(jiff::Timestamp::now().into(), *time));
             self.vitals.set(Signs {
                 lease: self.lease.as_ref().map(|(_, lease)| lease.clone()),
@@ -202,9 +202,9 @@ impl Coordinator {
                     let _ = abort.send(outcome);
                 }
             }
-            Command::Saved { ticket, accepted } => {
+            Command::Saved { ticket, result } => {
                 if let Some(answer) = self.savers.remove(&ticket) {
-                    let _ = answer.send(accepted);
+                    let _ = answer.send(result);
                 }
             }
             Command::Deliver(alert) => self.courier.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),

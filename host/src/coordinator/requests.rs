@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use tracing::debug;
-use wasmcron_model::Retention;
-use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed};
+use wasmcron_model::{Retention, Write};
+use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed, Verdict};
 use wasmcron_sandbox::uptime;
 use wasmcron_store::{Store, StoreError};
 
@@ -32,10 +32,13 @@ impl Requests {
     pub fn ask(&self, id: RequestId, request: Request) {
         let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
         tokio::spawn(async move {
-            let began = uptime();
+            let (began, is_probe) = (uptime(), matches!(request, Request::Probe(_)));
             let (lane, reply) = perform(&*store, request).await;
             METRICS.store_answered(lane.as_str(), uptime() - began, reply.is_ok());
-            mailbox.send(Message::StoreAnswered(lane, reply.as_ref().map(drop).map_err(Clone::clone)));
+            // A probe writes nothing, so a store whose disk is full answers it, and is not back for that.
+            if !is_probe {
+                mailbox.send(Message::StoreAnswered(lane, reply.as_ref().map(drop).map_err(Clone::clone)));
+            }
             mailbox.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
         });
     }
@@ -48,12 +51,30 @@ impl Requests {
 async fn perform(store: &dyn Store, request: Request) -> (Lane, Result<Reply, StoreError>) {
     match request {
         Request::Poll(poll) => (Lane::Poll, store.poll(poll).await.map(Reply::Snapshot)),
-        Request::Commit(writes) => (Lane::Write, store.commit(&writes).await.map(Reply::Verdicts)),
+        Request::Commit(writes) => (Lane::Write, commit(store, &writes).await.map(Reply::Verdicts)),
+        Request::Probe(write) => (Lane::Write, commit(store, &[write]).await.map(Reply::Verdicts)),
         Request::Scan(scan) => (Lane::Read, store.scan(&scan).await.map(Reply::Records)),
         Request::Get(ids) => {
             (Lane::Read, store.get(&ids).await.map(|found| Reply::Records(found.into_iter().flatten().collect())))
         }
     }
+}
+
+/// Halves a batch that is rejected until each write that is at fault stands alone, so that it holds up no other.
+/// A write that had landed all the same loses when it is sent again, which the node takes as it takes a lost reply.
+async fn commit(store: &dyn Store, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
+    let (mut verdicts, mut parts) = (Vec::with_capacity(writes.len()), vec![writes]);
+    while let Some(part) = parts.pop() {
+        match store.commit(part).await {
+            Err(StoreError::Rejected(reason)) if part.len() == 1 => verdicts.push(Verdict::Rejected(reason)),
+            Err(StoreError::Rejected(_)) => {
+                let (first, second) = part.split_at(part.len() / 2);
+                parts.extend([second, first]);
+            }
+            won => verdicts.extend(won?.into_iter().map(Verdict::from)),
+        }
+    }
+    Ok(verdicts)
 }
 
 /// One batch at a time, so that pruning never crowds out a claim.

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use tracing::{info, warn};
 use wasmcron_catalog::{Permits, Problem};
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
-use wasmcron_protocol::{Keeper, Node, NodeSettings};
+use wasmcron_protocol::{Keeper, Node, NodeSettings, retry_delay};
 use wasmcron_sandbox::{Sandbox, SetupError, uptime};
 use wasmcron_store::{Store, StoreError};
 
@@ -152,12 +152,13 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
 
 /// Waits for a store that is away, but not for one that needs a person.
 async fn open(options: &wasmcron_store::Options, health: &mut Health) -> Result<Arc<dyn Store>, StoreError> {
+    let began = uptime();
     loop {
         match wasmcron_store::open(options).await {
             Err(away @ StoreError::Unavailable(_)) => health.note(Lane::Poll, Err(away), uptime()),
             opened => return opened,
         }
-        tokio::time::sleep(Duration::from_millis(500)).await;
+        tokio::time::sleep(retry_delay(uptime() - began)).await;
     }
 }
 

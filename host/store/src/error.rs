@@ -13,6 +13,10 @@ pub enum StoreError {
     /// Needs a person: a password, a permission, a newer format, a corrupt reply.
     #[error("{0}")]
     Refused(String),
+    /// The store works, but will never take one of a commit's writes as it is, as when that is too large. The write
+    /// has not landed. Others of the same commit may have.
+    #[error("{0}")]
+    Rejected(String),
     /// The namespace does not exist, and the caller asked not to create it.
     #[error("{0}")]
     Absent(String),
@@ -48,7 +52,11 @@ impl StoreError {
 
     /// Names the store, and keeps whatever it replied on one harmless line.
     pub(crate) fn at(mut self, url: &StoreUrl) -> StoreError {
-        let (Self::Unavailable(text) | Self::Refused(text) | Self::Absent(text) | Self::Invalid(text)) = &mut self;
+        let (Self::Unavailable(text)
+        | Self::Refused(text)
+        | Self::Rejected(text)
+        | Self::Absent(text)
+        | Self::Invalid(text)) = &mut self;
         *text = format!("store {url}: {}", text.replace(char::is_control, " "));
         self
     }

@@ -1,21 +1,46 @@
-//! What every back end gets for free: a timeout on each call, errors that name the store, and opening on first use.
+//! What every back end gets for free: a bound on the calls in flight, a timeout on each, errors that name the store,
+//! and opening on first use.
 
 use async_trait::async_trait;
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell, Semaphore};
 use wasmcron_model::{
     Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Write, duration,
 };
 
+use crate::url::BackEnd;
 use crate::{Options, Result, Store, StoreError};
+
+/// A back end that sends all its calls over one connection may have this many times more of them in flight.
+const MULTIPLEXED: usize = 16;
 
 pub struct Supervised {
     back_end: OnceCell<Box<dyn Store>>,
     options: Options,
+    // Each kind of call has a queue of its own, so that a burst of reads holds up neither a poll nor a commit.
+    polls: Queue,
+    commits: Queue,
+    records: Queue,
+    /// Also counts, which only handlers and operators ask for.
+    history: Queue,
+    pruning: Queue,
+}
+
+/// Calls wait here for their turn. That wait does not count toward their timeout: a store with a long queue is slow,
+/// not away.
+struct Queue {
+    in_flight: Semaphore,
+    /// Fails the calls that wait, which would otherwise each sit out a timeout of their own, one after the other.
+    timed_out: Notify,
 }
 
 impl Supervised {
     pub fn new(options: Options) -> Supervised {
-        Supervised { back_end: OnceCell::new(), options }
+        let is_multiplexed = matches!(options.url.back_end(), BackEnd::Redis | BackEnd::Nats | BackEnd::RabbitMq);
+        let [polls, commits, records, history, pruning] = [1, 2, 3, 4, 1].map(|connections| Queue {
+            in_flight: Semaphore::new(if is_multiplexed { connections * MULTIPLEXED } else { connections }),
+            timed_out: Notify::new(),
+        });
+        Supervised { back_end: OnceCell::new(), options, polls, commits, records, history, pruning }
     }
 
     pub async fn back_end(&self) -> Result<&dyn Store> {
@@ -23,18 +48,29 @@ impl Supervised {
             return Ok(&**back_end);
         }
         let opened = self.back_end.get_or_try_init(|| crate::open::connect(&self.options));
-        Ok(&**supervise(&self.options, opened).await?)
+        Ok(&**self.explain(tokio::time::timeout(self.options.timeout, opened).await.ok())?)
     }
-}
 
-/// Drops `call` at the timeout.
-async fn supervise<T>(options: &Options, call: impl Future<Output = Result<T>>) -> Result<T> {
-    let answer = tokio::time::timeout(options.timeout, call).await.unwrap_or_else(|_| {
-        let timeout = duration::format(options.timeout);
-        let advice = options.url.back_end().timeout_advice();
-        Err(StoreError::Unavailable(format!("no answer within {timeout}; {advice}")))
-    });
-    answer.map_err(|error| error.at(&options.url))
+    /// Drops `call` at the timeout.
+    async fn supervise<T>(&self, queue: &Queue, call: impl Future<Output = Result<T>>) -> Result<T> {
+        let _turn = tokio::select! {
+            biased;
+            () = queue.timed_out.notified() => return self.explain(None),
+            turn = queue.in_flight.acquire() => turn,
+        };
+        let answer = tokio::time::timeout(self.options.timeout, call).await;
+        self.explain(answer.inspect_err(|_| queue.timed_out.notify_waiters()).ok())
+    }
+
+    /// `None` is an answer that did not come in time.
+    fn explain<T>(&self, answer: Option<Result<T>>) -> Result<T> {
+        let answer = answer.unwrap_or_else(|| {
+            let timeout = duration::format(self.options.timeout);
+            let advice = self.options.url.back_end().timeout_advice();
+            Err(StoreError::Unavailable(format!("no answer within {timeout}; {advice}")))
+        });
+        answer.map_err(|error| error.at(&self.options.url))
+    }
 }
 
 #[async_trait]
@@ -43,45 +79,45 @@ impl Store for Supervised {
         if writes.is_empty() {
             return Ok(vec![]);
         }
-        supervise(&self.options, self.back_end().await?.commit(writes)).await
+        self.supervise(&self.commits, self.back_end().await?.commit(writes)).await
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
-        supervise(&self.options, self.back_end().await?.poll(poll)).await
+        self.supervise(&self.polls, self.back_end().await?.poll(poll)).await
     }
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         if ids.is_empty() {
             return Ok(vec![]);
         }
-        supervise(&self.options, self.back_end().await?.get(ids)).await
+        self.supervise(&self.records, self.back_end().await?.get(ids)).await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
-        supervise(&self.options, self.back_end().await?.scan(scan)).await
+        self.supervise(&self.records, self.back_end().await?.scan(scan)).await
     }
 
     async fn count(&self, kind: Kind, prefix: &str) -> Result<u64> {
-        supervise(&self.options, self.back_end().await?.count(kind, prefix)).await
+        self.supervise(&self.history, self.back_end().await?.count(kind, prefix)).await
     }
 
     async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        supervise(&self.options, self.back_end().await?.run(id)).await
+        self.supervise(&self.history, self.back_end().await?.run(id)).await
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
-        supervise(&self.options, self.back_end().await?.history(query)).await
+        self.supervise(&self.history, self.back_end().await?.history(query)).await
     }
 
     async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
-        supervise(&self.options, self.back_end().await?.attachments(run, prefix, after)).await
+        self.supervise(&self.history, self.back_end().await?.attachments(run, prefix, after)).await
     }
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
-        supervise(&self.options, self.back_end().await?.prune(retentions)).await
+        self.supervise(&self.pruning, self.back_end().await?.prune(retentions)).await
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
-        supervise(&self.options, self.back_end().await?.warnings()).await
+        self.supervise(&self.history, self.back_end().await?.warnings()).await
     }
 }

@@ -67,6 +67,10 @@ impl<'a> Chaos<'a> {
         let lease = dice.pick(&[secs(1), secs(1), secs(2), secs(2), secs(3), secs(6), secs(15)]);
         let (skewed, mixed) = (dice.percent(40), dice.percent(20));
         let concurrencies = dice.pick(&[[1, 1], [1, 3], [2, 1_024], [1_024, 1_024], [1_024, 1_024]]);
+        if dice.percent(30) {
+            // Two large saves do not fit in one write.
+            world.limit_writes(24 << 10);
+        }
         jobs.iter().for_each(|job| trace!(world, "{job:?}"));
         for _ in 0..world.dice.pick(&[1, 2, 2, 2, 3, 3, 3, 5]) {
             let dice = &mut world.dice;
@@ -102,7 +106,28 @@ impl<'a> Chaos<'a> {
             }
         }
         self.finish_what_was_put_off()?;
+        self.maybe_break_a_host();
         Ok(self.revisions.into_iter().filter_map(|mut revisions| revisions.pop()).collect())
+    }
+
+    /// The other hosts must then settle without it.
+    fn maybe_break_a_host(&mut self) {
+        let (hosts, dice) = (self.world.hosts.len(), &mut self.world.dice);
+        if hosts > 1 && dice.percent(25) {
+            let line = dice.pick(&[Line::Main, Line::Writes, Line::Lease, Line::Both]);
+            // A lease whose every renewal lands unacknowledged is joined anew for ever, and holds nothing.
+            let cut = if matches!(line, Line::Main | Line::Writes) {
+                dice.pick(&[Cut::Drops, Cut::OneWay])
+            } else {
+                Cut::Drops
+            };
+            let host = dice.index(hosts);
+            self.world.break_for_good(host, line, cut);
+            if line == Line::Writes {
+                // A host finds this fault only when it has something to write, and a changed directory is that.
+                self.world.remove(host, &self.revisions[0][0].name);
+            }
+        }
     }
 
     fn later(&mut self, delay: Duration, action: impl FnOnce(&mut World) + 'static) {
@@ -146,7 +171,7 @@ impl<'a> Chaos<'a> {
                 world.storm(Weather { delayed, lost_requests, lost_replies, late, duplicated }, duration);
             }
             Fault::Partition => {
-                let line = world.dice.pick(&[Line::Main, Line::Lease, Line::Both]);
+                let line = world.dice.pick(&[Line::Main, Line::Writes, Line::Lease, Line::Both]);
                 world.partition(host, line, cut, duration);
             }
             Fault::Blackout => (0..hosts).for_each(|host| world.partition(host, Line::Both, cut, duration)),

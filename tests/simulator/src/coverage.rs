@@ -39,7 +39,10 @@ branches! {
     LateLanding,
     ClaimLandedAfterDeath,
     Duplicate,
+    WriteRejected,
     LeaseExpired,
+    /// A host let its lease run out, because its other requests failed.
+    LeaseWithheld,
     LeaseRevoked,
     LeaseForgotten,
     LostWritesNoticed,

@@ -1,5 +1,6 @@
 //! Once the faults stop, a fleet must get well by itself: first the backlog goes, then slots run on
-//! time, and with nothing to do it does next to nothing.
+//! time, and with nothing to do it does next to nothing. A host whose fault never heals must not keep the others from
+//! any of that.
 
 use std::iter::successors;
 use std::time::Duration;
@@ -25,7 +26,7 @@ impl World {
         self.easy_going = true;
         self.run_for(self.network.calm_from.saturating_sub(self.now))?;
         let calm_from = self.now;
-        let hosts: Vec<_> = self.hosts.iter().map(|host| host.settings).collect();
+        let hosts: Vec<_> = self.sound_hosts().map(|host| host.settings).collect();
         let jobs = &jobs.iter().map(|job| job.within_reach(&hosts)).collect::<Vec<_>>();
         self.recover(jobs)?;
         self.check_punctuality(jobs)?;
@@ -35,6 +36,10 @@ impl World {
         self.judge.settled(&self.store.memory)?;
         self.check_idleness(jobs.len() as u64)?;
         jobs.iter().try_for_each(|job| self.check_pruning(job, calm_from))
+    }
+
+    fn sound_hosts(&self) -> impl Iterator<Item = &Host> {
+        self.hosts.iter().filter(|host| !host.is_broken)
     }
 
     fn recover(&mut self, jobs: &[Job]) -> Checked {
@@ -64,14 +69,15 @@ impl World {
             let later = self.now + host.settings.lease / 3;
             host.process.as_ref().is_some_and(|process| process.is_healthy(self.now) && process.is_healthy(later))
         };
-        let well = self.hosts.iter().filter(is_well).count();
+        let well = self.sound_hosts().filter(is_well).count();
         let leases = self.memory().poll(Poll { offset: 0, limit: 0 }, self.time()).leases;
         let is_live = |record: &&Record| decode::<LeaseRecord>(record).is_ok_and(|lease| !lease.state.is_over());
         let live = leases.iter().filter(is_live).count();
         if let Some(host) = self.hosts.iter().find_map(|host| host.lease_lost_by(self.memory())) {
             return Some(format!("{host} holds a lease that the store has lost"));
         }
-        (well != self.hosts.len() || live != well).then(|| format!("{well} hosts are well, and {live} leases are live"))
+        (well != self.sound_hosts().count() || live != well)
+            .then(|| format!("{well} hosts are well, and {live} leases are live"))
     }
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
@@ -97,7 +103,7 @@ impl World {
         self.run_for(ms(2_300))?;
         trace!(self, "slots must be on time");
         let runs: u32 = jobs.iter().map(|job| job.definition.policy.shards.count().unwrap_or(1)).sum();
-        let roomy = self.hosts.iter().all(|host| host.settings.concurrency >= runs);
+        let roomy = self.sound_hosts().all(|host| host.settings.concurrency >= runs);
         let limit = if roomy { ms(50) } else { ms(700) };
         let records: Vec<JobRecord> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
         let seen = self.starts().len();
@@ -127,7 +133,7 @@ impl World {
         self.run_for(WATCHED)?;
         // Eight polls a second on a clock that may be off, and the prunings that are still to come.
         let expected = 30..=35 + 4 * jobs;
-        for host in &self.hosts {
+        for host in self.sound_hosts() {
             let (name, requests) = (&host.name, host.requests);
             ensure!(Settling, expected.contains(&requests), "idle {name} made {requests} requests in {WATCHED:?}");
         }

@@ -54,6 +54,8 @@ pub struct Handler {
     pub steps: u64,
     pub step: Duration,
     pub keeps: Keeps,
+    /// The bytes that it adds to each save.
+    pub padding: usize,
     /// The chance that an attempt fails at its end, in percent.
     pub failures: u32,
     pub retry: Retry,
@@ -84,6 +86,7 @@ impl Handler {
         steps: 1,
         step: ms(5),
         keeps: Keeps::Nothing,
+        padding: 0,
         failures: 0,
         retry: Retry::ByPolicy,
         heeds_stop: false,
@@ -97,6 +100,7 @@ impl Handler {
             steps,
             step,
             keeps: dice.pick(&[Keeps::Nothing, Keeps::Nothing, Keeps::Checkpoint, Keeps::State, Keeps::Log]),
+            padding: dice.pick(&[0, 0, 0, 12 << 10]),
             failures: dice.pick(&[0, 0, 30, 90]),
             retry: dice.pick(&[Retry::ByPolicy, Retry::ByPolicy, Retry::Never, Retry::After(ms(700))]),
             heeds_stop: dice.percent(30),

@@ -67,6 +67,27 @@ fn working_for(duration: Duration) -> Handler {
 }
 
 #[test]
+fn a_host_that_can_only_renew_its_lease_blocks_its_job_for_two_leases_at_most() -> Checked {
+    for line in [Line::Main, Line::Writes] {
+        let mut world =
+            fleet(1, &[Job::new("job", "@every 1s").with_handler(Handler { step: ms(300), ..Handler::QUICK })]);
+        between_runs(&mut world)?;
+        let (broken, started) = (last_runner(&world), world.starts().len());
+
+        world.break_for_good(broken, line, Cut::Drops);
+        // Its first request may take three seconds to fail.
+        world.run_for(secs(3) + HostSettings::default().lease * 2 + secs(1))?;
+
+        assert_eq!((world.starts()[started].start.number, world.coverage().count(Branch::LeaseWithheld)), (2, 1));
+        let recovered = world.starts().len();
+        world.run_for(secs(60))?;
+        assert_consecutive(&slots_started(&world, "job")[recovered + 1..], secs(1), 58);
+        assert_ne!(last_runner(&world), broken);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_common_run_costs_exactly_two_writes_and_starts_on_time() -> Checked {
     let mut world = fleet(1, &[Job::new("tick", "@every 1s")]);
     world.run_for(secs(2))?;

@@ -326,3 +326,38 @@ fn a_run_that_waits_longer_than_keys_are_kept_is_not_doubled_by_a_takeover() -> 
     assert_eq!((runs.len(), slots(&world, SINK).len(), world.coverage().count(Branch::EnqueuedAgain)), (2, 2, 1));
     Ok(())
 }
+
+#[test]
+fn a_job_with_more_runs_than_the_host_has_places_delays_no_other() -> Checked {
+    let hog = Job::new("hog", "")
+        .with_policy(|policy| (policy.overlap, policy.shards) = (Overlap::Allow, Shards::Count(750)))
+        .with_handler(working_for(secs(25)));
+    let mut world = fleet(1, 1, HostSettings::default(), &[hog, Job::new("tick", "@every 1s")])?;
+
+    trigger_many(&mut world, "hog", 2)?;
+    world.run_for(secs(15))?;
+    assert_eq!(starts(&world, "hog").count(), 1_016);
+    world.run_for(secs(45))?;
+
+    assert_eq!(starts(&world, "hog").count(), 1_500);
+    let ticks = Vec::from_iter(starts(&world, "tick").skip(1));
+    assert!(ticks.len() >= 59 && ticks.iter().all(|tick| tick.at.since(tick.start.slot) < ms(50)), "{ticks:#?}");
+    Ok(())
+}
+
+#[test]
+fn large_inputs_arrive_whatever_the_store_takes_in_a_write() -> Checked {
+    for (limit, is_ever_rejected) in [(5_000_000, false), (300_000, true)] {
+        let handler = Handler { keeps: Keeps::Children, padding: 100_000, ..Handler::QUICK };
+        let fan = Job::new("fan", "").with_policy(|policy| policy.shards = Shards::Count(64)).with_handler(handler);
+        let mut world = fleet(2, 1, HostSettings::default(), &[fan, Job::new(SINK, "")])?;
+        world.limit_writes(limit);
+
+        trigger(&mut world, "fan");
+        world.run_for(secs(5))?;
+
+        assert_eq!(Vec::from_iter(world.history(SINK).iter().map(|row| row.status)), [Status::Succeeded; 64]);
+        assert_eq!(world.coverage().count(Branch::WriteRejected) > 0, is_ever_rejected);
+    }
+    Ok(())
+}

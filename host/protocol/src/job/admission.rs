@@ -47,6 +47,7 @@ impl Draft<'_> {
             if admitted_wait
                 || claimant.room == 0
                 || self.detached.len() >= Lane::PAGE as usize
+                || self.is_full()
                 || !self.admit(&claimant)
             {
                 break;
@@ -57,6 +58,7 @@ impl Draft<'_> {
     /// Ends the admitted runs that a newer slot replaces. Those at work come back by themselves.
     fn drop_replaced(&mut self) {
         while self.job.flow.replacing.is_some()
+            && !self.is_full()
             && let Some(run) = self.dequeue(Lane::Admitted)
         {
             self.finish(run, Status::Cancelled, self.now);
@@ -132,7 +134,7 @@ impl Draft<'_> {
             (None, Some(_)) => (claimant.fleet)().is_some(),
             (None, None) => claimant.room > 0,
         };
-        may_join && has_host
+        may_join && has_host && !self.is_full()
     }
 
     /// Begins an attempt on this host, or invites the host that the run is meant for.

@@ -171,9 +171,8 @@ impl Draft<'_> {
 
 impl Join {
     fn add(&mut self, empty: Tally, shard: u32, result: Option<String>) {
-        let size = |part: &Part| if let Part::Result(Some(text)) = part { text.len() } else { 0 };
-        let held: usize = self.tallies.iter().flat_map(|tally| tally.results.values()).map(size).sum();
-        let part = Some(Part::Result(result)).filter(|part| held + size(part) <= MAX_RESULT_BYTES);
+        let held: usize = self.tallies.iter().flat_map(|tally| tally.results.values()).map(Part::size).sum();
+        let part = Some(Part::Result(result)).filter(|part| held + part.size() <= MAX_RESULT_BYTES);
         let part = part.unwrap_or_else(|| Part::Omitted { omitted: empty.group.with_shard(shard) });
         match self.tallies.iter_mut().find(|tally| tally.group == empty.group) {
             Some(tally) => {

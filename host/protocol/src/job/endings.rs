@@ -39,6 +39,7 @@ impl Draft<'_> {
 
     /// Records an attempt's end. Returns the run if it now waits for another attempt.
     pub(super) fn settle(&mut self, mut run: OpenRun, ending: Ending, at: Time) -> Option<OpenRun> {
+        let ending = self.limit.fit(&run.row.id, ending);
         let sequel = self.sequel(&mut run, &ending);
         self.job.fence = self.job.fence.max(run.fence());
         run.logged = run.logged.saturating_add(ending.logged);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Change, Item, RecordId, RunId, Time, Version};
+use wasmcron_model::{Change, Item, RecordId, Run, RunId, Time, Version};
 
 use crate::stored::{Letter, Waiting, place};
 
@@ -64,7 +64,12 @@ impl Line {
     }
 
     pub fn is_changed(&self) -> bool {
-        !self.removed.is_empty() || self.known.values().any(|entry| !entry.stored)
+        !self.removed.is_empty() || self.unstored().next().is_some()
+    }
+
+    /// The rows of the runs that have joined the line in this draft.
+    pub fn unstored(&self) -> impl Iterator<Item = &Run> {
+        self.known.values().filter(|entry| !entry.stored).map(|entry| entry.waiting.row())
     }
 
     /// A run that joined and left the line within one draft never reaches the store.

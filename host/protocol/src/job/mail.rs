@@ -12,6 +12,8 @@ use crate::stored::{Lane, Letter, Mail, Memo, Message, Unreadable, Waiting, deco
 /// the job's record: [`Lane::first_page`], and then [`Inbox::wanted`] until that is empty.
 pub struct Inbox {
     lane: Lane,
+    /// Whether the page was full.
+    more_follow: bool,
     mail: Vec<Mail>,
     waiting: Vec<Waiting>,
     /// Each id that was looked for, with what was found.
@@ -20,7 +22,8 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(lane: Lane, page: &[Record]) -> Result<Inbox, Unreadable> {
+    /// `letters` is how many were asked for.
+    pub fn new(lane: Lane, letters: u32, page: &[Record]) -> Result<Inbox, Unreadable> {
         let (mut mail, mut waiting) = (Vec::new(), Vec::new());
         for record in page {
             match decode(record)? {
@@ -28,16 +31,17 @@ impl Inbox {
                 Letter::Waiting(letter) => waiting.push(letter),
             }
         }
-        Ok(Inbox { lane, mail, waiting, memos: BTreeMap::new(), letters: BTreeMap::new() })
+        let more_follow = page.len() >= letters as usize;
+        Ok(Inbox { lane, more_follow, mail, waiting, memos: BTreeMap::new(), letters: BTreeMap::new() })
     }
 
-    pub(crate) fn has_mail(&self) -> bool {
-        !self.mail.is_empty()
+    pub(crate) fn messages(&self) -> usize {
+        self.mail.len()
     }
 
     /// Whether more messages may follow those on this page.
     pub(crate) fn is_all_mail(&self) -> bool {
-        self.mail.len() >= Lane::PAGE as usize
+        self.more_follow && self.waiting.is_empty()
     }
 
     pub fn wanted(&self, namespace: &str) -> Vec<RecordId> {
@@ -87,13 +91,17 @@ impl Inbox {
 }
 
 impl Draft<'_> {
-    /// Call it before anything else that touches the lanes.
-    pub fn read_inbox(&mut self, Inbox { lane, mail, waiting, memos, letters }: Inbox) {
-        let more_follow = mail.len() + waiting.len() >= Lane::PAGE as usize;
+    /// Call it before anything else that touches the lanes. Returns how many of the messages fitted into the write.
+    pub fn read_inbox(&mut self, Inbox { lane, more_follow, mail, waiting, memos, letters }: Inbox) -> usize {
         self.read_lane(lane, waiting, more_follow);
         letters.into_values().flatten().for_each(|waiting| self.learn_waiting(waiting));
 
+        let mut delivered = 0;
         for mail in mail {
+            if self.is_full() || !self.limit.takes_mail() {
+                break;
+            }
+            delivered += 1;
             self.items.push(Item::Record(Change::Delete(mail.id())));
             // What this draft has remembered is newer than what was read.
             let memo = |draft: &Draft, run: &RunId| match draft.memos.get(run) {
@@ -120,6 +128,7 @@ impl Draft<'_> {
                 Message::Cancel { run } => self.cancelled(&run, memo(self, &run)),
             }
         }
+        delivered
     }
 
     /// Takes in a waiting run that was read by its key.

@@ -40,6 +40,7 @@ pub(crate) use placement::Candidate;
 pub(crate) use revisions::Hosting;
 
 use crate::stored::{JobRecord, Mail, Memo, Message, RunRecord, earliest};
+use crate::write_limit::WriteLimit;
 use crate::{Notice, Tokens};
 
 pub struct Draft<'a> {
@@ -54,6 +55,9 @@ pub struct Draft<'a> {
     /// The run records that this write creates.
     detached: Vec<RunRecord>,
     notices: Vec<Notice>,
+    limit: WriteLimit,
+    /// The bytes of the saves that will go along.
+    saves: usize,
 }
 
 /// A draft as it goes to the store, and what follows if it wins.
@@ -78,7 +82,22 @@ impl<'a> Draft<'a> {
             items: Vec::new(),
             detached: Vec::new(),
             notices: Vec::new(),
+            limit: WriteLimit::default(),
+            saves: 0,
         }
+    }
+
+    pub(crate) fn within(self, limit: WriteLimit, saves: usize) -> Draft<'a> {
+        Draft { limit, saves, ..self }
+    }
+
+    /// Whether further work must be left to the next write.
+    pub(crate) fn is_full(&self) -> bool {
+        let items = self.items.iter().map(Item::size);
+        let memos = self.memos.values().flatten().map(|(memo, _)| memo.size());
+        // Each of these runs is written twice: in its record or its letter, and as a row.
+        let runs = self.detached.iter().map(|record| &record.run.row).chain(self.lines.iter().flat_map(Line::unstored));
+        self.saves + items.chain(memos).chain(runs.map(|row| 2 * row.size())).sum::<usize>() > self.limit.bytes()
     }
 
     pub fn job(&self) -> &JobRecord {

@@ -31,6 +31,12 @@ pub(super) enum List {
     Starved,
 }
 
+impl Timer {
+    pub fn due(self) -> Time {
+        self.0
+    }
+}
+
 impl Rank {
     /// Each doubling of priority is worth five more seconds: 5 s at 1, 17 s at 10, 33 s at 100.
     pub fn new(waiting_since: Uptime, priority: i32) -> Rank {
@@ -57,7 +63,7 @@ impl Agenda {
 
     /// Moves a cell's timer to `due`.
     pub fn set_timer(&mut self, timer: &mut Option<Timer>, due: Option<Time>, id: &RecordId) {
-        if timer.map(|Timer(due, _)| due) != due {
+        if timer.map(Timer::due) != due {
             timer.and_then(|old| self.timers.remove(&old));
             self.serial += 1;
             *timer = due.map(|due| Timer(due, self.serial));

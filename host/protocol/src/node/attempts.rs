@@ -3,24 +3,10 @@
 use wasmcron_model::{Item, Outcome, Progress, RecordId, Run};
 
 use super::cell::{Cell, Known, Local};
-use super::{AttemptId, Command, Node, Save, Start};
-use crate::Policy;
-use crate::stored::{BRIEF, Ending, JobRecord, Mail};
+use super::{AttemptId, Command, Node, Save, SaveError, Start};
+use crate::stored::{BRIEF, Ending, Mail, owner};
 
 impl Node {
-    /// How many more attempts this host may claim.
-    pub(super) fn room(&self) -> usize {
-        (self.settings.concurrency as usize).saturating_sub(self.running.len() + self.reserved)
-    }
-
-    /// The same for one job, which may have a limit of its own. `planning` is out of the map.
-    pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Cell) -> usize {
-        let Some(limit) = policy.per_host else { return self.room() };
-        let cells =
-            self.cells.get(&JobRecord::id(job)).into_iter().chain(self.cells.runs_of(job).map(|(_, cell)| cell));
-        (limit as usize).saturating_sub(cells.chain([planning]).map(Cell::load).sum()).min(self.room())
-    }
-
     /// Aborts this host's attempts of a job that are in records created no later than `serial`.
     pub(super) fn replace(&mut self, job: &str, serial: u64) {
         let is_replaced = |cell: &Cell| matches!(&cell.known, Known::Run(_, record) if record.serial <= serial);
@@ -52,6 +38,7 @@ impl Node {
             && run.mark.is_none();
         if can_start {
             self.running.insert(self.last_attempt, id.clone());
+            self.loads.started(run.row.job.clone());
             if matches!(&cell.known, Known::Job(_, job) if job.unlisted().is_some()) {
                 self.unlisted.push_back((self.now + BRIEF, self.last_attempt));
             }
@@ -89,7 +76,7 @@ impl Node {
                 self.commands.extend(local.abort(outcome));
             }
             if !is_current {
-                self.commands.extend(answers(local.saves.drain(..), false));
+                self.commands.extend(answers(local.saves.drain(..), Err(SaveError::Superseded)));
             }
             is_current || local.ended.is_none()
         });
@@ -108,7 +95,7 @@ impl Node {
                 local.listed |= matches!(save.item, Item::History(_));
                 local.saves.push(save);
             }),
-            None => self.commands.extend(answers([save], false)),
+            None => self.commands.extend(answers([save], Err(SaveError::Superseded))),
         }
     }
 
@@ -144,16 +131,17 @@ impl Node {
 
     pub(super) fn ended(&mut self, attempt: AttemptId, ending: Ending) {
         if let Some(id) = self.running.remove(&attempt) {
+            self.loads.ended(&owner(&id).key, attempt);
             let time = self.time();
             self.update(&id, attempt, |local| local.ended = Some((ending, time)));
         }
     }
 
-    /// The first `count` saves of an attempt are in the store.
-    pub(super) fn saved(&mut self, id: &RecordId, attempt: AttemptId, count: usize) {
+    /// The first `count` saves of an attempt are in the store, or never will be.
+    pub(super) fn saved(&mut self, id: &RecordId, attempt: AttemptId, count: usize, result: Result<(), SaveError>) {
         let locals = self.cells.get_mut(id).into_iter().flat_map(|cell| &mut cell.attempts);
         for local in locals.filter(|local| local.id == attempt) {
-            self.commands.extend(answers(local.saves.drain(..count), true));
+            self.commands.extend(answers(local.saves.drain(..count), result.clone()));
         }
     }
 
@@ -172,6 +160,6 @@ impl Local {
     }
 }
 
-fn answers(saves: impl IntoIterator<Item = Save>, accepted: bool) -> impl Iterator<Item = Command> {
-    saves.into_iter().filter_map(move |save| Some(Command::Saved { ticket: save.ticket?, accepted }))
+fn answers(saves: impl IntoIterator<Item = Save>, result: Result<(), SaveError>) -> impl Iterator<Item = Command> {
+    saves.into_iter().filter_map(move |save| Some(Command::Saved { ticket: save.ticket?, result: result.clone() }))
 }

@@ -4,8 +4,12 @@ use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
 
 use super::agenda::{Rank, Timer};
 use super::{AttemptId, RequestId, Save};
-use crate::stored::{CatalogRecord, Ending, JobRecord, OpenRun, RunRecord, Unreadable, decode};
+use crate::stored::{CatalogRecord, Ending, JobRecord, Lane, OpenRun, RunRecord, Unreadable, decode};
+use crate::write_limit::WriteLimit;
 use crate::{HostId, Inbox, Uptime};
+
+/// About the most that is worth reading of an inbox at once. One write does not consume more.
+const PAGE_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Cell {
@@ -22,6 +26,7 @@ pub(super) struct Cell {
     /// A write got no reply and may still land. The next write must move the version, even if it
     /// changes nothing else: after that, the record tells what happened.
     pub doubt: bool,
+    pub limit: WriteLimit,
 
     /// Whether it is in the node's list of cells to look at, or of those that wait for room.
     pub dirty: bool,
@@ -35,6 +40,8 @@ pub(super) struct Cell {
     pub has_mail: bool,
     /// Mail and queued runs are read in turn.
     pub read_mail_last: bool,
+    /// For each lane, how many letters to read next, if not a whole page.
+    pub page_sizes: [Option<u32>; 2],
     /// The front of the inbox, read after `known`.
     pub inbox: Option<Box<Inbox>>,
     /// The room that is kept for the run at that front until the cell is planned. Were it given up with
@@ -134,8 +141,31 @@ impl Cell {
         Rank::new(self.waiting_since.unwrap_or(now), self.priority)
     }
 
+    pub fn page_size(&self, lane: Lane) -> u32 {
+        self.page_sizes[lane as usize].unwrap_or(Lane::PAGE)
+    }
+
+    /// Fits the next page to the size of the letters on this one. A read that failed may have been too large.
+    pub fn resize_page(&mut self, lane: Lane, page: Option<&[Record]>) {
+        let fitting = |page: &[Record]| {
+            let bytes: usize = page.iter().map(|letter| letter.body.len()).sum();
+            (bytes > 0).then(|| (PAGE_BYTES * page.len()).div_ceil(bytes).min(Lane::PAGE as usize) as u32)
+        };
+        self.page_sizes[lane as usize] = page.map_or(Some(self.page_size(lane).div_ceil(2)), fitting);
+    }
+
     pub fn has_saves(&self) -> bool {
         self.current_attempt().is_some_and(|local| !local.saves.is_empty())
+    }
+
+    /// The saves that go with the next write, and their size. That is past the limit if any are left over.
+    pub fn next_saves(&self) -> (&[Save], usize) {
+        let saves = self.current_attempt().map_or(&[][..], |local| &local.saves);
+        let (mut count, mut bytes) = (0, 0);
+        while let Some(save) = saves.get(count).filter(|_| bytes <= self.limit.bytes()) {
+            (count, bytes) = (count + 1, bytes + save.item.size());
+        }
+        (&saves[..count], bytes)
     }
 
     /// The attempts here that run, or may be about to.

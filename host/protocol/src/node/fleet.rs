@@ -133,8 +133,8 @@ impl Fleet {
         }
     }
 
-    /// Works out the peers again, and tells whether any job may now belong elsewhere.
-    pub fn regroup(&mut self, own: Option<&HostId>) -> bool {
+    /// Works out the peers again. If any job may now belong elsewhere, it returns the catalogs that no peer has any more.
+    pub fn regroup(&mut self, own: Option<&HostId>) -> Option<Vec<Arc<CatalogRecord>>> {
         let others = || {
             let members = self.members.iter();
             members.filter(|(host, member)| Some(*host) != own && member.is_live())
@@ -151,8 +151,9 @@ impl Fleet {
         let peers: Vec<Peer> = others().filter_map(peer).collect();
         let identity = |peer: &Peer| (peer.host.clone(), peer.catalog.hash.clone());
         let changed = complete != self.complete || !peers.iter().map(identity).eq(self.peers.iter().map(identity));
-        (self.peers, self.complete) = (peers, complete);
-        changed
+        self.complete = complete;
+        let before = std::mem::replace(&mut self.peers, peers).into_iter().map(|peer| peer.catalog);
+        changed.then(|| before.filter(|old| self.peers.iter().all(|peer| peer.catalog.hash != old.hash)).collect())
     }
 
     /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts

@@ -33,6 +33,8 @@ pub enum Event {
     Progress(AttemptId, Progress),
     /// The attempt has outlasted its job's `alert.slow`.
     Slow(AttemptId),
+    /// The attempt begins or ceases to wait for something that this host is short of, such as memory.
+    Waiting(AttemptId, bool),
     /// Each started attempt ends exactly once, when it can no longer act.
     Ended(AttemptId, Ending),
     /// Claim nothing more, and hand over whatever still runs after `grace`. May be repeated with less.
@@ -46,10 +48,10 @@ pub enum Command {
     Ask(RequestId, Request),
     Start(Box<Start>),
     Abort(AttemptId, Outcome),
-    /// The save with this ticket is in the store, or was refused because its attempt is superseded.
+    /// The save with this ticket is in the store, or never will be.
     Saved {
         ticket: u64,
-        accepted: bool,
+        result: Result<(), SaveError>,
     },
     /// An [`Alert`](crate::stored::Alert) is due. Every poll says so again until some host claims it.
     Deliver(Box<Record>),
@@ -71,6 +73,8 @@ pub struct RequestId(pub(super) u64);
 pub enum Request {
     Poll(Poll),
     Commit(Vec<Write>),
+    /// A write that cannot win. Any answer to it shows that this host can reach the store to write.
+    Probe(Write),
     Get(Vec<RecordId>),
     Scan(Scan),
 }
@@ -78,10 +82,24 @@ pub enum Request {
 #[derive(Clone, Debug)]
 pub enum Reply {
     Snapshot(Snapshot),
-    /// Whether each write won.
-    Verdicts(Vec<bool>),
+    /// One for each write.
+    Verdicts(Vec<Verdict>),
     /// The records that a get or a scan found.
     Records(Vec<Record>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Won,
+    Lost,
+    /// The store will never take this write as it is, and says why.
+    Rejected(String),
+}
+
+impl From<bool> for Verdict {
+    fn from(won: bool) -> Verdict {
+        if won { Verdict::Won } else { Verdict::Lost }
+    }
 }
 
 /// No answer came. A commit may have landed, or may land later.
@@ -121,6 +139,14 @@ pub struct Save {
     pub ticket: Option<u64>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SaveError {
+    /// Its attempt is no longer the run's latest.
+    Superseded,
+    /// With the store's reason.
+    Rejected(String),
+}
+
 /// Something that an operator would want in the log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
@@ -154,4 +180,9 @@ pub enum Notice {
     /// The store went back on writes that it had acknowledged.
     LostWrites,
     Unreadable(Unreadable),
+    /// The store rejected a write that could not be made smaller.
+    Rejected {
+        record: RecordId,
+        reason: String,
+    },
 }

@@ -7,28 +7,37 @@
 
 mod agenda;
 mod attempts;
+mod backoff;
 mod cell;
 mod cells;
 mod fleet;
+mod health;
 mod io;
 mod offers;
 mod plan;
 mod polling;
 mod replies;
+mod room;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Time, Write};
+use wasmcron_model::{Kind, Outcome, RecordId, Time};
 
 use agenda::{Agenda, List};
+use backoff::Backoff;
+pub use backoff::retry_delay;
 use cell::Cell;
 use cells::Cells;
 use fleet::Fleet;
-pub use io::{AttemptId, Command, Event, Notice, Reply, Request, RequestId, Save, Start, StoreFailed};
+use health::Health;
+pub use io::{
+    AttemptId, Command, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict,
+};
 use offers::Offers;
 use plan::{Plan, Staged};
 use polling::Polling;
+use room::Loads;
+pub use room::kept_places;
 
 use crate::stored::{CatalogRecord, JobRecord, Lane};
 use crate::{HostId, Inbox, Labels, Tokens, Uptime};
@@ -38,8 +47,6 @@ const MAX_BATCH_BYTES: usize = 2 << 20;
 const MAX_BATCH_READS: usize = 512;
 const MAX_COMMITS_IN_FLIGHT: usize = 2;
 const MAX_READS_IN_FLIGHT: usize = 16;
-/// A takeover that follows an outage has a second to spare, and this comes out of it.
-const MAX_BACKOFF: Duration = Duration::from_millis(500);
 
 pub struct NodeSettings {
     pub namespace: String,
@@ -63,6 +70,7 @@ pub struct Node {
     offers: Offers,
     fleet: Fleet,
     polling: Polling,
+    health: Health,
 
     cells: Cells,
     agenda: Agenda,
@@ -71,6 +79,7 @@ pub struct Node {
     reported_unreadable: BTreeSet<RecordId>,
 
     running: BTreeMap<AttemptId, RecordId>,
+    loads: Loads,
     last_attempt: AttemptId,
     /// Attempts that may have no history row yet, and when each must get one.
     unlisted: VecDeque<(Uptime, AttemptId)>,
@@ -99,6 +108,7 @@ enum Purpose {
         sent: Uptime,
     },
     Commit(Vec<Staged>),
+    Probe,
     Get(Vec<RecordId>),
     Inbox(Reading),
     /// Finds the records that name a holder.
@@ -112,23 +122,9 @@ enum Purpose {
 struct Reading {
     job: RecordId,
     lane: Lane,
+    letters: u32,
     /// The page, and the further records that were asked for.
     so_far: Option<(Box<Inbox>, Vec<RecordId>)>,
-}
-
-#[derive(Default)]
-struct Backoff {
-    failures: u32,
-    until: Uptime,
-}
-
-impl Backoff {
-    fn record(&mut self, succeeded: bool, now: Uptime) {
-        self.failures = if succeeded { 0 } else { self.failures.saturating_add(1) };
-        if !succeeded {
-            self.until = now + (Duration::from_millis(25) * (1 << self.failures.min(5))).min(MAX_BACKOFF);
-        }
-    }
 }
 
 impl Node {
@@ -143,11 +139,13 @@ impl Node {
             offers: Offers::default(),
             fleet: Fleet::default(),
             polling: Polling::default(),
+            health: Health::default(),
             cells: Cells::default(),
             agenda: Agenda::default(),
             refreshed: RequestId::default(),
             reported_unreadable: BTreeSet::new(),
             running: BTreeMap::new(),
+            loads: Loads::default(),
             last_attempt: AttemptId(0),
             unlisted: VecDeque::new(),
             reserved: 0,
@@ -196,12 +194,14 @@ impl Node {
             }
             Event::LeaseLost => {
                 self.lease = None;
+                self.health.lease_lost();
                 self.abort_all(Outcome::LeaseLost);
             }
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
             Event::Save(attempt, save) => self.save(attempt, save),
             Event::Progress(attempt, progress) => self.progress(attempt, progress),
             Event::Slow(attempt) => self.slow(attempt),
+            Event::Waiting(attempt, is_waiting) => self.set_waiting(attempt, is_waiting),
             Event::Ended(attempt, ending) => self.ended(attempt, ending),
             Event::Stop { grace } => match self.phase {
                 Phase::Working => self.phase = Phase::Stopping { hand_over: now + grace },
@@ -293,13 +293,14 @@ impl Node {
                 Plan::Nothing => {}
                 Plan::Read => reads.push(id),
                 Plan::Write(write, stage) => {
-                    bytes += size(&write);
+                    bytes += stage.contents.bytes;
                     writes.push(*write);
                     staged.push(*stage);
                 }
                 Plan::ReadInbox(lane, _) => {
-                    let page = Request::Scan(lane.first_page(&id.key));
-                    self.ask(page, Purpose::Inbox(Reading { job: id, lane, so_far: None }));
+                    let letters = self.cells.get(&id).map_or(Lane::PAGE, |cell| cell.page_size(lane));
+                    let page = Request::Scan(lane.first_page(&id.key, letters));
+                    self.ask(page, Purpose::Inbox(Reading { job: id, lane, letters, so_far: None }));
                     if !self.may_ask() {
                         break;
                     }
@@ -376,16 +377,4 @@ impl Node {
             _ => false,
         }
     }
-}
-
-/// Roughly what a write weighs on the wire.
-fn size(write: &Write) -> usize {
-    let change = |change: &Change| if let Change::Put(record) = change { record.body.len() } else { 0 };
-    let item = |item: &Item| match item {
-        Item::Record(record) => change(record),
-        Item::Attach(attachment) => attachment.body.len(),
-        Item::History(run) => 256 * (1 + run.attempts.len()) + run.result.as_ref().map_or(0, String::len),
-        Item::Forget { .. } => 0,
-    };
-    change(&write.change) + write.items.iter().map(item).sum::<usize>()
 }

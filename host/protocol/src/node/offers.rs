@@ -46,6 +46,10 @@ impl Offers {
         self.catalog = Some(Arc::new(CatalogRecord::new(revisions.collect(), errors)));
     }
 
+    pub fn count(&self) -> usize {
+        self.jobs.len()
+    }
+
     pub fn get(&self, job: &str) -> Option<&Offer> {
         self.jobs.get(job)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
 use super::{Backoff, Command, Node, Phase, Purpose, Request, RequestId};
-use crate::stored::owner;
+use crate::stored::{JobRecord, owner};
 use crate::{HostId, Uptime};
 
 const INTERVAL: Duration = Duration::from_millis(125);
@@ -57,6 +57,7 @@ impl Polling {
 impl Node {
     pub(super) fn poll_if_due(&mut self) {
         if self.polling.next().is_some_and(|due| self.now >= due) {
+            self.health.polled.get_or_insert(self.now);
             let offset = self.polling.next_offset;
             (self.polling.due, self.polling.asking) = (self.now + INTERVAL, Some(offset));
             self.ask(Request::Poll(Poll { offset, limit: PAGE }), Purpose::Poll { sent: self.now });
@@ -66,6 +67,8 @@ impl Node {
     pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot) {
         self.polling.answered(snapshot.due.len(), self.now);
         self.backoff = Backoff::default();
+        self.health.polled = Some(self.now);
+        self.probe_if_in_doubt();
         self.clock = Some((snapshot.now, self.now));
         self.fleet.observe(&snapshot, sent, self.now);
         if self.phase != Phase::Working {
@@ -129,9 +132,14 @@ impl Node {
     }
 
     pub(super) fn regroup(&mut self) {
-        if self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host)) {
-            self.touch_all();
+        let Some(gone) = self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host)) else { return };
+        // A revision that has left the fleet may be the current one, and if its job is not due, no poll says so.
+        for (job, revision) in gone.iter().flat_map(|catalog| &catalog.jobs) {
+            if self.offers.get(job).is_some_and(|offer| offer.definition.revision != *revision) {
+                self.touch(&JobRecord::id(job)).stale = true;
+            }
         }
+        self.touch_all();
     }
 
     /// Looks for this host's invitations, and for the records of dead holders. That repeats for as

@@ -6,7 +6,7 @@ use wasmcron_model::{Record, RecordId, Time};
 
 use super::cell::{Cell, Known};
 use super::plan::Staged;
-use super::{Command, Node, Notice, Purpose, Reading, Reply, Request, RequestId};
+use super::{Command, Node, Notice, Purpose, Reading, Reply, Request, RequestId, SaveError, Verdict};
 use crate::Inbox;
 use crate::stored::{Lane, Unreadable};
 
@@ -17,11 +17,17 @@ impl Node {
         if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(_)) {
             self.backoff.record(reply.is_some(), self.now);
         }
+        if matches!(purpose, Purpose::Commit(_) | Purpose::Probe) {
+            self.health.note_commit(reply.is_some(), self.now);
+        }
+        if let Purpose::Get(ids) = &purpose {
+            ids.iter().for_each(|id| self.note_request(id, reply.is_some()));
+        }
         match (purpose, reply) {
             (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot))) => self.polled(request, sent, snapshot),
             (Purpose::Poll { .. }, _) => self.polling.failed(self.now),
             (Purpose::Commit(staged), Some(Reply::Verdicts(verdicts))) if verdicts.len() == staged.len() => {
-                staged.into_iter().zip(verdicts).for_each(|(staged, won)| self.committed(staged, Some(won)));
+                staged.into_iter().zip(verdicts).for_each(|(staged, verdict)| self.committed(staged, Some(verdict)));
             }
             (Purpose::Commit(staged), _) => staged.into_iter().for_each(|staged| self.committed(staged, None)),
             (Purpose::Get(ids), Some(Reply::Records(records))) => {
@@ -36,6 +42,7 @@ impl Node {
             (Purpose::Inbox(reading), _) => {
                 let cell = self.touch(&reading.job);
                 (cell.busy, cell.has_mail) = (false, cell.has_mail || reading.lane == Lane::Admitted);
+                cell.resize_page(reading.lane, None);
             }
             (Purpose::Sweep(_), Some(Reply::Records(records))) => {
                 records.iter().for_each(|record| self.overhear(request, record, self.time()));
@@ -45,24 +52,34 @@ impl Node {
                 self.regroup();
             }
             (Purpose::Chores(revoked), Some(Reply::Verdicts(verdicts))) => {
-                let revoked = revoked.into_iter().zip(verdicts).filter_map(|(host, won)| host.filter(|_| won));
+                let revoked = revoked
+                    .into_iter()
+                    .zip(verdicts)
+                    .filter_map(|(host, verdict)| host.filter(|_| verdict == Verdict::Won));
                 for host in revoked {
                     self.commands.push(Command::Notice(Notice::Revoked { host }));
                     self.polling.hurry();
                 }
             }
             // The next poll asks again.
-            (Purpose::Sweep(_) | Purpose::Catalogs | Purpose::Chores(_), _) => {}
+            (Purpose::Sweep(_) | Purpose::Catalogs | Purpose::Chores(_) | Purpose::Probe, _) => {}
         }
     }
 
-    /// `won` is `None` when the reply was lost.
-    fn committed(&mut self, staged: Staged, won: Option<bool>) {
+    /// `verdict` is `None` when the reply was lost.
+    fn committed(&mut self, staged: Staged, verdict: Option<Verdict>) {
         self.reserved -= staged.reserved;
         let id = staged.id.clone();
+        self.note_request(&id, verdict.is_some());
+        if let Some(Verdict::Rejected(reason)) = &verdict {
+            self.rejected(&staged, reason);
+        }
         let cell = self.touch(&id);
+        // A rejected write moves no version, so an earlier one that is in doubt stays so.
+        let settles = |verdict: &Verdict| !cell.doubt || !matches!(verdict, Verdict::Rejected(_));
+        let won = verdict.filter(settles).map(|verdict| verdict == Verdict::Won);
         (cell.busy, cell.doubt) = (false, won.is_none());
-        cell.has_mail |= staged.delivers && won != Some(true);
+        cell.has_mail |= staged.contents.has_mail && won != Some(true);
         let Some(won) = won else { return };
         cell.lost_start = !won && staged.reserved > 0;
         let is_new_job = matches!((&cell.known, &staged.after), (Known::Missing, Known::Job(..)));
@@ -70,6 +87,7 @@ impl Node {
         // The version has moved, so no earlier write can land now, and reading settles their claims.
         let mut children = std::mem::take(&mut cell.children);
         if won {
+            cell.limit.grow();
             for (record, version) in staged.children {
                 let child = record.id();
                 children.retain(|other| *other != child);
@@ -77,7 +95,7 @@ impl Node {
                 self.know(&child, Known::Run(version, Box::new(record)), self.time());
             }
             if let Some((attempt, count)) = staged.saves {
-                self.saved(&id, attempt, count);
+                self.saved(&id, attempt, count, Ok(()));
             }
             if is_new_job {
                 // A dependent's subscription may be waiting, and must come before the first run ends.
@@ -91,6 +109,20 @@ impl Node {
             self.forget(&id);
         }
         children.iter().for_each(|child| self.forget(child));
+    }
+
+    /// Makes the next write smaller. Once that cannot be done, the one thing that this write carried is at fault.
+    fn rejected(&mut self, staged: &Staged, reason: &str) {
+        let (id, time) = (&staged.id, self.time());
+        let limit = &mut self.touch(id).limit;
+        let was_smallest = limit.bytes() == 0;
+        match staged.saves {
+            Some((attempt, 1)) if was_smallest => self.saved(id, attempt, 1, Err(SaveError::Rejected(reason.into()))),
+            _ => limit.shrink(&staged.contents, reason, time),
+        }
+        if was_smallest {
+            self.commands.push(Command::Notice(Notice::Rejected { record: id.clone(), reason: reason.into() }));
+        }
     }
 
     /// Only a read that is sent from now on can tell what the record holds.
@@ -160,7 +192,10 @@ impl Node {
     /// Takes in a page of the inbox, and goes on to the records that its messages refer to.
     fn read_inbox(&mut self, reading: Reading, records: &[Record]) {
         let inbox = match reading.so_far {
-            None => Inbox::new(reading.lane, records).map(Box::new),
+            None => {
+                self.cells.get_or(&reading.job, Cell::default).resize_page(reading.lane, Some(records));
+                Inbox::new(reading.lane, reading.letters, records).map(Box::new)
+            }
             Some((mut inbox, asked)) => inbox.learn(&asked, records).map(|()| inbox),
         };
         let wanted = inbox.as_ref().map(|inbox| inbox.wanted(&self.settings.namespace)).unwrap_or_default();

@@ -17,11 +17,11 @@ pub enum Lane {
 
 impl Lane {
     pub const ALL: [Lane; 2] = [Lane::Admitted, Lane::Queue];
-    /// How many letters one write to a job considers.
-    pub(crate) const PAGE: u32 = 64;
+    /// The most letters that one write to a job considers.
+    pub const PAGE: u32 = 64;
 
-    pub fn first_page(self, job: &str) -> Scan {
-        Scan::Prefix { kind: Kind::Inbox, prefix: format!("{job}/{}/", self as u8), after: None, limit: Lane::PAGE }
+    pub fn first_page(self, job: &str, letters: u32) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: format!("{job}/{}/", self as u8), after: None, limit: letters }
     }
 
     /// Where a waiting row is kept, if it is in this lane.

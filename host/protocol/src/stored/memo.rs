@@ -46,9 +46,21 @@ pub(crate) enum Part {
     },
 }
 
+impl Part {
+    pub fn size(&self) -> usize {
+        if let Part::Result(Some(text)) = self { text.len() } else { 0 }
+    }
+}
+
 impl Memo {
     pub fn id(run: &RunId) -> RecordId {
         RecordId::new(Kind::Key, run.0.as_str())
+    }
+
+    /// Roughly what it weighs on the wire.
+    pub fn size(&self) -> usize {
+        let Memo::Join(join) = self else { return 0 };
+        join.tallies.iter().flat_map(|tally| tally.results.values()).map(Part::size).sum()
     }
 
     pub fn record(&self, run: &RunId, version: Version, expires: Option<Time>) -> Record {

@@ -40,7 +40,7 @@ pub fn state_id(job: &str, key: &str) -> RecordId {
 }
 
 /// The job that owns a record of kind `Job`, `Run`, `Inbox` or `State`. Job names hold no slash.
-pub(crate) fn owner(id: &RecordId) -> RecordId {
+pub fn owner(id: &RecordId) -> RecordId {
     JobRecord::id(id.key.split('/').next().unwrap_or_default())
 }
 

@@ -61,6 +61,7 @@ pub struct Guest {
     pub log: Log,
     pub sequel: Sequel,
     pub memory: MemoryBudget,
+    pub opener: wasmcron_net::Opener,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,
     /// The names and values of those that are granted.

@@ -5,13 +5,14 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use wasmcron_model::{Outcome, duration};
 use wasmtime::{CallHook, CallHookHandler, StoreContextMut};
 
@@ -29,7 +30,10 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(lease: Lease, timeout: Option<Duration>, abort: oneshot::Receiver<Outcome>) -> Guard {
-        Guard { deadlines: Deadlines { lease, started: uptime(), timeout }, abort }
+        let timeout = timeout.map(|length| {
+            Arc::new(Timeout { length, ends_micros: micros(uptime() + length).into(), moved: Notify::new() })
+        });
+        Guard { deadlines: Deadlines { lease, timeout }, abort }
     }
 
     /// Drives `work`, and drops it as soon as the attempt must stop.
@@ -67,8 +71,14 @@ impl Guard {
 #[derive(Clone)]
 pub struct Deadlines {
     lease: Lease,
-    started: Duration,
-    timeout: Option<Duration>,
+    timeout: Option<Arc<Timeout>>,
+}
+
+struct Timeout {
+    length: Duration,
+    /// On the [`uptime`] clock.
+    ends_micros: AtomicU64,
+    moved: Notify,
 }
 
 impl Deadlines {
@@ -76,19 +86,34 @@ impl Deadlines {
         self.check(uptime()).is_ok()
     }
 
+    /// Stops the timeout's clock during `wait`. The attempt must end if this is dropped.
+    pub async fn untimed<T>(&self, wait: impl Future<Output = T>) -> T {
+        let Some(timeout) = &self.timeout else { return wait.await };
+        let left = timeout.ends_micros.swap(u64::MAX, Relaxed).saturating_sub(micros(uptime()));
+        let output = wait.await;
+        timeout.ends_micros.store(micros(uptime()).saturating_add(left), Relaxed);
+        timeout.moved.notify_waiters();
+        output
+    }
+
     fn check(&self, now: Duration) -> Result<(), Stop> {
-        match self.timeout {
+        match &self.timeout {
             _ if !self.lease.is_held_at(now) => Err(lease_lost()),
-            Some(timeout) if now.saturating_sub(self.started) >= timeout => Err(timed_out(timeout)),
+            Some(timeout) if micros(now) >= timeout.ends_micros.load(Relaxed) => Err(timed_out(timeout.length)),
             _ => Ok(()),
         }
     }
 
     async fn passed(&self) -> Stop {
         let time_is_up = async {
-            let Some(timeout) = self.timeout else { return pending().await };
-            tokio::time::sleep(timeout.saturating_sub(uptime().saturating_sub(self.started))).await;
-            timed_out(timeout)
+            let Some(timeout) = &self.timeout else { return pending().await };
+            loop {
+                let moved = timeout.moved.notified();
+                match timeout.ends_micros.load(Relaxed).saturating_sub(micros(uptime())) {
+                    0 => return timed_out(timeout.length),
+                    left => drop(tokio::time::timeout(Duration::from_micros(left), moved).await),
+                }
+            }
         };
         tokio::select! {
             biased;
@@ -114,7 +139,11 @@ pub struct Hook {
 }
 
 fn turn_end(start: Duration) -> u64 {
-    (start + TIME_PER_TURN).as_micros() as u64
+    micros(start + TIME_PER_TURN)
+}
+
+fn micros(time: Duration) -> u64 {
+    time.as_micros() as u64
 }
 
 #[async_trait]
@@ -129,7 +158,7 @@ impl CallHookHandler<Guest> for Hook {
             }
             self.deadlines.check(now)?;
         } else if matches!(event, CallHook::ReturningFromHost) {
-            store.data_mut().charge_for_tmp()?;
+            store.data_mut().charge_for_tmp().await?;
         }
         Ok(())
     }

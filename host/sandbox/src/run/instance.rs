@@ -14,7 +14,13 @@ use crate::{Handler, Level, Limits, Report, Services, Shared, bounds};
 /// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
 const FUEL_PER_TURN: u64 = 1_000_000;
 
-pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services: Arc<dyn Services>) -> Report {
+pub async fn run(
+    scene: Scene<'_>,
+    handler: &Handler,
+    limits: &Limits,
+    memory: MemoryBudget,
+    services: Arc<dyn Services>,
+) -> Report {
     let Scene { shared, context, grants, mut guard, log, secrets, urls, sequel } = scene;
     let Shared { ref engines, max_resources, .. } = *shared;
     let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
@@ -27,14 +33,27 @@ pub async fn run(scene: Scene<'_>, handler: &Handler, limits: &Limits, services:
     let sockets = Sockets::new(&shared.http, &grants, &log, guard.deadlines());
     let files = Files::new(handler.bundle());
     let sql = Sql::new(&shared.sql, &context, &grants, urls, guard.deadlines());
-    let memory = MemoryBudget::new(limits.memory);
 
     let seat = engines.seat(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
     let entry = handler.entry(seat.is_pooled());
-    let guest =
-        Guest { http, sockets, files, sql, context, grants, services, log, sequel, memory, wasi, resources, secrets };
+    let guest = Guest {
+        http,
+        sockets,
+        files,
+        sql,
+        context,
+        grants,
+        services,
+        log,
+        sequel,
+        memory,
+        opener: Default::default(),
+        wasi,
+        resources,
+        secrets,
+    };
     let mut store = Store::new(entry.engine(), guest);
-    store.limiter(|guest| &mut guest.memory);
+    store.limiter_async(|guest| &mut guest.memory);
     store.set_hostcall_fuel(bounds::CALL_BYTES);
     store.call_hook_async(guard.hook());
     let call = async {

@@ -10,11 +10,13 @@ mod secrets;
 mod stdio;
 mod text;
 mod verdict;
+mod waiting;
 mod wasi;
 
 use std::sync::Arc;
 
 use wasmcron_model::Outcome;
+use wasmcron_net::until_descriptors_are_spare;
 
 pub use guard::Deadlines;
 pub use log::{Log, Stream};
@@ -25,6 +27,7 @@ pub use verdict::{Ending, Stop};
 
 use crate::{Attempt, Context, Grants, Report, Sequel, Shared, Work, native};
 use guard::Guard;
+use waiting::Waiting;
 
 /// What every kind of work runs in.
 pub struct Scene<'a> {
@@ -43,6 +46,28 @@ pub struct Scene<'a> {
 pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
     let Attempt { work, context, limits, grants, lease, abort, services } = attempt;
     let mut guard = Guard::new(lease, limits.timeout, abort);
+    let waiting = Waiting { deadlines: guard.deadlines(), services: services.clone() };
+    let needs @ [(_, descriptors), _] = shared.capacity.fixed_needs(&work, &grants);
+    let mut shares = needs.map(|(pool, size)| (pool.share(&context.job, size), size));
+    let most = if matches!(work, Work::Handler(_)) { limits.memory } else { 0 };
+    let mut memory = MemoryBudget::new(most, &context.job, &shared.capacity, waiting.clone());
+    // Memory comes last: an attempt that holds some must never wait for one that waits for more.
+    let take_all = async {
+        let mut has_waited = false;
+        for (share, size) in &mut shares {
+            has_waited |= waiting.grow(share, *size).await;
+        }
+        if descriptors > 0 || !grants.secrets.is_empty() {
+            waiting.deadlines.untimed(until_descriptors_are_spare()).await;
+        }
+        memory.begin().await || has_waited
+    };
+    match guard.watch(take_all).await {
+        Err(stop) => return verdict::unstarted(stop),
+        Ok(true) if services.stopping() => return verdict::unstarted(Stop::aborted(Outcome::HandedOver)),
+        Ok(_) => {}
+    }
+
     let log = Log::new(services.clone());
     let (secrets, urls) = match guard.watch(secrets::read(&shared.secrets, &grants, &log)).await.flatten() {
         Ok(values) => values,
@@ -51,7 +76,7 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
     let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, sequel: Sequel::default() };
     // Boxed, so that an attempt of a handler does not carry room for them.
     let ending = match &work {
-        Work::Handler(handler) => return instance::run(scene, handler, &limits, services).await,
+        Work::Handler(handler) => return instance::run(scene, handler, &limits, memory, services).await,
         Work::Command(command) => Box::pin(native::command(&mut scene, command)).await,
         Work::Webhook(webhook) => Box::pin(native::webhook(&mut scene, webhook)).await,
         Work::Sql(statements) => Box::pin(native::statements(&mut scene, statements)).await,

@@ -52,7 +52,12 @@ pub fn report(ending: Ending, sequel: Sequel, fuel: u64, memory: u64) -> Report 
     );
     let retry = if handler_failed { sequel.retry } else { Retry::ByPolicy };
     let more = sequel.more && outcome == Outcome::Succeeded;
-    Report { outcome, result, result_is_altered: false, error, retry, more, fuel, memory }
+    Report { outcome, result, result_is_altered: false, error, retry, more, fuel, memory, has_started: true }
+}
+
+/// The attempt was stopped while it waited to begin. A timeout that is too short for it to begin at all still counts.
+pub fn unstarted(stop: Stop) -> Report {
+    Report { has_started: stop.outcome == Outcome::Timeout, ..report(Err(stop), Sequel::default(), 0, 0) }
 }
 
 /// The handler's `run` returned.
@@ -86,7 +91,8 @@ pub fn of_error(error: &Error, said: &LastWords, log: &Log, limits: &Limits, max
         return Err(Stop::new(Outcome::OutOfFuel, error));
     }
     if let Some(&Errno::NOMEM) = error.downcast_ref() {
-        let error = "out of memory: this machine has no room for another attempt; lower the host's --concurrency";
+        let error =
+            "out of memory: this machine has no room for another attempt; lower the host's --memory or --concurrency";
         return Err(Stop::new(Outcome::OutOfMemory, error));
     }
     Err(Stop::new(Outcome::Trapped, log.masked(&explain_trap(error, said, max_resources))))

@@ -11,8 +11,9 @@ use wasmcron_sandbox::{
     Services, Settings,
 };
 
-pub static SANDBOX: LazyLock<Sandbox> =
-    LazyLock::new(|| Sandbox::new(Settings { concurrency: 256, ..Settings::default() }).unwrap());
+pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
+    Sandbox::new(Settings { concurrency: 256, memory: Some(16 << 30), ..Settings::default() }).unwrap()
+});
 
 #[derive(Default)]
 pub struct Recorder {

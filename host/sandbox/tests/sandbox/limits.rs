@@ -194,3 +194,33 @@ async fn an_attempt_has_only_so_many_instances() {
     assert_succeeded(&run(&having(instances)).await.0);
     assert_ended(&run(&having(instances + 1)).await.0, Outcome::Trapped, "instance count too high");
 }
+
+#[tokio::test]
+async fn the_wait_for_memory_does_not_count_toward_the_timeout() {
+    let sandbox = Sandbox::new(Settings { concurrency: 3, memory: Some(128 << 20), ..Settings::default() }).unwrap();
+    let start = |then: &str, timeout| {
+        let body =
+            format!("(call $log.info 'up') (drop (memory.grow (i32.const 1200))) (call $log.info 'grown') {then}");
+        let (recorder, sandbox) = (Arc::<Recorder>::default(), sandbox.clone());
+        let mut attempt = attempt(&sandbox.load(&handler(&body)).unwrap(), &recorder);
+        attempt.limits.timeout = timeout;
+        (tokio::spawn(async move { sandbox.run(attempt).await }), recorder)
+    };
+    let has_logged = async |recorder: &Recorder, lines| {
+        while recorder.lines(Level::Info).len() < lines {
+            recorder.logged.notified().await;
+        }
+    };
+    let timeout = Duration::from_secs(1);
+    let (holder, held) = start("(call $sleep_an_hour)", None);
+    has_logged(&held, 2).await;
+    let (waiter, waited) = start("(call $sleep_an_hour)", Some(timeout));
+    has_logged(&waited, 1).await;
+
+    tokio::time::sleep(timeout * 3 / 2).await;
+    assert_eq!((waiter.is_finished(), waited.lines(Level::Info).len()), (false, 1));
+    holder.abort();
+
+    assert_ended(&waiter.await.unwrap(), Outcome::Timeout, "after 1s");
+    assert_eq!(waited.lines(Level::Info), ["up", "grown"]);
+}

@@ -64,7 +64,8 @@ impl Round<'_> {
     /// There may be no host to do it. Tells whether there was any mail.
     async fn deliver_mail(&self) -> Result<bool> {
         let Control { store, namespace, .. } = self.control;
-        let mut inbox = Inbox::new(Lane::Admitted, &store.scan(&Lane::Admitted.first_page(&self.job.name)).await?)?;
+        let page = store.scan(&Lane::Admitted.first_page(&self.job.name, Lane::PAGE)).await?;
+        let mut inbox = Inbox::new(Lane::Admitted, Lane::PAGE, &page)?;
         loop {
             let wanted = inbox.wanted(namespace);
             if wanted.is_empty() {

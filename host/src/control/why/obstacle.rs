@@ -1,6 +1,7 @@
 //! What keeps every host from starting a run of a job.
 
-use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::kept_places;
+use wasmcron_protocol::stored::{JobRecord, owner};
 
 use super::Cause;
 use crate::control::fleet::{Fleet, Member};
@@ -23,14 +24,18 @@ impl Control {
                 others.push(member);
             } else if !job.policy().accepts(&member.lease.labels) {
                 unlabelled.push(member);
-            } else if self.running_on(member).await? < member.lease.concurrency as usize {
+            } else if self.has_room(member, &job.name).await? {
                 return Ok(None);
             } else {
                 current.push(member);
             }
         }
         let (cause, clause) = if !current.is_empty() {
-            (Cause::HostsFull, format!("every host that holds the job ({}) is at its --concurrency", names(&current)))
+            let hosts = names(&current);
+            let clause = format!(
+                "every host that holds the job ({hosts}) is at its --concurrency, but for places kept for other jobs"
+            );
+            (Cause::HostsFull, clause)
         } else if !unlabelled.is_empty() {
             let (wanted, hosts) = (labels(&job.policy().labels), names(&unlabelled));
             let clause = format!("no host is eligible: none that holds the job ({hosts}) has --label {wanted}");
@@ -48,6 +53,14 @@ impl Control {
             (Cause::NoHost, nobody(fleet))
         };
         Ok(Some(Obstacle { cause, clause }))
+    }
+
+    async fn has_room(&self, member: &Member, job: &str) -> Result<bool> {
+        let (running, concurrency) = (self.running_on(member).await?, member.lease.concurrency);
+        let free = (concurrency as usize).saturating_sub(running.len());
+        let own = running.iter().filter(|record| owner(&record.id).key == job).count();
+        let jobs = member.catalog.as_ref().map_or(0, |catalog| catalog.jobs.len());
+        Ok(free > own.min(kept_places(concurrency, jobs, 0)))
     }
 }
 

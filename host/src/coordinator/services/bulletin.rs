@@ -17,6 +17,8 @@ use crate::coordinator::Message;
 const RUN_LOG_BYTES: u64 = 16 << 20;
 /// Past that, what is kept of the end of an attempt, so that the run's closing error is not lost.
 const TAIL_BYTES: usize = 16 << 10;
+/// A log is saved in pieces of about this size at most, which any store takes in one write.
+const PIECE_BYTES: usize = 128 << 10;
 /// What storing a line costs besides its text.
 const LINE_OVERHEAD: u64 = 64;
 
@@ -103,10 +105,14 @@ impl AttemptServices {
 
     fn flush_log(&self) {
         let bulletin = &mut self.memo().bulletin;
-        bulletin.flushes += 1;
-        let lines = mem::take(&mut bulletin.unflushed);
-        if !lines.is_empty() {
-            let piece = LogEntry::attach(&lines, &self.start.run, self.start.number, bulletin.flushes);
+        let (lines, mut bytes) = (mem::take(&mut bulletin.unflushed), 0);
+        let ends_piece = |line: &LogEntry| {
+            bytes += line.text.len() + LINE_OVERHEAD as usize;
+            bytes >= PIECE_BYTES && mem::take(&mut bytes) > 0
+        };
+        for lines in lines.split_inclusive(ends_piece) {
+            bulletin.flushes += 1;
+            let piece = LogEntry::attach(lines, &self.start.run, self.start.number, bulletin.flushes);
             let save = Save { item: Item::Attach(piece), ticket: None };
             self.host.mailbox.send(Message::Event(Event::Save(self.start.attempt, save)));
         }

@@ -2,6 +2,7 @@
 //! which lets them land only while the attempt is its run's latest.
 
 mod bulletin;
+mod reader;
 mod runs;
 
 use std::collections::HashSet;
@@ -10,25 +11,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
 use wasmcron_catalog::Job;
-use wasmcron_model::{Attachment, Change, Item, Origin, Progress, Record, RunId, Time, Version};
-use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::{self, CHECKPOINT, INPUT, INPUT_ERROR, state_id};
+use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
+use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
+use wasmcron_protocol::{Event, SaveError, Start};
 use wasmcron_sandbox::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
-use wasmcron_store::{Store, StoreError};
 
 use super::{Mailbox, Message};
 use bulletin::Bulletin;
+pub use reader::Reader;
 use runs::Enqueued;
 
 /// What all the attempts of a host share.
 pub struct Host {
-    pub store: Arc<dyn Store>,
+    pub reader: Reader,
     pub namespace: String,
-    /// Store calls run there, where busy handlers cannot hold up a connection.
-    pub store_runtime: Handle,
     pub mailbox: Mailbox,
     pub stopping: AtomicBool,
 }
@@ -50,6 +48,7 @@ struct Memo {
     enqueued: Enqueued,
     /// State keys that are known to count against the limit already.
     existing_keys: HashSet<String>,
+    has_saved_checkpoint: bool,
 }
 
 impl AttemptServices {
@@ -68,22 +67,11 @@ impl AttemptServices {
         (bulletin.progress, bulletin.logged)
     }
 
-    /// All shards share the input of the first.
     pub async fn input(&self) -> Result<Option<String>, String> {
-        let Start { run, shard, origin: Origin::Trigger | Origin::Upstream, .. } = &self.start else { return Ok(None) };
-        let first = run.with_shard(*shard);
-        let row = |store: Arc<dyn Store>| {
-            let first = first.clone();
-            async move { store.run(&first).await }
+        let Start { run, shard, shards, origin: Origin::Trigger | Origin::Upstream, .. } = &self.start else {
+            return Ok(None);
         };
-        let text = |attachment: Attachment| String::from_utf8_lossy(&attachment.body).into_owned();
-        match self.attachment(&first, INPUT).await {
-            Some(error) if error.name == INPUT_ERROR => Err(text(error)),
-            None if *shard > 0 && self.read(row).await.is_none() => Err(format!(
-                "the run's input was pruned with run {first}, its shard 0; raise `history` in the job file"
-            )),
-            input => Ok(input.map(text)),
-        }
+        self.host.reader.input(&run.with_shard(*shard), *shards > 1).await
     }
 
     pub fn now(&self) -> Time {
@@ -94,44 +82,21 @@ impl AttemptServices {
         self.memo.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits out a store that is away. If that takes too long, the lease ends the attempt.
-    async fn read<T, F>(&self, read: impl Fn(Arc<dyn Store>) -> F) -> T
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, StoreError>> + Send + 'static,
-    {
-        loop {
-            if let Ok(Ok(value)) = self.host.store_runtime.spawn(read(self.host.store.clone())).await {
-                return value;
-            }
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
-    }
-
-    /// The first whose name starts with `name`.
-    async fn attachment(&self, run: &RunId, name: &'static str) -> Option<Attachment> {
-        let read = |store: Arc<dyn Store>| {
-            let run = run.clone();
-            async move { store.attachments(&run, name, None).await }
-        };
-        self.read(read).await.into_iter().next()
-    }
-
     async fn save(&self, item: Item) -> Result<(), ServiceError> {
         let (answer, accepted) = oneshot::channel();
         self.host.mailbox.send(Message::Save(self.start.attempt, item, answer));
-        if accepted.await == Ok(true) { Ok(()) } else { Err(ServiceError::Superseded) }
+        accepted.await.unwrap_or(Err(SaveError::Superseded)).map_err(|error| match error {
+            SaveError::Superseded => ServiceError::Superseded,
+            SaveError::Rejected(reason) => ServiceError::Refused(reason),
+        })
     }
 
     async fn check_room_for(&self, key: &str) -> Result<(), ServiceError> {
         if self.memo().existing_keys.contains(key) || self.state(key).await?.is_some() {
             return Ok(());
         }
-        let count = |store: Arc<dyn Store>| {
-            let all = state_id(&self.start.job, "");
-            async move { store.count(all.kind, &all.key).await }
-        };
-        if self.read(count).await < MAX_STATE_KEYS as u64 { Ok(()) } else { Err(ServiceError::state_full()) }
+        let keys = self.host.reader.key_count(&self.start.job).await;
+        if keys < MAX_STATE_KEYS as u64 { Ok(()) } else { Err(ServiceError::state_full()) }
     }
 }
 
@@ -155,8 +120,15 @@ impl Services for AttemptServices {
         stopping
     }
 
+    fn waits(&self, is_waiting: bool) {
+        self.host.mailbox.send(Message::Event(Event::Waiting(self.start.attempt, is_waiting)));
+    }
+
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
-        let Some(attachment) = self.attachment(&self.start.run, CHECKPOINT).await else { return Ok(None) };
+        if self.start.number == 1 && !self.memo().has_saved_checkpoint {
+            return Ok(None);
+        }
+        let Some(attachment) = self.host.reader.attachment(&self.start.run, CHECKPOINT).await else { return Ok(None) };
         match stored::Checkpoint::decode(&attachment) {
             Some(stored::Checkpoint { revision, value }) => Ok(Some(Checkpoint { revision, value })),
             None => Err(ServiceError::Refused("the checkpoint in the store is damaged".to_owned())),
@@ -164,16 +136,13 @@ impl Services for AttemptServices {
     }
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {
+        self.memo().has_saved_checkpoint = true;
         let checkpoint = stored::Checkpoint { revision: self.start.revision.to_string(), value };
         self.save(Item::Attach(checkpoint.attach(&self.start.run))).await
     }
 
     async fn state(&self, key: &str) -> Result<Option<Vec<u8>>, ServiceError> {
-        let get = |store: Arc<dyn Store>| {
-            let id = state_id(&self.start.job, key);
-            async move { store.get(&[id]).await }
-        };
-        let value = self.read(get).await.pop().flatten().map(|record| record.body);
+        let value = self.host.reader.record(state_id(&self.start.job, key)).await.map(|record| record.body);
         self.memo().existing_keys.extend(value.is_some().then(|| key.to_owned()));
         Ok(value)
     }

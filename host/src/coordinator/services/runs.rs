@@ -1,13 +1,11 @@
 //! The runs that a handler starts and cancels. Each is a message to its job, saved like a checkpoint.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use wasmcron_model::RunId;
 use wasmcron_protocol::stored::{JobRecord, Mail, decode};
 use wasmcron_protocol::{MAX_WAITING, Refusal, child_run_id, keyed_run_id};
 use wasmcron_sandbox::{Enqueue, ServiceError};
-use wasmcron_store::Store;
 
 use super::AttemptServices;
 
@@ -76,12 +74,8 @@ impl AttemptServices {
 
     /// Makes sure that the job exists, since mail to no job would wait for ever.
     async fn look_at(&self, job: &str) -> Result<(), ServiceError> {
-        let get = |store: Arc<dyn Store>| {
-            let id = JobRecord::id(job);
-            async move { store.get(&[id]).await }
-        };
         let missing = || ServiceError::Refused(format!("there is no job {job:?}; no host has ever loaded it"));
-        let record = self.read(get).await.pop().flatten().ok_or_else(missing)?;
+        let record = self.host.reader.record(JobRecord::id(job)).await.ok_or_else(missing)?;
         let target: JobRecord = decode(&record).map_err(|error| ServiceError::Refused(error.to_string()))?;
         let room = MAX_WAITING.saturating_sub(target.queue.letters).min(RECHECK_AFTER);
         self.memo().enqueued.room.insert(job.to_owned(), room);

@@ -50,6 +50,7 @@ macro_rules! conformance_suite {
             reads::ties_keep_their_order_from_page_to_page,
             reads::a_record_is_due_by_the_clock_of_the_poll,
             reads::a_poll_returns_every_lease,
+            reads::a_poll_leaves_out_the_bodies_of_the_inbox,
             reads::holders_follow_their_records,
             history::a_row_keeps_every_field,
             history::queries_filter_and_page,

@@ -88,6 +88,13 @@ pub async fn a_poll_returns_what_is_due_in_order(site: &Site) {
     assert_eq!(keys(&twin.poll(0, 9).await.due), ["later", "second", "fourth"]);
 }
 
+pub async fn a_poll_leaves_out_the_bodies_of_the_inbox(site: &Site) {
+    let mut twin = site.twin().await;
+    twin.land([of_kind(Kind::Inbox, due("message", Time::EPOCH)), due("job", at(1))].map(set)).await;
+    let bodies = Vec::from_iter(twin.poll(0, 9).await.due.iter().map(|record| !record.body.is_empty()));
+    assert_eq!(bodies, [false, true]);
+}
+
 pub async fn ties_keep_their_order_from_page_to_page(site: &Site) {
     let mut twin = site.twin().await;
     twin.land((0..30).map(|n| set(due(&(n * 7 % 30).to_string(), at(1))))).await;

@@ -68,7 +68,7 @@ impl Twin {
         assert_eq!(snapshot.holders, expected.holders);
         let times = |records: &[Record]| records.iter().map(|record| record.due).collect::<Vec<_>>();
         assert_eq!(times(&snapshot.due), times(&expected.due));
-        self.assert_distinct_and_current(&snapshot.due);
+        self.assert_distinct_and_current(&snapshot.due, Record::as_polled);
         snapshot
     }
 
@@ -79,17 +79,17 @@ impl Twin {
             Scan::Holder { holder, .. } => {
                 assert_eq!(records.len(), expected.len(), "{scan:?}");
                 assert!(records.iter().all(|record| record.holder.as_ref() == Some(holder)), "{scan:?}");
-                self.assert_distinct_and_current(&records);
+                self.assert_distinct_and_current(&records, Record::clone);
             }
         }
         records
     }
 
     /// For answers in which the back end may choose among records.
-    fn assert_distinct_and_current(&self, records: &[Record]) {
+    fn assert_distinct_and_current(&self, records: &[Record], copy: fn(&Record) -> Record) {
         let mut seen = BTreeSet::new();
         for record in records {
-            assert_eq!(Some(record), self.memory.get(&record.id));
+            assert_eq!(Some(record), self.memory.get(&record.id).map(copy).as_ref());
             assert!(seen.insert(&record.id), "{:?} came twice", record.id);
         }
     }

@@ -85,7 +85,7 @@ impl Store for Ledger {
             let start = body.len();
             codec::put_write(&mut body, write)?;
             if body.len() - start > MAX_WRITE_BYTES {
-                return Err(StoreError::Refused(format!("one write exceeds {} MiB", MAX_WRITE_BYTES >> 20)));
+                return Err(StoreError::Rejected(format!("one write exceeds {} MiB", MAX_WRITE_BYTES >> 20)));
             } else if body.len() >= BATCH_BYTES || count == writes.len() {
                 won.extend(self.append(Entry::Commit, std::mem::take(&mut body)).await?.verdicts);
             }
@@ -99,7 +99,12 @@ impl Store for Ledger {
             let records = &state.lock().records;
             (records.due(poll, now), records.leases(), records.holders())
         };
-        Ok(Snapshot { now, due: copies(due), leases: copies(leases), holders })
+        Ok(Snapshot {
+            now,
+            due: due.iter().map(|record| record.as_polled()).collect(),
+            leases: copies(leases),
+            holders,
+        })
     }
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {

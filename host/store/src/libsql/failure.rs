@@ -66,7 +66,7 @@ impl Failure {
 
     pub fn explain(self, token: &str) -> StoreError {
         use Failure::{Broken, Garbled, Sql, Status, Unreachable};
-        use StoreError::{Absent, Refused, Unavailable};
+        use StoreError::{Absent, Refused, Rejected, Unavailable};
 
         let (Unreachable(text) | Broken(text) | Garbled(text) | Status(_, text) | Sql(text)) = &self;
         let says = |words: &[&str]| mentions(text, words);
@@ -89,6 +89,9 @@ impl Failure {
             Status(403, _) => {
                 Refused(format!("permission denied ({cause}); use a token that may write to this database"))
             }
+            Status(413, _) => {
+                Rejected(format!("a request is too large ({cause}); raise the limit of the server or gateway"))
+            }
             Status(code @ (408 | 409 | 425 | 429 | 500..), _) => {
                 Unavailable(format!("HTTP {code} ({cause}); try again"))
             }
@@ -102,9 +105,10 @@ impl Failure {
             Sql(_) if says(&["blocked", "readonly"]) => {
                 Refused(format!("{cause}; use a database that takes writes, and check its quota"))
             }
-            Sql(_) if says(&["too big"]) => Refused(
+            Sql(_) if says(&["too big"]) => Rejected(
                 "a write is larger than the database's max_row_size, by default 5 MB; raise that or write less".into(),
             ),
+            Sql(_) if says(&["constraint"]) => Rejected(format!("{cause}; check what was added to wasmcron's tables")),
             Sql(_) if says(&["disk is full", "disk i/o", "out of memory"]) => {
                 Unavailable(format!("{cause}; check the server's disk, memory and size limit"))
             }

@@ -5,20 +5,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use futures_util::FutureExt;
 use libsql::Database;
-use tokio::sync::Semaphore;
 
 use super::failure::Failure;
 use super::session::{Request, Session};
 use crate::sqlite::row::Row;
 
-/// A session in recent use holds one of the server's connections, of which there are 128 by default.
-const MAX_SESSIONS: usize = 8;
-
 pub struct Pool {
     database: Database,
-    /// A stack, so that a quiet host keeps to one session and the server lets the others go.
+    /// A stack, so that a quiet host keeps to one session. Each that is in recent use holds one of the server's
+    /// connections, of which there are 128 by default.
     idle: Mutex<Vec<Session>>,
-    room: Semaphore,
 }
 
 /// Unless it is forgotten it closes the idle sessions: what made one connection hang has likely hit them all.
@@ -32,12 +28,11 @@ impl Drop for Suspicion<'_> {
 
 impl Pool {
     pub fn new(database: Database) -> Pool {
-        Pool { database, idle: Mutex::default(), room: Semaphore::new(MAX_SESSIONS) }
+        Pool { database, idle: Mutex::default() }
     }
 
     /// A session returns to the pool only with a whole reply, so a dropped call takes its connection along.
     pub async fn send(&self, request: Request<'_>) -> Result<Vec<Row>, Failure> {
-        let _place = self.room.acquire().await;
         let idle = self.idle().pop();
         let mut session = idle.map_or_else(|| self.database.connect().map(Session::new), Ok)?;
 

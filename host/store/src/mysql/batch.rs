@@ -54,7 +54,7 @@ pub fn calls(namespace: &str, writes: &[Write], max_packet: usize) -> Result<Vec
         calls(namespace, first, max_packet)?.into_iter().chain(calls(namespace, second, max_packet)?).collect()
     } else {
         let size = call.size();
-        return Err(StoreError::Refused(format!(
+        return Err(StoreError::Rejected(format!(
             "a write takes {size} bytes and the server accepts {max_packet}; raise its max_allowed_packet"
         )));
     };

@@ -29,6 +29,11 @@ pub fn is_procedure_there_already(error: &Error) -> bool {
     number(error) == Some(1304)
 }
 
+/// The server turned down the request's data: a size, a value, a constraint, or a trigger that raised an error.
+fn is_rejection(error: &Error) -> bool {
+    matches!(number(error), Some(1118 | 1153 | 1301 | 1366 | 1406 | 1451 | 1452 | 1644 | 3819 | 4025))
+}
+
 pub fn read_only() -> StoreError {
     StoreError::Refused(format!("the server is read-only; {PRIMARY}"))
 }
@@ -43,6 +48,7 @@ pub fn explain(error: Error) -> StoreError {
         other => (other.to_string(), Some("check that the URL's host and port are those of MySQL or MariaDB")),
     };
     match fix {
+        Some(fix) if is_rejection(&error) => StoreError::Rejected(format!("{cause}; {fix}")),
         Some(fix) => StoreError::Refused(format!("{cause}; {fix}")),
         None => StoreError::Unavailable(cause),
     }

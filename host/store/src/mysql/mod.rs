@@ -20,7 +20,7 @@ use wasmcron_model::{
 };
 
 use self::pool::{Pool, Request, Row};
-use crate::relational::{Lane, only};
+use crate::relational::only;
 use crate::{Options, Result, Store, StoreError};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little and no lock is held for long.
@@ -48,11 +48,11 @@ impl Mysql {
     }
 
     /// Sets the store up again if its tables are gone.
-    async fn ask(&self, lane: Lane, request: Request<'_>) -> Result<Vec<Row>> {
-        match self.pool.run(lane, request).await {
+    async fn ask(&self, request: Request<'_>) -> Result<Vec<Row>> {
+        match self.pool.run(request).await {
             Err(error) if failure::is_missing(&error) => {
                 self.set_up().await?;
-                self.pool.run(lane, request).await
+                self.pool.run(request).await
             }
             reply => reply,
         }
@@ -60,7 +60,7 @@ impl Mysql {
     }
 
     async fn rows(&self, sql: &str) -> Result<Vec<Row>> {
-        self.ask(Lane::Read, Request::Statement(sql)).await
+        self.ask(Request::Statement(sql)).await
     }
 
     async fn read<T>(&self, sql: String, decode: fn(Row) -> Result<T>) -> Result<Vec<T>> {
@@ -73,7 +73,7 @@ impl Store for Mysql {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
         let mut won = vec![];
         for call in batch::calls(&self.namespace, writes, self.max_packet.load(Ordering::Relaxed))? {
-            let mut reply = only(self.ask(Lane::Write, Request::Commit(&call)).await?)?;
+            let mut reply = only(self.ask(Request::Commit(&call)).await?)?;
             won.extend(call.verdicts(reply.take("list of winners")?)?);
         }
         Ok(won)
@@ -139,11 +139,11 @@ impl Store for Mysql {
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
         let find = sql::expired(&self.namespace, retentions, RUNS_PER_PRUNE);
         loop {
-            let rows = self.ask(Lane::Upkeep, Request::Statement(&find)).await?;
+            let rows = self.ask(Request::Statement(&find)).await?;
             let decode = |mut row: Row| Ok((row.parse("wasmcron_runs.id")?, row.parse("wasmcron_runs.ended")?));
             let expired = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
             for runs in expired.chunks(RUNS_PER_DELETE) {
-                self.ask(Lane::Upkeep, Request::Statement(&sql::delete_runs(&self.namespace, runs))).await?;
+                self.ask(Request::Statement(&sql::delete_runs(&self.namespace, runs))).await?;
             }
             if expired.len() < RUNS_PER_PRUNE {
                 return Ok(());

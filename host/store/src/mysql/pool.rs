@@ -7,7 +7,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
 
 use super::batch::Call;
 use super::failure;
-use crate::relational::{self, Connections, Lane};
+use crate::relational::{self, Connections};
 
 pub type Row = relational::Row<MySqlRow>;
 
@@ -33,10 +33,10 @@ impl Pool {
     }
 
     /// Repeats a request only if the server said that it undid it.
-    pub async fn run(&self, lane: Lane, request: Request<'_>) -> sqlx::Result<Vec<Row>> {
+    pub async fn run(&self, request: Request<'_>) -> sqlx::Result<Vec<Row>> {
         let mut deadlocks = 0;
         loop {
-            match self.connections.lend(lane, |idle| self.exchange(idle, request)).await {
+            match self.connections.lend(|idle| self.exchange(idle, request)).await {
                 Err(error) if failure::is_deadlock(&error) && deadlocks < MAX_DEADLOCKS => deadlocks += 1,
                 reply => return reply,
             }

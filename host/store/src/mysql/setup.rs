@@ -10,7 +10,7 @@ use super::failure::{self, explain};
 use super::literal::Binary;
 use super::pool::{Request, Row};
 use super::sql::IS_READ_ONLY;
-use crate::relational::{Lane, only};
+use crate::relational::only;
 use crate::{FORMAT, Result, StoreError};
 
 /// The first releases with `JSON_TABLE` that take its `null` for `NULL`.
@@ -63,7 +63,7 @@ impl Mysql {
     /// From the empty commit a host learns now, and not at its first slot, that it lacks a privilege or that a
     /// table lacks its key.
     async fn enrol(&self) -> sqlx::Result<()> {
-        self.pool.run(Lane::Write, Request::Commit(&Call::empty(&self.namespace))).await?;
+        self.pool.run(Request::Commit(&Call::empty(&self.namespace))).await?;
         let sql = format!(
             "INSERT IGNORE INTO wasmcron_format VALUES ({FORMAT}); INSERT IGNORE INTO wasmcron_namespaces VALUES ({})",
             Binary(&self.namespace)
@@ -80,7 +80,7 @@ impl Mysql {
     }
 
     async fn step(&self, sql: &str) -> sqlx::Result<Vec<Row>> {
-        self.pool.run(Lane::Write, Request::Statement(sql)).await
+        self.pool.run(Request::Statement(sql)).await
     }
 }
 

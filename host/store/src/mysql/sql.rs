@@ -18,7 +18,8 @@ const EPOCH: &str = "TIMESTAMP '1970-01-01 00:00:00'";
 pub fn poll(namespace: &str, Poll { offset, limit }: Poll) -> String {
     let (namespace, now) = (Binary(namespace), micros("UTC_TIMESTAMP(6)"));
     format!(
-        "(SELECT 'due' AS part, {RECORD} FROM wasmcron_records FORCE INDEX (by_due)
+        "(SELECT 'due' AS part, kind, name, version, due, holder, IF(kind = 'inbox', '', body) AS body
+          FROM wasmcron_records FORCE INDEX (by_due)
           WHERE namespace = {namespace} AND due BETWEEN 0 AND {now}
           ORDER BY due, kind, name LIMIT {limit} OFFSET {offset})
          UNION ALL

@@ -27,8 +27,17 @@ pub fn is_missing(error: &Error) -> bool {
     matches!(code(error).as_deref(), Some("42P01" | "42883"))
 }
 
+/// The server turned down the request's data: a value, a constraint, a size, or a trigger that raised an error.
+fn is_rejection(error: &Error) -> bool {
+    let is_about_data = |code: String| ["22", "23", "54", "P0"].iter().any(|class| code.starts_with(class));
+    code(error).is_some_and(is_about_data) && !is_collision(error)
+}
+
 pub fn explain(error: Error) -> StoreError {
     let (cause, fix) = match &error {
+        Error::Database(reply) if is_rejection(&error) => {
+            return StoreError::Rejected(format!("{}; see the server's log", reply.message()));
+        }
         Error::Database(reply) => (reply.message().to_owned(), fix(&reply.code().unwrap_or_default(), reply.message())),
         // This is how rustls reports a handshake that it refuses.
         Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => (format!("TLS failed: {cause}"), Some(TLS)),

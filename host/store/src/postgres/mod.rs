@@ -23,7 +23,7 @@ use wasmcron_model::{
 use self::batch::Batch;
 use self::pool::{Pool, Row};
 use self::vacuum::Vacuum;
-use crate::relational::{Lane, only};
+use crate::relational::only;
 use crate::{Options, Result, Store, StoreError};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little.
@@ -54,14 +54,14 @@ impl Postgres {
     }
 
     /// Sets the store up again if its tables are gone.
-    async fn ask(&self, lane: Lane, sql: &str) -> Result<Vec<Row>> {
+    async fn ask(&self, sql: &str) -> Result<Vec<Row>> {
         if sql.len() > MAX_REQUEST {
-            return Err(StoreError::Refused(format!("a request is over {} MiB; write less", MAX_REQUEST >> 20)));
+            return Err(StoreError::Rejected(format!("a request is over {} MiB; write less", MAX_REQUEST >> 20)));
         }
-        match self.send(lane, sql).await {
+        match self.send(sql).await {
             Err(error) if failure::is_missing(&error) => {
                 self.set_up().await?;
-                self.send(lane, sql).await
+                self.send(sql).await
             }
             reply => reply,
         }
@@ -69,10 +69,10 @@ impl Postgres {
     }
 
     /// Repeats a request only if the server said that it undid it.
-    async fn send(&self, lane: Lane, sql: &str) -> sqlx::Result<Vec<Row>> {
+    async fn send(&self, sql: &str) -> sqlx::Result<Vec<Row>> {
         let mut collisions = 0;
         loop {
-            match self.pool.run(lane, [&self.settings, sql].concat()).await {
+            match self.pool.run([&self.settings, sql].concat()).await {
                 Err(error) if failure::is_collision(&error) && collisions < MAX_COLLISIONS => collisions += 1,
                 reply => return reply,
             }
@@ -80,7 +80,7 @@ impl Postgres {
     }
 
     async fn read<T>(&self, sql: String, decode: fn(Row) -> Result<T>) -> Result<Vec<T>> {
-        self.ask(Lane::Read, &sql).await?.into_iter().map(decode).collect()
+        self.ask(&sql).await?.into_iter().map(decode).collect()
     }
 }
 
@@ -88,14 +88,14 @@ impl Postgres {
 impl Store for Postgres {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
         let batch = Batch::new(writes);
-        let mut reply = only(self.ask(Lane::Write, &batch.sql(&self.namespace)?).await?)?;
+        let mut reply = only(self.ask(&batch.sql(&self.namespace)?).await?)?;
         self.vacuum.after(writes, &self.pool);
         batch.verdicts(reply.take("list of winners")?)
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
         let (mut snapshot, mut format) = (Snapshot::default(), None);
-        for mut row in self.ask(Lane::Read, &sql::poll(&self.namespace, poll)).await? {
+        for mut row in self.ask(&sql::poll(&self.namespace, poll)).await? {
             match row.take("reply to a poll")? {
                 "due" => snapshot.due.push(row.record()?),
                 "lease" => snapshot.leases.push(row.record()?),
@@ -116,7 +116,7 @@ impl Store for Postgres {
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         let mut records = vec![None; ids.len()];
-        for mut row in self.ask(Lane::Read, &sql::get(&self.namespace, ids)).await? {
+        for mut row in self.ask(&sql::get(&self.namespace, ids)).await? {
             let entry = records.get_mut(row.parse::<usize>("reply to a read")?);
             *entry.ok_or_else(|| StoreError::corrupt("more answers than questions"))? = Some(row.record()?);
         }
@@ -128,7 +128,7 @@ impl Store for Postgres {
     }
 
     async fn count(&self, kind: Kind, prefix: &str) -> Result<u64> {
-        only(self.ask(Lane::Read, &sql::count(&self.namespace, kind, prefix)).await?)?.parse("count")
+        only(self.ask(&sql::count(&self.namespace, kind, prefix)).await?)?.parse("count")
     }
 
     async fn run(&self, id: &RunId) -> Result<Option<Run>> {
@@ -145,12 +145,12 @@ impl Store for Postgres {
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
         let sql = sql::prune(&self.namespace, retentions, RUNS_PER_PRUNE);
-        while only(self.ask(Lane::Upkeep, &sql).await?)?.parse::<i64>("count")? == RUNS_PER_PRUNE {}
+        while only(self.ask(&sql).await?)?.parse::<i64>("count")? == RUNS_PER_PRUNE {}
         Ok(())
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
-        let mut row = only(self.ask(Lane::Read, sql::DURABILITY).await?)?;
+        let mut row = only(self.ask(sql::DURABILITY).await?)?;
         let mut warnings = vec![];
         for (setting, event) in [("fsync", "a power cut"), ("synchronous_commit", "a crash of the server")] {
             if row.take::<&str>(setting)? == "off" {

@@ -3,7 +3,7 @@
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, Executor};
 
-use crate::relational::{self, Connections, Lane};
+use crate::relational::{self, Connections};
 
 pub type Row = relational::Row<PgRow>;
 
@@ -18,8 +18,8 @@ impl Pool {
     }
 
     /// Sends the statements as one message of the simple protocol, and returns the rows of them all.
-    pub async fn run(&self, lane: Lane, sql: String) -> sqlx::Result<Vec<Row>> {
-        self.connections.lend(lane, |idle| self.exchange(idle, sql)).await
+    pub async fn run(&self, sql: String) -> sqlx::Result<Vec<Row>> {
+        self.connections.lend(|idle| self.exchange(idle, sql)).await
     }
 
     async fn exchange(&self, idle: Option<PgConnection>, sql: String) -> sqlx::Result<(PgConnection, Vec<Row>)> {

@@ -4,7 +4,7 @@ use super::Postgres;
 use super::failure::{PRIMARY, explain};
 use super::literal::Text;
 use super::pool::Row;
-use crate::relational::{Lane, only};
+use crate::relational::only;
 use crate::{Result, StoreError};
 
 /// Before it, `extract` rounds instants.
@@ -55,7 +55,7 @@ impl Postgres {
     }
 
     async fn step(&self, sql: &str) -> Result<Vec<Row>> {
-        self.send(Lane::Write, sql).await.map_err(explain)
+        self.send(sql).await.map_err(explain)
     }
 }
 

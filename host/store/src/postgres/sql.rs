@@ -33,7 +33,11 @@ pub fn settings(timeout: Duration) -> String {
 }
 
 pub fn poll(namespace: &str, Poll { offset, limit }: Poll) -> String {
-    format!("SELECT * FROM wasmcron_poll({}, {offset}, {limit})", Text(namespace))
+    format!(
+        "SELECT part, kind, key, version, due, holder, CASE kind WHEN 'inbox' THEN ''::bytea ELSE body END
+         FROM wasmcron_poll({}, {offset}, {limit})",
+        Text(namespace)
+    )
 }
 
 /// Each row starts with its place among the ids, counted from 0.

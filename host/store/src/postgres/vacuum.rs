@@ -11,7 +11,6 @@ use wasmcron_model::Write;
 
 use super::pool::Pool;
 use super::sql;
-use crate::relational::Lane;
 
 const ROWS_PER_VACUUM: usize = 100_000;
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -37,7 +36,7 @@ impl Vacuum {
 }
 
 async fn vacuum(pool: Arc<Pool>) {
-    if let Ok(Err(error)) = tokio::time::timeout(TIMEOUT, pool.run(Lane::Upkeep, sql::VACUUM.to_owned())).await {
+    if let Ok(Err(error)) = tokio::time::timeout(TIMEOUT, pool.run(sql::VACUUM.to_owned())).await {
         tracing::debug!(%error, "dead rows are left to autovacuum for now");
     }
 }

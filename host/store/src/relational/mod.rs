@@ -5,5 +5,5 @@ mod connections;
 mod row;
 
 pub use self::address::check_url;
-pub use self::connections::{Connections, Lane};
+pub use self::connections::Connections;
 pub use self::row::{Row, only};

@@ -37,7 +37,7 @@ pub const POLL: &str = "
             SELECT (SELECT min(holder) FROM wasmcron_records WHERE namespace = ?1 AND holder > holders.name)
             FROM holders WHERE name IS NOT NULL)
     SELECT 'due', * FROM (
-        SELECT kind, key, version, due, holder, body FROM wasmcron_records
+        SELECT kind, key, version, due, holder, iif(kind = 'inbox', x'', body) FROM wasmcron_records
         WHERE namespace = ?1 AND due <= (SELECT now FROM clock)
         ORDER BY due, rowid LIMIT CAST(?3 AS INTEGER) OFFSET CAST(?4 AS INTEGER))
     UNION ALL

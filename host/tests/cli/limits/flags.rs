@@ -22,6 +22,7 @@ fn each_flag_takes_its_limit_and_no_more() {
         ("`--lease`", &|n| format!("run --lease {n}s"), "a lease is"),
         ("`--lease`, at least", &|n| format!("run --lease {n}ms"), "a lease is"),
         ("`--concurrency`", &|n| format!("run --concurrency {n}"), "is not in"),
+        ("`--memory`, at least", &|n| format!("run --memory {n}"), "give at least"),
         (rows, &|n| format!("next @at\t2027-01-01 --count {n}"), "is not in"),
         (rows, &|n| format!("runs --limit {n}"), "is not in"),
         ("`actions --limit`", &|n| format!("actions --limit {n}"), "is not in"),

@@ -10,14 +10,19 @@
 //! | `tick:COUNTxMS` | COUNT times: records `tick` with `n` from 1, then sleeps |
 //! | `resume-count:COUNTxMS` | from the checkpoint + 1 up to COUNT: saves `n` as the checkpoint, records `count`, sleeps |
 //! | `state-increment` | adds 1 to the state `counter`, then records `state` with the new value as `n` |
+//! | `state-get:KEY` | reads a key of the state |
+//! | `checkpoint:BYTES` | saves a checkpoint of this size |
 //! | `until-stopping` | waits until the host is stopping, then records `stopping` |
 //! | `until-file:NAME` | waits until `/out/NAME` exists |
-//! | `enqueue:JOB,input=TEXT,in=MS,key=KEY` | enqueues a run; all but the job is optional |
+//! | `enqueue:JOB,input=TEXT,bytes=N,in=MS,key=KEY` | enqueues a run; all but the job is optional, and `bytes` makes an input of that size |
 //! | `cancel:JOB,KEY` | cancels the run that has this key |
 //! | `stream:TOTAL/BATCH` | like `resume-count`, but BATCH numbers at most; reports progress, and asks for more until TOTAL |
 //! | `repeat:COUNT:STEP` | runs STEP COUNT times, with `{n}` in it from 1 |
 //! | `log:TEXT` | logs TEXT |
 //! | `result:TEXT` | makes TEXT the result, if the attempt succeeds |
+//! | `long-result:BYTES`, `input-length` | makes a result of this size, or the input's size the result |
+//! | `hold:MIB` | fills this much memory, and keeps it |
+//! | `keep-open` | opens its record file, and never closes it |
 //! | `fail`, `fail:TEXT` | fails |
 //! | `fail-until:N` | fails in every attempt before the Nth |
 //! | `fail-if-file:NAME` | fails if `/out/NAME` exists |
@@ -97,6 +102,8 @@ fn perform(ctx: Context, step: &str, result: &mut String) -> Result<()> {
             ctx.state().set("counter", n.to_string())?;
             record(ctx, "state", n)?;
         }
+        ("state-get", key) => _ = ctx.state().parse::<u64>(key)?,
+        ("checkpoint", bytes) => ctx.checkpoint().set("x".repeat(bytes.parse()?))?,
         ("until-stopping", "") => {
             while !ctx.stopping() {
                 thread::sleep(Duration::from_millis(10));
@@ -125,6 +132,10 @@ fn perform(ctx: Context, step: &str, result: &mut String) -> Result<()> {
         }
         ("log", text) => info!("{text}"),
         ("result", text) => text.clone_into(result),
+        ("long-result", bytes) => *result = "x".repeat(bytes.parse()?),
+        ("input-length", "") => *result = ctx.input().unwrap_or_default().len().to_string(),
+        ("hold", mib) => (0..mib.parse()?).for_each(|_: u32| _ = black_box(vec![1_u8; 1 << 20].leak())),
+        ("keep-open", "") => std::mem::forget(journal::open(ctx)?),
         ("fail", "") => return Err(Error::new("the probe failed")),
         ("fail", text) => return Err(Error::new(text)),
         ("fail-until", attempt) => {
@@ -174,6 +185,7 @@ fn new_run(text: &str) -> Result<NewRun> {
     let run = NewRun::of(parts.next().unwrap_or_default());
     parts.try_fold(run, |run, part| match part.split_once('=') {
         Some(("input", input)) => Ok(run.input(input)),
+        Some(("bytes", bytes)) => Ok(run.input("x".repeat(bytes.parse()?))),
         Some(("in", ms)) => Ok(run.delay(millis(ms)?)),
         Some(("key", key)) => Ok(run.key(key)),
         _ => Err(Error::no_retry(format!("a run has no {part:?}"))),

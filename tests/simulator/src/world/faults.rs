@@ -26,6 +26,7 @@ impl World {
             process: None,
             loads: Vec::new(),
             requests: 0,
+            is_broken: false,
         });
         self.boot(host);
         host
@@ -120,6 +121,22 @@ impl World {
         trace!(self, "h{host} is cut off for {duration:?}: {line:?}, {cut:?}");
         self.network.partitions.push(Partition { host, line, cut, until: self.now + duration });
         self.network.disturb(self.now + duration);
+    }
+
+    /// A partition that never heals. The others must be rid of the host within two of its leases and a second of its
+    /// first failure, so that is how long the fleet counts as disturbed.
+    pub fn break_for_good(&mut self, host: usize, line: Line, cut: Cut) {
+        trace!(self, "h{host} is cut off for good: {line:?}, {cut:?}");
+        self.network.partitions.insert(0, Partition { host, line, cut, until: Duration::MAX });
+        self.hosts[host].is_broken = true;
+        let lease = self.hosts[host].settings.lease;
+        self.network.disturb(self.now + self.network.timeout + lease * 2 + secs(1));
+    }
+
+    /// From now on the store rejects any write that is larger.
+    pub fn limit_writes(&mut self, bytes: usize) {
+        trace!(self, "the store takes {bytes} bytes in a write");
+        self.store.max_write = bytes;
     }
 
     pub fn storm(&mut self, weather: Weather, duration: Duration) {

@@ -3,7 +3,7 @@
 
 use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Progress, Record, RunId, Version};
 use wasmcron_protocol::stored::{Ending, INPUT, Letter, Mail, Message, decode, state_id};
-use wasmcron_protocol::{AttemptId, Event, Save, Start, child_run_id, keyed_run_id};
+use wasmcron_protocol::{AttemptId, Event, Save, SaveError, Start, child_run_id, keyed_run_id};
 
 use super::process::{Input, Process};
 use super::{NAMESPACE, Started, World, trace};
@@ -14,7 +14,7 @@ const CHECKPOINT: &str = "checkpoint";
 const COUNTER: &str = "counter";
 
 pub(super) struct Attempt {
-    start: Start,
+    pub start: Start,
     handler: Handler,
     /// The steps done, once it has begun.
     progress: Option<u64>,
@@ -55,14 +55,14 @@ impl Note {
     }
 
     fn decode(body: &[u8]) -> Option<Note> {
-        let mut words = std::str::from_utf8(body).ok()?.split(' ');
+        let mut words = std::str::from_utf8(body).ok()?.splitn(5, ' ');
         let run = RunId(words.next()?.into());
         let mut number = || words.next()?.parse().ok();
         Some(Note { run, fence: number()?, serial: number()?, value: number()? })
     }
 
-    fn encode(&self) -> Vec<u8> {
-        format!("{} {} {} {}", self.run, self.fence, self.serial, self.value).into_bytes()
+    fn encode(&self, padding: usize) -> Vec<u8> {
+        format!("{} {} {} {} {}", self.run, self.fence, self.serial, self.value, "x".repeat(padding)).into_bytes()
     }
 }
 
@@ -94,10 +94,8 @@ impl World {
             start.attempt,
             Attempt { start, handler, progress: None, more: false, aborted: None, awaited: None },
         );
-        if process.attempts.len() == limit {
-            self.judge.coverage.reach(Branch::HostFull);
-            process.room_since = None;
-        }
+        self.judge.coverage.reach_if(process.attempts.len() == limit, Branch::HostFull);
+        process.review_room(limit, self.now);
         Ok(())
     }
 
@@ -134,7 +132,7 @@ impl World {
             ..Ending::new(outcome, None)
         };
         self.judge.attempts.ended(&attempt.start, &ending);
-        process.room_since.get_or_insert(self.now);
+        process.review_room(self.hosts[process.pid.host].settings.concurrency as usize, self.now);
         process.node.handle(Event::Ended(id, ending), process.uptime(self.now));
         Ok(())
     }
@@ -158,7 +156,9 @@ impl World {
         attempt.progress = Some(done + 1);
 
         let mut note = Note { run: start.run.clone(), fence: start.fence, serial: self.next_serial(), value: done + 1 };
-        let attach = |name: String| Item::Attach(Attachment { run: start.run.clone(), name, body: note.encode() });
+        let attach = |name: String| {
+            Item::Attach(Attachment { run: start.run.clone(), name, body: note.encode(handler.padding) })
+        };
         let item = match handler.keeps {
             Keeps::Nothing => None,
             Keeps::Checkpoint => Some(attach(CHECKPOINT.into())),
@@ -170,7 +170,11 @@ impl World {
             Keeps::State => {
                 note.value = self.read_counter(start)? + 1;
                 let version = Version(self.dice.token().cast_signed());
-                Some(Item::Record(Change::Put(Record::plain(state_id(&start.job, COUNTER), version, note.encode()))))
+                Some(Item::Record(Change::Put(Record::plain(
+                    state_id(&start.job, COUNTER),
+                    version,
+                    note.encode(handler.padding),
+                ))))
             }
         };
         let ticket = item.as_ref().and_then(Note::of).filter(|_| handler.keeps != Keeps::Log).map(|note| note.serial);
@@ -200,7 +204,7 @@ impl World {
             note.value = u64::from(start.step) << 32 | u64::from(repeat);
             (child_run_id(&start.run, start.step, SINK, None, repeat), now)
         };
-        Mail::enqueue(SINK, run, at, String::from_utf8(note.encode()).ok(), now)
+        Mail::enqueue(SINK, run, at, String::from_utf8(note.encode(handler.padding)).ok(), now)
     }
 
     fn take_a_while(&mut self, process: &Process, attempt: &Attempt) {
@@ -227,16 +231,20 @@ impl World {
         Ok(counter)
     }
 
-    pub(super) fn saved(&mut self, process: &mut Process, ticket: u64, accepted: bool) -> Checked {
-        self.judge.coverage.reach_if(!accepted, Branch::SaveRefused);
+    pub(super) fn saved(&mut self, process: &mut Process, ticket: u64, result: Result<(), SaveError>) -> Checked {
+        self.judge.coverage.reach_if(result == Err(SaveError::Superseded), Branch::SaveRefused);
         let awaiting = |(id, attempt): (&AttemptId, &mut Attempt)| {
             attempt.awaited.take_if(|note| note.serial == ticket).map(|note| (*id, note))
         };
         let Some((id, note)) = process.attempts.iter_mut().find_map(awaiting) else { return Ok(()) };
         let attempt = &process.attempts[&id];
-        if !accepted {
-            ensure!(P5, attempt.aborted.is_some(), "a save of {} was refused, but the attempt goes on", note.run);
-            return Ok(());
+        match result {
+            Err(SaveError::Superseded) => {
+                ensure!(P5, attempt.aborted.is_some(), "a save of {} was refused, but the attempt goes on", note.run);
+                return Ok(());
+            }
+            Err(SaveError::Rejected(_)) => fail!(P5, "a save of {} was rejected, though it fits the store", note.run),
+            Ok(()) => {}
         }
         if self.judge.attempts.is_trusted(&attempt.start) {
             let key = match attempt.handler.keeps {

@@ -20,6 +20,8 @@ pub(crate) struct Host {
     pub loads: Vec<(Pid, String, String)>,
     /// Requests on the main connection.
     pub requests: u64,
+    /// It has a fault that never heals.
+    pub is_broken: bool,
 }
 
 impl Host {
@@ -46,16 +48,17 @@ impl<'a> Fleet<'a> {
     }
 
     /// Since when some host has been able to run this revision: with its labels, in good health, on a calm network,
-    /// and, if `with_room`, below its concurrency.
+    /// and, if `with_room`, with room for the job.
     pub fn able_since(&self, job: &str, revision: &str, with_room: bool) -> Option<Duration> {
         self.hosts.iter().filter_map(|host| self.host_able_since(host, job, revision, with_room)).min()
     }
 
     pub fn host_able_since(&self, host: &Host, job: &str, revision: &str, with_room: bool) -> Option<Duration> {
-        let process = host.process.as_ref().filter(|process| process.is_healthy(self.now))?;
+        let process = host.process.as_ref().filter(|process| process.is_healthy(self.now) && !host.is_broken)?;
         let definition = process.files.get(job).map(|file| &file.definition);
         definition.filter(|held| held.revision == revision && host.settings.suits(&held.policy))?;
-        let room_since = if with_room { process.room_since? } else { Duration::ZERO };
+        let room_since =
+            process.room_since.get(job).filter(|_| with_room).map_or(Some(Duration::ZERO), |since| *since)?;
         Some(process.healthy_since.max(room_since).max(self.calm_from)).filter(|since| *since <= self.now)
     }
 

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use wasmcron_model::{Change, Retention, Write};
-use wasmcron_protocol::{Reply, Request, RequestId};
+use wasmcron_protocol::{Reply, Request, RequestId, Verdict};
 
 use super::process::Input;
 use super::{Event, Pid, World, trace};
 use crate::dice::Dice;
 use crate::{Branch, Checked, ms, secs};
 
-/// The longest that a node backs off after a failure, on the slowest clock.
+/// The longest that a node backs off in a short outage, on the slowest clock.
 const BACKOFF: Duration = ms(550);
 
 /// The chance of each mishap to a request, in percent.
@@ -28,8 +28,16 @@ pub struct Weather {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Line {
     Main,
+    /// Only the commits on the main one.
+    Writes,
     Lease,
     Both,
+}
+
+impl Line {
+    fn carries(self, other: Line) -> bool {
+        self == other || self == Line::Both || (self, other) == (Line::Main, Line::Writes)
+    }
 }
 
 /// How a partition treats requests.
@@ -52,7 +60,7 @@ pub(super) struct Partition {
 pub(crate) struct Network {
     /// The longest one-way trip on a calm network.
     latency: Duration,
-    timeout: Duration,
+    pub(super) timeout: Duration,
     pub(super) weather: (Weather, Duration),
     pub(super) partitions: Vec<Partition>,
     /// When the last mishap so far is over, with all that follows from it.
@@ -100,9 +108,10 @@ impl World {
         let (there, back) = (self.trip(), self.trip());
         let (now, dice, network) = (self.now, &mut self.dice, &mut self.network);
         network.partitions.retain(|partition| partition.until > now);
-        let cuts = |partition: &&Partition| partition.host == from.host && [line, Line::Both].contains(&partition.line);
+        let cuts = |partition: &&Partition| partition.host == from.host && partition.line.carries(line);
         let weather = if now < network.weather.1 { network.weather.0 } else { Weather::default() };
-        let fate = match network.partitions.iter().find(cuts) {
+        let partition = network.partitions.iter().find(cuts);
+        let fate = match partition {
             Some(Partition { cut: Cut::Drops, .. }) => (None, None),
             Some(Partition { cut: Cut::Holds, until, .. }) => (Some(*until - now + there), Some(back)),
             Some(Partition { cut: Cut::OneWay, .. }) => (Some(there), None),
@@ -115,12 +124,18 @@ impl World {
             None if dice.percent(weather.delayed) => (Some(dice.between(there, ms(300))), Some(dice.up_to(ms(600)))),
             None => return (Some(there), Some(back)),
         };
-        network.disturb(now + (fate.0.unwrap_or_default() + fate.1.unwrap_or_default()).max(network.timeout));
+        // A fault that never heals is no excuse for the healthy hosts.
+        if partition.is_none_or(|partition| partition.until != Duration::MAX) {
+            network.disturb(now + (fate.0.unwrap_or_default() + fate.1.unwrap_or_default()).max(network.timeout));
+        }
         fate
     }
 
     pub(super) fn send(&mut self, from: Pid, asker: Asker, request: Request) {
         let (line, timeout) = match asker {
+            Asker::Node(_) if matches!(request, Request::Commit(_) | Request::Probe(_)) => {
+                (Line::Writes, self.network.timeout)
+            }
             Asker::Node(_) => (Line::Main, self.network.timeout),
             Asker::Keeper => (Line::Lease, self.network.timeout.min(self.hosts[from.host].settings.lease / 3)),
         };
@@ -159,7 +174,7 @@ impl World {
     }
 
     pub(super) fn send_prune(&mut self, from: Pid, retention: Retention) {
-        if let (Some(there), _) = self.fate(from, Line::Main) {
+        if let (Some(there), _) = self.fate(from, Line::Writes) {
             self.later(there, move |world| world.prune(&retention));
         }
     }
@@ -170,10 +185,11 @@ impl World {
             Request::Poll(poll) => Reply::Snapshot(memory.poll(poll, self.time())),
             Request::Get(ids) => Reply::Records(ids.iter().filter_map(|id| memory.get(id)).cloned().collect()),
             Request::Scan(scan) => Reply::Records(memory.scan(&scan)),
+            Request::Probe(write) => Reply::Verdicts(vec![self.verdict_on(&write, from)?]),
             Request::Commit(writes) => {
-                let verdicts: Vec<bool> =
-                    writes.iter().map(|write| self.commit(write, Some(from))).collect::<Checked<_>>()?;
-                if self.now > given_up && verdicts.contains(&true) {
+                let verdicts: Vec<Verdict> =
+                    writes.iter().map(|write| self.verdict_on(write, from)).collect::<Checked<_>>()?;
+                if self.now > given_up && verdicts.contains(&Verdict::Won) {
                     trace!(self, "  which landed {:?} after its sender gave up", self.now - given_up);
                     self.judge.coverage.reach(Branch::LateLanding);
                 }

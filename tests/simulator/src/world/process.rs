@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{
     AttemptId, Command, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Reply,
-    Request, RequestId, StoreFailed, Uptime,
+    Request, RequestId, StoreFailed, Uptime, Verdict, retry_delay,
 };
 
 use super::handler::Attempt;
@@ -37,7 +37,10 @@ pub(crate) struct Process {
     pub(super) stopping: bool,
     exits: bool,
     pub(super) healthy_since: Duration,
-    pub(super) room_since: Option<Duration>,
+    /// For each job that it has ever had no room for, since when it has.
+    pub(super) room_since: BTreeMap<String, Option<Duration>>,
+    /// When the store last answered a poll.
+    polled: Duration,
     inputs: (Duration, u32),
 }
 
@@ -84,7 +87,8 @@ impl Process {
             stopping: false,
             exits: false,
             healthy_since: now,
-            room_since: Some(now),
+            room_since: BTreeMap::new(),
+            polled: now,
             inputs: (now, 0),
         }
     }
@@ -100,6 +104,21 @@ impl Process {
 
     pub(super) fn may_act_as(&self, host: &HostId, now: Duration) -> bool {
         self.lease.as_ref().is_some_and(|(own, deadline)| own == host && self.uptime(now) < *deadline)
+    }
+
+    /// Call it when an attempt starts or ends. A job may be denied the last eighth of the places for the sake of other
+    /// jobs, unless it has fewer than are free.
+    pub(super) fn review_room(&mut self, concurrency: usize, now: Duration) {
+        let free = concurrency - self.attempts.len();
+        let is_roomy = free > concurrency.div_ceil(8) || (free > 0 && self.files.len() == 1);
+        for job in self.files.keys() {
+            let load = || self.attempts.values().filter(|attempt| attempt.start.job == *job).count();
+            if is_roomy || free > load() {
+                self.room_since.get_mut(job).map(|since| since.get_or_insert(now));
+            } else {
+                self.room_since.insert(job.clone(), None);
+            }
+        }
     }
 
     pub(crate) fn is_healthy(&self, now: Duration) -> bool {
@@ -161,10 +180,17 @@ impl World {
             Input::NodeReply(request, reply) => {
                 if let Some(Reply::Snapshot(_)) = reply {
                     self.store.was_read_by(process.pid, settings.drift, self.now);
+                    process.polled = self.now;
+                } else if reply.is_none() && !self.hosts[process.pid.host].is_broken {
+                    // The longer an outage has lasted, the longer the host waits before it asks again.
+                    let delay = retry_delay((self.now - process.polled) * 9 / 8) - retry_delay(Duration::ZERO);
+                    self.network.disturb(self.now + delay);
                 }
                 process.node.handle(NodeEvent::Replied(request, reply.ok_or(StoreFailed)), uptime);
             }
-            Input::KeeperReply(Some(Reply::Verdicts(won))) => process.keeper.committed(won[0], uptime),
+            Input::KeeperReply(Some(Reply::Verdicts(verdicts))) => {
+                process.keeper.committed(verdicts == [Verdict::Won], uptime)
+            }
             Input::KeeperReply(Some(Reply::Records(records))) => process.keeper.got(records.first(), uptime),
             Input::KeeperReply(_) => process.keeper.failed(uptime),
             Input::Act(attempt) => self.act(process, attempt)?,
@@ -183,11 +209,12 @@ impl World {
         };
         process.node.handle(event, process.uptime(self.now));
         (process.files, process.healthy_since) = (host.files.clone(), self.now);
+        process.review_room(host.settings.concurrency as usize, self.now);
     }
 
     fn step_keeper(&mut self, process: &mut Process) {
         let (pid, uptime) = (process.pid, process.uptime(self.now));
-        for output in process.keeper.step(uptime, process.node.store_time(uptime)) {
+        for output in process.keeper.step(uptime, process.node.worked_at(), process.node.store_time(uptime)) {
             match output {
                 KeeperOutput::Commit(write) => self.send(pid, Asker::Keeper, Request::Commit(vec![write])),
                 KeeperOutput::Get(id) => self.send(pid, Asker::Keeper, Request::Get(vec![id])),
@@ -202,6 +229,7 @@ impl World {
                 KeeperOutput::Lost { host, loss } => {
                     trace!(self, "{host} loses its lease: {loss:?}");
                     self.judge.coverage.reach_if(loss == Loss::Expired, Branch::LeaseExpired);
+                    self.judge.coverage.reach_if(loss == Loss::Withheld, Branch::LeaseWithheld);
                     self.judge.coverage.reach_if(loss == Loss::Forgotten, Branch::LeaseForgotten);
                     self.judge.attempts.may_act_until(&host, self.now);
                     process.lease = None;
@@ -228,7 +256,7 @@ impl World {
                 }
                 Command::Start(start) => self.start(process, *start)?,
                 Command::Abort(attempt, outcome) => self.abort(process, attempt, outcome),
-                Command::Saved { ticket, accepted } => self.saved(process, ticket, accepted)?,
+                Command::Saved { ticket, result } => self.saved(process, ticket, result)?,
                 // No simulated job has an address to alert.
                 Command::Deliver(_) => {}
                 Command::Prune(retention) => self.send_prune(pid, retention),

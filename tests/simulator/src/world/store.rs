@@ -5,6 +5,7 @@ use std::fmt::Write as _;
 use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Memory, Retention, Time, Write};
+use wasmcron_protocol::Verdict;
 
 use super::{Fleet, Note, Pid, World, trace};
 use crate::dice::Dice;
@@ -25,6 +26,7 @@ pub(crate) struct Store {
     /// The most that such a host has run ahead between two readings.
     gain: Duration,
     pub losses: u32,
+    pub(super) max_write: usize,
     /// The writes to jobs and runs that hosts have sent.
     pub writes: u64,
 }
@@ -33,7 +35,17 @@ impl Store {
     pub(super) fn new(dice: &mut Dice) -> Store {
         let origin = Time::EPOCH + BEGINNING + dice.up_to(secs(60));
         let (memory, stepped_back, readers, gain) = Default::default();
-        Store { memory, origin, latest_origin: origin, stepped_back, readers, gain, losses: 0, writes: 0 }
+        Store {
+            memory,
+            origin,
+            latest_origin: origin,
+            stepped_back,
+            readers,
+            gain,
+            losses: 0,
+            max_write: 5_000_000,
+            writes: 0,
+        }
     }
 
     pub(super) fn time(&self, now: Duration) -> Time {
@@ -71,7 +83,16 @@ fn gained((read, drift): (Duration, u32), now: Duration) -> Duration {
 }
 
 impl World {
-    /// Every write goes through here. `from` is `None` for the operator's.
+    pub(super) fn verdict_on(&mut self, write: &Write, from: Pid) -> Checked<Verdict> {
+        if write.size() <= self.store.max_write {
+            return self.commit(write, Some(from)).map(Verdict::from);
+        }
+        trace!(self, "the store rejects {} bytes for {}", write.size(), write.change.id().key);
+        self.judge.coverage.reach(Branch::WriteRejected);
+        Ok(Verdict::Rejected("the write is too large".into()))
+    }
+
+    /// Every write that fits goes through here. `from` is `None` for the operator's.
     pub(super) fn commit(&mut self, write: &Write, from: Option<Pid>) -> Checked<bool> {
         let won = !self.store.has_lost_mail_of(write) && self.store.memory.commit(write);
         let id = write.change.id();

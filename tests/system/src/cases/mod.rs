@@ -20,6 +20,7 @@ pub mod shards;
 pub mod shipping;
 pub mod slots;
 pub mod stopping;
+pub mod strain;
 
 pub const EVERY_SECOND: &str = "schedule = '* * * * * *'";
 
@@ -38,6 +39,23 @@ macro_rules! core_suite {
         }
         $crate::cases::tests! { $backend, deployed, Alone:
             shipping::a_large_handler_is_deployed_rolled_back_and_collected,
+        }
+    };
+}
+
+/// The faults once more, and a burst, with the store 80 ms away.
+macro_rules! distant_suite {
+    ($server:ty) => {
+        $crate::cases::tests! { $crate::harness::Distant<$server>, distant, Shared:
+            crashes::a_host_frozen_past_its_lease_writes_nothing_more,
+            crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,
+            outages::a_flapping_connection_blocks_no_job,
+            outages::a_host_whose_calls_hang_stops_before_another_takes_over,
+            shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
+            slots::three_hosts_run_each_slot_once,
+        }
+        $crate::cases::tests! { $crate::harness::Distant<$server>, distant_burst, Alone:
+            strain::a_burst_is_merely_slow_even_if_a_host_dies_in_it,
         }
     };
 }
@@ -111,6 +129,11 @@ macro_rules! fleet_suite {
             placement::labels_choose_the_hosts_and_a_broadcast_runs_on_each,
             shards::old_and_new_shards_never_work_at_once,
         }
+        $crate::cases::tests! { $backend, strained, Alone:
+            strain::a_job_with_more_runs_than_places_leaves_room_for_others,
+            strain::attempts_wait_for_file_descriptors,
+            strain::attempts_wait_for_memory_and_leave_some_for_others,
+        }
     };
 }
 
@@ -128,4 +151,4 @@ macro_rules! tests {
     };
 }
 
-pub(crate) use {core_suite, fleet_suite, tests, whole_suite};
+pub(crate) use {core_suite, distant_suite, fleet_suite, tests, whole_suite};

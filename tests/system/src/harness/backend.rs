@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 /// How a host loses its store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +42,11 @@ pub trait Backend: 'static {
     /// Calls `freeze` at a moment when a frozen host blocks no other.
     fn between_writes(&mut self, freeze: &mut dyn FnMut()) {
         freeze();
+    }
+
+    /// What the network adds to each of a host's requests.
+    fn round_trip(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// If not, each host takes its own clock for the store's.

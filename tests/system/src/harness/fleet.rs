@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use wasmcron_model::{Time, duration};
 
 use super::artifacts::{compile_guests, faketime, wasmcron};
+use super::process::limit_open_files;
 use super::{Backend, Cli, Jobs, Journal, Process, now, wait_until};
 
 pub const LEASE: Duration = Duration::from_secs(3);
@@ -28,13 +29,15 @@ pub struct Host<'a> {
     pub grace: Duration,
     /// By how many seconds its wall clock is ahead.
     pub skew: i64,
+    /// Its hard `ulimit -n`.
+    pub open_files: Option<u64>,
     /// Further flags for `wasmcron run`.
     pub flags: &'a [&'a str],
 }
 
 impl Host<'_> {
     pub fn named(name: &str) -> Host<'_> {
-        Host { name, jobs: None, grace: GRACE, skew: 0, flags: &[] }
+        Host { name, jobs: None, grace: GRACE, skew: 0, open_files: None, flags: &[] }
     }
 }
 
@@ -107,6 +110,7 @@ impl Fleet {
         command.args(["--store", &url, "--namespace", &self.cli.namespace, "--name", host.name]);
         command.args(["--lease", &duration::format(LEASE), "--grace", &duration::format(host.grace)]);
         command.args(host.flags);
+        host.open_files.into_iter().for_each(|limit| limit_open_files(&mut command, limit));
         if host.skew != 0 {
             let preloaded = command.get_envs().find_map(|(name, value)| value.filter(|_| name == "LD_PRELOAD"));
             let libraries = std::env::join_paths(preloaded.map(PathBuf::from).into_iter().chain([faketime()]));

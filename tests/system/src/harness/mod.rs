@@ -22,7 +22,7 @@ pub use cli::{Attempt, Cli, Run};
 pub use fleet::{Fleet, GRACE, Host, LEASE};
 pub use jobs::Jobs;
 pub use journal::{Journal, Record};
-pub use networked::{Networked, Server};
+pub use networked::{Distant, Networked, Server};
 pub use process::{Process, free_port};
 pub use proxy::Proxy;
 pub use turns::Company;

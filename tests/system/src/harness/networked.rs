@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use super::{Backend, Cut, Proxy};
 
@@ -24,12 +25,15 @@ pub trait Server: 'static {
     fn restart(&mut self);
 }
 
-pub struct Networked<S> {
+pub struct Networked<S, const ROUND_TRIP_MS: u64 = 0> {
     server: S,
     proxies: BTreeMap<String, Proxy>,
 }
 
-impl<S: Server> Backend for Networked<S> {
+/// As in another region.
+pub type Distant<S> = Networked<S, 80>;
+
+impl<S: Server, const ROUND_TRIP_MS: u64> Backend for Networked<S, ROUND_TRIP_MS> {
     fn start(dir: &Path) -> Self {
         Networked { server: S::start(dir), proxies: BTreeMap::new() }
     }
@@ -39,7 +43,8 @@ impl<S: Server> Backend for Networked<S> {
     }
 
     fn connect(&mut self, host: &str, _: &mut Command) -> String {
-        let proxy = self.proxies.entry(host.to_owned()).or_insert_with(|| Proxy::to(self.server.address()));
+        let (server, round_trip) = (self.server.address(), self.round_trip());
+        let proxy = self.proxies.entry(host.to_owned()).or_insert_with(|| Proxy::with_delay(server, round_trip));
         self.server.url(proxy.address())
     }
 
@@ -57,6 +62,10 @@ impl<S: Server> Backend for Networked<S> {
 
     fn restart(&mut self) {
         self.server.restart();
+    }
+
+    fn round_trip(&self) -> Duration {
+        Duration::from_millis(ROUND_TRIP_MS)
     }
 
     fn has_clock(&self) -> bool {

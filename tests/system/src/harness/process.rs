@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, set_parent_process_death_signal, setrlimit};
 
 use super::{wait_for, wait_until};
 
@@ -71,6 +71,13 @@ impl Drop for Process {
 pub(super) fn bind_to_this_thread(command: &mut Command) {
     // SAFETY: between fork and exec this makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+}
+
+#[expect(unsafe_code, reason = "the standard library cannot set a child's limits")]
+pub(super) fn limit_open_files(command: &mut Command, limit: u64) {
+    let limit = Rlimit { current: Some(limit), maximum: Some(limit) };
+    // SAFETY: between fork and exec this makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, limit)?)) };
 }
 
 /// A loopback port that was free a moment ago, for a server that cannot pick its own.

@@ -1,10 +1,11 @@
-//! A loopback TCP proxy that can fail as networks do.
+//! A loopback TCP proxy that can be slow and fail as networks do.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use super::Cut;
 
@@ -23,16 +24,21 @@ struct State {
 struct Link {
     client: TcpStream,
     server: TcpStream,
+    one_way: Duration,
     /// A link that hangs does so for good, as when a firewall has forgotten it. The client must give it up.
     hangs: AtomicBool,
 }
 
 impl Proxy {
     pub fn to(server: SocketAddr) -> Proxy {
+        Proxy::with_delay(server, Duration::ZERO)
+    }
+
+    pub fn with_delay(server: SocketAddr, round_trip: Duration) -> Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let proxy = Proxy { address: listener.local_addr().unwrap(), state: Arc::default() };
         let state = Arc::clone(&proxy.state);
-        thread::spawn(move || accept(&listener, server, &state));
+        thread::spawn(move || accept(&listener, server, round_trip / 2, &state));
         proxy
     }
 
@@ -61,7 +67,7 @@ impl Drop for Proxy {
     }
 }
 
-fn accept(listener: &TcpListener, server: SocketAddr, shared: &Arc<Mutex<State>>) {
+fn accept(listener: &TcpListener, server: SocketAddr, one_way: Duration, shared: &Arc<Mutex<State>>) {
     for client in listener.incoming().flatten() {
         let mut state = shared.lock().unwrap();
         if state.dropped {
@@ -71,7 +77,7 @@ fn accept(listener: &TcpListener, server: SocketAddr, shared: &Arc<Mutex<State>>
         }
         let Ok(server) = TcpStream::connect(server) else { continue };
         let _ = (client.set_nodelay(true), server.set_nodelay(true));
-        let link = Arc::new(Link { client, server, hangs: AtomicBool::new(state.cut == Some(Cut::Hang)) });
+        let link = Arc::new(Link { client, server, one_way, hangs: AtomicBool::new(state.cut == Some(Cut::Hang)) });
         state.links.retain(|link| link.strong_count() > 0);
         state.links.push(Arc::downgrade(&link));
 
@@ -79,6 +85,11 @@ fn accept(listener: &TcpListener, server: SocketAddr, shared: &Arc<Mutex<State>>
         thread::spawn(move || requests.carry_requests());
         thread::spawn(move || link.carry_replies(&shared));
     }
+}
+
+fn read_while(mut from: &TcpStream, mut pass: impl FnMut(&[u8]) -> bool) {
+    let mut buffer = [0; 16 << 10];
+    while matches!(from.read(&mut buffer), Ok(length @ 1..) if pass(&buffer[..length])) {}
 }
 
 impl Link {
@@ -94,10 +105,18 @@ impl Link {
         }
     }
 
-    fn carry(&self, mut from: &TcpStream, mut to: &TcpStream, may_pass: impl Fn() -> bool) {
-        let mut buffer = [0; 16 << 10];
-        while let Ok(length @ 1..) = from.read(&mut buffer) {
-            if !self.hangs.load(SeqCst) && (!may_pass() || to.write_all(&buffer[..length]).is_err()) {
+    fn carry(&self, from: &TcpStream, mut to: &TcpStream, may_pass: impl Fn() -> bool) {
+        let pass = |bytes: &[u8]| self.hangs.load(SeqCst) || (may_pass() && to.write_all(bytes).is_ok());
+        if self.one_way.is_zero() { read_while(from, pass) } else { self.read_late(from, pass) }
+    }
+
+    /// Another thread reads on meanwhile, so that the delays of many pieces do not add up.
+    fn read_late(&self, from: &TcpStream, mut pass: impl FnMut(&[u8]) -> bool) {
+        let (from, (sender, pieces)) = (from.try_clone().unwrap(), mpsc::channel());
+        thread::spawn(move || read_while(&from, |bytes| sender.send((Instant::now(), bytes.to_vec())).is_ok()));
+        for (read, bytes) in pieces {
+            thread::sleep(self.one_way.saturating_sub(read.elapsed()));
+            if !pass(&bytes) {
                 return;
             }
         }
@@ -132,9 +151,10 @@ mod tests {
     }
 
     /// A proxy to an echo server, and the bytes that reach that server.
-    fn proxy() -> (Proxy, Receiver<u8>) {
+    fn proxy(round_trip: Duration) -> (Proxy, Receiver<u8>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (proxy, (arrived, arrivals)) = (Proxy::to(listener.local_addr().unwrap()), mpsc::channel());
+        let (proxy, (arrived, arrivals)) =
+            (Proxy::with_delay(listener.local_addr().unwrap(), round_trip), mpsc::channel());
         thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 let (arrived, mut byte) = (arrived.clone(), [0]);
@@ -169,7 +189,7 @@ mod tests {
     /// Returns the bytes that reached the server: 2 is sent on an old connection during the cut, 3 on a new one, and
     /// 4 on the old one afterwards.
     fn cut_and_restore(how: Cut, answer: fn() -> Answer) -> Vec<u8> {
-        let (proxy, arrivals) = proxy();
+        let (proxy, arrivals) = proxy(Duration::ZERO);
         let old = connect(&proxy);
         expect(&old, 1, Answer::Echo);
         proxy.cut(how);
@@ -179,6 +199,14 @@ mod tests {
         expect(&old, 4, answer());
         expect(&connect(&proxy), 5, Answer::Echo);
         arrivals.try_iter().collect()
+    }
+
+    #[test]
+    fn a_delay_holds_back_each_round_trip() {
+        let (proxy, _arrivals) = proxy(MILLISECOND * 80);
+        let (stream, began) = (connect(&proxy), Instant::now());
+        (1..=3).for_each(|byte| expect(&stream, byte, Answer::Echo));
+        assert!(began.elapsed() >= MILLISECOND * 240);
     }
 
     #[test]

@@ -79,7 +79,8 @@ impl Bench {
 
     fn write_after_reading<T>(&mut self, lane: Lane, seconds: f64, decide: impl FnOnce(&mut Draft) -> T) -> T {
         let (job, version) = (self.job(), self.store.get(&JobRecord::id(self.name)).unwrap().version);
-        let mut inbox = Inbox::new(lane, &self.store.scan(&lane.first_page(self.name))).unwrap();
+        let mut inbox =
+            Inbox::new(lane, Lane::PAGE, &self.store.scan(&lane.first_page(self.name, Lane::PAGE))).unwrap();
         while let wanted = inbox.wanted(NAMESPACE)
             && !wanted.is_empty()
         {

@@ -264,7 +264,7 @@ fn an_old_ending_that_is_written_down_late_is_pruned_too() {
 fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
     let mut bench = Bench::new(every("1m"));
     bench.write(60.0, |draft| draft.account());
-    let letter = bench.store.scan(&Lane::Queue.first_page("job")).remove(0);
+    let letter = bench.store.scan(&Lane::Queue.first_page("job", Lane::PAGE)).remove(0);
     let deletion = Write::new(Some(letter.version), Change::Delete(letter.id), Vec::new());
     assert!(bench.store.commit(&deletion));
 

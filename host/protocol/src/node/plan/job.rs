@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, RecordId, Time};
+use wasmcron_model::{Change, Item, RecordId, Time};
 
 use super::{Plan, Staged};
 use crate::job::{Claimant, Hosting};
 use crate::node::cell::{Cell, Claim, Known};
 use crate::node::{Command, Node, Notice};
 use crate::stored::{JobRecord, Lane, OVERDUE_AFTER, RunRecord};
+use crate::write_limit::Contents;
 use crate::{Definition, Draft, HostId};
 
 /// How often a host that stands by checks whether its revision is current again.
@@ -30,13 +31,13 @@ impl Node {
         };
         self.review_offer(job);
 
-        let mut draft = Draft::new(&self.settings.namespace, job, self.time());
-        let delivers = cell.inbox.as_ref().is_some_and(|inbox| inbox.has_mail());
-        if let Some(inbox) = cell.inbox.take() {
-            draft.read_inbox(*inbox);
-        }
+        let (_, saves) = cell.next_saves();
+        let mut draft = Draft::new(&self.settings.namespace, job, self.time()).within(cell.limit.clone(), saves);
+        let messages = cell.inbox.as_ref().map_or(0, |inbox| inbox.messages());
+        let delivered = cell.inbox.take().map_or(0, |inbox| draft.read_inbox(*inbox));
+        cell.has_mail = (cell.has_mail || delivered < messages) && cell.limit.takes_mail();
         let mut notice = None;
-        if let Some(closing) = self.closing(cell) {
+        if let Some(closing) = self.closing(cell).filter(|_| !draft.is_full()) {
             draft.end_seated(closing.ending, closing.at);
             notice = closing.notice;
         }
@@ -48,7 +49,9 @@ impl Node {
             let fleet = || self.fleet.candidates(host, self.running.len() as u32, name, definition?);
             self.work(&mut draft, Claimant { host, room, fleet: &fleet }, preferred, cell.learned_at);
         }
-        let lane_to_read = draft.lane_to_read().filter(|_| room > 0);
+        // Messages that cannot be delivered may hide the runs behind them, and reading again would not help.
+        let is_hidden = |lane: &Lane| *lane == Lane::Admitted && messages > 0 && !cell.limit.takes_mail();
+        let lane_to_read = draft.lane_to_read().filter(|lane| room > 0 && !is_hidden(lane));
 
         if draft.is_changed() || cell.doubt || expect.is_none() {
             let host = host.cloned();
@@ -57,6 +60,10 @@ impl Node {
             let is_mine = |record: &RunRecord| {
                 record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == host.as_ref())
             };
+            let result_of = proposal.write.items.iter().find_map(|item| match item {
+                Item::History(row) if row.result.is_some() => Some(row.id.clone()),
+                _ => None,
+            });
             let staged = Staged {
                 claim: proposal.job.run.as_deref().and_then(Claim::of).filter(is_new),
                 children: proposal
@@ -67,7 +74,7 @@ impl Node {
                     .collect(),
                 // Or a job of lower priority would take the room while this one reads its inbox.
                 reserved: lane_to_read.is_some().into(),
-                delivers,
+                contents: Contents { has_mail: delivered > 0, result_of, ..Contents::default() },
                 prune: proposal.prune,
                 notices: notice.into_iter().chain(proposal.notices).collect(),
                 ..Staged::new(id, Known::Job(proposal.version, proposal.job))

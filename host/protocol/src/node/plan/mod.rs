@@ -5,9 +5,11 @@ mod run;
 
 use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Retention, Time, Version, Write};
 
+use super::agenda::Timer;
 use super::cell::{Cell, Claim, Known};
 use super::{AttemptId, Node, Notice};
 use crate::stored::{Ending, Lane, RunRecord, owner};
+use crate::write_limit::{Contents, WriteLimit};
 
 pub(super) enum Plan {
     Nothing,
@@ -28,8 +30,7 @@ pub(super) struct Staged {
     pub children: Vec<(RunRecord, Version)>,
     /// The room that is kept for those, or for the job's next run.
     pub reserved: usize,
-    /// Whether it consumes messages, which are still there if it does not win.
-    pub delivers: bool,
+    pub contents: Contents,
     /// The jobs that it leaves a message for.
     pub recipients: Vec<RecordId>,
     pub prune: Option<Retention>,
@@ -38,8 +39,8 @@ pub(super) struct Staged {
 
 impl Staged {
     fn new(id: &RecordId, after: Known) -> Staged {
-        let (saves, claim, children, reserved, delivers, recipients, prune, notices) = Default::default();
-        Staged { id: id.clone(), after, saves, claim, children, reserved, delivers, recipients, prune, notices }
+        let (saves, claim, children, reserved, contents, recipients, prune, notices) = Default::default();
+        Staged { id: id.clone(), after, saves, claim, children, reserved, contents, recipients, prune, notices }
     }
 
     /// The plan to replace what the cell holds. Keeping the version makes a write that only guards
@@ -63,19 +64,26 @@ impl Node {
             return Plan::Nothing;
         };
         self.reserved -= std::mem::take(&mut cell.reserved);
+        cell.limit.expire(self.time());
+        let is_held = matches!(cell.limit, WriteLimit::Held { .. });
         let mut plan = match id.kind {
             _ if cell.stale && !cell.doubt => Plan::Read,
+            _ if is_held => Plan::Nothing,
             Kind::Job => self.plan_job(id, &mut cell),
             Kind::Catalog => self.plan_catalog(id, &cell),
             _ => self.plan_run(id, &mut cell),
         };
-        if cell.doubt && !matches!(plan, Plan::Write(..)) {
+        if cell.doubt && !is_held && !matches!(plan, Plan::Write(..)) {
             // Only a create can be in doubt with nothing to write, and it carries no claim.
             (cell.doubt, plan) = (false, Plan::Read);
         }
         let lost_start = std::mem::take(&mut cell.lost_start);
+        let retry = cell.limit.retry_at();
         match &mut plan {
-            Plan::Nothing => {}
+            Plan::Nothing => {
+                let wake = cell.timer.map(Timer::due).into_iter().chain(retry).min();
+                self.agenda.set_timer(&mut cell.timer, wake, id);
+            }
             Plan::Read => (cell.stale, cell.reserved) = (false, self.room().min(lost_start.into())),
             Plan::ReadInbox(lane, reserved) => {
                 cell.has_mail &= *lane != Lane::Admitted;
@@ -85,7 +93,7 @@ impl Node {
         }
         self.reserved += cell.reserved;
         cell.busy = !matches!(plan, Plan::Nothing);
-        if cell.busy || cell.dirty || cell.starved || !cell.attempts.is_empty() || self.follows(id) {
+        if cell.busy || cell.dirty || cell.starved || retry.is_some() || !cell.attempts.is_empty() || self.follows(id) {
             *self.cells.get_or(id, Cell::default) = cell;
         } else {
             self.cells.remove(id);
@@ -96,9 +104,11 @@ impl Node {
     /// Adds the current attempt's saves to a write, and notes the attempts that it would open.
     fn stage(&mut self, cell: &mut Cell, write: &mut Write, staged: &mut Staged) {
         if let Some(local) = cell.current_attempt() {
-            write.items.splice(..0, local.saves.iter().map(|save| save.item.clone()));
-            staged.saves = Some((local.id, local.saves.len()));
+            let (saves, _) = cell.next_saves();
+            write.items.splice(..0, saves.iter().map(|save| save.item.clone()));
+            staged.saves = Some((local.id, saves.len()));
         }
+        staged.contents.bytes = write.size();
         staged.recipients.extend(write.items.iter().filter_map(|item| match item {
             Item::Record(Change::Put(mail)) if mail.id.kind == Kind::Inbox && mail.due.is_some() => {
                 Some(owner(&mail.id))

@@ -7,6 +7,7 @@ use super::{Closing, Plan, Staged};
 use crate::node::Node;
 use crate::node::cell::{Cell, Claim, Known};
 use crate::stored::{Ending, Invitation, Mail, OpenRun, RunRecord};
+use crate::write_limit::Contents;
 use crate::{Definition, Policy};
 
 impl Node {
@@ -26,8 +27,12 @@ impl Node {
                 Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Known::Run(version, Box::new(accepted))) };
             return staged.write(cell, change, vec![row]);
         }
-        if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(cell)) {
-            let staged = Staged { notices: Vec::from_iter(notice), ..Staged::new(id, Known::Missing) };
+        let saves_fit = cell.next_saves().1 <= cell.limit.bytes();
+        if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(cell)).filter(|_| saves_fit) {
+            let ending = cell.limit.fit(&run.row.id, ending);
+            let contents =
+                Contents { result_of: ending.result.as_ref().map(|_| run.row.id.clone()), ..Contents::default() };
+            let staged = Staged { notices: Vec::from_iter(notice), contents, ..Staged::new(id, Known::Missing) };
             return staged.write(cell, Change::Delete(id.clone()), vec![Mail::returned(run.clone(), ending, at)]);
         }
         if cell.doubt || cell.has_saves() {

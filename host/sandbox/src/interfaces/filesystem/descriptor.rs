@@ -17,6 +17,8 @@ use crate::bounds::FILE_CALL_BYTES;
 use crate::files::{self, Node};
 use crate::interfaces::{Guest, retyped};
 
+const OPEN_RETRIES: usize = 8;
+
 type Fd = Resource<Descriptor>;
 
 impl Open {
@@ -99,6 +101,14 @@ impl HostDescriptor for Guest {
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
         let Some(open) = self.in_memory(&fd) else {
+            // WASI reports a lack of descriptors as any other I/O error, so each of those gets a few more tries.
+            for _ in 0..OPEN_RETRIES {
+                self.opener.until_it_may_open().await;
+                match self.filesystem().open_at(retyped(&fd), links, path.clone(), how, flags).await {
+                    Err(error) if error.downcast_ref() == Some(&ErrorCode::Io) => {}
+                    opened => return opened,
+                }
+            }
             return self.filesystem().open_at(fd, links, path, how, flags).await;
         };
         Ok(retyped(&self.resources.push(open.at(&path, how, flags)?)?))

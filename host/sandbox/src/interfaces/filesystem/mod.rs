@@ -46,10 +46,10 @@ fn kind(node: &Node) -> DescriptorType {
 impl Guest {
     /// Counts what `/tmp` has grown by toward the attempt's memory. Streams cannot reach the budget, so this follows
     /// each host call.
-    pub fn charge_for_tmp(&mut self) -> wasmtime::Result<()> {
+    pub async fn charge_for_tmp(&mut self) -> wasmtime::Result<()> {
         match self.files.growth() {
             0 => Ok(()),
-            bytes => self.memory.charge(bytes).inspect_err(|_| {
+            bytes => self.memory.grow(bytes as usize).await.inspect_err(|_| {
                 let held = Size(self.files.peak().next_multiple_of(1 << 10));
                 self.log.message(Level::Error, &format!("/tmp holds {held}, which counts toward `limits.memory`"));
             }),

@@ -19,8 +19,8 @@ use super::row::{Row, Value};
 use super::{Driver, Sqlite};
 use crate::{Options, Result};
 
-/// Opened as needed, so that a slow query does not hold up a poll.
-const MAX_READERS: u32 = 4;
+/// Opened as needed. There is one for each read that may be in flight, so that none waits here, under its timeout.
+const MAX_READERS: u32 = 9;
 
 pub struct File {
     readers: SqlitePool,

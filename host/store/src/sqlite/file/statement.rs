@@ -44,7 +44,7 @@ fn code(error: &sqlx::Error) -> Option<i32> {
 }
 
 pub fn explain(error: sqlx::Error) -> StoreError {
-    use StoreError::{Refused, Unavailable};
+    use StoreError::{Refused, Rejected, Unavailable};
 
     let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
     match code(&error) {
@@ -52,7 +52,8 @@ pub fn explain(error: sqlx::Error) -> StoreError {
         Some(ffi::SQLITE_READONLY | ffi::SQLITE_CANTOPEN | ffi::SQLITE_PERM) => {
             Refused(format!("{cause}; give this user write access to the file and its directory"))
         }
-        Some(ffi::SQLITE_TOOBIG) => Refused("a batch may hold at most 1 GB; write less at a time".to_owned()),
+        Some(ffi::SQLITE_TOOBIG) => Rejected("a batch may hold at most 1 GB; write less at a time".to_owned()),
+        Some(ffi::SQLITE_CONSTRAINT) => Rejected(format!("{cause}; check what was added to wasmcron's tables")),
         Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR | ffi::SQLITE_NOMEM) => {
             Unavailable(format!("{cause}; check the disk and its free space"))
         }

@@ -36,6 +36,12 @@ tests! { Networked<StandIn>, outages, Shared:
     outages::hosts_ride_out_a_restart_of_the_store,
 }
 
+crate::cases::distant_suite!(StandIn);
+
+tests! { Networked<StandIn>, large, Alone:
+    strain::large_inputs_reach_their_runs,
+}
+
 mod conformance {
     use super::*;
 

@@ -133,5 +133,5 @@ async fn the_default_limits_fit_a_full_batch_and_a_long_reply() {
     }
     assert_eq!(store.attachments(&run_id(1), "", None).await.unwrap().len(), 3);
     let refused = store.commit(&attach(3, 5 << 20)).await;
-    assert!(matches!(&refused, Err(StoreError::Refused(line)) if line.contains("max_row_size")), "{refused:?}");
+    assert!(matches!(&refused, Err(StoreError::Rejected(line)) if line.contains("max_row_size")), "{refused:?}");
 }

@@ -13,8 +13,8 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use self::server::{Mariadb, SHARED};
-use crate::cases::{core_suite, tests};
-use crate::harness::{Networked, Server};
+use crate::cases::{core_suite, strain, tests};
+use crate::harness::{self, Company, Networked, Server};
 
 impl Server for Mariadb {
     fn start(dir: &Path) -> Mariadb {
@@ -35,10 +35,45 @@ impl Server for Mariadb {
 }
 
 core_suite!(Networked<Mariadb>);
+crate::cases::distant_suite!(Mariadb);
 
 tests! { Networked<Mariadb>, shared, Shared:
     retention::history_and_keep_for_bound_the_rows,
     slots::ten_hosts_start_at_once_on_an_empty_store,
+}
+
+tests! { Networked<Mariadb>, large, Alone:
+    strain::large_inputs_reach_their_runs,
+}
+
+/// With a small `max_allowed_packet`.
+struct Narrow(Mariadb);
+
+impl Server for Narrow {
+    fn start(dir: &Path) -> Narrow {
+        let server = Mariadb::start(dir);
+        server.client.ask("cron", "SET GLOBAL max_allowed_packet = 49152");
+        Narrow(server)
+    }
+
+    fn address(&self) -> SocketAddr {
+        self.0.client.address()
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        server::url(address)
+    }
+
+    fn restart(&mut self) {
+        unreachable!("a restart would undo the setting");
+    }
+}
+
+#[test]
+fn what_the_server_rejects_fails_alone_and_says_why() {
+    harness::run::<Networked<Narrow>>(Company::Shared, |fleet| {
+        strain::what_the_store_rejects_fails_alone_and_says_why(fleet, "raise its max_allowed_packet");
+    });
 }
 
 mod conformance {

@@ -98,8 +98,12 @@ async fn the_servers_defaults_do_not_matter_and_its_packet_limit_splits_batches(
     assert_eq!(twin.commit(&["a", "b", "c", "d"].map(|key| sized(key, 600_000))).await, [true, true, false, true]);
     twin.audit().await;
     let store = site.open().await;
-    assert_refused(store.commit(&[sized("e", 1 << 20)]).await, "raise its max_allowed_packet");
-    assert_refused(store.commit(&[sized(&"k".repeat(513), 1)]).await, "too long");
+    for (write, words) in
+        [(sized("e", 1 << 20), "raise its max_allowed_packet"), (sized(&"k".repeat(513), 1), "too long")]
+    {
+        let error = store.commit(&[write]).await.err();
+        assert!(matches!(&error, Some(StoreError::Rejected(line)) if line.contains(words)), "{error:?}");
+    }
 }
 
 #[test]

@@ -72,6 +72,7 @@ impl Server for Open {
 }
 
 whole_suite!(Networked<Nats>);
+crate::cases::distant_suite!(Nats);
 
 mod conformance {
     // `TEST_NATS_URL` names other servers, such as a cluster.

@@ -4,6 +4,7 @@
 mod costs;
 mod locks;
 mod losses;
+mod partial;
 mod refusals;
 pub mod server;
 
@@ -14,7 +15,7 @@ use tempfile::TempDir;
 
 use self::server::Cluster;
 use super::redis::serve;
-use crate::cases::whole_suite;
+use crate::cases::{distant_suite, whole_suite};
 use crate::harness::{Networked, Server};
 
 impl Server for Cluster {
@@ -36,6 +37,7 @@ impl Server for Cluster {
 }
 
 whole_suite!(Networked<Cluster>);
+distant_suite!(Cluster);
 
 mod conformance {
     wasmcron_store::conformance_suite!(super::serve::<super::Cluster>());

@@ -102,7 +102,7 @@ async fn damage_is_reported() {
         let error = store.history(&HistoryQuery { limit: 1, ..Default::default() }).await.err();
         assert!(matches!(&error, Some(StoreError::Refused(line)) if line.contains("damaged")), "{error:?}");
     }
-    assert!(matches!(store.get(&[id("\0")]).await, Err(StoreError::Refused(_))));
+    assert!(matches!(store.get(&[id("\0")]).await, Err(StoreError::Rejected(_))));
 
     // Without the key that makes a claim unique, every host would win every slot.
     server.ask("ALTER TABLE wasmcron_records DROP CONSTRAINT wasmcron_records_pkey");

@@ -85,6 +85,7 @@ tests! { Networked<Shared>, core, Shared:
     outages::nothing_starts_while_the_store_is_away,
     shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
 }
+crate::cases::distant_suite!(Shared);
 tests! { Networked<Shared>, deployed, Alone:
     shipping::a_large_handler_is_deployed_rolled_back_and_collected,
 }

@@ -53,6 +53,7 @@ impl Server for Redis {
 }
 
 whole_suite!(Networked<Redis>);
+crate::cases::distant_suite!(Redis);
 
 mod conformance {
     wasmcron_store::conformance_suite!(super::serve::<super::Redis>());
