@@ -29,7 +29,7 @@ export function toHost(value: Parameter, index: number): sql.Value {
       }
       if (value instanceof Promise) return refuse("is a promise; await it");
       if (Array.isArray(value)) return { tag: "json", val: elementJson(value, refuse) };
-      if (!(value instanceof Date)) return { tag: "json", val: JSON.stringify(value) };
+      if (!(value instanceof Date)) return { tag: "json", val: exactJson(value) };
       if (Number.isNaN(value.getTime())) return refuse("is an invalid Date");
       return { tag: "timestamp", val: BigInt(value.getTime()) * 1000n };
     default:
@@ -47,7 +47,23 @@ function elementJson(value: unknown, refuse: (why: string) => never): string {
   if ((typeof value === "number" || value instanceof Date) && !Number.isFinite(Number(value))) {
     return refuse(`holds ${String(value)}; use null for NULL`);
   }
-  return JSON.stringify(value) ?? "null";
+  return exactJson(value) ?? "null";
+}
+
+/** As `JSON.stringify`, but a bigint becomes a number with all its digits. */
+function exactJson(value: unknown): string {
+  const json = JSON as typeof JSON & { rawJSON(text: string): unknown };
+  return json.stringify(value, (_key, each: unknown) => (typeof each === "bigint" ? json.rawJSON(`${each}`) : each));
+}
+
+/** As `JSON.parse`, but an integer beyond 2^53 becomes a bigint, as it does in a column of its own. */
+function parseExactly(text: string): unknown {
+  // A reviver is slow, and no such integer has fewer digits.
+  if (!/\d{16}/.test(text)) return JSON.parse(text);
+  return JSON.parse(text, (_key, each: unknown, context?: { source?: string }) => {
+    const source = context?.source ?? "";
+    return /^-?\d+$/.test(source) && !Number.isSafeInteger(each) ? BigInt(source) : each;
+  });
 }
 
 /** The cells of whole rows, as the host sent them. */
@@ -89,7 +105,7 @@ function fromHost(value: sql.Cell): unknown {
     case "bytes":
       return own(value.val);
     case "json":
-      return JSON.parse(value.val);
+      return parseExactly(value.val);
     default:
       return value.val;
   }

@@ -108,6 +108,11 @@ async function step(ctx: Context, name: string, rest: string): Promise<unknown> 
       const [expected, got] = [spell([sent]), spell(db.queryArrays(rest, sent))];
       return got === expected ? "ok" : got;
     }
+    case "sql-json": {
+      const sent = { id: 100000000000000000001n, small: 2, real: 0.1234567890123456, text: "100000000000000000001" };
+      const [[got] = []] = db.queryArrays<[Record<string, unknown>]>(rest, [sent]);
+      return Object.entries(sent).every(([key, value]) => got?.[key] === value) ? "ok" : "changed";
+    }
     case "sql-commit":
       db.transaction((tx) => tx.execute(rest));
       break;

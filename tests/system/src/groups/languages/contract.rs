@@ -217,6 +217,9 @@ pub fn sql_has_arrays_and_dates(mut subject: Subject) {
         ("sql-arrays SELECT $1::int8[], $2::text[], $3::int[], $4::bytea[], $5::timestamptz[], $6::date", "ok"),
         ("sql-query SELECT date '2027-01-04' AS day", "day=2027-01-04"),
     ]);
+    if subject.1 == "js" {
+        subject.expect(&[("sql-json SELECT $1::jsonb", "ok")]);
+    }
     if subject.1 == "go" {
         // Scanners such as pq.Array read this text.
         subject.expect(&[("sql-query SELECT ARRAY['a b', 'c'] AS texts", r#"texts={"a b",c}"#)]);
