@@ -44,8 +44,7 @@ impl Permits {
             return lacks("--allow-tcp", pattern);
         }
 
-        let own = grants.secrets.iter().chain(grants.databases.iter().map(|database| &database.secret));
-        let mut secrets = (own.chain(&alert.secret).map(String::as_str))
+        let mut secrets = (grants.secret_names().chain(&alert.secret).map(String::as_str))
             .chain(alert.to.iter().filter_map(|to| to.strip_prefix(SECRET)))
             .chain(webhook.into_iter().flat_map(|webhook| webhook.secrets()));
         if let Some(name) = secrets.find(|name| self.secrets.iter().all(|allowed| allowed != name)) {

@@ -35,6 +35,7 @@ pub(crate) struct Settings {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
     pub secrets: Vec<String>,
+    pub secret_headers: Vec<wasmcron_sandbox::BoundSecret>,
     pub http: AllowList,
     pub tcp: wasmcron_net::AllowList<wasmcron_net::Endpoint>,
     pub databases: Vec<Database>,
@@ -92,7 +93,10 @@ impl Settings {
 
     /// Completes the policy from the keys that only mean something together.
     pub fn combine(&mut self) -> Vec<Conflict> {
-        [self.parse_schedule(), self.place(), self.complete_kind()].into_iter().filter_map(Result::err).collect()
+        [self.parse_schedule(), self.place(), self.complete_kind(), self.check_secret_headers()]
+            .into_iter()
+            .filter_map(Result::err)
+            .collect()
     }
 
     /// The job's zone. A `CRON_TZ=` prefix counts after [`Settings::combine`].

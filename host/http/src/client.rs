@@ -1,40 +1,52 @@
 //! One request, from its head to its response.
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::body::Body;
-use hyper::client::conn::http1;
-use hyper::header::{self, HeaderValue};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response};
-use hyper_util::rt::TokioIo;
-use tokio::task::JoinSet;
 use wasmcron_net::tls::Trust;
 use wasmcron_net::{CONNECT_TIMEOUT, Gate};
 
-use crate::body::Upload;
 use crate::connect::Connector;
-use crate::{AllowList, Download, Error, Origin};
+use crate::connection::{Connection, Failed};
+use crate::download::InUse;
+use crate::proxy::Proxy;
+use crate::upload::{Payload, Progress};
+use crate::{AllowList, Download, Error, Origin, Proxies, Session};
 
-/// For each direction of a connection. It also bounds a response's head.
-const BUFFER_BYTES: usize = 128 << 10;
-const MAX_HEADERS: usize = 256;
 /// Some services refuse a request that has none.
 const USER_AGENT: &str = concat!("wasmcron/", env!("CARGO_PKG_VERSION"));
+
+// A server may close an idle connection just as a request is sent on it. A request that can be repeated takes that risk.
+// Any other takes only a connection that is younger than the shortest timeout that servers commonly have.
+const IDLE_IF_REPEATABLE: Duration = Duration::from_secs(60);
+const IDLE_OTHERWISE: Duration = Duration::from_secs(1);
 
 /// What one request may do.
 pub struct Terms<'a> {
     pub allow: &'a AllowList,
     pub timeouts: Timeouts,
     pub gate: Gate,
+    /// Without one, the request has a connection of its own.
+    pub session: Option<&'a Session>,
+    pub secret_headers: &'a [SecretHeader],
+}
+
+/// A header that is added to each request to its origin, and to no other.
+pub struct SecretHeader {
+    pub origin: Origin,
+    pub name: HeaderName,
+    pub value: HeaderValue,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
-    /// For the lookup and the connection, and again for the TLS handshake.
+    /// For the lookup and the connection, and again for each of a proxy's tunnel and the TLS handshake.
     pub connect: Duration,
     /// From the last piece of the request to the response's head.
     pub first_byte: Duration,
@@ -49,47 +61,62 @@ impl Default for Timeouts {
     }
 }
 
-/// The default trusts the system's certificate authorities. Clones share everything.
+/// The default trusts the system's certificate authorities, and has no proxy. Clones share everything.
 #[derive(Clone, Default)]
 pub struct Client(Arc<Connector>);
 
 impl Client {
-    /// Also trusts the authorities in a PEM file.
-    pub fn with_ca_file(path: &Path) -> Result<Client, String> {
-        Trust::with_ca_file(path).map(|trust| Client(Arc::new(Connector::new(trust))))
+    pub fn new(trust: Trust, proxies: Proxies) -> Client {
+        Client(Arc::new(Connector::new(trust, proxies)))
     }
 
     pub fn trust(&self) -> &Trust {
         &self.0.trust
     }
 
-    pub async fn send<B>(&self, mut request: Request<B>, terms: Terms<'_>) -> Result<Response<Download>, Error>
+    pub async fn send<B>(&self, request: Request<B>, terms: Terms<'_>) -> Result<Response<Download>, Error>
     where
-        B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + Unpin + 'static,
+        B: Body<Data = Bytes, Error: std::error::Error + Send + Sync> + Send + 'static,
     {
         let origin = Origin::of(request.uri()).map_err(Error::BadRequest)?;
         if !terms.allow.allows(&origin) {
             return Err(Error::Denied(origin));
         }
-        address(&mut request, &origin)?;
-        let stream = TokioIo::new(self.0.open(&origin, &terms).await?);
+        let proxy = self.0.proxies.for_origin(&origin);
+        let mut request = request.map(|body| body.map_err(Into::into).boxed_unsync());
+        address(&mut request, &origin, proxy.as_ref().filter(|_| !origin.tls), &terms)?;
 
-        let (mut sender, connection) =
-            http1::Builder::new().max_buf_size(BUFFER_BYTES).max_headers(MAX_HEADERS).handshake(stream).await?;
-        // A set aborts its tasks when it is dropped. The connection's errors reach the response, or its body.
-        let mut tasks = JoinSet::new();
-        tasks.spawn(async { _ = connection.await });
+        let seat = match terms.session {
+            Some(session) => Some((session.clone(), session.seat(terms.timeouts.first_byte).await?)),
+            None => None,
+        };
+        let (connection, (response, upload)) = self.exchange(request, &origin, proxy.as_ref(), &terms).await?;
+        Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, InUse { connection, upload, seat })))
+    }
 
-        let Timeouts { first_byte, between_bytes, .. } = terms.timeouts;
-        let (head, body) = request.into_parts();
-        let (body, silence) = Upload::new(body, first_byte);
-        tokio::select! {
-            biased;
-            response = sender.send_request(Request::from_parts(head, body)) => {
-                Ok(response?.map(|body| Download::new(body, between_bytes, tasks)))
-            }
-            () = silence => Err(Error::ResponseTimeout(first_byte)),
+    /// On an idle connection if there is one, and otherwise, or if the server has closed that, on a new one.
+    async fn exchange(
+        &self,
+        mut request: Request<Payload>,
+        origin: &Origin,
+        proxy: Option<&Proxy>,
+        terms: &Terms<'_>,
+    ) -> Result<(Connection, (Response<Incoming>, Progress)), Error> {
+        let copy = copy_if_repeatable(&request);
+        let limit = if copy.is_some() { IDLE_IF_REPEATABLE } else { IDLE_OTHERWISE };
+        if let Some(mut connection) = terms.session.and_then(|session| session.take(origin, limit))
+            && connection.is_ready().await
+        {
+            request = match (connection.exchange(request, terms.timeouts).await, copy) {
+                (Ok(answer), _) => return Ok((connection, answer)),
+                (Err(Failed { unsent: Some(request), .. }), _) => *request,
+                (Err(Failed { error: Error::Broken(_), .. }), Some(copy)) => copy,
+                (Err(Failed { error, .. }), _) => return Err(error),
+            };
         }
+        let mut connection = self.0.open(origin, proxy, terms).await?;
+        let answer = connection.exchange(request, terms.timeouts).await.map_err(|failed| failed.error)?;
+        Ok((connection, answer))
     }
 }
 
@@ -99,20 +126,49 @@ impl fmt::Debug for Client {
     }
 }
 
+/// A GET or HEAD is sent without a body unless it has a length.
+fn copy_if_repeatable(request: &Request<Payload>) -> Option<Request<Payload>> {
+    let has_length = request.headers().get(header::CONTENT_LENGTH).is_some_and(|length| length != "0");
+    let has_body = has_length || request.body().size_hint().lower() > 0;
+    (!has_body && [Method::GET, Method::HEAD].contains(request.method())).then(|| {
+        let mut copy = Request::<Payload>::default();
+        (*copy.method_mut(), *copy.uri_mut()) = (request.method().clone(), request.uri().clone());
+        copy.headers_mut().clone_from(request.headers());
+        copy
+    })
+}
+
 /// Leaves the request no way to name another origin to a server that fronts several, or that is a proxy.
-fn address<B>(request: &mut Request<B>, origin: &Origin) -> Result<(), Error> {
+/// `reader` is a proxy that gets the request itself, and not a tunnel.
+fn address<B>(request: &mut Request<B>, origin: &Origin, reader: Option<&Proxy>, terms: &Terms) -> Result<(), Error> {
     let bad = |why: &str| Error::BadRequest(why.to_owned());
     if request.method() == Method::CONNECT {
         return Err(bad("the method CONNECT is not supported"));
     }
     let (path, query) = (request.uri().path(), request.uri().query());
-    let target = query.map_or_else(|| path.to_owned(), |query| format!("{path}?{query}"));
+    let start = if reader.is_some() { origin.to_string() } else { String::new() };
+    let target = query.map_or_else(|| format!("{start}{path}"), |query| format!("{start}{path}?{query}"));
     *request.uri_mut() =
-        target.parse().ok().filter(|_| target.starts_with('/')).ok_or_else(|| bad("the path must start with /"))?;
+        target.parse().ok().filter(|_| path.starts_with('/')).ok_or_else(|| bad("the path must start with /"))?;
 
+    for SecretHeader { name, value, .. } in terms.secret_headers.iter().filter(|header| header.origin == *origin) {
+        // These ask the server to send the request back.
+        if ["TRACE", "TRACK"].iter().any(|echo| request.method().as_str().eq_ignore_ascii_case(echo)) {
+            return Err(bad("this method would show a secret header"));
+        }
+        if reader.is_some() {
+            return Err(bad("the proxy could read its secret header; use https, or add the server to NO_PROXY"));
+        }
+        request.headers_mut().insert(name, value.clone());
+    }
     let headers = request.headers_mut();
     headers.insert(header::HOST, origin.authority().try_into().map_err(|_| bad("the host is not valid"))?);
-    headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
     headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+    if let Some(authorization) = reader.and_then(|proxy| proxy.authorization.clone()) {
+        headers.insert(header::PROXY_AUTHORIZATION, authorization);
+    }
+    if terms.session.is_none() {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     Ok(())
 }

@@ -1,7 +1,8 @@
-//! From an origin to a stream that requests can be written to.
+//! From an origin to a connection, directly or through a proxy.
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -10,10 +11,15 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{self, CertificateError};
 use wasmcron_net::tls::{Options, Trust, server_name};
-use wasmcron_net::{descriptor_pause, dial, lacks_descriptors, look_up};
+use wasmcron_net::{Gate, descriptor_pause, dial, lacks_descriptors, look_up};
 
-use crate::socket::Socket;
-use crate::{Error, Origin, Terms};
+use crate::connection::Connection;
+use crate::proxy::Proxy;
+use crate::socket::{Socket, WriteTimeout};
+use crate::{AllowList, Error, Origin, Proxies, Terms};
+
+/// Behind a proxy, a host may have no name server to answer it.
+const SCREENING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -21,25 +27,45 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 #[derive(Default)]
 pub struct Connector {
     pub trust: Trust,
+    pub proxies: Proxies,
     tls: OnceCell<TlsConnector>,
 }
 
 impl Connector {
-    pub fn new(trust: Trust) -> Connector {
-        Connector { trust, tls: OnceCell::new() }
+    pub fn new(trust: Trust, proxies: Proxies) -> Connector {
+        Connector { trust, proxies, tls: OnceCell::new() }
     }
 
-    pub async fn open(&self, origin: &Origin, terms: &Terms<'_>) -> Result<Box<dyn Stream>, Error> {
-        let limit = terms.timeouts.connect;
-        let stream = loop {
-            match timeout(limit, connect(origin, terms)).await.map_err(|_| Error::ConnectTimeout(limit))? {
-                Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => {
-                    descriptor_pause().await;
-                }
-                connected => break connected?,
+    pub async fn open(&self, origin: &Origin, proxy: Option<&Proxy>, terms: &Terms<'_>) -> Result<Connection, Error> {
+        let write_timeout = WriteTimeout::default();
+        write_timeout.set(terms.timeouts.connect);
+        let stream = match proxy {
+            Some(proxy) => {
+                screen_for_proxy(origin, terms).await?;
+                let opened = self.through(proxy, origin, &write_timeout, terms).await;
+                opened.map_err(|cause| Error::Proxy(proxy.origin.clone(), Box::new(cause)))?
             }
+            None => socket(origin, terms.allow, &write_timeout, terms).await?,
         };
-        self.secure(origin, Box::new(Socket::new(stream, terms)), terms).await
+        Connection::new(origin, self.secure(origin, stream, terms).await?, write_timeout).await
+    }
+
+    /// A tunnel to an HTTPS origin. For any other, a stream to the proxy itself.
+    async fn through(
+        &self,
+        proxy: &Proxy,
+        origin: &Origin,
+        write_timeout: &WriteTimeout,
+        terms: &Terms<'_>,
+    ) -> Result<Box<dyn Stream>, Error> {
+        let allow = AllowList::from_iter([proxy.origin.clone().into()]);
+        let stream = socket(&proxy.origin, &allow, write_timeout, terms).await?;
+        let stream = self.secure(&proxy.origin, stream, terms).await?;
+        if !origin.tls {
+            return Ok(stream);
+        }
+        let limit = terms.timeouts.connect;
+        timeout(limit, proxy.tunnel(stream, origin)).await.map_err(|_| Error::ConnectTimeout(limit))?
     }
 
     /// Adds TLS if the origin has it.
@@ -68,8 +94,34 @@ impl Connector {
     }
 }
 
-async fn connect(origin: &Origin, terms: &Terms<'_>) -> Result<TcpStream, Error> {
-    let addresses = look_up(&origin.endpoint.host, &terms.gate).await.map_err(Error::Lookup)?;
-    let addresses = terms.allow.screen(origin, addresses).map_err(Error::Restricted)?;
-    dial(addresses, origin.endpoint.port, &terms.gate).await.map_err(Error::Connect)
+async fn socket(
+    origin: &Origin,
+    allow: &AllowList,
+    write_timeout: &WriteTimeout,
+    terms: &Terms<'_>,
+) -> Result<Box<dyn Stream>, Error> {
+    let limit = terms.timeouts.connect;
+    loop {
+        match timeout(limit, connect(origin, allow, &terms.gate)).await.map_err(|_| Error::ConnectTimeout(limit))? {
+            Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => descriptor_pause().await,
+            stream => return Ok(Box::new(Socket::new(stream?, terms.gate.clone(), write_timeout.clone()))),
+        }
+    }
+}
+
+async fn connect(origin: &Origin, allow: &AllowList, gate: &Gate) -> Result<TcpStream, Error> {
+    let addresses = look_up(&origin.endpoint.host, gate).await.map_err(Error::Lookup)?;
+    let addresses = allow.screen(origin, addresses).map_err(Error::Restricted)?;
+    dial(addresses, origin.endpoint.port, gate).await.map_err(Error::Connect)
+}
+
+/// The proxy picks the address, so each that the name has must be allowed. HTTPS needs no such check: a server that
+/// hands out a machine's credentials has no certificate for the name.
+async fn screen_for_proxy(origin: &Origin, terms: &Terms<'_>) -> Result<(), Error> {
+    if origin.tls {
+        return Ok(());
+    }
+    let found = timeout(SCREENING_TIMEOUT, look_up(&origin.endpoint.host, &terms.gate)).await;
+    let mut addresses = found.into_iter().flatten().flatten();
+    addresses.try_for_each(|address| terms.allow.screen(origin, vec![address]).map(drop)).map_err(Error::Restricted)
 }

@@ -29,6 +29,12 @@ pub enum Error {
     Certificate(io::Error),
     #[error("the TLS handshake failed: {0}")]
     Tls(io::Error),
+    #[error("the proxy {0}: {1}")]
+    Proxy(Origin, Box<Error>),
+    #[error("it refused a tunnel with {0}")]
+    TunnelRefused(hyper::StatusCode),
+    #[error("{open} requests are open, and none ended within {}; read or drop some responses first", format(*.waited))]
+    Full { open: usize, waited: Duration },
     #[error("no response within {}", format(*.0))]
     ResponseTimeout(Duration),
     #[error("the response stalled for {}", format(*.0))]

@@ -1,6 +1,7 @@
 //! A scheme, host and port, and the allow-list of those.
 
 use std::fmt;
+use std::str::FromStr;
 
 use hyper::Uri;
 use wasmcron_net::{Destination, Endpoint, Host};
@@ -37,6 +38,18 @@ impl Origin {
     pub(crate) fn authority(&self) -> String {
         let Origin { endpoint, tls } = self;
         if endpoint.port == default_port(*tls) { endpoint.host.to_string() } else { endpoint.to_string() }
+    }
+}
+
+impl FromStr for Origin {
+    type Err = String;
+
+    /// As an entry of an allow-list, but with no wildcard.
+    fn from_str(text: &str) -> Result<Origin, String> {
+        if text.contains('*') {
+            return Err("it must be one origin, with no *".to_owned());
+        }
+        Origin::of(&Origin::parse_pattern(text)?.to_string().parse::<Uri>().map_err(|error| error.to_string())?)
     }
 }
 

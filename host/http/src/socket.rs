@@ -2,29 +2,42 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use wasmcron_model::duration;
 use wasmcron_net::{Gate, pass};
 
-use crate::Terms;
-use crate::body::Patience;
+use crate::idle_timeout::IdleTimeout;
+
+/// How long a server may take nothing, in milliseconds. Each request on a connection sets its own.
+#[derive(Clone, Default)]
+pub struct WriteTimeout(Arc<AtomicU64>);
+
+impl WriteTimeout {
+    pub fn set(&self, limit: Duration) {
+        self.0.store(limit.as_millis().try_into().unwrap_or(u64::MAX), Relaxed);
+    }
+}
 
 /// It lies below TLS, so that no buffer is left between the gate and the kernel.
 pub struct Socket {
     stream: TcpStream,
     gate: Gate,
-    patience: Patience,
+    limit: WriteTimeout,
+    timeout: IdleTimeout,
     /// Nothing has come back since the last write, which may still be in the kernel's buffer.
     is_sending: bool,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, terms: &Terms<'_>) -> Socket {
-        let patience = Patience::new(terms.timeouts.between_bytes);
-        Socket { stream, gate: terms.gate.clone(), patience, is_sending: false }
+    pub fn new(stream: TcpStream, gate: Gate, limit: WriteTimeout) -> Socket {
+        Socket { stream, gate, limit, timeout: IdleTimeout::default(), is_sending: false }
     }
 }
 
@@ -49,7 +62,8 @@ impl AsyncWrite for Socket {
         pass(&self.gate)?;
         self.is_sending = true;
         let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
-        self.patience.watch(cx, written).map(|written| {
+        let limit = Duration::from_millis(self.limit.0.load(Relaxed));
+        self.timeout.watch(cx, limit, written).map(|written| {
             written
                 .map_err(|limit| io::Error::other(format!("the server took nothing for {}", duration::format(limit))))?
         })

@@ -82,7 +82,8 @@ impl Client {
         let mut request = Request::new(Full::new(call.body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (call.method, call.url, call.headers);
         let gate = gate.unwrap_or_else(|| Arc::new(|| true));
-        let (head, mut body) = self.send(request, Terms { allow: &allow, timeouts, gate }).await?.into_parts();
+        let terms = Terms { allow: &allow, timeouts, gate, session: None, secret_headers: &[] };
+        let (head, mut body) = self.send(request, terms).await?.into_parts();
 
         // The status is the verdict, so a body that breaks off or dawdles is no failure.
         let mut excerpt = Vec::new();

@@ -14,7 +14,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use wasmcron_http::{
-    AllowList, Body, Call, Client, Download, Error, Frame, Pattern, Request, Response, SigningKeys, Terms, Timeouts,
+    AllowList, Body, Call, Client, Download, Error, Frame, Pattern, Request, Response, Session, SigningKeys, Terms,
+    Timeouts,
 };
 use wasmcron_test_kit::{cap, limit, mangled};
 
@@ -25,13 +26,20 @@ struct Server {
     url: String,
     timeouts: Timeouts,
     gate: Arc<AtomicBool>,
+    session: Session,
 }
 
 impl Server {
     async fn new(scheme: &str) -> Server {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("{scheme}://{}", listener.local_addr().unwrap());
-        Server { listener, url, timeouts: Timeouts::default(), gate: Arc::new(true.into()) }
+        Server {
+            listener,
+            url,
+            timeouts: Timeouts::default(),
+            gate: Arc::new(true.into()),
+            session: Session::default(),
+        }
     }
 
     fn send<B>(&self, request: Request<B>) -> JoinHandle<Result<Response<Download>, Error>>
@@ -39,9 +47,13 @@ impl Server {
         B: Body<Data = Bytes, Error = Infallible> + Send + Unpin + 'static,
     {
         let allow = AllowList::from_iter([self.url.parse().unwrap()]);
-        let (timeouts, gate) = (self.timeouts, self.gate.clone());
+        let (timeouts, gate, session) = (self.timeouts, self.gate.clone(), self.session.clone());
         let gate = Arc::new(move || gate.load(SeqCst));
-        tokio::spawn(async move { Client::default().send(request, Terms { allow: &allow, timeouts, gate }).await })
+        tokio::spawn(async move {
+            Client::default()
+                .send(request, Terms { allow: &allow, timeouts, gate, session: Some(&session), secret_headers: &[] })
+                .await
+        })
     }
 
     fn get(&self) -> JoinHandle<Result<Response<Download>, Error>> {
@@ -180,6 +192,101 @@ async fn a_response_has_only_so_many_headers() {
         server.accept().await.0.write_all(head.as_bytes()).await.unwrap();
         assert_eq!(response.await.unwrap().is_ok(), count == most);
     }
+}
+
+const OK: &[u8] = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok";
+
+async fn text(request: JoinHandle<Result<Response<Download>, Error>>) -> Bytes {
+    request.await.unwrap().unwrap().into_body().collect().await.unwrap().to_bytes()
+}
+
+/// A connection that has served one request.
+async fn used(server: &Server) -> TcpStream {
+    let response = server.get();
+    let (mut socket, _) = server.accept().await;
+    socket.write_all(OK).await.unwrap();
+    assert_eq!(text(response).await, "ok");
+    socket
+}
+
+#[tokio::test]
+async fn a_connection_serves_one_request_after_another_until_the_session_closes() {
+    let server = Server::new("http").await;
+    let mut socket = used(&server).await;
+    let chunked = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n";
+    for (answer, body) in [(&chunked[..], "ok"), (b"HTTP/1.1 204 No Content\r\n\r\n", ""), (OK, "ok")] {
+        let response = server.get();
+        read_until(&mut socket, "\r\n\r\n").await;
+        socket.write_all(answer).await.unwrap();
+        assert_eq!(text(response).await, body);
+    }
+    server.session.close();
+    assert_eq!(socket.read(&mut [0]).await.unwrap(), 0);
+}
+
+#[tokio::test]
+async fn only_a_get_is_repeated_when_the_server_closes_a_used_connection() {
+    let server = Server::new("http").await;
+    let mut socket = used(&server).await;
+    let response = server.get();
+    read_until(&mut socket, "\r\n\r\n").await;
+    drop(socket);
+    let (mut socket, _) = server.accept().await;
+    socket.write_all(OK).await.unwrap();
+    assert_eq!(text(response).await, "ok");
+
+    let response = server.send(Request::post(&server.url).body("pay".to_owned()).unwrap());
+    // On a slow machine the connection is too old for a POST by now.
+    tokio::select! {
+        Ok(_) = socket.read_u8() => drop(socket),
+        _ = server.accept() => {}
+    }
+    assert!(failure(response).await.starts_with("the connection broke"));
+}
+
+#[tokio::test]
+async fn a_post_avoids_a_connection_that_its_server_may_be_about_to_close() {
+    let server = Server::new("http").await;
+    let mut old = used(&server).await;
+    tokio::time::sleep(MOMENT * 11).await;
+    let _response = server.send(Request::post(&server.url).body("pay".to_owned()).unwrap());
+    assert_eq!(old.read(&mut [0]).await.unwrap(), 0);
+    assert!(server.accept().await.1.starts_with("POST"));
+}
+
+#[tokio::test]
+async fn a_request_beyond_the_limit_waits_for_a_response_to_end() {
+    let (mut server, most) = (Server::new("http").await, limit("an attempt's open requests"));
+    let mut open = Vec::new();
+    for _ in 0..most {
+        open.push((server.get(), server.accept().await.0));
+    }
+    let waiting = server.get();
+    server.timeouts.first_byte = MOMENT * 2;
+    assert!(failure(server.get()).await.starts_with(&format!("{most} requests are open, and none ended within 200ms")));
+
+    // Nobody has read the response that makes room.
+    let (first, mut socket) = open.remove(0);
+    socket.write_all(OK).await.unwrap();
+    read_until(&mut socket, "\r\n\r\n").await;
+    socket.write_all(OK).await.unwrap();
+    assert_eq!([text(waiting).await, text(first).await], ["ok", "ok"]);
+}
+
+#[tokio::test]
+async fn only_so_many_connections_lie_idle() {
+    let (server, most) = (Server::new("http").await, limit("an attempt's idle connections"));
+    let (mut open, mut sockets) = (Vec::new(), Vec::new());
+    for _ in 0..=most {
+        open.push((server.get(), server.accept().await.0));
+    }
+    for (response, mut socket) in open {
+        socket.write_all(OK).await.unwrap();
+        text(response).await;
+        sockets.push(socket);
+    }
+    assert_eq!(sockets[0].read(&mut [0]).await.unwrap(), 0);
+    assert!(tokio::time::timeout(MOMENT, sockets[1].read(&mut [0])).await.is_err());
 }
 
 #[test]

@@ -23,6 +23,16 @@ pub struct Endpoint {
     pub port: u16,
 }
 
+impl Host {
+    /// Whether it stands for this machine wherever it is used.
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Host::Name(name) => name == "localhost" || name.ends_with(".localhost"),
+            Host::Address(address) => address.is_loopback(),
+        }
+    }
+}
+
 impl FromStr for Host {
     type Err = &'static str;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use wasmcron_http::AllowList;
+use wasmcron_http::{AllowList, Origin};
 use wasmcron_model::{Name, Outcome, Time};
 use wasmcron_net::Endpoint;
 
@@ -84,9 +84,18 @@ pub struct Grants {
     pub tcp: wasmcron_net::AllowList<Endpoint>,
     /// Their names. The values are read as each attempt starts.
     pub secrets: Vec<String>,
+    pub secret_headers: Vec<BoundSecret>,
     pub databases: Vec<Database>,
     /// How long those keep the markers of a run's steps.
     pub keep_steps: Duration,
+}
+
+impl Grants {
+    /// Every secret that an attempt reads: the handler's own, then its databases', then those bound to headers.
+    pub fn secret_names(&self) -> impl Iterator<Item = &String> {
+        let urls = self.databases.iter().map(|database| &database.secret);
+        self.secrets.iter().chain(urls).chain(self.secret_headers.iter().map(|bound| &bound.secret))
+    }
 }
 
 /// A directory of the host, which the handler sees at the path `guest`.
@@ -95,6 +104,17 @@ pub struct Dir {
     pub host: PathBuf,
     pub guest: String,
     pub writable: bool,
+}
+
+/// A secret that the host adds to each request to `origin`, and that the handler does not get.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoundSecret {
+    pub origin: Origin,
+    pub header: String,
+    /// What comes before the secret in the header's value, such as `Bearer `.
+    pub prefix: String,
+    /// The secret's name.
+    pub secret: String,
 }
 
 /// A database that the handler knows by `name`.

@@ -24,8 +24,6 @@ pub const VALUE_BYTES: usize = 256 * KIB;
 pub const KEY_BYTES: usize = 256;
 pub const MAX_STATE_KEYS: usize = 1_000;
 
-/// Each holds a socket, and buffers of about half a MiB.
-pub const OPEN_REQUESTS: usize = 128;
 /// One write to a request's body. Two of them may wait for the socket.
 pub const BODY_WRITE_BYTES: usize = 64 * KIB;
 /// Each may hold a descriptor, and buffers of about 200 KiB.

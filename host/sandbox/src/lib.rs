@@ -35,7 +35,7 @@ mod work;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use attempt::{Attempt, Context, Database, Dir, Grants, Limits, Report, Retry};
+pub use attempt::{Attempt, BoundSecret, Context, Database, Dir, Grants, Limits, Report, Retry};
 pub use bounds::{MAX_HANDLER_BYTES, MAX_STATE_KEYS};
 pub use lease::{Lease, uptime};
 pub use load::{Handler, LoadError, default_cache_dir};

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use wasmcron_http::Client;
+use wasmcron_http::{Client, Proxies};
+use wasmcron_net::tls::Trust;
 use wasmcron_sandbox::{Secrets, Settings};
 
 use super::Failure;
@@ -27,8 +28,10 @@ impl Access {
                 "--secrets-dir: {dir} is not a directory; make one, with a file per secret"
             )));
         }
-        let http = self.ca_file.as_deref().map(Client::with_ca_file).transpose();
-        let http = http.map_err(|why| Failure::Usage(format!("--ca-file: {why}")))?.unwrap_or_default();
+        let trust = self.ca_file.as_deref().map(Trust::with_ca_file).transpose();
+        let trust = trust.map_err(|why| Failure::Usage(format!("--ca-file: {why}")))?.unwrap_or_default();
+        let proxies = Proxies::from_variables(|name| std::env::var(name).ok()).map_err(Failure::Usage)?;
+        let http = Client::new(trust, proxies);
         Ok(Settings { http, secrets: Secrets::new(self.secrets_dir), ..Settings::default() })
     }
 }

@@ -7,6 +7,7 @@ mod fleet;
 mod grants;
 mod outside;
 mod reader;
+mod secret_headers;
 mod sections;
 mod suggest;
 mod syntax;

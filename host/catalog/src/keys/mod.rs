@@ -139,6 +139,8 @@ pub(crate) static KEYS: &[Key] = keys! {
     "env",             Grant,  env,                 env(),                   table;
     /// The names of the secrets that it may read.
     "secrets",         Grant,  secrets,             secrets(),               plain;
+    /// For each origin, headers that the host adds to its requests, as in "Bearer secret:NAME".
+    "secret_headers",  Grant,  secret_headers,      secret_headers(),        secret_headers;
     /// The origins that it may send requests to.
     "allow.http",      Grant,  http,                origins(),               allowed;
     /// The hosts and ports that it may open sockets to.

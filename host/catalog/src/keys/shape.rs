@@ -99,6 +99,10 @@ pub fn endpoints() -> Json {
     one_or_list(like(&["db.example.com:5432"]))
 }
 
+pub fn secret_headers() -> Json {
+    json!({"type": "object", "additionalProperties": {"type": "object", "additionalProperties": {"type": "string"}}})
+}
+
 pub fn mounts() -> Json {
     one_or_list(like(&["./out::/out"]))
 }

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use wasmcron_model::{Size, duration};
 use wasmcron_net::{AllowList, Destination};
 use wasmcron_protocol::{Rate, Shards};
-use wasmcron_sandbox::{Database, Line, Text};
+use wasmcron_sandbox::{BoundSecret, Database, Line, Text};
 use wasmcron_schedule::Moment;
 
 use crate::job_file::{Except, SECRET};
@@ -92,6 +92,14 @@ pub fn url(url: &Option<Text>) -> Json {
 
 pub fn headers(headers: &[(String, Text)]) -> Json {
     headers.iter().map(|(name, value)| (name.clone(), text(value))).collect()
+}
+
+pub fn secret_headers(all: &[BoundSecret]) -> Json {
+    let mut origins = json!({});
+    for BoundSecret { origin, header, prefix, secret } in all {
+        origins[origin.to_string()][header] = format!("{prefix}{SECRET}{secret}").into();
+    }
+    origins
 }
 
 pub fn one_or_many(texts: &[String]) -> Json {

@@ -37,6 +37,8 @@ fn embedded_defaults_neither_grant_nor_raise() {
         ("allow.dirs = ['/::/']", ", line 1: only a job file may set allow.dirs"),
         ("allow.read_dirs = ['/::/']", ", line 1: only a job file may set allow.read_dirs"),
         ("allow.http = ['https://a']", ", line 1: only a job file may set allow.http"),
+        ("allow.tcp = ['a:1']", ", line 1: only a job file may set allow.tcp"),
+        ("secret_headers.'https://a'.b = 'secret:c'", ", line 1: only a job file may set secret_headers"),
         ("allow.sql.a = 'b'", ", line 1: only a job file may set allow.sql"),
         ("allow.jobs = ['b']", ", line 1: only a job file may set allow.jobs"),
         ("except = 'a.ics'", ", line 1: only a job file may name an .ics file"),
@@ -51,6 +53,26 @@ fn embedded_defaults_neither_grant_nor_raise() {
     ] {
         let found = only_problem(Site::new().write("a.wasm", handler(defaults)));
         assert!(found.starts_with(&format!("jobs/a.wasm: in its embedded defaults{message}")), "{found}");
+    }
+}
+
+#[test]
+fn a_secret_header_that_would_not_stay_secret_or_never_be_sent_is_refused() {
+    for (settings, message) in [
+        ("secret_headers.'https://b'.key = 'secret:key'", "https://b is not allowed; add it to allow.http"),
+        ("secret_headers.'https://*.a'.key = 'secret:key'", "it must be one origin, with no *"),
+        ("secret_headers.'https://a/v1'.key = 'secret:key'", "a grant covers every path"),
+        ("secret_headers.'https://a'.key = 'Bearer hunter2'", "key: it must name a secret"),
+        ("secret_headers.'https://a'.Host = 'secret:key'", "host is set by the host"),
+        ("secret_headers.'https://a' = { key = 'secret:a', KEY = 'secret:b' }", "key is set twice for https://a"),
+        ("secret_headers.key = 'secret:key'", "expected origins, each with a table of headers"),
+        ("secret_headers.'https://a'.key = 'secret:key'\nsecrets = 'key'", "key is also in secrets"),
+        ("secret_headers.'https://a'.key = 'secret:key'\ncommand = 'true'", "it is only for a job with a handler"),
+    ] {
+        let (site, job) = (Site::new(), format!("allow.http = 'https://a'\n{settings}"));
+        let found = only_problem(site.write("a.wasm", handler("")).write("a.toml", job));
+        assert!(found.starts_with(&format!("jobs/a.toml:2: secret_headers: {message}")), "{found}");
+        assert!(!found.contains("hunter2"));
     }
 }
 

@@ -37,7 +37,7 @@ fn the_json_has_every_key_with_its_default() {
     let revision = found.as_object_mut().unwrap().remove("revision").unwrap();
     assert!(revision.as_str().is_some_and(|text| text.len() == 16 && u64::from_str_radix(text, 16).is_ok()));
     let expected = json!({
-        "name": "a", "handler": "a.wasm", "args": ["--days", "7", "1.10"], "secrets": [],
+        "name": "a", "handler": "a.wasm", "args": ["--days", "7", "1.10"], "secrets": [], "secret_headers": {},
         "schedule": "0 9 * * mon-fri", "timezone": "Europe/Athens", "dialect": "unix", "offset": "0s", "jitter": "0s",
         "overlap": "queue", "missed": "latest", "catch_up": "1d", "timeout": "1m30s",
         "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2, "history": 1000, "keep_for": "90d",

@@ -4,8 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use http_body_util::BodyExt;
-use tokio::sync::Semaphore;
-use wasmcron_http::{Client, Error, Origin, Request, Response, Terms, Timeouts};
+use wasmcron_http::{Client, Error, Origin, Request, Response, SecretHeader, Session, Terms, Timeouts};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::LinkOptions;
@@ -15,7 +14,7 @@ use wasmtime_wasi_http::{
 };
 
 use super::Guest;
-use crate::bounds::{BODY_WRITE_BYTES, OPEN_REQUESTS};
+use crate::bounds::BODY_WRITE_BYTES;
 use crate::run::{Deadlines, Log};
 use crate::{Grants, Level};
 
@@ -33,18 +32,25 @@ struct Sender {
     log: Log,
     deadlines: Deadlines,
     /// Closed when the attempt ends.
-    seats: Arc<Semaphore>,
+    session: Session,
+    headers: Vec<SecretHeader>,
 }
 
 impl Http {
-    pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines) -> Http {
+    pub fn new(
+        client: &Client,
+        grants: &Arc<Grants>,
+        headers: Vec<SecretHeader>,
+        log: &Log,
+        deadlines: Deadlines,
+    ) -> Http {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
-        let sender = Sender { client, grants, log, deadlines, seats: Arc::new(Semaphore::new(OPEN_REQUESTS)) };
+        let sender = Sender { client, grants, log, deadlines, session: Session::default(), headers };
         Http { context: WasiHttpCtx::new(), hooks: Hooks(Arc::new(sender)) }
     }
 
     pub fn close(&self) {
-        self.hooks.0.seats.close();
+        self.hooks.0.session.close();
     }
 }
 
@@ -109,29 +115,23 @@ impl Sender {
             Ok(origin) => format!("{} {origin}", request.method()),
             Err(_) => format!("a {} request", request.method()),
         };
-        let Ok(seat) = self.seats.clone().try_acquire_owned() else {
-            self.warn(&what, &format!("{OPEN_REQUESTS} requests are open; read or drop some responses first"));
-            return Err(Code::ConnectionLimitReached);
-        };
         let sender = self.clone();
-        let gate = Arc::new(move || {
-            let _until_the_connection_ends = &seat;
-            sender.is_open()
-        });
+        let gate = Arc::new(move || sender.is_open());
         let usual = Timeouts::default();
         let timeouts = Timeouts {
             connect: asked.connect_timeout.unwrap_or(usual.connect),
             first_byte: asked.first_byte_timeout.unwrap_or(usual.first_byte),
             between_bytes: asked.between_bytes_timeout.unwrap_or(usual.between_bytes),
         };
-        match self.client.send(request, Terms { allow: &self.grants.http, timeouts, gate }).await {
+        let (allow, session) = (&self.grants.http, Some(&self.session));
+        match self.client.send(request, Terms { allow, timeouts, gate, session, secret_headers: &self.headers }).await {
             Ok(response) => Ok(response.map(|body| body.map_err(move |error| self.fail(&what, error)).boxed_unsync())),
             Err(error) => Err(self.fail(&what, error)),
         }
     }
 
     fn is_open(&self) -> bool {
-        !self.seats.is_closed() && self.deadlines.hold()
+        !self.session.is_closed() && self.deadlines.hold()
     }
 
     /// An error code has no room for the cause or the fix, so those go to the log.
@@ -163,6 +163,9 @@ fn code(error: Error) -> Code {
         Error::ConnectTimeout(_) | Error::TlsTimeout(_) => Code::ConnectionTimeout,
         Error::UnknownAuthority | Error::Certificate(_) => Code::TlsCertificateError,
         Error::Tls(_) => Code::TlsProtocolError,
+        Error::Proxy(_, cause) => code(*cause),
+        Error::TunnelRefused(_) => Code::DestinationUnavailable,
+        Error::Full { .. } => Code::ConnectionLimitReached,
         Error::ResponseTimeout(_) => Code::HttpResponseTimeout,
         Error::BodyTimeout(_) => Code::ConnectionReadTimeout,
         Error::Protocol(_) => Code::HttpProtocolError,

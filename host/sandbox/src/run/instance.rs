@@ -21,7 +21,7 @@ pub async fn run(
     memory: MemoryBudget,
     services: Arc<dyn Services>,
 ) -> Report {
-    let Scene { shared, context, grants, mut guard, log, secrets, urls, sequel } = scene;
+    let Scene { shared, context, grants, mut guard, log, secrets, urls, headers, sequel } = scene;
     let Shared { ref engines, max_resources, .. } = *shared;
     let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
         Ok(wasi) => wasi,
@@ -29,7 +29,7 @@ pub async fn run(
     };
     let mut resources = ResourceTable::new();
     resources.set_max_capacity(max_resources);
-    let http = Http::new(&shared.http, &grants, &log, guard.deadlines());
+    let http = Http::new(&shared.http, &grants, headers, &log, guard.deadlines());
     let sockets = Sockets::new(&shared.http, &grants, &log, guard.deadlines());
     let files = Files::new(handler.bundle());
     let sql = Sql::new(&shared.sql, &context, &grants, urls, guard.deadlines());

@@ -15,6 +15,7 @@ mod wasi;
 
 use std::sync::Arc;
 
+use wasmcron_http::SecretHeader;
 use wasmcron_model::Outcome;
 use wasmcron_net::until_descriptors_are_spare;
 
@@ -40,6 +41,7 @@ pub struct Scene<'a> {
     pub secrets: Vec<(String, String)>,
     /// Those of the granted databases, in order.
     pub urls: Vec<String>,
+    pub headers: Vec<SecretHeader>,
     pub sequel: Sequel,
 }
 
@@ -69,11 +71,12 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
     }
 
     let log = Log::new(services.clone());
-    let (secrets, urls) = match guard.watch(secrets::read(&shared.secrets, &grants, &log)).await.flatten() {
-        Ok(values) => values,
-        Err(stop) => return verdict::report(Err(stop), Sequel::default(), 0, 0),
-    };
-    let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, sequel: Sequel::default() };
+    let secrets::Values { secrets, urls, headers } =
+        match guard.watch(secrets::read(&shared.secrets, &grants, &log)).await.flatten() {
+            Ok(values) => values,
+            Err(stop) => return verdict::report(Err(stop), Sequel::default(), 0, 0),
+        };
+    let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, headers, sequel: Sequel::default() };
     // Boxed, so that an attempt of a handler does not carry room for them.
     let ending = match &work {
         Work::Handler(handler) => return instance::run(scene, handler, &limits, memory, services).await,

@@ -47,7 +47,7 @@ fn each_value_of_a_job_file() {
     cap!();
     let long = "`command`, `stdin`, `webhook.body`; all of `args`, `env`, `shards` or `sql.statement`";
     let items = "items in `args`, `env` or `sql.statement`";
-    let fewer = "items in `after`, `labels`, `secrets` or `webhook.headers`";
+    let fewer = "items in `after`, `labels`, `secrets`, `secret_headers` or `webhook.headers`";
     let grants = "items in `allow.http`, `allow.tcp` or `allow.jobs`";
     let few = "items in `allow.sql`, `allow.dirs`, `allow.read_dirs` or `alert.to`";
     let (runs, shards) = ("`concurrency`, `per_host`, starts in a `rate`", "`shards`, or hosts of a broadcast");
@@ -75,6 +75,11 @@ fn each_value_of_a_job_file() {
         (fewer, &|n| many("labels.a# = 'b'\n", n), "too many"),
         (fewer, &|n| format!("secrets = [{}]", many("'a#',", n)), "too many"),
         (fewer, &|n| hook.to_owned() + &many("webhook.headers.a# = 'b'\n", n), "too many"),
+        (
+            fewer,
+            &|n| "allow.http = 'https://a'\n".to_owned() + &many("secret_headers.'https://a'.a# = 'secret:b'\n", n),
+            "too many",
+        ),
         (grants, &|n| format!("allow.http = [{}]", many("'http://a#.localhost',", n)), "too many"),
         (grants, &|n| format!("allow.tcp = [{}]", many("'a#.localhost:1',", n)), "too many"),
         (grants, &|n| format!("allow.jobs = [{}]", many("'case-0',", n)), "too many"),

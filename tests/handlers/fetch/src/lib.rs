@@ -5,9 +5,10 @@
 //! | step | does, and answers |
 //! |---|---|
 //! | `METHOD URL OPTION...` | `STATUS BODY` |
-//! | `hoard URL` | opens responses until that fails, drops them, and opens one more; how many it held, and why |
+//! | `hoard URL COUNT` | holds that many responses, tries one more, drops them, and opens another; how many it held, and why one more failed |
 //! | `forever URL` | requests `URL?attempt=N` again and again, whatever fails |
 //! | `secret NAME` | the value backwards, which no mask hides |
+//! | `variable NAME` | its value |
 //! | `leak NAME` | logs and prints the value; the value |
 //! | `fail NAME`, `panic NAME` | ends the attempt with the value in the message |
 //!
@@ -33,8 +34,9 @@ fn run(ctx: Context) -> Result<String> {
             ["fail", name] => return Err(Error::new(format_args!("the key {} is wrong", ctx.secret(name)?))),
             ["panic", name] => panic!("the key {} is wrong", ctx.secret(name)?),
             ["secret", name] => ctx.secret(name).map(|value| value.chars().rev().collect()),
+            ["variable", name] => std::env::var(name).map_err(Error::from),
             ["leak", name] => leak(ctx, name),
-            ["hoard", url] => hoard(url),
+            ["hoard", url, count] => hoard(url, count.parse()?),
             ["forever", url] => loop {
                 _ = http::get(url).query("attempt", ctx.attempt()).send();
                 sleep(Duration::from_millis(10));
@@ -74,20 +76,12 @@ fn send(ctx: Context, mut request: http::Request<'_>, options: &[&str]) -> Resul
     Ok(format!("{status} {}", io::copy(&mut response, &mut io::sink())?))
 }
 
-fn hoard(url: &str) -> Result<String> {
-    let mut held = Vec::new();
-    let answer = loop {
-        match http::get(url).send() {
-            Ok(response) => held.push(response),
-            Err(error) => break format!("{} {error}", held.len()),
-        }
-    };
+fn hoard(url: &str, count: usize) -> Result<String> {
+    let held = (0..count).map(|_| http::get(url).send()).collect::<Result<Vec<_>>>()?;
+    let error = http::get(url).idle_timeout(Duration::from_millis(200)).send().err().ok_or("one more was sent")?;
+    let answer = format!("{} {error}", held.len());
     drop(held);
-    // The host closes connections in the background.
-    while http::get(url).send().is_err() {
-        sleep(Duration::from_millis(10));
-    }
-    Ok(answer)
+    http::get(url).send().map(|_| answer)
 }
 
 fn leak(ctx: Context, name: &str) -> Result<String> {

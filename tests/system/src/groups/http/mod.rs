@@ -2,6 +2,7 @@
 
 mod allowing;
 mod leases;
+mod proxies;
 mod secrets;
 mod server;
 mod transfers;

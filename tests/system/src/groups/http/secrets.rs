@@ -81,3 +81,35 @@ fn a_secret_is_masked_in_logs_results_and_errors() {
         assert!(!shown.contains(VALUE));
     });
 }
+
+#[test]
+fn the_host_adds_a_bound_secret_for_its_origin_alone() {
+    case(|fleet| {
+        const VALUE: &str = "correct-horse-battery";
+        let (server, other) = (Server::start(), Server::start());
+        let (origin, elsewhere) = (server.origin(), other.origin());
+        let alias = format!("http://api.localhost:{}", server.port);
+        let bound = format!("[secret_headers.'{origin}']\nAuthorization = 'Bearer secret:key'\nX-Key = 'secret:key'");
+        put_job(fleet, &[&origin, &elsewhere, &alias], &bound);
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("key"), VALUE).unwrap();
+        fleet.set_env("WASMCRON_SECRETS_DIR", dir.path());
+        fleet.start(&["a"]);
+
+        // The server's echo is masked, so the value reached it.
+        let steps = [
+            (format!("GET {origin}/echo header=authorization:placeholder"), " Bearer *** -"),
+            (format!("GET {origin}/header/x-key"), "200 ***"),
+            (format!("GET {alias}/header/x-key"), "200 -"),
+            (format!("GET {origin}/to/307/{elsewhere}/header/x-key"), "200 -"),
+            (format!("GET {origin}/to/307/{elsewhere}/header/authorization"), "200 -"),
+            (format!("TRACE {origin}/echo"), "this method would show a secret header"),
+            ("secret key".to_owned(), "a handler cannot read it"),
+            ("variable KEY".to_owned(), "environment variable not found"),
+        ];
+        assert!(!(check(fleet, &steps) + &fleet.log("a")).contains(VALUE));
+
+        fs::write(dir.path().join("key"), "one\ntwo").unwrap();
+        assert!(run(fleet, "").last_error().contains("the secret key cannot go in the header authorization"));
+    });
+}

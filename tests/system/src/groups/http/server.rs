@@ -3,6 +3,7 @@
 //! | path | answer |
 //! |---|---|
 //! | `/echo` | the method, the `Host` and `Authorization` headers, and the body; `-` for what is absent |
+//! | `/header/NAME` | that header, or `-` |
 //! | `/to/STATUS/URL` | a redirect |
 //! | `/bytes/N` | that many bytes |
 //! | `/sink` | the length of the body, which it is slow to begin reading |
@@ -90,8 +91,14 @@ impl State {
 
 fn serve(socket: impl Read + Write, state: &State) -> io::Result<()> {
     let mut socket = BufReader::with_capacity(64 << 10, socket);
-    let head: Vec<_> = (&mut socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let Some((request, _version)) = head.first().and_then(|line| line.rsplit_once(' ')) else { return Ok(()) };
+    while answer(&mut socket, state)? {}
+    Ok(())
+}
+
+/// Returns whether the connection can take another request.
+fn answer(socket: &mut BufReader<impl Read + Write>, state: &State) -> io::Result<bool> {
+    let head: Vec<_> = socket.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some((request, _version)) = head.first().and_then(|line| line.rsplit_once(' ')) else { return Ok(false) };
     state.note(request);
     let (method, path) = request.split_once(' ').unwrap();
     let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
@@ -100,9 +107,10 @@ fn serve(socket: impl Read + Write, state: &State) -> io::Result<()> {
 
     match Vec::from_iter(path[1..].splitn(3, '/'))[..] {
         ["to", status, location] => {
-            read_body(&mut socket, length, &mut io::sink())?;
+            read_body(socket, length, &mut io::sink())?;
             write!(socket.get_mut(), "HTTP/1.1 {status} Moved\r\nLocation: {location}\r\nContent-Length: 0\r\n\r\n")?;
         }
+        ["header", name] => reply(socket.get_mut(), 200, header(name).unwrap_or("-"))?,
         ["bytes", count] => {
             begin(socket.get_mut(), 200, count.parse().unwrap())?;
             let chunk = vec![b'x'; 1 << 20];
@@ -110,7 +118,7 @@ fn serve(socket: impl Read + Write, state: &State) -> io::Result<()> {
         }
         ["sink"] => {
             sleep(MILLISECOND * 500);
-            let read = read_body(&mut socket, length, &mut io::sink()).inspect_err(|_| state.note("cut off"))?;
+            let read = read_body(socket, length, &mut io::sink()).inspect_err(|_| state.note("cut off"))?;
             reply(socket.get_mut(), 200, &read.to_string())?;
         }
         ["refuse"] => {
@@ -119,9 +127,11 @@ fn serve(socket: impl Read + Write, state: &State) -> io::Result<()> {
                 sleep(MILLISECOND * 50);
             }
         }
-        ["silent"] => {}
+        ["silent"] => return io::copy(socket, &mut io::sink()).map(|_| false),
         ["stall"] => write!(socket.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf")?,
-        ["short"] => return write!(socket.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf"),
+        ["short"] => {
+            return write!(socket.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\nhalf").map(|()| false);
+        }
         ["drip"] => {
             begin(socket.get_mut(), 200, 1 << 40)?;
             loop {
@@ -131,14 +141,13 @@ fn serve(socket: impl Read + Write, state: &State) -> io::Result<()> {
         }
         _ => {
             let mut body = Vec::new();
-            read_body(&mut socket, length, &mut body)?;
+            read_body(socket, length, &mut body)?;
             let body = Some(str::from_utf8(&body).unwrap()).filter(|body| !body.is_empty());
             let parts = [Some(method), header("host"), header("authorization"), body].map(|part| part.unwrap_or("-"));
             reply(socket.get_mut(), 200, &parts.join(" "))?;
         }
     }
-    socket.get_mut().flush()?;
-    io::copy(&mut socket, &mut io::sink()).map(drop)
+    socket.get_mut().flush().map(|()| true)
 }
 
 fn begin(socket: &mut impl Write, status: u16, length: u64) -> io::Result<()> {

@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use wasmcron_test_kit::limit;
 
 use super::{Server, case, check, put_job, run};
+use crate::harness::{Certificates, Host};
 
 #[test]
 fn each_wait_has_a_timeout() {
@@ -94,6 +95,27 @@ fn an_attempt_holds_only_so_many_requests_open() {
 
         let most = limit("an attempt's open requests");
         let full = format!("{most} GET {origin} failed: too many requests are open; read or drop some responses first");
-        check(fleet, &[(format!("hoard {origin}/stall"), &full)]);
+        check(fleet, &[(format!("hoard {origin}/stall {most}"), &full)]);
+    });
+}
+
+#[test]
+fn an_attempt_reuses_its_own_connections_and_no_others() {
+    case(|fleet| {
+        let certificates = Certificates::make();
+        let server = Server::start_tls(&certificates);
+        put_job(fleet, &[&server.origin()], "");
+        fleet.start_host(Host { flags: &["--ca-file", &certificates.file("ca.pem")], ..Host::named("a") });
+
+        let steps = [
+            ("/echo", " - -"),
+            ("/to/302//echo", " - -"),
+            ("/bytes/1048576 count=0", "200 1048576"),
+            ("/echo", " - -"),
+        ];
+        for attempts in 1..=2 {
+            check(fleet, &steps.map(|(path, answer)| (format!("GET {}{path}", server.origin()), answer)));
+            assert_eq!(server.count("connected"), attempts);
+        }
     });
 }

@@ -18,6 +18,13 @@ fn a_deployed_job_gets_only_what_the_host_allows() {
                 "--allow-http https://*.example.org",
             ),
             ("tcp", "handler = 'h.wasm'\nallow.tcp = 'db.example.com:25'".to_owned(), "--allow-tcp db.example.com:25"),
+            (
+                "bound",
+                "handler = 'h.wasm'\nallow.http = 'https://a.example.com'\n\
+                 secret_headers.'https://a.example.com'.x-key = 'secret:root_key'"
+                    .to_owned(),
+                "--allow-secret root_key",
+            ),
             ("hook", "webhook.url = 'https://example.com/x'".to_owned(), "--allow-http https://example.com"),
             ("alert", "[monitor]\n[alert]\nto = 'https://example.net'".to_owned(), "--allow-http https://example.net"),
             ("secret", "handler = 'h.wasm'\nsecrets = 'root_key'".to_owned(), "--allow-secret root_key"),

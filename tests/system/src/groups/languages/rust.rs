@@ -43,3 +43,26 @@ fn a_missing_toolchain_is_named_with_how_to_get_it() {
 
     assert!(error.contains("rustc is not on the PATH") && error.contains("rustup"), "{error}");
 }
+
+#[test]
+fn a_handler_that_would_call_javascript_is_refused() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    let (home, project) = (home.path(), home.path().join("greeter"));
+    succeed(author(home).args(["new", "greeter", "--lang", "rust"]));
+    fs::copy(repository().join("tests/handlers/conformance-rust/Cargo.lock"), project.join("Cargo.lock")).unwrap();
+    let edit = |file: &str, old: &str, new: &str| {
+        let text = fs::read_to_string(project.join(file)).unwrap();
+        fs::write(project.join(file), text.replacen(old, new, 1)).unwrap();
+    };
+    // reqwest 0.12 fails for this reason, and takes a minute to compile.
+    edit("Cargo.toml", "[dependencies]\n", "[dependencies]\nwasm-bindgen = '=0.2.131'\n");
+    succeed(author(home).args(["build", "greeter", "--out", "unused"]));
+
+    edit("src/lib.rs", "ctx.job()", "wasm_bindgen::JsValue::from_str(&ctx.job()).is_string()");
+    let error = fail(author(home).args(["build", "greeter", "--out", "jobs"]), 1);
+
+    let named =
+        "cannot work in a handler: wasm-bindgen (wasm-bindgen needs a JavaScript engine); use wasmcron_sdk::http";
+    assert!(error.contains(named) && !home.join("jobs/greeter.wasm").exists(), "{error}");
+}

@@ -1,9 +1,13 @@
 //! Where a socket may go, and what it carries. Every name below `localhost` is this machine.
 
+use std::fs;
+use std::process::Stdio;
+
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 use wasmcron_test_kit::limit;
 
 use super::{Server, case, check, put_job};
-use crate::harness::{free_port, wait_until};
+use crate::harness::{Company, Guest, SECOND, free_port, now, wait_till, wait_until, wasmcron};
 
 const DENIED: &str = "error: Permission denied";
 
@@ -80,4 +84,26 @@ fn all_that_was_written_arrives_whether_or_not_the_handler_closes() {
         assert_eq!([server.sunk(0), server.sunk(1)], [16_000_000; 2]);
         wait_until("three orderly ends", || server.count("ended") == 3);
     });
+}
+
+#[test]
+fn a_connect_waits_for_a_file_descriptor() {
+    let (_turn, server, dir) = (Company::Shared.wait_for_turn(), Server::start(), tempfile::tempdir().unwrap());
+    fs::write(dir.path().join("tcp.wasm"), Guest::Tcp.bytes()).unwrap();
+    fs::write(dir.path().join("tcp.toml"), format!("allow.tcp = '{}'", server.address)).unwrap();
+    let steps = format!("{0}\nsay wait\n{0}\nsay again", server.connect());
+    let mut command = wasmcron();
+    let host = command.current_dir(&dir).args(["try", "tcp.toml", "--json", "--input", &steps]);
+    let host = host.stdout(Stdio::piped()).spawn().unwrap();
+    wait_until("the first connection", || server.count("wait") == 1);
+
+    let (pid, none) = (Some(Pid::from_child(&host)), Rlimit { current: Some(0), ..getrlimit(Resource::Nofile) });
+    let usual = prlimit(pid, Resource::Nofile, none).unwrap();
+    server.note("go");
+    wait_till(now() + SECOND);
+    assert_eq!(server.count("connected"), 1);
+    prlimit(pid, Resource::Nofile, usual).unwrap();
+
+    let report: serde_json::Value = serde_json::from_slice(&host.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(report["result"], "ok\nwait\nok\nagain", "{report:#}");
 }

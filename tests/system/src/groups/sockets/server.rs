@@ -7,6 +7,7 @@
 //! | `sink` | reads to the end, notes `sank`, and notes how it ended |
 //! | `hold` | the same, once the test has noted `go` |
 //! | `pour=N` | sends that many bytes |
+//! | `wait` | nothing, but its echo waits until the test has noted `go` |
 //! | `bye` | closes |
 
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -124,6 +125,7 @@ fn echo(socket: impl Read + Write, state: &State) -> io::Result<bool> {
     let mut socket = BufReader::with_capacity(64 << 10, socket);
     while let Some(line) = (&mut socket).lines().next().transpose()? {
         state.note(&line);
+        wait_until("the test to say go", || line != "wait" || state.count("go") > 0);
         let smuggled = if line == "smuggle" { "smuggled\n" } else { "" };
         socket.get_mut().write_all(format!("{line}\n{smuggled}").as_bytes())?;
         match line.split_once('=').unwrap_or((&line, "")) {

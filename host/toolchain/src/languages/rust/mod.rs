@@ -1,5 +1,7 @@
 //! Rust: cargo's target `wasm32-wasip2` writes components itself.
 
+mod packages;
+
 use std::path::Path;
 use std::process::Command;
 
@@ -8,10 +10,11 @@ use toml::{Table, Value};
 
 use super::{Sdk, Toolchain, embedded_sdk};
 use crate::{Error, Project, Result, files, tool};
+use packages::Packages;
 
 const TARGET: &str = "wasm32-wasip2";
 const HOW_TO_GET: &str = "install Rust with rustup (https://rustup.rs), then run `rustup target add wasm32-wasip2`";
-const WORKSPACE: &str = include_str!("../../../../Cargo.toml");
+const WORKSPACE: &str = include_str!("../../../../../Cargo.toml");
 
 pub struct Rust;
 
@@ -44,15 +47,29 @@ impl Toolchain for Rust {
 
         let mut cargo = Command::new("cargo");
         cargo.current_dir(&project.dir).args(["build", "--release", "--target", TARGET]);
-        let messages = tool::capture(cargo.arg("--message-format=json-render-diagnostics"), HOW_TO_GET)?;
+        let messages = tool::capture(cargo.arg("--message-format=json-render-diagnostics"), HOW_TO_GET);
+        let messages =
+            messages.map_err(|error| refusal(project, |packages| packages.break_the_build()).unwrap_or(error))?;
         let manifest = project.dir.join("Cargo.toml");
         let shown = manifest.display();
         match &wasm_files(&messages, &manifest)[..] {
-            [file] => files::read(Path::new(file)),
+            [file] => {
+                let wasm = files::read(Path::new(file))?;
+                packages::calls_javascript(&wasm).then(|| refusal(project, |_| true)).flatten().map_or(Ok(wasm), Err)
+            }
             [] => Err(Error::Usage(format!("{shown} builds no .wasm; add crate-type = [\"cdylib\"] under [lib]"))),
             _ => Err(Error::Usage(format!("{shown} builds several .wasm files; give each handler its own package"))),
         }
     }
+}
+
+/// The error that names the packages at fault, if there are any and they are `to_blame`.
+fn refusal(project: &Project, to_blame: impl FnOnce(&Packages) -> bool) -> Option<Error> {
+    let mut cargo = Command::new("cargo");
+    cargo.current_dir(&project.dir).args(["tree", "--frozen", "--target", TARGET]).args(packages::TREE_FORMAT);
+    // A project that cargo cannot read has had its error shown by the build.
+    let tree = String::from_utf8(cargo.output().ok()?.stdout).ok()?;
+    Some(Packages::parse(&tree)).filter(to_blame)?.refusal().map(Error::Failed)
 }
 
 fn wasm_files(messages: &str, manifest: &Path) -> Vec<String> {
