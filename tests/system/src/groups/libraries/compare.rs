@@ -72,7 +72,7 @@ impl Language {
 }
 
 /// `SCRATCH` keeps the tables, buckets and mail of one execution apart from those of the others.
-fn env() -> BTreeMap<String, String> {
+pub fn env() -> BTreeMap<String, String> {
     let mut env = SERVERS.env.clone();
     env.insert("SCRATCH".into(), format!("s{:012x}", fastrand::u64(..1 << 48)));
     env

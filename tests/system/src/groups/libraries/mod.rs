@@ -7,3 +7,4 @@ mod servers;
 
 mod go;
 mod js;
+mod rust;
