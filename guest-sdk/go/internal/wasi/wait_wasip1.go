@@ -3,7 +3,6 @@ package wasi
 import (
 	"context"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"sync"
 	"time"
@@ -56,7 +55,6 @@ func (p Pollable) Wait(ctx context.Context) error {
 }
 
 func pollForAll() {
-	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
 	for {
 		runtime.Gosched()
 		mutex.Lock()
@@ -66,13 +64,18 @@ func pollForAll() {
 			return
 		}
 		limit := min(max(time.Duration(nextTimer()-nanotime()), 0), longestNap)
-		if metrics.Read(runnable); runnable[0].Value.Uint64() > 0 {
+		if othersCanRun() {
 			limit = 0
 		}
 		wake(limit)
 		mutex.Unlock()
 	}
 }
+
+// The package runtime/metrics tells this too, but its initialization would slow the start of every handler.
+//
+//go:linkname othersCanRun runtime.pollWork
+func othersCanRun() bool
 
 // nextTimer is on the clock of nanotime. It is the largest number if there is no timer.
 //
