@@ -103,7 +103,11 @@ async fn socket(
     let limit = terms.timeouts.connect;
     loop {
         match timeout(limit, connect(origin, allow, &terms.gate)).await.map_err(|_| Error::ConnectTimeout(limit))? {
-            Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => descriptor_pause().await,
+            Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => {
+                // Attempts that kept theirs while they waited could wait for each other.
+                terms.session.inspect(|session| session.close_idle());
+                descriptor_pause().await;
+            }
             stream => return Ok(Box::new(Socket::new(stream?, terms.gate.clone(), write_timeout.clone()))),
         }
     }

@@ -39,6 +39,10 @@ impl Session {
     /// Closes the idle connections, and admits no more requests.
     pub fn close(&self) {
         self.0.seats.close();
+        self.close_idle();
+    }
+
+    pub(crate) fn close_idle(&self) {
         self.idle().clear();
     }
 
