@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
-use hyper::{Method, Request, Response};
+use hyper::{Method, Request, Response, Uri};
 use wasmcron_net::tls::Trust;
 use wasmcron_net::{CONNECT_TIMEOUT, Gate};
 
@@ -92,6 +92,19 @@ impl Client {
         };
         let (connection, (response, upload)) = self.exchange(request, &origin, proxy.as_ref(), &terms).await?;
         Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, InUse { connection, upload, seat })))
+    }
+
+    /// Sends nothing, but leaves the session a connection for its next request to that origin.
+    pub async fn preconnect(&self, uri: &Uri, terms: Terms<'_>) -> Result<(), Error> {
+        let origin = Origin::of(uri).map_err(Error::BadRequest)?;
+        if !terms.allow.allows(&origin) {
+            return Err(Error::Denied(origin));
+        }
+        if let Some(session) = terms.session.filter(|session| !session.has(&origin, IDLE_OTHERWISE)) {
+            let _seat = session.seat(terms.timeouts.first_byte).await?;
+            session.keep(self.0.open(&origin, self.0.proxies.for_origin(&origin).as_ref(), &terms).await?);
+        }
+        Ok(())
     }
 
     /// On an idle connection if there is one, and otherwise, or if the server has closed that, on a new one.

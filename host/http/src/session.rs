@@ -76,6 +76,12 @@ impl Session {
         Some(idle.remove(index)).filter(|(_, since)| since.elapsed() < limit).map(|(connection, _)| connection)
     }
 
+    /// Whether [`Session::take`] would find one.
+    pub(crate) fn has(&self, origin: &Origin, limit: Duration) -> bool {
+        let is_usable = |connection: &Connection| connection.origin == *origin && !connection.is_closed();
+        self.idle().iter().any(|(connection, since)| is_usable(connection) && since.elapsed() < limit)
+    }
+
     pub(crate) fn keep(&self, connection: Connection) {
         let mut idle = self.idle();
         if idle.len() == IDLE_CONNECTIONS {

@@ -274,6 +274,26 @@ async fn a_request_beyond_the_limit_waits_for_a_response_to_end() {
 }
 
 #[tokio::test]
+async fn a_connection_that_is_made_ahead_carries_the_next_request() {
+    let server = Server::new("http").await;
+    let (client, allow) = (Client::default(), AllowList::from_iter([server.url.parse().unwrap()]));
+    let preconnect = async |allow| {
+        let (timeouts, session) = (server.timeouts, Some(&server.session));
+        let terms = Terms { allow, timeouts, gate: Arc::new(|| true), session, secret_headers: &[] };
+        client.preconnect(&server.url.parse().unwrap(), terms).await
+    };
+    let nothing = AllowList::default();
+    assert!(matches!(preconnect(&nothing).await, Err(Error::Denied(_))));
+
+    preconnect(&allow).await.unwrap();
+    let response = server.get();
+    let (mut socket, head) = server.accept().await;
+    assert!(head.starts_with("GET / "), "{head}");
+    socket.write_all(OK).await.unwrap();
+    assert_eq!(text(response).await, "ok");
+}
+
+#[tokio::test]
 async fn only_so_many_connections_lie_idle() {
     let (server, most) = (Server::new("http").await, limit("an attempt's idle connections"));
     let (mut open, mut sockets) = (Vec::new(), Vec::new());

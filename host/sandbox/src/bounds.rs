@@ -9,6 +9,10 @@ pub const DEFAULTS_BYTES: usize = 64 * KIB;
 /// Directories count too.
 pub const BUNDLED_FILES: usize = 100_000;
 pub const BUNDLED_DEPTH: usize = 64;
+/// Once they are inflated.
+pub const BUNDLED_BYTES: usize = 256 << 20;
+/// Inflating a file holds a thread.
+pub const DEFLATED_FILE_BYTES: usize = 1 << 20;
 pub const CACHE_BYTES: u64 = 2 << 30;
 
 pub const LOG_BYTES: usize = MIB;

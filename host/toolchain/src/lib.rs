@@ -23,6 +23,6 @@ mod tool;
 pub use error::{Error, Result};
 pub use languages::Language;
 pub use project::{Built, Project};
-pub use sections::add_file;
+pub use sections::{add_deflated_file, add_file};
 pub use sources::Sources;
 pub use template::create;

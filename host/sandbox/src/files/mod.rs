@@ -3,11 +3,13 @@
 //! | module | job |
 //! |---|---|
 //! | `bundle` | the read-only tree, which a handler's attempts share |
+//! | `content` | the bytes of a bundled file |
 //! | `node` | a file or directory of either kind, and paths |
 //! | `tmp` | the files and directories that an attempt makes |
 //! | `pages` | the content of such a file |
 
 mod bundle;
+mod content;
 mod node;
 mod pages;
 mod tmp;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 pub use bundle::Bundle;
+pub use content::Content;
 pub use node::Node;
 pub use tmp::now;
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::bundle::Entries;
 use super::tmp::{Inode, Stat};
-use super::{ErrorCode, Result};
+use super::{Content, ErrorCode, Result};
 
 // As on Linux.
 pub const NAME_BYTES: usize = 255;
@@ -18,7 +18,7 @@ const BUNDLED_AT: Duration = Duration::from_secs(946_684_800);
 
 #[derive(Clone)]
 pub enum Node {
-    File(Arc<Bytes>),
+    File(Arc<Content>),
     Dir(Entries),
     /// The only kind that can change.
     Tmp(Arc<Inode>),
@@ -61,7 +61,7 @@ impl Node {
     pub fn stat(&self) -> Stat {
         let bundled = |size: usize| Stat { size: size as u64, accessed: BUNDLED_AT, modified: BUNDLED_AT };
         match self {
-            Node::File(content) => bundled(content.len()),
+            Node::File(content) => bundled(content.size()),
             Node::Dir(_) => bundled(0),
             Node::Tmp(inode) => inode.stat(),
         }
@@ -71,6 +71,7 @@ impl Node {
     pub fn read(&self, offset: u64, most: usize) -> Result<Bytes> {
         match self {
             Node::File(content) => {
+                let content = content.bytes().ok_or(ErrorCode::Io)?;
                 let start = offset.min(content.len() as u64) as usize;
                 Ok(content.slice(start..start + most.min(content.len() - start)))
             }

@@ -18,6 +18,9 @@ use crate::bounds::BODY_WRITE_BYTES;
 use crate::run::{Deadlines, Log};
 use crate::{Grants, Level};
 
+/// The method of a request that only connects. With it, a client can tell a failure to connect from any later one.
+const PRECONNECT: &str = "PRECONNECT";
+
 /// One attempt's way out. Once it is closed or dropped, none of the attempt's requests sends another byte.
 pub struct Http {
     context: WasiHttpCtx,
@@ -124,7 +127,13 @@ impl Sender {
             between_bytes: asked.between_bytes_timeout.unwrap_or(usual.between_bytes),
         };
         let (allow, session) = (&self.grants.http, Some(&self.session));
-        match self.client.send(request, Terms { allow, timeouts, gate, session, secret_headers: &self.headers }).await {
+        let terms = Terms { allow, timeouts, gate, session, secret_headers: &self.headers };
+        if request.method() == PRECONNECT {
+            let uri = request.into_parts().0.uri;
+            let connected = self.client.preconnect(&uri, terms).await;
+            return connected.map(|()| Response::default()).map_err(|error| self.fail(&what, error));
+        }
+        match self.client.send(request, terms).await {
             Ok(response) => Ok(response.map(|body| body.map_err(move |error| self.fail(&what, error)).boxed_unsync())),
             Err(error) => Err(self.fail(&what, error)),
         }

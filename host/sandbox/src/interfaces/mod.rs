@@ -4,6 +4,7 @@ mod checkpoint;
 mod context;
 mod environment;
 mod filesystem;
+mod grants;
 mod http;
 mod intl;
 mod log;

@@ -2,17 +2,19 @@
 
 use std::borrow::Cow;
 
+use bytes::Bytes;
 use wasmcron_model::Size;
 use wasmparser::{BinaryReader, BinaryReaderError, Parser, Payload};
 
 use super::LoadError;
 use super::preview_1::Module;
 use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES};
-use crate::files::Bundle;
+use crate::files::{Bundle, Content};
 
 const MAGIC: &[u8] = b"\0asm";
 const DEFAULTS_SECTION: &str = "wasmcron.defaults";
 const FILE_SECTION: &str = "wasmcron.file";
+const DEFLATED_FILE_SECTION: &str = "wasmcron.file.deflated";
 
 pub struct Binary<'a> {
     /// The file without the defaults and bundled files at its end. Handlers that differ only in those are compiled once.
@@ -76,10 +78,16 @@ fn unbundle(wasm: &[u8]) -> Result<(&[u8], Bundle), LoadError> {
     let (mut end, mut bundle) = (0, Bundle::default());
     for payload in Parser::new(0).parse_all(wasm) {
         match payload.map_err(malformed)? {
-            Payload::CustomSection(section) if section.name() == FILE_SECTION => {
+            Payload::CustomSection(section) if [FILE_SECTION, DEFLATED_FILE_SECTION].contains(&section.name()) => {
                 let mut reader = BinaryReader::new(section.data(), section.data_offset());
                 let path = reader.read_string().map_err(malformed)?;
-                bundle.add(path, &section.data()[reader.current_position()..]).map_err(LoadError::new)?;
+                let content = if section.name() == FILE_SECTION {
+                    Content::Plain(Bytes::copy_from_slice(&section.data()[reader.current_position()..]))
+                } else {
+                    let size = reader.read_var_u32().map_err(malformed)? as usize;
+                    Content::deflated(size, &section.data()[reader.current_position()..])
+                };
+                bundle.add(path, content).map_err(LoadError::new)?;
             }
             Payload::CustomSection(section) if section.name() == DEFAULTS_SECTION => {}
             Payload::Version { range, .. } => end = end.max(range.end),

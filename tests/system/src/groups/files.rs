@@ -7,7 +7,7 @@ use std::fs;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use wasmcron_toolchain::add_file;
+use wasmcron_toolchain::{add_deflated_file, add_file};
 
 use crate::harness::{self, Company, Guest, wasmcron};
 use crate::stores::sqlite::Sqlite;
@@ -63,6 +63,35 @@ fn bundled_files_and_time_zones_are_there_and_read_only() {
         ("mkdir /tmp", "AlreadyExists"),
     ];
     check(&job(""), &steps);
+}
+
+#[test]
+fn a_deflated_file_reads_like_any_other_within_its_limits() {
+    let (dir, most) = (job(""), wasmcron_test_kit::limit("a deflated file, once inflated"));
+    let bundle = |add: &dyn Fn(&mut Vec<u8>)| {
+        let mut wasm = Guest::Files.bytes();
+        add(&mut wasm);
+        fs::write(dir.path().join("files.wasm"), wasm).unwrap();
+    };
+    let refusal = || String::from_utf8(wasmcron().arg("check").arg(dir.path()).output().unwrap().stderr).unwrap();
+    let section = |size: [u8; 3]| [b"\0\x1e\x16wasmcron.file.deflated\x02/a", &size[..], b"!"].concat();
+
+    bundle(&|wasm| {
+        add_deflated_file(wasm, "/b", b"bee");
+        add_deflated_file(wasm, "/largest", &vec![0; most]);
+        add_deflated_file(wasm, "/larger", &vec![0; most + 1]);
+    });
+    let sizes = [most, most + 1].map(|size| size.to_string());
+    check(&dir, &[("read /b", "3 0:bee"), ("read /largest", &sizes[0]), ("read /larger", &sizes[1])]);
+
+    bundle(&|wasm| wasm.extend(section([0x80, 0x80, 0x40])));
+    let (report, all) = attempt(&dir, "read /a");
+    assert_eq!(report["result"], "Uncategorized", "a damaged file cannot be read: {all}");
+    bundle(&|wasm| wasm.extend(section([0x81, 0x80, 0x40])));
+    assert!(refusal().contains("\"/a\" inflates to more than 1MiB"), "{}", refusal());
+    let count = wasmcron_test_kit::limit("its bundled files, once inflated") / most + 1;
+    bundle(&|wasm| wasm.extend(section([0x80, 0x80, 0x40]).repeat(count)));
+    assert!(refusal().contains("inflate to more than 256MiB"), "{}", refusal());
 }
 
 #[test]
