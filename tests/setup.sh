@@ -153,6 +153,19 @@ need_python() {
     PATH=$prefix/bin:$PATH
 }
 
+# need_python_packages LIST NAME: into .tools/NAME/, and again when the list or the Python changes.
+need_python_packages() {
+    need_python
+    local target=$PWD/.tools/$2 wanted
+    wanted=$(python3 --version && cat "$1")
+    [[ -f $target/installed && $(<"$target/installed") == "$wanted" ]] && return
+    say "installing into .tools/: the packages of $1"
+    rm -rf "$target"
+    PIP_ROOT_USER_ACTION=ignore python3 -m pip install --quiet --disable-pip-version-check --no-warn-conflicts \
+        --no-compile --target "$target" --requirement "$1"
+    echo "$wanted" >"$target/installed"
+}
+
 need_faketime() {
     local library
     for library in {,"$TOOLS"}/usr/lib{/*-linux-gnu,64,}/faketime/libfaketime.so.1; do

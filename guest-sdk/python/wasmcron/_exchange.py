@@ -7,7 +7,7 @@ resource that has or is a child is released by a `with` block or an `ExitStack`.
 import io
 import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +26,7 @@ class RequestError(Error, ConnectionError):
         super().__init__(f"{what} failed: {code.replace('-', ' ')}" + (f"; {hint}" if hint else ""))
         self.code = code
         """The `error-code` of `wasi:http` in lower case, such as "connection-refused"."""
+        self.detail = detail
 
 
 @dataclass(frozen=True)
@@ -85,52 +86,69 @@ class Download(io.RawIOBase):
 
 
 def exchange(head: Head, chunks: Iterable[bytes] | None) -> Download:
-    request = _request(head)
-    body = None if chunks is None else request.body()
     with ExitStack() as resources:
+        steps = send(head, chunks, resources)
         try:
-            future = resources.enter_context(_host.outgoing_handler.handle(request, _options(head.timeout)))
-        except _host.Err as refusal:
-            raise _failure(str(head), refusal.value) from None
-        reply = _Reply(head, future, resources)
-        if chunks is not None:
-            _upload(body, chunks, reply)
-        return Download(str(head), reply.wait(), resources)
+            while True:
+                if pollables := next(steps):
+                    _host.poll.poll(pollables)
+        except StopIteration as end:
+            return Download(str(head), end.value, resources)
+
+
+def send(head: Head, chunks: Iterable[bytes] | None, resources: ExitStack) -> Generator[list[Any], None, Any]:
+    """Returns the response. It never waits, but yields the pollables to wait for, and none after an empty chunk."""
+    request = _request(head)
+    body: Any = None if chunks is None else request.body()
+    try:
+        future = resources.enter_context(_host.outgoing_handler.handle(request, _options(head.timeout)))
+    except _host.Err as refusal:
+        raise _failure(str(head), refusal.value) from None
+    reply = _Reply(head, future, resources)
+    if chunks is not None and not (yield from _upload(body, chunks, reply)):
+        # Dropping an unfinished body breaks the connection, on which the response is still arriving.
+        resources.enter_context(body)
+    while not reply.has_arrived():
+        yield [reply.arrival]
+    return reply.response
 
 
 class _Reply:
     def __init__(self, head: Head, future: Any, resources: ExitStack) -> None:
         self.head = head
         self.arrival = resources.enter_context(future.subscribe())
+        self.response: Any = None
         self._future = future
         self._resources = resources
-        self._response: Any = None
 
-    def wait(self) -> Any:
-        if self._response is None:
-            self.arrival.block()
+    def has_arrived(self) -> bool:
+        if self.response is None and self.arrival.ready():
             outcome = self._future.get().value
             if isinstance(outcome, _host.Err):
                 raise _failure(str(self.head), outcome.value)
-            self._response = self._resources.enter_context(outcome.value)
-        return self._response
+            self.response = self._resources.enter_context(outcome.value)
+        return self.response is not None
 
 
-def _upload(body: Any, chunks: Iterable[bytes], reply: _Reply) -> None:
-    """If the server refuses early or the stream closes, the reply tells why."""
+def _upload(body: Any, chunks: Iterable[bytes], reply: _Reply) -> Generator[list[Any], None, bool]:
+    """Returns False if the server refuses early. If the stream closes, the reply tells why."""
     with suppress(_host.Err), body.write() as stream, stream.subscribe() as room:
         for chunk in chunks:
-            rest = memoryview(chunk).cast("B")
+            if not (rest := memoryview(chunk).cast("B")):
+                yield []
             while rest:
                 if size := stream.check_write():
                     stream.write(bytes(rest[:size]))
                     rest = rest[size:]
-                elif 1 in _host.poll.poll([room, reply.arrival]):
-                    if reply.wait().status() >= 300:
-                        return
-                    room.block()
+                elif not reply.has_arrived():
+                    yield [room, reply.arrival]
+                elif reply.response.status() < 300:
+                    yield [room]
+                else:
+                    return False
     with suppress(_host.Err):
         _host.types.OutgoingBody.finish(body, None)
+    return True
 
 
 def _request(head: Head) -> Any:

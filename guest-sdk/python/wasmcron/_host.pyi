@@ -51,6 +51,16 @@ class _Progress:
     def report(self, done: int, failed: int, total: int | None) -> None: ...
     def more(self) -> None: ...
 
+class _Grants:
+    def allows(self, scheme: str, host: str, port: int) -> bool: ...
+
+class _Tls:
+    def start(self, port: int, server_name: str, options: list[tuple[str, str]]) -> None: ...
+    def finish(self, port: int) -> bool: ...
+    def agreed(self, port: int, what: str) -> str | None: ...
+    def peer_certificates(self, port: int) -> list[bytes]: ...
+    def authorities(self) -> str: ...
+
 class _Sql:
     def open_cursor(
         self, database: str, transaction: int, text: str, values: list[Any]
@@ -89,9 +99,17 @@ secrets: _Secrets
 runs: _Runs
 progress: _Progress
 sql: _Sql
+grants: _Grants
+tls: _Tls
 
-# WASI, which only `_exchange` calls.
+# WASI, which only `_exchange` and `_system` call.
+instance_network: Any
+ip_name_lookup: Any
+monotonic_clock: Any
+network: Any
 outgoing_handler: Any
 poll: Any
 streams: Any
+tcp: Any
+tcp_create_socket: Any
 types: Any

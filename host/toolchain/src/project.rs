@@ -103,11 +103,7 @@ impl Project {
     /// The handler that `make` last made, if that was from the same inputs, WIT and SDK. This is for tools that are
     /// slow, or never write the same file twice: a new file is a new revision, which every host compiles.
     pub(crate) fn reuse(&self, inputs: &[&[u8]], make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let sdk = self.toolchain.sdk()?;
-        let ours = embedded::under("wit").map(|(_, bytes)| bytes).chain(sdk.iter().map(|(_, bytes)| &bytes[..]));
-        let parts = inputs.iter().copied().chain(ours.map(|bytes| bytes as &[u8]));
-        let key = parts.fold(Sha256::new(), |hash, part| hash.chain_update(Sha256::digest(part))).finalize();
-
+        let key = self.fingerprint(inputs)?;
         let path = self.build_dir().join("last");
         if let Some(wasm) = fs::read(&path).unwrap_or_default().strip_prefix(&key[..]) {
             return Ok(wasm.to_vec());
@@ -115,5 +111,13 @@ impl Project {
         let wasm = make()?;
         files::replace(&path, &[&key[..], &wasm].concat())?;
         Ok(wasm)
+    }
+
+    /// Changes with the inputs, the WIT and the SDK.
+    pub(crate) fn fingerprint(&self, inputs: &[&[u8]]) -> Result<Vec<u8>> {
+        let sdk = self.toolchain.sdk()?;
+        let ours = embedded::under("wit").map(|(_, bytes)| bytes).chain(sdk.iter().map(|(_, bytes)| &bytes[..]));
+        let parts = inputs.iter().copied().chain(ours.map(|bytes| bytes as &[u8]));
+        Ok(parts.fold(Sha256::new(), |hash, part| hash.chain_update(Sha256::digest(part))).finalize().to_vec())
     }
 }

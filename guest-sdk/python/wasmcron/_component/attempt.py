@@ -1,11 +1,15 @@
+import atexit
 import json
+import os
 import traceback
 from collections.abc import Iterator
 from datetime import timedelta
-from types import CoroutineType, GeneratorType
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 
 from .. import Error, NoRetry, RetryAfter, _context, _host
 from .._calls import MAX_COUNT, printable
+from .._system import localtime
+from . import code
 
 MAX_CAUSES = 8
 
@@ -13,7 +17,7 @@ MAX_CAUSES = 8
 def run() -> str:
     """The bindings turn only `Err` into a failure. Any other exception would be a trap."""
     try:
-        return printable(_as_text(__import__("handler").run(_context.current())))
+        return printable(_as_text(_call_handler()))
     except SystemExit as stop:
         if stop.code in (None, 0):
             return ""
@@ -25,10 +29,20 @@ def run() -> str:
     raise _host.Err(printable(reason))
 
 
+def _call_handler() -> object:
+    code.choose_working_directory()
+    if "TZ" in os.environ:
+        localtime.tzset()
+    try:
+        result = __import__("handler").run(_context.current())
+        return __import__("asyncio").run(result) if isinstance(result, CoroutineType) else result
+    finally:
+        atexit._run_exitfuncs()
+
+
 def _as_text(result: object) -> str:
-    if isinstance(result, CoroutineType | GeneratorType):
-        result.close()
-        raise NoRetry("`run` must be a plain function, with no `async` and no `yield`")
+    if isinstance(result, GeneratorType | AsyncGeneratorType):
+        raise NoRetry("`run` must return its result, and not `yield` it")
     if result is None:
         return ""
     return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)

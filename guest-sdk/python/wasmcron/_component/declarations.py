@@ -9,16 +9,13 @@ EXAMPLE = '{"schedule": "@hourly"}'
 
 
 def check_run(handler: ast.Module) -> None:
-    for node in handler.body:
-        if isinstance(node, ast.AsyncFunctionDef) and node.name == "run":
-            raise BuildError(f"handler.py:{node.lineno}: asyncio does not work in the sandbox; write `def run(ctx)`")
     if not any(map(_binds_run, ast.walk(handler))):
         raise BuildError("handler.py has no function `run`; write `def run(ctx)`")
 
 
 def _binds_run(node: ast.AST) -> bool:
     match node:
-        case ast.FunctionDef(name="run") | ast.Name(id="run", ctx=ast.Store()):
+        case ast.FunctionDef(name="run") | ast.AsyncFunctionDef(name="run") | ast.Name(id="run", ctx=ast.Store()):
             return True
         case ast.alias(name=name, asname=alias):
             return (alias or name) in ("run", "*")

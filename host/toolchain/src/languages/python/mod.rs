@@ -1,19 +1,30 @@
-//! Python: componentize-py starts CPython, lets the SDK load the project into it, and saves its memory as a component.
+//! Python: a snapshot of CPython with the project's libraries imported, and the project as bundled files.
 //!
-//! The SDK's `_component/build.py` finds the project and its packages in a staging directory, and leaves a report there.
+//! The SDK's `_component` finds the project and its packages in a staging directory, and leaves its results there.
+//!
+//! | module | job |
+//! |---|---|
+//! | `source` | which of the project's files go into the handler |
+//! | `named` | which files its code names |
+//! | `packages` | installs its dependencies |
+//! | `snapshot` | runs the SDK's checks, in a new snapshot or in the last one |
 
+mod named;
 mod packages;
+mod snapshot;
 mod source;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
 use serde_json::Value;
+use toml::Table;
 
 use self::packages::Requirements;
+use self::source::Source;
 use super::Toolchain;
-use crate::{Error, Project, Result, defaults, embedded, files, tool};
+use crate::{Error, Project, Result, defaults, files, sections, tool};
 
 const COMPONENTIZE: &str = "componentize-py==0.25.1";
 /// The Python that this release of componentize-py holds.
@@ -32,24 +43,58 @@ impl Toolchain for Python {
     }
 
     fn compile(&self, project: &Project) -> Result<Vec<u8>> {
-        let source = source::read(&project.dir)?;
-        let requirements = Requirements::read(&project.dir)?;
+        let pyproject = pyproject(&project.dir)?;
+        let source = Source::read(&project.dir, &pyproject)?;
+        let requirements = Requirements::read(&project.dir, &pyproject)?;
         let mut inputs = vec![COMPONENTIZE.as_bytes(), &requirements.stamp];
-        inputs.extend(source.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
-
-        project.reuse(&inputs, || {
-            check_python()?;
-            let tools = install_tools()?;
-            let stage = project.build_dir().join("python");
-            requirements.install(&project.dir, &stage)?;
-            empty(&stage.join("temporary"))?;
-            empty(&stage.join("project"))?;
-            for (path, bytes) in &source {
-                files::replace(&stage.join("project").join(path), bytes)?;
-            }
-            componentize(project, &tools, &stage)
-        })
+        inputs.extend(source.files.iter().flat_map(|(path, bytes)| [path.as_bytes(), bytes]));
+        project.reuse(&inputs, || make(project, &source, &requirements))
     }
+}
+
+fn make(project: &Project, source: &Source, requirements: &Requirements) -> Result<Vec<u8>> {
+    let stage = project.build_dir().join("python");
+    empty(&stage.join("project"))?;
+    for (path, bytes) in &source.files {
+        // Of a data file, the SDK needs only the name.
+        let (copy, content) = (stage.join("project").join(path), if path.ends_with(".py") { &bytes[..] } else { &[] });
+        let written = fs::create_dir_all(copy.parent().unwrap_or(&stage)).and_then(|()| fs::write(&copy, content));
+        written.map_err(Error::io("write", &copy))?;
+    }
+    source.notes.iter().for_each(tool::say);
+    let (mut wasm, report) = snapshot::check(project, requirements, &stage)?;
+    lines(&report["warnings"]).for_each(|warning| tool::say(format_args!("warning: {warning}")));
+
+    // These are the paths of the SDK's `_component/paths.py`.
+    sections::add_file(&mut wasm, "/0/code", &files::read(&stage.join("code"))?);
+    for (path, bytes) in &source.files {
+        sections::add_file(&mut wasm, &format!("/app/{path}"), bytes);
+    }
+    let declared = toml::to_string(&report["defaults"])
+        .map_err(|error| Error::Failed(format!("the defaults in handler.py do not fit in a job file: {error}")))?;
+    defaults::declare(&mut wasm, &declared);
+    Ok(wasm)
+}
+
+fn lines(list: &Value) -> impl Iterator<Item = &str> {
+    list.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn pyproject(dir: &Path) -> Result<Table> {
+    let path = dir.join("pyproject.toml");
+    if !path.exists() {
+        return Ok(Table::new());
+    }
+    let parsed = String::from_utf8_lossy(&files::read(&path)?).parse();
+    parsed.map_err(|error| Error::Usage(format!("{} is not valid: {error}", path.display())))
+}
+
+/// The strings under a dotted key of `pyproject.toml`.
+fn strings(pyproject: &Table, key: &str) -> Result<Option<Vec<String>>> {
+    let mut parts = key.split('.');
+    let first = parts.next().and_then(|part| pyproject.get(part));
+    let list = parts.fold(first, |table, part| table?.get(part)).map(|list| list.clone().try_into());
+    list.transpose().map_err(|_| Error::Usage(format!("{key} in pyproject.toml must be a list of strings")))
 }
 
 fn check_python() -> Result {
@@ -77,47 +122,7 @@ fn pip_install(into: &Path) -> Command {
     pip
 }
 
-fn install_tools() -> Result<PathBuf> {
-    tool::installed(&COMPONENTIZE.replace("==", "-"), "componentize-py, about 50 MB,", |dir| {
-        tool::run(pip_install(dir).arg(COMPONENTIZE), HOW_TO_GET)
-    })
-}
-
 fn empty(dir: &Path) -> Result {
     let _ = fs::remove_dir_all(dir);
     fs::create_dir_all(dir).map_err(Error::io("create", dir))
-}
-
-fn componentize(project: &Project, tools: &Path, stage: &Path) -> Result<Vec<u8>> {
-    let (build, report) = (project.build_dir(), stage.join("report.json"));
-    let _ = fs::remove_file(&report);
-    files::mirror(&build.join("wit/deps/handler"), embedded::under("wit"))?;
-    files::replace(&build.join("wit/world.wit"), &files::read(&project.sdk_dir().join("wit/world.wit"))?)?;
-    // Without a virtual environment, componentize-py would add this machine's packages.
-    empty(&build.join("no-packages/lib/site-packages"))?;
-
-    tool::say(format_args!("making {} a component, with componentize-py", project.name));
-    let mut command = python();
-    command.current_dir(&build).env("PYTHONPATH", tools).env("VIRTUAL_ENV", build.join("no-packages"));
-    command.env("RUST_BACKTRACE", "0").args(["-c", "import componentize_py; componentize_py.script()"]);
-    command.args(["--wit-path", "wit", "--world", "python", "componentize", "wasmcron._component.main"]);
-    command.args(["--python-path", "../sdk/python", "--python-path", "python", "--output", "handler.wasm"]);
-    let output = command.stdin(Stdio::null()).output().map_err(Error::io("run", Path::new("python3")))?;
-
-    let report: Value = serde_json::from_slice(&fs::read(&report).unwrap_or_default()).unwrap_or_default();
-    if let Some(error) = report["error"].as_str() {
-        return Err(Error::Failed(error.to_owned()));
-    }
-    if !output.status.success() {
-        tool::say(String::from_utf8_lossy(&output.stderr).trim_end());
-        return Err(Error::Failed(format!("componentize-py failed ({}); see its messages above", output.status)));
-    }
-    for warning in report["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-        tool::say(format_args!("warning: {warning}"));
-    }
-    let declared = toml::to_string(&report["defaults"])
-        .map_err(|error| Error::Failed(format!("the defaults in handler.py do not fit in a job file: {error}")))?;
-    let mut wasm = files::read(&build.join("handler.wasm"))?;
-    defaults::declare(&mut wasm, &declared);
-    Ok(wasm)
 }

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Stdio;
 
 use toml::Table;
 
-use super::{HOW_TO_GET, SANDBOX_VERSION, empty, pip_install};
+use super::{SANDBOX_VERSION, empty, pip_install, strings};
 use crate::{Error, Result, files, tool};
 
 const LIST: &str = "requirements.txt";
@@ -15,13 +16,15 @@ const PLATFORMS: [&str; 3] = ["manylinux2014_x86_64", "manylinux_2_17_x86_64", "
 
 pub struct Requirements {
     arguments: Vec<String>,
+    /// The same, as the lines of one list.
+    lines: Vec<String>,
     /// Changes when they must be installed again.
     pub stamp: Vec<u8>,
 }
 
 impl Requirements {
-    pub fn read(dir: &Path) -> Result<Requirements> {
-        let declared = declared(&dir.join("pyproject.toml"))?;
+    pub fn read(dir: &Path, pyproject: &Table) -> Result<Requirements> {
+        let declared = strings(pyproject, "project.dependencies")?.unwrap_or_default();
         let mut stamp = format!("{SANDBOX_VERSION} {declared:?}").into_bytes();
         let mut arguments = Vec::new();
 
@@ -39,44 +42,70 @@ impl Requirements {
                 stamp.extend(files::read(&dir.join(word))?);
             }
         }
+        let lines = text.replace("\\\n", " ").lines().map(str::to_owned).chain(declared.clone()).collect();
         if !declared.is_empty() {
             arguments.push("--".to_owned());
             arguments.extend(declared);
         }
-        Ok(Requirements { arguments, stamp })
+        Ok(Requirements { arguments, lines, stamp })
     }
 
-    /// Into `packages` below the stage, unless they are there.
-    pub fn install(&self, dir: &Path, stage: &Path) -> Result {
+    /// Into `packages` below the stage, unless they are there. Returns those that have no wheel: pip stops at the
+    /// first, so each is left out in turn, for the build to name them all.
+    pub fn install(&self, dir: &Path, stage: &Path) -> Result<Vec<String>> {
         let (packages, done) = (stage.join("packages"), stage.join("installed"));
         if fs::read(&done).is_ok_and(|stamp| stamp == self.stamp) {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let _ = fs::remove_file(&done);
         empty(&packages)?;
         if !self.arguments.is_empty() {
             tool::say(format_args!("installing the packages of {}", dir.display()));
-            let mut pip = pip_install(&packages);
-            pip.current_dir(dir).args(["--python-version", SANDBOX_VERSION]);
-            pip.args(PLATFORMS.map(|platform| format!("--platform={platform}"))).args(&self.arguments);
-            tool::run(&mut pip, HOW_TO_GET).map_err(|_| {
-                Error::Failed(format!(
-                    "pip failed; see its messages above. Each package needs a wheel for Python {SANDBOX_VERSION}"
-                ))
-            })?;
         }
-        files::replace(&done, &self.stamp).map(drop)
+        let (mut arguments, mut unavailable) = (self.arguments.clone(), Vec::new());
+        while let Some(said) = pip(dir, &packages, &arguments)? {
+            let name = said.split_once("No matching distribution found for ").map(|(_, rest)| package(rest));
+            match name {
+                // It is needed by another, or is in a list that the first one includes.
+                Some(name) if unavailable.contains(&name) => return Ok(unavailable),
+                Some(name) => unavailable.push(name),
+                None if unavailable.is_empty() => return Err(Error::Failed(format!("pip failed:\n{said}"))),
+                None => return Ok(unavailable),
+            }
+            tool::say(said);
+            let rest = self.lines.iter().filter(|line| !unavailable.contains(&package(line)));
+            let list = stage.join(LIST);
+            files::replace(&list, rest.map(String::as_str).collect::<Vec<_>>().join("\n").as_bytes())?;
+            arguments = vec!["--requirement".to_owned(), list.display().to_string()];
+        }
+        if unavailable.is_empty() {
+            files::replace(&done, &self.stamp)?;
+        }
+        Ok(unavailable)
     }
 }
 
-fn declared(pyproject: &Path) -> Result<Vec<String>> {
-    if !pyproject.exists() {
-        return Ok(Vec::new());
+/// What pip says if it fails.
+fn pip(dir: &Path, packages: &Path, arguments: &[String]) -> Result<Option<String>> {
+    if arguments.is_empty() {
+        return Ok(None);
     }
-    let invalid = |error: toml::de::Error| Error::Usage(format!("{} is not valid: {error}", pyproject.display()));
-    let table: Table = String::from_utf8_lossy(&files::read(pyproject)?).parse().map_err(invalid)?;
-    let list = table.get("project").and_then(|project| project.get("dependencies"));
-    list.map_or(Ok(Vec::new()), |list| list.clone().try_into().map_err(invalid))
+    let mut pip = pip_install(packages);
+    pip.current_dir(dir).args(["--python-version", SANDBOX_VERSION]);
+    pip.args(PLATFORMS.map(|platform| format!("--platform={platform}"))).args(arguments);
+    let output = pip.stdin(Stdio::null()).output().map_err(Error::io("run", Path::new("python3")))?;
+    Ok((!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).trim_end().to_owned()))
+}
+
+/// The name that a requirement starts with.
+fn package(requirement: &str) -> String {
+    let name = requirement.trim_start().split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)).next();
+    normalized(name.unwrap_or_default())
+}
+
+/// In the one spelling that PyPI has for a name.
+pub fn normalized(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 #[cfg(test)]
@@ -88,7 +117,7 @@ mod tests {
         for (name, text) in written {
             fs::write(dir.path().join(name), text).unwrap();
         }
-        Requirements::read(dir.path()).unwrap()
+        Requirements::read(dir.path(), &super::super::pyproject(dir.path()).unwrap()).unwrap()
     }
 
     #[test]

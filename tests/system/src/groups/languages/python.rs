@@ -4,8 +4,11 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::thread;
 use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
 
 use super::contract::Subject;
 use super::projects::{self, assert_greets, author, fail, succeed};
@@ -29,10 +32,51 @@ fn three_commands_make_a_job() {
     assert!(succeed(author(home).args(build)).starts_with("up to date"));
     assert_greets(&mut author(home));
 
-    fs::write(&source, format!("{code}import rare\n")).unwrap();
-    fs::write(home.join("greeter/rare.py"), "def once_a_year():\n    import absent\n").unwrap();
-    let error = fail(author(home).args(build), 1);
-    assert!(error.contains("rare.py:2: there is no module absent; add its package to requirements.txt"), "{error}");
+    fs::write(&source, "import os\nasync def run(ctx):\n    return os.getcwd()\n").unwrap();
+    assert_eq!(edited(home), ("/".to_owned(), true), "asyncio is new to the snapshot");
+    let greeting = "async def run(ctx):\n    return open('greeting.txt').read()\ndefaults = {'timeout': '7m'}\n";
+    fs::write(&source, greeting).unwrap();
+    fs::write(home.join("greeter/greeting.txt"), "hello").unwrap();
+    assert_eq!(edited(home), ("hello".to_owned(), false), "the last snapshot will do");
+    assert!(succeed(author(home).args(["check", "jobs", "--json"])).contains("\"7m\""));
+
+    fs::write(&source, "\ndef run(ctx:\n").unwrap();
+    assert!(fail(author(home).args(build), 1).contains("handler.py:2: '(' was never closed"));
+}
+
+/// Builds the greeter. Returns its result, and whether that took componentize-py.
+fn edited(home: &Path) -> (String, bool) {
+    let output = author(home).args(["build", "greeter", "--out", "jobs"]).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{said}");
+    let tried: Value =
+        serde_json::from_str(&succeed(author(home).args(["try", "jobs/greeter.wasm", "--json"]))).unwrap();
+    (tried["result"].as_str().unwrap().to_owned(), said.contains("componentize-py"))
+}
+
+#[test]
+fn a_build_that_fails_names_every_fault_at_once() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    let project = [
+        ("requirements.txt", "numpy==2.4.6\npsycopg2==2.9.13\norjson==3.13.0\npsycopg2-binary==2.9.13\n"),
+        ("handler.py", "import numpy, fcntl\nimport rare\nURL = 'postgresql+psycopg2://db'\ndef run(ctx): pass\n"),
+        ("rare.py", "def once_a_year():\n    import absent\n    from orjson import loads\n    import numpy\n"),
+    ];
+    project.iter().for_each(|(name, text)| fs::write(home.path().join(name), text).unwrap());
+
+    let error = fail(author(home.path()).args(["build", "--name", "report"]), 1);
+
+    let faults = [
+        "6 things are wrong",
+        "pip finds no wheel of psycopg2 for Python 3.14",
+        "handler.py:1: numpy is native code, and that cannot run in the sandbox; use a pure-Python package, or run",
+        "handler.py:1: Python lacks the module fcntl in the sandbox",
+        "handler.py:3: psycopg2 is native code, and that cannot run in the sandbox; use pg8000",
+        "rare.py:2: there is no module absent; add its package to requirements.txt",
+        "rare.py:3: orjson is native code, and that cannot run in the sandbox; use json",
+    ];
+    assert!(faults.iter().all(|fault| error.contains(fault)), "{error}");
 }
 
 #[test]
@@ -66,6 +110,19 @@ fn late_imports_data_files_and_source_lines_are_in_the_handler() {
         assert!(log.contains("File \"handler.py\", line ") && log.contains("raise LookupError(message)"), "{log}");
         assert_eq!(subject.run(&["python use('sys').exit(3)"]).last_error(), "exited with status 3");
         assert_eq!(subject.run(&["python use('sys').exit()"]).status, "succeeded");
+    });
+}
+
+#[test]
+fn an_attempt_has_the_zone_of_its_job_and_ends_like_a_process() {
+    with_fleet(|fleet| {
+        let mut subject = Subject::new(fleet, "python");
+        subject.start("env.TZ = 'Asia/Kolkata'");
+
+        subject
+            .expect(&[("python datetime.fromtimestamp(0)", "1970-01-01 05:30:00"), ("python time.timezone", "-19800")]);
+        let run = subject.run(&["python use('atexit').register(print, 'said at exit')"]);
+        assert!(subject.log(&run).contains("said at exit"), "{}", subject.log(&run));
     });
 }
 

@@ -5,8 +5,12 @@ use std::collections::BTreeSet;
 use wasmcron_test_kit::manual;
 
 /// Each language's heading in `docs/libraries.md`, and its cases.
-const LANGUAGES: &[(&str, &[&str])] =
-    &[("Rust", super::rust::CASES), ("JavaScript", super::js::CASES), ("Go", super::go::CASES)];
+const LANGUAGES: &[(&str, &[&str])] = &[
+    ("Rust", super::rust::CASES),
+    ("JavaScript", super::js::CASES),
+    ("Python", super::python::CASES),
+    ("Go", super::go::CASES),
+];
 
 #[test]
 fn the_tables_of_libraries_name_exactly_the_cases() {

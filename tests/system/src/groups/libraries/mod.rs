@@ -7,4 +7,5 @@ mod servers;
 
 mod go;
 mod js;
+mod python;
 mod rust;

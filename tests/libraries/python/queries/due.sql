@@ -1,0 +1,1 @@
+SELECT id FROM invoices WHERE due < now();
