@@ -62,7 +62,7 @@ fn make(project: &Project, source: &Source, requirements: &Requirements) -> Resu
         written.map_err(Error::io("write", &copy))?;
     }
     source.notes.iter().for_each(tool::say);
-    let (mut wasm, report) = snapshot::check(project, requirements, &stage)?;
+    let (mut wasm, report) = snapshot::check(project, source, requirements, &stage)?;
     lines(&report["warnings"]).for_each(|warning| tool::say(format_args!("warning: {warning}")));
 
     // These are the paths of the SDK's `_component/paths.py`.

@@ -10,6 +10,7 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::packages::Requirements;
+use super::source::Source;
 use super::{COMPONENTIZE, HOW_TO_GET, check_python, empty, lines, pip_install, python};
 use crate::{Error, Project, Result, embedded, files, sections, tool};
 
@@ -18,10 +19,17 @@ const LEFT_OUT: [&str; 9] = ["a", "c", "cpp", "h", "o", "pxd", "pyi", "pyx", "so
 const JOB: &str = "[allow]\ndirs = [\"./python::/1\"]\n[limits]\nmemory = \"2GiB\"\n";
 
 /// A snapshot that the project can run on, with the libraries' files, and the SDK's report.
-pub fn check(project: &Project, requirements: &Requirements, stage: &Path) -> Result<(Vec<u8>, Value)> {
+pub fn check(
+    project: &Project,
+    source: &Source,
+    requirements: &Requirements,
+    stage: &Path,
+) -> Result<(Vec<u8>, Value)> {
     let (build, report) = (project.build_dir(), stage.join("report.json"));
     let (snapshot, made_from) = (build.join("snapshot.wasm"), build.join("snapshot.inputs"));
-    let inputs = project.fingerprint(&[COMPONENTIZE.as_bytes(), &requirements.stamp])?;
+    // A snapshot's free memory holds remains of the source that it read. A secret that is taken out must not live on.
+    let inputs = [vec![COMPONENTIZE.as_bytes(), &requirements.stamp], source.private_lines()].concat();
+    let inputs = project.fingerprint(&inputs)?;
     let _ = fs::remove_file(&report);
 
     if fs::read(&made_from).is_ok_and(|last| last == inputs) && run_last(&build) {
