@@ -7,6 +7,7 @@ mod process;
 mod report;
 mod server;
 mod site;
+mod stopwatch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

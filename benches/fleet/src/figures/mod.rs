@@ -2,6 +2,7 @@
 
 mod asleep;
 mod backlog;
+mod edit;
 mod floor;
 mod history;
 mod idle;
@@ -31,8 +32,10 @@ pub enum Figure {
     Lag,
     /// From `kill -9` to the next attempt
     Takeover,
-    /// One attempt, beside bare wasmtime
+    /// One attempt of a plain handler, beside bare wasmtime
     Sandbox,
+    /// From an edit to the result of `try`, in JavaScript and Python
+    Edit,
     /// Store requests for each run, with 1, 3 and 10 hosts
     Requests,
     /// 100,000 daily jobs
@@ -67,6 +70,7 @@ impl Figure {
             Figure::Lag => lag::measure,
             Figure::Takeover => takeover::measure,
             Figure::Sandbox => sandbox::measure,
+            Figure::Edit => edit::measure,
             Figure::Requests => requests::measure,
             Figure::Many => many::measure,
             Figure::Asleep => asleep::measure,
@@ -78,8 +82,10 @@ impl Figure {
             Figure::Shards => shards::measure,
             Figure::Soak => soak::measure,
         };
-        let ignores_store =
-            matches!(self, Figure::Sandbox | Figure::Reload | Figure::Restart | Figure::Idle | Figure::Shards);
+        let ignores_store = matches!(
+            self,
+            Figure::Sandbox | Figure::Edit | Figure::Reload | Figure::Restart | Figure::Idle | Figure::Shards
+        );
         let stores = args.stores.iter().take(if ignores_store { 1 } else { usize::MAX });
         stores.into_iter().try_for_each(|store| measure(args, store, report))
     }

@@ -1,6 +1,7 @@
 //! What one attempt costs, from the request to the report, beside the same call in bare wasmtime.
 
 use std::fs;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,8 +16,9 @@ use wasmtime::component::{Component, Linker, ResourceTable};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::edit::PLAIN;
 use crate::report::{Report, time};
-use crate::{Args, Result, SECOND};
+use crate::{Args, Result, SECOND, stopwatch};
 
 const AT_LEAST: usize = 200;
 
@@ -26,6 +28,14 @@ pub fn measure(args: &Args, _: &str, report: &mut Report) -> Result<()> {
     let (ours, bare) = (runtime.block_on(attempt(&noop, "noop", report))?, runtime.block_on(bare_call(&noop))?);
     let ratio = ours.div_duration_f64(bare);
     report.add("noop: bare wasmtime", "", format!("{}, so {ratio:.2}x", time(bare))).target("2x", ratio <= 2.0);
+    for (language, file, source) in PLAIN {
+        let dir = tempfile::tempdir()?;
+        let project = dir.path().join("plain");
+        stopwatch::output(Command::new(&args.wasmcron).args(["new", "--lang", language]).arg(&project))?;
+        fs::write(project.join(file), source)?;
+        stopwatch::output(Command::new(&args.wasmcron).arg("build").arg(&project).arg("--out").arg(dir.path()))?;
+        runtime.block_on(attempt(&fs::read(dir.path().join("plain.wasm"))?, language, report))?;
+    }
     for path in &args.also {
         runtime.block_on(attempt(&fs::read(path)?, &path.display().to_string(), report))?;
     }
