@@ -20,6 +20,6 @@ pub mod tls;
 
 pub use allow::{AllowList, Destination, Pattern};
 pub use connection::{Connection, Failure, SocketOptions};
-pub use descriptors::{Opener, descriptor_pause, lacks_descriptors, until_descriptors_are_spare};
+pub use descriptors::{descriptor_pause, has_spare_descriptors, lacks_descriptors};
 pub use dial::{CONNECT_TIMEOUT, Gate, dial, look_up, pass};
 pub use endpoint::{Endpoint, Host};

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::future::{FutureExt, OptionFuture};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use tracing::warn;
 use wasmcron_catalog::Job;
 use wasmcron_model::{Outcome, Time};
 use wasmcron_protocol::stored::{Ending, Retry};
@@ -85,8 +86,8 @@ async fn attempt(
         },
         _ = &mut abort => return Ending::UNSTARTED,
         Some(()) = OptionFuture::from(job.limits.timeout.map(tokio::time::sleep)) => {
-            let error = "timed out while the store was asked for the run's input; raise `timeout` in the job file";
-            return Ending::new(Outcome::Timeout, Some(error.to_owned()));
+            warn!(job = &*start.job, run = %start.run, "the store did not give the run's input within `timeout`; the run waits again");
+            return Ending::UNSTARTED;
         }
     };
     if !lease.is_held() {

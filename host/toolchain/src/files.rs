@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
@@ -17,7 +18,7 @@ pub fn replace(path: &Path, content: &[u8]) -> Result<bool> {
     replace_like(path, content, path)
 }
 
-/// Like [`replace`]. A file that is new gets the permissions of `model`, and any other keeps its own.
+/// Like [`replace`]. A file that is new gets the permissions of `model` that the umask allows, and any other keeps its own.
 pub fn replace_like(path: &Path, content: &[u8], model: &Path) -> Result<bool> {
     if fs::read(path).is_ok_and(|old| old == content) {
         return Ok(false);
@@ -34,8 +35,9 @@ pub fn replace_like(path: &Path, content: &[u8], model: &Path) -> Result<bool> {
 }
 
 fn write_and_rename(part: &Path, path: &Path, content: &[u8], model: &Path) -> io::Result<()> {
-    let mut file = File::create(part)?;
-    if let Ok(old) = fs::metadata(path).or_else(|_| fs::metadata(model)) {
+    let mode = fs::metadata(model).map_or(0o666, |model| model.mode() & 0o666);
+    let mut file = File::options().write(true).create(true).truncate(true).mode(mode).open(part)?;
+    if let Ok(old) = fs::metadata(path) {
         file.set_permissions(old.permissions())?;
     }
     file.write_all(content)?;

@@ -95,11 +95,15 @@ mod tests {
     }
 
     #[test]
-    fn the_copy_of_a_private_file_is_private() {
-        let dir = tempfile::tempdir().unwrap();
-        fs::write(dir.path().join("a.toml"), "env.PASSWORD = 'x'").unwrap();
-        fs::set_permissions(dir.path().join("a.toml"), fs::Permissions::from_mode(0o600)).unwrap();
-        build(dir.path(), None, None);
-        assert_eq!(fs::metadata(dir.path().join("jobs/a.toml")).unwrap().permissions().mode() & 0o777, 0o600);
+    fn a_copy_allows_no_more_than_its_source_or_the_umask() {
+        for mode in [0o600, 0o777] {
+            let dir = tempfile::tempdir().unwrap();
+            let mode_of = |name| fs::metadata(dir.path().join(name)).unwrap().permissions().mode() & 0o777;
+            fs::write(dir.path().join("a.toml"), "env.PASSWORD = 'x'").unwrap();
+            let by_umask = mode_of("a.toml");
+            fs::set_permissions(dir.path().join("a.toml"), fs::Permissions::from_mode(mode)).unwrap();
+            build(dir.path(), None, None);
+            assert_eq!(mode_of("jobs/a.toml"), mode & by_umask);
+        }
     }
 }

@@ -20,6 +20,7 @@ use crate::stored::{INPUT, INPUT_ERROR, Join, Memo, Message, News, OpenRun, Part
 const JOIN_MEMORY: Duration = Duration::from_secs(30 * 86_400);
 /// Upstream results beyond this are passed as references.
 const MAX_RESULT_BYTES: usize = 512 << 10;
+const SMALL_RESULT_BYTES: usize = 1 << 10;
 
 /// A dependent's input, or why it cannot have the true one.
 type Input = Result<Vec<u8>, String>;
@@ -85,9 +86,22 @@ impl Draft<'_> {
     }
 
     pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, news: News) {
-        for dependent in self.job.dependents.clone() {
-            let (job, trigger, news) = (self.job.name.to_string(), trigger.clone(), news.clone());
-            self.send(&dependent, Message::Upstream { job, slots, trigger, news });
+        if !self.job.dependents.is_empty() {
+            let message = Message::Upstream { job: self.job.name.to_string(), slots, trigger, news };
+            self.send_to_all(&self.job.dependents.clone(), message);
+        }
+    }
+
+    /// A large result is copied only until the write is full. The job's next writes tell the other dependents.
+    pub(super) fn send_to_all(&mut self, dependents: &[String], message: Message) {
+        let is_large = matches!(&message, Message::Upstream { news: News::Succeeded { result: Some(result), .. }, .. }
+            if result.len() > SMALL_RESULT_BYTES);
+        for (told, dependent) in dependents.iter().enumerate() {
+            if is_large && told > 0 && self.is_full() {
+                let relay = Message::Relay { to: dependents[told..].to_vec(), message: Box::new(message) };
+                return self.send(&self.job.name.clone(), relay);
+            }
+            self.send(dependent, message.clone());
         }
     }
 

@@ -57,7 +57,9 @@ impl Inbox {
                     wanted.extend([id(true), id(false)].into_iter().filter(|id| !self.memos.contains_key(id)));
                     continue;
                 }
-                Message::Returned { .. } | Message::Subscribe { .. } | Message::Slow(_) => continue,
+                Message::Returned { .. } | Message::Subscribe { .. } | Message::Relay { .. } | Message::Slow(_) => {
+                    continue;
+                }
             };
             match (self.memos.get(&Memo::id(&run)), message) {
                 (None, _) => wanted.push(Memo::id(&run)),
@@ -124,6 +126,7 @@ impl Draft<'_> {
                 }
                 Message::Enqueue { run, at, input } if memo(self, &run).is_none() => self.enqueued(run, at, input),
                 Message::Enqueue { .. } => {}
+                Message::Relay { to, message } => self.send_to_all(&to, *message),
                 Message::Slow(culprit) => self.alert_on_slow(culprit),
                 Message::Cancel { run } => self.cancelled(&run, memo(self, &run)),
             }

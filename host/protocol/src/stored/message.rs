@@ -36,6 +36,11 @@ pub enum Message {
         trigger: Option<RunId>,
         news: News,
     },
+    /// From the job to itself: these dependents are still to get a message that was too large to send to all at once.
+    Relay {
+        to: Vec<String>,
+        message: Box<Message>,
+    },
     /// From handlers. A run's id is its idempotency key, so these may come twice.
     Enqueue {
         run: RunId,

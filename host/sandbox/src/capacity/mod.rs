@@ -8,8 +8,7 @@ use std::sync::Arc;
 use wasmcron_model::Size;
 
 use crate::{Grants, Work, engines, os};
-use pool::Pool;
-pub use pool::{Share, Turn};
+pub use pool::{Pool, Share, Turn};
 
 /// For the store's connections, the web server's, and the files that the host reads.
 const HOST_DESCRIPTORS: u64 = 128;

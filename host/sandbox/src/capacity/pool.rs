@@ -6,6 +6,9 @@
 //!
 //! That rule alone would let a few large attempts shut out all others. So an eighth is a *reserve* for small shares,
 //! of which no job gets more than it leaves. A share that outgrows it moves to the *main* part.
+//!
+//! No share enters the main part while one that is there waits, or half-grown shares would fill it. Nor does it enter
+//! before a waiting share whose job holds less there, or a share with a large limit might never get its turn.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -90,6 +93,14 @@ impl Pool {
         Share { pool: self.clone(), id }
     }
 
+    pub fn warn(&self) {
+        let (next, now) = (&mut self.state().next_warning, uptime());
+        if now >= *next {
+            *next = now + WARN_EVERY;
+            tracing::warn!("{}", self.warning);
+        }
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -104,21 +115,19 @@ impl Share {
     /// Grows to `size`, or to [`Share::largest`] if that is less. Returns what to wait for if it cannot do so at once.
     pub fn grow_to(&mut self, size: u64) -> Option<Turn> {
         let (size, mut state) = (size.min(self.pool.largest), self.pool.state());
-        let from = state.shares[&self.id].part;
-        if let Some(part) = state.part_for(self.id, size) {
+        if let Some(part) = state.part_for(self.id, size, None).filter(|_| state.waiting.is_empty()) {
             state.resize(self.id, size, part);
-            if part != from {
-                state.serve();
-            }
             return None;
         }
         let (grant, turn) = oneshot::channel();
         state.waiting.insert(self.id, (size, grant));
-        if uptime() >= state.next_warning {
-            state.next_warning = uptime() + WARN_EVERY;
-            tracing::warn!("{}", self.pool.warning);
-        }
-        Some(turn)
+        state.serve();
+        let is_waiting = state.waiting.contains_key(&self.id);
+        drop(state);
+        is_waiting.then(|| {
+            self.pool.warn();
+            turn
+        })
     }
 }
 
@@ -137,8 +146,8 @@ impl State {
         self.jobs.get(&self.shares[&id].job).copied().unwrap_or_default()
     }
 
-    /// Where a share can have this size now.
-    fn part_for(&self, id: u64, size: u64) -> Option<Part> {
+    /// Where a share can have this size now. It may enter the main part if its job holds less there than `admits`.
+    fn part_for(&self, id: u64, size: u64, admits: Option<u64>) -> Option<Part> {
         let share = &self.shares[&id];
         if share.part == Part::Main {
             return (self.free_main + share.size >= share.limit).then_some(Part::Main);
@@ -148,7 +157,8 @@ impl State {
         if self.free_reserve.checked_sub(growth).is_some_and(is_fair) {
             return Some(Part::Reserve);
         }
-        (self.free_main >= share.limit).then_some(Part::Main)
+        let is_admitted = || admits.is_none_or(|admits| self.of_job(id).main < admits);
+        (self.free_main >= share.limit && is_admitted()).then_some(Part::Main)
     }
 
     fn resize(&mut self, id: u64, size: u64, part: Part) {
@@ -168,7 +178,13 @@ impl State {
     /// Lets those grow that can, first those whose job holds least.
     fn serve(&mut self) {
         loop {
-            let able = self.waiting.iter().filter_map(|(id, (size, _))| Some((*id, self.part_for(*id, *size)?)));
+            let admits = self.waiting.keys().map(|id| match self.shares[id].part {
+                Part::Main => 0,
+                Part::Reserve => self.of_job(*id).main + 1,
+            });
+            let admits = admits.min();
+            let able =
+                self.waiting.iter().filter_map(|(id, (size, _))| Some((*id, self.part_for(*id, *size, admits)?)));
             let held_by_job = |(id, _): &(u64, Part)| {
                 let JobHolding { reserve, main } = self.of_job(*id);
                 reserve + main
@@ -223,6 +239,20 @@ mod tests {
             let state = pool.state();
             assert_eq!((state.free_main, state.free_reserve, state.jobs.len(), state.shares.len()), (700, 100, 0, 0));
         }
+    }
+
+    #[test]
+    fn a_share_with_a_large_limit_is_not_overtaken_for_ever() {
+        let (pool, hog) = (pool(800), Name::from("hog"));
+        let mut hogs: Vec<_> = (0..20).map(|_| pool.share(&hog, 100)).collect();
+        let mut turns: Vec<_> = hogs.iter_mut().filter_map(|share| share.grow_to(100)).collect();
+        let mut large = pool.share(&Name::from("other"), 600);
+        let mut turn = large.grow_to(90).unwrap();
+
+        hogs.drain(..6);
+
+        assert!(turn.try_recv().is_ok());
+        assert_eq!(turns.iter_mut().filter_map(|turn| turn.try_recv().ok()).count(), 5, "the others follow");
     }
 
     #[test]

@@ -25,7 +25,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bounds;
 use crate::files::Files;
-use crate::run::{Log, MemoryBudget, Stop};
+use crate::run::{Log, MemoryBudget, OpenFiles, Stop};
 use crate::{Context, Grants, Sequel, ServiceError, Services};
 
 mod bindings {
@@ -62,7 +62,7 @@ pub struct Guest {
     pub log: Log,
     pub sequel: Sequel,
     pub memory: MemoryBudget,
-    pub opener: wasmcron_net::Opener,
+    pub open_files: OpenFiles,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,
     /// The names and values of those that are granted.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 
-use super::{MemoryBudget, Scene, Stop, verdict, wasi};
+use super::{MemoryBudget, OpenFiles, Scene, Stop, verdict, wasi};
 use crate::engines::POOLED_MEMORY_BYTES;
 use crate::files::Files;
 use crate::interfaces::{Guest, Http, Sockets, Sql};
@@ -19,6 +19,7 @@ pub async fn run(
     handler: &Handler,
     limits: &Limits,
     memory: MemoryBudget,
+    open_files: OpenFiles,
     services: Arc<dyn Services>,
 ) -> Report {
     let Scene { shared, context, grants, mut guard, log, secrets, urls, headers, sequel } = scene;
@@ -47,7 +48,7 @@ pub async fn run(
         log,
         sequel,
         memory,
-        opener: Default::default(),
+        open_files,
         wasi,
         resources,
         secrets,

@@ -6,6 +6,7 @@ mod last_words;
 mod log;
 mod mask;
 mod memory;
+mod open_files;
 mod secrets;
 mod stdio;
 mod text;
@@ -17,11 +18,11 @@ use std::sync::Arc;
 
 use wasmcron_http::SecretHeader;
 use wasmcron_model::Outcome;
-use wasmcron_net::until_descriptors_are_spare;
 
 pub use guard::Deadlines;
 pub use log::{Log, Stream};
 pub use memory::MemoryBudget;
+pub use open_files::OpenFiles;
 pub use secrets::environment;
 pub use text::error_line;
 pub use verdict::{Ending, Stop};
@@ -49,10 +50,11 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
     let Attempt { work, context, limits, grants, lease, abort, services } = attempt;
     let mut guard = Guard::new(lease, limits.timeout, abort);
     let waiting = Waiting { deadlines: guard.deadlines(), services: services.clone() };
-    let needs @ [(_, descriptors), _] = shared.capacity.fixed_needs(&work, &grants);
+    let needs @ [(pool, descriptors), _] = shared.capacity.fixed_needs(&work, &grants);
     let mut shares = needs.map(|(pool, size)| (pool.share(&context.job, size), size));
     let most = if matches!(work, Work::Handler(_)) { limits.memory } else { 0 };
     let mut memory = MemoryBudget::new(most, &context.job, &shared.capacity, waiting.clone());
+    let mut open_files = OpenFiles::new(shared.max_resources, pool, waiting.clone());
     // Memory comes last: an attempt that holds some must never wait for one that waits for more.
     let take_all = async {
         let mut has_waited = false;
@@ -60,7 +62,7 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
             has_waited |= waiting.grow(share, *size).await;
         }
         if descriptors > 0 || !grants.secrets.is_empty() {
-            waiting.deadlines.untimed(until_descriptors_are_spare()).await;
+            waiting.deadlines.untimed(open_files.until_one_is_spare()).await;
         }
         memory.begin().await || has_waited
     };
@@ -79,7 +81,7 @@ pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
     let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, headers, sequel: Sequel::default() };
     // Boxed, so that an attempt of a handler does not carry room for them.
     let ending = match &work {
-        Work::Handler(handler) => return instance::run(scene, handler, &limits, memory, services).await,
+        Work::Handler(handler) => return instance::run(scene, handler, &limits, memory, open_files, services).await,
         Work::Command(command) => Box::pin(native::command(&mut scene, command)).await,
         Work::Webhook(webhook) => Box::pin(native::webhook(&mut scene, webhook)).await,
         Work::Sql(statements) => Box::pin(native::statements(&mut scene, statements)).await,

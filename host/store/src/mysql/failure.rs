@@ -31,7 +31,7 @@ pub fn is_procedure_there_already(error: &Error) -> bool {
 
 /// The server turned down the request's data: a size, a value, a constraint, or a trigger that raised an error.
 fn is_rejection(error: &Error) -> bool {
-    matches!(number(error), Some(1118 | 1153 | 1301 | 1366 | 1406 | 1451 | 1452 | 1644 | 3819 | 4025))
+    matches!(number(error), Some(1048 | 1062 | 1118 | 1153 | 1301 | 1366 | 1406 | 1451 | 1452 | 1644 | 3819 | 4025))
 }
 
 pub fn read_only() -> StoreError {

@@ -28,9 +28,10 @@ pub fn is_missing(error: &Error) -> bool {
 }
 
 /// The server turned down the request's data: a value, a constraint, a size, or a trigger that raised an error.
+/// A duplicate key gets here only after several tries, and is then no collision.
 fn is_rejection(error: &Error) -> bool {
     let is_about_data = |code: String| ["22", "23", "54", "P0"].iter().any(|class| code.starts_with(class));
-    code(error).is_some_and(is_about_data) && !is_collision(error)
+    code(error).is_some_and(is_about_data)
 }
 
 pub fn explain(error: Error) -> StoreError {

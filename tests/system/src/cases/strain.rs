@@ -82,9 +82,9 @@ pub fn attempts_wait_for_file_descriptors(fleet: &mut Fleet) {
 
     assert_all_succeed_first_time(&fleet.cli.wait_for_ends("hog", BURST));
     // Together these want more files than there are descriptors, and each of them only once it runs.
-    fleet.jobs.probe("filer", "sleep:100 repeat:5:keep-open sleep:500", "shards = 200\ntimeout = '20s'");
+    fleet.jobs.probe("filer", "repeat:70:keep-open sleep:300 repeat:80:keep-open", "shards = 12");
     fleet.cli.trigger("filer", &[]);
-    assert_all_succeed_first_time(&fleet.cli.wait_for_ends("filer", 200));
+    assert_all_succeed_first_time(&fleet.cli.wait_for_ends("filer", 12));
     assert!(fleet.cli.runs("neighbour").iter().all(|run| run.status != "failed"));
 }
 

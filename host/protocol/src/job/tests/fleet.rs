@@ -1,6 +1,6 @@
 //! Shards, placement, flow control, dependencies, and runs that handlers ask for.
 
-use wasmcron_model::{Change, Item, Outcome, Reason, Status, Write};
+use wasmcron_model::{Change, Item, Kind, Outcome, Reason, Status, Write};
 
 use super::{Bench, NAMESPACE, at, candidates, definition, every, secs};
 use crate::job::placement::share_out;
@@ -337,4 +337,24 @@ fn a_backfilled_slot_that_the_calendar_excepts_is_skipped_downstream() {
 
     let rows = bench.rows();
     assert_eq!((rows.len(), rows[0].slot, rows[0].reason), (1, slot, Some(wasmcron_model::Reason::Upstream)));
+}
+
+#[test]
+fn a_large_result_reaches_many_dependents_over_several_writes() {
+    let mut bench = Bench::new(every("10s"));
+    let dependents: Vec<&str> = (0..40).map(|number| &*format!("child-{number}").leak()).collect();
+    dependents.iter().for_each(|name| bench.add(name, Policy { after: vec!["job".into()], ..Policy::default() }));
+    let told = |bench: &Bench| {
+        dependents.iter().filter(|name| bench.store.count(Kind::Inbox, &format!("{name}/")) == 1).count()
+    };
+    bench.on("job").tick(10.0);
+
+    let result = "x".repeat(64 << 10);
+    bench.end_with(11.0, success(&result));
+
+    assert_eq!(told(&bench), 16, "a write holds about 1 MiB");
+    (0..2).for_each(|_| bench.tick(11.0));
+    assert_eq!(told(&bench), 40);
+    bench.on("child-39").tick(12.0);
+    assert_eq!(bench.input(), format!(r#"{{"job":"{result}"}}"#));
 }

@@ -41,7 +41,9 @@ impl Node {
             draft.end_seated(closing.ending, closing.at);
             notice = closing.notice;
         }
-        let host = self.claimant().filter(|_| self.revise(&mut draft) && expect.is_some());
+        // The smallest write carries one thing, so that a rejection tells what is at fault.
+        let takes_more = cell.limit.bytes() > 0 || (saves == 0 && !draft.is_changed());
+        let host = self.claimant().filter(|_| takes_more && self.revise(&mut draft) && expect.is_some());
         let preferred = host.is_some_and(|host| self.fleet.prefers(host, &id.key, &draft.job().definition));
         let room = host.map_or(0, |_| self.room_for(&id.key, draft.job().policy(), cell));
         if let Some(host) = host {

@@ -102,20 +102,21 @@ impl HostDescriptor for Guest {
     ) -> FsResult<Fd> {
         let Some(open) = self.in_memory(&fd) else {
             // WASI reports a lack of descriptors as any other I/O error, so each of those gets a few more tries.
-            for _ in 0..OPEN_RETRIES {
-                self.opener.until_it_may_open().await;
+            let mut retries = 0..OPEN_RETRIES;
+            loop {
+                self.open_files.until_one_is_spare().await;
                 match self.filesystem().open_at(retyped(&fd), links, path.clone(), how, flags).await {
-                    Err(error) if error.downcast_ref() == Some(&ErrorCode::Io) => {}
-                    opened => return opened,
+                    Err(error) if error.downcast_ref() == Some(&ErrorCode::Io) && retries.next().is_some() => {}
+                    opened => return opened.inspect(|_| self.open_files.opened()),
                 }
             }
-            return self.filesystem().open_at(fd, links, path, how, flags).await;
         };
         Ok(retyped(&self.resources.push(open.at(&path, how, flags)?)?))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
         if self.in_memory(&fd).is_none() {
+            self.open_files.closed();
             return HostDescriptor::drop(&mut self.filesystem(), fd);
         }
         Ok(self.resources.delete::<Open>(retyped(&fd)).map(drop)?)

@@ -94,8 +94,7 @@ impl Connection for MySql {
             return Err(Error::parameter_count(expected, parameters.len()));
         }
         let names = |columns: &[sqlx::mysql::MySqlColumn]| columns.iter().map(|c| c.name().to_owned()).collect();
-        let mut reply = Reply::default();
-        reply.columns = names(prepared.columns());
+        let mut reply = Reply { columns: names(prepared.columns()), ..Reply::default() };
 
         let query = prepared.query_with(values::arguments(parameters, &self.decimal)?);
         let mut results = self.connection.fetch_many(query);
