@@ -1,62 +1,65 @@
 // The handler, its packages and the SDK as the one module that the engine takes.
 
-import { isBuiltin, SourceMap } from "node:module";
-import { relative, resolve } from "node:path";
+import { SourceMap } from "node:module";
+import { resolve } from "node:path";
 
 import { rolldown } from "rolldown";
 
 // The engine has no Unicode tables, so `\p{...}` must be spelled out. This keeps each line where it is.
 // @ts-ignore: the path holds only where `wasmcron build` installs this file.
 import { rewriteUnicodePropertyEscapes } from "../node_modules/@bytecodealliance/jco/dist/engine-compat.js";
+import { BUILTINS, SDK } from "./builtins.js";
+import { inSandbox } from "./files.js";
+import { Imports, isOurs } from "./imports.js";
 
-const SDK = resolve(".wasmcron/sdk/js/src");
 const MAIN = "\0main";
 
 /**
  * @param {string} entry
- * @returns {Promise<string>}
+ * @param {import("./files.js").Files} files gets the files that the code names
+ * @returns {Promise<{ code: string, notes: string[] }>}
  */
-export async function bundle(entry) {
+export async function bundle(entry, files) {
   const main = `
-    import { attempt } from ${JSON.stringify(resolve(SDK, "attempt.ts"))};
+    import ${JSON.stringify(resolve(SDK, "runtime/globals.ts"))};
+    import { attempt } from ${JSON.stringify(resolve(SDK, "src/attempt.ts"))};
     export const run = () => attempt(() => import(${JSON.stringify(resolve(entry))}));`;
+  const constants = {
+    WASMCRON_ENTRY: JSON.stringify(inSandbox(entry)),
+    WASMCRON_BUILTINS: JSON.stringify(Object.keys(BUILTINS).sort()),
+  };
+  const imports = new Imports();
   const build = await rolldown({
     input: MAIN,
-    // The engine has the web's APIs and none of Node's, so a package's browser version is the one that works.
-    platform: "browser",
+    // For the platform "node", the bundle would import Node's modules instead of holding the SDK's.
+    platform: "neutral",
     external: /^(wasmcron|wasi):/,
-    resolve: { conditionNames: ["worker", "browser", "default"] },
-    transform: { target: "es2022", define: { "process.env.NODE_ENV": '"production"' } },
+    resolve: { conditionNames: ["node", "default"], mainFields: ["main", "module"] },
+    transform: { target: "es2022", define: constants },
     checks: { pluginTimings: false },
     plugins: [
       {
-        name: "wasmcron",
-        resolveId: (id) => (id === MAIN ? MAIN : id === "wasmcron" ? resolve(SDK, "index.ts") : null),
-        load: (id) => (id === MAIN ? main : null),
+        name: "main",
+        resolveId: { filter: { id: /^\0main$/ }, handler: () => MAIN },
+        load: { filter: { id: /^\0main$/ }, handler: () => main },
       },
+      imports.plugin(),
+      files.plugin(),
     ],
-    onLog: (level, log, report) => report(...judge(level, log)),
+    // What the bundler thinks of a package's code is nothing that the user can act on.
+    onLog: (level, log, report) => void (log.id?.includes("/node_modules/") || report(level, log)),
   });
-  const { output } = await build.generate({ dir: ".", format: "esm", codeSplitting: false, sourcemap: "hidden" });
-  const [{ code, map }] = output;
-  const origins = JSON.stringify(originsOf(code, new SourceMap(JSON.parse(String(map)))));
-  return `${rewriteUnicodePropertyEscapes(code) ?? code}\nconst WASMCRON_ORIGINS = ${JSON.stringify(origins)};\n`;
-}
 
-/**
- * Nothing can be imported later, so an import that is not found now is an error.
- *
- * @param {import("rolldown").LogLevel} level
- * @param {import("rolldown").RolldownLog} log
- * @returns {[import("rolldown").LogLevel | "error", import("rolldown").RolldownLog]}
- */
-function judge(level, log) {
-  if (log.code !== "UNRESOLVED_IMPORT") return [level, log];
-  const [name, file] = [String(log.exporter), relative(".", String(log.id))];
-  const fix = isBuiltin(name)
-    ? "which is part of Node; the sandbox has only the web's APIs, so use those, or a package that runs in a browser"
-    : "which is not installed; add it with `npm install`";
-  return ["error", { message: `${file} imports "${name}", ${fix}` }];
+  const generated = await build
+    .generate({ dir: ".", format: "esm", codeSplitting: false, sourcemap: "hidden" })
+    .catch((error) => {
+      imports.faults.add(error.message);
+    });
+  if (!generated || imports.faults.size > 0) throw new Error([...imports.faults].sort().join("\n"));
+  const [{ code, map }] = generated.output;
+  const origins = JSON.stringify(originsOf(code, new SourceMap(JSON.parse(String(map)))));
+  const whole = `${rewriteUnicodePropertyEscapes(code) ?? code}\nconst WASMCRON_ORIGINS = ${JSON.stringify(origins)};\n`;
+  return { code: whole, notes: imports.notes() };
 }
 
 /**
@@ -72,7 +75,7 @@ function originsOf(code, map) {
   /** @type {([number, number] | 0)[]} */
   const lines = code.split(/\r\n|[\r\n\u2028\u2029]/).map((text, line) => {
     const found = map.findEntry(line, text.length - text.trimStart().length);
-    if (!("originalSource" in found) || found.generatedLine !== line || found.originalSource.startsWith(".wasmcron/")) {
+    if (!("originalSource" in found) || found.generatedLine !== line || isOurs(resolve(found.originalSource))) {
       return 0;
     }
     const file = files.get(found.originalSource) ?? files.size;

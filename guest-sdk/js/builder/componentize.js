@@ -16,7 +16,7 @@ import { componentize } from "@bytecodealliance/componentize-js";
 // @ts-ignore
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 
-import { mended } from "./bindings.js";
+import { mended, withoutHeapLimit } from "./repairs.js";
 import { withState } from "./sections.js";
 
 const witFiles = readdirSync("wit", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".wit"));
@@ -39,8 +39,8 @@ function kept(step, make) {
 }
 
 const { spliceBindings, stubWasi } = splicer;
-splicer.spliceBindings = (/** @type {unknown[]} */ ...inputs) => {
-  const spliced = kept("spliced", () => spliceBindings(...inputs));
+splicer.spliceBindings = (/** @type {Buffer} */ engine, /** @type {unknown[]} */ ...inputs) => {
+  const spliced = kept("spliced", () => spliceBindings(withoutHeapLimit(engine), ...inputs));
   return { ...spliced, jsBindings: mended(spliced.jsBindings) };
 };
 splicer.stubWasi = (/** @type {Uint8Array} */ snapshot, /** @type {unknown[]} */ ...inputs) => {

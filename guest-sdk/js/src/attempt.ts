@@ -3,6 +3,7 @@
 import * as log from "wasmcron:handler/log@0.1.0";
 import * as retry from "wasmcron:handler/retry@0.1.0";
 
+import { uncaught } from "../runtime/loop.js";
 import { Context } from "./context.js";
 import { causes, describe, format, summarize } from "./describe.js";
 import { NoRetry, RetryAfter } from "./errors.js";
@@ -19,11 +20,7 @@ console.error = (...values: unknown[]): void => log.error(format(values));
  */
 export async function attempt(load: () => Promise<{ default: unknown }>): Promise<string> {
   try {
-    const context = new Context();
-    configureLocale(context.env);
-    const handler = (await load()).default;
-    if (typeof handler !== "function") throw new NoRetry("the handler's default export must be a function");
-    const result: unknown = await handler(context);
+    const result = await Promise.race([run(load), uncaught.promise]);
     return typeof result === "string" ? result : (JSON.stringify(result, bigintAsText) ?? "");
   } catch (error) {
     advise(error);
@@ -31,6 +28,17 @@ export async function attempt(load: () => Promise<{ default: unknown }>): Promis
     // Only a string becomes the `err` of a WIT result. Anything else traps.
     throw summarize(error);
   }
+}
+
+async function run(load: () => Promise<{ default: unknown }>): Promise<unknown> {
+  const context = new Context();
+  configureLocale(context.env);
+  const handler = (await load()).default;
+  if (typeof handler !== "function") throw new NoRetry("the handler's default export must be a function");
+  const result: unknown = await handler(context);
+  const status = (globalThis as { process?: { exitCode?: unknown } }).process?.exitCode;
+  if (Number(status ?? 0) !== 0) throw new Error(`the handler set process.exitCode to ${status}`);
+  return result;
 }
 
 /** The outermost advice counts. */

@@ -25,6 +25,7 @@ export function format(values: unknown[]): string {
 /** An error comes with its stack and its causes. */
 export function describe(value: unknown): string {
   if (!(value instanceof Error)) return typeof value === "string" ? value : inspect(value, []);
+  const frames = (error: Error): string[] => `${error.stack}`.split("\n").filter((line) => line.startsWith("    at "));
   const withStack = (each: unknown): string =>
     each instanceof Error ? [`${each.name}: ${each.message}`, ...frames(each)].join("\n") : describe(each);
   return causes(value).map(withStack).join("\ncaused by ");
@@ -45,15 +46,15 @@ export function causes(error: unknown): unknown[] {
   return chain;
 }
 
-/** Frames that are in neither the handler nor its packages are left out. */
-function frames(error: Error): string[] {
+/** The frames of one of the engine's stacks, by their place in the source. Those of the SDK are left out. */
+export function framesOf(stack: string): { name: string; file: string; line: number }[] {
   const [files, lines] = (origins ??= JSON.parse(WASMCRON_ORIGINS) as NonNullable<typeof origins>);
-  return `${error.stack}`.split("\n").flatMap((frame) => {
+  return stack.split("\n").flatMap((frame) => {
     const [, name = "", line] = (frame.includes("bundle.js:") && FRAME.exec(frame)) || [];
     const origin = lines[Number(line) - 1];
     if (!origin) return [];
     const plainName = name.replace(/^.*\*/, "").split("/").at(-1)?.replace(/<+$/, "") || "<anonymous>";
-    return [`    at ${plainName} (${files[origin[0]]}:${origin[1]})`];
+    return [{ name: plainName, file: files[origin[0]] ?? "", line: origin[1] }];
   });
 }
 

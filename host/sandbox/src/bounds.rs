@@ -44,6 +44,8 @@ pub const JOB_SECRETS_BYTES: usize = 256 * KIB;
 
 /// The strings and lists that one host call copies out of the handler.
 pub const CALL_BYTES: usize = 16 * MIB;
+/// An argument of a hash, a cipher or a codec, which the host works through without yielding.
+pub const ALGORITHM_BYTES: usize = MIB;
 pub const RANDOM_BYTES: usize = 4 * MIB;
 /// The locales and options of one `Intl` object, as JSON.
 pub const INTL_DESCRIPTION_BYTES: usize = 4 * KIB;

@@ -2,6 +2,6 @@
 
 import handler from "./src/index.js";
 
-const result = await handler({ input: process.argv[2], env: process.env });
+const result = await handler({ input: process.argv[2] });
 // A host drops what is pending when the handler returns.
 process.stdout.write(JSON.stringify(result), () => process.exit());

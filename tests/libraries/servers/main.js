@@ -34,7 +34,9 @@ const echo = (socket) => socket.on("error", () => socket.destroy()).pipe(socket)
 /** Any protocol that a request upgrades to is an echo. */
 const withUpgrades = (server) =>
   server.on("upgrade", (request, socket) => {
-    socket.write(`HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: ${request.headers.upgrade}\r\n\r\n`);
+    socket.write(
+      `HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\nUpgrade: ${request.headers.upgrade}\r\n\r\n`,
+    );
     echo(socket);
   });
 

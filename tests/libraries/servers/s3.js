@@ -11,7 +11,8 @@ const uploads = new Map();
 
 const hash = (name, data) => createHash(name).update(data).digest("hex");
 const escape = (text) => String(text).replace(/[<>&"]/g, (c) => `&#${c.charCodeAt(0)};`);
-const encode = (text) => encodeURIComponent(text).replace(/[!'()*]/g, (c) => `%${c.charCodeAt(0).toString(16).toUpperCase()}`);
+const encode = (text) =>
+  encodeURIComponent(text).replace(/[!'()*]/g, (c) => `%${c.charCodeAt(0).toString(16).toUpperCase()}`);
 
 /** An array repeats its element's tag. */
 function xml(value) {
@@ -21,20 +22,31 @@ function xml(value) {
 }
 
 function isSigned({ method, url, headers }, query) {
-  const header = /Credential=[^/]+\/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)/.exec(headers.authorization ?? "");
+  const header = /Credential=[^/]+\/([^,]+), ?SignedHeaders=([^,]+), ?Signature=(\w+)/.exec(
+    headers.authorization ?? "",
+  );
   const presigned = ["Credential", "SignedHeaders", "Signature"].map((name) => query.get(`X-Amz-${name}`) ?? "");
   const [scope, signed, signature] = header?.slice(1) ?? presigned.with(0, presigned[0].replace(/^[^/]+\//, ""));
   const pairs = [...query].filter(([name]) => name !== "X-Amz-Signature").map((pair) => pair.map(encode));
   const canonical = [
     method,
     url.split("?")[0],
-    pairs.sort(([a], [b]) => (a < b ? -1 : 1)).map((pair) => pair.join("=")).join("&"),
-    signed.split(";").map((name) => `${name}:${headers[name]}\n`).join(""),
+    pairs
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map((pair) => pair.join("="))
+      .join("&"),
+    signed
+      .split(";")
+      .map((name) => `${name}:${headers[name]}\n`)
+      .join(""),
     signed,
     headers["x-amz-content-sha256"] ?? "UNSIGNED-PAYLOAD",
   ];
   const date = headers["x-amz-date"] ?? query.get("X-Amz-Date");
-  const parts = [...scope.split("/"), ["AWS4-HMAC-SHA256", date, scope, hash("sha256", canonical.join("\n"))].join("\n")];
+  const parts = [
+    ...scope.split("/"),
+    ["AWS4-HMAC-SHA256", date, scope, hash("sha256", canonical.join("\n"))].join("\n"),
+  ];
   const expected = parts.reduce((key, part) => createHmac("sha256", key).update(part).digest(), `AWS4${SECRET}`);
   return expected.toString("hex") === signature;
 }
@@ -58,12 +70,20 @@ function content({ headers, body }) {
 
 function list(name, objects, query) {
   const [prefix, delimiter] = [query.get("prefix") ?? "", query.get("delimiter")];
-  const folder = (key) => delimiter && key.includes(delimiter, prefix.length) && key.slice(0, key.indexOf(delimiter, prefix.length) + 1);
-  const all = [...new Set([...objects.keys()].filter((key) => key.startsWith(prefix)).map((key) => folder(key) || key))].sort();
+  const folder = (key) =>
+    delimiter && key.includes(delimiter, prefix.length) && key.slice(0, key.indexOf(delimiter, prefix.length) + 1);
+  const all = [
+    ...new Set([...objects.keys()].filter((key) => key.startsWith(prefix)).map((key) => folder(key) || key)),
+  ].sort();
   const [start, most] = [Number(query.get("continuation-token") ?? 0), Number(query.get("max-keys") ?? 1000)];
   const [page, more] = [all.slice(start, start + most), start + most < all.length];
   const spell = query.get("encoding-type") === "url" ? encode : String;
-  const describe = (key, { data, etag }) => ({ Key: spell(key), LastModified: MODIFIED.toISOString(), ETag: etag, Size: data.length });
+  const describe = (key, { data, etag }) => ({
+    Key: spell(key),
+    LastModified: MODIFIED.toISOString(),
+    ETag: etag,
+    Size: data.length,
+  });
   return {
     Name: name,
     Prefix: spell(prefix),
@@ -95,7 +115,9 @@ export function s3(request, response) {
   if (!objects) return refuse(404, "NoSuchBucket", "The specified bucket does not exist");
   if (!key) return method === "GET" ? reply(200, { ListBucketResult: list(name, objects, query) }) : response.end();
 
-  const kept = Object.entries(headers).filter(([header]) => header === "content-type" || header.startsWith("x-amz-meta-"));
+  const kept = Object.entries(headers).filter(
+    ([header]) => header === "content-type" || header.startsWith("x-amz-meta-"),
+  );
   const object = { data, etag: `"${hash("md5", data)}"`, headers: Object.fromEntries(kept) };
   if (query.has("uploads")) {
     const id = String(uploads.size);

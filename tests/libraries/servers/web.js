@@ -46,7 +46,10 @@ export async function web(request, response) {
       tries.set(first, (tries.get(first) ?? 0) + 1);
       return json(tries.get(first) > Number(second) ? 200 : 503, { tries: tries.get(first) });
     case "mail":
-      return json(200, delivered.filter(({ to }) => to.includes(first)));
+      return json(
+        200,
+        delivered.filter(({ to }) => to.includes(first)),
+      );
     case "v1":
       return first === "chat" ? openai(request, json, response) : stripe(request, json, [first, second], searchParams);
     default:
@@ -73,7 +76,9 @@ function stripe({ method, headers, body }, json, [kind, id], query) {
 
 async function openai({ headers, body }, json, response) {
   if (headers.authorization !== "Bearer sk-dummy") {
-    return json(401, { error: { type: "invalid_request_error", code: "invalid_api_key", message: "Incorrect API key" } });
+    return json(401, {
+      error: { type: "invalid_request_error", code: "invalid_api_key", message: "Incorrect API key" },
+    });
   }
   const { model, messages, stream } = JSON.parse(body);
   const [head, content] = [{ id: "chatcmpl-1", created: 1767225600, model }, `You said: ${messages.at(-1).content}`];

@@ -1,5 +1,6 @@
 //! The host's side of the WIT package in `wit/` and of parts of WASI, a module per interface.
 
+mod algorithms;
 mod checkpoint;
 mod context;
 mod environment;
@@ -43,6 +44,7 @@ mod bindings {
     });
 }
 
+pub use algorithms::CodecMemory;
 pub use bindings::HandlerPre;
 use bindings::wasmcron::handler as wit;
 pub use http::Http;
@@ -63,6 +65,7 @@ pub struct Guest {
     pub sequel: Sequel,
     pub memory: MemoryBudget,
     pub open_files: OpenFiles,
+    pub codecs: CodecMemory,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,
     /// The names and values of those that are granted.
@@ -79,6 +82,7 @@ impl WasiView for Guest {
 pub fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    algorithms::add_to_linker(&mut linker)?;
     environment::add_to_linker(&mut linker)?;
     http::add_to_linker(&mut linker)?;
     intl::add_to_linker(&mut linker)?;

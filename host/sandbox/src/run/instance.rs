@@ -8,7 +8,7 @@ use wasmtime::component::ResourceTable;
 use super::{MemoryBudget, OpenFiles, Scene, Stop, verdict, wasi};
 use crate::engines::POOLED_MEMORY_BYTES;
 use crate::files::Files;
-use crate::interfaces::{Guest, Http, Sockets, Sql};
+use crate::interfaces::{CodecMemory, Guest, Http, Sockets, Sql};
 use crate::{Handler, Level, Limits, Report, Services, Shared, bounds};
 
 /// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
@@ -49,6 +49,7 @@ pub async fn run(
         sequel,
         memory,
         open_files,
+        codecs: CodecMemory::default(),
         wasi,
         resources,
         secrets,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{Sdk, Toolchain, embedded_sdk};
-use crate::{Error, Project, Result, defaults, embedded, files, tool};
+use crate::{Error, Project, Result, defaults, embedded, files, sections, tool};
 
 const HOW_TO_GET: &str = "install Node.js 22.12 or later, which brings npm (https://nodejs.org)";
 const ENTRIES: [&str; 6] = ["src/index.ts", "src/index.js", "src/index.mjs", "index.ts", "index.js", "index.mjs"];
@@ -43,6 +43,9 @@ impl Toolchain for Js {
 
         let versions = [&tools, &builder].map(|dir| dir.file_name().unwrap_or_default().as_encoded_bytes()).concat();
         let mut wasm = project.reuse(&[&bundle, &versions], || componentize(project, &builder))?;
+        for (path, file) in read_json(&project.build_dir().join("files.json"))?.as_object().into_iter().flatten() {
+            sections::add_file(&mut wasm, path, &files::read(Path::new(file.as_str().unwrap_or_default()))?);
+        }
         defaults::declare(&mut wasm, &declared);
         Ok(wasm)
     }

@@ -33,11 +33,31 @@ const DATE_OPTIONS = [
 
 export function intl_dates() {
   const timeZone = "Europe/Berlin";
-  const zones = ["UTC", "Europe/London", "America/New_York", "asia/kolkata", "Australia/Lord_Howe", "Etc/GMT+5", "US/Pacific"];
-  const full = { era: "short", year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit", second: "2-digit" };
+  const zones = [
+    "UTC",
+    "Europe/London",
+    "America/New_York",
+    "asia/kolkata",
+    "Australia/Lord_Howe",
+    "Etc/GMT+5",
+    "US/Pacific",
+  ];
+  const full = {
+    era: "short",
+    year: "numeric",
+    month: "2-digit",
+    day: "2-digit",
+    hour: "2-digit",
+    minute: "2-digit",
+    second: "2-digit",
+  };
   return {
-    methods: inLocales((locale) => ["String", "DateString", "TimeString"].map((name) => SUMMER[`toLocale${name}`](locale, { timeZone }))),
-    options: inLocales((locale) => DATE_OPTIONS.map((options) => Intl.DateTimeFormat(locale, { ...options, timeZone }).format(SUMMER))),
+    methods: inLocales((locale) =>
+      ["String", "DateString", "TimeString"].map((name) => SUMMER[`toLocale${name}`](locale, { timeZone })),
+    ),
+    options: inLocales((locale) =>
+      DATE_OPTIONS.map((options) => Intl.DateTimeFormat(locale, { ...options, timeZone }).format(SUMMER)),
+    ),
     zones: each(zones, (timeZone) => [
       new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone,
       ...["short", "long", "shortOffset"].flatMap((timeZoneName) =>
@@ -54,9 +74,13 @@ export function intl_dates() {
     ]),
     unbound: [SUMMER, WINTER].map(new Intl.DateTimeFormat("sv").format),
     invalid: [new Date(NaN).toLocaleString("de"), errorOf(() => new Intl.DateTimeFormat().format(NaN))],
-    errors: [{ timeZone: "Mars/Olympus" }, { month: "wide" }, { dateStyle: "full", year: "numeric" }, { timeStyle: "full" }, null].map(
-      (options) => errorOf(() => SUMMER.toLocaleDateString("en", options)),
-    ),
+    errors: [
+      { timeZone: "Mars/Olympus" },
+      { month: "wide" },
+      { dateStyle: "full", year: "numeric" },
+      { timeStyle: "full" },
+      null,
+    ].map((options) => errorOf(() => SUMMER.toLocaleDateString("en", options))),
   };
 }
 
@@ -77,7 +101,11 @@ export function intl_numbers() {
   const modes = ["ceil", "floor", "expand", "trunc", "halfCeil", "halfFloor", "halfExpand", "halfTrunc", "halfEven"];
   const euros = { style: "currency", currency: "EUR" };
   return {
-    options: inLocales((locale) => NUMBER_OPTIONS.map((options) => [-1234567.891, 0.5, 1234].map(Intl.NumberFormat(locale, options).format).join(" / "))),
+    options: inLocales((locale) =>
+      NUMBER_OPTIONS.map((options) =>
+        [-1234567.891, 0.5, 1234].map(Intl.NumberFormat(locale, options).format).join(" / "),
+      ),
+    ),
     names: each(["en", "de", "ru"], (locale) =>
       [1, 2, 1_500_000].flatMap((number) => [
         number.toLocaleString(locale, { ...euros, currencyDisplay: "name", maximumFractionDigits: 0 }),
@@ -96,30 +124,84 @@ export function intl_numbers() {
       { minimumFractionDigits: 1, maximumFractionDigits: 1, trailingZeroDisplay: "stripIfInteger" },
       { notation: "engineering" },
     ].map(rounded),
-    values: [-0, NaN, -Infinity, 1e21, 1e-7, 999_999, 12345678901234567890123n, "12345678901234567890.125", "0x10", null].flatMap((value) =>
-      [{}, euros].map((options) => new Intl.NumberFormat("en-IN", options).format(value)),
-    ),
+    values: [
+      -0,
+      NaN,
+      -Infinity,
+      1e21,
+      1e-7,
+      999_999,
+      12345678901234567890123n,
+      "12345678901234567890.125",
+      "0x10",
+      null,
+    ].flatMap((value) => [{}, euros].map((options) => new Intl.NumberFormat("en-IN", options).format(value))),
     compact: [999, 1000, 1050, 99_950, 999_999].map(new Intl.NumberFormat("en", { notation: "compact" }).format),
     parts: each(["en", "de-CH", "he"], (locale) => brief(new Intl.NumberFormat(locale, euros).formatToParts(-234.5))),
-    resolved: NUMBER_OPTIONS.filter(({ notation }) => !notation).map((options) => new Intl.NumberFormat("de", options).resolvedOptions()),
-    lists: [[1234.5, SUMMER, null].toLocaleString("de"), Float64Array.of(1234.5).toLocaleString("de"), (10_000n).toLocaleString("fr")],
-    errors: [{ style: "currency" }, { ...euros, currency: "euro" }, { minimumFractionDigits: 3, maximumFractionDigits: 1 }, { style: "money" }].map(
-      (options) => errorOf(() => (1).toLocaleString("en", options)),
+    resolved: NUMBER_OPTIONS.filter(({ notation }) => !notation).map((options) =>
+      new Intl.NumberFormat("de", options).resolvedOptions(),
     ),
+    lists: [
+      [1234.5, SUMMER, null].toLocaleString("de"),
+      Float64Array.of(1234.5).toLocaleString("de"),
+      10_000n.toLocaleString("fr"),
+    ],
+    errors: [
+      { style: "currency" },
+      { ...euros, currency: "euro" },
+      { minimumFractionDigits: 3, maximumFractionDigits: 1 },
+      { style: "money" },
+    ].map((options) => errorOf(() => (1).toLocaleString("en", options))),
   };
 }
 
 export function intl_text() {
-  const words = ["Zebra", "äpfel", "apple", "Äpfel", "aerial", "åker", "item 10", "item 2", "co-op", "coop", "chata", "Hotel", "中文", "阿"];
-  const collations = [["en"], ["de"], ["de-u-co-phonebk"], ["sv"], ["cs"], ["zh"], ["en", { numeric: true, caseFirst: "upper" }], ["en", { ignorePunctuation: true }]];
+  const words = [
+    "Zebra",
+    "äpfel",
+    "apple",
+    "Äpfel",
+    "aerial",
+    "åker",
+    "item 10",
+    "item 2",
+    "co-op",
+    "coop",
+    "chata",
+    "Hotel",
+    "中文",
+    "阿",
+  ];
+  const collations = [
+    ["en"],
+    ["de"],
+    ["de-u-co-phonebk"],
+    ["sv"],
+    ["cs"],
+    ["zh"],
+    ["en", { numeric: true, caseFirst: "upper" }],
+    ["en", { ignorePunctuation: true }],
+  ];
   const tags = ["EN-us", "zh-tw", "iw", "sr-Latn-RS", "de-1996-u-kn-co-phonebk-x-own", "es-419"];
   return {
     sorted: collations.map(([locale, options]) => words.toSorted(new Intl.Collator(locale, options).compare).join()),
-    compared: each(["base", "accent", "case", "variant"], (sensitivity) => ["A", "á", "b"].map((other) => "a".localeCompare(other, "en", { sensitivity }))),
-    byDefault: [words.toSorted((a, b) => a.localeCompare(b)).join(), new Intl.Collator("de", { numeric: true }).resolvedOptions()],
-    normalized: each(["NFC", "NFD", "NFKC", "NFKD", undefined], (form) => escape("Åﬁ²한e\u0301\ud800ñ😀".normalize(form))),
-    cases: each(["en", "tr", "el", "lt"], (locale) => ["istanbul straße άλφα".toLocaleUpperCase(locale), "IŞIK İ ΟΔΟΣ".toLocaleLowerCase(locale)]),
-    plurals: inLocales((locale) => [0, 1, 2, 5, 11, 22, 1.5].map((number) => new Intl.PluralRules(locale).select(number)).join()),
+    compared: each(["base", "accent", "case", "variant"], (sensitivity) =>
+      ["A", "á", "b"].map((other) => "a".localeCompare(other, "en", { sensitivity })),
+    ),
+    byDefault: [
+      words.toSorted((a, b) => a.localeCompare(b)).join(),
+      new Intl.Collator("de", { numeric: true }).resolvedOptions(),
+    ],
+    normalized: each(["NFC", "NFD", "NFKC", "NFKD", undefined], (form) =>
+      escape("Åﬁ²한e\u0301\ud800ñ😀".normalize(form)),
+    ),
+    cases: each(["en", "tr", "el", "lt"], (locale) => [
+      "istanbul straße άλφα".toLocaleUpperCase(locale),
+      "IŞIK İ ΟΔΟΣ".toLocaleLowerCase(locale),
+    ]),
+    plurals: inLocales((locale) =>
+      [0, 1, 2, 5, 11, 22, 1.5].map((number) => new Intl.PluralRules(locale).select(number)).join(),
+    ),
     ordinals: [1, 2, 3, 4, 11, 21].map((number) => new Intl.PluralRules("en", { type: "ordinal" }).select(number)),
     relative: inLocales((locale) => [
       new Intl.RelativeTimeFormat(locale, { numeric: "auto" }).format(-1, "day"),
@@ -127,18 +209,39 @@ export function intl_text() {
       brief(new Intl.RelativeTimeFormat(locale).formatToParts(-12345.5, "hour")),
     ]),
     lists: each(["en", "en-GB", "de", "es", "ja"], (locale) =>
-      ["conjunction", "disjunction"].map((type) => brief(new Intl.ListFormat(locale, { type }).formatToParts(new Set(["Ana", "Otto", "Iris"])))),
+      ["conjunction", "disjunction"].map((type) =>
+        brief(new Intl.ListFormat(locale, { type }).formatToParts(new Set(["Ana", "Otto", "Iris"]))),
+      ),
     ),
-    canonical: [Intl.getCanonicalLocales(tags), Intl.NumberFormat.supportedLocalesOf(["zz", "de-XX", new Intl.Locale("fr")])],
+    canonical: [
+      Intl.getCanonicalLocales(tags),
+      Intl.NumberFormat.supportedLocalesOf(["zz", "de-XX", new Intl.Locale("fr")]),
+    ],
     locales: each(tags, (tag) => {
       const locale = new Intl.Locale(tag);
       const { language, script, region, baseName, collation, numeric } = locale;
       const { firstDay, weekend } = locale.getWeekInfo?.() ?? locale.weekInfo;
-      return [language, script, region, baseName, collation, numeric, `${locale.maximize()}`, `${locale.minimize()}`, firstDay, weekend];
+      return [
+        language,
+        script,
+        region,
+        baseName,
+        collation,
+        numeric,
+        `${locale.maximize()}`,
+        `${locale.minimize()}`,
+        firstDay,
+        weekend,
+      ];
     }),
     changed: `${new Intl.Locale("en-US-u-hc-h12", { region: "gb", hourCycle: "h23", numeric: true })}`,
     zones: Intl.supportedValuesOf("timeZone").filter((zone) => zone.startsWith("Australia/")),
-    objects: [Object.keys(Intl), `${new Intl.ListFormat()}`, Intl.Collator() instanceof Intl.Collator, JSON.stringify(new Intl.NumberFormat())],
+    objects: [
+      Object.keys(Intl),
+      `${new Intl.ListFormat()}`,
+      Intl.Collator() instanceof Intl.Collator,
+      JSON.stringify(new Intl.NumberFormat()),
+    ],
     errors: [
       () => Intl.getCanonicalLocales("en_US"),
       () => "a".normalize("nfc"),
@@ -153,7 +256,17 @@ export function intl_text() {
 export function local_time() {
   const fields = ["FullYear", "Month", "Date", "Day", "Hours", "Minutes", "Seconds", "Milliseconds", "TimezoneOffset"];
   const changed = (method, ...values) => new Date(new Date(WINTER)[method](...values));
-  const texts = ["2024-07-04", "2024-07-04T10:00", "2024-07-04 10:00:00", "2024-07-04T10:00:00Z", "2024-07-04T10:00-03:00", "July 4, 2024 10:00 PM", "7/4/2024", "Thu, 04 Jul 2024 10:00:00 GMT", "never"];
+  const texts = [
+    "2024-07-04",
+    "2024-07-04T10:00",
+    "2024-07-04 10:00:00",
+    "2024-07-04T10:00:00Z",
+    "2024-07-04T10:00-03:00",
+    "July 4, 2024 10:00 PM",
+    "7/4/2024",
+    "Thu, 04 Jul 2024 10:00:00 GMT",
+    "never",
+  ];
   class Birthday extends Date {}
   return each(["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "UTC"], (zone) => {
     process.env.TZ = zone;
@@ -162,12 +275,30 @@ export function local_time() {
       texts: [`${SUMMER}`, WINTER.toDateString(), WINTER.toTimeString(), SUMMER.toLocaleString(), `${new Date(NaN)}`],
       zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
       // Each of these zones skips or repeats one of these times.
-      built: [[2024, 2, 31, 2, 30], [2024, 9, 27, 2, 30], [2024, 2, 10, 2, 30], [2024, 10, 3, 1, 30], [2024, 9, 6, 2, 15], [99, 12], [2024, NaN]].map(
-        (values) => new Date(...values),
-      ),
-      changed: [changed("setHours", 0, 0, 0, 0), changed("setMonth", 6), changed("setDate", 100), changed("setFullYear", 2020, 1, 29), new Date(NaN).setFullYear(2024)],
+      built: [
+        [2024, 2, 31, 2, 30],
+        [2024, 9, 27, 2, 30],
+        [2024, 2, 10, 2, 30],
+        [2024, 10, 3, 1, 30],
+        [2024, 9, 6, 2, 15],
+        [99, 12],
+        [2024, NaN],
+      ].map((values) => new Date(...values)),
+      changed: [
+        changed("setHours", 0, 0, 0, 0),
+        changed("setMonth", 6),
+        changed("setDate", 100),
+        changed("setFullYear", 2020, 1, 29),
+        new Date(NaN).setFullYear(2024),
+      ],
       parsed: [...texts, `${SUMMER}`].map((text) => [new Date(text), Date.parse(text)]),
-      kinds: [new Birthday(2024, 0) instanceof Birthday, SUMMER instanceof Date, SUMMER.constructor === Date, typeof Date(), +new Date(SUMMER)],
+      kinds: [
+        new Birthday(2024, 0) instanceof Birthday,
+        SUMMER instanceof Date,
+        SUMMER.constructor === Date,
+        typeof Date(),
+        +new Date(SUMMER),
+      ],
     };
   });
 }

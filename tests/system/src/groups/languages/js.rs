@@ -1,8 +1,10 @@
 //! JavaScript and TypeScript.
 
+use std::path::Path;
 use std::{fs, iter};
 
 use serde_json::{Value, json};
+use wasmcron_test_kit::limit;
 
 use super::projects::{self, assert_greets, author, fail, succeed};
 use super::with_fleet;
@@ -90,7 +92,7 @@ fn a_build_names_the_mistake_and_the_fix() {
     let handler = "export default () => {};";
 
     for (source, expected) in [
-        (format!("import 'node:fs';\n{handler}"), "src/index.ts imports \"node:fs\", which is part of Node"),
+        (format!("import 'node:vm';\n{handler}"), "src/index.ts imports \"node:vm\", which the sandbox lacks"),
         (format!("import 'absent';\n{handler}"), "src/index.ts imports \"absent\", which is not installed"),
         (format!("{handler}\nlet = = 1;"), "src/index.ts:2"),
         (format!("{handler}\nexport const defaults = {{ retries: 1 + 1 }};"), "src/index.ts:2: defaults are read"),
@@ -104,6 +106,81 @@ fn a_build_names_the_mistake_and_the_fix() {
 
     let error = fail(author(home).env("PATH", home).args(["build", "greeter"]), 2);
     assert!(error.contains("node is not on the PATH") && error.contains("nodejs.org"), "{error}");
+}
+
+#[test]
+fn a_build_names_every_package_at_fault_at_once() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    put(
+        home.path(),
+        &[
+            ("package.json", "{}"),
+            (
+                "index.js",
+                "import 'gyp'; import 'wrapper'; import 'tolerant'; import 'absent'; export default () => {};",
+            ),
+            ("node_modules/gyp/index.js", ""),
+            ("node_modules/gyp/binding.gyp", "{}"),
+            ("node_modules/napi/index.js", ""),
+            ("node_modules/napi/package.json", r#"{"optionalDependencies": {"napi-linux-x64-gnu": "1"}}"#),
+            ("node_modules/wrapper/index.js", "require('napi'); require('lost');"),
+            ("node_modules/wrapper/package.json", r#"{"dependencies": {"napi": "1", "lost": "1"}}"#),
+            (
+                "node_modules/tolerant/index.js",
+                "require('child_process'); try { require('gyp'); require('extra'); } catch {}",
+            ),
+        ],
+    );
+
+    let error = fail(author(home.path()).args(["build", ".", "--name", "job"]), 1);
+
+    for fault in [
+        "index.js imports \"gyp\", which has native code",
+        "index.js imports \"absent\", which is not installed",
+        "the package wrapper imports \"napi\", which has native code",
+        "the package wrapper imports \"lost\", which is not installed",
+    ] {
+        assert!(error.contains(fault), "{error}");
+    }
+    assert!(!error.contains("tolerant"), "{error}");
+}
+
+#[test]
+fn a_handler_carries_the_files_that_it_names_but_no_secrets() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    let project = home.path().join("job");
+    let source = "import { readFileSync } from 'node:fs';
+        export default ({ input }) => [
+          readFileSync(`${import.meta.dirname}/letters/${input}`), readFileSync('.env'), readFileSync('../outside.txt'),
+        ];";
+    let (carried, left) =
+        (["letters/en.txt", "listed/rates.csv"], ["letters/.old", "letters/id.pem", ".env", "notes.txt"]);
+    let content =
+        |name: &str| format!("{}the content of {name}", if name.ends_with("pem") { "PRIVATE KEY-----" } else { "" });
+    put(&project, &[("package.json", r#"{"wasmcron": {"files": ["listed"]}}"#), ("index.js", source)]);
+    for name in carried.iter().chain(&left).chain(&["../outside.txt"]) {
+        put(&project, &[(name, &content(name))]);
+    }
+
+    succeed(author(home.path()).args(["build", "job", "--out", "jobs"]));
+
+    let handler = String::from_utf8_lossy(&fs::read(home.path().join("jobs/job.wasm")).unwrap()).into_owned();
+    for name in carried.iter().chain(&left).chain(&["../outside.txt"]) {
+        assert_eq!(handler.contains(&content(name)), carried.contains(name), "{name}");
+    }
+    let large = fs::File::create(project.join("listed/large")).unwrap();
+    large.set_len(limit("a JavaScript handler's files") as u64).unwrap();
+    let error = fail(author(home.path()).args(["build", "job", "--out", "jobs"]), 1);
+    assert!(error.contains("the largest being listed/large; grant their directory"), "{error}");
+}
+
+fn put(dir: &Path, files: &[(&str, &str)]) {
+    for (name, text) in files {
+        fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
+        fs::write(dir.join(name), text).unwrap();
+    }
 }
 
 #[test]

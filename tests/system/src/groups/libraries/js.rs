@@ -2,7 +2,12 @@
 
 use std::process::Command;
 
-use super::compare::{Language, cases};
+use serde_json::Value;
+use wasmcron_test_kit::limit;
+
+use super::compare::{Allow, Language, cases};
+use super::servers::SERVERS;
+use crate::harness::Company;
 
 const JS: Language = Language { project: "tests/libraries/js", native };
 
@@ -12,4 +17,53 @@ fn native() -> Command {
     node
 }
 
-cases!(JS: fetch);
+cases!(JS:
+    globals, buffer, fetch, modules, streams, zlib, crypto, webcrypto, fs, http, axios, s3, stripe, openai, tokens, dates;
+    tcp: sockets, pg, mysql2, nodemailer, report
+);
+
+/// A function of `src/sandbox.js`.
+fn in_sandbox(step: &str) -> Result<Value, String> {
+    let _turn = Company::Shared.wait_for_turn();
+    JS.in_host(&format!("sandbox {step}"), Allow::Http)
+}
+
+#[track_caller]
+fn assert_says(text: impl ToString, expected: &str) {
+    assert!(text.to_string().contains(expected), "{} lacks {expected:?}", text.to_string());
+}
+
+#[test]
+fn what_the_sandbox_refuses_says_what_to_do() {
+    let refusals = in_sandbox("refusals").unwrap();
+    let echo = format!("127.0.0.1:{}", SERVERS.env["ECHO_PORT"]);
+    for (step, code, fix) in [
+        ("socket", "EACCES", format!("tcp = [\"{echo}\"]")),
+        ("redirect", "EACCES", format!("put \"http://{echo}\" in `allow.http`")),
+        ("file", "EROFS", "write under /tmp".into()),
+        ("server", "ERR_NOT_IN_SANDBOX", "http.createServer does not work in the sandbox; a job cannot accept".into()),
+        ("hash", "ERR_CRYPTO_INVALID_DIGEST", "the sandbox has md5, sha1".into()),
+    ] {
+        assert_eq!(refusals[step][0], code, "{refusals:#}");
+        assert_says(refusals[step][1].as_str().unwrap(), &fix);
+    }
+}
+
+#[test]
+fn what_would_end_node_fails_the_attempt() {
+    assert_says(in_sandbox("thrown").unwrap_err(), "thrown in a timer");
+    assert_says(in_sandbox("exited").unwrap_err(), "process.exit(3)");
+}
+
+#[test]
+fn data_that_has_gone_to_the_host_takes_no_memory() {
+    assert_eq!(in_sandbox("passing").unwrap(), JS.natively("sandbox passing"));
+}
+
+#[test]
+fn the_host_does_only_bounded_work_that_is_paid_for() {
+    assert_says(in_sandbox("endless").unwrap_err(), "out-of-fuel");
+    let most = limit("an argument of the host's hashes and ciphers");
+    assert_eq!(in_sandbox(&format!("password {most}")).unwrap(), JS.natively(&format!("sandbox password {most}")));
+    assert_says(in_sandbox(&format!("password {}", most + 1)).unwrap_err(), "takes up to 1MiB in an argument");
+}

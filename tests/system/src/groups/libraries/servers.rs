@@ -46,6 +46,7 @@ pub static SERVERS: LazyLock<Servers> = LazyLock::new(|| {
         let ca_file = certificates.file("ca.pem");
         env.extend(CLOUD.map(|(name, value)| (name.to_owned(), value.to_owned())));
         env.insert("CA_PEM".into(), fs::read_to_string(&ca_file).unwrap());
+        env.insert("OTHER_CA_PEM".into(), fs::read_to_string(certificates.file("other.pem")).unwrap());
         env.insert("CLOSED_PORT".into(), CLOSED_PORT.to_string());
         env.insert("POSTGRES_URL".into(), format!("postgres://guarded:{PASSWORD}@{}/postgres", postgres.address()));
         env.insert("MYSQL_URL".into(), format!("mysql://app:{PASSWORD}@{}/app", mariadb.client.address()));

@@ -1,0 +1,226 @@
+// The files that a handler reads at run time. The project's directory is `/app` in the sandbox.
+
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+
+import { parseSync, Visitor } from "rolldown/utils";
+
+import { isOurs, packageOf } from "./imports.js";
+
+/** @typedef {import("rolldown/utils").ESTree.Node} Node */
+
+const MAX_BYTES = 64 << 20;
+/** Stands for a part of a path that only the running code knows. */
+const UNKNOWN = "\0";
+const READERS = /^(readFile|readdir|opendir)(Sync)?$|^createReadStream$/;
+const MENTIONS =
+  /__dirname|__filename|import\.meta|createRequire|getBuiltinModule|readFile|readdir|createReadStream|process\.cwd/;
+
+/** @type {(file: string) => string} */
+export const inSandbox = (file) => join("/app", relative(".", file));
+/** @type {(dir: string, file: string) => boolean} */
+const isBelow = (dir, file) => file.startsWith(dir + sep);
+/** @type {(node: Node) => string} */
+const nameOf = (node) =>
+  node.type === "Identifier" ? node.name : node.type === "MemberExpression" ? nameOf(node.property) : "";
+
+export class Files {
+  /** Their absolute paths. @type {Set<string>} */
+  #found = new Set();
+
+  /** @returns {import("rolldown").Plugin} */
+  plugin() {
+    return {
+      name: "files",
+      transform: {
+        filter: { id: /\.[cm]?[jt]sx?$/, code: MENTIONS },
+        handler: (code, file) => {
+          if (isOurs(file)) return null;
+          const { program } = parseSync(file, code);
+          for (const path of pathsIn(program, file)) this.#addNamed(path, file);
+          // Each line stays where it was.
+          return { code: withLocation(program, code, file), map: null };
+        },
+      },
+    };
+  }
+
+  /** @param {unknown} listed `wasmcron.files` in package.json */
+  addListed(listed) {
+    if (!Array.isArray(listed))
+      throw new Error('package.json: "wasmcron.files" must be a list of files and directories');
+    for (const name of listed) {
+      if (!existsSync(name) || !isBelow(resolve(), resolve(name))) {
+        throw new Error(
+          `package.json: "wasmcron.files" lists ${name}, which is no file or directory below the project's`,
+        );
+      }
+      for (const file of below(resolve(name))) this.#found.add(file);
+    }
+  }
+
+  /** @returns {Record<string, string>} the file for each path in the sandbox */
+  all() {
+    const sizes = [...this.#found].sort().map((file) => ({ file, size: statSync(file).size }));
+    if (sizes.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) {
+      const largest = relative(".", sizes.reduce((a, b) => (b.size > a.size ? b : a)).file);
+      throw new Error(
+        `the handler's files have more than 64 MiB, the largest being ${largest}; grant their directory in \`allow.read_dirs\` instead`,
+      );
+    }
+    return Object.fromEntries(sizes.map(({ file }) => [inSandbox(file), file]));
+  }
+
+  /** @returns {string[]} */
+  notes() {
+    const own = [...this.#found]
+      .filter((file) => !packageOf(file))
+      .map((file) => relative(".", file))
+      .sort();
+    const more = own.length > 10 ? ` and ${own.length - 10} more` : "";
+    return own.length > 0 ? [`note: the handler carries these files: ${own.slice(0, 10).join(", ")}${more}`] : [];
+  }
+
+  /**
+   * A handler is copied to stores and hosts, so a hidden file or a private key goes into it only if it is listed.
+   *
+   * @param {string} named a file or a directory
+   * @param {string} source the module that names it
+   */
+  #addNamed(named, source) {
+    const root = packageOf(source)?.dir ?? resolve();
+    const isPlain = (/** @type {string} */ file) =>
+      isBelow(root, file) && !/(^|\/)(\.|node_modules(\/|$))/.test(relative(root, file));
+    if (!isPlain(named) || named === source || isBelow(named, source) || !existsSync(named)) return;
+    for (const file of below(named)) {
+      const isSecret = () => statSync(file).size < 1 << 20 && readFileSync(file).includes("PRIVATE KEY-----");
+      if (isPlain(realpathSync(file)) && !file.endsWith(".node") && !isSecret()) this.#found.add(file);
+    }
+  }
+}
+
+/**
+ * The file itself, or what the directory holds that is not hidden.
+ *
+ * @param {string} path
+ * @returns {string[]}
+ */
+function below(path) {
+  const stat = statSync(path, { throwIfNoEntry: false });
+  if (!stat?.isDirectory()) return stat?.isFile() ? [path] : [];
+  return readdirSync(path).flatMap((name) =>
+    name.startsWith(".") || name === "node_modules" ? [] : below(join(path, name)),
+  );
+}
+
+/**
+ * The paths that a module builds from its own, and the relative ones that it reads. A path that is partly unknown
+ * counts as its directory.
+ *
+ * @param {import("rolldown/utils").ESTree.Program} program
+ * @param {string} file
+ * @returns {string[]}
+ */
+function pathsIn(program, file) {
+  const known = new Map([
+    ["__dirname", dirname(file)],
+    ["__filename", file],
+  ]);
+
+  /** @type {(node: Node) => string} */
+  const valueOf = (node) => {
+    switch (node.type) {
+      case "Literal":
+        return typeof node.value === "string" ? node.value : UNKNOWN;
+      case "Identifier":
+        return known.get(node.name) ?? UNKNOWN;
+      case "MemberExpression":
+        if (node.object.type === "MetaProperty") return nameOf(node) === "dirname" ? dirname(file) : file;
+        return nameOf(node) === "pathname" ? valueOf(node.object) : UNKNOWN;
+      case "BinaryExpression":
+        return node.operator === "+" ? valueOf(node.left) + valueOf(node.right) : UNKNOWN;
+      case "TemplateLiteral":
+        return node.quasis
+          .map(({ value }, at) => value.cooked + (node.expressions[at] ? valueOf(node.expressions[at]) : ""))
+          .join("");
+      case "NewExpression":
+      case "CallExpression": {
+        const name = nameOf(node.callee);
+        if (!/^(join|resolve|dirname|fileURLToPath|URL|cwd)$/.test(name)) return UNKNOWN;
+        const [first = UNKNOWN, ...rest] = node.arguments.map(valueOf);
+        if (name === "cwd") return resolve();
+        if (name === "URL") return rest[0] === file ? join(dirname(file), first) : UNKNOWN;
+        return name === "dirname" && !first.includes(UNKNOWN) ? dirname(first) : join(first, ...rest);
+      }
+      default:
+        return UNKNOWN;
+    }
+  };
+
+  /** @type {string[]} */
+  const paths = [];
+  /** @type {(path: string) => unknown} */
+  const add = (path) => paths.push(resolve(path.replace(/[^/]*\0.*/s, "")));
+  /** @type {Set<Node>} */
+  const parts = new Set();
+  /** @type {(node: Node, ...inner: Node[]) => void} */
+  const consider = (node, ...inner) => {
+    const value = valueOf(node);
+    if (!isAbsolute(value)) return;
+    if (!parts.has(node)) add(value);
+    for (const part of inner) parts.add(part);
+  };
+  new Visitor({
+    VariableDeclarator: ({ id, init }) => void (id.type === "Identifier" && init && known.set(id.name, valueOf(init))),
+    TemplateLiteral: (node) => consider(node, ...node.expressions),
+    BinaryExpression: (node) => consider(node, node.left),
+    NewExpression: (node) => consider(node),
+    CallExpression(node) {
+      consider(node, ...node.arguments);
+      if (READERS.test(nameOf(node.callee)) && node.arguments[0] && !packageOf(file)) add(valueOf(node.arguments[0]));
+    },
+  }).visit(program);
+  return paths;
+}
+
+/**
+ * Tells a module where it is in the sandbox, and lets the bundler see the modules that it loads in roundabout ways.
+ *
+ * @param {import("rolldown/utils").ESTree.Program} program
+ * @param {string} code
+ * @param {string} file
+ * @returns {string}
+ */
+function withLocation(program, code, file) {
+  const [filename, folder] = [inSandbox(file), dirname(inSandbox(file))];
+  const meta = JSON.stringify({ url: `file://${encodeURI(filename)}`, filename, dirname: folder });
+  const free = new Map([
+    ["__filename", filename],
+    ["__dirname", folder],
+  ]);
+  /** @type {[start: number, end: number, text: string][]} */
+  const edits = [];
+  new Visitor({
+    MetaProperty: ({ start, end, meta: { name } }) =>
+      void (name === "import" && edits.push([start, end, `Object(${meta})`])),
+    VariableDeclarator({ id, init }) {
+      free.delete(nameOf(id));
+      const isMadeRequire =
+        nameOf(id) === "require" && init?.type === "CallExpression" && nameOf(init.callee) === "createRequire";
+      if (isMadeRequire) edits.push([id.start, id.end, "madeRequire"]);
+    },
+    ImportSpecifier: ({ local }) => void free.delete(local.name),
+    CallExpression({ callee, arguments: [name] }) {
+      if (nameOf(callee) === "getBuiltinModule" && name?.type === "Literal")
+        edits.push([callee.start, name.start, "require("]);
+    },
+  }).visit(program);
+
+  const declarations = [...free]
+    .filter(([name]) => code.includes(name))
+    .map(([name, path]) => `var ${name} = ${JSON.stringify(path)};`);
+  const edited = edits
+    .sort(([a], [b]) => b - a)
+    .reduce((text, [start, end, put]) => text.slice(0, start) + put + text.slice(end), code);
+  return declarations.join("") + edited.replace(/^#!/, "//");
+}
