@@ -8,6 +8,7 @@ mod history;
 mod idle;
 mod lag;
 mod many;
+mod nightly;
 mod rate;
 mod reload;
 mod requests;
@@ -34,6 +35,8 @@ pub enum Figure {
     Takeover,
     /// One attempt of a plain handler, beside bare wasmtime
     Sandbox,
+    /// A report with Node's libraries, beside Node
+    Nightly,
     /// From an edit to the result of `try`, in JavaScript and Python
     Edit,
     /// Store requests for each run, with 1, 3 and 10 hosts
@@ -70,6 +73,7 @@ impl Figure {
             Figure::Lag => lag::measure,
             Figure::Takeover => takeover::measure,
             Figure::Sandbox => sandbox::measure,
+            Figure::Nightly => nightly::measure,
             Figure::Edit => edit::measure,
             Figure::Requests => requests::measure,
             Figure::Many => many::measure,
@@ -84,7 +88,13 @@ impl Figure {
         };
         let ignores_store = matches!(
             self,
-            Figure::Sandbox | Figure::Edit | Figure::Reload | Figure::Restart | Figure::Idle | Figure::Shards
+            Figure::Sandbox
+                | Figure::Nightly
+                | Figure::Edit
+                | Figure::Reload
+                | Figure::Restart
+                | Figure::Idle
+                | Figure::Shards
         );
         let stores = args.stores.iter().take(if ignores_store { 1 } else { usize::MAX });
         stores.into_iter().try_for_each(|store| measure(args, store, report))
