@@ -17,12 +17,19 @@ const CASES = {
   openai: () => import("./cases/openai.js"),
   tokens: () => import("./cases/tokens.js"),
   dates: () => import("./cases/dates.js"),
+  intl_dates: () => intl("dates"),
+  intl_numbers: () => intl("numbers"),
+  intl_text: () => intl("text"),
+  intl_defaults: () => intl("byDefault"),
+  local_time: () => intl("localTime"),
   sockets: () => import("./cases/sockets.js"),
   pg: () => import("./cases/pg.js"),
   mysql2: () => import("./cases/mysql2.js"),
   nodemailer: () => import("./cases/nodemailer.js"),
   report: () => import("./cases/report.js"),
 };
+
+const intl = async (name) => ({ default: (await import("./cases/intl.js"))[name] });
 
 /** What only a host shows. */
 const sandbox = () => import("./sandbox.js");

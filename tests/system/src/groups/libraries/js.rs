@@ -1,5 +1,6 @@
 //! Jobs written for Node.
 
+use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
@@ -7,7 +8,8 @@ use wasmcron_test_kit::limit;
 
 use super::compare::{Allow, Language, cases};
 use super::servers::SERVERS;
-use crate::harness::Company;
+use crate::groups::languages::projects;
+use crate::harness::{Company, wasmcron};
 
 const JS: Language = Language { project: "tests/libraries/js", native };
 
@@ -18,7 +20,8 @@ fn native() -> Command {
 }
 
 cases!(JS:
-    globals, buffer, fetch, modules, streams, zlib, crypto, webcrypto, fs, http, axios, s3, stripe, openai, tokens, dates;
+    globals, buffer, fetch, modules, streams, zlib, crypto, webcrypto, fs, http, axios, s3, stripe, openai, tokens, dates,
+    intl_dates, intl_numbers, intl_text, local_time;
     tcp: sockets, pg, mysql2, nodemailer, report
 );
 
@@ -66,4 +69,20 @@ fn the_host_does_only_bounded_work_that_is_paid_for() {
     let most = limit("an argument of the host's hashes and ciphers");
     assert_eq!(in_sandbox(&format!("password {most}")).unwrap(), JS.natively(&format!("sandbox password {most}")));
     assert_says(in_sandbox(&format!("password {}", most + 1)).unwrap_err(), "takes up to 1MiB in an argument");
+}
+
+#[test]
+fn the_job_file_sets_the_default_zone_and_locale() {
+    let _turn = Company::Shared.wait_for_turn();
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("job.wasm"), projects::handler(JS.project)).unwrap();
+    let tried = |env: &str| {
+        fs::write(dir.path().join("job.toml"), format!("[env]\n{env}")).unwrap();
+        let output =
+            wasmcron().current_dir(&dir).args(["try", "job.toml", "--input", "intl_defaults"]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_says(tried(""), r#"["7/4/2024, 10:07:09 PM",22,"1,234.5"]"#);
+    assert_says(tried("TZ = 'Europe/Berlin'\nLANG = 'de_DE.UTF-8'"), r#"["5.7.2024, 00:07:09",0,"1.234,5"]"#);
+    assert_says(tried("TZ = 'Berlin'"), "Invalid time zone specified: Berlin");
 }

@@ -1,4 +1,4 @@
-// `Intl`, the methods that take a locale, and local time. Nothing here differs between releases of Node or of the CLDR.
+// `Intl`, the methods that take a locale, and local time. These leave out what docs/intl.md says can differ from Node.
 
 const LOCALES = "en-US en-GB de-DE de-AT fr-FR es-ES pt-BR nl sv pl ru tr ar-EG hi ja zh-CN".split(" ");
 const SUMMER = new Date("2024-07-04T22:07:09.045Z");
@@ -31,7 +31,7 @@ const DATE_OPTIONS = [
   { hour: "numeric", minute: "numeric", timeZoneName: "longOffset", numberingSystem: "latn" },
 ];
 
-export function intl_dates() {
+export function dates() {
   const timeZone = "Europe/Berlin";
   const zones = [
     "UTC",
@@ -96,7 +96,7 @@ const NUMBER_OPTIONS = [
   { minimumFractionDigits: 2, useGrouping: false },
 ];
 
-export function intl_numbers() {
+export function numbers() {
   const rounded = (options) => [2.5, -2.5, 1.005, 0.04, 999.95].map((number) => number.toLocaleString("en", options));
   const modes = ["ceil", "floor", "expand", "trunc", "halfCeil", "halfFloor", "halfExpand", "halfTrunc", "halfEven"];
   const euros = { style: "currency", currency: "EUR" };
@@ -155,7 +155,7 @@ export function intl_numbers() {
   };
 }
 
-export function intl_text() {
+export function text() {
   const words = [
     "Zebra",
     "äpfel",
@@ -253,7 +253,7 @@ export function intl_text() {
   };
 }
 
-export function local_time() {
+export function localTime() {
   const fields = ["FullYear", "Month", "Date", "Day", "Hours", "Minutes", "Seconds", "Milliseconds", "TimezoneOffset"];
   const changed = (method, ...values) => new Date(new Date(WINTER)[method](...values));
   const texts = [
@@ -302,3 +302,6 @@ export function local_time() {
     };
   });
 }
+
+/** What `TZ` and `LANG` decide. */
+export const byDefault = () => [SUMMER.toLocaleString(), SUMMER.getHours(), (1234.5).toLocaleString()];
