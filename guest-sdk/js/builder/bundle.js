@@ -9,7 +9,6 @@ import { rolldown } from "rolldown";
 // @ts-ignore: the path holds only where `wasmcron build` installs this file.
 import { rewriteUnicodePropertyEscapes } from "../node_modules/@bytecodealliance/jco/dist/engine-compat.js";
 import { BUILTINS, SDK } from "./builtins.js";
-import { inSandbox } from "./files.js";
 import { Imports, isOurs } from "./imports.js";
 
 const MAIN = "\0main";
@@ -25,7 +24,6 @@ export async function bundle(entry, files) {
     import { attempt } from ${JSON.stringify(resolve(SDK, "src/attempt.ts"))};
     export const run = () => attempt(() => import(${JSON.stringify(resolve(entry))}));`;
   const constants = {
-    WASMCRON_ENTRY: JSON.stringify(inSandbox(entry)),
     WASMCRON_BUILTINS: JSON.stringify(Object.keys(BUILTINS).sort()),
   };
   const imports = new Imports();

@@ -12,12 +12,13 @@ import { isOurs, packageOf } from "./imports.js";
 const MAX_BYTES = 64 << 20;
 /** Stands for a part of a path that only the running code knows. */
 const UNKNOWN = "\0";
+const PRIVATE = /credential|secret|token\.|\.(db|env|key|p12|pfx|sqlite3?|wasm)$/i;
 const READERS = /^(readFile|readdir|opendir)(Sync)?$|^createReadStream$/;
 const MENTIONS =
   /__dirname|__filename|import\.meta|createRequire|getBuiltinModule|readFile|readdir|createReadStream|process\.cwd/;
 
 /** @type {(file: string) => string} */
-export const inSandbox = (file) => join("/app", relative(".", file));
+const inSandbox = (file) => join("/app", relative(".", file));
 /** @type {(dir: string, file: string) => boolean} */
 const isBelow = (dir, file) => file.startsWith(dir + sep);
 /** @type {(node: Node) => string} */
@@ -27,6 +28,8 @@ const nameOf = (node) =>
 export class Files {
   /** Their absolute paths. @type {Set<string>} */
   #found = new Set();
+  /** The project's files that the code names, and that look private. @type {Set<string>} */
+  #withheld = new Set();
 
   /** @returns {import("rolldown").Plugin} */
   plugin() {
@@ -78,11 +81,16 @@ export class Files {
       .map((file) => relative(".", file))
       .sort();
     const more = own.length > 10 ? ` and ${own.length - 10} more` : "";
-    return own.length > 0 ? [`note: the handler carries these files: ${own.slice(0, 10).join(", ")}${more}`] : [];
+    const advice = 'if the handler needs it, list it as "wasmcron.files" in package.json';
+    const warnings = [...this.#withheld]
+      .filter((file) => !this.#found.has(file))
+      .map((file) => `warning: ${relative(".", file)} looks private, so it is not bundled; ${advice}`);
+    const carried = `note: the handler carries these files: ${own.slice(0, 10).join(", ")}${more}`;
+    return own.length > 0 ? [carried, ...warnings] : warnings;
   }
 
   /**
-   * A handler is copied to stores and hosts, so a hidden file or a private key goes into it only if it is listed.
+   * A handler is copied to stores and hosts, so a hidden file or one that looks private goes into it only if it is listed.
    *
    * @param {string} named a file or a directory
    * @param {string} source the module that names it
@@ -94,7 +102,10 @@ export class Files {
     if (!isPlain(named) || named === source || isBelow(named, source) || !existsSync(named)) return;
     for (const file of below(named)) {
       const isSecret = () => statSync(file).size < 1 << 20 && readFileSync(file).includes("PRIVATE KEY-----");
-      if (isPlain(realpathSync(file)) && !file.endsWith(".node") && !isSecret()) this.#found.add(file);
+      if (!isPlain(realpathSync(file)) || file.endsWith(".node")) continue;
+      const isOwn = !packageOf(file);
+      if (!isSecret() && !(isOwn && PRIVATE.test(relative(".", file)))) this.#found.add(file);
+      else if (isOwn) this.#withheld.add(file);
     }
   }
 }

@@ -15,7 +15,6 @@ import { standardStream } from "./stdio.js";
 const VERSION = "22.12.0";
 
 /** `wasmcron build` puts in the path of the handler's entry. */
-declare const WASMCRON_ENTRY: string;
 
 function environment(): Record<string, string | undefined> {
   return new Proxy<Record<string, string | undefined>>(Object.fromEntries(getEnvironment()), {
@@ -79,7 +78,8 @@ const process = Object.assign(new EventEmitter(), {
 
 const onDemand = {
   env: environment,
-  argv: (): string[] => [process.execPath, WASMCRON_ENTRY, ...getArguments().slice(1)],
+  // The script is not the entry: a guard that compares it with `import.meta.url` would run the job a second time.
+  argv: (): string[] => [process.execPath, "/app/wasmcron", ...getArguments().slice(1)],
   stdout: (): object => standardStream(1),
   stderr: (): object => standardStream(2),
   stdin: (): object => new Proxy({}, { get: (_, name) => (name === "isTTY" ? undefined : noInput()) }),

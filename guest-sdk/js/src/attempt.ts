@@ -36,7 +36,9 @@ async function run(load: () => Promise<{ default: unknown }>): Promise<unknown> 
   const handler = (await load()).default;
   if (typeof handler !== "function") throw new NoRetry("the handler's default export must be a function");
   const result: unknown = await handler(context);
-  const status = (globalThis as { process?: { exitCode?: unknown } }).process?.exitCode;
+  const { process } = globalThis as { process?: { exitCode?: unknown; emit?(event: string, status: number): void } };
+  process?.emit?.("exit", Number(process.exitCode ?? 0));
+  const status = process?.exitCode;
   if (Number(status ?? 0) !== 0) throw new Error(`the handler set process.exitCode to ${status}`);
   return result;
 }

@@ -31,11 +31,12 @@ pub struct Source {
 
 impl Source {
     pub fn read(project: &Path, pyproject: &Table) -> Result<Source> {
-        let (mut source, mut others) = (Source::default(), BTreeSet::new());
+        let (mut source, mut others, mut withheld) = (Source::default(), BTreeSet::new(), Vec::new());
         for (path, in_package) in walk(project)? {
-            if in_package || path.ends_with(".py") {
+            if path.ends_with(".py") || (in_package && !looks_private(project, &path)) {
                 source.add(project, &path)?;
             } else {
+                withheld.extend(in_package.then(|| path.clone()));
                 others.insert(path);
             }
         }
@@ -43,12 +44,29 @@ impl Source {
             Some(list) => list.iter().try_for_each(|pattern| source.add_listed(project, pattern, &others))?,
             None => source.add_named(project, &others)?,
         }
+        for path in withheld.iter().filter(|path| !source.files.contains_key(*path)) {
+            let advice = format!("if the handler needs it, list it as {LIST} in pyproject.toml");
+            source.notes.insert(format!("warning: {path} looks private, so it is not bundled; {advice}"));
+        }
         Ok(source)
     }
 
     /// The lines of its modules that may hold a password or a key.
     pub fn private_lines(&self) -> Vec<&[u8]> {
-        const HINTS: [&str; 5] = ["://", "key", "passw", "secret", "token"];
+        const HINTS: [&str; 12] = [
+            "://",
+            "auth",
+            "bearer",
+            "connect",
+            "credential",
+            "key",
+            "login",
+            "passphrase",
+            "passw",
+            "pwd",
+            "secret",
+            "token",
+        ];
         let is_random = |word: &str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
         let is_private = |line: &&[u8]| {
             let line = String::from_utf8_lossy(line).to_lowercase();
@@ -88,7 +106,7 @@ impl Source {
                 for pattern in Path::new(&module).ancestors().skip(1).map(|dir| dir.join(&mention.path)) {
                     let (pattern, before) = (pattern.to_string_lossy(), self.files.len());
                     for path in matching(&pattern, others) {
-                        if mention.is_certain && !looks_private(project, path) {
+                        if mention.is_certain && !looks_private(project, path) && !leads_out(project, path) {
                             self.add(project, path)?;
                         } else {
                             let shown = if mention.is_certain { path } else { &*pattern };
@@ -127,6 +145,11 @@ fn looks_private(project: &Path, path: &str) -> bool {
     PRIVATE_WORDS.iter().any(|word| name.contains(word))
         || PRIVATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || (fs::metadata(&file).is_ok_and(|file| file.len() < SMALL_BYTES) && holds_key())
+}
+
+fn leads_out(project: &Path, path: &str) -> bool {
+    let (project, file) = (fs::canonicalize(project), fs::canonicalize(project.join(path)));
+    !project.is_ok_and(|project| file.is_ok_and(|file| file.starts_with(project)))
 }
 
 fn too_much(project: &Path, what: &str) -> Error {
@@ -205,7 +228,16 @@ mod tests {
     #[test]
     fn secrets_tests_and_environments_stay_out() {
         let wanted = ["handler.py", "lib/a.py", "mail/__init__.py", "mail/templates/b.html"];
-        let others = [".env", "key.pem", "secrets/key", "mail/.env", "env/pyvenv.cfg", "env/c.py", "tests/d.py"];
+        let others = [
+            ".env",
+            "key.pem",
+            "secrets/key",
+            "mail/.env",
+            "mail/credentials.json",
+            "env/pyvenv.cfg",
+            "env/c.py",
+            "tests/d.py",
+        ];
         assert_eq!(paths(&read("", &[&wanted[..], &others].concat(), "").unwrap()), wanted);
     }
 
@@ -225,9 +257,15 @@ mod tests {
 
     #[test]
     fn lines_with_passwords_and_keys_are_private() {
-        let lines = ["PASSWORD = 'a'", "url = 'postgres://a:b@c'", "login('AKIA0123456789ABCDEF')", "return 'hello 2'"];
+        let lines = [
+            "PASSWORD = 'a'",
+            "url = 'postgres://a:b@c'",
+            "f('AKIA0123456789ABCDEF')",
+            "smtp.login('a', 'b')",
+            "return 'hello 2'",
+        ];
         let source = read(&lines.join("\n"), &[], "").unwrap();
-        assert_eq!(source.private_lines(), lines.map(str::as_bytes)[..3]);
+        assert_eq!(source.private_lines(), lines.map(str::as_bytes)[..4]);
     }
 
     #[test]

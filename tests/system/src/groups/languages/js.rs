@@ -155,8 +155,10 @@ fn a_handler_carries_the_files_that_it_names_but_no_secrets() {
         export default ({ input }) => [
           readFileSync(`${import.meta.dirname}/letters/${input}`), readFileSync('.env'), readFileSync('../outside.txt'),
         ];";
-    let (carried, left) =
-        (["letters/en.txt", "listed/rates.csv"], ["letters/.old", "letters/id.pem", ".env", "notes.txt"]);
+    let (carried, left) = (
+        ["letters/en.txt", "listed/rates.csv"],
+        ["letters/.old", "letters/id.pem", "letters/credentials.json", ".env", "notes.txt"],
+    );
     let content =
         |name: &str| format!("{}the content of {name}", if name.ends_with("pem") { "PRIVATE KEY-----" } else { "" });
     put(&project, &[("package.json", r#"{"wasmcron": {"files": ["listed"]}}"#), ("index.js", source)]);
@@ -174,6 +176,25 @@ fn a_handler_carries_the_files_that_it_names_but_no_secrets() {
     large.set_len(limit("a JavaScript handler's files") as u64).unwrap();
     let error = fail(author(home.path()).args(["build", "job", "--out", "jobs"]), 1);
     assert!(error.contains("the largest being listed/large; grant their directory"), "{error}");
+}
+
+#[test]
+fn a_script_with_a_main_guard_works_once_and_hears_of_its_exit() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    let source = "import { fileURLToPath } from 'node:url';
+        let calls = 0;
+        const main = () => void calls++;
+        process.on('exit', (status) => console.log(`exit ${status} after ${calls} call`));
+        if (process.argv[1] === fileURLToPath(import.meta.url)) main();
+        export default main;";
+    put(&home.path().join("job"), &[("package.json", "{}"), ("index.js", source)]);
+    succeed(author(home.path()).args(["build", "job", "--out", "jobs"]));
+
+    let output = author(home.path()).args(["try", "jobs/job.wasm"]).output().unwrap();
+
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success() && said.contains("exit 0 after 1 call"), "{said}");
 }
 
 fn put(dir: &Path, files: &[(&str, &str)]) {
