@@ -14,8 +14,6 @@ import { standardStream } from "./stdio.js";
 /** The release whose behaviour these modules follow. Packages choose their code by it. */
 const VERSION = "22.12.0";
 
-/** `wasmcron build` puts in the path of the handler's entry. */
-
 function environment(): Record<string, string | undefined> {
   return new Proxy<Record<string, string | undefined>>(Object.fromEntries(getEnvironment()), {
     set(variables, name, value) {

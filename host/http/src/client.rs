@@ -164,9 +164,10 @@ fn address<B>(request: &mut Request<B>, origin: &Origin, reader: Option<&Proxy>,
     *request.uri_mut() =
         target.parse().ok().filter(|_| path.starts_with('/')).ok_or_else(|| bad("the path must start with /"))?;
 
+    // These methods ask the server, or a proxy, to send the request back.
+    let is_echo = ["TRACE", "TRACK"].iter().any(|echo| request.method().as_str().eq_ignore_ascii_case(echo));
     for SecretHeader { name, value, .. } in terms.secret_headers.iter().filter(|header| header.origin == *origin) {
-        // These ask the server to send the request back.
-        if ["TRACE", "TRACK"].iter().any(|echo| request.method().as_str().eq_ignore_ascii_case(echo)) {
+        if is_echo {
             return Err(bad("this method would show a secret header"));
         }
         if reader.is_some() {
@@ -178,6 +179,9 @@ fn address<B>(request: &mut Request<B>, origin: &Origin, reader: Option<&Proxy>,
     headers.insert(header::HOST, origin.authority().try_into().map_err(|_| bad("the host is not valid"))?);
     headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
     if let Some(authorization) = reader.and_then(|proxy| proxy.authorization.clone()) {
+        if is_echo {
+            return Err(bad("this method would show the proxy's password"));
+        }
         headers.insert(header::PROXY_AUTHORIZATION, authorization);
     }
     if terms.session.is_none() {

@@ -11,6 +11,8 @@ const COMPARED: &[(&str, &str, &str)] = &[
     ("files in a Python project, or in one that is watched", "toolchain/src/languages/python/source.rs", "MAX_ENTRIES"),
     ("the compile cache", "sandbox/src/bounds.rs", "CACHE_BYTES"),
     ("the call stack", "sandbox/src/bounds.rs", "STACK_BYTES"),
+    ("an attempt's lookups at once", "sandbox/src/bounds.rs", "LOOKUPS_AT_ONCE"),
+    ("addresses that its lookups give", "sandbox/src/bounds.rs", "FOUND_ADDRESSES"),
     ("rows that an attempt's cursors keep on disk", "sql/src/bounds.rs", "SPOOL_BYTES"),
     ("runs that an attempt enqueues", "src/coordinator/services/runs.rs", "MAX_ENQUEUED"),
     ("steps of a run", "protocol/src/job/endings.rs", "MAX_STEPS"),

@@ -40,11 +40,16 @@ impl wasi::Host for Guest {
                 return Err(self.sockets.deny(&host, "it is not allowed", format_args!("{host}:PORT")).into());
             }
             Host::Name(_) => {
-                let (host, deadlines) = (host.clone(), self.sockets.deadlines.clone());
-                let gate: Gate = Arc::new(move || deadlines.hold());
+                let (host, deadlines, turns) =
+                    (host.clone(), self.sockets.deadlines.clone(), self.sockets.lookups.clone());
                 Pending::start(move || {
-                    let (host, gate) = (host.clone(), gate.clone());
-                    async move { look_up(&host, &gate).await }
+                    let (host, deadlines, turns) = (host.clone(), deadlines.clone(), turns.clone());
+                    async move {
+                        // The gate keeps the turn, since a lookup goes on even if the handler drops it.
+                        let turn = turns.acquire_owned().await;
+                        let gate: Gate = Arc::new(move || turn.is_ok() && deadlines.hold());
+                        look_up(&host, &gate).await
+                    }
                 })
             }
         };
@@ -60,7 +65,7 @@ impl wasi::HostResolveAddressStream for Guest {
         }
         let address = addresses.as_mut().map_err(|code| *code)?.next();
         if let (Host::Name(_), Some(address)) = (&*host, address) {
-            self.sockets.note(host, address);
+            self.sockets.note(host, address)?;
         }
         Ok(address.map(Into::into))
     }

@@ -29,7 +29,7 @@ use wasmtime_wasi::runtime::{AbortOnDropJoinHandle, spawn};
 use wasmtime_wasi::sockets::WasiSocketsView;
 
 use super::Guest;
-use crate::bounds::OPEN_SOCKETS;
+use crate::bounds::{FOUND_ADDRESSES, LOOKUPS_AT_ONCE, OPEN_SOCKETS};
 use crate::run::{Deadlines, Log};
 use crate::{Grants, Level};
 
@@ -44,6 +44,7 @@ pub struct Sockets {
     log: Log,
     deadlines: Deadlines,
     seats: Arc<Semaphore>,
+    lookups: Arc<Semaphore>,
     found: BTreeMap<IpAddr, Found>,
     /// By the local port that the handler sees.
     connections: BTreeMap<u16, Weak<Connection>>,
@@ -60,7 +61,8 @@ impl Sockets {
     pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines) -> Sockets {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
         let (seats, found, connections) = (Arc::new(Semaphore::new(OPEN_SOCKETS)), BTreeMap::new(), BTreeMap::new());
-        Sockets { client, grants, log, deadlines, seats, found, connections }
+        let lookups = Arc::new(Semaphore::new(LOOKUPS_AT_ONCE));
+        Sockets { client, grants, log, deadlines, seats, lookups, found, connections }
     }
 
     /// Closes what the handler left open, as the end of a process would.
@@ -85,10 +87,14 @@ impl Sockets {
     }
 
     /// Lets the handler connect to an address of a granted name, at that name's ports.
-    fn note(&mut self, name: &Host, address: IpAddr) {
+    fn note(&mut self, name: &Host, address: IpAddr) -> Result<(), ErrorCode> {
+        if self.found.len() >= FOUND_ADDRESSES && !self.found.contains_key(&address) {
+            return Err(ErrorCode::OutOfMemory);
+        }
         let found = self.found.entry(address).or_insert(Found { name: name.clone(), ports: BTreeSet::new() });
         found.name = name.clone();
         found.ports.extend(self.grants.tcp.at(name).iter().map(|endpoint| endpoint.port));
+        Ok(())
     }
 
     fn check(&self, address: SocketAddr) -> Result<(), ErrorCode> {

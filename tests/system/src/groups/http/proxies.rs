@@ -77,6 +77,7 @@ fn a_proxy_carries_what_the_allow_list_lets_out() {
             (format!("GET {}/echo", secure.origin()), " - -"),
             (format!("GET {}/header/proxy-authorization", secure.origin()), "200 -"),
             (format!("POST {}/echo?a body=hi", plain.origin()), &*format!("200 POST 127.0.0.1:{} - hi", plain.port)),
+            (format!("TRACE {}/echo", plain.origin()), "this method would show the proxy's password"),
             (format!("GET {near}/header/proxy-authorization"), "200 -"),
             (format!("GET {misnamed}/echo"), "the server's certificate is not trusted; see the log"),
             (format!("GET {}/echo", unlisted.origin()), "in the job file"),
