@@ -102,11 +102,17 @@ pub struct Run {
     /// What the handler returned. Like all text in a row, it holds no NUL.
     pub result: Option<String>,
     pub attempts: Vec<Attempt>,
+    /// The idempotency key that it was enqueued under, or the key of its schedule. At most 256 bytes.
+    #[serde(default)]
+    pub key: Option<String>,
+    /// Whose run it is, for `per_group`. At most 256 bytes.
+    #[serde(default)]
+    pub group: Option<String>,
 }
 
 impl Run {
     /// The id of shard 0, which stands for all shards of this slot or trigger.
-    pub fn group(&self) -> RunId {
+    pub fn first_shard(&self) -> RunId {
         self.id.with_shard(self.shard)
     }
 
@@ -115,7 +121,7 @@ impl Run {
         const FIELDS: usize = 256;
         let text = |text: &Option<String>| text.as_ref().map_or(0, String::len);
         let attempts = self.attempts.iter().map(|attempt| FIELDS + text(&attempt.error) + text(&attempt.parameter));
-        FIELDS + text(&self.result) + attempts.sum::<usize>()
+        FIELDS + text(&self.result) + text(&self.key) + text(&self.group) + attempts.sum::<usize>()
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Attachment, Change, HistoryQuery, Item, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot,
+    Attachment, Change, HistoryQuery, Item, Kind, LOG_DROPPED, LOG_PREFIX, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot,
     Status, Time, Write,
 };
 
@@ -22,13 +22,14 @@ impl Memory {
         if self.get(write.change.id()).map(|record| record.version) != write.expect {
             return false;
         }
-        if let (true, Change::Put(new)) = (write.first_line_only, &write.change) {
-            debug_assert_eq!(self.get(&new.id).map(|old| old.lines().1), Some(new.lines().1), "a broken promise");
+        if write.consumed().any(|id| self.get(id).is_none()) {
+            return false;
         }
         self.change(&write.change);
         for item in &write.items {
             match item {
                 Item::Record(change) => self.change(change),
+                Item::Consume(id) => drop(self.records.remove(id)),
                 Item::History(run) => drop(self.history.insert(run.id.clone(), run.clone())),
                 Item::Forget { run, .. } => self.forget(run),
                 Item::Attach(Attachment { run, name, body }) => {
@@ -105,6 +106,7 @@ impl Memory {
             .values()
             .filter(|run| query.job.as_ref().is_none_or(|job| run.job == *job))
             .filter(|run| query.status.is_none_or(|status| run.status == status))
+            .filter(|run| query.key.is_none() || run.key == query.key)
             .filter(|run| query.before.as_ref().is_none_or(|(slot, id)| (run.slot, &run.id) < (*slot, id)))
             .collect();
         runs.sort_by_key(|run| Reverse((run.slot, &run.id)));
@@ -120,9 +122,7 @@ impl Memory {
     }
 
     pub fn prune(&mut self, retention: &Retention) {
-        let is_ended = |run: &&Run| run.job == retention.job && run.ended.is_some();
-        let mut ended: Vec<&Run> = self.history.values().filter(is_ended).collect();
-        ended.sort_by_key(|run| Reverse((run.ended, &run.id)));
+        let ended = self.ended_rows(&retention.job);
         let latest = |status| ended.iter().position(|run| run.status == status);
         let spared = [latest(Status::Succeeded), latest(Status::Failed)];
         let doomed: Vec<RunId> = (0..)
@@ -133,6 +133,30 @@ impl Memory {
             .collect();
         for run in &doomed {
             self.forget(run);
+        }
+        if let Some(limit) = retention.log_bytes {
+            self.drop_logs(&retention.job, limit);
+        }
+    }
+
+    /// The one that ended last comes first.
+    fn ended_rows(&self, job: &str) -> Vec<&Run> {
+        let mut ended: Vec<&Run> = self.history.values().filter(|run| run.job == job && run.ended.is_some()).collect();
+        ended.sort_by_key(|run| Reverse((run.ended, &run.id)));
+        ended
+    }
+
+    fn drop_logs(&mut self, job: &str, limit: u64) {
+        let ended: Vec<RunId> = self.ended_rows(job).into_iter().map(|run| run.id.clone()).collect();
+        let mut total = 0;
+        for (rank, run) in ended.iter().enumerate() {
+            let log = self.attachments(run, LOG_PREFIX, None);
+            total += log.iter().map(|piece| piece.body.len() as u64).sum::<u64>();
+            if rank > 0 && total > limit && !log.is_empty() {
+                let attachments = self.attachments.entry(run.clone()).or_default();
+                attachments.retain(|name, _| !name.starts_with(LOG_PREFIX));
+                attachments.insert(LOG_DROPPED.to_owned(), Vec::new());
+            }
         }
     }
 }

@@ -70,6 +70,8 @@ rare!(RareOfRun {
     reason: Reason,
     due: Offset,
     result: Text<'a>,
+    key: Text<'a>,
+    group: Text<'a>,
 });
 
 rare!(RareOfTry {
@@ -106,6 +108,8 @@ impl Tail<'_> {
             reason: run.reason,
             due: run.due.map(offset),
             result: run.result.as_deref().map(Text::from),
+            key: run.key.as_deref().map(Text::from),
+            group: run.group.as_deref().map(Text::from),
         };
         Tail(run.attempts.iter().map(|attempt| pack(attempt, run.slot)).collect(), rare)
     }
@@ -126,6 +130,8 @@ impl Tail<'_> {
             ended,
             result: rare.result.map(Text::into_owned),
             attempts: attempts.into_iter().map(|attempt| unpack(attempt, slot)).collect(),
+            key: rare.key.map(Text::into_owned),
+            group: rare.group.map(Text::into_owned),
         }
     }
 }

@@ -5,11 +5,11 @@ use crate::{Name, Time, keywords};
 keywords! {
     /// What a record is for. A back end treats all kinds alike, but for what a poll returns.
     pub enum Kind {
-        /// A job's definition and cursor, and at most one open run.
+        /// A job's definition, and whether it is paused, held or deleted. No run writes it.
         Job = "job",
-        /// One attempt of a run that is not the one in its job's record.
+        /// One attempt of a run that is not inline in its cursor.
         Run = "run",
-        /// A waiting run or a message, which only a write to its job consumes.
+        /// A waiting run or a message, which only a write to its cursor consumes.
         Inbox = "inbox",
         /// A host's right to run attempts.
         Lease = "lease",
@@ -17,7 +17,7 @@ keywords! {
         Catalog = "catalog",
         /// One key of a job's state.
         State = "state",
-        /// Remembers an idempotency key, or which upstream jobs have succeeded, until it is due.
+        /// An idempotency key, with the run that it stands for.
         Key = "key",
         /// An alert that has yet to reach one address.
         Alert = "alert",
@@ -27,6 +27,16 @@ keywords! {
         Deployments = "deployments",
         /// A piece of a deployed file.
         Chunk = "chunk",
+        /// The last slot that is accounted for, the counters of the open runs, and at most one of those runs.
+        Cursor = "cursor",
+        /// A revision that has been a job's current one.
+        Revision = "revision",
+        /// The switch that holds every job.
+        Namespace = "namespace",
+        /// Which upstream jobs have succeeded for a slot.
+        Join = "join",
+        /// Makes a request land once, however often it is sent, and holds its answer.
+        Receipt = "receipt",
     }
 }
 
@@ -69,10 +79,5 @@ impl Record {
     pub fn as_polled(&self) -> Record {
         let body = if self.id.kind == Kind::Inbox { Vec::new() } else { self.body.clone() };
         Record { id: self.id.clone(), holder: self.holder.clone(), body, ..*self }
-    }
-
-    /// The body up to its first line break, and from there on.
-    pub fn lines(&self) -> (&[u8], &[u8]) {
-        self.body.split_at(memchr::memchr(b'\n', &self.body).unwrap_or(self.body.len()))
     }
 }

@@ -2,23 +2,33 @@
 
 use crate::{Kind, Name, Record, RecordId, Run, RunId, Status, Time, Version};
 
-/// One atomic, conditional change: all of it lands if the record's version is `expect`, or none.
+/// One atomic, conditional change: all of it lands if the record's version is `expect` and all that it
+/// [consumes](Item::Consume) exists, or none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Write {
     /// `None` means that the record must not exist.
     pub expect: Option<Version>,
     pub change: Change,
-    /// They land unconditionally with the change, in order: of two for one key, the later counts.
+    /// They land with the change, in order: of two for one key, the later counts.
     /// None of them names a record that a write of the same batch is conditional on.
     pub items: Vec<Item>,
-    /// Promises that the body differs from the expected one in its [first line](Record::lines) at most,
-    /// so that a back end need not send and log the rest again.
-    pub first_line_only: bool,
+    /// A store that is full still takes a commit whose writes all have this set. It is for deleting, and for the few
+    /// small records without which nothing can be deleted.
+    pub uses_reserve: bool,
 }
 
 impl Write {
     pub fn new(expect: Option<Version>, change: Change, items: Vec<Item>) -> Write {
-        Write { expect, change, items, first_line_only: false }
+        Write { expect, change, items, uses_reserve: false }
+    }
+
+    pub fn using_reserve(self) -> Write {
+        Write { uses_reserve: true, ..self }
+    }
+
+    /// The records that must exist for it to win.
+    pub fn consumed(&self) -> impl Iterator<Item = &RecordId> {
+        self.items.iter().filter_map(|item| if let Item::Consume(id) = item { Some(id) } else { None })
     }
 
     /// Roughly what it weighs on the wire.
@@ -50,7 +60,10 @@ impl Change {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Item {
     Record(Change),
-    /// Creates or replaces the history row with this run's id. A row never changes its job.
+    /// Deletes a record that the write acts on, and makes the write lose if that did not exist before the batch. So a
+    /// store that rolled back takes no write that rests on what it has lost. No other write of the batch names the record.
+    Consume(RecordId),
+    /// Creates or replaces the history row with this run's id, also if that row was another job's.
     History(Run),
     /// Deletes a history row and its attachments, if there is one.
     Forget {
@@ -66,6 +79,7 @@ impl Item {
     pub fn size(&self) -> usize {
         match self {
             Item::Record(change) => change.size(),
+            Item::Consume(id) => id.key.len(),
             Item::History(run) => run.size(),
             Item::Forget { run, .. } => run.0.len(),
             Item::Attach(attachment) => attachment.name.len() + attachment.body.len(),
@@ -117,6 +131,8 @@ pub struct HistoryQuery {
     /// `None` is every job.
     pub job: Option<String>,
     pub status: Option<Status>,
+    /// Only rows with this [key](Run::key). A back end needs an index for it only together with `job`.
+    pub key: Option<String>,
     /// Only rows that sort before this slot and id, so that the last row of a page starts the next.
     pub before: Option<(Time, RunId)>,
     pub limit: u32,
@@ -130,4 +146,12 @@ pub struct Retention {
     pub job: Name,
     pub keep: u32,
     pub before: Time,
+    /// Bounds the logs of the ended rows that stay. Counted from the row that ended last, the row whose log takes the
+    /// sum of their bodies past this loses its log, and so do all that ended before it; the one that ended last never
+    /// does. A row that loses a log gets the empty attachment [`LOG_DROPPED`] in its place.
+    pub log_bytes: Option<u64>,
 }
+
+/// The names of a log's pieces start with this, and sort in the order in which they were written.
+pub const LOG_PREFIX: &str = "log/";
+pub const LOG_DROPPED: &str = "log-dropped";

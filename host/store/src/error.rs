@@ -17,6 +17,10 @@ pub enum StoreError {
     /// has not landed. Others of the same commit may have.
     #[error("{0}")]
     Rejected(String),
+    /// The store has no room. None of the commit's writes has landed, and it would take those that
+    /// [use its reserve](wasmcron_model::Write::uses_reserve).
+    #[error("{0}")]
+    Full(String),
     /// The namespace does not exist, and the caller asked not to create it.
     #[error("{0}")]
     Absent(String),
@@ -55,6 +59,7 @@ impl StoreError {
         let (Self::Unavailable(text)
         | Self::Refused(text)
         | Self::Rejected(text)
+        | Self::Full(text)
         | Self::Absent(text)
         | Self::Invalid(text)) = &mut self;
         *text = format!("store {url}: {}", text.replace(char::is_control, " "));

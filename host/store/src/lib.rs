@@ -61,7 +61,12 @@ pub trait Store: Send + Sync {
     /// How many records of this kind have a key that starts with `prefix`.
     async fn count(&self, kind: Kind, prefix: &str) -> Result<u64>;
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>>;
+    /// One answer for each id, in the same order.
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>>;
+
+    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
+        Ok(self.runs(std::slice::from_ref(id)).await?.pop().flatten())
+    }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>>;
 

@@ -128,7 +128,7 @@ impl Draft<'_> {
         // After a deploy that forbids overlap, runs of several slots may still be open.
         let may_join = self.job.policy().overlap == Overlap::Allow
             || self.job.runs_at_work() == 0
-            || (run.shards > 1 && self.job.flow.group == Some(run.row.group()));
+            || (run.shards > 1 && self.job.flow.group == Some(run.row.first_shard()));
         let has_host = match (&run.assignee, &run.pinned) {
             (Some(_), _) => true,
             (None, Some(_)) => (claimant.fleet)().is_some(),
@@ -176,7 +176,7 @@ impl Draft<'_> {
     }
 
     fn take_permit(&mut self, run: &OpenRun) {
-        let group = (run.shards > 1).then(|| run.row.group());
+        let group = (run.shards > 1).then(|| run.row.first_shard());
         let is_alone = self.job.runs_at_work() == 0;
         self.job.flow.group = group.filter(|group| is_alone || self.job.flow.group.as_ref() == Some(group));
         if let Some(Rate { starts, per }) = self.job.policy().rate {

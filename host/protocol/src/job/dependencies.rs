@@ -41,7 +41,7 @@ pub(super) fn joined_id(
 }
 
 fn trigger_of(row: &Run) -> Option<RunId> {
-    (row.origin == Origin::Trigger).then(|| row.group())
+    (row.origin == Origin::Trigger).then(|| row.first_shard())
 }
 
 impl Draft<'_> {
@@ -71,7 +71,7 @@ impl Draft<'_> {
             self.tell_dependents_of_failure(row);
         } else if !self.job.dependents.is_empty() {
             let news = News::Succeeded {
-                group: row.group(),
+                group: row.first_shard(),
                 shard: row.shard,
                 shards: run.shards,
                 result: row.result.clone(),

@@ -74,13 +74,13 @@ impl Draft<'_> {
 
     /// For as long as the run is open, or the key could open a second run under the same id.
     pub fn remember_key(&mut self, run: &Run) {
-        self.memos.insert(run.group(), Some((Memo::Used(run.due), None)));
+        self.memos.insert(run.first_shard(), Some((Memo::Used(run.due), None)));
     }
 
     /// The key of a triggered run that has ended begins to expire.
     pub(super) fn release_key(&mut self, run: &Run) {
         if run.origin == Origin::Trigger {
-            self.use_up(run.group(), run.slot.max(self.now));
+            self.use_up(run.first_shard(), run.slot.max(self.now));
         }
     }
 

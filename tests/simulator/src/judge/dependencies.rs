@@ -73,7 +73,7 @@ pub(super) fn check(
         let (id, slot) = (&row.id, slot_of(row));
         if let Some(last) = row.attempts.last().filter(|_| row.status == Status::Succeeded) {
             let runs = links.successes.entry(slot).or_default();
-            runs.entry(row.group()).or_insert((last.shards, BTreeSet::new())).1.insert(row.shard);
+            runs.entry(row.first_shard()).or_insert((last.shards, BTreeSet::new())).1.insert(row.shard);
         } else if !row.status.is_open() {
             links.setbacks.insert((slot, row.last_slot));
             links.known.entry(slot).or_insert(landing.latest_time);

@@ -78,7 +78,7 @@ pub(super) fn dispatched(
     ensure!(P2, !flow.at_work.contains_key(id), "{id} was claimed while an attempt of it was open");
 
     flow.dispatched += 1;
-    let turn = Turn { number: flow.dispatched, group: run.row.group(), alone: policy.overlap != Overlap::Allow };
+    let turn = Turn { number: flow.dispatched, group: run.row.first_shard(), alone: policy.overlap != Overlap::Allow };
     let layout = book.shares.layout(id);
     for (other, permit) in &flow.at_work {
         ensure!(P2, !turn.excludes(&permit.turn), "{id} was claimed while another run of {job} was at work");

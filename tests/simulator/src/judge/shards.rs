@@ -76,10 +76,10 @@ impl Shares {
         coverage: &mut Coverage,
     ) -> Checked {
         for run in &placed {
-            self.open.entry(run.row.group()).or_default().insert(run.row.id.clone());
+            self.open.entry(run.row.first_shard()).or_default().insert(run.row.id.clone());
         }
         for row in rows.iter().filter_map(|row| row.new.as_ref()).filter(|row| !row.status.is_open()) {
-            let group = row.group();
+            let group = row.first_shard();
             if self.open.get_mut(&group).is_some_and(|open| open.remove(&row.id) && open.is_empty()) {
                 self.open.remove(&group);
             }
@@ -87,8 +87,8 @@ impl Shares {
             coverage.reach_if(is_lost && row.status == Status::Failed && self.is_pinned(&row.id), Branch::Stranded);
         }
         placed.retain(|run| !self.is_admitted(&run.row.id));
-        placed.sort_by_cached_key(|run| (run.row.group(), run.row.shard));
-        let mut slots = placed.chunk_by(|one, next| one.row.group() == next.row.group());
+        placed.sort_by_cached_key(|run| (run.row.first_shard(), run.row.shard));
+        let mut slots = placed.chunk_by(|one, next| one.row.first_shard() == next.row.first_shard());
         slots.try_for_each(|runs| self.admitted(runs, job, landing, coverage))
     }
 
