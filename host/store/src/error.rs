@@ -1,6 +1,6 @@
 //! How a store fails, sorted by what the caller should do about it.
 
-use crate::{FORMAT, StoreUrl};
+use crate::{FORMAT, OLDEST_FORMAT, StoreUrl};
 
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
@@ -43,13 +43,21 @@ impl StoreError {
         StoreError::Refused(format!("it holds damaged data ({what}); repair that or restore a backup"))
     }
 
-    /// Refuses a store whose format this release cannot use.
+    /// For a write to a store that has yet to be upgraded.
+    pub fn outdated() -> StoreError {
+        StoreError::Refused(format!(
+            "it has the format of an older release, which this one only reads; stop the older hosts and start one of \
+             this release with `wasmcron run`, which upgrades the store to format {FORMAT}"
+        ))
+    }
+
+    /// Refuses a store whose format this release can neither use nor upgrade.
     pub fn check_format(found: i64) -> Result<()> {
         match found {
-            FORMAT => Ok(()),
-            ..FORMAT => Err(StoreError::corrupt(format!("there is no format {found}"))),
+            OLDEST_FORMAT..=FORMAT => Ok(()),
+            ..OLDEST_FORMAT => Err(StoreError::corrupt(format!("there is no format {found}"))),
             _ => Err(StoreError::Refused(format!(
-                "it has format {found} and this release knows only format {FORMAT}; upgrade wasmcron"
+                "it has format {found} and this release knows only those up to {FORMAT}; upgrade wasmcron"
             ))),
         }
     }

@@ -42,9 +42,14 @@ pub use crate::open::{Options, open, open_lazily};
 pub use crate::url::StoreUrl;
 
 /// The version of the layout that this release reads and writes.
-pub const FORMAT: i64 = 1;
+pub const FORMAT: i64 = 2;
+/// The oldest layout that this release reads, and can [upgrade](Store::upgrade).
+pub const OLDEST_FORMAT: i64 = 1;
 
 /// One namespace of one store. Any call may be dropped at any point without harm to later calls.
+///
+/// A store of an older format can be read: its history rows have no key and no group, and its records have the bodies
+/// that the older release wrote. `commit` and `prune` fail with [`StoreError::outdated`] until any host has upgraded it.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// Tells for each write whether it won. The writes name distinct records.
@@ -75,6 +80,17 @@ pub trait Store: Send + Sync {
 
     /// Not atomic: a call that fails may have deleted some of the rows.
     async fn prune(&self, retentions: &[Retention]) -> Result<()>;
+
+    /// The format that the store has now, from [`OLDEST_FORMAT`] to [`FORMAT`].
+    async fn format(&self) -> Result<i64>;
+
+    /// The leases of all hosts that an upgrade would shut out. On a SQL store those are the hosts of every namespace in
+    /// the database, so two of the records may have the same key. Elsewhere they are those of this namespace.
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>>;
+
+    /// Brings the layout to [`FORMAT`], after which older releases refuse the store. It leaves the bodies of records as
+    /// they are. Any number of hosts may call it at once, and a call that was cut short is completed by the next.
+    async fn upgrade(&self) -> Result<()>;
 
     /// The store's settings that can lose acknowledged writes, a sentence each.
     async fn warnings(&self) -> Result<Vec<String>> {

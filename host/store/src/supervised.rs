@@ -1,6 +1,8 @@
 //! What every back end gets for free: a bound on the calls in flight, a timeout on each, errors that name the store,
 //! and opening on first use.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use tokio::sync::{Notify, OnceCell, Semaphore};
 use wasmcron_model::{
@@ -12,6 +14,8 @@ use crate::{Options, Result, Store, StoreError};
 
 /// A back end that sends all its calls over one connection may have this many times more of them in flight.
 const MULTIPLEXED: usize = 16;
+/// An upgrade may have to index or rewrite the whole history, which takes far longer than any other call.
+const UPGRADE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub struct Supervised {
     back_end: OnceCell<Box<dyn Store>>,
@@ -64,12 +68,13 @@ impl Supervised {
 
     /// `None` is an answer that did not come in time.
     fn explain<T>(&self, answer: Option<Result<T>>) -> Result<T> {
-        let answer = answer.unwrap_or_else(|| {
-            let timeout = duration::format(self.options.timeout);
-            let advice = self.options.url.back_end().timeout_advice();
-            Err(StoreError::Unavailable(format!("no answer within {timeout}; {advice}")))
-        });
+        let answer = answer.unwrap_or_else(|| Err(self.no_answer(self.options.timeout)));
         answer.map_err(|error| error.at(&self.options.url))
+    }
+
+    fn no_answer(&self, timeout: Duration) -> StoreError {
+        let advice = self.options.url.back_end().timeout_advice();
+        StoreError::Unavailable(format!("no answer within {}; {advice}", duration::format(timeout)))
     }
 }
 
@@ -101,8 +106,11 @@ impl Store for Supervised {
         self.supervise(&self.history, self.back_end().await?.count(kind, prefix)).await
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        self.supervise(&self.history, self.back_end().await?.run(id)).await
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        if ids.is_empty() {
+            return Ok(vec![]);
+        }
+        self.supervise(&self.history, self.back_end().await?.runs(ids)).await
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
@@ -115,6 +123,19 @@ impl Store for Supervised {
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
         self.supervise(&self.pruning, self.back_end().await?.prune(retentions)).await
+    }
+
+    async fn format(&self) -> Result<i64> {
+        self.supervise(&self.records, self.back_end().await?.format()).await
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        self.supervise(&self.records, self.back_end().await?.leases_before_upgrade()).await
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        let answer = tokio::time::timeout(UPGRADE_TIMEOUT, self.back_end().await?.upgrade()).await;
+        answer.unwrap_or_else(|_| Err(self.no_answer(UPGRADE_TIMEOUT))).map_err(|error| error.at(&self.options.url))
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
