@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Item, Kind, Record, RecordId, Status, Time, Version, Write};
+use wasmcron_model::{Item, Kind, Record, RecordId, Status, Time, Write};
 
 use super::Site;
 use super::samples::*;
@@ -57,21 +57,66 @@ pub async fn a_guard_lands_items_and_keeps_the_version(site: &Site) {
     assert_eq!(twin.record("state").await, Some(record("state", 11)));
 }
 
-pub async fn a_write_of_the_first_line_leaves_the_rest(site: &Site) {
+pub async fn every_kind_keeps_its_body_whole(site: &Site) {
     let mut twin = site.twin().await;
-    for (kind, rest) in [(Kind::Job, "\nrest\0\nof it"), (Kind::Job, ""), (Kind::Run, "\nrest")] {
-        let id = RecordId::new(kind, format!("k{}", rest.len()));
-        let with_line = |version, line: &str| Record::plain(id.clone(), Version(version), [line, rest].concat().into());
-        let line = |expect, record| Write { first_line_only: true, ..put(Some(expect), record) };
-        assert_eq!(twin.commit(&[line(1, with_line(2, "early"))]).await, [false]);
-        twin.commit(&[put(None, with_line(1, "first"))]).await;
-        for (version, text) in [(2, "a longer\0line"), (3, "")] {
-            let record = Record { due: Some(at(version)), holder: Some("h".into()), ..with_line(version, text) };
-            assert_eq!(twin.commit(&[line(version - 1, record.clone())]).await, [true]);
-            assert_eq!(twin.commit(&[line(version - 1, with_line(9, "late"))]).await, [false]);
-            assert_eq!(twin.get(std::slice::from_ref(&id)).await, [Some(record)]);
-        }
+    for (version, body) in [(1, "first\nsecond\0\nthird"), (2, "one line"), (3, "\n"), (4, "")] {
+        let write = |kind: &Kind| {
+            let id = RecordId::new(*kind, "a");
+            let record = Record { id, due: Some(at(version)), body: body.into(), ..record("a", version) };
+            put((version > 1).then_some(version - 1), record)
+        };
+        assert_eq!(twin.commit(&Kind::ALL.iter().map(write).collect::<Vec<_>>()).await, vec![true; Kind::ALL.len()]);
+        twin.audit().await;
     }
+}
+
+pub async fn a_write_loses_unless_all_that_it_consumes_exists(site: &Site) {
+    let mut twin = site.twin().await;
+    let held = Record { due: Some(at(1)), holder: Some("h".into()), ..record("x", 1) };
+    let of_another_kind = Record { id: RecordId::new(Kind::Inbox, "missing"), ..record("", 1) };
+    twin.land([held, of_another_kind, record("y", 1), record("z", 1), record("a", 1)].map(set)).await;
+
+    let row = Item::History(run(1, "j", 1, Status::Running));
+    let items = [consume("x"), set(record("new", 1)), row, attach(1, "input", ""), consume("y")];
+    for write in [put(None, record("b", 2)), put(Some(1), record("a", 2)), delete(Some(1), "a"), delete(None, "b")] {
+        let loser = with(write, items.iter().cloned().chain([consume("missing")]));
+        assert_eq!(twin.commit(&[loser, delete(None, "a winner beside it")]).await, [false, true]);
+        assert_eq!(keys(&twin.scan(&prefix(Kind::Job, "", None, 9)).await), ["a", "x", "y", "z"]);
+        twin.audit().await;
+    }
+    assert_eq!(twin.commit(&[with(put(Some(9), record("a", 2)), items.clone())]).await, [false]);
+
+    let batch = [
+        with(put(None, record("c", 1)), [consume("missing")]),
+        with(put(Some(1), record("a", 2)), items.clone()),
+        with(put(None, record("b", 1)), [consume("z")]),
+    ];
+    assert_eq!(twin.commit(&batch).await, [false, true, true]);
+    assert_eq!(keys(&twin.scan(&prefix(Kind::Job, "", None, 9)).await), ["a", "b", "new"]);
+    assert_eq!(twin.commit(&[with(put(Some(2), record("a", 3)), items)]).await, [false], "they were consumed twice");
+    twin.audit().await;
+}
+
+pub async fn consuming_goes_by_what_was_there_before_and_lands_in_order(site: &Site) {
+    let mut twin = site.twin().await;
+    twin.land(["back", "gone", "twice", "unset"].map(|key| set(record(key, 1)))).await;
+    let too_late = with(put(None, record("a", 1)), [set(record("new", 1)), consume("new")]);
+    assert_eq!(twin.commit(&[too_late]).await, [false]);
+    let items = [
+        [consume("back"), set(record("back", 2))],
+        [set(record("gone", 2)), consume("gone")],
+        [consume("twice"), consume("twice")],
+        [unset("unset"), consume("unset")],
+    ];
+    twin.land(items.concat()).await;
+    assert_eq!(twin.scan(&prefix(Kind::Job, "", None, 9)).await, [record("back", 2)]);
+}
+
+pub async fn writes_that_use_the_reserve_are_like_any_other(site: &Site) {
+    let mut twin = site.twin().await;
+    let creates = [put(None, record("a", 1)), put(Some(1), record("b", 1))].map(Write::using_reserve);
+    assert_eq!(twin.commit(&creates).await, [true, false]);
+    assert_eq!(twin.commit(&[delete(Some(1), "a").using_reserve(), put(None, record("b", 1))]).await, [true, true]);
     twin.audit().await;
 }
 
@@ -153,9 +198,10 @@ pub async fn a_write_carries_2000_items(site: &Site) {
     assert_eq!(twin.get(&ids).await.iter().flatten().count(), 2000);
     twin.land((0..2000).map(|n| Item::History(run(n, "j", 1, Status::Skipped)))).await;
     assert_eq!(twin.all_runs().await.len(), 2000);
+    assert_eq!(twin.runs(&(0..2000).map(run_id).collect::<Vec<_>>()).await.iter().flatten().count(), 2000);
     twin.land((0..2000).map(|n| attach(1, &format!("log/{n}"), n.to_string()))).await;
     assert_eq!(twin.attachments(&run_id(1), "log/", None).await.len(), 2000);
-    twin.land((0..2000).map(|n| unset(&n.to_string()))).await;
+    twin.land((0..1000).map(|n| unset(&n.to_string())).chain((1000..2000).map(|n| consume(&n.to_string())))).await;
     assert_eq!(twin.count(Kind::Job, "").await, 0);
 }
 

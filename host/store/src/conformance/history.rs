@@ -7,7 +7,7 @@ use super::Site;
 use super::samples::*;
 
 fn query(job: Option<&str>, status: Option<Status>, limit: u32) -> HistoryQuery {
-    HistoryQuery { job: job.map(str::to_owned), status, before: None, limit }
+    HistoryQuery { job: job.map(str::to_owned), status, key: None, before: None, limit }
 }
 
 pub async fn a_row_keeps_every_field(site: &Site) {
@@ -38,15 +38,73 @@ pub async fn a_row_keeps_every_field(site: &Site) {
             due: Some(at(1_799_053_200_000_001)),
             result: Some(text.to_string()),
             attempts: vec![attempt; n % 3],
+            key: Some(text.to_string()),
+            group: (n % 3 != 0).then(|| format!("{text}{text}")),
             ..run(n as u64, text, Time::MAX.micros() - 1, Status::ALL[n % Status::ALL.len()])
         };
         twin.land([Item::History(row.clone())]).await;
         assert_eq!(twin.run(&row.id).await.as_ref(), Some(&row));
-        assert_eq!(twin.history(&query(Some(text), None, 9)).await, [row]);
+        assert_eq!(twin.history(&query(Some(text), None, 9)).await, std::slice::from_ref(&row));
+        assert_eq!(twin.history(&HistoryQuery { key: row.key.clone(), ..query(Some(text), None, 9) }).await, [row]);
     }
     twin.land([Item::History(run(1, AWKWARD[1], 0, Waiting))]).await;
     assert_eq!(twin.run(&run_id(1)).await, Some(run(1, AWKWARD[1], 0, Waiting)));
     assert_eq!(twin.run(&run_id(999)).await, None);
+    twin.audit().await;
+}
+
+pub async fn runs_answers_in_the_order_asked(site: &Site) {
+    let mut twin = site.twin().await;
+    let (running, failed) = (run(1, "a", 1, Running), run(2, "b", 2, Failed));
+    twin.land([running.clone(), failed.clone()].map(Item::History)).await;
+    let found = twin.runs(&[2, 9, 1, 2].map(run_id)).await;
+    assert_eq!(found, [Some(failed.clone()), None, Some(running), Some(failed)]);
+    assert_eq!(twin.runs(&[]).await, []);
+}
+
+pub async fn rows_are_found_by_their_key(site: &Site) {
+    let mut twin = site.twin().await;
+    let by = |job, key: &str| HistoryQuery { key: Some(key.to_owned()), ..query(job, None, 99) };
+    let keyed = |key: &str, run| Item::History(Run { key: Some(key.to_owned()), group: Some(key.to_owned()), ..run });
+    let longest = "é".repeat(128);
+    let all = [AWKWARD, &[&longest]].concat();
+    twin.land((100..).zip(&all).map(|(n, key)| keyed(key, run(n, "awkward", 1, Failed)))).await;
+    twin.land([Item::History(run(99, "awkward", 1, Failed))]).await;
+    for (n, key) in (100..).zip(&all) {
+        assert_eq!(numbers(&twin.history(&by(Some("awkward"), key)).await), [n], "{key:?}");
+    }
+
+    twin.land((0..12).map(|n| keyed("k", run(n, "j", n as i64 / 2, Status::ALL[n as usize % 6])))).await;
+    twin.land([keyed("k", run(12, "other", 0, Failed)), keyed("k2", run(13, "j", 0, Failed))]).await;
+    assert_eq!(twin.history(&by(None, "k")).await.len(), 13);
+    assert_eq!(numbers(&twin.history(&HistoryQuery { status: Some(Running), ..by(Some("j"), "k") }).await), [7, 1]);
+    let page = HistoryQuery { before: Some((at(4), run_id(9))), limit: 3, ..by(Some("j"), "k") };
+    assert_eq!(numbers(&twin.history(&page).await), [8, 7, 6]);
+
+    // A row leaves its key when it gets another or none, and when it is forgotten or pruned.
+    twin.land([keyed("k2", run(0, "j", 0, Waiting)), Item::History(run(1, "j", 0, Running)), forget(6, "j")]).await;
+    twin.prune(&[retention("j", 0, 0)]).await;
+    assert_eq!(numbers(&twin.history(&by(Some("j"), "k")).await), [9, 8, 7]);
+    assert_eq!(numbers(&twin.history(&by(Some("j"), "k2")).await), [0]);
+}
+
+pub async fn a_row_moves_to_another_job_with_its_attachments(site: &Site) {
+    let mut twin = site.twin().await;
+    let row = |n, job, status| Item::History(Run { key: Some("k".to_owned()), ..run(n, job, n as i64, status) });
+    let rows = |job| [row(1, job, Skipped), row(2, job, Skipped), row(3, job, Running), row(4, job, Waiting)];
+    twin.land(rows("old").into_iter().chain((1..=4).map(|n| attach(n, "log/1", "x")))).await;
+    twin.land(rows("new")).await;
+    twin.prune(&[log_limit("old", 0), retention("old", 0, 99)]).await;
+    for key in [None, Some("k".to_owned())] {
+        assert_eq!(twin.history(&HistoryQuery { key: key.clone(), ..query(Some("old"), None, 9) }).await, []);
+        assert_eq!(numbers(&twin.history(&HistoryQuery { key, ..query(Some("new"), None, 9) }).await), [4, 3, 2, 1]);
+    }
+    twin.audit().await;
+
+    twin.prune(&[log_limit("new", 1)]).await;
+    assert_eq!(twin.attachments(&run_id(1), "log/", None).await, []);
+    twin.prune(&[retention("new", 0, 0)]).await;
+    assert_eq!(numbers(&twin.all_runs().await), [4, 3]);
     twin.audit().await;
 }
 

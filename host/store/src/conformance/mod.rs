@@ -2,6 +2,7 @@
 
 pub mod commits;
 pub mod history;
+pub mod logs;
 pub mod opening;
 pub mod races;
 pub mod random;
@@ -34,7 +35,10 @@ macro_rules! conformance_suite {
             commits::a_replace_wins_only_at_the_expected_version,
             commits::a_delete_wins_only_at_the_expected_version,
             commits::a_guard_lands_items_and_keeps_the_version,
-            commits::a_write_of_the_first_line_leaves_the_rest,
+            commits::every_kind_keeps_its_body_whole,
+            commits::a_write_loses_unless_all_that_it_consumes_exists,
+            commits::consuming_goes_by_what_was_there_before_and_lands_in_order,
+            commits::writes_that_use_the_reserve_are_like_any_other,
             commits::items_land_only_with_a_write_that_wins,
             commits::items_land_in_order,
             commits::of_two_writes_with_one_item_the_later_winner_counts,
@@ -53,6 +57,9 @@ macro_rules! conformance_suite {
             reads::a_poll_leaves_out_the_bodies_of_the_inbox,
             reads::holders_follow_their_records,
             history::a_row_keeps_every_field,
+            history::runs_answers_in_the_order_asked,
+            history::rows_are_found_by_their_key,
+            history::a_row_moves_to_another_job_with_its_attachments,
             history::queries_filter_and_page,
             history::a_replaced_row_is_found_only_where_it_now_belongs,
             history::attachments_are_listed_by_name,
@@ -60,10 +67,15 @@ macro_rules! conformance_suite {
             history::prune_keeps_the_rows_that_ended_last,
             history::prune_by_age_spares_open_rows_and_the_last_success_and_failure,
             history::prune_takes_many_jobs_and_rows,
+            logs::the_oldest_logs_go_and_their_rows_stay,
+            logs::only_the_logs_that_are_there_now_count,
+            logs::each_of_many_jobs_has_its_own_bound,
+            opening::a_new_store_needs_no_upgrade,
             opening::namespaces_do_not_see_each_other,
             opening::only_create_creates,
             opening::ten_opens_at_once_all_succeed,
             races::each_version_has_one_winner,
+            races::a_record_is_consumed_once,
             races::batches_that_overlap_in_opposite_orders_share_out_the_records,
             races::a_poll_sees_whole_writes,
             random::random_requests_get_the_answers_of_the_reference,

@@ -5,7 +5,22 @@ use wasmcron_model::{Item, Kind, Record, RecordId, Status};
 
 use super::samples::*;
 use super::{Site, Twin};
-use crate::{Options, StoreError, open};
+use crate::{FORMAT, Options, StoreError, open};
+
+pub async fn a_new_store_needs_no_upgrade(site: &Site) {
+    let store = site.open().await;
+    let mut twin = Twin::new(store.clone());
+    let lease = Record { id: RecordId::new(Kind::Lease, &site.options.namespace), ..record("", 1) };
+    twin.land([set(lease.clone()), set(record("a", 1)), Item::History(run(1, "j", 1, Status::Failed))]).await;
+    assert_eq!(store.format().await, Ok(FORMAT));
+    let leases = store.leases_before_upgrade().await.unwrap();
+    assert!(leases.contains(&lease) && leases.iter().all(|record| record.id.kind == Kind::Lease));
+
+    assert_eq!(store.upgrade().await, Ok(()));
+    assert_eq!(store.format().await, Ok(FORMAT));
+    twin.land([set(record("b", 1))]).await;
+    twin.audit().await;
+}
 
 pub async fn namespaces_do_not_see_each_other(site: &Site) {
     let name = &site.options.namespace;

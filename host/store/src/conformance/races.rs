@@ -30,6 +30,22 @@ pub async fn each_version_has_one_winner(site: &Site) {
     assert_eq!(stores[0].count(Kind::Job, "by ").await.unwrap(), 30);
 }
 
+pub async fn a_record_is_consumed_once(site: &Site) {
+    let stores = join_all((0..4).map(|_| site.open())).await;
+    for round in 0..20 {
+        let fill = with(delete(None, "never there"), [set(record("x", round)), set(record("y", round))]);
+        stores[0].commit(&[fill]).await.unwrap();
+        // Each racer's write is conditional on a record of its own, so only what they consume keeps them apart.
+        let race = (round * 4..).zip(&stores).map(|(mark, store)| async move {
+            let items = if mark % 2 == 0 { ["x", "y"] } else { ["y", "x"] }.map(consume);
+            store.commit(&[with(put(None, record(&format!("by {mark}"), 1)), items)]).await.unwrap()[0]
+        });
+        let won = join_all(race).await;
+        assert_eq!(won.iter().filter(|won| **won).count(), 1, "round {round} ended with {won:?}");
+    }
+    assert_eq!(stores[0].count(Kind::Job, "").await.unwrap(), 20);
+}
+
 pub async fn batches_that_overlap_in_opposite_orders_share_out_the_records(site: &Site) {
     let stores = join_all((0..4).map(|_| site.open())).await;
     let ids: Vec<RecordId> = (0..64).map(|n| id(&n.to_string())).collect();

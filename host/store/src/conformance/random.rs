@@ -1,15 +1,19 @@
 //! Seeded random requests, over so few names that they keep colliding.
 
 use fastrand::Rng;
-use wasmcron_model::{Change, HistoryQuery, Item, Kind, Record, RecordId, Run, Scan, Status, Time, Version, Write};
+use wasmcron_model::{
+    Change, HistoryQuery, Item, Kind, Record, RecordId, Retention, Run, Scan, Status, Time, Version, Write,
+};
 
 use super::samples::*;
 use super::{Site, Twin};
 use crate::{Options, open};
 
-const KINDS: &[Kind] = &[Kind::Job, Kind::Lease, Kind::State];
+const KINDS: &[Kind] = &[Kind::Job, Kind::Cursor, Kind::Inbox, Kind::Lease];
 const NAMES: &[&str] = &["", "a", "a%", "a/", "a/b", "A", "é", "{a}"];
 const JOBS: &[&str] = &["a", "A", "a:b"];
+const RUN_KEYS: &[&str] = &["", "k", "K", "b:k"];
+const ATTACHMENTS: &[&str] = &["a", "A", "log/1", "log/2", "log/3"];
 const RUNS: u64 = 24;
 
 pub async fn random_requests_get_the_answers_of_the_reference(site: &Site) {
@@ -22,7 +26,10 @@ pub async fn random_requests_get_the_answers_of_the_reference(site: &Site) {
             let batch = dice.batch(&twin).await;
             twin.commit(&batch).await;
             if step % 7 == 0 {
-                twin.prune(&[retention(dice.pick(JOBS), dice.0.u32(..5), dice.0.i64(0..6))]).await;
+                twin.prune(&[dice.retention()]).await;
+            }
+            if step % 5 == 0 {
+                twin.prune(&[log_limit(dice.pick(JOBS), dice.0.u64(..8))]).await;
             }
             dice.read(&twin).await;
             if step % 25 == 0 {
@@ -60,16 +67,23 @@ impl Dice {
         Change::Put(Record { id, version: Version(self.0.i64(..)), due, holder, body: self.body() })
     }
 
-    /// Names none of the records that the batch is conditional on.
-    fn items(&mut self, conditional: &[RecordId]) -> Vec<Item> {
+    fn retention(&mut self) -> Retention {
+        let log_bytes = self.maybe(&[0, 3, 6]);
+        Retention { log_bytes, ..retention(self.pick(JOBS), self.0.u32(..5), self.0.i64(0..6)) }
+    }
+
+    /// Names none of the `reserved` records.
+    fn items(&mut self, reserved: &[RecordId]) -> Vec<Item> {
         let (number, id) = (self.0.u64(..RUNS), self.id());
-        let job = JOBS[number as usize % JOBS.len()];
+        // Now and then a row moves to another job.
+        let job = if self.0.u8(..8) == 0 { self.pick(JOBS) } else { JOBS[number as usize % JOBS.len()] };
         let row = run(number, job, self.0.i64(0..8), self.pick(Status::ALL));
-        let row = Item::History(Run { ended: row.ended.map(|_| at(self.0.i64(0..8))), ..row });
-        match self.0.u8(..6) {
-            0 | 1 if !conditional.contains(&id) => vec![Item::Record(self.change(id))],
+        let (key, group) = (self.maybe(RUN_KEYS).map(str::to_owned), self.maybe(RUN_KEYS).map(str::to_owned));
+        let row = Item::History(Run { ended: row.ended.map(|_| at(self.0.i64(0..8))), key, group, ..row });
+        match self.0.u8(..8) {
+            0 | 1 if !reserved.contains(&id) => vec![Item::Record(self.change(id))],
             2 => vec![forget(number, job)],
-            3 => vec![row, attach(number, self.pick(JOBS), self.body())],
+            3..=5 => vec![row, attach(number, self.pick(ATTACHMENTS), self.body())],
             _ => vec![row],
         }
     }
@@ -79,12 +93,22 @@ impl Dice {
         ids.sort();
         ids.dedup();
         self.0.shuffle(&mut ids);
+        // No other write may name a record that one is conditional on, or that one consumes.
+        let mut reserved = ids.clone();
+        let mut consumed = vec![];
+        for _ in &ids {
+            let id = Some(self.id()).filter(|id| self.0.u8(..3) == 0 && !reserved.contains(id));
+            reserved.extend(id.clone());
+            consumed.push(id);
+        }
         let mut writes = vec![];
-        for (id, current) in ids.iter().zip(twin.get(&ids).await) {
+        for ((id, current), consumed) in ids.iter().zip(twin.get(&ids).await).zip(consumed) {
             let current = current.map(|record| record.version);
             let expect = self.pick(&[current, current, current, None, Some(Version(0))]);
-            let items = (0..self.0.u8(..4)).flat_map(|_| self.items(&ids)).collect();
-            writes.push(Write::new(expect, self.change(id.clone()), items));
+            let mut items: Vec<Item> = (0..self.0.u8(..4)).flat_map(|_| self.items(&reserved)).collect();
+            items.extend(consumed.map(Item::Consume));
+            let write = Write::new(expect, self.change(id.clone()), items);
+            writes.push(Write { uses_reserve: self.0.bool(), ..write });
         }
         writes
     }
@@ -95,9 +119,11 @@ impl Dice {
         twin.scan(&prefix(self.pick(KINDS), self.pick(NAMES), self.maybe(NAMES), limit)).await;
         twin.scan(&Scan::Holder { holder: self.pick(JOBS).to_owned(), limit }).await;
         twin.count(self.pick(KINDS), self.pick(NAMES)).await;
-        twin.attachments(&run, self.pick(&["", "a"]), self.maybe(JOBS)).await;
+        twin.attachments(&run, self.pick(&["", "a", "log"]), self.maybe(ATTACHMENTS)).await;
+        twin.runs(&[run.clone(), run_id(self.0.u64(..RUNS))]).await;
         let before = self.0.bool().then(|| (at(self.0.i64(0..8)), run));
         let (job, status) = (self.maybe(JOBS).map(str::to_owned), self.maybe(Status::ALL));
-        twin.history(&HistoryQuery { job, status, before, limit }).await;
+        let key = self.maybe(RUN_KEYS).map(str::to_owned);
+        twin.history(&HistoryQuery { job, status, key, before, limit }).await;
     }
 }

@@ -44,6 +44,10 @@ pub fn unset(key: &str) -> Item {
     Item::Record(Change::Delete(id(key)))
 }
 
+pub fn consume(key: &str) -> Item {
+    Item::Consume(id(key))
+}
+
 pub fn prefix(kind: Kind, prefix: &str, after: Option<&str>, limit: u32) -> Scan {
     Scan::Prefix { kind, prefix: prefix.to_owned(), after: after.map(str::to_owned), limit }
 }
@@ -68,6 +72,8 @@ pub fn run(number: u64, job: &str, slot: i64, status: Status) -> Run {
         ended: (!status.is_open()).then_some(at(slot)),
         result: None,
         attempts: vec![],
+        key: None,
+        group: None,
     }
 }
 
@@ -80,7 +86,12 @@ pub fn forget(run: u64, job: &str) -> Item {
 }
 
 pub fn retention(job: &str, keep: u32, before: i64) -> Retention {
-    Retention { job: job.into(), keep, before: at(before) }
+    Retention { job: job.into(), keep, before: at(before), log_bytes: None }
+}
+
+/// Keeps every row.
+pub fn log_limit(job: &str, bytes: u64) -> Retention {
+    Retention { log_bytes: Some(bytes), ..retention(job, u32::MAX, 0) }
 }
 
 pub fn keys(records: &[Record]) -> Vec<&str> {

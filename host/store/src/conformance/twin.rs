@@ -33,7 +33,7 @@ impl Twin {
         assert_eq!(won, writes.iter().map(|write| self.memory.commit(write)).collect::<Vec<_>>());
         self.runs.extend(writes.iter().flat_map(|write| &write.items).filter_map(|item| match item {
             Item::History(Run { id, .. }) | Item::Attach(Attachment { run: id, .. }) => Some(id.clone()),
-            Item::Record(_) | Item::Forget { .. } => None,
+            Item::Record(_) | Item::Consume(_) | Item::Forget { .. } => None,
         }));
         won
     }
@@ -106,6 +106,12 @@ impl Twin {
         run
     }
 
+    pub async fn runs(&self, ids: &[RunId]) -> Vec<Option<Run>> {
+        let runs = self.store.runs(ids).await.unwrap();
+        assert_eq!(runs, ids.iter().map(|id| self.memory.run(id).cloned()).collect::<Vec<_>>());
+        runs
+    }
+
     pub async fn history(&self, query: &HistoryQuery) -> Vec<Run> {
         let runs = self.store.history(query).await.unwrap();
         assert_eq!(runs, self.memory.history(query), "{query:?}");
@@ -132,8 +138,8 @@ impl Twin {
             self.scan(&Scan::Holder { holder, limit: u32::MAX }).await;
         }
         self.all_runs().await;
+        self.runs(&Vec::from_iter(self.runs.iter().cloned())).await;
         for run in &self.runs {
-            self.run(run).await;
             self.attachments(run, "", None).await;
         }
     }
