@@ -10,8 +10,6 @@ pub mod conformance;
 #[cfg(any(feature = "redis", feature = "nats"))]
 mod data_loss;
 mod error;
-#[cfg(any(feature = "nats", feature = "rabbitmq"))]
-mod ledger;
 #[cfg(feature = "libsql")]
 mod libsql;
 #[cfg(feature = "mysql")]
@@ -27,6 +25,8 @@ mod rabbitmq;
 mod redis;
 #[cfg(any(feature = "postgres", feature = "mysql"))]
 mod relational;
+#[cfg(any(feature = "nats", feature = "rabbitmq"))]
+mod replicated_log;
 #[cfg(any(feature = "sqlite", feature = "libsql"))]
 mod sqlite;
 mod supervised;

@@ -58,9 +58,13 @@ pub(crate) async fn connect(options: &Options) -> Result<Box<dyn Store>> {
         #[cfg(feature = "libsql")]
         BackEnd::Libsql => Ok(Box::new(crate::libsql::open(options).await?)),
         #[cfg(feature = "nats")]
-        BackEnd::Nats => Ok(Box::new(crate::ledger::Ledger::open::<crate::nats::Target>(options).await?)),
+        BackEnd::Nats => {
+            Ok(Box::new(crate::replicated_log::ReplicatedLog::open::<crate::nats::Target>(options).await?))
+        }
         #[cfg(feature = "rabbitmq")]
-        BackEnd::RabbitMq => Ok(Box::new(crate::ledger::Ledger::open::<crate::rabbitmq::Target>(options).await?)),
+        BackEnd::RabbitMq => {
+            Ok(Box::new(crate::replicated_log::ReplicatedLog::open::<crate::rabbitmq::Target>(options).await?))
+        }
         #[allow(unreachable_patterns, reason = "only a build that lacks a back end comes here")]
         missing => Err(not_built(missing)),
     }

@@ -55,7 +55,7 @@ pub struct StoreUrl {
     back_end: BackEnd,
     text: String,
     #[cfg(any(feature = "nats", feature = "rabbitmq"))]
-    pub(crate) workers: crate::ledger::Workers,
+    pub(crate) workers: crate::replicated_log::Workers,
 }
 
 impl StoreUrl {

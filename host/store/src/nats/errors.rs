@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::Result;
 use crate::StoreError::{self, Refused, Unavailable};
-use crate::ledger::address::explain_connection;
-use crate::ledger::wire::{closed, stalled};
+use crate::replicated_log::address::explain_connection;
+use crate::replicated_log::wire::{closed, stalled};
 
 const NO_JETSTREAM: &str = "JetStream is off; start the server with --jetstream, and enable it for this account";
 
@@ -15,6 +15,11 @@ pub fn of_connect(error: &ConnectError) -> StoreError {
         ConnectErrorKind::AuthorizationViolation | ConnectErrorKind::Authentication => bad_login(),
         _ => explain_connection(&error.to_string()),
     }
+}
+
+/// Whether the server has refused the question about the account, without which a host can go on.
+pub fn hides_account(event: &Event) -> bool {
+    matches!(event, Event::ServerError(ServerError::Other(said)) if said.contains("\"$JS.API.INFO\""))
 }
 
 /// `None` for what does no harm.

@@ -5,8 +5,8 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::errors;
-use crate::ledger::address::{Address, invalid};
-use crate::ledger::wire::closed;
+use crate::replicated_log::address::{Address, invalid};
+use crate::replicated_log::wire::closed;
 use crate::{Result, StoreError};
 
 /// The client drops what exceeds this. Flow control lets 32 MiB be on its way, in messages of 100 bytes or more.
@@ -17,13 +17,17 @@ pub struct Link {
     pub client: Client,
     /// The client would reconnect by itself, and tells of a missing permission only as an event.
     failure: watch::Receiver<Option<StoreError>>,
+    is_account_hidden: watch::Receiver<bool>,
 }
 
 impl Link {
     pub async fn open(address: &Address) -> Result<Link> {
         let (report, failure) = watch::channel(None);
+        let (hide_account, is_account_hidden) = watch::channel(false);
         let on_event = move |event: Event| {
-            if let Some(error) = errors::of_event(&event).filter(|_| report.borrow().is_none()) {
+            if errors::hides_account(&event) {
+                hide_account.send_replace(true);
+            } else if let Some(error) = errors::of_event(&event).filter(|_| report.borrow().is_none()) {
                 report.send_replace(Some(error));
             }
             std::future::ready(())
@@ -48,7 +52,8 @@ impl Link {
         let options = options.reconnect_delay_callback(|_| std::time::Duration::ZERO);
         let servers = address.hosts.iter().map(|(host, port)| format!("nats://{host}:{port}").parse::<ServerAddr>());
         let servers: Vec<_> = servers.collect::<Result<_, _>>().map_err(|_| invalid("a host's name is malformed"))?;
-        Ok(Link { client: options.connect(servers).await.map_err(|error| errors::of_connect(&error))?, failure })
+        let client = options.connect(servers).await.map_err(|error| errors::of_connect(&error))?;
+        Ok(Link { client, failure, is_account_hidden })
     }
 
     /// A fresh subject, and what arrives on it.
@@ -70,6 +75,20 @@ impl Link {
             }
             failure = self.failure() => Err(failure),
         }
+    }
+
+    /// The account's use and limits, unless the user may not ask for them.
+    pub async fn ask_account(&self) -> Result<Option<Value>> {
+        let (mut is_hidden, nothing) = (self.is_account_hidden.clone(), Value::Object(Default::default()));
+        tokio::select! {
+            biased;
+            true = async { is_hidden.wait_for(|is_hidden| *is_hidden).await.is_ok() } => Ok(None),
+            reply = self.ask("INFO", &nothing) => errors::check(reply?).map(Some),
+        }
+    }
+
+    pub fn is_account_hidden(&self) -> bool {
+        *self.is_account_hidden.borrow()
     }
 
     /// Waits for what ends this connection's use.

@@ -1,7 +1,8 @@
-//! A [ledger](crate::ledger) on a NATS JetStream stream, read through a push consumer that needs no acknowledgements.
+//! A [replicated log](crate::replicated_log) on a NATS JetStream stream, read through a push consumer that needs no acknowledgements.
 
 mod errors;
 mod link;
+mod space;
 mod stream;
 mod target;
 
@@ -9,14 +10,15 @@ use std::time::Duration;
 
 use async_nats::{Message, StatusCode, Subscriber};
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
 use wasmcron_model::Time;
 
 use self::link::Link;
 pub use self::target::Target;
 use crate::Result;
-use crate::ledger::wire::{Delivery, Feed, Wire, closed};
+use crate::replicated_log::wire::{Delivery, Feed, Space, Wire, closed};
 
 const SECOND_IN_NANOS: u64 = 1_000_000_000;
 
@@ -27,19 +29,19 @@ struct Nats {
     trim_delay: Duration,
     warnings: Vec<String>,
     /// Where the server answers what was published, so that the current feed can report a failure.
-    receipts: String,
+    acks: String,
 }
 
 #[async_trait]
 impl Wire for Nats {
     async fn append(&mut self, message: Vec<u8>) -> Result<()> {
-        self.link.publish(self.subject.clone(), &self.receipts, message).await
+        self.link.publish(self.subject.clone(), &self.acks, message).await
     }
 
     async fn follow(&mut self, from: Option<u64>) -> Result<Feed> {
         let (inbox, messages) = self.link.inbox().await?;
-        let receipts;
-        (self.receipts, receipts) = self.link.inbox().await?;
+        let acks;
+        (self.acks, acks) = self.link.inbox().await?;
         let config = json!({
             "deliver_subject": inbox,
             "deliver_policy": if from.is_some() { "by_start_sequence" } else { "new" },
@@ -54,18 +56,22 @@ impl Wire for Nats {
         let request = json!({"stream_name": self.stream, "config": config});
         errors::check(self.link.ask(&format!("CONSUMER.CREATE.{}", self.stream), &request).await?)?;
 
-        let consumer = Consumer { link: self.link.clone(), messages, receipts };
+        let consumer = Consumer { link: self.link.clone(), messages, acks };
         let next = |mut consumer: Consumer| async move { Some((consumer.next().await, consumer)) };
         Ok(Feed::new(futures_util::stream::unfold(consumer, next).boxed(), 1))
     }
 
     async fn trim(&mut self, before: u64) -> Result<()> {
         let request = json!({"seq": before.saturating_add(1)}).to_string().into_bytes();
-        self.link.publish(format!("$JS.API.STREAM.PURGE.{}", self.stream), &self.receipts, request).await
+        self.link.publish(format!("$JS.API.STREAM.PURGE.{}", self.stream), &self.acks, request).await
     }
 
     fn trim_delay(&self) -> Option<Duration> {
         Some(self.trim_delay)
+    }
+
+    fn measure(&self) -> BoxFuture<'static, Result<Option<Space>>> {
+        space::measure(self.link.clone(), self.stream.clone()).boxed()
     }
 
     fn max_message_bytes(&self) -> usize {
@@ -73,14 +79,14 @@ impl Wire for Nats {
     }
 
     fn warnings(&self, _: bool) -> Vec<String> {
-        self.warnings.clone()
+        self.warnings.iter().cloned().chain(self.link.is_account_hidden().then(|| space::HIDDEN.to_owned())).collect()
     }
 }
 
 struct Consumer {
     link: Link,
     messages: Subscriber,
-    receipts: Subscriber,
+    acks: Subscriber,
 }
 
 impl Consumer {
@@ -96,7 +102,7 @@ impl Consumer {
                     Message { status: Some(StatusCode::IDLE_HEARTBEAT), .. } => {}
                     _ => return Err(errors::no_stream()),
                 },
-                receipt = self.receipts.next() => match receipt.ok_or_else(closed)? {
+                ack = self.acks.next() => match ack.ok_or_else(closed)? {
                     Message { status: Some(_), .. } => return Err(errors::no_stream()),
                     Message { payload, .. } => drop(errors::check(errors::parse(&payload)?)?),
                 },

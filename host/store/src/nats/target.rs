@@ -7,8 +7,8 @@ use wasmcron_model::duration;
 
 use super::link::Link;
 use super::{Nats, stream};
-use crate::ledger::address::{Address, Grammar};
-use crate::ledger::wire::{Server, Wire};
+use crate::replicated_log::address::{Address, Grammar};
+use crate::replicated_log::wire::{Server, Wire};
 use crate::{Result, data_loss};
 
 const GRAMMAR: Grammar = Grammar {
@@ -56,6 +56,6 @@ impl Server for Target {
         let warnings = stream::ensure(&link, self, create).await?;
         self.allows_data_loss |= create;
         let (stream, subject) = (self.stream.clone(), self.subject.clone());
-        Ok(Box::new(Nats { link, stream, subject, trim_delay: self.trim_delay, warnings, receipts: String::new() }))
+        Ok(Box::new(Nats { link, stream, subject, trim_delay: self.trim_delay, warnings, acks: String::new() }))
     }
 }

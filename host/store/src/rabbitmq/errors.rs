@@ -3,8 +3,8 @@
 use lapin::{Error, ErrorKind};
 
 use crate::StoreError::{self, Refused, Unavailable};
-use crate::ledger::address::explain_connection;
-use crate::ledger::wire::closed;
+use crate::replicated_log::address::explain_connection;
+use crate::replicated_log::wire::closed;
 
 const ACCESS_REFUSED: u16 = 403;
 const NOT_FOUND: u16 = 404;

@@ -1,4 +1,4 @@
-//! A [ledger](crate::ledger) on a RabbitMQ stream, over AMQP 0-9-1, which needs no plugin.
+//! A [replicated log](crate::replicated_log) on a RabbitMQ stream, over AMQP 0-9-1, which needs no plugin.
 //!
 //! Nothing is confirmed: a stream delivers a message only once a quorum has it, so its return says more.
 
@@ -9,7 +9,8 @@ mod tls;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::future::{BoxFuture, ok};
+use futures_util::{FutureExt, StreamExt};
 use lapin::options::BasicAckOptions;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{BasicProperties, Channel, Connection, Consumer};
@@ -17,7 +18,7 @@ use wasmcron_model::Time;
 
 use self::errors::explain;
 pub use self::target::Target;
-use crate::ledger::wire::{Delivery, Feed, Wire, closed};
+use crate::replicated_log::wire::{Delivery, Feed, Space, Wire, closed};
 use crate::{Result, StoreError};
 
 /// How many messages may be on their way to a consumer. It acknowledges a quarter of them at a time.
@@ -61,6 +62,11 @@ impl Wire for RabbitMq {
 
     fn trim_delay(&self) -> Option<Duration> {
         None
+    }
+
+    /// At its limit, a stream drops its oldest messages and refuses none.
+    fn measure(&self) -> BoxFuture<'static, Result<Option<Space>>> {
+        ok(None).boxed()
     }
 
     fn max_message_bytes(&self) -> usize {

@@ -10,8 +10,8 @@ use lapin::{Channel, Connection, ConnectionProperties};
 
 use super::errors::{explain, is_not_found};
 use super::{RabbitMq, tls};
-use crate::ledger::address::{Address, Grammar, invalid};
-use crate::ledger::wire::{Server, Wire};
+use crate::replicated_log::address::{Address, Grammar, invalid};
+use crate::replicated_log::wire::{Server, Wire};
 use crate::{Result, StoreError};
 
 const GRAMMAR: Grammar = Grammar {

@@ -4,7 +4,7 @@ use lapin::tcp::{RustlsConnector, RustlsConnectorConfig};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::ledger::address::{Pem, Tls};
+use crate::replicated_log::address::{Pem, Tls};
 use crate::{Result, StoreError};
 
 pub fn connector(tls: &Tls) -> Result<RustlsConnector> {

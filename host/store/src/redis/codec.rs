@@ -3,8 +3,8 @@
 //! | value | is |
 //! |---|---|
 //! | id | kind, `:`, key |
-//! | head | version (8 bytes); due time in decimal, or nothing; NUL; `+` and holder, or nothing; NUL; the [front](split) of the body |
-//! | row | status (1 letter); slot (8 bytes); end (8 bytes); job; NUL; its [`Tail`] as JSON |
+//! | head | version (8 bytes); due time in decimal, or nothing; NUL; `+` and holder, or nothing; NUL |
+//! | row | status (1 letter); slot (8 bytes); end (8 bytes); job; NUL; `+`, key and NUL, or nothing; its [`Tail`] as JSON |
 //!
 //! Instants are in microseconds. Numbers of 8 bytes are big-endian, so that they sort.
 
@@ -13,6 +13,7 @@ use std::io::Write as _;
 use wasmcron_model::packed::Tail;
 use wasmcron_model::{Kind, Record, RecordId, Run, RunId, Status, Time, Version};
 
+use super::format_1;
 use crate::{Result, StoreError};
 
 /// The scripts find a run's id by its place in an index's member.
@@ -29,13 +30,8 @@ pub fn instant(time: Time) -> [u8; 8] {
     time.micros().to_be_bytes()
 }
 
-/// What goes into the head, and what is kept apart. A job's first line changes with each run, and its rest seldom.
-pub fn split(record: &Record) -> (&[u8], &[u8]) {
-    if record.id.kind == Kind::Job { record.lines() } else { (&[], &record.body) }
-}
-
-pub fn head(record: &Record, front: &[u8]) -> Vec<u8> {
-    let mut head = Vec::with_capacity(96 + front.len());
+pub fn head(record: &Record) -> Vec<u8> {
+    let mut head = Vec::with_capacity(96);
     head.extend(record.version.0.to_be_bytes());
     if let Some(due) = record.due {
         let _ = write!(head, "{}", due.micros());
@@ -46,7 +42,6 @@ pub fn head(record: &Record, front: &[u8]) -> Vec<u8> {
         head.extend(holder.as_bytes());
     }
     head.push(0);
-    head.extend(front);
     head
 }
 
@@ -69,7 +64,7 @@ fn record(id: &str, head: &[u8], body: Option<Vec<u8>>) -> Option<Record> {
         version: Version(i64::from_be_bytes(*version)),
         due: if due.is_empty() { None } else { Some(Time::from_micros(due.parse().ok()?)) },
         holder: holder.strip_prefix('+').map(str::to_owned),
-        body: [parts.next()?, &body?].concat(),
+        body: format_1::body(parts.next()?, body?),
     })
 }
 
@@ -85,8 +80,8 @@ pub fn letter(status: Status) -> u8 {
 }
 
 pub fn row(run: &Run) -> Result<Vec<u8>> {
-    let Run { id, job, slot, status, ended, .. } = run;
-    if id.0.len() != RUN_ID_LENGTH || job.contains('\0') {
+    let Run { id, job, slot, status, ended, key, .. } = run;
+    if id.0.len() != RUN_ID_LENGTH || job.contains('\0') || key.as_ref().is_some_and(|key| key.contains('\0')) {
         return Err(StoreError::Invalid(format!("cannot store the run {:?} of the job {job:?}", id.0)));
     }
     let mut row = Vec::with_capacity(256);
@@ -95,6 +90,9 @@ pub fn row(run: &Run) -> Result<Vec<u8>> {
     row.extend(ended.map_or(-1, Time::micros).to_be_bytes());
     row.extend(job.as_bytes());
     row.push(0);
+    if let Some(key) = key {
+        let _ = write!(row, "+{key}\0");
+    }
     serde_json::to_writer(&mut row, &Tail::of(run)).map_err(StoreError::corrupt)?;
     Ok(row)
 }
@@ -107,9 +105,10 @@ fn read_row(id: &str, row: &[u8]) -> Option<Run> {
     let (status, row) = row.split_first()?;
     let (slot, row) = row.split_first_chunk()?;
     let (ended, row) = row.split_first_chunk()?;
-    let (job, rest) = str::from_utf8(row).ok()?.split_once('\0')?;
+    let mut parts = str::from_utf8(row).ok()?.split('\0');
+    let (job, tail) = (parts.next()?, parts.next_back()?);
     let status = *Status::ALL.iter().find(|known| letter(**known) == *status)?;
     let slot = Time::from_micros(i64::from_be_bytes(*slot));
     let ended = Some(i64::from_be_bytes(*ended)).filter(|micros| *micros >= 0).map(Time::from_micros);
-    Some(serde_json::from_str::<Tail>(rest).ok()?.into_run(RunId(id.into()), job.into(), slot, status, ended))
+    Some(serde_json::from_str::<Tail>(tail).ok()?.into_run(RunId(id.into()), job.into(), slot, status, ended))
 }

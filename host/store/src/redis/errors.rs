@@ -2,7 +2,7 @@
 
 use redis::{ErrorKind, RedisError};
 
-use crate::StoreError::{self, Refused, Unavailable};
+use crate::StoreError::{self, Full, Refused, Unavailable};
 
 const LOG_IN: &str = "put the right ones in the URL, as USER:PASSWORD@HOST or :PASSWORD@HOST";
 const GRANT: &str = "grant the user the keys and commands that docs/stores.md lists";
@@ -41,7 +41,8 @@ pub fn explain(error: &RedisError) -> StoreError {
         }
         "READONLY" => Refused("the server is a read-only replica; name its primary in the URL".into()),
         "MOVED" => Refused("the server is a node of a cluster; use redis+cluster:// or rediss+cluster://".into()),
-        "OOM" => Refused("the server is at its maxmemory; raise that, or keep less history".into()),
+        "OUTDATED" => StoreError::outdated(),
+        "OOM" => Full("the server is at its maxmemory; raise that, or keep less history".into()),
         "MISCONF" => Refused("the server cannot write to its disk, so it refuses writes; see its log".into()),
         "WRONGTYPE" => StoreError::corrupt("a key of the wrong type"),
         _ if says("near '#'") => Refused("the server is too old; use Redis 7.0 or later, or Valkey".into()),

@@ -6,6 +6,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::aio::MultiplexedConnection;
@@ -71,6 +72,10 @@ impl Link {
         data_loss::refuse(&Info(info).risks())
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.options.timeout
+    }
+
     pub fn call(&self, script: &'static Script) -> Call {
         self.long_call(script, 0)
     }
@@ -84,8 +89,8 @@ impl Link {
             let session = self.session().await?;
             let mut pending = Pending(Some(&session));
             let reply = call.send(&mut session.connection.clone()).await;
-            // A full server is still the right one. After any other error, look for it afresh.
-            if reply.as_ref().err().is_none_or(|error| error.code() == Some("OOM")) {
+            // A server that is full or outdated is still the right one. After any other error, look for it afresh.
+            if reply.as_ref().err().is_none_or(|error| matches!(error.code(), Some("OOM" | "OUTDATED"))) {
                 pending.0 = None;
             }
             match reply {

@@ -7,9 +7,12 @@ mod batch;
 mod codec;
 mod durability;
 mod errors;
+mod format_1;
 mod link;
 mod scripts;
 mod target;
+
+use std::collections::HashSet;
 
 use async_trait::async_trait;
 use wasmcron_model::{
@@ -18,7 +21,7 @@ use wasmcron_model::{
 
 use self::codec::Records;
 use self::link::Link;
-use self::scripts::{ATTACHMENTS, COMMIT, HISTORY, POLL, PRUNE, RECORDS, RUN};
+use self::scripts::{ATTACHMENTS, COMMIT, COMMIT_TO_RESERVE, HISTORY, POLL, PRUNE, RECORDS, RUNS};
 use crate::{Options, Result, Store, StoreError};
 
 /// The server does nothing else while a script runs, so long requests go in pieces.
@@ -42,7 +45,8 @@ pub async fn open(options: &Options) -> Result<Redis> {
 #[async_trait]
 impl Store for Redis {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
-        let mut call = self.link.long_call(&COMMIT, writes.len() * batch::USUAL_ARGUMENTS);
+        let script = if writes.iter().all(|write| write.uses_reserve) { &COMMIT_TO_RESERVE } else { &COMMIT };
+        let mut call = self.link.long_call(script, writes.len() * batch::USUAL_ARGUMENTS);
         batch::encode(writes, &mut call)?;
         let verdicts: String = self.link.run(&call).await?;
         one_each(verdicts.bytes().map(|verdict| verdict == b'1').collect(), writes.len())
@@ -74,9 +78,16 @@ impl Store for Redis {
         self.link.run(self.link.call(&RECORDS).arg("count").arg(&range(kind, prefix, None))).await
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        let row: Option<Vec<u8>> = self.link.run(self.link.call(&RUN).arg(id.0.as_str())).await?;
-        row.map(|row| codec::run(&id.0, &row)).transpose()
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        let mut runs = Vec::with_capacity(ids.len());
+        for ids in ids.chunks(ROWS_PER_QUERY as usize) {
+            let wanted: Vec<&str> = ids.iter().map(|id| id.0.as_str()).collect();
+            let rows: Vec<Option<Vec<u8>>> = self.link.run(self.link.call(&RUNS).arg(wanted)).await?;
+            for (id, row) in ids.iter().zip(rows) {
+                runs.push(row.map(|row| codec::run(&id.0, &row)).transpose()?);
+            }
+        }
+        one_each(runs, ids.len())
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
@@ -84,16 +95,20 @@ impl Store for Redis {
         let statuses: Vec<u8> = Status::ALL.iter().copied().filter(is_wanted).map(codec::letter).collect();
         let place = |slot: Time, id: &RunId| [&codec::instant(slot), id.0.as_bytes()].concat();
         let mut before = query.before.as_ref().map_or(PAST_ALL.to_vec(), |(slot, id)| place(*slot, id));
-        let (mut runs, mut left) = (Vec::<Run>::new(), query.limit);
-        while left > 0 {
-            let (limit, had) = (left.min(ROWS_PER_QUERY), runs.len());
+        // Keys have an index only within a job. Without one, this reads through all rows.
+        let indexed_key = query.job.as_ref().and(query.key.as_ref());
+        let is_sifting = query.key.is_some() && indexed_key.is_none();
+        let mut runs = Vec::<Run>::new();
+        while let left @ 1.. = query.limit - runs.len() as u32 {
+            let limit = if is_sifting { ROWS_PER_QUERY } else { left.min(ROWS_PER_QUERY) };
             let mut call = self.link.call(&HISTORY);
-            let found: Found = self.link.run(call.arg(&statuses).arg(&before).arg(limit).arg(&query.job)).await?;
-            for (id, row) in stored(found) {
-                runs.push(codec::run(&id, &row)?);
-            }
-            let Some(last) = runs.last().filter(|_| runs.len() - had == limit as usize) else { break };
-            (before, left) = (place(last.slot, &last.id), left - limit);
+            call.arg(&statuses).arg(&before).arg(limit).arg(&query.job).arg(indexed_key);
+            let page = stored(self.link.run(&call).await?).map(|(id, row)| codec::run(&id, &row));
+            let page: Vec<Run> = page.collect::<Result<_>>()?;
+            let next = page.last().filter(|_| page.len() == limit as usize).map(|last| place(last.slot, &last.id));
+            runs.extend(page.into_iter().filter(|run| !is_sifting || run.key == query.key).take(left as usize));
+            let Some(next) = next else { break };
+            before = next;
         }
         Ok(runs)
     }
@@ -107,14 +122,28 @@ impl Store for Redis {
 
     async fn prune(&self, mut retentions: &[Retention]) -> Result<()> {
         while !retentions.is_empty() {
-            let mut call = self.link.call(&PRUNE);
-            for Retention { job, keep, before } in retentions.iter().take(JOBS_PER_PRUNE) {
-                call.arg(job.as_str()).arg(keep).arg(&codec::instant(*before)[..]);
+            let (mut call, mut jobs) = (self.link.call(&PRUNE), HashSet::new());
+            let distinct = retentions.iter().take(JOBS_PER_PRUNE).take_while(|retention| jobs.insert(&retention.job));
+            for Retention { job, keep, before, log_bytes } in distinct {
+                let log_bytes = log_bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
+                call.arg(job.as_str()).arg(keep).arg(&codec::instant(*before)[..]).arg(log_bytes);
             }
             let finished: usize = self.link.run(&call).await?;
             retentions = retentions.get(finished..).unwrap_or_default();
         }
         Ok(())
+    }
+
+    async fn format(&self) -> Result<i64> {
+        format_1::format(&self.link).await
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        Ok(self.poll(Poll { offset: 0, limit: 0 }).await?.leases)
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        format_1::upgrade(&self.link).await
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

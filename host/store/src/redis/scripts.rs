@@ -23,13 +23,16 @@ macro_rules! script {
     };
 }
 
-script!(COMMIT, "", "keys", "permissions", "prelude", "commit");
-// A full server can still be connected to, and pruning is what makes room in it.
+script!(COMMIT, "", "keys", "permissions", "prelude", "upgraded", "indexes", "commit");
+// A full server can still be connected to and upgraded, and takes what makes room in it.
+script!(COMMIT_TO_RESERVE, " flags=allow-oom", "keys", "permissions", "prelude", "upgraded", "indexes", "commit");
+script!(PRUNE, " flags=allow-oom", "keys", "permissions", "prelude", "upgraded", "indexes", "prune");
 script!(SETUP, " flags=allow-oom", "keys", "permissions", "setup");
-script!(PRUNE, " flags=allow-oom", "keys", "permissions", "prelude", "prune");
+script!(UPGRADE, " flags=allow-oom", "keys", "permissions", "prelude", "indexes", "upgrade");
+script!(FORMAT, " flags=no-writes", "keys", "prelude", "format");
 script!(POLL, " flags=no-writes", "keys", "prelude", "poll");
 script!(RECORDS, " flags=no-writes", "keys", "prelude", "records");
-script!(RUN, " flags=no-writes", "keys", "prelude", "run");
+script!(RUNS, " flags=no-writes", "keys", "prelude", "runs");
 script!(HISTORY, " flags=no-writes", "keys", "prelude", "history");
 script!(ATTACHMENTS, " flags=no-writes", "keys", "prelude", "attachments");
 

@@ -4,7 +4,7 @@
 //! function.
 
 mod files;
-mod fixtures;
+pub mod fixtures;
 mod http;
 mod kinds;
 mod languages;

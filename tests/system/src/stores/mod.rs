@@ -5,7 +5,7 @@
 //! `core_suite!(Networked<Yours>);`. The file's name is the store's name for `./tests/run`, which has a table of what
 //! to install for each.
 
-mod ledger;
+mod filling;
 mod libsql;
 pub mod mysql;
 pub mod nats;
@@ -14,5 +14,7 @@ pub mod postgres;
 mod rabbitmq;
 pub mod redis;
 mod redis_cluster;
+mod replicated_log;
 pub mod sqlite;
+mod upgrading;
 mod valkey;

@@ -2,39 +2,38 @@
 --
 -- It works out how each record and row ends up, and then changes each key with one variadic call.
 --
--- ARGV: a letter for each step; 9 bytes for each write, which are whether it expects its record and at what version;
--- the id of each write's record; then each step's arguments:
+-- ARGV: a letter for each step; 9 bytes for each condition, which are whether it expects its record and at what
+-- version; the id of each condition's record; then each step's arguments. The first three steps have a condition each.
+--   C                   makes the next write lose unless a record exists, at any version
 --   P  head, body       starts a write that puts its record
---   H  head             starts a write that puts its head, and keeps its body
 --   D                   starts a write that deletes it
 --   p  id, head, body   puts another record
 --   d  id               deletes one
 --   h  run, row         puts a history row
 --   f  run              forgets a run
---   a  run, name, body  attaches
+--   l  run, name, body  attaches a piece of a log
+--   a  run, name, body  attaches anything else
 
 local ARGV = ARGV
-local OWN_PUT, OWN_HEAD, OWN_DELETE, PUT, DELETE, HISTORY, FORGET = byte('PHDpdhf', 1, 7)
-local steps, expected, writes = ARGV[1], ARGV[2], #ARGV[2] / 9
+local CONSUME, OWN_PUT, OWN_DELETE, PUT, DELETE, HISTORY, FORGET, LOG = byte('CPDpdhfl', 1, 8)
+local PLUS = byte('+')
+local steps, expected, conditions = ARGV[1], ARGV[2], #ARGV[2] / 9
 
 -- Lua searches a table for its length, so the long lists have counters.
-local heads, puts, due_in, dues = {}, 0, {}, 0
-local bodies, created, deleted, due_out, held_in, held_out = {}, {}, {}, {}, lists(), lists()
+local heads, bodies, puts, due_in, dues = {}, {}, 0, {}, 0
+local created, deleted, due_out, held_in, held_out = {}, {}, {}, lists(), lists()
 
 ---Notes what a record's change means for each key.
 ---@param id string
 ---@param old_due string? nil if there is no such record
 ---@param old_holder string?
 ---@param head string|false false to delete it
----@param body string|false false to keep it
+---@param body string|false
 local function change(id, old_due, old_holder, head, body)
   local due, holder = '', ''
   if head then
     due, holder = decode('ss', head, 9)
-    heads[puts + 1], heads[puts + 2], puts = id, head, puts + 2
-    if body then
-      bodies[#bodies + 1], bodies[#bodies + 2] = id, body
-    end
+    heads[puts + 1], heads[puts + 2], bodies[puts + 1], bodies[puts + 2], puts = id, head, id, body, puts + 2
     if not old_due then
       created[#created + 1], created[#created + 2] = '0', id
     end
@@ -65,31 +64,31 @@ end
 
 local verdicts = {}
 local others, put_at = {}, {} -- put_at[id]: where in ARGV its head and body are, or false to delete it
-local runs, new_row = {}, {} -- new_row[run]: false to delete it
+local runs, new_row = {}, {} -- new_row[run]: false to delete it, or true if only its log changes
 local forgotten, attachments = {}, lists()
 do
   local ids = {}
-  for n = 1, writes do
+  for n = 1, conditions do
     ids[n] = ARGV[2 + n]
   end
-  local old_heads, at, write, won = get_all(HEADS, ids), 3 + writes, 0, false
+  local old_heads, at, condition, write, can_consume, won = get_all(HEADS, ids), 3 + conditions, 0, 0, true, false
   for n = 1, #steps do
     local step, id = byte(steps, n), ARGV[at]
-    if step == OWN_HEAD or step == OWN_PUT or step == OWN_DELETE then
-      write = write + 1
-      -- A version as two numbers, because each new string costs a hash, an allocation and a sweep.
-      local is_expected, high, low = decode('Bi4i4', expected, 9 * write - 8)
+    if step == OWN_PUT or step == OWN_DELETE then
+      condition, write = condition + 1, write + 1
+      -- A version is read as two numbers, because each new string costs a hash, an allocation and a sweep.
+      local is_expected, high, low = decode('Bi4i4', expected, 9 * condition - 8)
       local old_high, old_low, due, holder
-      if old_heads[write] then
-        old_high, old_low, due, holder = decode('i4i4ss', old_heads[write])
+      if old_heads[condition] then
+        old_high, old_low, due, holder = decode('i4i4ss', old_heads[condition])
       end
-      won = is_expected == 0 and not due or is_expected == 1 and high == old_high and low == old_low
-      verdicts[write] = won and '1' or '0'
-      local head, body = step ~= OWN_DELETE and ARGV[at], step == OWN_PUT and ARGV[at + 1]
+      won = can_consume and (is_expected == 0 and not due or is_expected == 1 and high == old_high and low == old_low)
+      verdicts[write], can_consume = won and '1' or '0', true
+      local head = step == OWN_PUT and ARGV[at]
       if won then
-        change(ids[write], due, holder, head, body)
+        change(ids[condition], due, holder, head, head and ARGV[at + 1])
       end
-      at = at + (body and 2 or head and 1 or 0)
+      at = at + (head and 2 or 0)
     elseif step == HISTORY or step == FORGET then
       if won then
         if new_row[id] == nil then
@@ -109,8 +108,14 @@ do
         put_at[id] = step == PUT and at + 1
       end
       at = at + (step == PUT and 3 or 1)
+    elseif step == CONSUME then
+      condition = condition + 1
+      can_consume = can_consume and old_heads[condition]
     else
       if won then
+        if step == LOG and new_row[id] == nil then
+          runs[#runs + 1], new_row[id] = id, true
+        end
         local list = attachments[id]
         list[#list + 1], list[#list + 2] = ARGV[at + 1], ARGV[at + 2]
       end
@@ -135,30 +140,43 @@ end
 ---@param run string
 ---@param row string
 ---@param by_job string[] gains the job's key and two members, which are the same for a waiting row
+---@param note fun(job: string, member: string) is told the member for the row's key
+---@param ends string[] gains the run, its job and its end, if it has ended
 ---@return string status, string member the row's place in BY_STATUS
-local function index(run, row, by_job)
-  local status, slot, ended, job = decode('c1c8c8s', row)
+local function index(run, row, by_job, note, ends)
+  local status, slot, ended, job, at = decode('c1c8c8s', row)
+  local key = ''
+  if byte(row, at) == PLUS then
+    key = decode('s', row, at)
+    note(job, key .. '\0' .. status .. slot .. run)
+  end
   if status == RUNNING then
     return status, slot .. run .. job
   end
   local last, by_slot = #by_job, status .. slot .. run
-  by_job[last + 1], by_job[last + 2] = BY_JOB .. job, by_slot
-  by_job[last + 3] = status == WAITING and by_slot or ENDED .. ended .. run .. status .. slot
+  by_job[last + 1], by_job[last + 2], by_job[last + 3] = BY_JOB .. job, by_slot, by_slot
+  if status ~= WAITING then
+    by_job[last + 3], last = ENDED .. ended .. run .. status .. slot .. key, #ends
+    ends[last + 1], ends[last + 2], ends[last + 3] = run, job, ended
+  end
   return status, slot .. run
 end
 
 local rows_in, rows_out, job_in, job_out, status_in, status_out = {}, {}, {}, {}, lists(), lists()
-local old_rows = get_all(RUNS, runs)
+local old_rows, ends_in, ends_out = get_all(RUNS, runs), {}, {}
 for n = 1, #runs do
   local run = runs[n]
   local old, row = old_rows[n], new_row[run]
+  if row == true then
+    row = old
+  end
   if old then
-    local status, member = index(run, old, job_out)
+    local status, member = index(run, old, job_out, remove_member, ends_out)
     local list = status_out[status]
     list[#list + 1] = member
   end
   if row then
-    local status, member = index(run, row, job_in)
+    local status, member = index(run, row, job_in, add_member, ends_in)
     local list, last = status_in[status], #rows_in
     rows_in[last + 1], rows_in[last + 2] = run, row
     last = #list
@@ -211,5 +229,15 @@ end
 for run, list in pairs(attachments) do
   call_all('HSET', ATTACHED .. run, list)
 end
+
+-- 5. Count the logs of the ended rows anew.
+
+for n = 1, #ends_out, 3 do
+  uncount_log(ends_out[n], ends_out[n + 1], ends_out[n + 2])
+end
+for n = 1, #ends_in, 3 do
+  count_log(ends_in[n], ends_in[n + 1], ends_in[n + 2])
+end
+save_indexes()
 
 return table.concat(verdicts)

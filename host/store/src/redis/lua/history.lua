@@ -1,8 +1,9 @@
 -- Returns the ids and the rows of the newest runs, merged from one range for each status.
 --
--- ARGV: a letter for each status, the `slot id` that all sort before, limit, and a job unless it is all of them.
+-- ARGV: a letter for each status, the `slot id` that all sort before, limit, a job unless it is all of them, and
+-- perhaps a key of that job's runs.
 
-local statuses, before, limit, job = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4]
+local statuses, before, limit, job, key = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
 
 ---@param status string
 ---@return string[] members newest first, each starting with `slot id`
@@ -11,16 +12,17 @@ local function newest(status)
     return call('ZRANGE', BY_STATUS .. status, '(' .. before, '-', 'BYLEX', 'REV', 'LIMIT', '0', limit)
   end
   local found = {}
-  if status == RUNNING then
+  if status == RUNNING and not key then
     for _, member in ipairs(call('ZRANGE', BY_STATUS .. status, '(' .. before, '-', 'BYLEX', 'REV')) do
       if sub(member, 29) == job then
         found[#found + 1] = member
       end
     end
   else
-    local from, to = '(' .. status .. before, '[' .. status
+    local front = key and '+' .. key .. '\0' .. status or status
+    local from, to = '(' .. front .. before, '[' .. front
     for n, member in ipairs(call('ZRANGE', BY_JOB .. job, from, to, 'BYLEX', 'REV', 'LIMIT', '0', limit)) do
-      found[n] = sub(member, 2)
+      found[n] = sub(member, #front + 1)
     end
   end
   return found

@@ -2,11 +2,12 @@
 -- `codec.rs` spells out ids, heads and rows. An "ordered set" is a sorted set whose scores are all 0.
 
 local FORMAT = KEYS[1] -- string: the version of this layout
+local CURRENT = '2'
 local PREFIX = string.sub(FORMAT, 1, -#'format' - 1)
 
--- Heads are apart from bodies so that checking a version copies little into Lua, and an ordinary run rewrites no body.
-local HEADS = PREFIX .. 'heads' -- hash: record id -> version, due time, holder, and a job's first line
-local BODIES = PREFIX .. 'bodies' -- hash: record id -> the rest of its body
+-- Heads are apart from bodies so that checking a version copies little into Lua.
+local HEADS = PREFIX .. 'heads' -- hash: record id -> version, due time, holder
+local BODIES = PREFIX .. 'bodies' -- hash: record id -> body
 local IDS = PREFIX .. 'ids' -- ordered set of record ids
 local DUE = PREFIX .. 'due' -- sorted set of record ids, scored by due time
 local HOLDERS = PREFIX .. 'holders' -- set of holders
@@ -17,10 +18,18 @@ local ATTACHED = PREFIX .. 'attached:' -- for each run, a hash: name -> body
 
 -- For each status, an ordered set of `slot id`. For running rows it is `slot id job`.
 local BY_STATUS = PREFIX .. 'status:'
--- For each job, an ordered set of `status slot id`, for queries, and of `ENDED ended id status slot`, for pruning.
--- A call for one job cannot be shared with the rest of a commit, so running rows, which are few and brief, stay out.
+-- For each job, an ordered set of
+--   `status slot id`, for queries. A call for one job cannot be shared with the rest of a commit, so running rows,
+--     which are few and brief, stay out.
+--   `+key NUL status slot id`, for queries by key.
+--   `ENDED ended id status slot +key`, for pruning rows. The last part is there only if the row has a key.
+--   `LOGGED ended id`, for pruning logs.
 local BY_JOB = PREFIX .. 'job:'
 
+-- These count the logs of ended rows.
+local LOG_SIZES = PREFIX .. 'log-sizes' -- hash: run id -> bytes, if it has a log
+local LOG_TOTALS = PREFIX .. 'log-totals' -- hash: job -> bytes, unless those are 0
+
 local WAITING, RUNNING, SUCCEEDED, FAILED = 'w', 'r', 's', 'f'
--- Sorts before every status.
-local ENDED = '!'
+-- ENDED sorts before all other members.
+local ENDED, LOGGED = '!', '#'

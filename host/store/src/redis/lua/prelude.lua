@@ -1,12 +1,13 @@
 -- Starts every script that works on a namespace. `keys.lua` comes before it.
 --
--- A script that fails is not rolled back, so each reads and decides everything before its first write.
+-- A script that fails is not rolled back, so each decides what lands before its first write.
 -- Versions and instants stay strings, because a Lua number cannot hold them.
 
 local call, sub, byte, decode = redis.call, string.sub, string.byte, struct.unpack
 
--- The store was emptied or upgraded. The client connects again, which finds out which.
-if call('GET', FORMAT) ~= '1' then
+-- The store was emptied, or a later release upgraded it. The client connects again, which finds out which.
+local format = call('GET', FORMAT)
+if tonumber(format) ~= 2 and tonumber(format) ~= 1 then
   return redis.error_reply('REOPEN the namespace has changed')
 end
 

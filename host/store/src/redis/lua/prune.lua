@@ -1,10 +1,14 @@
--- Deletes old rows, job by job, until its budget is spent. Returns the number of jobs that it finished.
+-- Deletes old rows and then old logs, job by job, until its budget is spent. Returns the number of jobs that it finished.
 --
--- ARGV: for each job, its name, how many rows to keep, and the instant before which none is kept.
+-- ARGV: for each job, its name, how many rows to keep, the instant before which none is kept, and how many bytes of
+-- logs to keep, or '' for all. No job comes twice.
 
--- In rows and jobs. Every other client waits for this script, so it stays at a few milliseconds.
-local budget = 1000
+-- The budget counts rows, jobs and logs. Every other client waits for this script, so it stays at a few milliseconds.
+local BUDGET = 1000
+local budget = BUDGET
 
+-- The length of the member for pruning a row that has no key.
+local UNKEYED_BYTES = 38
 local FIRST_ENDED, PAST_ENDED = '[' .. ENDED, '(' .. ENDED .. '\255'
 
 ---A job's oldest rows that are past its retention, as their members for pruning.
@@ -41,10 +45,38 @@ local function spare(key, members, status)
   end
 end
 
-local finished, runs, attached, status_out, job_out = 0, {}, {}, lists(), {}
-for at = 1, #ARGV, 3 do
-  local key = BY_JOB .. ARGV[at]
-  local members, survivor, is_all = expired(key, tonumber(ARGV[at + 1]), ARGV[at + 2])
+---Drops a job's oldest logs, but never that of the row that ended last.
+---@param job string
+---@param excess number how many bytes must go
+---@return boolean is_all
+local function drop_logs(job, excess)
+  local key, from = BY_JOB .. job, '[' .. LOGGED
+  local latest = call('ZRANGE', key, PAST_ENDED, FIRST_ENDED, 'BYLEX', 'REV', 'LIMIT', '0', '1')[1] or ''
+  while excess > 0 and budget > 0 do
+    local member = call('ZRANGE', key, from, '(' .. LOGGED .. '\255', 'BYLEX', 'LIMIT', '0', '1')[1]
+    if not member or sub(member, 10) == sub(latest, 10, 29) then
+      return true
+    end
+    local ended, run = decode('c8c20', member, 2)
+    local pieces = log_pieces(run)
+    excess, from, budget = excess - uncount_log(run, job, ended), '(' .. member, budget - #pieces
+    call_all('HDEL', ATTACHED .. run, pieces)
+    call('HSET', ATTACHED .. run, LOG_DROPPED, '')
+  end
+  return excess <= 0
+end
+
+local jobs = {}
+for n = 1, #ARGV / 4 do
+  jobs[n] = ARGV[4 * n - 3]
+end
+
+-- 1. Delete rows.
+
+local finished, runs, attached, status_out, job_out, jobs_of, ends = 0, {}, {}, lists(), {}, {}, {}
+for at, job in ipairs(jobs) do
+  local key = BY_JOB .. job
+  local members, survivor, is_all = expired(key, tonumber(ARGV[4 * at - 2]), ARGV[4 * at - 1])
   budget = budget - #members - 1
 
   -- A survivor of the same status, which is the rule, saves the count.
@@ -58,10 +90,14 @@ for at = 1, #ARGV, 3 do
 
   local count = #members
   for n = 1, count do
-    local run, status, slot = decode('c20c1c8', members[n], 10)
+    local ended, run, status, slot = decode('c8c20c1c8', members[n], 2)
     local list, last = status_out[status], #runs + 1
     runs[last], attached[last], list[#list + 1] = run, ATTACHED .. run, slot .. run
     members[count + n] = status .. slot .. run
+    if #members[n] > UNKEYED_BYTES then
+      remove_member(job, sub(members[n], UNKEYED_BYTES + 1) .. '\0' .. members[count + n])
+    end
+    jobs_of[last], ends[last] = job, ended
   end
   job_out[#job_out + 1], job_out[#job_out + 2] = key, members
 
@@ -81,4 +117,23 @@ call_all('HDEL', RUNS, runs)
 if attached[1] then
   call('UNLINK', unpack(attached))
 end
+for n, size in ipairs(get_all(LOG_SIZES, runs)) do
+  if size then
+    uncount_log(runs[n], jobs_of[n], ends[n])
+  end
+end
+save_indexes()
+
+-- 2. Drop logs of the rows that stay.
+
+local totals = get_all(LOG_TOTALS, jobs)
+budget = BUDGET
+for n = 1, finished do
+  local excess = totals[n] and ARGV[4 * n] ~= '' and totals[n] - ARGV[4 * n] or 0
+  if excess > 0 and not drop_logs(jobs[n], excess) then
+    finished = n - 1
+    break
+  end
+end
+save_indexes()
 return finished

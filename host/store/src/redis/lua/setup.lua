@@ -1,4 +1,4 @@
 -- Creates the namespace unless it exists, and returns its format.
 
-redis.call('SET', FORMAT, '1', 'NX')
+redis.call('SET', FORMAT, CURRENT, 'NX')
 return redis.call('GET', FORMAT)

@@ -1,8 +1,10 @@
 //! NATS JetStream. The suites run as a user with the documented least privileges, and trim the stream at once.
 
+mod limits;
 mod refusals;
 mod server;
 mod streams;
+mod upgrade;
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -18,7 +20,7 @@ const JETSTREAM: &str = "jetstream { store_dir: data }";
 
 /// As docs/stores.md lists them.
 const PUBLISH: &str = r#""wasmcron.*", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*", "$JS.API.STREAM.PURGE.*",
-    "$JS.API.CONSUMER.CREATE.*", "$JS.FC.>""#;
+    "$JS.API.CONSUMER.CREATE.*", "$JS.API.INFO", "$JS.FC.>""#;
 
 /// The password is `hunter2/@`.
 const LOGIN: &str = "cron:hunter2%2F%40";

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::server::Node;
 use super::{JETSTREAM, LOGIN, PUBLISH, nats, with_user};
 use crate::harness::{Certificates, free_port, wait_until};
-use crate::stores::ledger::NEWER_FORMAT;
 use crate::stores::redis::Host;
+use crate::stores::replicated_log::NEWER_FORMAT;
 
 #[test]
 fn a_login_is_a_user_or_a_token() {
@@ -64,7 +64,7 @@ async fn a_stream_that_forgets_is_refused_unless_the_url_accepts_that_and_a_newe
     assert!(log.contains("is kept in memory") && log.contains("drops old messages"), "{log}");
 
     node.ask("wasmcron.default", NEWER_FORMAT).await;
-    Host::start(&url).assert_refused("it has format 2");
+    Host::start(&url).assert_refused("it has format 3");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use wasmcron_store::{Options, StoreError};
 use super::server::Node;
 use super::{JETSTREAM, nats};
 use crate::harness::Proxy;
-use crate::stores::ledger::{self, filled, open, read_again};
+use crate::stores::replicated_log::{self, filled, open, read_again};
 
 fn trimming(node: &Node) -> Site {
     Site::new(&format!("{}?trim_after=0s", node.url()))
@@ -30,7 +30,8 @@ async fn a_snapshot_replaces_the_start_even_in_small_messages() {
     let (_dir, node) = nats(&format!("{JETSTREAM}\nmax_payload: 64KB"));
     let (site, proxy) = (trimming(&node), Proxy::to(node.address()));
     let is_trimmed = async || figure(&node, &site, "first_seq").await > 100;
-    ledger::a_snapshot_replaces_the_start(&site, &proxy, &format!("nats://{}", proxy.address()), is_trimmed).await;
+    replicated_log::a_snapshot_replaces_the_start(&site, &proxy, &format!("nats://{}", proxy.address()), is_trimmed)
+        .await;
 }
 
 #[tokio::test]
@@ -59,21 +60,26 @@ async fn reads_alone_do_not_grow_the_stream_without_bound() {
 #[tokio::test]
 async fn the_largest_bodies_race() {
     let (_dir, node) = nats(JETSTREAM);
-    ledger::the_largest_bodies_race(&trimming(&node)).await;
+    replicated_log::the_largest_bodies_race(&trimming(&node)).await;
 }
 
 #[tokio::test]
 async fn a_connection_that_hung_is_replaced() {
     let (_dir, node) = nats(JETSTREAM);
     let proxy = Proxy::to(node.address());
-    ledger::a_connection_that_hung_is_replaced(&trimming(&node), &proxy, &format!("nats://{}", proxy.address())).await;
+    replicated_log::a_connection_that_hung_is_replaced(
+        &trimming(&node),
+        &proxy,
+        &format!("nats://{}", proxy.address()),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn a_deleted_stream_is_forgotten() {
     let (_dir, node) = nats(JETSTREAM);
     let site = trimming(&node);
-    ledger::a_deleted_stream_is_forgotten(&site, async || drop(stream(&node, "DELETE", &site).await)).await;
+    replicated_log::a_deleted_stream_is_forgotten(&site, async || drop(stream(&node, "DELETE", &site).await)).await;
 }
 
 #[tokio::test]

@@ -8,7 +8,8 @@ use wasmcron_store::conformance::Site;
 
 use super::{shared, url};
 use crate::harness::Proxy;
-use crate::stores::ledger::{self, NEWER_FORMAT, open};
+use crate::stores::replicated_log::{self, NEWER_FORMAT, format_1_messages, open};
+use crate::stores::upgrading::{assert_readable, assert_upgrades};
 
 /// A namespace's queue, as another client sees it.
 struct Queue {
@@ -28,6 +29,13 @@ impl Queue {
     async fn declare(&self, arguments: FieldTable) {
         let durable = QueueDeclareOptions { durable: true, ..Default::default() };
         self.channel.queue_declare(self.name.clone(), durable, arguments).await.unwrap();
+    }
+
+    async fn publish(&self, message: &[u8]) {
+        self.channel.confirm_select(Default::default()).await.unwrap();
+        let sent =
+            self.channel.basic_publish("".into(), self.name.clone(), Default::default(), message, Default::default());
+        assert!(sent.await.unwrap().await.unwrap().is_ack());
     }
 
     async fn first_offset(&self) -> i64 {
@@ -63,35 +71,43 @@ async fn a_snapshot_replaces_what_retention_drops() {
     ]);
     queue.declare(small).await;
     let is_trimmed = async || queue.first_offset().await > 20;
-    ledger::a_snapshot_replaces_the_start(&queue.site, &proxy, &url(proxy.address()), is_trimmed).await;
+    replicated_log::a_snapshot_replaces_the_start(&queue.site, &proxy, &url(proxy.address()), is_trimmed).await;
 }
 
 #[tokio::test]
 async fn the_largest_bodies_race() {
-    ledger::the_largest_bodies_race(&Site::new(&url(shared().address))).await;
+    replicated_log::the_largest_bodies_race(&Site::new(&url(shared().address))).await;
 }
 
 #[tokio::test]
 async fn a_connection_that_hung_is_replaced() {
     let (site, proxy) = (Site::new(&url(shared().address)), Proxy::to(shared().address));
-    ledger::a_connection_that_hung_is_replaced(&site, &proxy, &url(proxy.address())).await;
+    replicated_log::a_connection_that_hung_is_replaced(&site, &proxy, &url(proxy.address())).await;
 }
 
 #[tokio::test]
 async fn a_deleted_stream_is_forgotten() {
     let Queue { site, name, channel } = Queue::fresh().await;
     let delete = async || assert!(channel.queue_delete(name, Default::default()).await.is_ok());
-    ledger::a_deleted_stream_is_forgotten(&site, delete).await;
+    replicated_log::a_deleted_stream_is_forgotten(&site, delete).await;
+}
+
+#[tokio::test]
+async fn format_1_can_be_read_and_the_upgrade_keeps_all() {
+    let queue = Queue::fresh().await;
+    queue.declare(table([("x-queue-type", AMQPValue::LongString("stream".into()))])).await;
+    for message in format_1_messages() {
+        queue.publish(&message).await;
+    }
+    assert_upgrades(&queue.site, &assert_readable(&queue.site).await).await;
 }
 
 #[tokio::test]
 async fn a_newer_format_is_refused() {
-    let queue @ Queue { site, name, channel } = &Queue::fresh().await;
-    site.open().await;
-    channel.confirm_select(Default::default()).await.unwrap();
-    let sent = channel.basic_publish("".into(), name.clone(), Default::default(), NEWER_FORMAT, Default::default());
-    assert!(sent.await.unwrap().await.unwrap().is_ack());
-    queue.assert_refused("it has format 2").await;
+    let queue = Queue::fresh().await;
+    queue.site.open().await;
+    queue.publish(NEWER_FORMAT).await;
+    queue.assert_refused("it has format 3").await;
 }
 
 #[tokio::test]

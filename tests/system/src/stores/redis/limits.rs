@@ -1,7 +1,7 @@
 //! What the back end costs a server, and what it does at the server's limits.
 
 use wasmcron_model::Status::{Failed, Running, Skipped, Succeeded};
-use wasmcron_model::{Item, Record};
+use wasmcron_model::{HistoryQuery, Item, Record, Run};
 use wasmcron_store::StoreError;
 use wasmcron_store::conformance::samples::*;
 use wasmcron_store::conformance::{Site, Twin};
@@ -9,6 +9,7 @@ use wasmcron_store::conformance::{Site, Twin};
 use super::server::{Node, ask, figure};
 use super::{LOGIN, Redis, durable_with_user, open, redis};
 use crate::harness::{self, Company, Host, Networked, SECOND, now, wait_till};
+use crate::stores::filling::{assert_full_but_working, assert_room_comes_back, fill};
 
 fn scripts_run(node: &Node) -> u32 {
     let stats: String = node.ask("INFO commandstats");
@@ -48,38 +49,18 @@ async fn a_commit_is_one_request_and_shares_its_commands_among_its_writes() {
 }
 
 #[tokio::test]
-async fn at_maxmemory_a_write_lands_whole_or_not_at_all_and_pruning_makes_room() {
+async fn at_maxmemory_a_write_lands_whole_or_not_at_all_and_deleting_makes_room() {
     let (node, _dir) = redis("");
     let site = Site::new(&node.url());
     let store = site.open().await;
-    node.ask::<()>(&format!("CONFIG SET maxmemory {}", node.figure("used_memory") + (4 << 20)));
-    let write = |n: u64| {
-        let logs = (0..8).map(|piece| attach(n, &format!("log/{piece}"), vec![0; 30_000]));
-        with(put(None, record(&n.to_string(), 1)), logs.chain([Item::History(run(n, "j", 1, Skipped))]))
-    };
-    let mut landed = 0;
-    let error = loop {
-        match store.commit(&[write(landed)]).await {
-            Ok(_) => landed += 1,
-            Err(error) => break error,
-        }
-    };
-    assert!(matches!(&error, StoreError::Refused(line) if line.contains("maxmemory")), "{error}");
-    assert!(landed > 0);
+    node.ask::<()>(&format!("CONFIG SET maxmemory {}", node.figure("used_memory") + (6 << 20)));
+    let held = fill(&store, 0).await;
+    assert!(held > 20, "{held}");
 
     // Now the server is full even without the request that it refused.
     node.ask::<()>(&format!("CONFIG SET maxmemory {}", node.figure("used_memory") - (1 << 20)));
-    let store = site.open().await;
-    for n in 0..=landed {
-        let (record, row) = (store.get(&[id(&n.to_string())]).await.unwrap(), store.run(&run_id(n)).await.unwrap());
-        let logs = store.attachments(&run_id(n), "", None).await.unwrap().len();
-        assert_eq!(
-            (record[0].is_some(), row.is_some(), logs),
-            if n < landed { (true, true, 8) } else { (false, false, 0) }
-        );
-    }
-    store.prune(&[retention("j", 0, 0)]).await.unwrap();
-    assert_eq!(store.commit(&[write(landed)]).await, Ok(vec![true]));
+    assert_full_but_working(&site, held).await;
+    assert_room_comes_back(&store, held).await;
 }
 
 #[tokio::test]
@@ -105,7 +86,13 @@ async fn large_requests_go_in_pieces_and_leave_no_key_behind() {
     twin.land((0..count).map(|n| unset(&n.to_string()))).await;
 
     let status = |n| if n < 1_500 { [Succeeded, Failed][n as usize % 2] } else { Skipped };
-    twin.land((0..count).flat_map(|n| [Item::History(run(n, "j", n as i64, status(n))), attach(n, "log", "x")])).await;
+    let row = |n: u64| Run { key: Some(format!("key {}", n % 3)), ..run(n, "j", n as i64, status(n)) };
+    twin.land((0..count).flat_map(|n| [Item::History(row(n)), attach(n, "log/0", "x")])).await;
+    twin.history(&HistoryQuery { key: Some("key 1".into()), limit: 2_500, ..HistoryQuery::default() }).await;
+    twin.prune(&[log_limit("j", 6_500)]).await;
+    for n in [0, 2_499, 2_500] {
+        twin.attachments(&run_id(n), "", None).await;
+    }
     assert_eq!(twin.all_runs().await.len() as u64, count);
     node.ask::<()>("CONFIG RESETSTAT");
     twin.prune(&[retention("j", 6_000, 0), retention("j", 6_000, 8_999)]).await;

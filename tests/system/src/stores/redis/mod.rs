@@ -6,6 +6,7 @@ mod losses;
 mod refusals;
 pub mod server;
 mod tls;
+mod upgrade;
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -48,7 +48,7 @@ fn a_replica_is_refused() {
 #[test]
 fn a_format_that_is_newer_or_damaged_is_refused() {
     let (node, _dir) = redis("");
-    for (format, words) in [("2", "upgrade wasmcron"), ("x", "damaged data")] {
+    for (format, words) in [("3", "upgrade wasmcron"), ("x", "damaged data")] {
         node.ask::<()>(&format!("SET wasmcron:{{default}}:format {format}"));
         Host::start(&node.url()).assert_refused(words);
         assert_eq!(node.ask::<Vec<String>>("KEYS *"), ["wasmcron:{default}:format"]);
@@ -59,7 +59,7 @@ fn a_format_that_is_newer_or_damaged_is_refused() {
 async fn an_upgrade_stops_a_handle_that_is_already_open() {
     let (node, _dir) = redis("");
     let (store, prefix) = open(&node.url()).await;
-    node.ask::<()>(&format!("SET {prefix}format 2"));
+    node.ask::<()>(&format!("SET {prefix}format 3"));
     let refused = store.commit(&[put(None, record("a", 1))]).await;
     assert!(matches!(&refused, Err(StoreError::Refused(line)) if line.contains("upgrade")), "{refused:?}");
     assert_eq!(node.ask::<u32>("DBSIZE"), 1);

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Time};
 
+use super::OP_BYTES;
+
 type ById = BTreeMap<RecordId, Arc<Record>>;
 
 #[derive(Default)]
@@ -13,10 +15,16 @@ pub struct Records {
     by_id: ById,
     by_due: BTreeMap<(Time, RecordId), Arc<Record>>,
     by_holder: BTreeMap<String, ById>,
+    pub(super) snapshot_bytes: u64,
+}
+
+fn snapshot_bytes(record: &Record) -> u64 {
+    (OP_BYTES + record.id.key.len() + record.holder.as_ref().map_or(0, String::len) + record.body.len()) as u64
 }
 
 impl Records {
     pub fn put(&mut self, record: Arc<Record>) {
+        self.snapshot_bytes += snapshot_bytes(&record);
         if let Some(old) = self.by_id.insert(record.id.clone(), record.clone()) {
             self.unindex(&old);
         }
@@ -35,6 +43,7 @@ impl Records {
     }
 
     fn unindex(&mut self, record: &Record) {
+        self.snapshot_bytes -= snapshot_bytes(record);
         if let Some(due) = record.due {
             self.by_due.remove(&(due, record.id.clone()));
         }

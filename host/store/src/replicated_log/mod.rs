@@ -2,20 +2,22 @@
 //!
 //! A commit is an *entry* that is appended to the stream. Each process replays the stream into a *replica* in memory,
 //! so all reach the same verdict on each write, and the author learns it when its entry comes back. A read first
-//! appends a *mark* and waits for that, so it sees all that was acknowledged before it began, or fails.
+//! appends a *read barrier* and waits for that, so it sees all that was acknowledged before it began, or fails.
 //!
-//! A *cut* starts an epoch, and its author then appends a snapshot of the state at the cut. An entry counts only in
-//! the epoch that it names, and its author sends it again if a cut got ahead of it. So nothing but the state
-//! crosses a cut, and what lies before one with a whole snapshot can be dropped.
+//! A *snapshot barrier* starts an epoch, and its author then appends a snapshot of the state at that point. An entry
+//! counts only in the epoch that it names, and its author sends it again if a snapshot barrier got ahead of it. So
+//! nothing but the state crosses into a new epoch, and what lies before an epoch with a whole snapshot can be dropped.
 
 pub mod address;
 mod backlog;
 mod codec;
+mod format_1;
 mod frame;
+mod headroom;
 mod join;
 mod loader;
 mod outage;
-mod outbox;
+mod pending;
 mod replica;
 mod session;
 mod state;
@@ -33,12 +35,12 @@ use wasmcron_model::{
 };
 
 use self::frame::Entry;
-use self::outbox::{Call, Receipt};
+use self::pending::{Applied, Call};
 use self::state::{State, copies};
 use self::wire::Server;
 use self::worker::Worker;
 pub use self::worker::Workers;
-use crate::{Options, Result, Store, StoreError};
+use crate::{FORMAT, Options, Result, Store, StoreError};
 
 /// A replica does nothing else while it applies an entry, so a long batch goes as several.
 const BATCH_BYTES: usize = 2 << 20;
@@ -46,55 +48,60 @@ const JOBS_PER_PRUNE: usize = 1024;
 /// One write with its items.
 const MAX_WRITE_BYTES: usize = 64 << 20;
 
-pub struct Ledger {
+pub struct ReplicatedLog {
     worker: Worker,
     is_host: bool,
     timeout: Duration,
 }
 
-impl Ledger {
-    pub async fn open<S: Server>(options: &Options) -> Result<Ledger> {
+impl ReplicatedLog {
+    pub async fn open<S: Server>(options: &Options) -> Result<ReplicatedLog> {
         let worker = options.url.workers.get_or_start::<S>(options.url.expose(), &options.namespace)?;
-        let ledger = Ledger { worker, is_host: options.create, timeout: options.timeout };
-        ledger.mark().await?;
-        Ok(ledger)
+        let log = ReplicatedLog { worker, is_host: options.create, timeout: options.timeout };
+        log.read_barrier().await?;
+        Ok(log)
     }
 
     /// Returns once the replica has applied the entry.
-    async fn append(&self, entry: Entry, body: Vec<u8>) -> Result<Receipt> {
-        let (reply, receipt) = oneshot::channel();
-        self.worker.send(Call { entry, body, is_host: self.is_host, timeout: self.timeout, reply });
-        receipt.await.unwrap_or_else(|_| Err(StoreError::Refused("its replica has stopped; restart wasmcron".into())))
+    async fn append(&self, entry: Entry, body: Vec<u8>, uses_reserve: bool) -> Result<Applied> {
+        let (reply, applied) = oneshot::channel();
+        self.worker.send(Call { entry, body, uses_reserve, is_host: self.is_host, timeout: self.timeout, reply });
+        applied.await.unwrap_or_else(|_| Err(StoreError::Refused("its replica has stopped; restart wasmcron".into())))
     }
 
-    async fn mark(&self) -> Result<Receipt> {
-        self.append(Entry::Mark, vec![]).await
+    async fn read_barrier(&self) -> Result<Applied> {
+        self.append(Entry::ReadBarrier, vec![], true).await
     }
 
     /// `look` holds up the replica, so it only picks what to copy.
     async fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T> {
-        Ok(look(&self.mark().await?.state.lock()))
+        Ok(look(&self.read_barrier().await?.state.lock()))
     }
 }
 
 #[async_trait]
-impl Store for Ledger {
+impl Store for ReplicatedLog {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
         let (mut won, mut body) = (Vec::with_capacity(writes.len()), vec![]);
+        let uses_reserve = writes.iter().all(|write| write.uses_reserve);
         for (count, write) in (1..).zip(writes) {
             let start = body.len();
-            codec::put_write(&mut body, write)?;
+            codec::encode_write(&mut body, write)?;
             if body.len() - start > MAX_WRITE_BYTES {
                 return Err(StoreError::Rejected(format!("one write exceeds {} MiB", MAX_WRITE_BYTES >> 20)));
             } else if body.len() >= BATCH_BYTES || count == writes.len() {
-                won.extend(self.append(Entry::Commit, std::mem::take(&mut body)).await?.verdicts);
+                match self.append(Entry::Commit, std::mem::take(&mut body), uses_reserve).await {
+                    // `Full` would promise that none of the writes has landed.
+                    Err(StoreError::Full(why)) if !won.is_empty() => return Err(StoreError::Unavailable(why)),
+                    applied => won.extend(applied?.verdicts),
+                }
             }
         }
         Ok(won)
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
-        let Receipt { state, now, .. } = self.mark().await?;
+        let Applied { state, now, .. } = self.read_barrier().await?;
         let (due, leases, holders) = {
             let records = &state.lock().records;
             (records.due(poll, now), records.leases(), records.holders())
@@ -120,8 +127,9 @@ impl Store for Ledger {
         self.read(|state| state.records.count(kind, prefix)).await
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        self.read(|state| state.history.row(id)).await?.map(|row| row.run()).transpose()
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        let rows: Vec<_> = self.read(|state| ids.iter().map(|id| state.history.row(id)).collect()).await?;
+        rows.into_iter().map(|row| row.map(|row| row.run()).transpose()).collect()
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
@@ -134,12 +142,27 @@ impl Store for Ledger {
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
         for some in retentions.chunks(JOBS_PER_PRUNE) {
-            self.append(Entry::Prune, codec::retentions(some)).await?;
+            self.append(Entry::Prune, codec::encode_retentions(some)?, true).await?;
+        }
+        Ok(())
+    }
+
+    async fn format(&self) -> Result<i64> {
+        Ok(self.read_barrier().await?.format)
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        self.read(|state| state.records.leases()).await.map(copies)
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        if self.format().await? < FORMAT {
+            self.append(Entry::SnapshotBarrier, vec![], true).await?;
         }
         Ok(())
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
-        Ok(self.mark().await?.warnings.to_vec())
+        Ok(self.read_barrier().await?.warnings.to_vec())
     }
 }

@@ -8,18 +8,21 @@ use tokio::time::Instant;
 use wasmcron_model::Time;
 
 use super::frame::{Entry, HEADER_BYTES, Header, fresh_id};
+use super::replica::Replica;
 use super::state::SharedState;
-use crate::{Result, StoreError};
+use crate::{FORMAT, Result, StoreError};
 
 /// An entry has only so many pieces of this size on their way, so a lease's renewal passes a large one.
 const PIECE_BYTES: usize = 256 << 10;
 const PIECES_IN_FLIGHT: u32 = 2;
 
-pub type Reply = oneshot::Sender<Result<Receipt>>;
+pub type Reply = oneshot::Sender<Result<Applied>>;
 
 pub struct Call {
     pub entry: Entry,
     pub body: Vec<u8>,
+    /// Whether the entry may go into a stream that is full.
+    pub uses_reserve: bool,
     /// A host creates a missing stream, and takes snapshots.
     pub is_host: bool,
     pub timeout: Duration,
@@ -27,15 +30,16 @@ pub struct Call {
 }
 
 #[derive(Clone)]
-pub struct Receipt {
+pub struct Applied {
     pub verdicts: Vec<bool>,
     /// No older than the entry.
     pub state: SharedState,
+    pub format: i64,
     pub now: Time,
     pub warnings: Arc<[String]>,
 }
 
-pub struct Outbox {
+pub struct Pending {
     entries: Vec<Outgoing>,
     piece_bytes: usize,
 }
@@ -44,6 +48,7 @@ struct Outgoing {
     entry: Entry,
     id: u64,
     body: Vec<u8>,
+    uses_reserve: bool,
     sent: u32,
     returned: u32,
     progressed: Instant,
@@ -51,36 +56,71 @@ struct Outgoing {
     replies: Vec<Reply>,
 }
 
-impl Outbox {
-    pub fn new(max_message_bytes: usize) -> Outbox {
-        Outbox { entries: vec![], piece_bytes: max_message_bytes.saturating_sub(HEADER_BYTES).clamp(1, PIECE_BYTES) }
+impl Outgoing {
+    fn pieces(&self, piece_bytes: usize) -> u32 {
+        self.body.len().div_ceil(piece_bytes).max(1) as u32
+    }
+}
+
+impl Pending {
+    pub fn new(max_message_bytes: usize) -> Pending {
+        Pending { entries: vec![], piece_bytes: max_message_bytes.saturating_sub(HEADER_BYTES).clamp(1, PIECE_BYTES) }
     }
 
-    pub fn push(&mut self, entry: Entry, body: Vec<u8>, timeout: Duration, reply: Option<Reply>) {
-        // Reads share a mark, but only one that is sent after each of them began.
-        let is_shared = |other: &&mut Outgoing| entry == Entry::Mark && other.entry == entry && other.sent == 0;
-        if let Some(mark) = self.entries.iter_mut().find(is_shared) {
-            mark.timeout = mark.timeout.min(timeout);
-            return mark.replies.extend(reply);
+    pub fn push(&mut self, entry: Entry, body: Vec<u8>, uses_reserve: bool, timeout: Duration, reply: Option<Reply>) {
+        // Reads share a barrier, but only one that is sent after each of them began.
+        let is_shared = |other: &&mut Outgoing| entry == Entry::ReadBarrier && other.entry == entry && other.sent == 0;
+        if let Some(barrier) = self.entries.iter_mut().find(is_shared) {
+            barrier.timeout = barrier.timeout.min(timeout);
+            return barrier.replies.extend(reply);
         }
         let (id, progressed, replies) = (fresh_id(), Instant::now(), Vec::from_iter(reply));
-        self.entries.push(Outgoing { entry, id, body, sent: 0, returned: 0, progressed, timeout, replies });
+        self.entries.push(Outgoing {
+            entry,
+            id,
+            body,
+            uses_reserve,
+            sent: 0,
+            returned: 0,
+            progressed,
+            timeout,
+            replies,
+        });
     }
 
     pub fn holds(&self, entry: Entry) -> bool {
         self.entries.iter().any(|outgoing| outgoing.entry == entry)
     }
 
+    /// Fails the entries for which there is no room, in bytes, and tells whether there were any. None of them can land,
+    /// since their last piece was not sent.
+    pub fn limit(&mut self, mut room: u64, full: impl Fn() -> StoreError) -> bool {
+        let (size, count) = (self.piece_bytes, self.entries.len());
+        self.entries.retain_mut(|outgoing| {
+            let to_come = outgoing.body.len().saturating_sub(outgoing.returned as usize * size) as u64;
+            if outgoing.uses_reserve || outgoing.sent == outgoing.pieces(size) || to_come <= room {
+                room = room.saturating_sub(if outgoing.entry == Entry::Commit { to_come } else { 0 });
+                return true;
+            }
+            outgoing.replies.drain(..).for_each(|reply| drop(reply.send(Err(full()))));
+            false
+        });
+        self.entries.len() < count
+    }
+
     /// The next message to append. Short entries go first.
-    pub fn next_message(&mut self, epoch: u64, base: u64) -> Option<Vec<u8>> {
+    pub fn next_message(&mut self, replica: &Replica) -> Option<Vec<u8>> {
         let size = self.piece_bytes;
-        let pieces = |outgoing: &Outgoing| outgoing.body.len().div_ceil(size).max(1) as u32;
+        let pieces = |outgoing: &Outgoing| outgoing.pieces(size);
         let may_send =
             |outgoing: &&mut Outgoing| outgoing.sent < pieces(outgoing).min(outgoing.returned + PIECES_IN_FLIGHT);
         let outgoing = self.entries.iter_mut().filter(may_send).min_by_key(|outgoing| pieces(outgoing))?;
         let (entry, id, piece) = (outgoing.entry, outgoing.id, outgoing.sent);
         outgoing.sent += 1;
-        let header = Header { entry, id, piece, is_last: outgoing.sent == pieces(outgoing), epoch, base: Some(base) };
+        // A mere read must not stop the hosts of an older release.
+        let format = if entry == Entry::ReadBarrier { replica.format() } else { FORMAT };
+        let (is_last, base) = (outgoing.sent == pieces(outgoing), Some(replica.backlog.base));
+        let header = Header { format, entry, id, piece, is_last, epoch: replica.epoch, base };
         Some(header.encode(outgoing.body.chunks(size).nth(piece as usize).unwrap_or_default()))
     }
 
@@ -98,10 +138,10 @@ impl Outbox {
         Some(self.entries.remove(index).replies)
     }
 
-    /// A cut has voided what was on its way. All that somebody still waits for starts over.
+    /// A snapshot barrier has voided what was on its way. All that somebody still waits for starts over.
     pub fn start_over(&mut self) {
         self.entries.retain(|outgoing| outgoing.replies.iter().any(|reply| !reply.is_closed()));
-        for outgoing in self.entries.iter_mut().filter(|outgoing| outgoing.entry != Entry::Mark) {
+        for outgoing in self.entries.iter_mut().filter(|outgoing| outgoing.entry != Entry::ReadBarrier) {
             (outgoing.id, outgoing.sent, outgoing.returned, outgoing.progressed) = (fresh_id(), 0, 0, Instant::now());
         }
     }

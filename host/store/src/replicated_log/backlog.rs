@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use wasmcron_model::Time;
 
-use super::wire::STALL;
+use super::wire::{Message, STALL};
 
 /// A message takes about as long to replay as this many bytes.
 const MESSAGE_COST: u64 = 4096;
 /// A snapshot is due when the entries since the last one cost as much as it did, within these bounds.
 const MIN_COST: u64 = 2 << 20;
 const MAX_COST: u64 = 256 << 20;
-/// How much further a snapshot is put off while a cut would void a half-sent entry.
+/// How much further a snapshot is put off while its barrier would void a half-sent entry.
 const COURTESY: u64 = 64 << 20;
 /// Snapshots that wait for their trim. Leaving out one only keeps the stream longer.
 const MAX_TRIMS: usize = 256;
@@ -23,21 +23,24 @@ const MAX_TOTAL_COST: u64 = 1 << 30;
 
 #[derive(Default)]
 pub struct Backlog {
-    /// The position of the last cut with a whole snapshot, or 0.
+    /// The position of the last snapshot barrier with a whole snapshot, or 0.
     pub base: u64,
     pub snapshot_bytes: u64,
-    /// Of all since the base, apart from its snapshot.
+    /// What the server stores from the base on.
+    pub stored_bytes: u64,
+    /// The cost of replaying all since the base, apart from its snapshot.
     cost: u64,
     unfinished: Option<Unfinished>,
-    is_pleaded_for: bool,
+    is_requested: bool,
     /// When each snapshot was whole, on the server's clock, and its base.
     trims: VecDeque<(Time, u64)>,
 }
 
-/// A cut whose snapshot is still to come.
+/// A barrier whose snapshot is still to come.
 struct Unfinished {
     position: u64,
     cost_before: u64,
+    stored_before: u64,
     progressed: Instant,
 }
 
@@ -46,42 +49,49 @@ impl Backlog {
         Backlog { base, ..Backlog::default() }
     }
 
-    pub fn count(&mut self, bytes: usize) {
-        self.cost += MESSAGE_COST + bytes as u64;
+    pub fn count(&mut self, message: &Message) {
+        self.cost += MESSAGE_COST + message.body_bytes();
+        self.stored_bytes += message.stored_bytes();
     }
 
-    pub fn plead(&mut self) {
-        self.is_pleaded_for = true;
+    pub fn snapshot_requested(&mut self) {
+        self.is_requested = true;
     }
 
-    pub fn cut(&mut self, position: u64) {
-        self.is_pleaded_for = false;
-        self.unfinished = Some(Unfinished { position, cost_before: self.cost, progressed: Instant::now() });
+    pub fn snapshot_began(&mut self, position: u64) {
+        self.is_requested = false;
+        let (cost_before, stored_before) = (self.cost, self.stored_bytes);
+        self.unfinished = Some(Unfinished { position, cost_before, stored_before, progressed: Instant::now() });
     }
 
     pub fn snapshot_progressed(&mut self) {
-        self.unfinished.iter_mut().for_each(|cut| cut.progressed = Instant::now());
+        self.unfinished.iter_mut().for_each(|barrier| barrier.progressed = Instant::now());
     }
 
     pub fn snapshot_ended(&mut self, bytes: u64, pieces: u32, time: Option<Time>) {
-        let Some(cut) = self.unfinished.take() else { return };
-        self.cost = self.cost.saturating_sub(cut.cost_before + bytes + MESSAGE_COST * u64::from(pieces));
-        (self.base, self.snapshot_bytes) = (cut.position, bytes);
+        let Some(barrier) = self.unfinished.take() else { return };
+        self.cost = self.cost.saturating_sub(barrier.cost_before + bytes + MESSAGE_COST * u64::from(pieces));
+        self.stored_bytes -= barrier.stored_before;
+        (self.base, self.snapshot_bytes) = (barrier.position, bytes);
         if self.trims.len() < MAX_TRIMS {
-            self.trims.extend(time.map(|time| (time, cut.position)));
+            self.trims.extend(time.map(|time| (time, barrier.position)));
         }
     }
 
-    pub fn wants_cut(&self, has_half_sent_entries: bool) -> bool {
+    pub fn wants_snapshot(&self, is_urgent: bool, has_half_sent_entries: bool) -> bool {
         let allowed = self.snapshot_bytes.clamp(MIN_COST, MAX_COST) + if has_half_sent_entries { COURTESY } else { 0 };
         match &self.unfinished {
-            Some(cut) => cut.progressed.elapsed() > STALL,
-            None => self.is_pleaded_for || self.cost > allowed,
+            Some(barrier) => barrier.progressed.elapsed() > STALL,
+            None => is_urgent || self.is_requested || self.cost > allowed,
         }
+    }
+
+    pub fn is_trim_pending(&self) -> bool {
+        !self.trims.is_empty()
     }
 
     /// Whether more writes without a snapshot could push the last one out of the stream.
-    pub fn is_full(&self) -> bool {
+    pub fn is_too_long(&self) -> bool {
         self.cost > MAX_TOTAL_COST
     }
 

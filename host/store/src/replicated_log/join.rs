@@ -12,8 +12,8 @@ use crate::{Result, StoreError};
 
 /// A replica that has missed more messages is quicker to load anew.
 const MAX_CATCH_UP: u64 = 100_000;
-/// How long a plea waits for a cut, and then for each piece of the snapshot.
-const PLEA_WAIT: Duration = Duration::from_secs(4);
+/// How long a newcomer that has requested a snapshot waits for its barrier, and then for each piece.
+const SNAPSHOT_WAIT: Duration = Duration::from_secs(4);
 
 /// Keeps the replica only if the stream still holds its last message. Returns the feed that continues it, and
 /// whether the server has a clock.
@@ -37,18 +37,18 @@ pub async fn join(wire: &mut dyn Wire, replica: &mut Option<Replica>) -> Result<
         }
     }
     if replica.is_none() {
-        plead(wire, &mut feed, replica, loader).await?;
+        request_snapshot(wire, &mut feed, replica, loader).await?;
     }
     Ok((feed, time.is_some()))
 }
 
 async fn find_end(wire: &mut dyn Wire) -> Result<Message> {
-    let (mut feed, mark) = (unless_stalled(wire.follow(None)).await?, Header::of_stranger(Entry::Mark));
+    let (mut feed, barrier) = (unless_stalled(wire.follow(None)).await?, Header::of_newcomer(Entry::ReadBarrier));
     unless_stalled(async {
-        wire.append(mark.encode(&[])).await?;
+        wire.append(barrier.encode(&[])).await?;
         loop {
             let message = feed.next().await?;
-            if header(&message) == Some(mark) {
+            if header(&message) == Some(barrier) {
                 return Ok(message);
             }
         }
@@ -86,13 +86,18 @@ async fn find_base(wire: &mut dyn Wire, end: u64) -> Result<u64> {
 }
 
 /// Someone has purged the stream, or its retention was too short. A host that is still connected can mend that.
-async fn plead(wire: &mut dyn Wire, feed: &mut Feed, replica: &mut Option<Replica>, mut loader: Loader) -> Result<()> {
-    unless_stalled(wire.append(Header::of_stranger(Entry::Plea).encode(&[]))).await?;
-    let mut deadline = Instant::now() + PLEA_WAIT;
+async fn request_snapshot(
+    wire: &mut dyn Wire,
+    feed: &mut Feed,
+    replica: &mut Option<Replica>,
+    mut loader: Loader,
+) -> Result<()> {
+    unless_stalled(wire.append(Header::of_newcomer(Entry::SnapshotRequest).encode(&[]))).await?;
+    let mut deadline = Instant::now() + SNAPSHOT_WAIT;
     while replica.is_none() {
         let message = timeout_at(deadline, feed.next()).await.map_err(|_| no_snapshot())??;
-        if header(&message).is_some_and(|header| matches!(header.entry, Entry::Cut | Entry::Snapshot)) {
-            deadline = Instant::now() + PLEA_WAIT;
+        if header(&message).is_some_and(|header| matches!(header.entry, Entry::SnapshotBarrier | Entry::Snapshot)) {
+            deadline = Instant::now() + SNAPSHOT_WAIT;
         }
         replay(message, replica, &mut loader)?;
     }

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::join::join;
 use super::outage::Outage;
-use super::outbox::Call;
+use super::pending::Call;
 use super::replica::Replica;
 use super::session::Session;
 use super::wire::{Server, unless_stalled};
@@ -99,10 +99,14 @@ impl<S: Server> Thread<S> {
                 Ok(wire) => wire,
                 Err(error) => break error,
             };
-            match (join(&mut *wire, &mut self.replica).await, &mut self.replica, pauses.next()) {
-                (Ok((feed, has_clock)), replica, _) => {
+            let joined = match join(&mut *wire, &mut self.replica).await {
+                Ok(joined) => unless_stalled(wire.measure()).await.map(|space| (joined, space)),
+                Err(error) => Err(error),
+            };
+            match (joined, &mut self.replica, pauses.next()) {
+                (Ok(((feed, has_clock), space)), replica, _) => {
                     self.outage = None;
-                    let session = Session::new(wire, feed, replica.get_or_insert_default(), has_clock);
+                    let session = Session::new(wire, feed, replica.get_or_insert_default(), has_clock, space);
                     return session.serve(call, &mut self.calls).await;
                 }
                 (Err(StoreError::Unavailable(_)), _, Some(pause)) => tokio::time::sleep(pause).await,

@@ -1,17 +1,21 @@
-//! What a ledger needs of a server.
+//! What a replicated log needs of a server.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use wasmcron_model::Time;
 
-use super::frame::Frame;
+use super::frame::{Frame, HEADER_BYTES};
 use crate::{Result, StoreError};
 
 /// How long one step of joining, or one piece of a snapshot, may take.
 pub const STALL: Duration = Duration::from_secs(5);
+
+/// A server stores at most this much beside each message.
+const ENVELOPE_BYTES: usize = 128;
 
 /// The place of one namespace's stream.
 #[async_trait]
@@ -37,9 +41,19 @@ pub trait Wire: Send {
     /// How old a snapshot must be for [`Wire::trim`]. `None` where the server trims by itself.
     fn trim_delay(&self) -> Option<Duration>;
 
+    /// Asks how full the stream is. `None` is a stream that has no known limit at which it refuses messages.
+    fn measure(&self) -> BoxFuture<'static, Result<Option<Space>>>;
+
     fn max_message_bytes(&self) -> usize;
 
     fn warnings(&self, has_clock: bool) -> Vec<String>;
+}
+
+/// A stream's size and its limit, in bytes.
+#[derive(Clone, Copy)]
+pub struct Space {
+    pub used: u64,
+    pub limit: u64,
 }
 
 pub struct Delivery {
@@ -57,6 +71,17 @@ pub struct Message {
     pub frame: Option<Frame>,
     /// Whether messages are missing between the feed's previous one and this.
     pub follows_gap: bool,
+}
+
+impl Message {
+    pub fn body_bytes(&self) -> u64 {
+        self.frame.as_ref().map_or(0, |frame| frame.body().len() as u64)
+    }
+
+    /// What it takes on the server, at most.
+    pub fn stored_bytes(&self) -> u64 {
+        self.body_bytes() + (HEADER_BYTES + ENVELOPE_BYTES) as u64
+    }
 }
 
 pub struct Feed {

@@ -7,10 +7,17 @@ use wasmcron_store::conformance::samples::{at, attach, id, put, record, run, set
 use wasmcron_store::conformance::{Site, Twin};
 use wasmcron_store::{Options, Store, StoreError};
 
+use crate::groups::fixtures;
 use crate::harness::{Cut, Proxy, SECOND};
 
-/// The start of a message of format 2.
-pub const NEWER_FORMAT: &[u8] = b"wasmcron\x02\x00";
+/// The start of a message of format 3.
+pub const NEWER_FORMAT: &[u8] = b"wasmcron\x03\x00";
+
+/// The messages of the dump of format 1.
+pub fn format_1_messages() -> Vec<Vec<u8>> {
+    let dump = std::fs::read_to_string(fixtures::file("nats.txt")).unwrap();
+    dump.lines().skip(1).map(|line| hex::decode(line).unwrap()).collect()
+}
 
 /// Like `wasmcron_store::open`, with a replica of its own.
 pub async fn open(options: &Options) -> Result<Arc<dyn Store>, StoreError> {

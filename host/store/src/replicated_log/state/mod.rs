@@ -2,6 +2,7 @@
 //!
 //! Values are shared, so that a read or a snapshot copies only pointers while it holds the lock.
 
+mod attachments;
 mod history;
 mod records;
 
@@ -13,6 +14,9 @@ use self::history::History;
 pub use self::history::Row;
 use self::records::Records;
 
+/// In a snapshot, a value takes at most this much beside its text and bytes.
+const OP_BYTES: usize = 64;
+
 /// An unconditional change.
 pub enum Op {
     Put(Arc<Record>),
@@ -22,10 +26,11 @@ pub enum Op {
     Attach(Arc<Attachment>),
 }
 
-/// Changes that land if a record has the expected version.
+/// Changes that land if a record has the expected version, and all that they consume exists.
 pub struct Guarded {
     pub id: RecordId,
     pub expect: Option<Version>,
+    pub consumed: Vec<RecordId>,
     pub ops: Vec<Op>,
 }
 
@@ -38,7 +43,8 @@ pub struct State {
 impl State {
     /// Tells whether the write won.
     pub fn commit(&mut self, write: Guarded) -> bool {
-        let wins = self.records.get(&write.id).map(|record| record.version) == write.expect;
+        let wins = self.records.get(&write.id).map(|record| record.version) == write.expect
+            && write.consumed.iter().all(|id| self.records.get(id).is_some());
         if wins {
             write.ops.into_iter().for_each(|op| self.apply(op));
         }
@@ -53,6 +59,11 @@ impl State {
             Op::Forget(run) => self.history.forget(&run.0),
             Op::Attach(attachment) => self.history.attach(attachment),
         }
+    }
+
+    /// What a snapshot would take, at most.
+    pub fn snapshot_bytes(&self) -> u64 {
+        self.records.snapshot_bytes + self.history.snapshot_bytes()
     }
 
     /// The changes that turn an empty state into this one.

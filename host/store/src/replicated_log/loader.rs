@@ -5,7 +5,7 @@ use super::replica::Replica;
 use super::wire::Message;
 use crate::Result;
 
-/// The messages since the first cut. Other entries lie between a cut and the pieces of its snapshot.
+/// The messages since the first snapshot barrier. Other entries lie between a barrier and the pieces of its snapshot.
 #[derive(Default)]
 pub struct Loader(Vec<Message>);
 
@@ -13,15 +13,17 @@ impl Loader {
     /// Takes messages that follow each other without a gap, until one completes a snapshot.
     pub fn take(&mut self, message: Message) -> Result<Option<Replica>> {
         let Some(header) = message.frame.as_ref().map(|frame| frame.header) else { return Ok(None) };
-        if header.entry == Entry::Cut || !self.0.is_empty() {
+        if header.entry == Entry::SnapshotBarrier || !self.0.is_empty() {
             self.0.push(message);
         }
         if header.entry != Entry::Snapshot || !header.is_last {
             return Ok(None);
         }
-        let cut = self.frames().find(|(_, frame)| frame.header.entry == Entry::Cut && frame.header.id == header.epoch);
-        let (Some((position, cut)), Some(snapshot)) = (cut, self.assemble(header)) else { return Ok(None) };
-        let mut replica = Replica::restore(position, cut.header, &snapshot)?;
+        let barrier = self
+            .frames()
+            .find(|(_, frame)| frame.header.entry == Entry::SnapshotBarrier && frame.header.id == header.epoch);
+        let (Some((position, barrier)), Some(snapshot)) = (barrier, self.assemble(header)) else { return Ok(None) };
+        let mut replica = Replica::restore(position, barrier.header, &snapshot)?;
         drop(snapshot);
         for message in std::mem::take(&mut self.0).into_iter().filter(|message| message.position > position) {
             replica.apply(&message)?;

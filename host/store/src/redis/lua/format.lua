@@ -1,0 +1,3 @@
+-- Returns the namespace's format, as it is stored.
+
+return format
