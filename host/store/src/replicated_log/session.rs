@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, spawn_blocking};
-use tokio::time::sleep_until;
+use tokio::time::{Instant, sleep_until};
 use wasmcron_model::Time;
 
 use super::backlog::MAX_SNAPSHOT_BYTES;
@@ -18,6 +18,9 @@ use super::replica::Replica;
 use super::wire::{Feed, Message, STALL, Space, Wire, stalled, unless_stalled};
 use crate::{FORMAT, Result, StoreError};
 
+/// While its commits are refused, a host looks at least this often whether a trim is due.
+const TRIM_CHECK_INTERVAL: Duration = Duration::from_millis(250);
+
 pub struct Session<'a> {
     wire: Box<dyn Wire>,
     feed: Feed,
@@ -26,6 +29,7 @@ pub struct Session<'a> {
     headroom: Headroom,
     warnings: Arc<[String]>,
     is_host: bool,
+    trim_checked: Instant,
     /// The snapshot for this process's barrier, while another thread encodes it.
     encoding: Option<JoinHandle<Result<Vec<u8>>>>,
     /// The question how full the stream is, while it is on its way.
@@ -43,7 +47,19 @@ impl Session<'_> {
     ) -> Session<'_> {
         let (pending, warnings) = (Pending::new(wire.max_message_bytes()), wire.warnings(has_clock).into());
         let headroom = Headroom::new(space);
-        Session { wire, feed, replica, pending, headroom, warnings, is_host: false, encoding: None, measuring: None }
+        let (is_host, trim_checked) = (false, Instant::now());
+        Session {
+            wire,
+            feed,
+            replica,
+            pending,
+            headroom,
+            warnings,
+            is_host,
+            trim_checked,
+            encoding: None,
+            measuring: None,
+        }
     }
 
     /// Ends when nobody can call any more, or with an error that all who wait are told.
@@ -101,6 +117,11 @@ impl Session<'_> {
         let (state, backlog) = (self.replica.state.lock().snapshot_bytes(), &self.replica.backlog);
         if self.pending.limit(self.headroom.room(state), || self.headroom.full(state)) {
             self.headroom.doubt();
+            // A trim follows an entry of this process, and a commit that is refused appends none.
+            if self.is_host && backlog.is_trim_pending() && self.trim_checked.elapsed() > TRIM_CHECK_INTERVAL {
+                self.trim_checked = Instant::now();
+                self.pending.push(Entry::ReadBarrier, vec![], true, STALL, None);
+            }
         }
         if self.measuring.is_none() && self.headroom.wants_measuring() {
             self.headroom.start_measuring();
@@ -148,6 +169,7 @@ impl Session<'_> {
 
     async fn trim(&mut self, now: Time) -> Result<()> {
         let Some(delay) = self.wire.trim_delay().filter(|_| self.is_host) else { return Ok(()) };
+        self.trim_checked = Instant::now();
         // The delay guards against a power failure, but a stream that reaches its limit is sure to stop.
         let delay = if self.headroom.is_nearly_gone() { Duration::ZERO } else { delay };
         let Some(base) = self.replica.backlog.take_trim(now, delay) else { return Ok(()) };
