@@ -17,8 +17,9 @@ pub enum StoreError {
     /// has not landed. Others of the same commit may have.
     #[error("{0}")]
     Rejected(String),
-    /// The store has no room. None of the commit's writes has landed, and it would take those that
-    /// [use its reserve](wasmcron_model::Write::uses_reserve).
+    /// The store has no room, and none of the commit's writes has landed. It is still worth pruning, and sending the
+    /// writes that [use its reserve](wasmcron_model::Write::uses_reserve). If those find no room either, as can happen
+    /// on a SQL store's full disk, they fail with [`StoreError::Unavailable`].
     #[error("{0}")]
     Full(String),
     /// The namespace does not exist, and the caller asked not to create it.
@@ -59,6 +60,14 @@ impl StoreError {
             _ => Err(StoreError::Refused(format!(
                 "it has format {found} and this release knows only those up to {FORMAT}; upgrade wasmcron"
             ))),
+        }
+    }
+
+    /// For a call whose caller can do nothing about a lack of room but try again.
+    pub(crate) fn full_as_unavailable(self) -> StoreError {
+        match self {
+            StoreError::Full(text) => StoreError::Unavailable(text),
+            other => other,
         }
     }
 

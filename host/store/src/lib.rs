@@ -10,6 +10,8 @@ pub mod conformance;
 #[cfg(any(feature = "redis", feature = "nats"))]
 mod data_loss;
 mod error;
+#[cfg(any(feature = "sqlite", feature = "libsql", feature = "postgres", feature = "mysql"))]
+mod known_format;
 #[cfg(feature = "libsql")]
 mod libsql;
 #[cfg(feature = "mysql")]

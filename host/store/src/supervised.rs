@@ -15,7 +15,7 @@ use crate::{Options, Result, Store, StoreError};
 /// A back end that sends all its calls over one connection may have this many times more of them in flight.
 const MULTIPLEXED: usize = 16;
 /// An upgrade may have to index or rewrite the whole history, which takes far longer than any other call.
-const UPGRADE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+pub const UPGRADE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub struct Supervised {
     back_end: OnceCell<Box<dyn Store>>,
@@ -52,11 +52,17 @@ impl Supervised {
             return Ok(&**back_end);
         }
         let opened = self.back_end.get_or_try_init(|| crate::open::connect(&self.options));
-        Ok(&**self.explain(tokio::time::timeout(self.options.timeout, opened).await.ok())?)
+        let opened = self.explain(tokio::time::timeout(self.options.timeout, opened).await.ok());
+        Ok(&**opened.map_err(StoreError::full_as_unavailable)?)
+    }
+
+    /// Only a commit that does not use the reserve has a use for [`StoreError::Full`], and it does not come here.
+    async fn supervise<T>(&self, queue: &Queue, call: impl Future<Output = Result<T>>) -> Result<T> {
+        self.in_turn(queue, call).await.map_err(StoreError::full_as_unavailable)
     }
 
     /// Drops `call` at the timeout.
-    async fn supervise<T>(&self, queue: &Queue, call: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn in_turn<T>(&self, queue: &Queue, call: impl Future<Output = Result<T>>) -> Result<T> {
         let _turn = tokio::select! {
             biased;
             () = queue.timed_out.notified() => return self.explain(None),
@@ -84,7 +90,12 @@ impl Store for Supervised {
         if writes.is_empty() {
             return Ok(vec![]);
         }
-        self.supervise(&self.commits, self.back_end().await?.commit(writes)).await
+        let commit = self.back_end().await?.commit(writes);
+        if writes.iter().all(|write| write.uses_reserve) {
+            self.supervise(&self.commits, commit).await
+        } else {
+            self.in_turn(&self.commits, commit).await
+        }
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
@@ -135,7 +146,8 @@ impl Store for Supervised {
 
     async fn upgrade(&self) -> Result<()> {
         let answer = tokio::time::timeout(UPGRADE_TIMEOUT, self.back_end().await?.upgrade()).await;
-        answer.unwrap_or_else(|_| Err(self.no_answer(UPGRADE_TIMEOUT))).map_err(|error| error.at(&self.options.url))
+        let answer = answer.unwrap_or_else(|_| Err(self.no_answer(UPGRADE_TIMEOUT)));
+        answer.map_err(|error| error.full_as_unavailable().at(&self.options.url))
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

@@ -132,8 +132,8 @@ async fn a_file_that_cannot_serve_gets_one_clear_line_and_stays_as_it_was() {
 async fn a_newer_format_is_refused() {
     let (path, _directory) = scratch();
     open(&options(&path)).await.unwrap();
-    outsider(&path, "UPDATE wasmcron_format SET version = 2").await;
-    assert_refused(&path, "has format 2").await;
+    outsider(&path, "UPDATE wasmcron_format SET version = 3").await;
+    assert_refused(&path, "has format 3").await;
     assert!(matches!(open(&Options { create: false, ..options(&path) }).await.err(), Some(StoreError::Refused(_))));
 }
 

@@ -38,6 +38,7 @@ fn class_of(command: &Cmd) -> Option<Class> {
         Stmt::CreateTable { temporary: false, tbl_name: name, .. }
         | Stmt::CreateView { temporary: false, view_name: name, .. }
         | Stmt::CreateTrigger { temporary: false, trigger_name: name, .. }
+        | Stmt::AlterTable(name, _)
         | Stmt::CreateIndex { idx_name: name, .. } => name.db_name.is_none().then_some(Class::Schema),
         Stmt::DropTable { .. } | Stmt::DropView { .. } | Stmt::DropTrigger { .. } | Stmt::DropIndex { .. } => {
             Some(Class::Schema)

@@ -38,6 +38,8 @@ pub struct Settings {
     pub synchronous: &'static str,
     /// The most bytes in a value or a row.
     pub max_row_size: i32,
+    /// The most pages that the database may have.
+    pub max_pages: u32,
     pub stream_expiry: Duration,
     /// As when a quota is used up.
     pub block_writes: bool,
@@ -58,6 +60,7 @@ impl Settings {
             tls: None,
             synchronous: "NORMAL",
             max_row_size: 5_000_000,
+            max_pages: u32::MAX - 1,
             stream_expiry: Duration::from_secs(10),
             block_writes: false,
         }

@@ -28,6 +28,7 @@ impl Database {
         let database = Database(handle);
         database.execute("PRAGMA journal_mode = WAL").unwrap();
         database.execute(&format!("PRAGMA synchronous = {}", settings.synchronous)).unwrap();
+        database.execute(&format!("PRAGMA max_page_count = {}", settings.max_pages)).unwrap();
         database
     }
 

@@ -66,7 +66,7 @@ impl Failure {
 
     pub fn explain(self, token: &str) -> StoreError {
         use Failure::{Broken, Garbled, Sql, Status, Unreachable};
-        use StoreError::{Absent, Refused, Rejected, Unavailable};
+        use StoreError::{Absent, Full, Refused, Rejected, Unavailable};
 
         let (Unreachable(text) | Broken(text) | Garbled(text) | Status(_, text) | Sql(text)) = &self;
         let says = |words: &[&str]| mentions(text, words);
@@ -109,8 +109,11 @@ impl Failure {
                 "a write is larger than the database's max_row_size, by default 5 MB; raise that or write less".into(),
             ),
             Sql(_) if says(&["constraint"]) => Rejected(format!("{cause}; check what was added to wasmcron's tables")),
-            Sql(_) if says(&["disk is full", "disk i/o", "out of memory"]) => {
-                Unavailable(format!("{cause}; check the server's disk, memory and size limit"))
+            Sql(_) if says(&["disk is full"]) => {
+                Full(format!("{cause}; check the server's disk and size limit, or keep less history"))
+            }
+            Sql(_) if says(&["disk i/o", "out of memory"]) => {
+                Unavailable(format!("{cause}; check the server's disk and memory"))
             }
             Sql(_) if says(&["locked", "timed out", "cannot handle", "interrupted", "on the primary"]) => {
                 Unavailable(format!("{cause}; try again"))

@@ -62,7 +62,7 @@ impl Driver for Remote {
     }
 
     /// The request ends by closing its stream, which rolls back a script that failed halfway.
-    async fn install(&self, script: &str) -> Result<()> {
+    async fn run_script(&self, script: &str) -> Result<()> {
         let script = format!("BEGIN IMMEDIATE; {script} COMMIT;");
         self.pool.send(Request::Script(&script)).await.map(drop).map_err(|failure| self.explain(failure))
     }

@@ -1,10 +1,11 @@
-//! A batch of writes, as calls of `wasmcron_commit`: nearly always one.
+//! A batch of writes, as calls of `wasmcron_commit_2`: nearly always one.
 //!
-//! The procedure takes six tables as JSON: the conditions, the records to delete, the runs to forget, and the
-//! records, runs and attachments to put. A row names the write that must win by its place, counted from 1.
+//! The procedure takes nine tables as JSON: the conditions and the records that must exist; the records, runs and
+//! runs' keys to delete; and the records, runs, runs' keys and attachments to put. A row names its write by that
+//! write's place, counted from 1.
 //! Bodies lie end to end in one argument, and rows point into it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 use wasmcron_model::{RecordId, Run, Time, Write};
@@ -19,13 +20,13 @@ const OVERHEAD: usize = 1024;
 pub struct Call {
     pub namespace: String,
     pub bytes: Vec<u8>,
-    pub tables: [String; 6],
+    pub tables: [String; 9],
     writes: usize,
 }
 
 impl Call {
     pub fn empty(namespace: &str) -> Call {
-        Call { namespace: namespace.to_owned(), bytes: vec![], tables: ["[]"; 6].map(str::to_owned), writes: 0 }
+        Call { namespace: namespace.to_owned(), bytes: vec![], tables: ["[]"; 9].map(str::to_owned), writes: 0 }
     }
 
     /// From the procedure's reply, such as `101`.
@@ -77,7 +78,8 @@ fn how_many_go_together(writes: &[Effects]) -> usize {
 
 fn encode(namespace: &str, writes: &[Write], effects: &[Effects]) -> serde_json::Result<Call> {
     let mut call = Call { writes: writes.len(), ..Call::empty(namespace) };
-    let Call { bytes, tables: [conditions, deleted, forgotten, records, runs, attachments], .. } = &mut call;
+    let Call { bytes, tables, .. } = &mut call;
+    let [conditions, consumed, deleted, forgotten, unkeyed, records, runs, run_keys, attachments] = tables;
 
     // Batches that lock their records in one order do not deadlock over them.
     let mut sorted: Vec<(usize, &Write)> = (1..).zip(writes).collect();
@@ -86,12 +88,17 @@ fn encode(namespace: &str, writes: &[Write], effects: &[Effects]) -> serde_json:
         let RecordId { kind, key } = write.change.id();
         push(conditions, (kind, Hex(key), write.expect.map(|version| version.0), place))?;
     }
+    let needs = (1_usize..).zip(writes).flat_map(|(place, write)| write.consumed().map(move |id| (id, place)));
+    for (id, place) in needs.collect::<BTreeSet<_>>() {
+        push(consumed, (place, id.kind, Hex(&id.key)))?;
+    }
 
     for (place, effects) in (1..=writes.len()).zip(effects) {
         for removal in &effects.removals {
             match removal {
                 Target::Record(id) => push(deleted, (place, id.kind, Hex(&id.key)))?,
                 Target::Run(id) => push(forgotten, (place, Hex(&id.0)))?,
+                Target::RunKey(id) => push(unkeyed, (place, Hex(&id.0)))?,
             }
         }
         for put in &effects.puts {
@@ -102,6 +109,10 @@ fn encode(namespace: &str, writes: &[Write], effects: &[Effects]) -> serde_json:
                     push(records, (place, kind, Hex(key), record.version.0, due, holder, start, length))?;
                 }
                 Put::Run(run) => push_run(runs, bytes, place, run)?,
+                Put::RunKey(run) => {
+                    let (key, group) = (run.key.as_deref().map(Hex), run.group.as_deref().map(Hex));
+                    push(run_keys, (place, Hex(&run.id.0), Hex(&run.job), run.slot.micros(), key, group))?;
+                }
                 Put::Attachment(attachment) => {
                     let (start, length) = keep(bytes, &attachment.body);
                     push(attachments, (place, Hex(&attachment.run.0), Hex(&attachment.name), start, length))?;

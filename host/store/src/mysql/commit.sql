@@ -1,16 +1,19 @@
--- Format 1: a batch of writes. `batch.rs` describes the arguments. The reply has a 1 or a 0 for each write.
+-- Format 2: a batch of writes. `batch.rs` describes the arguments. The reply has a 1 or a 0 for each write.
 --
 -- It is a procedure so that the transaction ends on the server even if a statement fails. Every row is
 -- reached by its whole primary key, in the order of the arguments, so nothing else is locked.
 -- JSON_TABLE cuts a long value off in silence, so its columns are wider than the tables', which refuse one.
-CREATE PROCEDURE wasmcron_commit(
+-- Its name has the format in it, because replacing a procedure takes a privilege that hosts may not have.
+CREATE PROCEDURE wasmcron_commit_2(
     space varbinary(64), bytes longblob,
-    writes longtext CHARACTER SET utf8mb4, deleted longtext CHARACTER SET utf8mb4,
-    forgotten longtext CHARACTER SET utf8mb4, records longtext CHARACTER SET utf8mb4,
-    runs longtext CHARACTER SET utf8mb4, attachments longtext CHARACTER SET utf8mb4
+    writes longtext CHARACTER SET utf8mb4, consumed longtext CHARACTER SET utf8mb4,
+    deleted longtext CHARACTER SET utf8mb4, forgotten longtext CHARACTER SET utf8mb4,
+    unkeyed longtext CHARACTER SET utf8mb4, records longtext CHARACTER SET utf8mb4,
+    runs longtext CHARACTER SET utf8mb4, run_keys longtext CHARACTER SET utf8mb4,
+    attachments longtext CHARACTER SET utf8mb4
 ) SQL SECURITY INVOKER
 BEGIN
-    DECLARE won longblob;
+    DECLARE won, losers longblob;
     DECLARE epoch datetime(6) DEFAULT '1970-01-01';
     DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
 
@@ -38,6 +41,30 @@ BEGIN
         ON record.namespace = space AND record.kind = given.kind AND record.name = UNHEX(given.name)
     FOR UPDATE /*!80000 OF record */; -- MySQL needs the name, and MariaDB skips it
 
+    IF consumed <> '[]' THEN
+        SELECT GROUP_CONCAT(IF(record.version IS NULL, given.place, NULL)) INTO losers
+        FROM JSON_TABLE(consumed, '$[*]' COLUMNS (
+            place int PATH '$[0]', kind varbinary(32) PATH '$[1]', name varbinary(1280) PATH '$[2]'
+        )) AS given
+        LEFT JOIN wasmcron_records AS record FORCE INDEX (PRIMARY)
+            ON record.namespace = space AND record.kind = given.kind AND record.name = UNHEX(given.name)
+        FOR UPDATE /*!80000 OF record */;
+    END IF;
+
+    -- A write that misses a record which it consumes has lost after all, and takes its stand-in back.
+    IF losers IS NOT NULL THEN
+        DELETE record
+        FROM JSON_TABLE(writes, '$[*]' COLUMNS (
+            kind varbinary(32) PATH '$[0]', name varbinary(1280) PATH '$[1]', place int PATH '$[3]'
+        )) AS given
+        STRAIGHT_JOIN wasmcron_records AS record FORCE INDEX (PRIMARY)
+            ON record.namespace = space AND record.kind = given.kind AND record.name = UNHEX(given.name)
+        WHERE record.version IS NULL AND FIND_IN_SET(given.place, losers);
+
+        SELECT GROUP_CONCAT(IF(FIND_IN_SET(place, losers), '0', SUBSTRING(won, place, 1)) ORDER BY place SEPARATOR '')
+        INTO won FROM JSON_TABLE(writes, '$[*]' COLUMNS (place int PATH '$[3]')) AS given;
+    END IF;
+
     DELETE record
     FROM JSON_TABLE(deleted, '$[*]' COLUMNS (
         place int PATH '$[0]', kind varbinary(32) PATH '$[1]', name varbinary(1280) PATH '$[2]'
@@ -46,11 +73,14 @@ BEGIN
         ON record.namespace = space AND record.kind = given.kind AND record.name = UNHEX(given.name)
     WHERE SUBSTRING(won, given.place, 1) = '1';
 
-    DELETE run, attachment
+    DELETE run, keyed, attachment, piece
     FROM JSON_TABLE(forgotten, '$[*]' COLUMNS (place int PATH '$[0]', id varbinary(80) PATH '$[1]')) AS given
     LEFT JOIN wasmcron_runs AS run FORCE INDEX (PRIMARY) ON run.namespace = space AND run.id = UNHEX(given.id)
+    LEFT JOIN wasmcron_run_keys AS keyed FORCE INDEX (PRIMARY) ON keyed.namespace = space AND keyed.id = UNHEX(given.id)
     LEFT JOIN wasmcron_attachments AS attachment FORCE INDEX (PRIMARY)
         ON attachment.namespace = space AND attachment.run = UNHEX(given.id)
+    LEFT JOIN wasmcron_log_sizes AS piece FORCE INDEX (PRIMARY)
+        ON piece.namespace = space AND piece.run = attachment.run AND piece.name = attachment.name
     WHERE SUBSTRING(won, given.place, 1) = '1';
 
     REPLACE INTO wasmcron_records (namespace, kind, name, version, due, holder, body)
@@ -76,6 +106,24 @@ BEGIN
     )) AS given
     WHERE SUBSTRING(won, place, 1) = '1';
 
+    IF unkeyed <> '[]' THEN
+        DELETE keyed
+        FROM JSON_TABLE(unkeyed, '$[*]' COLUMNS (place int PATH '$[0]', id varbinary(80) PATH '$[1]')) AS given
+        STRAIGHT_JOIN wasmcron_run_keys AS keyed FORCE INDEX (PRIMARY)
+            ON keyed.namespace = space AND keyed.id = UNHEX(given.id)
+        WHERE SUBSTRING(won, given.place, 1) = '1';
+    END IF;
+
+    IF run_keys <> '[]' THEN
+        REPLACE INTO wasmcron_run_keys (namespace, id, job, slot, run_key, run_group)
+        SELECT space, UNHEX(id), UNHEX(job), epoch + INTERVAL slot MICROSECOND, UNHEX(run_key), UNHEX(run_group)
+        FROM JSON_TABLE(run_keys, '$[*]' COLUMNS (
+            place int PATH '$[0]', id varbinary(80) PATH '$[1]', job varbinary(1280) PATH '$[2]',
+            slot bigint PATH '$[3]', run_key varbinary(640) PATH '$[4]', run_group varbinary(640) PATH '$[5]'
+        )) AS given
+        WHERE SUBSTRING(won, place, 1) = '1';
+    END IF;
+
     REPLACE INTO wasmcron_attachments (namespace, run, name, body)
     SELECT space, UNHEX(run), UNHEX(name), SUBSTRING(bytes, body, body_length)
     FROM JSON_TABLE(attachments, '$[*]' COLUMNS (
@@ -83,6 +131,16 @@ BEGIN
         body int PATH '$[3]', body_length int PATH '$[4]'
     )) AS given
     WHERE SUBSTRING(won, place, 1) = '1';
+
+    IF attachments <> '[]' THEN
+        REPLACE INTO wasmcron_log_sizes (namespace, run, name, size)
+        SELECT space, UNHEX(run), UNHEX(name), body_length
+        FROM JSON_TABLE(attachments, '$[*]' COLUMNS (
+            place int PATH '$[0]', run varbinary(80) PATH '$[1]', name varbinary(1280) PATH '$[2]',
+            body_length int PATH '$[4]'
+        )) AS given
+        WHERE SUBSTRING(won, place, 1) = '1' AND UNHEX(name) LIKE 'log/%';
+    END IF;
 
     COMMIT;
     SELECT COALESCE(won, '');

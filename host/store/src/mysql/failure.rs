@@ -29,6 +29,11 @@ pub fn is_procedure_there_already(error: &Error) -> bool {
     number(error) == Some(1304)
 }
 
+/// The user lacks a privilege on the database, a table, a column or a procedure.
+pub fn is_denied(error: &Error) -> bool {
+    matches!(number(error), Some(1044 | 1142 | 1143 | 1370))
+}
+
 /// The server turned down the request's data: a size, a value, a constraint, or a trigger that raised an error.
 fn is_rejection(error: &Error) -> bool {
     matches!(number(error), Some(1048 | 1062 | 1118 | 1153 | 1301 | 1366 | 1406 | 1451 | 1452 | 1644 | 3819 | 4025))
@@ -38,8 +43,24 @@ pub fn read_only() -> StoreError {
     StoreError::Refused(format!("the server is read-only; {PRIMARY}"))
 }
 
+/// An upgrade takes more privileges than any other request.
+pub fn explain_upgrade(error: Error) -> StoreError {
+    match &error {
+        Error::Database(reply) if is_denied(&error) => StoreError::Refused(format!(
+            "cannot upgrade it: {}; start one host once as a user with SELECT, INSERT, UPDATE, DELETE, EXECUTE, CREATE \
+             and CREATE ROUTINE on the database",
+            reply.message()
+        )),
+        _ => explain(error),
+    }
+}
+
 pub fn explain(error: Error) -> StoreError {
     let (cause, fix) = match &error {
+        // The disk or a tablespace is full.
+        Error::Database(reply) if matches!(number(&error), Some(1021 | 1114)) => {
+            return StoreError::Full(format!("{}; give the server more space, or keep less history", reply.message()));
+        }
         Error::Database(reply) => (reply.message().to_owned(), fix(number(&error).unwrap_or_default())),
         // This is how rustls reports a handshake that it refuses.
         Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => (format!("TLS failed: {cause}"), Some(TLS)),
@@ -70,8 +91,8 @@ fn fix(number: u16) -> Option<&'static str> {
         1146 | 1305 => Some("start a host with `wasmcron run` to set the store up again"),
         1665 => Some("set binlog_format to ROW or MIXED"),
         1153 => Some("raise the server's max_allowed_packet"),
-        // The disk, memory or connections ran out.
-        1021 | 1030 | 1037 | 1038 | 1040 | 1041 | 1114 | 1135 | 1203 | 1206 | 1226 | 1461 => None,
+        // The storage engine failed, or memory or connections ran out.
+        1030 | 1037 | 1038 | 1040 | 1041 | 1135 | 1203 | 1206 | 1226 | 1461 => None,
         // Locks, rollbacks, and tables that changed meanwhile.
         1020 | 1180 | 1205 | 1213 | 1412 | 1615 | 3101 => None,
         // Shutdowns, kills, timeouts and the network.

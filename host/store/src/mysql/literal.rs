@@ -11,8 +11,7 @@ pub struct Hex<'a>(pub &'a str);
 
 impl Display for Hex<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        f.write_str(&self.0.bytes().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>())
+        f.write_str(&hex::encode(self.0))
     }
 }
 

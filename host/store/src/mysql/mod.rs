@@ -20,17 +20,20 @@ use wasmcron_model::{
 };
 
 use self::pool::{Pool, Request, Row};
+use crate::known_format::KnownFormat;
 use crate::relational::only;
-use crate::{Options, Result, Store, StoreError};
+use crate::{FORMAT, Options, Result, Store, StoreError};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little and no lock is held for long.
 const RUNS_PER_PRUNE: usize = 30_000;
 const RUNS_PER_DELETE: usize = 2_000;
+const LOGS_PER_DROP: usize = 500;
 
 pub struct Mysql {
     pool: Pool,
     namespace: String,
     create: bool,
+    format: KnownFormat,
     /// The server closes the connection on a larger request.
     max_packet: AtomicUsize,
 }
@@ -41,6 +44,7 @@ impl Mysql {
             pool: Pool::new(address::parse(options.url.expose())?, options.timeout),
             namespace: options.namespace.clone(),
             create: options.create,
+            format: KnownFormat::default(),
             max_packet: AtomicUsize::default(),
         };
         store.set_up().await?;
@@ -51,7 +55,9 @@ impl Mysql {
     async fn ask(&self, request: Request<'_>) -> Result<Vec<Row>> {
         match self.pool.run(request).await {
             Err(error) if failure::is_missing(&error) => {
-                self.set_up().await?;
+                if self.set_up().await? < FORMAT {
+                    return Err(StoreError::outdated());
+                }
                 self.pool.run(request).await
             }
             reply => reply,
@@ -66,14 +72,37 @@ impl Mysql {
     async fn read<T>(&self, sql: String, decode: fn(Row) -> Result<T>) -> Result<Vec<T>> {
         self.rows(&sql).await?.into_iter().map(decode).collect()
     }
+
+    /// Sends `change` for the runs that `search` finds, `at_once` at a time, until it finds no more.
+    async fn prune_runs(
+        &self,
+        search: &str,
+        change: fn(&str, &[(String, i64)]) -> String,
+        at_once: usize,
+    ) -> Result<()> {
+        loop {
+            let chosen = self.read(search.to_owned(), Row::chosen_run).await?;
+            for runs in chosen.chunks(at_once) {
+                self.rows(&change(&self.namespace, runs)).await?;
+            }
+            if chosen.len() < RUNS_PER_PRUNE {
+                return Ok(());
+            }
+        }
+    }
 }
 
 #[async_trait]
 impl Store for Mysql {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        self.format.require_current(self).await?;
         let mut won = vec![];
         for call in batch::calls(&self.namespace, writes, self.max_packet.load(Ordering::Relaxed))? {
-            let mut reply = only(self.ask(Request::Commit(&call)).await?)?;
+            let mut reply = match self.ask(Request::Commit(&call)).await {
+                // `Full` would say that none of the writes has landed.
+                Err(error) if won.contains(&true) => return Err(error.full_as_unavailable()),
+                reply => only(reply?)?,
+            };
             won.extend(call.verdicts(reply.take("list of winners")?)?);
         }
         Ok(won)
@@ -94,10 +123,10 @@ impl Store for Mysql {
             }
         }
         match format {
-            Some(format) => StoreError::check_format(format)?,
+            Some(format) => self.format.note(format)?,
             // The tables were emptied, or rolled back to before this namespace.
             None => self.set_up().await?,
-        }
+        };
         // A union need not keep the order of its parts.
         snapshot
             .due
@@ -106,12 +135,7 @@ impl Store for Mysql {
     }
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
-        let mut records = vec![None; ids.len()];
-        for mut row in self.rows(&sql::get(&self.namespace, ids)).await? {
-            let entry = records.get_mut(row.parse::<usize>("reply to a read")?);
-            *entry.ok_or_else(|| StoreError::corrupt("more answers than questions"))? = Some(row.record()?);
-        }
-        Ok(records)
+        Row::answers(self.rows(&sql::get(&self.namespace, ids)).await?, ids.len(), Row::record)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
@@ -122,12 +146,17 @@ impl Store for Mysql {
         only(self.rows(&sql::count(&self.namespace, kind, prefix)).await?)?.parse("count")
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        Ok(self.read(sql::run(&self.namespace, id), Row::run).await?.pop())
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        let sql = sql::runs(&self.namespace, ids, self.format.is_current(self).await?);
+        Row::answers(self.rows(&sql).await?, ids.len(), Row::run)
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
-        let mut runs = self.read(sql::history(&self.namespace, query), Row::run).await?;
+        let has_keys = self.format.is_current(self).await?;
+        if query.key.is_some() && !has_keys {
+            return Ok(vec![]);
+        }
+        let mut runs = self.read(sql::history(&self.namespace, query, has_keys), Row::run).await?;
         runs.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
         Ok(runs)
     }
@@ -137,18 +166,33 @@ impl Store for Mysql {
     }
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
-        let find = sql::expired(&self.namespace, retentions, RUNS_PER_PRUNE);
-        loop {
-            let rows = self.ask(Request::Statement(&find)).await?;
-            let decode = |mut row: Row| Ok((row.parse("wasmcron_runs.id")?, row.parse("wasmcron_runs.ended")?));
-            let expired = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-            for runs in expired.chunks(RUNS_PER_DELETE) {
-                self.ask(Request::Statement(&sql::delete_runs(&self.namespace, runs))).await?;
-            }
-            if expired.len() < RUNS_PER_PRUNE {
-                return Ok(());
-            }
+        self.format.require_current(self).await?;
+        let expired = sql::expired(&self.namespace, retentions, RUNS_PER_PRUNE);
+        self.prune_runs(&expired, sql::delete_runs, RUNS_PER_DELETE).await?;
+        let bounds: Vec<_> = retentions.iter().filter_map(|rule| Some((&*rule.job, rule.log_bytes?))).collect();
+        if bounds.is_empty() {
+            return Ok(());
         }
+        self.prune_runs(&sql::excess_logs(&self.namespace, &bounds, RUNS_PER_PRUNE), sql::drop_logs, LOGS_PER_DROP)
+            .await
+    }
+
+    async fn format(&self) -> Result<i64> {
+        match only(self.rows(setup::READ_FORMAT).await?)?.optional("format")? {
+            Some(format) => self.format.note(format),
+            None => self.set_up().await,
+        }
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        self.read(sql::ALL_LEASES.to_owned(), Row::record).await
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        if self.format().await? < FORMAT {
+            self.upgrade_layout().await?;
+        }
+        self.drop_old_procedure().await
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

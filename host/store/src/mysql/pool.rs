@@ -11,6 +11,7 @@ use crate::relational::{self, Connections};
 
 pub type Row = relational::Row<MySqlRow>;
 
+const COMMIT: &str = "CALL wasmcron_commit_2(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const MAX_DEADLOCKS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,11 @@ pub struct Pool {
 impl Pool {
     pub fn new(address: MySqlConnectOptions, timeout: Duration) -> Pool {
         Pool { address, settings: settings(timeout), connections: Connections::new() }
+    }
+
+    /// Another pool to the same server, whose requests wait for a lock as long as this.
+    pub fn with_timeout(&self, timeout: Duration) -> Pool {
+        Pool::new(self.address.clone(), timeout)
     }
 
     /// Repeats a request only if the server said that it undid it.
@@ -55,7 +61,7 @@ impl Pool {
         let rows = match request {
             Request::Statement(sql) => connection.fetch_all(sqlx::raw_sql(AssertSqlSafe(sql))).await?,
             Request::Commit(Call { namespace, bytes, tables, .. }) => {
-                let call = sqlx::query("CALL wasmcron_commit(?, ?, ?, ?, ?, ?, ?, ?)").bind(namespace).bind(bytes);
+                let call = sqlx::query(COMMIT).bind(namespace).bind(bytes);
                 connection.fetch_all(tables.iter().fold(call, |call, table| call.bind(table))).await?
             }
         };

@@ -1,4 +1,4 @@
--- Format 1: the tables. Whatever is compared is binary, so that case, accents and trailing blanks all count.
+-- Format 2: the tables. Whatever is compared is binary, so that case, accents and trailing blanks all count.
 
 CREATE TABLE IF NOT EXISTS wasmcron_format (version int PRIMARY KEY) ENGINE = InnoDB;
 
@@ -43,5 +43,28 @@ CREATE TABLE IF NOT EXISTS wasmcron_attachments (
     run       varbinary(32) NOT NULL,
     name      varbinary(512) NOT NULL,
     body      longblob NOT NULL,
+    PRIMARY KEY (namespace, run, name)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- The next two tables extend those of format 1, because altering a table takes a privilege that hosts do not have.
+
+-- A row for each run that has a key or a group.
+CREATE TABLE IF NOT EXISTS wasmcron_run_keys (
+    namespace varbinary(64) NOT NULL,
+    id        varbinary(32) NOT NULL,
+    job       varbinary(512) NOT NULL,
+    slot      datetime(6) NOT NULL,
+    run_key   varbinary(256),
+    run_group varbinary(256),
+    PRIMARY KEY (namespace, id),
+    KEY by_key (namespace, run_key, job, slot, id)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- A row for each attachment that is a piece of a log. The server would read a whole body to tell its length.
+CREATE TABLE IF NOT EXISTS wasmcron_log_sizes (
+    namespace varbinary(64) NOT NULL,
+    run       varbinary(32) NOT NULL,
+    name      varbinary(512) NOT NULL,
+    size      bigint NOT NULL,
     PRIMARY KEY (namespace, run, name)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC

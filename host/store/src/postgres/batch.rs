@@ -1,8 +1,8 @@
 //! A batch of writes, as a call of `wasmcron_commit`.
 //!
-//! The function takes four tables: the conditional writes, and three of what lands with them. A row of
-//! those three starts with the number of the write that must win, and of two rows for one key the later
-//! counts. Bodies lie end to end in one argument, and rows point into it.
+//! The function takes five tables: the conditional writes, the records that they consume, and three of what
+//! lands with them. A row of the last four starts with the number of its write, and of two rows for one key
+//! the later counts. Bodies lie end to end in one argument, and rows point into it.
 
 use std::fmt::{self, Display};
 
@@ -25,10 +25,12 @@ pub struct Batch<'a> {
     numbers: Vec<usize>,
     bodies: Vec<u8>,
     writes: [Array; 8],
+    /// The records that must exist. Each is among the items too, to be deleted.
+    consumed: [Array; 3],
     /// Items that change a record. One without a version deletes it.
     items: [Array; 8],
     /// History rows. One without a status deletes the row.
-    runs: [Array; 13],
+    runs: [Array; 15],
     attempts: Vec<&'a [Attempt]>,
     /// One without a name deletes all that its run has so far.
     attachments: [Array; 5],
@@ -44,12 +46,18 @@ impl<'a> Batch<'a> {
             batch.numbers[place] = number;
             batch.write(write);
         }
+        let mut consumed = vec![];
         for (place, write) in writes.iter().enumerate() {
             let number = batch.numbers[place] as i64;
             if let Change::Delete(_) = write.change {
                 batch.change(number, &write.change);
             }
             write.items.iter().for_each(|item| batch.item(number, item));
+            consumed.extend(write.consumed().map(|id| (id, number)));
+        }
+        consumed.sort_unstable();
+        for (RecordId { kind, key }, number) in consumed {
+            push!(batch.consumed; number, kind.as_str(), key.as_str());
         }
         batch
     }
@@ -58,10 +66,11 @@ impl<'a> Batch<'a> {
         let attempts = serde_json::to_string(&self.attempts)
             .map_err(|error| StoreError::Refused(format!("cannot encode a request: {error}")))?;
         Ok(format!(
-            "SELECT wasmcron_commit({}, {}{}{}{}, {}{})",
+            "SELECT wasmcron_commit({}, {}{}{}{}{}, {}{})",
             Text(namespace),
             Bytes(&self.bodies),
             Columns(&self.writes),
+            Columns(&self.consumed),
             Columns(&self.items),
             Columns(&self.runs),
             Text(&attempts),
@@ -96,6 +105,7 @@ impl<'a> Batch<'a> {
     fn item(&mut self, write: i64, item: &'a Item) {
         match item {
             Item::Record(change) => self.change(write, change),
+            Item::Consume(id) => self.change(write, &Change::Delete(id.clone())),
             Item::History(run) => self.run(write, run),
             Item::Forget { run, .. } => {
                 push!(self.runs; write, run.0.as_str());
@@ -124,7 +134,7 @@ impl<'a> Batch<'a> {
             write, run.id.0.as_str(), run.job.as_str(), run.slot.micros(), run.last_slot.micros(),
             run.count.cast_signed(), i64::from(run.shard), run.origin.as_str(), run.status.as_str(),
             run.reason.map(Reason::as_str), run.due.map(Time::micros), run.ended.map(Time::micros),
-            run.result.as_deref()
+            run.result.as_deref(), run.key.as_deref(), run.group.as_deref()
         );
         self.attempts.push(&run.attempts);
     }

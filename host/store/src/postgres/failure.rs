@@ -22,9 +22,9 @@ pub fn is_collision(error: &Error) -> bool {
     matches!(code(error).as_deref(), Some("40P01" | "40001" | "23505"))
 }
 
-/// The server undid the request because a table or a function is gone.
+/// The server undid the request because a table, a column or a function is gone.
 pub fn is_missing(error: &Error) -> bool {
-    matches!(code(error).as_deref(), Some("42P01" | "42883"))
+    matches!(code(error).as_deref(), Some("42P01" | "42703" | "42883"))
 }
 
 /// The server turned down the request's data: a value, a constraint, a size, or a trigger that raised an error.
@@ -34,8 +34,23 @@ fn is_rejection(error: &Error) -> bool {
     code(error).is_some_and(is_about_data)
 }
 
+/// An upgrade takes more rights than any other request.
+pub fn explain_upgrade(error: Error) -> StoreError {
+    match &error {
+        Error::Database(reply) if code(&error).as_deref() == Some("42501") => StoreError::Refused(format!(
+            "cannot upgrade it: {}; start one host once as the user that owns the wasmcron_ tables, with CREATE on \
+             their schema",
+            reply.message()
+        )),
+        _ => explain(error),
+    }
+}
+
 pub fn explain(error: Error) -> StoreError {
     let (cause, fix) = match &error {
+        Error::Database(reply) if code(&error).as_deref() == Some("53100") => {
+            return StoreError::Full(format!("{}; give the server more space, or keep less history", reply.message()));
+        }
         Error::Database(reply) if is_rejection(&error) => {
             return StoreError::Rejected(format!("{}; see the server's log", reply.message()));
         }

@@ -1,4 +1,4 @@
--- Format 1: the frequent requests. As functions they are planned once per server connection, with no
+-- Format 2: the frequent requests. As functions they are planned once per server connection, with no
 -- prepared statement for a pooler to lose. Such a plan may be made while the tables are empty, so each
 -- statement is written to leave the planner only the one that also suits large tables.
 
@@ -7,24 +7,26 @@ CREATE OR REPLACE FUNCTION wasmcron_time(micros bigint) RETURNS timestamptz LANG
     SELECT timestamptz 'epoch' + (micros / 1000000 * interval '1 second' + micros % 1000000 * interval '1 microsecond')
 $$;
 
--- Takes a batch as four tables, a column to an argument, and tells which writes won. `batch.rs`
+-- Takes a batch as five tables, a column to an argument, and tells which writes won. `batch.rs`
 -- describes them. A record is looked up with `= ANY (ARRAY[..])`, which can only be a probe of the key
 -- for each row of the batch in turn; that also takes the locks in the batch's order.
 CREATE OR REPLACE FUNCTION wasmcron_commit(
     space text, bodies bytea,
     write_expect bigint[], write_kind text[], write_key text[], write_version bigint[], write_due bigint[],
     write_holder text[], write_start integer[], write_length integer[],
+    consumed_write integer[], consumed_kind text[], consumed_key text[],
     item_write integer[], item_kind text[], item_key text[], item_version bigint[], item_due bigint[],
     item_holder text[], item_start integer[], item_length integer[],
     run_write integer[], run_id text[], run_job text[], run_slot bigint[], run_last_slot bigint[], run_count bigint[],
     run_shard bigint[], run_origin text[], run_status text[], run_reason text[], run_due bigint[], run_ended bigint[],
-    run_result text[], run_attempts jsonb,
+    run_result text[], run_keys text[], run_groups text[], run_attempts jsonb,
     attach_write integer[], attach_run text[], attach_name text[], attach_start integer[], attach_length integer[]
 ) RETURNS boolean[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     created integer[];
     replaced integer[];
     winner integer;
+    loser integer;
     won boolean[] := array_fill(false, ARRAY[cardinality(write_key)]);
     runs text[];
 BEGIN
@@ -42,6 +44,30 @@ BEGIN
         )
         -- `IS TRUE` makes it a hash lookup instead of a join.
         SELECT array_agg(place) INTO created FROM write WHERE ((kind, key) IN (TABLE inserted)) IS TRUE;
+    END IF;
+
+    IF consumed_write <> '{}' THEN
+        -- The writes' own records are locked first, as in a batch that consumes nothing, so that two do not deadlock.
+        PERFORM FROM unnest(write_expect, write_kind, write_key) AS write (expect, kind, key), LATERAL (
+            SELECT FROM wasmcron_records AS record
+            WHERE record.namespace = space AND record.kind = write.kind AND record.key = write.key
+              AND record.version = write.expect
+            LIMIT 1 FOR UPDATE) AS locked;
+        FOREACH loser IN ARRAY ARRAY(
+            SELECT write FROM unnest(consumed_write, consumed_kind, consumed_key) AS consumed (write, kind, key)
+            LEFT JOIN LATERAL (
+                SELECT record.version FROM wasmcron_records AS record
+                WHERE record.namespace = space AND record.kind = consumed.kind AND record.key = consumed.key
+                LIMIT 1 FOR UPDATE) AS locked ON true
+            WHERE locked.version IS NULL
+        ) LOOP
+            -- A write that misses a record loses: it takes back what it has created, and can replace nothing.
+            IF loser = ANY (created) THEN
+                DELETE FROM wasmcron_records WHERE namespace = space AND kind = write_kind[loser] AND key = write_key[loser];
+                created := array_remove(created, loser);
+            END IF;
+            write_expect[loser] := NULL;
+        END LOOP;
     END IF;
 
     WITH updated AS (
@@ -85,12 +111,14 @@ BEGIN
         DELETE FROM wasmcron_history WHERE id = ANY (runs) AND namespace = space;
         WITH run AS (
             SELECT DISTINCT ON (id) space, id, job, wasmcron_time(slot), wasmcron_time(last_slot), count, shard, origin,
-                   status, reason, wasmcron_time(due), wasmcron_time(ended), result, run_attempts -> (place - 1)
+                   status, reason, wasmcron_time(due), wasmcron_time(ended), result, run_attempts -> (place - 1),
+                   run_key, run_group
             FROM (SELECT generate_series(1, cardinality(run_write)) AS place, unnest(run_write) AS write,
                          unnest(run_id) COLLATE "C" AS id, unnest(run_job) AS job, unnest(run_slot) AS slot,
                          unnest(run_last_slot) AS last_slot, unnest(run_count) AS count, unnest(run_shard) AS shard,
                          unnest(run_origin) AS origin, unnest(run_status) AS status, unnest(run_reason) AS reason,
-                         unnest(run_due) AS due, unnest(run_ended) AS ended, unnest(run_result) AS result) AS run
+                         unnest(run_due) AS due, unnest(run_ended) AS ended, unnest(run_result) AS result,
+                         unnest(run_keys) AS run_key, unnest(run_groups) AS run_group) AS run
             WHERE won[write] ORDER BY id, place DESC
         ), started AS (
             INSERT INTO wasmcron_running SELECT * FROM run WHERE status = 'running'

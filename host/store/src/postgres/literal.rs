@@ -2,20 +2,15 @@
 
 use std::fmt::{self, Display, Write};
 
-/// An `E'..'` string, which means the same whatever `standard_conforming_strings` is.
+use postgres_protocol::escape::escape_literal;
+
+/// A string that means the same whatever `standard_conforming_strings` is. A NUL cannot be escaped, so a request
+/// that holds one is never sent.
 pub struct Text<'a>(pub &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A bare NUL would end the request early. Escaped, it is refused by the server as a value.
-        let escapes = [('\\', r"\\"), ('\'', "''"), ('\0', r"\000")];
-        let mut text = std::borrow::Cow::from(self.0);
-        for (special, escaped) in escapes {
-            if text.contains(special) {
-                text = text.replace(special, escaped).into();
-            }
-        }
-        write!(f, "E'{text}'")
+        f.write_str(&escape_literal(self.0))
     }
 }
 
@@ -27,9 +22,7 @@ impl Display for Bytes<'_> {
         if let Some(text) = str::from_utf8(self.0).ok().filter(|text| !text.contains('\0')) {
             return write!(f, "convert_to({}, 'UTF8')", Text(text));
         }
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        let hex: String = self.0.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
-        write!(f, "decode('{hex}', 'hex')")
+        write!(f, "decode('{}', 'hex')", hex::encode(self.0))
     }
 }
 
@@ -97,14 +90,14 @@ mod tests {
 
     #[test]
     fn text_cannot_leave_its_quotes() {
-        assert_eq!(Text("\\'; --\0").to_string(), r"E'\\''; --\000'");
+        assert_eq!(Text("\\'; --").to_string(), r" E'\\''; --'");
         let array: Array = [Some(r#"a\",'"#), Some("NULL"), None].into_iter().collect();
-        assert_eq!(array.to_string(), r#"E'{"a\\\\\\",''","NULL",NULL}'"#);
+        assert_eq!(array.to_string(), r#" E'{"a\\\\\\",''","NULL",NULL}'"#);
     }
 
     #[test]
     fn only_bytes_that_are_no_text_become_hex() {
-        assert_eq!(Bytes("é'".as_bytes()).to_string(), "convert_to(E'é''', 'UTF8')");
+        assert_eq!(Bytes("é'".as_bytes()).to_string(), "convert_to('é''', 'UTF8')");
         assert_eq!(Bytes(b"a\0").to_string(), "decode('6100', 'hex')");
         assert_eq!(Bytes(b"\xf1'").to_string(), "decode('f127', 'hex')");
     }

@@ -14,6 +14,7 @@ mod sql;
 mod vacuum;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use wasmcron_model::{
@@ -23,11 +24,14 @@ use wasmcron_model::{
 use self::batch::Batch;
 use self::pool::{Pool, Row};
 use self::vacuum::Vacuum;
+use crate::known_format::KnownFormat;
 use crate::relational::only;
-use crate::{Options, Result, Store, StoreError};
+use crate::{FORMAT, Options, Result, Store, StoreError};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little.
 const RUNS_PER_PRUNE: i64 = 30_000;
+const LOGS_PER_SEARCH: usize = 30_000;
+const LOGS_PER_DROP: usize = 500;
 const MAX_COLLISIONS: usize = 8;
 /// The server closes the connection on a message of 1 GiB.
 const MAX_REQUEST: usize = 1000 << 20;
@@ -38,6 +42,8 @@ pub struct Postgres {
     settings: String,
     namespace: String,
     create: bool,
+    timeout: Duration,
+    format: KnownFormat,
 }
 
 impl Postgres {
@@ -48,6 +54,8 @@ impl Postgres {
             settings: sql::settings(options.timeout),
             namespace: options.namespace.clone(),
             create: options.create,
+            timeout: options.timeout,
+            format: KnownFormat::default(),
         };
         store.set_up().await?;
         Ok(store)
@@ -57,10 +65,14 @@ impl Postgres {
     async fn ask(&self, sql: &str) -> Result<Vec<Row>> {
         if sql.len() > MAX_REQUEST {
             return Err(StoreError::Rejected(format!("a request is over {} MiB; write less", MAX_REQUEST >> 20)));
+        } else if sql.contains('\0') {
+            return Err(StoreError::Rejected("PostgreSQL cannot store text that holds a NUL; leave it out".to_owned()));
         }
         match self.send(sql).await {
             Err(error) if failure::is_missing(&error) => {
-                self.set_up().await?;
+                if self.set_up().await? < FORMAT {
+                    return Err(StoreError::outdated());
+                }
                 self.send(sql).await
             }
             reply => reply,
@@ -82,11 +94,26 @@ impl Postgres {
     async fn read<T>(&self, sql: String, decode: fn(Row) -> Result<T>) -> Result<Vec<T>> {
         self.ask(&sql).await?.into_iter().map(decode).collect()
     }
+
+    async fn bound_logs(&self, retentions: &[Retention]) -> Result<()> {
+        let bounds: Vec<_> = retentions.iter().filter_map(|rule| Some((&*rule.job, rule.log_bytes?))).collect();
+        let mut has_more = !bounds.is_empty();
+        while has_more {
+            let excess =
+                self.read(sql::excess_logs(&self.namespace, &bounds, LOGS_PER_SEARCH), Row::chosen_run).await?;
+            for runs in excess.chunks(LOGS_PER_DROP) {
+                self.ask(&sql::drop_logs(&self.namespace, runs)).await?;
+            }
+            has_more = excess.len() == LOGS_PER_SEARCH;
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
 impl Store for Postgres {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        self.format.require_current(self).await?;
         let batch = Batch::new(writes);
         let mut reply = only(self.ask(&batch.sql(&self.namespace)?).await?)?;
         self.vacuum.after(writes, &self.pool);
@@ -107,20 +134,15 @@ impl Store for Postgres {
             }
         }
         match format {
-            Some(format) => StoreError::check_format(format)?,
+            Some(format) => self.format.note(format)?,
             // The tables were emptied, or rolled back to before this namespace.
             None => self.set_up().await?,
-        }
+        };
         Ok(snapshot)
     }
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
-        let mut records = vec![None; ids.len()];
-        for mut row in self.ask(&sql::get(&self.namespace, ids)).await? {
-            let entry = records.get_mut(row.parse::<usize>("reply to a read")?);
-            *entry.ok_or_else(|| StoreError::corrupt("more answers than questions"))? = Some(row.record()?);
-        }
-        Ok(records)
+        Row::answers(self.ask(&sql::get(&self.namespace, ids)).await?, ids.len(), Row::record)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
@@ -131,12 +153,17 @@ impl Store for Postgres {
         only(self.ask(&sql::count(&self.namespace, kind, prefix)).await?)?.parse("count")
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        Ok(self.read(sql::run(&self.namespace, id), Row::run).await?.pop())
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        let sql = sql::runs(&self.namespace, ids, self.format.is_current(self).await?);
+        Row::answers(self.ask(&sql).await?, ids.len(), Row::run)
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
-        self.read(sql::history(&self.namespace, query), Row::run).await
+        let has_keys = self.format.is_current(self).await?;
+        if query.key.is_some() && !has_keys {
+            return Ok(vec![]);
+        }
+        self.read(sql::history(&self.namespace, query, has_keys), Row::run).await
     }
 
     async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
@@ -144,9 +171,25 @@ impl Store for Postgres {
     }
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
+        self.format.require_current(self).await?;
         let sql = sql::prune(&self.namespace, retentions, RUNS_PER_PRUNE);
         while only(self.ask(&sql).await?)?.parse::<i64>("count")? == RUNS_PER_PRUNE {}
-        Ok(())
+        self.bound_logs(retentions).await
+    }
+
+    async fn format(&self) -> Result<i64> {
+        match only(self.ask(setup::READ_FORMAT).await?)?.optional("format")? {
+            Some(format) => self.format.note(format),
+            None => self.set_up().await,
+        }
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        self.read(sql::ALL_LEASES.to_owned(), Row::record).await
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        if self.format().await? == FORMAT { Ok(()) } else { self.upgrade_layout().await }
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

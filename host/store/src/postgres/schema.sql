@@ -1,7 +1,7 @@
--- Format 1: the tables. Text sorts byte by byte, whatever the database's locale.
+-- Format 2: the tables. Text sorts byte by byte, whatever the database's locale.
 
 CREATE TABLE IF NOT EXISTS wasmcron_format (version integer PRIMARY KEY);
-INSERT INTO wasmcron_format SELECT 1 WHERE NOT EXISTS (SELECT FROM wasmcron_format);
+INSERT INTO wasmcron_format SELECT 2 WHERE NOT EXISTS (SELECT FROM wasmcron_format);
 
 CREATE TABLE IF NOT EXISTS wasmcron_namespaces (name text COLLATE "C" PRIMARY KEY);
 
@@ -36,14 +36,18 @@ CREATE TABLE IF NOT EXISTS wasmcron_history (
     ended     timestamptz,
     result    text,
     attempts  jsonb NOT NULL,
+    run_key   text COLLATE "C",
+    run_group text COLLATE "C",
     PRIMARY KEY (id, namespace)
 ) WITH (vacuum_truncate = off, autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_insert_scale_factor = 0.05,
         autovacuum_vacuum_cost_delay = 0);
--- Both conditions hold for every row. They keep each index from the queries that it was not made
--- for, which stale statistics would send there. With `ended`, pruning reads only the rows it deletes.
+-- The first two indexes have conditions that hold for every row. Those keep each from the queries that it was
+-- not made for, which stale statistics would send there. With `ended`, pruning reads only the rows it deletes.
 CREATE INDEX IF NOT EXISTS wasmcron_history_status ON wasmcron_history (status, namespace, slot, id) WHERE shard >= 0;
 CREATE INDEX IF NOT EXISTS wasmcron_history_job ON wasmcron_history (job, namespace, status, slot, id) INCLUDE (ended)
     WHERE job IS NOT NULL;
+CREATE INDEX IF NOT EXISTS wasmcron_history_key ON wasmcron_history (run_key, namespace, job, slot, id)
+    WHERE run_key IS NOT NULL;
 
 -- Running runs are few and soon replaced. Kept apart, they need one index, and leave their dead
 -- rows where a vacuum is cheap.

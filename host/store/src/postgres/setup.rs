@@ -1,17 +1,25 @@
-//! Checks that the server will do, and creates what is missing.
+//! Checks that the server will do, creates what is missing, and upgrades what is old.
+
+use std::time::Duration;
 
 use super::Postgres;
-use super::failure::{PRIMARY, explain};
+use super::failure::{PRIMARY, explain, explain_upgrade};
 use super::literal::Text;
 use super::pool::Row;
 use crate::relational::only;
-use crate::{Result, StoreError};
+use crate::supervised::UPGRADE_TIMEOUT;
+use crate::{FORMAT, Result, StoreError};
 
 /// Before it, `extract` rounds instants.
 const OLDEST_SERVER: u32 = 14;
 
 /// An advisory lock: "wasmcron" in ASCII.
 const INSTALLING: i64 = i64::from_be_bytes(*b"wasmcron");
+
+/// Makes the current layout from nothing, from a part of it, or from that of format 1.
+const LAYOUT: &str = concat!(include_str!("upgrade.sql"), include_str!("schema.sql"), include_str!("functions.sql"));
+
+pub const READ_FORMAT: &str = "SELECT max(version) FROM wasmcron_format";
 
 const SERVER: &str = "
     SELECT current_setting('server_version_num')::integer / 10000, current_setting('server_encoding'),
@@ -34,24 +42,36 @@ const KEYS: [(&str, &str); 4] = [
 ];
 
 impl Postgres {
-    pub(super) async fn set_up(&self) -> Result<()> {
+    /// Returns the store's format. A store of an older one gets the namespace, and is otherwise left as it is.
+    pub(super) async fn set_up(&self) -> Result<i64> {
         let has_tables = check_server(only(self.step(SERVER).await?)?)?;
-        let format = match has_tables {
-            true => only(self.step("SELECT max(version) FROM wasmcron_format").await?)?.optional("format")?,
-            false => None,
-        };
-        format.map(StoreError::check_format).transpose()?;
+        let mut format = if has_tables { self.read_format().await? } else { None };
 
         let namespace = Text(&self.namespace);
         let find = format!("SELECT 1 FROM wasmcron_namespaces WHERE name = {namespace}");
-        if self.create {
-            self.step(&install()).await?;
-            let add = format!("INSERT INTO wasmcron_namespaces VALUES ({namespace}) ON CONFLICT DO NOTHING");
-            self.step(&format!("{add}; {}", rehearsal())).await?;
-        } else if format.is_none() || self.step(&find).await?.is_empty() {
-            return Err(StoreError::absent(&self.namespace));
+        let add = format!("INSERT INTO wasmcron_namespaces VALUES ({namespace}) ON CONFLICT DO NOTHING");
+        match format {
+            Some(..FORMAT) if self.create => drop(self.step(&add).await?),
+            _ if self.create => {
+                self.step(&install()).await?;
+                // A host of another release may have come first.
+                format = self.read_format().await?;
+                self.step(&format!("{add}; {}", rehearsal())).await?;
+            }
+            Some(_) if self.step(&find).await?.is_empty() => format = None,
+            _ => {}
         }
-        Ok(())
+        format.ok_or_else(|| StoreError::absent(&self.namespace))
+    }
+
+    pub(super) async fn upgrade_layout(&self) -> Result<()> {
+        self.send(&upgrade(self.timeout)).await.map_err(explain_upgrade)?;
+        self.set_up().await.map(drop)
+    }
+
+    async fn read_format(&self) -> Result<Option<i64>> {
+        let format = only(self.step(READ_FORMAT).await?)?.optional("format")?;
+        format.map(|format| self.format.note(format)).transpose()
     }
 
     async fn step(&self, sql: &str) -> Result<Vec<Row>> {
@@ -77,16 +97,33 @@ fn check_server(mut server: Row) -> Result<bool> {
 /// One host at a time, and only the first: `IF NOT EXISTS` alone races, locks tables that are in use, and
 /// needs the right to create them.
 fn install() -> String {
-    let (schema, functions) = (include_str!("schema.sql"), include_str!("functions.sql"));
     format!(
         "DO $install$ BEGIN
              PERFORM pg_advisory_xact_lock({INSTALLING});
              IF {IS_COMPLETE} THEN
                  IF EXISTS (SELECT FROM wasmcron_format) THEN RETURN; END IF;
              END IF;
-             {schema}
-             {functions}
+             {LAYOUT}
          END $install$"
+    )
+}
+
+/// One transaction, and only the first host's. It may take long, but it waits for a table's lock only as long as any
+/// request would, since all other users of that table wait behind it. What it adds goes into the schema that has the
+/// tables, which need not be the first on this user's path.
+fn upgrade(lock_timeout: Duration) -> String {
+    let (timeout, lock_timeout) = (UPGRADE_TIMEOUT.as_millis(), lock_timeout.min(UPGRADE_TIMEOUT).as_millis().max(1));
+    format!(
+        "SET LOCAL statement_timeout = {timeout};
+         DO $upgrade$ BEGIN
+             PERFORM pg_advisory_xact_lock({INSTALLING});
+             IF ({READ_FORMAT}) >= {FORMAT} THEN RETURN; END IF;
+             SET LOCAL lock_timeout = {lock_timeout};
+             PERFORM set_config('search_path', relnamespace::regnamespace::text, true)
+             FROM pg_class WHERE oid = 'wasmcron_format'::regclass;
+             {LAYOUT}
+             UPDATE wasmcron_format SET version = {FORMAT};
+         END $upgrade$"
     )
 }
 

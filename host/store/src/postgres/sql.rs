@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{HistoryQuery, Kind, Poll, RecordId, Retention, RunId, Scan, Status};
+use wasmcron_model::{HistoryQuery, Kind, LOG_DROPPED, LOG_PREFIX, Poll, RecordId, Retention, RunId, Scan, Status};
 
 use super::literal::{Array, Text};
 
@@ -13,10 +13,15 @@ pub const DURABILITY: &str = "SELECT current_setting('fsync'), current_setting('
 
 const RECORD: &str = "kind, key, version, due, holder, body";
 
-const RUN: &str = "
-    id, job, (extract(epoch FROM slot) * 1000000)::bigint AS slot_micros,
-    (extract(epoch FROM last_slot) * 1000000)::bigint, count, shard, origin, status, reason,
-    (extract(epoch FROM due) * 1000000)::bigint, (extract(epoch FROM ended) * 1000000)::bigint, result, attempts";
+/// Hops from one namespace to the next, since the key's index starts with the namespace.
+pub const ALL_LEASES: &str = "
+    WITH RECURSIVE spaces (name) AS (
+        SELECT min(namespace) FROM wasmcron_records
+        UNION ALL
+        SELECT (SELECT min(namespace) FROM wasmcron_records WHERE namespace > name) FROM spaces WHERE name IS NOT NULL
+    )
+    SELECT kind, key, version, due, holder, body FROM wasmcron_records
+    WHERE namespace = ANY (ARRAY(TABLE spaces)) AND kind = 'lease'";
 
 /// Goes before each request. The statements of one message are one transaction, which ends by itself
 /// even on an error, and these settings end with it.
@@ -72,26 +77,57 @@ pub fn count(namespace: &str, kind: Kind, prefix: &str) -> String {
     format!("SELECT count(*) FROM wasmcron_records WHERE namespace = {namespace} AND kind = '{kind}' AND {range}")
 }
 
-pub fn run(namespace: &str, id: &RunId) -> String {
-    format!("SELECT {RUN} FROM wasmcron_runs WHERE id = {} AND namespace = {}", Text(&id.0), Text(namespace))
+/// Format 1 has no keys and no groups.
+fn run_columns(has_keys: bool) -> String {
+    let [slot, last_slot, due, ended] = ["slot", "last_slot", "due", "ended"].map(micros);
+    let keys = if has_keys { "run_key, run_group" } else { "NULL, NULL" };
+    format!(
+        "id, job, {slot} AS slot_micros, {last_slot}, count, shard, origin, status, reason, {due}, {ended}, result, \
+         attempts, {keys}"
+    )
 }
 
-/// Merges one range for each status.
-pub fn history(namespace: &str, HistoryQuery { job, status, before, limit }: &HistoryQuery) -> String {
-    let mut filter = format!("namespace = {} AND ", Text(namespace));
-    // Either condition opens the index that was made for it.
-    filter += &job.as_ref().map_or("shard >= 0".to_owned(), |job| format!("job = {}", Text(job)));
+fn micros(timestamp: &str) -> String {
+    format!("(extract(epoch FROM {timestamp}) * 1000000)::bigint")
+}
+
+/// Each row starts with its place among the ids, counted from 0.
+pub fn runs(namespace: &str, ids: &[RunId], has_keys: bool) -> String {
+    let ids: Array = ids.iter().map(|id| id.0.as_str()).collect();
+    format!(
+        "SELECT place - 1, {} FROM unnest({ids}::text[]) WITH ORDINALITY AS wanted (wanted_id, place), LATERAL (
+             SELECT * FROM wasmcron_runs WHERE id = wanted_id AND namespace = {} LIMIT 1) AS run",
+        run_columns(has_keys),
+        Text(namespace)
+    )
+}
+
+/// Merges one range for each status, or with a key, one for each table.
+pub fn history(namespace: &str, query: &HistoryQuery, has_keys: bool) -> String {
+    let HistoryQuery { job, status, key, before, limit } = query;
+    // Each of these conditions opens the index that was made for it.
+    let mut filter = match (job, key) {
+        (Some(job), Some(key)) => format!("run_key = {} AND job = {}", Text(key), Text(job)),
+        (None, Some(key)) => format!("run_key = {}", Text(key)),
+        (Some(job), None) => format!("job = {}", Text(job)),
+        (None, None) => "shard >= 0".to_owned(),
+    };
+    filter += &format!(" AND namespace = {}", Text(namespace));
     if let Some((slot, id)) = before {
         filter += &format!(" AND (slot, id) < (wasmcron_time({}), {})", slot.micros(), Text(&id.0));
     }
     let newest = format!("ORDER BY slot DESC, id DESC LIMIT {limit}");
-    let range = |status: &Status| {
-        let table = if *status == Status::Running { "wasmcron_running" } else { "wasmcron_history" };
-        format!("(SELECT * FROM {table} WHERE {filter} AND status = '{status}' {newest})")
+    let range = |table: &str, condition: &str| format!("(SELECT * FROM {table} WHERE {filter}{condition} {newest})");
+    let ranges: Vec<String> = if key.is_some() {
+        // The status is hidden from the planner, so that only the index of keys yields the rows in order.
+        let condition = status.map(|status| format!(" AND status || '' = '{status}'")).unwrap_or_default();
+        ["wasmcron_running", "wasmcron_history"].iter().map(|table| range(table, &condition)).collect()
+    } else {
+        let table = |status| if status == Status::Running { "wasmcron_running" } else { "wasmcron_history" };
+        let statuses = if status.is_some() { status.as_slice() } else { Status::ALL };
+        statuses.iter().map(|status| range(table(*status), &format!(" AND status = '{status}'"))).collect()
     };
-    let statuses = if status.is_some() { status.as_slice() } else { Status::ALL };
-    let ranges: Vec<String> = statuses.iter().map(range).collect();
-    format!("SELECT {RUN} FROM ({}) AS run {newest}", ranges.join(" UNION ALL "))
+    format!("SELECT {} FROM ({}) AS run {newest}", run_columns(has_keys), ranges.join(" UNION ALL "))
 }
 
 pub fn attachments(namespace: &str, run: &RunId, prefix: &str, after: Option<&str>) -> String {
@@ -129,6 +165,43 @@ pub fn prune(namespace: &str, retentions: &[Retention], limit: i64) -> String {
              DELETE FROM wasmcron_attachments WHERE run = ANY (ARRAY(TABLE deleted)) AND namespace = {namespace}
          )
          SELECT count(*) FROM expired"
+    )
+}
+
+/// The id and the end of at most `limit` runs whose logs are past their job's bound. The oldest come first, because
+/// dropping a newer log would make room for them. `octet_length` does not fetch a body that is stored out of line.
+pub fn excess_logs(namespace: &str, bounds: &[(&str, u64)], limit: usize) -> String {
+    let (namespace, is_log, end) = (Text(namespace), range("name", LOG_PREFIX, None), micros("ended"));
+    let jobs: Array = bounds.iter().map(|(job, _)| *job).collect();
+    let bounds: Array = bounds.iter().map(|(_, bytes)| i64::try_from(*bytes).unwrap_or(i64::MAX)).collect();
+    format!(
+        "SELECT id, {end} FROM unnest({jobs}::text[], {bounds}::bigint[]) AS rule (job, bound), LATERAL (
+             SELECT id, ended, bytes, row_number() OVER newer AS place, sum(bytes) OVER newer AS total
+             FROM wasmcron_history, LATERAL (
+                 SELECT sum(octet_length(body)) AS bytes FROM wasmcron_attachments
+                 WHERE run = id AND namespace = {namespace} AND {is_log}) AS log
+             WHERE job = rule.job AND namespace = {namespace} AND ended IS NOT NULL
+             WINDOW newer AS (ORDER BY ended DESC, id DESC ROWS UNBOUNDED PRECEDING)) AS run
+         WHERE place > 1 AND total > bound AND bytes IS NOT NULL
+         ORDER BY ended, id LIMIT {limit}"
+    )
+}
+
+/// A run that was retried since [`excess_logs`] has another end, and keeps its log.
+pub fn drop_logs(namespace: &str, runs: &[(String, i64)]) -> String {
+    let (namespace, is_log, end) = (Text(namespace), range("name", LOG_PREFIX, None), micros("ended"));
+    let ids: Array = runs.iter().map(|(id, _)| id.as_str()).collect();
+    let ends: Array = runs.iter().map(|(_, ended)| *ended).collect();
+    format!(
+        "WITH locked AS MATERIALIZED (
+             SELECT id FROM unnest({ids}::text[], {ends}::bigint[]) AS chosen (chosen_id, chosen_end), LATERAL (
+                 SELECT id FROM wasmcron_history WHERE id = chosen_id AND namespace = {namespace} AND {end} = chosen_end
+                 LIMIT 1 FOR UPDATE) AS run
+         ), dropped AS (
+             DELETE FROM wasmcron_attachments WHERE run = ANY (ARRAY(TABLE locked)) AND namespace = {namespace} AND {is_log}
+         )
+         INSERT INTO wasmcron_attachments (namespace, run, name, body)
+         SELECT {namespace}, id, '{LOG_DROPPED}', '' FROM locked ON CONFLICT DO NOTHING"
     )
 }
 

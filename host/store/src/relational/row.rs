@@ -78,7 +78,28 @@ where
             result: self.optional("wasmcron_runs.result")?,
             attempts: serde_json::from_str(self.take::<&str>("wasmcron_runs.attempts")?)
                 .map_err(|_| bad("wasmcron_runs.attempts"))?,
+            key: self.optional("run_key")?,
+            group: self.optional("run_group")?,
         })
+    }
+
+    /// A run that pruning has chosen, by its id and its end in microseconds.
+    pub fn chosen_run(mut self) -> Result<(String, i64)> {
+        Ok((self.parse("wasmcron_runs.id")?, self.parse("wasmcron_runs.ended")?))
+    }
+
+    /// Sorts rows that each start with the place of the question that they answer, counted from 0.
+    pub fn answers<T: Clone>(
+        rows: Vec<Self>,
+        questions: usize,
+        decode: fn(Self) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let mut answers = vec![None; questions];
+        for mut row in rows {
+            let entry = answers.get_mut(row.parse::<usize>("reply to a read")?);
+            *entry.ok_or_else(|| StoreError::corrupt("more answers than questions"))? = Some(decode(row)?);
+        }
+        Ok(answers)
     }
 
     pub fn attachment(mut self) -> Result<Attachment> {

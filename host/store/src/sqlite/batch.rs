@@ -46,6 +46,8 @@ enum Action<'a> {
         due: Option<i64>,
         ended: Option<i64>,
         result: Option<&'a str>,
+        key: Option<&'a str>,
+        group: Option<&'a str>,
     },
     Forget {
         run: &'a str,
@@ -62,20 +64,21 @@ struct Batch<'a> {
     bodies: Vec<u8>,
 }
 
-/// The conditions, the steps and the bodies.
-pub fn encode(writes: &[Write]) -> Result<[Value; 3]> {
-    let mut conditions = Vec::with_capacity(writes.len());
+/// The conditions, the records that must exist, the steps and the bodies.
+pub fn encode(writes: &[Write]) -> Result<[Value; 4]> {
+    let (mut conditions, mut consumed) = (Vec::with_capacity(writes.len()), vec![]);
     // The spare byte is there because a substring of an empty blob is NULL.
     let mut batch = Batch { steps: vec![], bodies: vec![0] };
     for (place, write) in writes.iter().enumerate() {
         let id = write.change.id();
         conditions.push((id.kind, &id.key, write.expect.map(|version| version.0)));
+        consumed.extend(write.consumed().map(|id| (id.kind, &id.key, place)));
         batch.change(place, &write.change);
         for item in &write.items {
             batch.item(place, item)?;
         }
     }
-    Ok([Value::Text(to_json(&conditions)?), Value::Text(to_json(&batch.steps)?), Value::Blob(batch.bodies)])
+    Ok([Value::json(&conditions)?, Value::json(&consumed)?, Value::json(&batch.steps)?, Value::Blob(batch.bodies)])
 }
 
 impl<'a> Batch<'a> {
@@ -93,6 +96,7 @@ impl<'a> Batch<'a> {
     fn item(&mut self, write: usize, item: &'a Item) -> Result<()> {
         match item {
             Item::Record(change) => self.change(write, change),
+            Item::Consume(id) => self.push(write, Action::Delete { kind: id.kind, key: &id.key }, &[]),
             Item::History(run) => {
                 let action = Action::History {
                     id: &run.id.0,
@@ -107,6 +111,8 @@ impl<'a> Batch<'a> {
                     due: run.due.map(Time::micros),
                     ended: run.ended.map(Time::micros),
                     result: run.result.as_deref(),
+                    key: run.key.as_deref(),
+                    group: run.group.as_deref(),
                 };
                 self.push(write, action, to_json(&run.attempts)?.as_bytes());
             }

@@ -15,8 +15,9 @@ use wasmcron_model::{
     Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Time, Write,
 };
 
-use self::row::{Row, Value, to_json};
-use crate::{Options, Result, Store, StoreError};
+use self::row::{Row, Value};
+use crate::known_format::KnownFormat;
+use crate::{FORMAT, Options, Result, Store, StoreError};
 
 /// Pruning goes in small pieces, so that other writers get their turn and a timeout undoes little.
 const JOBS_PER_SEARCH: usize = 32;
@@ -31,8 +32,8 @@ pub trait Driver: Send + Sync {
     /// Runs one statement, and returns once its changes are durable.
     async fn write(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>>;
 
-    /// Runs a script in one transaction. A failure ends the driver, unless it is one that can go on.
-    async fn install(&self, script: &str) -> Result<()>;
+    /// Runs a script in one transaction, which is undone if a statement fails.
+    async fn run_script(&self, script: &str) -> Result<()>;
 
     /// The database's clock, if the driver can read it more finely than SQL's milliseconds.
     fn now(&self) -> Option<Time>;
@@ -47,40 +48,50 @@ pub struct Sqlite<D> {
     driver: D,
     namespace: String,
     create: bool,
+    format: KnownFormat,
 }
 
 impl<D: Driver> Sqlite<D> {
     pub async fn open(driver: D, options: &Options) -> Result<Sqlite<D>> {
-        let store = Sqlite { driver, namespace: options.namespace.clone(), create: options.create };
-        if !store.has_schema().await? {
-            store.install().await?;
-        } else if store.create {
-            // Even if it exists: a host learns here, and not at its first slot, that it may not write.
-            store.write(sql::ADD_NAMESPACE, []).await?;
-            // SQLite compiles a commit only if every table still has its unique key.
-            store.commit(&[]).await?;
-        } else if store.read(sql::HAS_NAMESPACE, []).await?.is_empty() {
-            return Err(StoreError::absent(&store.namespace));
+        let (namespace, create) = (options.namespace.clone(), options.create);
+        let store = Sqlite { driver, namespace, create, format: KnownFormat::default() };
+        match store.find_format().await? {
+            None => store.install().await?,
+            Some(format) if create => {
+                // The namespace is added even if it exists, so that a host that may not write learns that here.
+                store.write(sql::ADD_NAMESPACE, []).await?;
+                if format == FORMAT {
+                    // SQLite compiles a commit only if every table still has its unique key.
+                    store.commit(&[]).await?;
+                }
+            }
+            Some(_) if store.read(sql::HAS_NAMESPACE, []).await?.is_empty() => {
+                return Err(StoreError::absent(&store.namespace));
+            }
+            Some(_) => {}
         }
         Ok(store)
     }
 
-    /// Refuses a schema of another format.
-    async fn has_schema(&self) -> Result<bool> {
+    /// `None` if the store was never set up.
+    async fn find_format(&self) -> Result<Option<i64>> {
         if self.driver.read(sql::HAS_SCHEMA, &[]).await?.is_empty() {
-            return Ok(false);
+            return Ok(None);
         }
-        let format = only(self.driver.read(sql::FORMAT, &[]).await?)?.integer("wasmcron_format.version")?;
-        StoreError::check_format(format).map(|()| true)
+        self.read_format().await.map(Some)
+    }
+
+    async fn read_format(&self) -> Result<i64> {
+        self.format.note(only(self.driver.read(sql::FORMAT, &[]).await?)?.integer("wasmcron_format.version")?)
     }
 
     async fn install(&self) -> Result<()> {
         if !self.create {
             return Err(StoreError::absent(&self.namespace));
         }
-        self.driver.install(sql::SCHEMA).await?;
+        self.driver.run_script(sql::SCHEMA).await?;
         // A newer release may have come first.
-        self.has_schema().await?;
+        self.read_format().await?;
         self.driver.write(sql::ADD_NAMESPACE, &self.after_namespace([])).await.map(drop)
     }
 
@@ -98,12 +109,24 @@ impl<D: Driver> Sqlite<D> {
     async fn on_tables<F: Future<Output = Result<Vec<Row>>>>(&self, statement: impl Fn() -> F) -> Result<Vec<Row>> {
         match statement().await {
             Err(StoreError::Absent(_)) => {
-                self.has_schema().await?;
+                if self.find_format().await?.is_some_and(|format| format < FORMAT) {
+                    return Err(StoreError::outdated());
+                }
                 self.install().await?;
                 statement().await
             }
             answer => answer,
         }
+    }
+
+    /// Takes the step `verb` for each run that the statement `search` finds by these rules.
+    async fn prune_runs(&self, search: &str, rules: Value, verb: &str) -> Result<()> {
+        let rows = self.read(search, [rules]).await?;
+        let chosen: Vec<String> = rows.into_iter().map(|mut row| row.text("run")).collect::<Result<_>>()?;
+        for runs in chosen.chunks(RUNS_PER_DELETE) {
+            self.write(sql::PRUNE, [verb.into(), Value::Text(format!("[{}]", runs.join(",")))]).await?;
+        }
+        Ok(())
     }
 
     fn after_namespace(&self, arguments: impl IntoIterator<Item = Value>) -> Vec<Value> {
@@ -119,9 +142,20 @@ fn entry<T>(answers: &mut [T], place: usize) -> Result<&mut T> {
     answers.get_mut(place).ok_or_else(|| StoreError::corrupt("more answers than questions"))
 }
 
+/// Sorts rows that each start with the place of the question that they answer.
+fn answers<T: Clone>(rows: Vec<Row>, questions: usize, decode: fn(Row) -> Result<T>) -> Result<Vec<Option<T>>> {
+    let mut answers = vec![None; questions];
+    for mut row in rows {
+        let place = row.integer("reply to a read")?;
+        *entry(&mut answers, place)? = Some(decode(row)?);
+    }
+    Ok(answers)
+}
+
 #[async_trait]
 impl<D: Driver> Store for Sqlite<D> {
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>> {
+        self.format.require_current(self).await?;
         let mut reply = only(self.write(sql::COMMIT, batch::encode(writes)?).await?)?;
         let mut won = vec![false; writes.len()];
         for place in reply.json::<Vec<usize>>("list of winners")? {
@@ -145,12 +179,7 @@ impl<D: Driver> Store for Sqlite<D> {
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {
         let wanted: Vec<_> = ids.iter().map(|id| (id.kind, &id.key)).collect();
-        let mut records = vec![None; ids.len()];
-        for mut row in self.read(sql::GET, [Value::Text(to_json(&wanted)?)]).await? {
-            let place = row.integer("reply to a read")?;
-            *entry(&mut records, place)? = Some(row.record()?);
-        }
-        Ok(records)
+        answers(self.read(sql::GET, [Value::json(&wanted)?]).await?, ids.len(), Row::record)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Record>> {
@@ -170,15 +199,20 @@ impl<D: Driver> Store for Sqlite<D> {
         only(self.read(sql::COUNT, [kind.as_str().into(), prefix.into()]).await?)?.integer("count")
     }
 
-    async fn run(&self, id: &RunId) -> Result<Option<Run>> {
-        self.read(&sql::run(), [id.0.as_str().into()]).await?.pop().map(Row::run).transpose()
+    async fn runs(&self, ids: &[RunId]) -> Result<Vec<Option<Run>>> {
+        let sql = sql::runs(self.format.is_current(self).await?);
+        answers(self.read(&sql, [Value::json(&ids)?]).await?, ids.len(), Row::run)
     }
 
     async fn history(&self, query: &HistoryQuery) -> Result<Vec<Run>> {
+        let has_keys = self.format.is_current(self).await?;
+        if query.key.is_some() && !has_keys {
+            return Ok(vec![]);
+        }
         let (slot, id) = query.before.as_ref().map_or((i64::MAX, ""), |(slot, id)| (slot.micros(), &id.0));
-        let arguments = [query.job.as_deref().into(), Value::Integer(slot), id.into(), query.limit.into()];
-        let rows = self.read(&sql::history(query.job.is_some(), query.status), arguments).await?;
-        rows.into_iter().map(Row::run).collect()
+        let (job, key) = (query.job.as_deref(), query.key.as_deref());
+        let arguments = [job.into(), Value::Integer(slot), id.into(), query.limit.into(), key.into()];
+        self.read(&sql::history(query, has_keys), arguments).await?.into_iter().map(Row::run).collect()
     }
 
     async fn attachments(&self, run: &RunId, prefix: &str, after: Option<&str>) -> Result<Vec<Attachment>> {
@@ -187,15 +221,36 @@ impl<D: Driver> Store for Sqlite<D> {
     }
 
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
+        self.format.require_current(self).await?;
         for retentions in retentions.chunks(JOBS_PER_SEARCH) {
             let rules: Vec<_> = retentions.iter().map(|rule| (&rule.job, rule.keep, rule.before.micros())).collect();
-            let rows = self.read(sql::EXPIRED, [Value::Text(to_json(&rules)?)]).await?;
-            let expired: Vec<String> = rows.into_iter().map(|mut row| row.text("run")).collect::<Result<_>>()?;
-            for runs in expired.chunks(RUNS_PER_DELETE) {
-                self.write(sql::FORGET, [Value::Text(format!("[{}]", runs.join(",")))]).await?;
+            self.prune_runs(sql::EXPIRED, Value::json(&rules)?, "forget").await?;
+            let bounds: Vec<_> = retentions.iter().filter_map(|rule| Some((&rule.job, rule.log_bytes?))).collect();
+            if !bounds.is_empty() {
+                self.prune_runs(sql::EXCESS_LOGS, Value::json(&bounds)?, "drop-log").await?;
             }
         }
         Ok(())
+    }
+
+    async fn format(&self) -> Result<i64> {
+        match self.find_format().await? {
+            Some(format) => Ok(format),
+            None => self.install().await.map(|()| FORMAT),
+        }
+    }
+
+    async fn leases_before_upgrade(&self) -> Result<Vec<Record>> {
+        self.on_tables(|| self.driver.read(sql::ALL_LEASES, &[])).await?.into_iter().map(Row::record).collect()
+    }
+
+    async fn upgrade(&self) -> Result<()> {
+        if self.format().await? == FORMAT {
+            return Ok(());
+        }
+        let outcome = self.driver.run_script(sql::UPGRADE).await;
+        // The script also fails if another host has run it meanwhile.
+        if self.format().await? == FORMAT { Ok(()) } else { outcome }
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

@@ -16,8 +16,12 @@ pub enum Value {
     Blob(Vec<u8>),
 }
 
-#[cfg(feature = "sqlite")]
 impl Value {
+    pub fn json(value: &impl Serialize) -> Result<Value> {
+        to_json(value).map(Value::Text)
+    }
+
+    #[cfg(feature = "sqlite")]
     pub fn size(&self) -> usize {
         match self {
             Value::Null | Value::Integer(_) => 0,
@@ -136,6 +140,8 @@ impl Row {
             ended: self.optional("wasmcron_runs.ended", Row::time)?,
             result: self.optional("wasmcron_runs.result", Row::text)?,
             attempts: self.json("wasmcron_runs.attempts")?,
+            key: self.optional("wasmcron_runs.run_key", Row::text)?,
+            group: self.optional("wasmcron_runs.run_group", Row::text)?,
         })
     }
 

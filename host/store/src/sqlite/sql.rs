@@ -3,9 +3,10 @@
 //! A bound `LIMIT` is cast, or SQLite would plan the statement anew for each call. No byte of UTF-8
 //! is 0xff, so `prefix || x'ff'` sorts after all that starts with the prefix.
 
-use wasmcron_model::Status;
+use wasmcron_model::{HistoryQuery, Status};
 
 pub const SCHEMA: &str = include_str!("schema.sql");
+pub const UPGRADE: &str = concat!(include_str!("upgrade.sql"), include_str!("schema.sql"));
 
 pub const HAS_SCHEMA: &str = "SELECT 1 FROM sqlite_master WHERE name = 'wasmcron_format'";
 pub const FORMAT: &str = "SELECT max(version) FROM wasmcron_format";
@@ -14,16 +15,21 @@ pub const HAS_NAMESPACE: &str = "
     SELECT 1 FROM wasmcron_namespaces WHERE name = ?1
     UNION ALL SELECT 1 FROM wasmcron_records WHERE namespace = ?1 LIMIT 1";
 pub const ADD_NAMESPACE: &str = "INSERT OR IGNORE INTO wasmcron_namespaces VALUES (?1)";
+pub const ALL_LEASES: &str = "SELECT kind, key, version, due, holder, body FROM wasmcron_records WHERE kind = 'lease'";
 
-/// `?2` to `?4` are a batch's conditions, steps and bodies. Returns the winners as a JSON array.
+/// `?2` to `?5` are a batch's conditions, consumed records, steps and bodies. Returns the winners as a JSON array.
 pub const COMMIT: &str = "
-    INSERT INTO wasmcron_do_commit (namespace, winners, steps, bodies)
+    INSERT INTO wasmcron_call_commit (namespace, winners, steps, bodies)
     VALUES (?1, (
         SELECT json_group_array(expected.key) FROM json_each(?2) AS expected
         WHERE expected.value ->> 2 IS (
             SELECT version FROM wasmcron_records
             WHERE namespace = ?1 AND kind = expected.value ->> 0 AND key = expected.value ->> 1)
-    ), ?3, ?4)
+          AND expected.key NOT IN (
+            SELECT consumed.value ->> 2 FROM json_each(?3) AS consumed WHERE NOT EXISTS (
+                SELECT 1 FROM wasmcron_records
+                WHERE namespace = ?1 AND kind = consumed.value ->> 0 AND key = consumed.value ->> 1))
+    ), ?4, ?5)
     RETURNING winners";
 
 /// `?2` is the time if the driver knows it, `?3` the limit and `?4` the offset. A row's first column
@@ -87,32 +93,64 @@ pub const EXPIRED: &str = "
     WHERE (place > rule ->> 1 OR ended < rule ->> 2)
       AND NOT (status = 'succeeded' AND successes = 1) AND NOT (status = 'failed' AND failures = 1)";
 
-/// `?2` is an array of `[run, ended]`. A run that was retried since it was chosen stays.
-pub const FORGET: &str = "
-    INSERT INTO wasmcron_do_step (namespace, verb, fields)
-    SELECT ?1, 'forget', json_object('run', run.id)
-    FROM json_each(?2) AS expired CROSS JOIN wasmcron_runs AS run
-    WHERE namespace = ?1 AND run.id = expired.value ->> 0 AND ended = expired.value ->> 1";
+/// `?2` is an array of `[job, bytes]`. Returns the rows whose logs are past that bound, as `[run, ended]`. The oldest
+/// come first, because dropping a newer log would make room for them. `length` does not read a blob.
+pub const EXCESS_LOGS: &str = "
+    WITH logs AS MATERIALIZED (
+        SELECT retention.key AS rule, retention.value ->> 1 AS bound, run.id AS id, ended, (
+            SELECT sum(length(body)) FROM wasmcron_attachments AS piece
+            WHERE piece.namespace = ?1 AND piece.run = run.id AND name >= 'log/' AND name < 'log0') AS bytes
+        FROM json_each(?2) AS retention CROSS JOIN wasmcron_runs AS run INDEXED BY wasmcron_runs_job
+        WHERE run.namespace = ?1 AND job = retention.value ->> 0 AND ended IS NOT NULL)
+    SELECT json_array(id, ended) FROM (
+        SELECT id, ended, bytes, bound, count(*) OVER newer AS place, sum(bytes) OVER newer AS total
+        FROM logs WHERE rule IN (SELECT rule FROM logs GROUP BY rule HAVING sum(bytes) > max(bound))
+        WINDOW newer AS (PARTITION BY rule ORDER BY ended DESC, id DESC ROWS UNBOUNDED PRECEDING))
+    WHERE place > 1 AND total > bound AND bytes IS NOT NULL
+    ORDER BY ended, id";
 
-const RUNS: &str = "
-    SELECT id, job, slot, last_slot, count, shard, origin, status, reason, due, ended, result, attempts
-    FROM wasmcron_runs";
+/// Takes the step `?2` for each `[run, ended]` of the array `?3`. A run that was retried since it was chosen is spared.
+pub const PRUNE: &str = "
+    INSERT INTO wasmcron_call_step (namespace, verb, fields)
+    SELECT ?1, ?2, json_object('run', run.id)
+    FROM json_each(?3) AS chosen CROSS JOIN wasmcron_runs AS run
+    WHERE namespace = ?1 AND run.id = chosen.value ->> 0 AND ended = chosen.value ->> 1";
 
-/// `?2` is the id.
-pub fn run() -> String {
-    format!("{RUNS} WHERE namespace = ?1 AND id = ?2")
+/// Format 1 has no keys and no groups.
+fn run_columns(has_keys: bool) -> String {
+    let keys = if has_keys { "run_key, run_group" } else { "NULL, NULL" };
+    format!(
+        "run.id AS id, job, slot, last_slot, count, shard, origin, status, reason, due, ended, result, attempts, {keys}"
+    )
 }
 
-/// Job, the slot and id to start before, limit. SQLite merges the ranges and stops at the limit.
-pub fn history(of_one_job: bool, status: Option<Status>) -> String {
-    let (index, job) = if of_one_job { ("job", "job = ?2") } else { ("status", "?2 IS NULL") };
-    let range = |status: &Status| {
-        format!(
-            "{RUNS} INDEXED BY wasmcron_runs_{index} \
-             WHERE namespace = ?1 AND {job} AND status = '{status}' AND (slot, id) < (?3, ?4)"
-        )
+/// `?2` is an array of ids. Each row starts with its place in that array.
+pub fn runs(has_keys: bool) -> String {
+    format!(
+        "SELECT wanted.key, {} FROM json_each(?2) AS wanted CROSS JOIN wasmcron_runs AS run \
+         WHERE namespace = ?1 AND run.id = wanted.value",
+        run_columns(has_keys)
+    )
+}
+
+/// Job, the slot and id to start before, limit, key. SQLite merges the ranges and stops at the limit.
+pub fn history(HistoryQuery { job, status, key, .. }: &HistoryQuery, has_keys: bool) -> String {
+    let (index, filter) = match (job, key) {
+        (Some(_), Some(_)) => ("key", "job = ?2 AND run_key = ?6"),
+        (None, Some(_)) => ("key", "?2 IS NULL AND run_key = ?6"),
+        (Some(_), None) => ("job", "job = ?2 AND ?6 IS NULL"),
+        (None, None) => ("status", "?2 IS NULL AND ?6 IS NULL"),
     };
-    let statuses = if status.is_some() { status.as_slice() } else { Status::ALL };
-    let ranges: Vec<String> = statuses.iter().map(range).collect();
-    format!("{} ORDER BY slot DESC, id DESC LIMIT CAST(?5 AS INTEGER)", ranges.join(" UNION ALL"))
+    let runs = format!(
+        "SELECT {} FROM wasmcron_runs AS run INDEXED BY wasmcron_runs_{index} \
+         WHERE namespace = ?1 AND {filter} AND (slot, id) < (?3, ?4)",
+        run_columns(has_keys)
+    );
+    let range = |status: &Status| format!("{runs} AND status = '{status}'");
+    let ranges = match status {
+        Some(status) => range(status),
+        None if key.is_some() => runs.clone(),
+        None => Status::ALL.iter().map(range).collect::<Vec<_>>().join(" UNION ALL "),
+    };
+    format!("{ranges} ORDER BY slot DESC, id DESC LIMIT CAST(?5 AS INTEGER)")
 }

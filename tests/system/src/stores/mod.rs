@@ -15,6 +15,8 @@ mod rabbitmq;
 pub mod redis;
 mod redis_cluster;
 mod replicated_log;
+mod sql_full;
+mod sql_upgrade;
 pub mod sqlite;
 mod upgrading;
 mod valkey;

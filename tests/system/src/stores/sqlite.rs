@@ -8,6 +8,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{ConnectOptions, Connection, SqliteConnection};
 use tokio::runtime::{Builder, Runtime};
 
+use super::sql_upgrade::{self, OldStore, fixture};
 use crate::cases::{EVERY_SLOT, fleet_suite, whole_suite};
 use crate::harness::{self, Backend, Company, Cut, Fleet, Host, SECOND, built};
 
@@ -133,4 +134,22 @@ fn a_host_refuses_a_table_that_lost_its_unique_key() {
         assert!(fleet.log("a").contains("wasmcron.db"), "the message does not name the store");
         assert_eq!(fleet.journal("tick").all().len(), before);
     });
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_upgrade_survives_a_failure_at_each_step() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Sqlite::start(dir.path());
+    fs::copy(fixture("sqlite.db"), store.file()).unwrap();
+    sql_upgrade::survives_a_failure_at_each_step(&store.url(), &store.file()).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn an_upgrade_that_is_dropped_leaves_no_lock() {
+    let dir = tempfile::tempdir().unwrap();
+    let store = Sqlite::start(dir.path());
+    fs::copy(fixture("sqlite.db"), store.file()).unwrap();
+    let old = OldStore::open(&store.url()).await;
+    old.drop_upgrades().await;
+    old.upgrade().await;
 }

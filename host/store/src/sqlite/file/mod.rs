@@ -7,8 +7,8 @@ mod writer;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use async_trait::async_trait;
-use sqlx::ConnectOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, Connection};
 use tokio::sync::Mutex;
 use wasmcron_model::Time;
 
@@ -23,6 +23,7 @@ use crate::{Options, Result};
 const MAX_READERS: u32 = 9;
 
 pub struct File {
+    settings: SqliteConnectOptions,
     readers: SqlitePool,
     writer: Mutex<Writer>,
 }
@@ -53,8 +54,8 @@ pub async fn open(options: &Options) -> Result<Sqlite<File>> {
         .test_before_acquire(false)
         .max_lifetime(None)
         .idle_timeout(None)
-        .connect_lazy_with(settings.pragma("query_only", "ON"));
-    let store = Sqlite::open(File { readers, writer: Mutex::new(writer) }, options).await?;
+        .connect_lazy_with(settings.clone().pragma("query_only", "ON"));
+    let store = Sqlite::open(File { settings, readers, writer: Mutex::new(writer) }, options).await?;
     if options.create {
         // Only now is it clear that the file is a store, and not some other file that --store named by mistake.
         Location::of(&path)?.make_private();
@@ -72,8 +73,12 @@ impl Driver for File {
         self.writer.lock().await.write(sql, arguments).await
     }
 
-    async fn install(&self, script: &str) -> Result<()> {
-        self.write(&format!("BEGIN IMMEDIATE; {script} COMMIT;"), &[]).await.map(drop)
+    /// The script has a connection of its own, whose end undoes the transaction of a call that failed or was dropped.
+    async fn run_script(&self, script: &str) -> Result<()> {
+        let mut connection = self.settings.connect().await.map_err(explain)?;
+        let outcome = fetch(&mut connection, &format!("BEGIN IMMEDIATE; {script} COMMIT;"), &[]).await;
+        let closed = connection.close().await.map_err(explain);
+        outcome.and(closed)
     }
 
     /// Processes that share a file share a machine, and so its clock.

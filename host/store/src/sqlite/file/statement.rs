@@ -44,7 +44,7 @@ fn code(error: &sqlx::Error) -> Option<i32> {
 }
 
 pub fn explain(error: sqlx::Error) -> StoreError {
-    use StoreError::{Refused, Rejected, Unavailable};
+    use StoreError::{Full, Refused, Rejected, Unavailable};
 
     let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().to_owned());
     match code(&error) {
@@ -54,12 +54,28 @@ pub fn explain(error: sqlx::Error) -> StoreError {
         }
         Some(ffi::SQLITE_TOOBIG) => Rejected("a batch may hold at most 1 GB; write less at a time".to_owned()),
         Some(ffi::SQLITE_CONSTRAINT) => Rejected(format!("{cause}; check what was added to wasmcron's tables")),
-        Some(ffi::SQLITE_FULL | ffi::SQLITE_IOERR | ffi::SQLITE_NOMEM) => {
+        Some(ffi::SQLITE_FULL) => Full(format!("{cause}; free some space on its disk, or keep less history")),
+        Some(ffi::SQLITE_IOERR | ffi::SQLITE_NOMEM) => {
             Unavailable(format!("{cause}; check the disk and its free space"))
         }
         Some(ffi::SQLITE_BUSY | ffi::SQLITE_LOCKED | ffi::SQLITE_PROTOCOL) | None => {
             Unavailable(format!("{cause}; try again"))
         }
         Some(_) => StoreError::corrupt(cause),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sqlx::Connection;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_database_without_room_is_full() {
+        let mut connection = SqliteConnection::connect("sqlite::memory:").await.unwrap();
+        fetch(&mut connection, "CREATE TABLE t (body); PRAGMA max_page_count = 4", &[]).await.unwrap();
+        let error = fetch(&mut connection, "INSERT INTO t VALUES (zeroblob(100000))", &[]).await.err();
+        assert!(matches!(error, Some(StoreError::Full(_))), "{error:?}");
     }
 }

@@ -5,6 +5,7 @@
 mod losses;
 mod refusals;
 mod requests;
+mod upgrade;
 
 use std::net::SocketAddr;
 use std::path::Path;

@@ -13,6 +13,7 @@ use wasmcron_store::{Options, StoreError};
 
 use super::{READER, TOKEN, open, start, url};
 use crate::harness::{Process, wait_until, wasmcron};
+use crate::stores::sql_full;
 
 fn host(url: &str, dir: &Path) -> Command {
     fs::create_dir_all(dir.join("jobs")).unwrap();
@@ -55,7 +56,7 @@ fn a_host_that_cannot_work_says_why_in_one_line() {
 
     server.restart(|settings| settings.block_writes = true);
     refused(&good, "a database that takes writes");
-    server.execute("UPDATE wasmcron_format SET version = 2");
+    server.execute("UPDATE wasmcron_format SET version = 3");
     refused(&good, "upgrade wasmcron");
 }
 
@@ -146,4 +147,11 @@ async fn any_reply_gives_a_short_line_that_says_whether_to_wait() {
         assert_eq!(matches!(error, StoreError::Unavailable(_)), may_pass, "{line}");
         assert!(line.len() < 400 && !line.contains('\n') && !line.contains("hunter2"), "{line}");
     }
+}
+
+#[tokio::test]
+async fn a_full_store_says_so_and_can_still_be_pruned() {
+    let (server, _dir) = start(|settings| settings.max_pages = 600);
+    let site = Site::new(&url(server.address()));
+    sql_full::clear_out(&site, sql_full::fill(&site).await).await;
 }

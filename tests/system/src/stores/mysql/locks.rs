@@ -100,8 +100,11 @@ async fn a_batch_is_one_request_and_reads_only_its_own_rows() {
             .map(|name| status(server.client, name).parse::<u64>().unwrap())
     };
     let before = counters();
-    let writes: Vec<_> =
-        (0..100).map(|n| with(put(Some(1), record(&n.to_string(), 2)), [unset(&format!("4{n:03}"))])).collect();
+    let writes: Vec<_> = (0..100)
+        .map(|n| {
+            with(put(Some(1), record(&n.to_string(), 2)), [unset(&format!("4{n:03}")), consume(&format!("3{n:03}"))])
+        })
+        .collect();
     twin.commit(&writes).await;
     twin.poll(0, 9).await;
     let after = counters();

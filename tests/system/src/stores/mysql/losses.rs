@@ -23,7 +23,7 @@ async fn only_a_handle_that_may_create_sets_an_emptied_store_up_again() {
     assert_eq!(onlooker.get(&[id("a")]).await, Ok(vec![Some(record("a", 2))]));
 
     // A dump leaves procedures out unless it is told otherwise.
-    ask("DROP PROCEDURE wasmcron_commit");
+    ask("DROP PROCEDURE wasmcron_commit_2");
     assert_eq!(host.commit(&[put(Some(2), record("a", 3))]).await, Ok(vec![true]));
 
     ask("TRUNCATE wasmcron_format; TRUNCATE wasmcron_namespaces");

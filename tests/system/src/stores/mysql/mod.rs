@@ -6,6 +6,7 @@ mod locks;
 mod losses;
 mod refusals;
 pub mod server;
+mod upgrade;
 
 use std::net::SocketAddr;
 use std::path::Path;

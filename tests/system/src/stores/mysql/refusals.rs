@@ -8,6 +8,7 @@ use wasmcron_store::{Options, Result, StoreError};
 use super::mariadb;
 use crate::harness::{Certificates, ELSEWHERE};
 use crate::stores::redis::Host;
+use crate::stores::sql_full;
 
 const POLL: Poll = Poll { offset: 0, limit: 1 };
 
@@ -73,7 +74,7 @@ async fn damage_is_reported_and_a_newer_format_is_left_alone() {
     Host::start(&url).assert_refused("lost a key");
 
     ask("ALTER TABLE wasmcron_records ADD PRIMARY KEY (namespace, kind, name)");
-    ask("UPDATE wasmcron_format SET version = 2; DROP TABLE wasmcron_attachments");
+    ask("UPDATE wasmcron_format SET version = 3; DROP TABLE wasmcron_attachments");
     Host::start(&url).assert_refused("upgrade wasmcron");
     assert_refused(store.poll(POLL).await, "upgrade");
     assert_refused(store.attachments(&run_id(1), "", None).await, "upgrade");
@@ -150,4 +151,20 @@ fn the_servers_certificate_is_verified() {
     server.client.ask("cron", "ALTER USER cron@'127.0.0.1' REQUIRE X509");
     host(&format!("ssl-ca={ca}")).assert_refused("Access denied");
     host(&format!("ssl-ca={ca}&ssl-cert={cert}&ssl-key={key}")).assert_joins();
+}
+
+/// InnoDB needs room for its undo log even to delete, and here that log is in the tablespace which is full.
+#[tokio::test]
+async fn a_full_store_says_so_and_can_be_pruned_once_it_has_some_room() {
+    let (_dir, mut server) = mariadb();
+    let site = Site::new(&server.client.url());
+    let mut limit_to = |size: &str| {
+        let tablespace = format!("--innodb-data-file-path=ibdata1:12M:autoextend:max:{size}");
+        server.options = vec!["--innodb-file-per-table=0".to_owned(), tablespace];
+        server.restart();
+    };
+    limit_to("16M");
+    let runs = sql_full::fill(&site).await;
+    limit_to("20M");
+    sql_full::clear_out(&site, runs).await;
 }

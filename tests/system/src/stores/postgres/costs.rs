@@ -94,6 +94,8 @@ async fn a_commit_is_one_message() {
     meter.take();
     advance(&*store, 0, 0).await;
     assert_eq!(meter.take(), 1);
+    assert_eq!(store.commit(&[with(put(None, record("a", 1)), [consume("job1")])]).await, Ok(vec![true]));
+    assert_eq!(meter.take(), 1);
 }
 
 /// A session reports its counts when it ends, so this waits until none is left.
@@ -116,6 +118,13 @@ async fn plans_that_were_made_for_empty_tables_suit_full_ones() {
         advance(&*store, first, 1).await;
         let items = [set(record("x", 1)), unset("y"), forget(1, "j"), attach(1, "log", "")];
         store.commit(&[with(delete(None, "z"), items)]).await.unwrap();
+        let consumers =
+            [with(put(Some(1), record("job1", 1)), [consume("x")]), with(delete(None, "z"), [consume("y")])];
+        assert_eq!(store.commit(&consumers).await, Ok(vec![true, false]));
+        let logged = |n| [Item::History(run(n, "talker", 1, Failed)), attach(n, "log/1", "x")];
+        store.commit(&[with(delete(None, "z"), [2, 3].into_iter().flat_map(logged))]).await.unwrap();
+        store.prune(&[log_limit("talker", 0)]).await.unwrap();
+        store.leases_before_upgrade().await.unwrap();
         store.poll(Poll { offset: 0, limit: 10 }).await.unwrap();
         store.get(&[id("job1"), id("job2")]).await.unwrap();
         store.scan(&Scan::Holder { holder: "nobody".into(), limit: 10 }).await.unwrap();
@@ -125,7 +134,10 @@ async fn plans_that_were_made_for_empty_tables_suit_full_ones() {
         for job in [None, Some("job1".to_owned())] {
             for status in [None, Some(Succeeded), Some(Failed)] {
                 let before = Some((at(9), run_id(1)));
-                store.history(&HistoryQuery { job: job.clone(), status, before, limit: 10 }).await.unwrap();
+                let query = HistoryQuery { job: job.clone(), status, key: None, before, limit: 10 };
+                store.history(&query).await.unwrap();
+                let (job, key) = (job.as_ref().map(|_| "queue".to_owned()), Some("old7".to_owned()));
+                store.history(&HistoryQuery { job, key, ..query }).await.unwrap();
             }
         }
         store.prune(&[retention("job1", 0, 0)]).await.unwrap();
@@ -137,7 +149,9 @@ async fn plans_that_were_made_for_empty_tables_suit_full_ones() {
          INSERT INTO wasmcron_records SELECT 1, n, '{namespace}', 'job', name, 'host' || n % 3, '' FROM n;
          INSERT INTO wasmcron_attachments SELECT '{namespace}', name, 'log', '' FROM n;
          INSERT INTO wasmcron_history SELECT '{namespace}', name, name, 'epoch', 'epoch', 1, 0, 'schedule',
-             'succeeded', NULL, NULL, 'epoch', NULL, '[]' FROM n"
+             'succeeded', NULL, NULL, 'epoch', NULL, '[]' FROM n;
+         INSERT INTO wasmcron_history SELECT '{namespace}', 'keyed' || n, 'queue', 'epoch', 'epoch', 1, 0, 'trigger',
+             'succeeded', NULL, NULL, 'epoch', NULL, '[]', name FROM n"
     ));
     work(256).await;
     drop(store);

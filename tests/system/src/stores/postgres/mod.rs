@@ -7,6 +7,7 @@ mod losses;
 mod partial;
 mod refusals;
 pub mod server;
+mod upgrade;
 
 use std::net::SocketAddr;
 use std::path::Path;

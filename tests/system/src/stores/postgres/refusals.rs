@@ -10,6 +10,7 @@ use wasmcron_store::{Options, StoreError};
 use super::cluster;
 use crate::harness::{Certificates, Cut, ELSEWHERE, Proxy, wasmcron};
 use crate::stores::redis::Host;
+use crate::stores::sql_full;
 
 #[test]
 fn the_user_the_password_and_the_database_must_be_right() {
@@ -81,7 +82,7 @@ async fn a_replica_is_refused_even_by_a_handle_that_is_already_open() {
 async fn a_newer_format_is_refused_and_left_alone() {
     let (_dir, server) = cluster();
     let store = Site::new(&server.url()).open().await;
-    server.ask("UPDATE wasmcron_format SET version = 2; DROP TABLE wasmcron_attachments");
+    server.ask("UPDATE wasmcron_format SET version = 3; DROP TABLE wasmcron_attachments");
 
     Host::start(&server.url()).assert_refused("upgrade wasmcron");
     for error in
@@ -182,4 +183,20 @@ fn the_servers_certificate_is_verified() {
     server.restart();
     host("127.0.0.1", &format!("sslrootcert={ca}")).assert_refused("client certificate");
     host("127.0.0.1", &format!("sslrootcert={ca}&sslcert={cert}&sslkey={key}")).assert_joins();
+}
+
+/// A trigger stands in for the disk, and raises the error that the server has for it.
+#[tokio::test]
+async fn a_full_store_says_so_and_can_still_be_pruned() {
+    let (_dir, server) = cluster();
+    let site = Site::new(&server.url());
+    site.open().await;
+    server.ask(
+        "CREATE FUNCTION disk() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF (SELECT count(*) FROM wasmcron_attachments) >= 3 THEN RAISE disk_full; END IF;
+             RETURN NEW;
+         END $$;
+         CREATE TRIGGER disk BEFORE INSERT ON wasmcron_attachments FOR EACH ROW EXECUTE FUNCTION disk()",
+    );
+    sql_full::clear_out(&site, sql_full::fill(&site).await).await;
 }
