@@ -72,6 +72,11 @@ impl Tokens {
         mix(self.0)
     }
 
+    /// The id of a run that is for no slot.
+    pub fn run_id(&mut self) -> RunId {
+        RunId(format!("{:016x}{:04x}", self.token(), self.token() as u16).into())
+    }
+
     pub fn version(&mut self) -> Version {
         Version(self.token().cast_signed())
     }
@@ -97,42 +102,61 @@ pub(crate) fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Name {
         hasher.update((part.len() as u64).to_be_bytes());
         hasher.update(part);
     }
-    let hash = hasher.finalize();
-    let digits = hash[..10].iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
+    let mut digits = [0; 20];
+    hex::encode_to_slice(&hasher.finalize()[..10], &mut digits).expect("ten bytes make twenty digits");
+    String::from_utf8_lossy(&digits).into()
 }
 
-fn run_id(namespace: &str, job: &str, purpose: &str, detail: &[u8]) -> RunId {
-    RunId(digest([namespace.as_bytes(), job.as_bytes(), purpose.as_bytes(), detail]))
+/// What a job's run ids and keys derive from. No two jobs have ever had the same one, so no run id is used twice.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub namespace: Name,
+    pub job: Name,
+    /// How many jobs of this name were deleted or renamed before.
+    pub incarnation: u32,
 }
 
-/// The id of a slot's run. Users rely on it as an idempotency key, so it may never change.
-pub fn slot_run_id(namespace: &str, job: &str, slot: Time, shard: u32) -> RunId {
-    run_id(namespace, job, "slot", &slot.micros().to_be_bytes()).with_shard(shard)
+impl Identity {
+    pub fn new(namespace: &str, job: &str, incarnation: u32) -> Identity {
+        Identity { namespace: namespace.into(), job: job.into(), incarnation }
+    }
+
+    fn run_id(&self, purpose: &str, detail: &[u8]) -> RunId {
+        let incarnation = self.incarnation.to_be_bytes();
+        let parts = [self.namespace.as_bytes(), self.job.as_bytes(), purpose.as_bytes(), detail];
+        RunId(digest(parts.into_iter().chain((self.incarnation > 0).then_some(&incarnation[..]))))
+    }
+
+    /// The id of a slot's run. Users rely on it as an idempotency key, so it may never change.
+    pub fn slot_run_id(&self, slot: Time, shard: u32) -> RunId {
+        self.run_id("slot", &slot.micros().to_be_bytes()).with_shard(shard)
+    }
+
+    /// Names the record of an idempotency key.
+    pub fn key_digest(&self, key: &str) -> Name {
+        self.run_id("key", key.as_bytes()).0
+    }
+
+    /// Names the join that an outcome upstream belongs to. A trigger for the instant of a slot is not that slot. With
+    /// one job upstream each of its triggers has a join; with several, only the instant tells which belong together.
+    pub fn join_key(&self, slot: Time, trigger: Option<&RunId>, has_one_parent: bool) -> RunId {
+        let Some(trigger) = trigger else { return self.slot_run_id(slot, 0) };
+        let parent = if has_one_parent { trigger.0.as_bytes() } else { &[] };
+        self.run_id("follower", &[&slot.micros().to_be_bytes(), parent].concat())
+    }
+
+    /// The id of a row that stands for several slots, or for skipped ones. `serial` tells apart rows that begin at the
+    /// same slot.
+    pub(crate) fn range_id(&self, first: Time, serial: u64) -> RunId {
+        self.run_id("group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat())
+    }
 }
 
-/// The id of the run that is triggered under this key.
-pub fn keyed_run_id(namespace: &str, job: &str, key: &str) -> RunId {
-    run_id(namespace, job, "key", key.as_bytes())
-}
-
-/// The id of a run that a handler enqueues with no key. Another attempt at the same step derives the
-/// same one. `repeat` counts the attempt's earlier calls with this job and input.
-pub fn child_run_id(parent: &RunId, step: u32, job: &str, input: Option<&str>, repeat: u32) -> RunId {
+/// Names the key of a run that a handler enqueues without one. Another attempt at the same step derives the same
+/// name. `repeat` counts the attempt's earlier calls with this job and input.
+pub fn child_key(parent: &RunId, step: u32, job: &str, input: Option<&str>, repeat: u32) -> Name {
     let numbers = [step, repeat, input.is_some().into()].map(u32::to_be_bytes).concat();
-    RunId(digest([parent.0.as_bytes(), job.as_bytes(), b"child", &numbers, input.unwrap_or_default().as_bytes()]))
-}
-
-/// The id of the run that follows triggered runs upstream: one of them, or all that were asked for one instant.
-pub(crate) fn follower_id(namespace: &str, job: &str, slot: Time, only: Option<&RunId>) -> RunId {
-    let parent = only.map_or(&[][..], |run| run.0.as_bytes());
-    run_id(namespace, job, "follower", &[&slot.micros().to_be_bytes(), parent].concat())
-}
-
-/// The id of a row that stands for several slots, or for skipped ones. `serial` tells apart rows
-/// that begin at the same slot.
-pub(crate) fn range_id(namespace: &str, job: &str, first: Time, serial: u64) -> RunId {
-    run_id(namespace, job, "group", &[first.micros().to_be_bytes(), serial.to_be_bytes()].concat())
+    digest([parent.0.as_bytes(), job.as_bytes(), b"child", &numbers, input.unwrap_or_default().as_bytes()])
 }
 
 /// In lower case, with hyphens.
@@ -158,8 +182,10 @@ mod tests {
     #[test]
     fn run_ids_are_fixed_for_good() {
         let slot = "2027-01-04T09:00:00Z".parse().unwrap();
-        assert_eq!(slot_run_id("default", "report", slot, 0).0, "0bb40c77367892e80b25");
-        assert_eq!(slot_run_id("default", "report", slot, 1_023).0, "0bb40c77367892e808da");
-        assert_ne!(slot_run_id("a", "bc", slot, 0), slot_run_id("ab", "c", slot, 0));
+        let id = |namespace, job, incarnation, shard| Identity::new(namespace, job, incarnation).slot_run_id(slot, shard);
+        assert_eq!(id("default", "report", 0, 0).0, "0bb40c77367892e80b25");
+        assert_eq!(id("default", "report", 0, 1_023).0, "0bb40c77367892e808da");
+        assert_ne!(id("default", "report", 0, 0), id("default", "report", 1, 0));
+        assert_ne!(id("a", "bc", 0, 0), id("ab", "c", 0, 0));
     }
 }

@@ -97,6 +97,12 @@ impl Keeper {
         self.next_request = self.next_request.min(now + Duration::from_millis(250));
     }
 
+    /// Tells whoever paused or resumed the namespace that this host has seen it.
+    pub fn report_held(&mut self, held: bool) {
+        self.record.held = held;
+        self.next_request = Uptime::ZERO;
+    }
+
     /// Tells the fleet that the host claims nothing more.
     pub fn stop(&mut self) {
         self.enter(LeaseState::Stopping);
@@ -222,7 +228,7 @@ impl Keeper {
         self.term.releasing = self.record.state.is_over();
         self.next_request = now + self.lease / 3;
         let change = Change::Put(self.record.record(&self.term.host, version));
-        Write::new(self.term.held.map(|(version, _)| version), change, Vec::new())
+        Write::new(self.term.held.map(|(version, _)| version), change, Vec::new()).using_reserve()
     }
 
     pub fn next_wake(&self) -> Option<Uptime> {

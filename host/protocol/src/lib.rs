@@ -4,28 +4,38 @@
 //! code that production runs.
 //!
 //! - [`stored`]: the records as a store holds them.
-//! - [`Draft`]: the next write to one job. Every policy lives here.
-//! - [`Node`]: one host's view of the store, and which drafts it writes when.
+//! - `job`: the next write to one job's cursor. Every policy lives here.
+//! - [`Node`]: one host's view of the store, and which transactions it writes when.
+//! - [`client`]: what operators and handlers ask for, and the chores that take many requests.
 //! - [`Keeper`]: one host's lease, apart from the node so that nothing can starve it.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
+pub mod client;
 mod ids;
 mod job;
 mod keeper;
 mod node;
 mod policy;
+mod read;
+mod revisions;
 pub mod stored;
 mod write_limit;
 
-pub use ids::{HostId, Tokens, child_run_id, is_uuid, keyed_run_id, ping_id, slot_run_id};
-pub use job::{Backfill, Draft, Inbox, MAX_WAITING, Ping, Refusal, Signal};
+use std::time::Duration;
+
+pub use ids::{HostId, Identity, Tokens, child_key, is_uuid, ping_id};
+pub use job::{Backfill, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};
 pub use node::{
-    AttemptId, Command, Event, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, SaveError, Start,
+    AttemptId, Effect, Event, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, SaveError, Start,
     StoreFailed, Verdict, kept_places, retry_delay,
 };
-pub use policy::{Alerting, Definition, Labels, Missed, Overlap, Policy, Rate, Route, Shards};
+pub use policy::{Alerting, Definition, Keep, Labels, Missed, Overlap, Policy, Rate, Route, Shards};
+pub use read::{Found, Read};
+
+/// The store's clock may step this far, either way, without anything being done about it.
+pub const CLOCK_TOLERANCE: Duration = Duration::from_secs(30);
 
 /// A reading of a host's own monotonic clock, which must keep running while the machine sleeps.
-pub type Uptime = std::time::Duration;
+pub type Uptime = Duration;

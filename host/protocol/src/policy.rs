@@ -87,6 +87,7 @@ const CATCH_UP_SECONDS: u64 = 86_400;
 const BACKOFF_SECONDS: u64 = 10;
 const MAX_BACKOFF_SECONDS: u64 = 3_600;
 const KEEP_FOR_SECONDS: u64 = 90 * 86_400;
+const KEEP_LOGS_BYTES: u64 = 32 << 20;
 const TAKEOVERS: u32 = 2;
 const HISTORY: u32 = 1_000;
 
@@ -117,6 +118,9 @@ pub struct Policy {
     pub history: u32,
     #[serde(with = "duration", skip_serializing_if = "lasts::<KEEP_FOR_SECONDS>")]
     pub keep_for: Duration,
+    /// The most bytes of log that the job's ended runs keep together.
+    #[serde(skip_serializing_if = "is_usual_log_limit")]
+    pub keep_logs: u64,
     #[serde(skip_serializing_if = "Calendar::is_empty")]
     pub except: Calendar,
     /// Instead of a schedule: the jobs that must first succeed for a slot.
@@ -152,6 +156,10 @@ fn lasts<const SECONDS: u64>(duration: &Duration) -> bool {
     *duration == Duration::from_secs(SECONDS)
 }
 
+fn is_usual_log_limit(bytes: &u64) -> bool {
+    *bytes == KEEP_LOGS_BYTES
+}
+
 fn is<const DEFAULT: u32>(number: &u32) -> bool {
     *number == DEFAULT
 }
@@ -164,6 +172,23 @@ pub struct Alerting {
     pub secret: Option<String>,
     /// An attempt that takes longer is worth an alert.
     pub slow: Option<Duration>,
+}
+
+/// How much history a job keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Keep {
+    pub rows: u32,
+    #[serde(with = "duration")]
+    pub time: Duration,
+    pub log_bytes: u64,
+}
+
+impl Keep {
+    /// The larger of each limit.
+    pub fn max(self, other: Keep) -> Keep {
+        let (rows, time) = (self.rows.max(other.rows), self.time.max(other.time));
+        Keep { rows, time, log_bytes: self.log_bytes.max(other.log_bytes) }
+    }
 }
 
 pub type Labels = BTreeMap<String, String>;
@@ -182,6 +207,10 @@ impl Policy {
             }
         }
         None
+    }
+
+    pub fn keep(&self) -> Keep {
+        Keep { rows: self.history, time: self.keep_for, log_bytes: self.keep_logs }
     }
 
     pub fn accepts(&self, host: &Labels) -> bool {
@@ -203,6 +232,7 @@ impl Default for Policy {
             takeovers: TAKEOVERS,
             history: HISTORY,
             keep_for: Duration::from_secs(KEEP_FOR_SECONDS),
+            keep_logs: KEEP_LOGS_BYTES,
             except: Calendar::default(),
             after: Vec::new(),
             shards: Shards::One,

@@ -22,7 +22,7 @@ pub(crate) enum WriteLimit {
     /// As at 0, and this run fails in place of storing its result.
     WithoutResult { run: RunId, reason: String },
     /// As at 0, and no message is delivered until then.
-    WithoutMail { until: Time },
+    WithoutMessages { until: Time },
     /// Nothing is written until then.
     Held { until: Time },
 }
@@ -32,7 +32,7 @@ pub(crate) enum WriteLimit {
 pub(crate) struct Contents {
     pub bytes: usize,
     /// Whether it consumes messages.
-    pub has_mail: bool,
+    pub has_messages: bool,
     pub result_of: Option<RunId>,
 }
 
@@ -47,14 +47,14 @@ impl WriteLimit {
         if let WriteLimit::Bytes(bytes) = self { *bytes } else { 0 }
     }
 
-    pub fn takes_mail(&self) -> bool {
-        !matches!(self, WriteLimit::WithoutMail { .. })
+    pub fn takes_messages(&self) -> bool {
+        !matches!(self, WriteLimit::WithoutMessages { .. })
     }
 
     /// When the store is to be asked again for what it rejected.
     pub fn retry_at(&self) -> Option<Time> {
         match self {
-            WriteLimit::WithoutMail { until } | WriteLimit::Held { until } => Some(*until),
+            WriteLimit::WithoutMessages { until } | WriteLimit::Held { until } => Some(*until),
             WriteLimit::Bytes(_) | WriteLimit::WithoutResult { .. } => None,
         }
     }
@@ -83,7 +83,7 @@ impl WriteLimit {
                 WriteLimit::Held { until: now + HOLD }
             }
             (_, Some(run)) => WriteLimit::WithoutResult { run: run.clone(), reason: reason.to_owned() },
-            (_, None) if write.has_mail => WriteLimit::WithoutMail { until: now + HOLD },
+            (_, None) if write.has_messages => WriteLimit::WithoutMessages { until: now + HOLD },
             (_, None) => WriteLimit::Held { until: now + HOLD },
         };
     }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use wasmcron_model::{Origin, Outcome, Reason, Run, Status};
 
-use super::Draft;
+use super::Transaction;
 use super::placement::Candidate;
 use super::queue::is_queued_slot;
 use crate::ids::spread;
-use crate::stored::{Ending, Invitation, Lane, OpenRun, RunRecord, Waiting};
+use crate::stored::{Ending, Invitation, Queue, OpenRun, RunRecord, Waiting};
 use crate::{HostId, Missed, Overlap, Rate, Route, Shards};
 
 /// How long a host has to accept a run before any other may have it.
@@ -25,28 +25,27 @@ pub(crate) struct Claimant<'a> {
     pub fleet: &'a dyn Fn() -> Option<Vec<Candidate>>,
 }
 
-impl Draft<'_> {
+impl Transaction<'_> {
     /// Begins as many attempts as the job has due, its policy admits and the host has room for.
     pub(crate) fn claim(&mut self, mut claimant: Claimant) {
-        claimant.room = claimant.room.min(Lane::PAGE as usize);
+        claimant.room = claimant.room.min(Queue::PAGE as usize);
         self.drop_replaced();
-        let seated_due = self.job.seated_due().zip(self.job.next_permit());
         if claimant.room > 0
-            && seated_due.is_some_and(|(due, permit)| due.max(permit) <= self.now)
-            && let Some(run) = self.job.run.take()
+            && self.cursor.inline_due(self.job).is_some_and(|due| due <= self.now)
+            && let Some(run) = self.cursor.run.take()
         {
             self.dispatch(*run, &mut claimant);
         }
-        for _ in 0..Lane::PAGE {
+        for _ in 0..Queue::PAGE {
             while self.can_dispatch(&claimant)
-                && let Some(run) = self.dequeue(Lane::Admitted)
+                && let Some(run) = self.dequeue(Queue::Admitted)
             {
                 self.dispatch(run, &mut claimant);
             }
-            let admitted_wait = self.job.admitted.head.is_some_and(|head| head <= self.now);
+            let admitted_wait = self.cursor.admitted.head.is_some_and(|head| head <= self.now);
             if admitted_wait
                 || claimant.room == 0
-                || self.detached.len() >= Lane::PAGE as usize
+                || self.detached.len() >= Queue::PAGE as usize
                 || self.is_full()
                 || !self.admit(&claimant)
             {
@@ -57,42 +56,42 @@ impl Draft<'_> {
 
     /// Ends the admitted runs that a newer slot replaces. Those at work come back by themselves.
     fn drop_replaced(&mut self) {
-        while self.job.flow.replacing.is_some()
+        while self.cursor.flow.replacing.is_some()
             && !self.is_full()
-            && let Some(run) = self.dequeue(Lane::Admitted)
+            && let Some(run) = self.dequeue(Queue::Admitted)
         {
             self.finish(run, Status::Cancelled, self.now);
         }
     }
 
-    /// Moves the first queued run, as all its shards, to the lane of admitted runs.
+    /// Moves the first pending run, as all its shards, to the queue of admitted runs.
     fn admit(&mut self, claimant: &Claimant) -> bool {
-        let Some(first) = self.first_due(Lane::Queue) else { return false };
+        let Some(first) = self.first_due(Queue::Pending) else { return false };
         let policy = self.job.policy();
-        let is_retry = matches!(first, Waiting::Queued(run) if run.shards > 0);
+        let is_retry = matches!(first, Waiting::Pending(run) if run.shards > 0);
         let shards = match first {
-            Waiting::Queued(run) if is_retry => run.pinned.is_none().then_some(run.shards),
+            Waiting::Pending(run) if is_retry => run.pinned.is_none().then_some(run.shards),
             _ => policy.shards.count(),
         };
         // Old and new shards never work at once.
         let layout = Some(shards.unwrap_or(0)).filter(|count| *count != 1);
-        if self.job.open_runs() > 0 && self.job.flow.shards != layout {
+        if self.cursor.open_runs() > 0 && self.cursor.flow.shards != layout {
             return false;
         }
         let is_placed = !is_retry && (layout.is_some() || policy.route != Route::Spread);
         let Some(fleet) = (if is_placed { (claimant.fleet)() } else { Some(Vec::new()) }) else { return false };
         // A slot gives way to a newer one that joined the queue before it could start.
-        let is_replaced = policy.overlap == Overlap::Replace && is_queued_slot(first) && self.job.queue.slots > 1;
+        let is_replaced = policy.overlap == Overlap::Replace && is_queued_slot(first) && self.cursor.pending.slots > 1;
         let backlog = self.is_backlog(first.row());
 
-        let Some(run) = self.dequeue(Lane::Queue) else { return false };
+        let Some(run) = self.dequeue(Queue::Pending) else { return false };
         if is_replaced {
             self.tell_dependents_of_failure(&run.row);
             self.close(Run { reason: Some(Reason::Overlap), ..run.row }, Status::Skipped, self.now);
             return true;
         }
-        (self.job.flow.shards, self.job.flow.backlog) = (layout, backlog);
-        self.job.flow.ever_sharded |= layout.is_some();
+        (self.cursor.flow.shards, self.cursor.flow.backlog) = (layout, backlog);
+        self.cursor.flow.ever_sharded |= layout.is_some();
         let runs = if is_retry { vec![run] } else { self.expand(run, &fleet) };
         runs.into_iter().for_each(|run| self.enqueue(Waiting::Admitted(run)));
         true
@@ -124,11 +123,11 @@ impl Draft<'_> {
     }
 
     fn can_dispatch(&self, claimant: &Claimant) -> bool {
-        let Some(Waiting::Admitted(run)) = self.first_due(Lane::Admitted) else { return false };
+        let Some(Waiting::Admitted(run)) = self.first_due(Queue::Admitted) else { return false };
         // After a deploy that forbids overlap, runs of several slots may still be open.
         let may_join = self.job.policy().overlap == Overlap::Allow
-            || self.job.runs_at_work() == 0
-            || (run.shards > 1 && self.job.flow.group == Some(run.row.first_shard()));
+            || self.cursor.runs_at_work() == 0
+            || (run.shards > 1 && self.cursor.flow.group == Some(run.row.first_shard()));
         let has_host = match (&run.assignee, &run.pinned) {
             (Some(_), _) => true,
             (None, Some(_)) => (claimant.fleet)().is_some(),
@@ -151,39 +150,39 @@ impl Draft<'_> {
             }
         };
         self.take_permit(&run);
-        let (revision, last_fence) = (self.job.definition.revision.clone(), self.job.fence);
+        let (revision, last_fence) = (self.job.definition.revision.clone(), self.cursor.fence);
         let invitation = if host == *claimant.host && claimant.room > 0 {
             claimant.room -= 1;
             run.begin(&host, &revision, last_fence, self.now);
-            self.job.fence = run.fence();
+            self.cursor.fence = run.fence();
             None
         } else {
             Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION })
         };
-        if invitation.is_none() && run.shards == 1 && run.pinned.is_none() && self.job.run.is_none() {
-            self.job.run = Some(Box::new(run));
+        if invitation.is_none() && run.shards == 1 && run.pinned.is_none() && self.cursor.run.is_none() {
+            self.cursor.run = Some(Box::new(run));
         } else {
-            self.job.detached = self.job.detached.saturating_add(1);
+            self.cursor.detached = self.cursor.detached.saturating_add(1);
             let author = spread(claimant.host.as_str(), 0) as u32;
-            self.detached.push(RunRecord { run, serial: self.job.serial, author, invitation });
+            self.detached.push(RunRecord { run, serial: self.cursor.serial, author, invitation });
         }
     }
 
     /// Fails a broadcast's run whose host is gone, with an attempt that says so.
     fn strand(&mut self, mut run: OpenRun, host: &HostId) {
-        run.begin(host, &self.job.definition.revision, self.job.fence, self.now);
+        run.begin(host, &self.job.definition.revision, self.cursor.fence, self.now);
         self.settle(run, Ending::new(Outcome::LeaseLost, None), self.now);
     }
 
     fn take_permit(&mut self, run: &OpenRun) {
         let group = (run.shards > 1).then(|| run.row.first_shard());
-        let is_alone = self.job.runs_at_work() == 0;
-        self.job.flow.group = group.filter(|group| is_alone || self.job.flow.group.as_ref() == Some(group));
+        let is_alone = self.cursor.runs_at_work() == 0;
+        self.cursor.flow.group = group.filter(|group| is_alone || self.cursor.flow.group.as_ref() == Some(group));
         if let Some(Rate { starts, per }) = self.job.policy().rate {
             // Starts are evenly spaced. What a burst gains is added to the period, so the limit stays strict.
             let burst = if per / starts.max(1) < RATE_BURST { RATE_BURST.min(per / 20) } else { Duration::ZERO };
             let interval = (per + burst) / starts.max(1) + Duration::from_micros(1);
-            self.job.flow.rate_free = self.job.flow.rate_free.max(self.now - burst) + interval;
+            self.cursor.flow.rate_free = self.cursor.flow.rate_free.max(self.now - burst) + interval;
         }
     }
 }

@@ -1,13 +1,13 @@
-//! When a job alerts. Its record remembers what it has said, so the whole fleet says it once.
+//! When a job alerts. Its cursor remembers what it has said, so the whole fleet says it once.
 
 use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Run, Status, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::Draft;
+use super::Transaction;
 use crate::ids::digest;
-use crate::stored::{Alert, Culprit, Incident, OpenRun};
+use crate::stored::{Alert, RunRef, Incident, OpenRun};
 
 /// Missed slots and slow runs have no recovery to wait for, so they are told this often at most.
 const REMINDER: Duration = Duration::from_secs(3_600);
@@ -15,10 +15,10 @@ const REMINDER: Duration = Duration::from_secs(3_600);
 const BURST: u32 = 30;
 const INTERVAL: Duration = Duration::from_secs(60);
 
-impl Draft<'_> {
+impl Transaction<'_> {
     /// A job fails for as long as any of its shards does.
     pub(super) fn alert_on_end(&mut self, run: &OpenRun, status: Status) {
-        let mut failing = self.job.alarms.failing.clone();
+        let mut failing = self.cursor.alarms.failing.clone();
         let incident = match status {
             Status::Failed => {
                 failing.insert(run.row.shard);
@@ -30,30 +30,30 @@ impl Draft<'_> {
             }
             _ => return,
         };
-        let is_news = failing.is_empty() != self.job.alarms.failing.is_empty();
+        let is_news = failing.is_empty() != self.cursor.alarms.failing.is_empty();
         // What could not be told is not remembered, so the next run tries again.
-        if !is_news || self.alert(|| incident(Culprit::of(&run.row))) {
-            self.job.alarms.failing = failing;
+        if !is_news || self.alert(|| incident(RunRef::of(&run.row))) {
+            self.cursor.alarms.failing = failing;
         }
     }
 
     pub(super) fn alert_on_missed(&mut self, slots: Slots, made_up: u64) {
-        if self.is_reminder_due(self.job.alarms.missed) && self.alert(|| Incident::Missed { slots, made_up }) {
-            self.job.alarms.missed = Some(self.now);
+        if self.is_reminder_due(self.cursor.alarms.missed) && self.alert(|| Incident::Missed { slots, made_up }) {
+            self.cursor.alarms.missed = Some(self.now);
         }
     }
 
-    pub(super) fn alert_on_slow(&mut self, culprit: Culprit) {
-        if self.is_reminder_due(self.job.alarms.slow) && self.alert(|| Incident::Slow(culprit)) {
-            self.job.alarms.slow = Some(self.now);
+    pub(super) fn alert_on_slow(&mut self, run: RunRef) {
+        if self.is_reminder_due(self.cursor.alarms.slow) && self.alert(|| Incident::Slow(run)) {
+            self.cursor.alarms.slow = Some(self.now);
         }
     }
 
     /// `since` is when the job lost its last host, once that is long enough ago to matter.
     pub(super) fn alert_on_hosting(&mut self, since: Option<Time>) {
         let incident = || since.map_or(Incident::HostBack, |since| Incident::NoHost { since });
-        if since.is_some() != self.job.alarms.no_host && self.alert(incident) {
-            self.job.alarms.no_host = since.is_some();
+        if since.is_some() != self.cursor.alarms.no_host && self.alert(incident) {
+            self.cursor.alarms.no_host = since.is_some();
         }
     }
 
@@ -61,18 +61,17 @@ impl Draft<'_> {
         last.is_none_or(|last| self.now.since(last) >= REMINDER)
     }
 
-    /// Tells whether anyone will hear of it.
+    /// Tells whether anyone will hear of the incident.
     fn alert(&mut self, incident: impl FnOnce() -> Incident) -> bool {
-        let (job, now) = (&mut *self.job, self.now);
-        let settings = &job.definition.policy.alert;
-        if settings.to.is_empty() || job.alarms.spent > now + INTERVAL * (BURST - 1) {
+        let (job, now, settings) = (self.job, self.now, &self.job.policy().alert);
+        if settings.to.is_empty() || self.cursor.alarms.spent > now + INTERVAL * (BURST - 1) {
             return false;
         }
-        job.alarms.spent = job.alarms.spent.max(now) + INTERVAL;
+        self.cursor.alarms.spent = self.cursor.alarms.spent.max(now) + INTERVAL;
         let incident = incident();
         for to in &settings.to {
-            let serial = (job.serial, self.items.len() as u32);
-            let place = format!("{}/{}/{}/{serial:?}", self.namespace, job.name, now.micros());
+            let serial = (self.cursor.serial, self.items.len() as u32);
+            let place = format!("{}/{}/{}/{serial:?}", job.identity.namespace, job.name, now.micros());
             let alert = Alert {
                 id: digest([place.as_bytes()]).into(),
                 job: job.name.to_string(),
@@ -90,9 +89,9 @@ impl Draft<'_> {
     }
 }
 
-impl Culprit {
-    pub(crate) fn of(row: &Run) -> Culprit {
+impl RunRef {
+    pub(crate) fn of(row: &Run) -> RunRef {
         let attempt = row.attempts.last().cloned().map(Box::new);
-        Culprit { run: row.id.clone(), slot: row.slot, shard: row.shard, attempt }
+        RunRef { run: row.id.clone(), slot: row.slot, shard: row.shard, attempt }
     }
 }

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wasmcron_model::{Item, Origin, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::slots::Stretch;
-use super::{Draft, Refusal, just_before, slots_of};
-use crate::ids::range_id;
+use super::{Transaction, Refusal, just_before, slots_of};
+use crate::stored::JobRecord;
 
 /// What became of the slots in a backfill's range.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Backfill {
     pub queued: u64,
     /// They have a run already, ended or not.
@@ -56,11 +56,11 @@ impl Walk {
     }
 }
 
-impl Draft<'_> {
-    /// Refuses a range that [`Draft::backfill`] would refuse, before its history is read.
-    pub fn check_backfill(&self, from: Time, to: Time) -> Result<Schedule, Refusal> {
+impl JobRecord {
+    /// Refuses a range that cannot be backfilled, before its history is read.
+    pub(crate) fn check_backfill(&self, from: Time, to: Time) -> Result<Schedule, Refusal> {
         self.refuse_if_monitor()?;
-        let schedule = self.job.policy().schedule.clone().ok_or(Refusal::Unscheduled)?;
+        let schedule = self.policy().schedule.clone().ok_or(Refusal::Unscheduled)?;
         match schedule.slots(just_before(from), to) {
             Some(Slots { count, .. }) if count > Backfill::MAX_SLOTS => {
                 Err(Refusal::TooManySlots { count, limit: Backfill::MAX_SLOTS })
@@ -68,15 +68,17 @@ impl Draft<'_> {
             _ => Ok(schedule),
         }
     }
+}
 
+impl Transaction<'_> {
     /// Queues the slots from `from` to `to`, both included, that never ran. `rows` are all the
     /// history rows that reach into that range, in any order.
-    pub fn backfill(&mut self, from: Time, to: Time, mut rows: Vec<Run>) -> Result<Backfill, Refusal> {
-        let schedule = self.check_backfill(from, to)?;
-        let until = to.min(self.job.cursor);
+    pub(super) fn backfill(&mut self, from: Time, to: Time, mut rows: Vec<Run>) -> Result<Backfill, Refusal> {
+        let schedule = self.job.check_backfill(from, to)?;
+        self.cursor.rewound.map_or(Ok(()), |_| Err(Refusal::Repairing))?;
+        let until = to.min(self.cursor.position);
         let mut walk =
             Walk { schedule, after: just_before(from), until, to_run: Vec::new(), report: Backfill::default() };
-        rows.extend(self.job.unlisted().cloned());
         rows.retain(|row| row.origin != Origin::Trigger);
         // A slot has run if any of its shards has.
         let has_run = |row: &Run| row.status.is_open() || !row.attempts.is_empty();
@@ -104,7 +106,7 @@ impl Draft<'_> {
         for Stretch { slots, excepted } in stretches {
             if excepted {
                 walk.report.excepted += slots.count;
-                let id = range_id(self.namespace, &self.job.name, slots.first, self.job.serial);
+                let id = self.job.identity.range_id(slots.first, self.cursor.serial);
                 let row = Run {
                     reason: Some(Reason::Calendar),
                     ..self.job.waiting_row(id, slots, Origin::Backfill, self.now)
@@ -114,9 +116,10 @@ impl Draft<'_> {
                 continue;
             }
             walk.report.queued += slots.count;
-            if slots.first <= self.job.created {
-                let (first, last) = self.job.backfilled.unwrap_or((slots.first, slots.last));
-                self.job.backfilled = Some((first.min(slots.first), last.max(slots.last)));
+            self.fill_gaps(slots.first, slots.last);
+            if slots.first <= self.cursor.created {
+                let (first, last) = self.cursor.backfilled.unwrap_or((slots.first, slots.last));
+                self.cursor.backfilled = Some((first.min(slots.first), last.max(slots.last)));
             }
             self.enqueue_slots(&walk.schedule, slots, Origin::Backfill, place);
             place = place + Duration::from_micros(1);
@@ -127,19 +130,19 @@ impl Draft<'_> {
     /// A row without an attempt may be a shard whose siblings were pruned, or slots that were skipped
     /// upstream together and made up one by one.
     fn may_hide_a_run(&self, row: &Run) -> bool {
-        let may_be_shard = self.job.flow.ever_sharded && row.status == Status::Cancelled && row.count == 1;
+        let may_be_shard = self.cursor.flow.ever_sharded && row.status == Status::Cancelled && row.count == 1;
         (may_be_shard && self.may_have_pruned()) || row.reason == Some(Reason::Upstream)
     }
 
     fn may_have_pruned(&self) -> bool {
-        self.job.rows.pruned.is_some()
+        self.cursor.rows.pruned.is_some()
     }
 
     /// Slots without a row never ran, unless pruning may have taken their row. Pruning follows the
     /// write that announces it by any length of time, so that goes for even the latest slots.
     fn walk_gap(&self, walk: &mut Walk, until: Time) {
-        let backfilled = self.job.backfilled.map(|(first, last)| (just_before(first), last));
-        let had_rows = backfilled.into_iter().chain([(self.job.created, Time::MAX)]);
+        let backfilled = self.cursor.backfilled.map(|(first, last)| (just_before(first), last));
+        let had_rows = backfilled.into_iter().chain([(self.cursor.created, Time::MAX)]);
         for (after, last) in had_rows.filter(|_| self.may_have_pruned()) {
             walk.run(until.min(after));
             walk.report.unknown += walk.count(until.min(last));
@@ -149,12 +152,12 @@ impl Draft<'_> {
 
     /// Replaces a row of slots that never ran by what is left of it on either side of `taken`.
     fn cut_out(&mut self, row: Run, taken: Slots, schedule: &Schedule) {
-        self.job.skipping.take_if(|skipping| skipping.id == row.id);
+        self.cursor.skipping.take_if(|skipping| skipping.id == row.id);
         self.items.push(Item::Forget { job: row.job.clone(), run: row.id.clone() });
         let sides = [(just_before(row.slot), just_before(taken.first)), (taken.last, row.last_slot)];
         for Slots { first, last, count } in sides.into_iter().filter_map(|(after, until)| schedule.slots(after, until))
         {
-            let id = range_id(self.namespace, &row.job, first, self.job.serial);
+            let id = self.job.identity.range_id(first, self.cursor.serial);
             let side = Run { id, slot: first, last_slot: last, count, ..row.clone() };
             self.close(side, row.status, row.ended.unwrap_or(self.now));
         }

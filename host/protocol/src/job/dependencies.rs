@@ -2,22 +2,18 @@
 //!
 //! A dependent subscribes to the jobs upstream. The write that ends one of their runs leaves it a
 //! message, so no crash can come between the two. The dependent tallies the messages of each slot in
-//! a memo, and queues its run with the last of them.
+//! a join, and queues its run with the last of them.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use wasmcron_model::{Attachment, Item, Origin, Reason, Run, RunId, Status, Time};
+use wasmcron_model::{Attachment, Item, Origin, Reason, RecordId, Run, RunId, Status, Time};
 use wasmcron_schedule::Slots;
 
 use super::slots::MAX_QUEUED_SLOTS;
-use super::{Draft, one, slots_of};
-use crate::ids::{follower_id, range_id};
-use crate::slot_run_id;
-use crate::stored::{INPUT, INPUT_ERROR, Join, Memo, Message, News, OpenRun, Part, Tally, Waiting, encode};
+use super::{Transaction, just_before, one, slots_of};
+use crate::ids::digest;
+use crate::stored::{INPUT, INPUT_ERROR, JobRecord, Join, JoinState, Message, OpenRun, Part, Tally, UpstreamOutcome, Waiting, encode};
 
-/// How long after the last news of a slot a retry upstream still completes it.
-const JOIN_MEMORY: Duration = Duration::from_secs(30 * 86_400);
 /// Upstream results beyond this are passed as references.
 const MAX_RESULT_BYTES: usize = 512 << 10;
 const SMALL_RESULT_BYTES: usize = 1 << 10;
@@ -25,18 +21,11 @@ const SMALL_RESULT_BYTES: usize = 1 << 10;
 /// A dependent's input, or why it cannot have the true one.
 type Input = Result<Vec<u8>, String>;
 
-/// The id of a dependent's run. A trigger for the instant of a slot is not that slot. With one job upstream each
-/// of its triggers has a follower; with several, only the instant tells which of theirs belong together.
-pub(super) fn joined_id(
-    namespace: &str,
-    job: &str,
-    slot: Time,
-    trigger: Option<&RunId>,
-    has_one_parent: bool,
-) -> RunId {
-    match trigger {
-        Some(_) => follower_id(namespace, job, slot, trigger.filter(|_| has_one_parent)),
-        None => slot_run_id(namespace, job, slot, 0),
+impl JobRecord {
+    /// Where the join for an outcome upstream may be: under the job's present identity, or under a former one.
+    pub(super) fn join_ids(&self, slot: Time, trigger: Option<&RunId>) -> Vec<RecordId> {
+        let has_one_parent = self.policy().after.len() == 1;
+        self.identities().map(|identity| Join::id(&identity.join_key(slot, trigger, has_one_parent))).collect()
     }
 }
 
@@ -44,57 +33,37 @@ fn trigger_of(row: &Run) -> Option<RunId> {
     (row.origin == Origin::Trigger).then(|| row.first_shard())
 }
 
-impl Draft<'_> {
-    /// Tells the jobs upstream how this write changes `after`.
-    pub(super) fn subscribe(&mut self, is_new: bool) {
-        let before = if is_new { &[] } else { &self.job.before.policy().after[..] };
-        if before == self.job.policy().after {
-            return;
-        }
-        let after = self.job.policy().after.clone();
-        for upstream in before.iter().chain(&after).filter(|job| before.contains(job) != after.contains(job)) {
-            self.send(
-                upstream,
-                Message::Subscribe { job: self.job.name.to_string(), wanted: after.contains(upstream) },
-            );
-        }
-    }
-
-    pub(super) fn subscribed(&mut self, job: String, wanted: bool) {
-        self.job.dependents.retain(|dependent| *dependent != job);
-        self.job.dependents.extend(wanted.then_some(job));
-    }
-
+impl Transaction<'_> {
     pub(super) fn tell_dependents_of(&mut self, run: &OpenRun, status: Status) {
         let row = &run.row;
         if status != Status::Succeeded {
             self.tell_dependents_of_failure(row);
-        } else if !self.job.dependents.is_empty() {
-            let news = News::Succeeded {
+        } else if !self.cursor.dependents.is_empty() {
+            let outcome = UpstreamOutcome::Succeeded {
                 group: row.first_shard(),
                 shard: row.shard,
                 shards: run.shards,
                 result: row.result.clone(),
                 result_is_altered: run.result_is_altered,
             };
-            self.tell_dependents(one(row.slot), trigger_of(row), news);
+            self.tell_dependents(one(row.slot), trigger_of(row), outcome);
         }
     }
 
     pub(super) fn tell_dependents_of_failure(&mut self, row: &Run) {
-        self.tell_dependents(slots_of(row), trigger_of(row), News::NotSucceeded);
+        self.tell_dependents(slots_of(row), trigger_of(row), UpstreamOutcome::NotSucceeded);
     }
 
-    pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, news: News) {
-        if !self.job.dependents.is_empty() {
-            let message = Message::Upstream { job: self.job.name.to_string(), slots, trigger, news };
-            self.send_to_all(&self.job.dependents.clone(), message);
+    pub(super) fn tell_dependents(&mut self, slots: Slots, trigger: Option<RunId>, outcome: UpstreamOutcome) {
+        if !self.cursor.dependents.is_empty() {
+            let message = Message::Upstream { job: self.job.name.to_string(), slots, trigger, outcome };
+            self.send_to_all(&self.cursor.dependents.clone(), message);
         }
     }
 
     /// A large result is copied only until the write is full. The job's next writes tell the other dependents.
     pub(super) fn send_to_all(&mut self, dependents: &[String], message: Message) {
-        let is_large = matches!(&message, Message::Upstream { news: News::Succeeded { result: Some(result), .. }, .. }
+        let is_large = matches!(&message, Message::Upstream { outcome: UpstreamOutcome::Succeeded { result: Some(result), .. }, .. }
             if result.len() > SMALL_RESULT_BYTES);
         for (told, dependent) in dependents.iter().enumerate() {
             if is_large && told > 0 && self.is_full() {
@@ -105,81 +74,89 @@ impl Draft<'_> {
         }
     }
 
-    /// `id` is the [`joined_id`], and `memo` what is remembered of it.
-    pub(super) fn heard_from_upstream(
+    /// `stored` holds the joins that the message refers to, as they were read.
+    pub(super) fn hear_from_upstream(
         &mut self,
         job: String,
         slots: Slots,
-        triggered: bool,
-        news: News,
-        (id, memo): (RunId, Option<Memo>),
+        trigger: Option<RunId>,
+        outcome: UpstreamOutcome,
+        stored: &BTreeMap<RecordId, Join>,
     ) {
-        if !self.job.policy().after.contains(&job) || (!triggered && slots.last <= self.job.follows_from) {
+        let after = &self.job.policy().after;
+        if !after.contains(&job) || (trigger.is_none() && slots.last <= self.cursor.follows_from) {
             return;
         }
         if slots.count > 1 {
-            // Jobs on one schedule mostly miss the same slots, and then their news makes the same row.
-            let id = range_id(self.namespace, &self.job.name, slots.first, slots.last.micros().unsigned_abs());
+            // Jobs on one schedule mostly miss the same slots, and then their messages make the same row.
+            let id = self.job.identity.range_id(slots.first, slots.last.micros().unsigned_abs());
             return self.skip_joined(self.job.waiting_row(id, slots, Origin::Upstream, self.now), Reason::Upstream);
         }
-        let mut join = match memo {
-            Some(Memo::Used(_)) => return,
-            Some(Memo::Join(join)) => join,
-            None => Join::default(),
-        };
-        let row = self.job.waiting_row(id, slots, if triggered { Origin::Trigger } else { Origin::Upstream }, self.now);
-        match news {
-            News::NotSucceeded if std::mem::replace(&mut join.skipped, true) => return,
-            News::NotSucceeded => self.skip_joined(row.clone(), Reason::Upstream),
-            News::Succeeded { group, shard, shards, result, result_is_altered } => {
+        let (id, mut join) = self.join_for(slots.first, trigger.as_ref(), stored);
+        let origin = if trigger.is_some() { Origin::Trigger } else { Origin::Upstream };
+        let row = self.job.waiting_row(join.run.clone(), slots, origin, self.now);
+        match (join.state, outcome) {
+            (JoinState::Done, _) | (JoinState::Skipped, UpstreamOutcome::NotSucceeded) => return,
+            (JoinState::Open, UpstreamOutcome::NotSucceeded) => {
+                join.state = JoinState::Skipped;
+                self.skip_joined(row.clone(), Reason::Upstream);
+            }
+            (_, UpstreamOutcome::Succeeded { group, shard, shards, result, result_is_altered }) => {
                 let altered = result_is_altered.then_some(shard);
                 join.add(Tally { job, group, shards, results: BTreeMap::new(), altered }, shard, result);
             }
         }
-        match join.input(&self.job.policy().after) {
-            Some(input) => self.joined(row, input),
-            // The failure of the only job upstream leaves nothing to remember.
-            None if join.tallies.is_empty() && self.job.policy().after.len() == 1 => {}
-            None => drop(self.memos.insert(row.id, Some((Memo::Join(join), Some(self.now + JOIN_MEMORY))))),
+        if let Some(input) = join.input(after) {
+            // A slot succeeds once upstream, but the same instant may be triggered again.
+            let done = Join { state: JoinState::Done, tallies: Vec::new(), ..join };
+            self.joins.insert(id, Some(done).filter(|_| trigger.is_some() && after.len() > 1));
+            self.follow(row, input);
+        } else if !join.tallies.is_empty() || after.len() > 1 {
+            self.joins.insert(id, Some(join));
         }
     }
 
+    fn join_for(&self, slot: Time, trigger: Option<&RunId>, stored: &BTreeMap<RecordId, Join>) -> (RecordId, Join) {
+        // What this transaction has changed is newer than what was read.
+        let find = |id: &RecordId| self.joins.get(id).map_or(stored.get(id), Option::as_ref).cloned();
+        self.job.join_ids(slot, trigger).iter().find_map(|id| Some((id.clone(), find(id)?))).unwrap_or_else(|| {
+            let has_one_parent = self.job.policy().after.len() == 1;
+            let key = self.job.identity.join_key(slot, trigger, has_one_parent);
+            // The key of a join by instant comes again once its record has expired, and a run's id must not.
+            let unique = |trigger: &RunId| RunId(digest([key.0.as_bytes(), trigger.0.as_bytes()]));
+            let run = trigger.filter(|_| !has_one_parent).map_or_else(|| key.clone(), unique);
+            (Join::id(&key), Join { run, state: JoinState::Open, tallies: Vec::new() })
+        })
+    }
+
     /// All jobs upstream have succeeded for this row's slot.
-    fn joined(&mut self, row: Run, input: Input) {
-        // A slot succeeds once upstream, but the same instant may be triggered again.
+    fn follow(&mut self, row: Run, input: Input) {
         let is_slot = row.origin != Origin::Trigger;
-        if is_slot {
-            self.memos.insert(row.id.clone(), None);
-        } else {
-            self.remember_key(&row);
-        }
-        if self.job.paused.is_some() {
-            self.release_key(&row);
+        if self.job.pauses.is_paused() {
             self.skip_joined(row, Reason::Paused);
         } else if is_slot && self.job.policy().except.contains(row.slot) {
             self.skip_joined(row, Reason::Calendar);
-        } else if is_slot && self.job.queue.letters >= MAX_QUEUED_SLOTS {
+        } else if is_slot && self.cursor.pending.waiting() >= MAX_QUEUED_SLOTS {
             self.skip_joined(row, Reason::Overlap);
         } else {
-            self.move_cursor_past(&row);
+            // The cursor moves past the slot, so that a schedule which the job gets later does not run it again.
+            if is_slot {
+                self.pass_over(just_before(row.slot));
+                self.cursor.position = self.cursor.position.max(row.slot);
+            }
             let (name, body) = input.map_or_else(|why| (INPUT_ERROR, why.into_bytes()), |json| (INPUT, json));
             self.items.push(Item::Attach(Attachment { run: row.id.clone(), name: name.to_owned(), body }));
-            self.enqueue(Waiting::Queued(OpenRun::new(row)));
+            self.enqueue(Waiting::Pending(OpenRun { is_follower: !is_slot, ..OpenRun::new(row) }));
         }
     }
 
     /// The row has the run's own id, so that the run replaces it if it comes after all.
     fn skip_joined(&mut self, row: Run, reason: Reason) {
-        self.move_cursor_past(&row);
+        if row.origin != Origin::Trigger {
+            self.pass_over(row.last_slot);
+        }
         self.tell_dependents_of_failure(&row);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
-    }
-
-    /// Or a schedule that the job gets later could run these slots again.
-    fn move_cursor_past(&mut self, row: &Run) {
-        if row.origin != Origin::Trigger {
-            self.job.cursor = self.job.cursor.max(row.last_slot);
-        }
     }
 }
 

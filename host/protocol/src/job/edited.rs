@@ -1,16 +1,16 @@
-//! A job's record as a draft changes it. Most drafts change nothing, so the record is copied on the first change.
+//! A cursor as a transaction changes it. Most transactions change nothing, so the record is copied on the first change.
 
 use std::ops::{Deref, DerefMut};
 
-use crate::stored::JobRecord;
+use crate::stored::Cursor;
 
 pub(super) struct Edited<'a> {
-    pub before: &'a JobRecord,
-    copy: Option<Box<JobRecord>>,
+    pub before: &'a Cursor,
+    copy: Option<Box<Cursor>>,
 }
 
 impl<'a> Edited<'a> {
-    pub fn new(before: &'a JobRecord) -> Edited<'a> {
+    pub fn new(before: &'a Cursor) -> Edited<'a> {
         Edited { before, copy: None }
     }
 
@@ -18,21 +18,21 @@ impl<'a> Edited<'a> {
         self.copy.as_deref().is_some_and(|copy| copy != self.before)
     }
 
-    pub fn into_record(self) -> Box<JobRecord> {
+    pub fn into_record(self) -> Box<Cursor> {
         self.copy.unwrap_or_else(|| Box::new(self.before.clone()))
     }
 }
 
 impl Deref for Edited<'_> {
-    type Target = JobRecord;
+    type Target = Cursor;
 
-    fn deref(&self) -> &JobRecord {
+    fn deref(&self) -> &Cursor {
         self.copy.as_deref().unwrap_or(self.before)
     }
 }
 
 impl DerefMut for Edited<'_> {
-    fn deref_mut(&mut self) -> &mut JobRecord {
+    fn deref_mut(&mut self) -> &mut Cursor {
         self.copy.get_or_insert_with(|| Box::new(self.before.clone()))
     }
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use wasmcron_model::{Item, Origin, Outcome, Reason, RunId, Status, Time, duration};
 
-use super::{Draft, Refusal, just_before, one};
-use crate::stored::{LogEntry, OpenRun, Started};
-use crate::{HostId, slot_run_id};
+use super::slots::Standing;
+use super::{Transaction, Refusal, just_before, one};
+use crate::stored::{JobRecord, LogEntry, OpenRun, Started};
+use crate::HostId;
 
 /// How far the pinging machine's clock may be ahead.
 const EARLY: Duration = Duration::from_secs(5);
@@ -25,8 +26,6 @@ pub struct Ping {
     pub from: String,
     /// The lines of its body.
     pub log: Vec<String>,
-    /// For a run that is for no slot.
-    pub spare_id: RunId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,15 +37,16 @@ pub enum Signal {
     Log,
 }
 
-impl Draft<'_> {
-    pub fn ping(&mut self, ping: Ping) -> Result<(), Refusal> {
+impl Transaction<'_> {
+    /// `spare_id` is for a run that is for no slot.
+    pub fn ping(&mut self, ping: Ping, spare_id: RunId) -> Result<(), Refusal> {
         self.job.policy().grace.ok_or(Refusal::NoMonitor)?;
         self.account();
-        let paired = self.job.started.iter().rposition(|started| ping.pair.is_none() || started.pair == ping.pair);
+        let paired = self.cursor.started.iter().rposition(|started| ping.pair.is_none() || started.pair == ping.pair);
         let mut started = match (paired, &ping.signal) {
             (None, Signal::Log) => return Ok(()),
-            (None, _) | (_, Signal::Start) => self.begin_pinged(&ping),
-            (Some(index), _) => self.job.started.remove(index),
+            (None, _) | (_, Signal::Start) => self.begin_pinged(&ping, spare_id),
+            (Some(index), _) => self.cursor.started.remove(index),
         };
         let ends_run = matches!(ping.signal, Signal::Success | Signal::Failure(_));
         if !ping.log.is_empty() && (ends_run || started.pieces <= MAX_LOG_PIECES) {
@@ -55,7 +55,9 @@ impl Draft<'_> {
             started.pieces += 1;
             let entry = |text| LogEntry { at: self.now, attempt: 1, level: "stdout".to_owned(), text };
             let lines: Vec<_> = log.into_iter().map(entry).collect();
-            self.items.push(Item::Attach(LogEntry::attach(&lines, &started.run.row.id, 1, started.pieces)));
+            let piece = LogEntry::attach(&lines, &started.run.row.id, 1, started.pieces);
+            started.run.logged = started.run.logged.saturating_add(piece.body.len() as u64);
+            self.items.push(Item::Attach(piece));
         }
         match ping.signal {
             Signal::Success => self.end_pinged(started.run, Outcome::Succeeded, None),
@@ -67,61 +69,60 @@ impl Draft<'_> {
 
     /// Fails a slot whose grace is over.
     pub(super) fn unpinged(&mut self, slot: Time, grace: Duration) {
-        let run = self.pinged_run(slot_run_id(self.namespace, &self.job.name, slot, 0), slot, Origin::Schedule, "-");
+        let run = self.pinged_run(self.job.identity.slot_run_id(slot, 0), slot, Origin::Schedule, "-");
         self.end_pinged(run, Outcome::Timeout, Some(format!("no ping came within {}", duration::format(grace))));
     }
 
     /// Fails the runs that pinged their start a whole grace ago.
     pub(super) fn expire_started(&mut self) {
-        while self.job.ping_deadline().is_some_and(|deadline| deadline <= self.now) {
+        while self.cursor.ping_deadline(self.job).is_some_and(|deadline| deadline <= self.now) {
             let grace = duration::format(self.job.policy().grace.unwrap_or_default());
-            let run = self.job.started.remove(0).run;
+            let run = self.cursor.started.remove(0).run;
             self.end_pinged(run, Outcome::Timeout, Some(format!("it started, and no ping ended it within {grace}")));
         }
     }
 
-    fn begin_pinged(&mut self, ping: &Ping) -> Started {
+    fn begin_pinged(&mut self, ping: &Ping, spare_id: RunId) -> Started {
         let run = match self.take_pinged_slot() {
             Some(slot) => self.pinged_run(
-                slot_run_id(self.namespace, &self.job.name, slot, 0),
+                self.job.identity.slot_run_id(slot, 0),
                 slot,
                 Origin::Schedule,
                 &ping.from,
             ),
-            None => self.pinged_run(ping.spare_id.clone(), self.now, Origin::Trigger, &ping.from),
+            None => self.pinged_run(spare_id, self.now, Origin::Trigger, &ping.from),
         };
         Started { run, pair: ping.pair.clone(), since: self.now, pieces: 0 }
     }
 
     /// Moves the cursor to the latest slot that has come, or is just about to.
     fn take_pinged_slot(&mut self) -> Option<Time> {
-        let schedule = self.job.policy().schedule.clone().filter(|_| self.job.paused.is_none())?;
-        let next = self.job.next_slot()?;
+        let schedule = self.job.policy().schedule.clone()?;
+        let next = self.cursor.next_slot()?;
         let early = schedule.next_after(next).map_or(EARLY, |after| EARLY.min(after.since(next) / 4));
         let slot = schedule
-            .slots(self.job.cursor, self.now)
+            .slots(self.cursor.position, self.now)
             .map(|come| come.last)
             .or(Some(next).filter(|next| *next <= self.now + early))?;
-        if let Some(passed_over) = schedule.slots(self.job.cursor, just_before(slot)) {
-            for stretch in self.stretches(&schedule, passed_over) {
-                self.skip(stretch.slots, if stretch.excepted { Reason::Calendar } else { Reason::Missed });
-            }
+        if self.standing_after(just_before(slot)).0 != Standing::Open {
+            return None;
         }
-        (self.job.cursor, self.job.skipping) = (slot, None);
+        self.pass_slots(&schedule, just_before(slot), |transaction, slots| transaction.skip(slots, Reason::Missed));
+        (self.cursor.position, self.cursor.skipping) = (slot, None);
         Some(slot)
     }
 
     fn pinged_run(&mut self, id: RunId, slot: Time, origin: Origin, from: &str) -> OpenRun {
         let mut run = OpenRun { shards: 1, ..OpenRun::new(self.job.waiting_row(id, one(slot), origin, self.now)) };
-        run.begin(&HostId::from(from), &self.job.definition.revision, self.job.fence, self.now);
-        (self.job.fence, run.holder) = (run.fence(), None);
+        run.begin(&HostId::from(from), &self.job.definition.revision, self.cursor.fence, self.now);
+        (self.cursor.fence, run.holder) = (run.fence(), None);
         run
     }
 
     /// A start takes the place of an earlier one that no ping could tell from it. It keeps that one's deadline, or a
     /// job that dies after each start would never fail.
     fn await_end(&mut self, mut started: Started) {
-        let all = &mut self.job.started;
+        let all = &mut self.cursor.started;
         let twin = all.iter().position(|other| other.pair == started.pair);
         let replaced = twin.or((all.len() >= MAX_STARTED).then_some(0)).map(|index| all.remove(index));
         self.items.push(Item::History(started.run.row.clone()));
@@ -146,13 +147,15 @@ impl Draft<'_> {
 
     /// Gives up on a run that has pinged its start, and tells whether this was one.
     pub(super) fn cancel_pinged(&mut self, id: &RunId) -> bool {
-        let Some(index) = self.job.started.iter().position(|started| started.run.row.id == *id) else { return false };
-        let run = self.job.started.remove(index).run;
+        let Some(index) = self.cursor.started.iter().position(|started| started.run.row.id == *id) else { return false };
+        let run = self.cursor.started.remove(index).run;
         self.end_pinged(run, Outcome::Cancelled, None);
         true
     }
+}
 
-    pub(super) fn refuse_if_monitor(&self) -> Result<(), Refusal> {
-        self.job.policy().grace.map_or(Ok(()), |_| Err(Refusal::Monitor))
+impl JobRecord {
+    pub(crate) fn refuse_if_monitor(&self) -> Result<(), Refusal> {
+        self.policy().grace.map_or(Ok(()), |_| Err(Refusal::Monitor))
     }
 }

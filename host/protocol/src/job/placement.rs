@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use super::Draft;
+use super::Transaction;
 use crate::ids::spread;
 use crate::{HostId, Route, Shards};
 
@@ -14,8 +14,8 @@ pub(crate) struct Candidate {
     pub load: u32,
 }
 
-impl Draft<'_> {
-    /// One entry for each shard; `None` is the host that writes this draft.
+impl Transaction<'_> {
+    /// One entry for each shard; `None` is the host that writes this transaction.
     pub(super) fn place(&mut self, fleet: &[Candidate]) -> Vec<Option<HostId>> {
         let host = |index: usize| fleet.get(index).map(|candidate| candidate.host.clone());
         match self.job.policy().shards.count() {
@@ -26,7 +26,7 @@ impl Draft<'_> {
     }
 
     fn route(&mut self, fleet: &[Candidate]) -> Option<HostId> {
-        let last = self.job.flow.last_host.as_ref();
+        let last = self.cursor.flow.last_host.as_ref();
         // From the host after the last one, round to that one.
         let in_turn = || {
             let next = fleet.partition_point(|candidate| Some(&candidate.host) <= last);
@@ -46,14 +46,14 @@ impl Draft<'_> {
                 )
             }),
         };
-        self.job.flow.last_host = chosen.map(|candidate| candidate.host.clone());
-        self.job.flow.last_host.clone()
+        self.cursor.flow.last_host = chosen.map(|candidate| candidate.host.clone());
+        self.cursor.flow.last_host.clone()
     }
 
-    /// How many attempts this draft has given the host so far.
+    /// How many attempts this transaction has given the host so far.
     fn sent_to(&self, host: &HostId) -> usize {
-        let seated = self.job.run.as_deref().filter(|_| self.job.run != self.job.before.run);
-        let holders = seated.into_iter().chain(self.detached.iter().map(|record| &record.run)).map(|run| &run.holder);
+        let inline = self.cursor.run.as_deref().filter(|_| self.cursor.run != self.cursor.before.run);
+        let holders = inline.into_iter().chain(self.detached.iter().map(|record| &record.run)).map(|run| &run.holder);
         let invitees = self.detached.iter().filter_map(|record| Some(&record.invitation.as_ref()?.host));
         holders.flatten().chain(invitees).filter(|other| *other == host).count()
     }

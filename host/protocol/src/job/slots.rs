@@ -6,13 +6,12 @@ use std::time::Duration;
 use wasmcron_model::{Origin, Outcome, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Draft, just_before, one};
-use crate::ids::range_id;
-use crate::stored::{News, Skipping};
+use super::{Transaction, just_before, one};
+use crate::stored::{UpstreamOutcome, Skipping};
 use crate::{Missed, Notice, Overlap};
 
 const MISSED_AFTER: Duration = Duration::from_secs(10);
-/// Beyond this many slots in line, a job that cannot keep up skips further ones.
+/// Beyond this many pending slots, a job that cannot keep up skips further ones.
 pub(super) const MAX_QUEUED_SLOTS: u64 = 10_000;
 
 /// Consecutive slots that the calendar treats alike.
@@ -21,27 +20,102 @@ pub(super) struct Stretch {
     pub excepted: bool,
 }
 
-impl Draft<'_> {
+/// What a span of time means for the slots in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Open,
+    Paused,
+    /// The slots were accounted for while the clock was ahead.
+    Accounted,
+}
+
+impl Transaction<'_> {
     /// Accounts for every slot that is due, at a cost that does not depend on their number.
     pub(crate) fn account(&mut self) {
-        self.expire_started();
-        let Some(schedule) = self.job.policy().schedule.clone() else { return };
-        let now = self.now - self.job.delay();
-        // A pause has no say over the slots that were due before it, however late they are accounted for.
-        let unpaused_until = self.job.paused.map_or(now, |since| now.min(since - self.job.delay()));
-        let paused = schedule.slots(self.job.cursor.max(unpaused_until), now);
-        if let Some(due) = schedule.slots(self.job.cursor, unpaused_until) {
-            self.job.cursor = due.last;
-            self.account_for(&schedule, due, now, paused.is_some());
-        }
-        if let Some(paused) = paused {
-            self.job.cursor = paused.last;
-            self.skip(paused, Reason::Paused);
+        if self.job.is_live() {
+            self.expire_started();
+            self.account_for_due_slots(true);
         }
     }
 
+    /// Accounts for the slots of a schedule that the job no longer has, even those that jitter still holds back.
+    pub(super) fn close_schedule(&mut self) {
+        self.account_for_due_slots(false);
+        if let Some(schedule) = self.cursor.follows.schedule.clone() {
+            self.pass_slots(&schedule, self.now, |transaction, slots| match transaction.job.policy().grace {
+                Some(_) => transaction.skip(slots, Reason::Missed),
+                None => transaction.catch_up(&schedule, slots),
+            });
+        }
+        self.pass_over(self.now);
+        self.cursor.skipping = None;
+    }
+
+    fn account_for_due_slots(&mut self, is_current: bool) {
+        let Some(schedule) = self.cursor.follows.schedule.clone() else { return };
+        let now = self.now - self.cursor.follows.delay;
+        let spans = self.slots_by_standing(&schedule, now);
+        let last_open = spans.iter().rposition(|(standing, _)| *standing == Standing::Open);
+        for (index, (standing, slots)) in spans.iter().copied().enumerate() {
+            if standing == Standing::Open {
+                let may_make_up_latest = is_current && Some(index) == last_open;
+                self.account_for(&schedule, slots, now, index + 1 < spans.len(), may_make_up_latest);
+            } else {
+                self.leave_out(standing, slots);
+            }
+        }
+    }
+
+    /// Moves the cursor over the slots up to `until`, and gives `take` those that nothing keeps from running.
+    pub(super) fn pass_slots(&mut self, schedule: &Schedule, until: Time, take: impl Fn(&mut Self, Slots)) {
+        for (standing, slots) in self.slots_by_standing(schedule, until) {
+            if standing != Standing::Open {
+                self.leave_out(standing, slots);
+                continue;
+            }
+            for Stretch { slots, excepted } in self.stretches(schedule, slots) {
+                if excepted { self.skip(slots, Reason::Calendar) } else { take(self, slots) }
+            }
+        }
+    }
+
+    fn leave_out(&mut self, standing: Standing, slots: Slots) {
+        if standing == Standing::Paused {
+            return self.skip(slots, Reason::Paused);
+        }
+        (self.cursor.position, self.cursor.skipping) = (slots.last, None);
+        self.cursor.ahead.retain(|(_, until)| *until > slots.last);
+    }
+
+    /// The slots from the cursor up to `until`, in order.
+    fn slots_by_standing(&self, schedule: &Schedule, until: Time) -> Vec<(Standing, Slots)> {
+        let (mut spans, mut after) = (Vec::new(), self.cursor.position);
+        while after < until {
+            let (standing, end) = self.standing_after(after);
+            spans.extend(schedule.slots(after, end.min(until)).map(|slots| (standing, slots)));
+            after = end;
+        }
+        spans
+    }
+
+    /// The standing of the slots just after this instant, and until when it lasts. A pause has no say over the slots
+    /// that were due before it, however late they are accounted for.
+    pub(super) fn standing_after(&self, time: Time) -> (Standing, Time) {
+        let pauses = self.job.pauses.spans(self.now).chain(self.pauses.spans(self.now));
+        let pauses = pauses.map(|(from, until)| (Standing::Paused, (from - self.cursor.follows.delay, until)));
+        let mut next_start = Time::MAX;
+        for (standing, (after, until)) in self.cursor.ahead.iter().map(|it| (Standing::Accounted, *it)).chain(pauses) {
+            if after > time {
+                next_start = next_start.min(after);
+            } else if until > time {
+                return (standing, until.min(next_start));
+            }
+        }
+        (Standing::Open, next_start)
+    }
+
     /// Applies the calendar and the policy for missed slots. `is_overtaken` says that a later slot is due too.
-    fn account_for(&mut self, schedule: &Schedule, due: Slots, now: Time, is_overtaken: bool) {
+    fn account_for(&mut self, schedule: &Schedule, due: Slots, now: Time, is_overtaken: bool, may_make_up_latest: bool) {
         let stretches = self.stretches(schedule, due);
         let Some(latest) = stretches.iter().rfind(|stretch| !stretch.excepted).map(|stretch| stretch.slots.last) else {
             return self.skip(due, Reason::Calendar);
@@ -52,8 +126,8 @@ impl Draft<'_> {
         let dropped_until = match self.job.policy().missed {
             _ if self.job.policy().grace.is_some() => missed_until,
             Missed::All => too_old_until,
-            Missed::Latest => too_old_until.max(just_before(latest)),
-            Missed::Skip => missed_until,
+            Missed::Latest if may_make_up_latest => too_old_until.max(just_before(latest)),
+            Missed::Latest | Missed::Skip => missed_until,
         };
         let (mut missed, mut made_up) = (None::<Slots>, 0);
         for Stretch { slots, excepted } in stretches {
@@ -98,67 +172,50 @@ impl Draft<'_> {
         stretches
     }
 
-    /// Accounts for slots up to this very instant, even those that jitter still holds back.
-    pub(super) fn account_until_now(&mut self) {
-        self.account();
-        if let Some(schedule) = self.job.policy().schedule.clone()
-            && let Some(held_back) = schedule.slots(self.job.cursor, self.now)
-        {
-            for Stretch { slots, excepted } in self.stretches(&schedule, held_back) {
-                match self.job.paused {
-                    Some(_) => self.skip(slots, Reason::Paused),
-                    None if excepted => self.skip(slots, Reason::Calendar),
-                    None if self.job.policy().grace.is_some() => self.skip(slots, Reason::Missed),
-                    None => self.catch_up(&schedule, slots),
-                }
-            }
-        }
-        self.job.cursor = self.job.cursor.max(self.now);
-    }
-
     fn catch_up(&mut self, schedule: &Schedule, slots: Slots) {
-        self.job.skipping = None;
+        (self.cursor.position, self.cursor.skipping) = (slots.last, None);
         self.enqueue_slots(schedule, slots, Origin::CatchUp, slots.first);
     }
 
     /// Applies the overlap policy to a slot that is on time.
     fn open(&mut self, slot: Time) {
         if let Some(grace) = self.job.policy().grace {
-            self.job.skipping = None;
+            (self.cursor.position, self.cursor.skipping) = (slot, None);
             return self.unpinged(slot, grace);
         }
         let overlap = self.job.policy().overlap;
         // Working off a backlog must not cost the fresh slots, so they wait behind such a run.
-        let overlaps = !self.job.flow.backlog && (self.job.open_runs() > 0 || self.job.queue.slots > 0);
-        if (overlaps && overlap == Overlap::Skip) || self.job.queue.slots >= MAX_QUEUED_SLOTS {
+        let overlaps = !self.cursor.flow.backlog && (self.cursor.open_runs() > 0 || self.cursor.pending.slots > 0);
+        if (overlaps && overlap == Overlap::Skip) || self.cursor.pending.slots >= MAX_QUEUED_SLOTS {
             return self.skip(one(slot), Reason::Overlap);
         }
         if overlaps && overlap == Overlap::Replace {
-            self.interrupt_seated(Outcome::Replaced);
-            let others = self.job.detached > 0 || self.job.admitted.letters > 0;
-            self.job.flow.replacing = self.job.flow.replacing.or(others.then_some(self.job.serial));
+            self.interrupt_inline(Outcome::Replaced);
+            let others = self.cursor.detached > 0 || self.cursor.admitted.entries > 0;
+            self.cursor.flow.replacing = self.cursor.flow.replacing.or(others.then_some(self.cursor.serial));
         }
-        self.job.skipping = None;
+        (self.cursor.position, self.cursor.skipping) = (slot, None);
         self.enqueue_slot(slot, Origin::Schedule, slot);
     }
 
     pub(super) fn skip(&mut self, slots: Slots, reason: Reason) {
-        self.tell_dependents(slots, None, News::NotSucceeded);
-        let skipping = match self.job.skipping.take().filter(|skipping| skipping.reason == reason) {
+        self.pass_over(slots.last);
+        self.tell_dependents(slots, None, UpstreamOutcome::NotSucceeded);
+        let skipping = match self.cursor.skipping.take().filter(|skipping| skipping.reason == reason) {
             Some(Skipping { id, slots: earlier, .. }) => {
                 // The row exists, and `close` is about to count it again.
-                self.job.rows.count = self.job.rows.count.saturating_sub(1);
+                self.cursor.rows.count = self.cursor.rows.count.saturating_sub(1);
                 let count = earlier.count.saturating_add(slots.count);
                 Skipping { id, slots: Slots { first: earlier.first, last: slots.last, count }, reason }
             }
             None => {
-                Skipping { id: range_id(self.namespace, &self.job.name, slots.first, self.job.serial), slots, reason }
+                Skipping { id: self.job.identity.range_id(slots.first, self.cursor.serial), slots, reason }
             }
         };
         let is_first = skipping.slots == slots;
         self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason, is_first });
         let row = self.job.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
-        self.job.skipping = Some(skipping);
+        self.cursor.skipping = Some(skipping);
     }
 }

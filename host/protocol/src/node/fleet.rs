@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Record, RecordId, Snapshot, Version, Write};
+use wasmcron_model::{Change, Item, Record, RecordId, Snapshot, Time, Version, Write};
 
 use crate::ids::spread;
 use crate::job::{Candidate, Hosting};
@@ -92,6 +92,15 @@ impl Fleet {
         }
     }
 
+    /// The store times that the hosts last wrote into their leases.
+    pub fn renewals(&self) -> impl Iterator<Item = Time> {
+        self.members.values().filter_map(|member| member.lease.renewed)
+    }
+
+    pub fn live_renewals(&self) -> impl Iterator<Item = Time> {
+        self.members.values().filter(|member| !member.lease.state.is_over()).filter_map(|member| member.lease.renewed)
+    }
+
     pub fn dead(&self) -> &BTreeSet<HostId> {
         &self.dead
     }
@@ -107,7 +116,7 @@ impl Fleet {
             } else {
                 return None;
             };
-            Some(Write::new(Some(member.version), change, items))
+            Some(Write::new(Some(member.version), change, items).using_reserve())
         };
         self.members.iter().filter_map(chore).collect()
     }

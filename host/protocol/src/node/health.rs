@@ -41,7 +41,7 @@ impl Node {
     /// After a read or a write of one record.
     pub(super) fn note_request(&mut self, id: &RecordId, is_answered: bool) {
         let has_ending = || {
-            let local = self.cells.get(id).and_then(|cell| cell.current_attempt());
+            let local = self.cache.get(id).and_then(|entry| entry.current_attempt());
             local
                 .zip(self.lease.as_ref())
                 .is_some_and(|(local, (own, _))| local.ended.is_some() && local.claim.holder == *own)
@@ -60,7 +60,7 @@ impl Node {
             && !self.pending.values().any(|purpose| matches!(purpose, Purpose::Probe))
         {
             let nothing = Change::Delete(RecordId::new(Kind::Key, "probe"));
-            let write = Write::new(Some(self.tokens.version()), nothing, Vec::new());
+            let write = Write::new(Some(self.tokens.version()), nothing, Vec::new()).using_reserve();
             self.ask(Request::Probe(write), Purpose::Probe);
         }
     }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Scan, Snapshot, Time,
+    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time,
     Write,
 };
 use wasmcron_schedule::Slots;
 
 use crate::stored::{Ending, LoadError, Unreadable};
-use crate::{Definition, HostId, Uptime};
+use crate::{Definition, Found, HostId, Read, Uptime};
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -28,6 +28,8 @@ pub enum Event {
     LeaseLost,
     /// Each request gets exactly one reply.
     Replied(RequestId, Result<Reply, StoreFailed>),
+    /// This process has left a message for the job, so the node need not wait for a poll to show it.
+    Messages(Name),
     Save(AttemptId, Save),
     /// Saves the attempt's history row with this progress in it.
     Progress(AttemptId, Progress),
@@ -44,7 +46,7 @@ pub enum Event {
 }
 
 #[derive(Clone, Debug)]
-pub enum Command {
+pub enum Effect {
     Ask(RequestId, Request),
     Start(Box<Start>),
     Abort(AttemptId, Outcome),
@@ -55,12 +57,18 @@ pub enum Command {
     },
     /// An [`Alert`](crate::stored::Alert) is due. Every poll says so again until some host claims it.
     Deliver(Box<Record>),
-    /// Best effort: it has no reply.
+    /// Pruning is best effort, and has no reply.
     Prune(Retention),
+    /// These records are due, and are for [`Client::expire`](crate::client::Client::expire). Every poll says so again.
+    Expire(Vec<Record>),
+    /// The job needs [`Client::maintain`](crate::client::Client::maintain). The node says so again for as long as it does.
+    Maintain(Name),
     /// For [`Keeper::advertise`](crate::Keeper::advertise).
     Advertise(String),
     /// For [`Keeper::report_load`](crate::Keeper::report_load).
     ReportLoad(u32),
+    /// For [`Keeper::report_held`](crate::Keeper::report_held).
+    ReportHeld(bool),
     Notice(Notice),
     /// Nothing runs and everything is recorded, so the lease can be released.
     Stopped,
@@ -75,17 +83,16 @@ pub enum Request {
     Commit(Vec<Write>),
     /// A write that cannot win. Any answer to it shows that this host can reach the store to write.
     Probe(Write),
-    Get(Vec<RecordId>),
-    Scan(Scan),
+    Read(Read),
 }
 
 #[derive(Clone, Debug)]
 pub enum Reply {
-    Snapshot(Snapshot),
+    /// With this host's wall clock, as the reply arrived.
+    Snapshot(Snapshot, Time),
     /// One for each write.
     Verdicts(Vec<Verdict>),
-    /// The records that a get or a scan found.
-    Records(Vec<Record>),
+    Found(Found),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +101,8 @@ pub enum Verdict {
     Lost,
     /// The store will never take this write as it is, and says why.
     Rejected(String),
+    /// The store has no room, and the write has not landed.
+    Full,
 }
 
 impl From<bool> for Verdict {
@@ -135,7 +144,7 @@ pub struct Start {
 #[derive(Clone, Debug)]
 pub struct Save {
     pub item: Item,
-    /// Asks for a [`Command::Saved`].
+    /// Asks for a [`Effect::Saved`].
     pub ticket: Option<u64>,
 }
 
@@ -168,6 +177,20 @@ pub enum Notice {
         revision: String,
         current: String,
     },
+    /// This host holds a file of a job that has been renamed, and does not run it.
+    Renamed {
+        job: Name,
+        to: Name,
+    },
+    /// The store's clock has jumped, and this host holds until it has reason to believe the new time.
+    ClockDoubted {
+        expected: Time,
+        read: Time,
+    },
+    /// This host goes on, at this time.
+    ClockBelieved(Time),
+    /// The whole namespace was paused, or resumed.
+    Held(bool),
     Revoked {
         host: HostId,
     },

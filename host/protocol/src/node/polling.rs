@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
-use super::{Backoff, Command, Node, Phase, Purpose, Request, RequestId};
-use crate::stored::{JobRecord, owner};
-use crate::{HostId, Uptime};
+use super::clock::Reading;
+use super::entry::Freshness;
+use super::{Backoff, Effect, Node, Notice, Phase, Purpose, Request, RequestId};
+use crate::stored::{AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, decode, owner};
+use crate::{HostId, Read, Uptime};
 
-const INTERVAL: Duration = Duration::from_millis(125);
+pub(super) const INTERVAL: Duration = Duration::from_millis(125);
 const PAGE: u32 = 512;
 const SWEEP_PAGE: u32 = 2_048;
 /// How often a host checks that it really runs what the store says it does.
@@ -16,6 +18,8 @@ const OWN_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(super) struct Polling {
+    /// The last poll that was answered.
+    pub answered: RequestId,
     due: Uptime,
     backoff: Backoff,
     /// The offset of the poll in flight.
@@ -41,7 +45,8 @@ impl Polling {
         self.backoff.record(false, now);
     }
 
-    fn answered(&mut self, due: usize, now: Uptime) {
+    fn note_answer(&mut self, request: RequestId, due: usize, now: Uptime) {
+        self.answered = request;
         let is_full = due >= PAGE as usize;
         self.backoff.record(true, now);
         self.next_offset = match self.asking.take() {
@@ -64,53 +69,96 @@ impl Node {
         }
     }
 
-    pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot) {
-        self.polling.answered(snapshot.due.len(), self.now);
+    pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot, wall: Time) {
+        let is_first_page = self.polling.asking == Some(0);
+        self.polling.note_answer(request, snapshot.due.len(), self.now);
         self.backoff = Backoff::default();
         self.health.polled = Some(self.now);
         self.probe_if_in_doubt();
-        self.clock = Some((snapshot.now, self.now));
         self.fleet.observe(&snapshot, sent, self.now);
+        self.read_clock(Reading { time: snapshot.now, sent, received: self.now }, wall);
+        if is_first_page {
+            self.read_namespace(snapshot.due.first().filter(|record| record.id.kind == Kind::Namespace));
+        }
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
             for record in &snapshot.due {
                 if self
-                    .cells
+                    .cache
                     .get(&record.id)
-                    .is_some_and(|cell| record.id.kind == Kind::Job || !cell.attempts.is_empty())
+                    .is_some_and(|entry| record.id.kind == Kind::Cursor || !entry.attempts.is_empty())
                 {
-                    self.overhear(request, record, snapshot.now);
+                    self.overhear(request, record);
                 }
             }
             return;
         }
 
-        let mut chores = self.fleet.chores(self.now, &mut self.tokens);
-        for record in &snapshot.due {
+        // A clock that is ahead makes everything due, so only what is due by the time that is believed counts.
+        let (time, mut expired) = (self.time(), Vec::new());
+        for record in snapshot.due.iter().filter(|record| record.due <= Some(time)) {
             match record.id.kind {
-                Kind::Job if self.leaves_to_others(record) => {}
-                Kind::Job | Kind::Run => self.overhear(request, record, snapshot.now),
-                Kind::Inbox => self.touch(&owner(&record.id)).has_mail = true,
-                Kind::Key | Kind::Action => {
-                    let change = Change::Delete(record.id.clone());
-                    chores.push(Write::new(Some(record.version), change, Vec::new()));
-                }
-                Kind::Alert => self.commands.push(Command::Deliver(Box::new(record.clone()))),
-                Kind::Lease | Kind::Catalog | Kind::State | Kind::Deployments | Kind::Chunk => {}
+                Kind::Cursor if self.leaves_to_others(record) => {}
+                Kind::Cursor | Kind::Run => self.overhear(request, record),
+                Kind::Inbox => self.hear_of_inbox(record),
+                _ if self.clock.is_doubted() => {}
+                Kind::Job => self.effects.push(Effect::Maintain(record.id.key.clone())),
+                Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
+                Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
+                _ => {}
             }
         }
+        self.effects.extend((!expired.is_empty()).then_some(Effect::Expire(expired)));
+        let chores = self.fleet.chores(self.now, &mut self.tokens);
         self.do_chores(chores);
         self.read_catalogs();
         self.sweep(&snapshot);
     }
 
-    /// A host that is behind with its own jobs would only get in the way of another's. Marks are due
-    /// from the epoch on, and concern whoever runs the attempt.
+    fn read_clock(&mut self, reading: Reading, wall: Time) {
+        let was_doubted = self.clock.is_doubted();
+        self.clock.read(reading, wall, self.fleet.renewals());
+        match (was_doubted, self.clock.is_doubted()) {
+            (false, true) => {
+                self.effects.push(Effect::Notice(Notice::ClockDoubted { expected: self.time(), read: reading.time }));
+            }
+            (true, false) => {
+                self.effects.push(Effect::Notice(Notice::ClockBelieved(reading.time)));
+                self.reread_all();
+            }
+            _ => {}
+        }
+    }
+
+    fn read_namespace(&mut self, record: Option<&Record>) {
+        let pauses = match record.map(decode::<NamespaceRecord>).transpose() {
+            Ok(namespace) => namespace.map_or_else(Pauses::default, |namespace| namespace.pauses),
+            Err(unreadable) => return self.report(unreadable),
+        };
+        let is_paused = pauses.is_paused();
+        if std::mem::replace(&mut self.pauses, pauses).is_paused() != is_paused {
+            self.effects.extend([Effect::ReportHeld(is_paused), Effect::Notice(Notice::Held(is_paused))]);
+            self.touch_all();
+        }
+    }
+
+    /// The record is a message, or tells of a generation of its job's record that is yet to be adopted.
+    fn hear_of_inbox(&mut self, record: &Record) {
+        let entry = self.touch(&owner(&record.id));
+        if !JobRecord::is_change_id(&record.id) {
+            entry.has_messages = true;
+        } else if entry.job_record().is_none_or(|job| job.change_id() != record.id) {
+            entry.outdate(Freshness::AllStale);
+        }
+    }
+
+    /// A host that is behind with its own jobs would only get in the way of another's. Marks are due at once, and
+    /// concern whoever runs the attempt.
     fn leaves_to_others(&self, job: &Record) -> bool {
-        let (offer, own) = (self.offers.get(&job.id.key), self.claimant());
-        self.agenda.is_behind()
-            && job.due > Some(Time::EPOCH)
-            && offer.zip(own).is_some_and(|(offer, own)| !self.fleet.prefers(own, &job.id.key, &offer.definition))
+        let (loaded, own) = (self.registry.get(&job.id.key), self.claimant());
+        self.work.is_behind()
+            && job.due > Some(AT_ONCE)
+            && loaded.zip(own).is_some_and(|(loaded, own)| !self.fleet.prefers(own, &job.id.key, &loaded.definition))
     }
 
     fn do_chores(&mut self, chores: Vec<Write>) {
@@ -124,9 +172,9 @@ impl Node {
     }
 
     fn read_catalogs(&mut self) {
-        let unknown = self.fleet.catalogs_to_read(self.offers.catalog.as_ref());
+        let unknown = self.fleet.catalogs_to_read(self.registry.catalog.as_ref());
         if !unknown.is_empty() && !self.pending.values().any(|purpose| matches!(purpose, Purpose::Catalogs)) {
-            self.ask(Request::Get(unknown), Purpose::Catalogs);
+            self.ask(Request::Read(Read::Get(unknown)), Purpose::Catalogs);
         }
         self.regroup();
     }
@@ -135,8 +183,8 @@ impl Node {
         let Some(gone) = self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host)) else { return };
         // A revision that has left the fleet may be the current one, and if its job is not due, no poll says so.
         for (job, revision) in gone.iter().flat_map(|catalog| &catalog.jobs) {
-            if self.offers.get(job).is_some_and(|offer| offer.definition.revision != *revision) {
-                self.touch(&JobRecord::id(job)).stale = true;
+            if self.registry.get(job).is_some_and(|loaded| loaded.definition.revision != *revision) {
+                self.touch(&Cursor::id(job)).outdate(Freshness::Stale);
             }
         }
         self.touch_all();
@@ -156,7 +204,7 @@ impl Node {
         for holder in holders {
             if !self.pending.values().any(|purpose| matches!(purpose, Purpose::Sweep(asked) if *asked == holder)) {
                 self.ask(
-                    Request::Scan(Scan::Holder { holder: holder.clone(), limit: SWEEP_PAGE }),
+                    Request::Read(Read::Scan(Scan::Holder { holder: holder.clone(), limit: SWEEP_PAGE })),
                     Purpose::Sweep(holder),
                 );
             }

@@ -1,53 +1,62 @@
 //! What a node learns from the store's replies.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
-use wasmcron_model::{Record, RecordId, Time};
+use wasmcron_model::{Record, RecordId};
 
-use super::cell::{Cell, Known};
+use super::entry::{Activity, Entry, Freshness, Known, KnownJob, Reservation};
 use super::plan::Staged;
-use super::{Command, Node, Notice, Purpose, Reading, Reply, Request, RequestId, SaveError, Verdict};
-use crate::Inbox;
-use crate::stored::{Lane, Unreadable};
+use super::{Effect, Full, Node, Notice, Purpose, Refresh, Reply, Request, RequestId, SaveError, Verdict};
+use crate::Found;
+use crate::job::Inbox;
+use crate::stored::{JobRecord, RevisionRecord, StoredJob, Unreadable, decode};
+use crate::write_limit::WriteLimit;
+
+/// How long a host waits before it offers a full store another ordinary write.
+const FULL_RETRY: Duration = Duration::from_secs(1);
+const FULL_SEARCH: Duration = Duration::from_secs(5);
+/// A store that has not been full for this long has recovered.
+const FULL_FORGOTTEN: Duration = Duration::from_secs(60);
 
 impl Node {
     /// A reply of the wrong shape counts as none.
     pub(super) fn replied(&mut self, request: RequestId, reply: Option<Reply>) {
         let Some(purpose) = self.pending.remove(&request) else { return };
-        if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(_)) {
+        if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(..)) {
             self.backoff.record(reply.is_some(), self.now);
         }
         if matches!(purpose, Purpose::Commit(_) | Purpose::Probe) {
             self.health.note_commit(reply.is_some(), self.now);
         }
-        if let Purpose::Get(ids) = &purpose {
-            ids.iter().for_each(|id| self.note_request(id, reply.is_some()));
+        if let Purpose::Get(refreshes) = &purpose {
+            refreshes.iter().for_each(|refresh| self.note_request(&refresh.id, reply.is_some()));
         }
         match (purpose, reply) {
-            (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot))) => self.polled(request, sent, snapshot),
+            (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot, wall))) => self.polled(request, sent, snapshot, wall),
             (Purpose::Poll { .. }, _) => self.polling.failed(self.now),
             (Purpose::Commit(staged), Some(Reply::Verdicts(verdicts))) if verdicts.len() == staged.len() => {
                 staged.into_iter().zip(verdicts).for_each(|(staged, verdict)| self.committed(staged, Some(verdict)));
             }
             (Purpose::Commit(staged), _) => staged.into_iter().for_each(|staged| self.committed(staged, None)),
-            (Purpose::Get(ids), Some(Reply::Records(records))) => {
-                let found: BTreeMap<&RecordId, &Record> = records.iter().map(|record| (&record.id, record)).collect();
-                for id in &ids {
-                    self.touch(id).busy = false;
-                    self.learn(id, found.get(id).copied(), self.time());
-                }
+            (Purpose::Get(refreshes), Some(Reply::Found(Found { records, .. }))) => {
+                let found = records.iter().map(|record| (&record.id, record)).collect();
+                refreshes.into_iter().for_each(|refresh| self.refreshed(refresh, &found));
             }
-            (Purpose::Get(ids), _) => ids.iter().for_each(|id| self.forget(id)),
-            (Purpose::Inbox(reading), Some(Reply::Records(records))) => self.read_inbox(reading, &records),
-            (Purpose::Inbox(reading), _) => {
-                let cell = self.touch(&reading.job);
-                (cell.busy, cell.has_mail) = (false, cell.has_mail || reading.lane == Lane::Admitted);
-                cell.resize_page(reading.lane, None);
+            (Purpose::Get(refreshes), _) => {
+                refreshes.iter().for_each(|refresh| self.forget(&refresh.id, Freshness::AllStale));
             }
-            (Purpose::Sweep(_), Some(Reply::Records(records))) => {
-                records.iter().for_each(|record| self.overhear(request, record, self.time()));
+            (Purpose::Inbox(id, inbox), Some(Reply::Found(found))) => self.learn_inbox(id, inbox, found),
+            (Purpose::Inbox(id, inbox), _) => {
+                let entry = self.touch(&id);
+                (entry.activity, entry.has_messages) = (Activity::Idle, entry.has_messages || inbox.reads_messages());
+                entry.page_sizes.halve();
             }
-            (Purpose::Catalogs, Some(Reply::Records(records))) => {
+            (Purpose::Sweep(_), Some(Reply::Found(Found { records, .. }))) => {
+                records.iter().for_each(|record| self.overhear(request, record));
+            }
+            (Purpose::Catalogs, Some(Reply::Found(Found { records, .. }))) => {
                 records.iter().for_each(|record| self.fleet.read_catalog(record));
                 self.regroup();
             }
@@ -57,7 +66,7 @@ impl Node {
                     .zip(verdicts)
                     .filter_map(|(host, verdict)| host.filter(|_| verdict == Verdict::Won));
                 for host in revoked {
-                    self.commands.push(Command::Notice(Notice::Revoked { host }));
+                    self.effects.push(Effect::Notice(Notice::Revoked { host }));
                     self.polling.hurry();
                 }
             }
@@ -71,44 +80,66 @@ impl Node {
         self.reserved -= staged.reserved;
         let id = staged.id.clone();
         self.note_request(&id, verdict.is_some());
-        if let Some(Verdict::Rejected(reason)) = &verdict {
-            self.rejected(&staged, reason);
+        match &verdict {
+            Some(Verdict::Rejected(reason)) => self.rejected(&staged, reason),
+            Some(Verdict::Full) => self.found_full(&staged),
+            _ => {}
         }
-        let cell = self.touch(&id);
-        // A rejected write moves no version, so an earlier one that is in doubt stays so.
-        let settles = |verdict: &Verdict| !cell.doubt || !matches!(verdict, Verdict::Rejected(_));
+        let Some(after) = staged.after else {
+            // A write to a job's record starts nothing, so reading again is all that any outcome needs.
+            if verdict == Some(Verdict::Won) {
+                self.effects.extend(staged.notices.into_iter().map(Effect::Notice));
+                staged.recipients.iter().for_each(|job| self.touch(job).has_messages = true);
+                // A dependent's subscription may be waiting, and must come before the first run ends.
+                self.polling.hurry();
+            }
+            return self.forget(&id, Freshness::AllStale);
+        };
+        let entry = self.touch(&id);
+        // A write that the store did not take moves no version, so an earlier one that is in doubt stays so.
+        let settles = |verdict: &Verdict| !entry.activity.is_in_doubt() || matches!(verdict, Verdict::Won | Verdict::Lost);
         let won = verdict.filter(settles).map(|verdict| verdict == Verdict::Won);
-        (cell.busy, cell.doubt) = (false, won.is_none());
-        cell.has_mail |= staged.contents.has_mail && won != Some(true);
+        entry.activity = if won.is_some() { Activity::Idle } else { Activity::InDoubt };
+        entry.has_messages |= staged.contents.has_messages && won != Some(true);
         let Some(won) = won else { return };
-        cell.lost_start = !won && staged.reserved > 0;
-        let is_new_job = matches!((&cell.known, &staged.after), (Known::Missing, Known::Job(..)));
+        entry.reservation = if !won && staged.reserved > 0 { Reservation::Wanted } else { Reservation::None };
+        let adopts = entry.job_record().zip(entry.cursor()).is_some_and(|(job, it)| job.generation != it.generation);
 
         // The version has moved, so no earlier write can land now, and reading settles their claims.
-        let mut children = std::mem::take(&mut cell.children);
+        let mut children = std::mem::take(&mut entry.children);
         if won {
-            cell.limit.grow();
+            entry.limit.grow();
             for (record, version) in staged.children {
                 let child = record.id();
                 children.retain(|other| *other != child);
-                self.touch(&child).busy = false;
-                self.know(&child, Known::Run(version, Box::new(record)), self.time());
+                self.touch(&child).activity = Activity::Idle;
+                self.know(&child, Known::Run(version, Box::new(record)));
             }
             if let Some((attempt, count)) = staged.saves {
                 self.saved(&id, attempt, count, Ok(()));
             }
-            if is_new_job {
-                // A dependent's subscription may be waiting, and must come before the first run ends.
-                self.polling.hurry();
-            }
-            staged.recipients.iter().for_each(|job| self.touch(job).has_mail = true);
-            self.commands.extend(staged.notices.into_iter().map(Command::Notice));
-            self.commands.extend(staged.prune.map(Command::Prune));
-            self.know(&id, staged.after, self.time());
+            staged.recipients.iter().for_each(|job| self.touch(job).has_messages = true);
+            self.effects.extend(staged.notices.into_iter().map(Effect::Notice));
+            self.effects.extend(staged.prune.map(Effect::Prune));
+            self.know(&id, after);
         } else {
-            self.forget(&id);
+            self.forget(&id, if adopts { Freshness::AllStale } else { Freshness::Stale });
         }
-        children.iter().for_each(|child| self.forget(child));
+        children.iter().for_each(|child| self.forget(child, Freshness::Stale));
+    }
+
+    fn found_full(&mut self, staged: &Staged) {
+        let (time, now) = (self.time(), self.now);
+        if staged.uses_reserve {
+            self.touch(&staged.id).limit = WriteLimit::Held { until: time + FULL_RETRY };
+        }
+        let earlier = self.full.filter(|full| now < full.until + FULL_FORGOTTEN);
+        let searched = earlier.map(|full| full.searched).filter(|searched| now < *searched + FULL_SEARCH);
+        let since = earlier.map_or(time, |full| full.since);
+        self.full = Some(Full { since, until: now + FULL_RETRY, searched: searched.unwrap_or(now) });
+        if searched.is_none() {
+            self.touch_all();
+        }
     }
 
     /// Makes the next write smaller. Once that cannot be done, the one thing that this write carried is at fault.
@@ -121,107 +152,139 @@ impl Node {
             _ => limit.shrink(&staged.contents, reason, time),
         }
         if was_smallest {
-            self.commands.push(Command::Notice(Notice::Rejected { record: id.clone(), reason: reason.into() }));
+            self.effects.push(Effect::Notice(Notice::Rejected { record: id.clone(), reason: reason.into() }));
         }
     }
 
     /// Only a read that is sent from now on can tell what the record holds.
-    fn forget(&mut self, id: &RecordId) {
+    fn forget(&mut self, id: &RecordId, freshness: Freshness) {
         let last_request = self.last_request;
-        let cell = self.touch(id);
-        (cell.busy, cell.stale, cell.learned) = (false, true, last_request);
+        let entry = self.touch(id);
+        (entry.activity, entry.learned) = (Activity::Idle, last_request);
+        entry.outdate(freshness);
     }
 
     /// Takes in a record that a poll or a sweep came across, unless the host knows better.
-    pub(super) fn overhear(&mut self, request: RequestId, record: &Record, at: Time) {
-        let is_new = self.cells.get(&record.id).is_none();
-        let cell = self.touch(&record.id);
-        cell.stale &= !is_new;
-        if !cell.busy && !cell.doubt && request > cell.learned {
-            self.learn(&record.id, Some(record), at);
+    pub(super) fn overhear(&mut self, request: RequestId, record: &Record) {
+        self.cache.get_or(&record.id, Entry::default);
+        let entry = self.touch(&record.id);
+        if entry.activity == Activity::Idle && request > entry.learned {
+            self.learn(&record.id, Some(record));
         }
     }
 
-    fn learn(&mut self, id: &RecordId, record: Option<&Record>, at: Time) {
+    fn refreshed(&mut self, Refresh { id, job }: Refresh, found: &BTreeMap<&RecordId, &Record>) {
+        self.touch(&id).activity = Activity::Idle;
+        match job.map_or(Ok(()), |own_revision| self.learn_job(&id, own_revision, found)) {
+            Ok(()) => self.learn(&id, found.get(&id).copied()),
+            Err(unreadable) => {
+                self.report(unreadable);
+                self.know(&id, Known::Unreadable);
+            }
+        }
+    }
+
+    fn learn_job(
+        &mut self,
+        id: &RecordId,
+        own_revision: Option<String>,
+        found: &BTreeMap<&RecordId, &Record>,
+    ) -> Result<(), Unreadable> {
+        let record = found.get(&JobRecord::id(&id.key));
+        let revision = own_revision.as_ref().and_then(|revision| found.get(&RevisionRecord::id(&id.key, revision)));
+        let mut known = KnownJob {
+            version: record.map(|record| record.version),
+            stored: None,
+            // Any revision that has a record has been current, even if that record is damaged.
+            own_place: revision.map(|record| decode(record).map_or(0, |revision: RevisionRecord| revision.place)),
+            own_revision,
+            cursor: found.get(id).map(|cursor| cursor.version),
+            learned: self.last_request,
+        };
+        let stored = record.map(|record| decode::<StoredJob>(record)).transpose();
+        known.stored = stored.clone().unwrap_or_default();
+        let result = stored.map(drop);
+        // The host's own copy of the definition serves both, which saves memory and compares at once.
+        if let (Some(StoredJob::Job(job)), Some(loaded)) = (&mut known.stored, self.registry.get(&id.key))
+            && job.definition == loaded.definition
+        {
+            Arc::make_mut(job).definition = loaded.definition.clone();
+        }
+        let (refreshed, entry) = (self.refreshed, self.touch(id));
+        let went_back = entry.job.as_ref().is_some_and(|earlier| earlier.learned > refreshed && known.went_back_from(earlier));
+        entry.job = Some(Box::new(known));
+        if went_back && result.is_ok() {
+            self.lost_writes();
+        }
+        result
+    }
+
+    fn lost_writes(&mut self) {
+        self.effects.push(Effect::Notice(Notice::LostWrites));
+        self.reread_all();
+    }
+
+    fn learn(&mut self, id: &RecordId, record: Option<&Record>) {
         let refreshed = self.refreshed;
-        let cell = self.touch(id);
+        let entry = self.touch(id);
         let known = match record {
-            Some(record) if cell.known.version() == Some(record.version) => Ok(std::mem::take(&mut cell.known)),
+            Some(record) if entry.known.version() == Some(record.version) => Ok(std::mem::take(&mut entry.known)),
             Some(record) => Known::decode(record),
             None => Ok(Known::Missing),
         };
         // What was learned before the last fresh start is no evidence of a further loss.
-        let went_back = cell.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&cell.known));
-        let mut known = known.unwrap_or_else(|unreadable| {
+        let went_back = entry.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&entry.known));
+        let known = known.unwrap_or_else(|unreadable| {
             self.report(unreadable);
             Known::Unreadable
         });
-        // One copy serves both, and compares at once.
-        if let (Known::Job(_, job), Some(offer)) = (&mut known, self.offers.get(&id.key))
-            && job.definition == offer.definition
-        {
-            job.definition = offer.definition.clone();
-        }
         if went_back {
-            self.commands.push(Command::Notice(Notice::LostWrites));
-            self.reread_all();
+            self.lost_writes();
         }
-        self.know(id, known, at);
+        self.know(id, known);
     }
 
     /// Sets what a record is known to hold, now that no write to it is in doubt.
-    fn know(&mut self, id: &RecordId, known: Known, at: Time) {
+    fn know(&mut self, id: &RecordId, known: Known) {
         // The catalog of an earlier incarnation is not the one that the lease points to.
         if let Known::Catalog(_, hash) = &known
             && self.follows(id)
         {
-            self.commands.push(Command::Advertise(hash.clone()));
+            self.effects.push(Effect::Advertise(hash.clone()));
         }
-        if let Known::Job(_, job) = &known
-            && let Some(serial) = job.flow.replacing
-        {
-            self.replace(&job.name, serial);
+        if let Known::Cursor(_, cursor) = &known {
+            self.interrupt_detached(&id.key, cursor);
         }
-        let last_request = self.last_request;
-        let cell = self.touch(id);
-        (cell.known, cell.learned, cell.learned_at, cell.inbox) = (known, last_request, at, None);
+        let (last_request, at) = (self.last_request, self.time());
+        let entry = self.touch(id);
+        entry.has_messages |= entry.inbox.take().is_some_and(|inbox| inbox.messages() > 0);
+        (entry.known, entry.learned, entry.learned_at) = (known, last_request, at);
         self.start_granted(id);
         self.review_attempts(id);
     }
 
-    /// Takes in a page of the inbox, and goes on to the records that its messages refer to.
-    fn read_inbox(&mut self, reading: Reading, records: &[Record]) {
-        let inbox = match reading.so_far {
-            None => {
-                self.cells.get_or(&reading.job, Cell::default).resize_page(reading.lane, Some(records));
-                Inbox::new(reading.lane, reading.letters, records).map(Box::new)
-            }
-            Some((mut inbox, asked)) => inbox.learn(&asked, records).map(|()| inbox),
-        };
-        let wanted = inbox.as_ref().map(|inbox| inbox.wanted(&self.settings.namespace)).unwrap_or_default();
-        match inbox {
-            Ok(inbox) if !wanted.is_empty() => {
-                let reading = Reading { so_far: Some((inbox, wanted.clone())), ..reading };
-                self.ask(Request::Get(wanted), Purpose::Inbox(reading));
-            }
-            Ok(inbox) => {
-                let cell = self.touch(&reading.job);
-                cell.has_mail |= inbox.is_all_mail();
-                (cell.busy, cell.inbox) = (false, Some(inbox));
-            }
-            Err(unreadable) => {
-                // Left for the next poll to bring up, or this would spin.
-                let cell = self.cells.get_or(&reading.job, Cell::default);
-                cell.busy = false;
-                self.reserved -= std::mem::take(&mut cell.reserved);
-                self.report(unreadable);
-            }
+    /// Asks for what the inbox still needs, or hands it to the cursor's entry.
+    pub(super) fn read_on(&mut self, id: RecordId, mut inbox: Box<Inbox>) {
+        if let Some(read) = inbox.next_read() {
+            return self.ask(Request::Read(read), Purpose::Inbox(id, inbox));
         }
+        let entry = self.touch(&id);
+        entry.has_messages |= inbox.has_more;
+        (entry.activity, entry.page_sizes, entry.inbox) = (Activity::Idle, inbox.sizes, Some(inbox));
     }
 
-    fn report(&mut self, unreadable: Unreadable) {
+    fn learn_inbox(&mut self, id: RecordId, mut inbox: Box<Inbox>, found: Found) {
+        let Err(unreadable) = inbox.learn(found) else { return self.read_on(id, inbox) };
+        // The entry is left for the next poll to bring up, since planning it now would only read the same again.
+        let entry = self.cache.get_or(&id, Entry::default);
+        entry.activity = Activity::Idle;
+        self.reserved -= usize::from(std::mem::take(&mut entry.reservation) == Reservation::Kept);
+        self.report(unreadable);
+    }
+
+    pub(super) fn report(&mut self, unreadable: Unreadable) {
         if self.reported_unreadable.insert(unreadable.id.clone()) {
-            self.commands.push(Command::Notice(Notice::Unreadable(unreadable)));
+            self.effects.push(Effect::Notice(Notice::Unreadable(unreadable)));
         }
     }
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use wasmcron_model::Name;
 
-use super::cell::Cell;
+use super::entry::Entry;
 use super::{AttemptId, Node};
 use crate::Policy;
-use crate::stored::{JobRecord, Lane, owner};
+use crate::stored::{Cursor, Queue, owner};
 
 /// The places that are kept for each job, until it uses them.
 const KEPT_PER_JOB: usize = 8;
@@ -62,20 +62,20 @@ impl Node {
     }
 
     /// `planning` is out of the map.
-    pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Cell) -> usize {
+    pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Entry) -> usize {
         let (free, own) = (self.room(), self.loads.jobs.get(job));
         // While a job's attempts wait here, its further runs are better left to other hosts.
         if free == 0 || own.is_some_and(|own| !own.waiting.is_empty()) {
             return 0;
         }
         let used_by_others = self.loads.kept_in_use - own.map_or(0, |own| own.running.min(KEPT_PER_JOB));
-        let open = free.saturating_sub(kept_places(self.settings.concurrency, self.offers.count(), used_by_others));
-        if policy.per_host.is_none() && open >= free.min(Lane::PAGE as usize) {
+        let open = free.saturating_sub(kept_places(self.settings.concurrency, self.registry.count(), used_by_others));
+        if policy.per_host.is_none() && open >= free.min(Queue::PAGE as usize) {
             return open;
         }
-        let cells =
-            self.cells.get(&JobRecord::id(job)).into_iter().chain(self.cells.runs_of(job).map(|(_, cell)| cell));
-        let load: usize = cells.chain([planning]).map(Cell::load).sum();
+        let entries =
+            self.cache.get(&Cursor::id(job)).into_iter().chain(self.cache.runs_of(job).map(|(_, entry)| entry));
+        let load: usize = entries.chain([planning]).map(Entry::load).sum();
         // A job may take kept places for as long as it has fewer than are free.
         let room = open.max(free.saturating_sub(load).div_ceil(2));
         policy.per_host.map_or(room, |limit| room.min((limit as usize).saturating_sub(load)))

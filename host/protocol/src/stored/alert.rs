@@ -12,15 +12,15 @@ use crate::ids::digest;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", tag = "kind")]
 pub enum Incident {
-    Failing(Culprit),
-    Recovered(Culprit),
+    Failing(RunRef),
+    Recovered(RunRef),
     /// `made_up` of them run late; the others are skipped.
     Missed {
         slots: Slots,
         made_up: u64,
     },
     /// The attempt has been running for longer than `alert.slow`.
-    Slow(Culprit),
+    Slow(RunRef),
     NoHost {
         since: Time,
     },
@@ -29,7 +29,7 @@ pub enum Incident {
 
 /// The run that an alert is about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Culprit {
+pub struct RunRef {
     pub run: RunId,
     pub slot: Time,
     pub shard: u32,
@@ -60,13 +60,13 @@ impl Alert {
     pub const CLAIM: Duration = Duration::from_secs(20);
     pub const GIVE_UP_AFTER: Duration = Duration::from_secs(3 * 86_400);
 
-    fn line(&self) -> String {
+    fn queue(&self) -> String {
         format!("{}/{}/", self.job, digest([self.to.as_bytes()]))
     }
 
     /// Finds the oldest alert of this job to this address. It goes first, so that no recovery overtakes its failure.
     pub fn first_in_line(&self) -> Scan {
-        Scan::Prefix { kind: Kind::Alert, prefix: self.line(), after: None, limit: 1 }
+        Scan::Prefix { kind: Kind::Alert, prefix: self.queue(), after: None, limit: 1 }
     }
 
     /// What a host writes before it tries. If it dies meanwhile, the alert comes due again.
@@ -88,7 +88,7 @@ impl Alert {
     }
 
     pub fn record(&self, version: Version) -> Record {
-        let key = format!("{}{:016x}{:08x}", self.line(), self.serial.0, self.serial.1);
+        let key = format!("{}{:016x}{:08x}", self.queue(), self.serial.0, self.serial.1);
         Record { due: Some(self.due), ..Record::plain(RecordId::new(Kind::Alert, key), version, encode(self)) }
     }
 }

@@ -1,7 +1,7 @@
 //! What is kept beside a run's history row: its input, its checkpoint and its log.
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Attachment, RunId, Time};
+use wasmcron_model::{Attachment, LOG_PREFIX, RunId, Time};
 
 use super::encode;
 
@@ -10,8 +10,6 @@ pub const INPUT: &str = "input";
 /// Stands in for the input of a run that cannot have its true one, and says why. A query for [`INPUT`] finds it too.
 pub const INPUT_ERROR: &str = "input-error";
 pub const CHECKPOINT: &str = "checkpoint";
-/// The names of a log's pieces start with this, and sort in the order in which they were written.
-pub const LOG_PREFIX: &str = "log/";
 
 /// Stored as the revision, a line feed and the value.
 #[derive(Clone, Debug, PartialEq, Eq)]

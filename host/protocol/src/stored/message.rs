@@ -1,16 +1,16 @@
-//! What one record tells a job. This is how work crosses records without a transaction: the message
-//! lands with the sender's write, and goes with the receiver's.
+//! What others tell a job. This is how work crosses records without a transaction: a message lands with the
+//! sender's write, and is consumed by a write to the job's cursor.
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Change, Item, Kind, RecordId, Run, RunId, Time, Version};
+use wasmcron_model::{Change, Item, Kind, Record, RecordId, Run, RunId, Scan, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{Culprit, Ending, Letter, OpenRun, is_default};
+use super::{AT_ONCE, Action, Cursor, Ending, OpenRun, RunRef, encode, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mail {
+pub struct Envelope {
     pub to: String,
-    /// Tells it from other mail to the same job, which is delivered in the order of its tags.
+    /// Tells the message from others to the same job, which are delivered in the order of their tags.
     pub tag: String,
     pub message: Message,
 }
@@ -18,10 +18,21 @@ pub struct Mail {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Message {
+    Command {
+        command: Command,
+        /// Set if an operator waits for the answer.
+        sender: Option<Sender>,
+    },
     /// From a run's own record, as that is deleted.
     Returned {
         run: Box<OpenRun>,
         ending: Ending,
+        at: Time,
+    },
+    /// From whoever put `count` runs into the pending queue at the instant `at`. The first is due at `head`.
+    Added {
+        count: u32,
+        head: Time,
         at: Time,
     },
     /// From a job that now runs after this one, or no longer does.
@@ -34,29 +45,47 @@ pub enum Message {
         job: String,
         slots: Slots,
         trigger: Option<RunId>,
-        news: News,
+        outcome: UpstreamOutcome,
     },
     /// From the job to itself: these dependents are still to get a message that was too large to send to all at once.
     Relay {
         to: Vec<String>,
         message: Box<Message>,
     },
-    /// From handlers. A run's id is its idempotency key, so these may come twice.
-    Enqueue {
-        run: RunId,
-        at: Time,
-        input: Option<String>,
-    },
-    Cancel {
-        run: RunId,
-    },
     /// From a host whose attempt has outlasted `alert.slow`.
-    Slow(Culprit),
+    Slow(RunRef),
+    /// The last state of the cursor of a job that is renamed to this one.
+    Inherited(Box<Cursor>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum News {
+pub enum Command {
+    Cancel(RunId),
+    /// Cancels a run only if it has not been admitted, which is all that a handler may do.
+    Withdraw(RunId),
+    Retry(RunId),
+    Backfill {
+        from: Time,
+        to: Time,
+    },
+    /// Corrects what a clock that was ahead has left in this row.
+    Repair(RunId),
+    /// Follows the last `Repair` for the rewind to this instant.
+    Repaired(Time),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sender {
+    /// Names the [`Receipt`](super::Receipt) that takes the answer.
+    pub receipt: u64,
+    /// The audit entry that lands if the command is carried out.
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum UpstreamOutcome {
     /// One shard succeeded, which it does once at most. `group` is the id of shard 0.
     Succeeded {
         group: RunId,
@@ -70,35 +99,63 @@ pub enum News {
     NotSucceeded,
 }
 
-impl Mail {
-    /// For a handler to save. `now` only orders the mail.
-    pub fn enqueue(job: &str, run: RunId, at: Time, input: Option<String>, now: Time) -> Item {
-        let tag = format!("{:016x}/{run}/enqueue", now.micros());
-        Mail { to: job.to_owned(), tag, message: Message::Enqueue { run, at, input } }.into_item()
+impl Command {
+    pub(crate) fn run(&self) -> Option<&RunId> {
+        match self {
+            Command::Cancel(run) | Command::Withdraw(run) | Command::Retry(run) | Command::Repair(run) => Some(run),
+            Command::Backfill { .. } | Command::Repaired(_) => None,
+        }
+    }
+}
+
+impl Envelope {
+    /// An operator's command sorts first, and a returned run next, so that no flood of other messages holds them up.
+    pub(crate) fn from_operator(to: &str, command: Command, sender: Sender) -> Envelope {
+        let tag = format!("!!{:016x}/{:016x}", sender.action.at.micros(), sender.receipt);
+        Envelope { to: to.to_owned(), tag, message: Message::Command { command, sender: Some(sender) } }
     }
 
-    pub fn cancel(job: &str, run: RunId, now: Time) -> Item {
-        let tag = format!("{:016x}/{run}/cancel", now.micros());
-        Mail { to: job.to_owned(), tag, message: Message::Cancel { run } }.into_item()
-    }
-
-    pub(crate) fn slow(row: &Run) -> Item {
-        let message = Message::Slow(Culprit::of(row));
-        Mail { to: row.job.to_string(), tag: format!("{}/slow", row.id), message }.into_item()
-    }
-
-    /// It sorts first, so that no flood of other mail keeps a run open.
-    pub(crate) fn returned(run: OpenRun, ending: Ending, at: Time) -> Item {
+    pub(crate) fn returned(run: OpenRun, ending: Ending, at: Time) -> Envelope {
         let (to, tag) = (run.row.job.to_string(), format!("!{}", run.row.id));
-        Mail { to, tag, message: Message::Returned { run: Box::new(run), ending, at } }.into_item()
+        Envelope { to, tag, message: Message::Returned { run: Box::new(run), ending, at } }
     }
 
-    pub(crate) fn id(&self) -> RecordId {
-        RecordId::new(Kind::Inbox, format!("{}/0/{:016x}/{}", self.to, 0, self.tag))
+    /// A command that nobody waits for. These are delivered in the order of `rank`.
+    pub fn command(to: &str, command: Command, rank: u64) -> Envelope {
+        let tag = format!("#{rank:016x}/{}", command.run().map_or("", |run| &run.0));
+        Envelope { to: to.to_owned(), tag, message: Message::Command { command, sender: None } }
     }
 
-    /// No write is conditional on a letter, so its version means nothing.
-    pub(crate) fn into_item(self) -> Item {
-        Item::Record(Change::Put(Letter::Mail(self).record(Version(0))))
+    /// Announces rows that the same write puts into their job's pending queue.
+    pub fn added<'a>(rows: impl IntoIterator<Item = &'a Run>, at: Time) -> Option<Envelope> {
+        let rows = Vec::from_iter(rows);
+        let first = rows.iter().min_by_key(|row| row.due)?;
+        let message = Message::Added { count: rows.len() as u32, head: first.due?, at };
+        Some(Envelope { to: first.job.to_string(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
+    }
+
+    pub(crate) fn slow(row: &Run) -> Envelope {
+        Envelope { to: row.job.to_string(), tag: format!("{}/slow", row.id), message: Message::Slow(RunRef::of(row)) }
+    }
+
+    pub fn prefix(job: &str) -> String {
+        format!("{job}/m/")
+    }
+
+    pub(crate) fn first_page(job: &str, messages: u32) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: Envelope::prefix(job), after: None, limit: messages }
+    }
+
+    pub(crate) fn is_id(id: &RecordId) -> bool {
+        id.kind == Kind::Inbox && id.key.split('/').nth(1) == Some("m")
+    }
+
+    pub fn id(&self) -> RecordId {
+        RecordId::new(Kind::Inbox, Envelope::prefix(&self.to) + &self.tag)
+    }
+
+    /// A message is due at once, so that any host delivers it. No write is conditional on its version.
+    pub fn item(&self) -> Item {
+        Item::Record(Change::Put(Record { due: Some(AT_ONCE), ..Record::plain(self.id(), Version(0), encode(self)) }))
     }
 }

@@ -4,44 +4,53 @@
 mod action;
 mod alert;
 mod attachments;
+mod cursor;
 mod deployments;
+mod due;
 mod host;
-mod inbox;
 mod job;
-mod memo;
+mod join;
+mod key;
 mod message;
-mod pulse;
+mod pauses;
+mod queue;
 mod run;
 
 use std::fmt;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use wasmcron_model::{Kind, Record, RecordId};
+use wasmcron_model::{Kind, Record, RecordId, Time};
 
 pub use action::Action;
-pub use alert::{Alert, Culprit, Incident};
-pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LOG_PREFIX, LogEntry};
+pub use alert::{Alert, Incident, RunRef};
+pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LogEntry};
+pub use cursor::{Cursor, Follows, Latest, QueueSummary, RowSummary, Span};
+pub(crate) use cursor::{Skipping, Started};
 pub use deployments::{Blob, DEPLOYED, Deployments, Release};
+pub(crate) use due::{FALLBACK_AFTER, OVERDUE_AFTER, earliest};
 pub use host::{CatalogRecord, LeaseRecord, LeaseState, LoadError};
-pub(crate) use inbox::place;
-pub use inbox::{Lane, Letter, Waiting};
-pub(crate) use job::{BRIEF, FALLBACK_AFTER, OVERDUE_AFTER, Skipping, Started, earliest};
-pub use job::{JobRecord, Latest};
-pub(crate) use memo::{Join, Memo, Part, Tally};
-pub use message::{Mail, Message, News};
+pub use job::{Generation, JobRecord, Life, RevisionRecord, StoredJob, Tombstone};
+pub use join::{Join, JoinState, Part, Tally};
+pub use key::{KeyRecord, Receipt};
+pub use message::{Command, Envelope, Message, Sender, UpstreamOutcome};
+pub use pauses::{NamespaceRecord, Pauses};
+pub(crate) use queue::place;
+pub use queue::{Queue, Waiting};
 pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
 
-const USUAL_BODY_BYTES: usize = 512;
+/// The due time of what needs a host at once. Only the namespace's record and changes to jobs come before it.
+pub(crate) const AT_ONCE: Time = Time::from_micros(2);
+const USUAL_BODY_BYTES: usize = 1_024;
 
 /// Where one key of a job's state is kept. An empty key gives the prefix of them all.
 pub fn state_id(job: &str, key: &str) -> RecordId {
     RecordId::new(Kind::State, format!("{job}/{key}"))
 }
 
-/// The job that owns a record of kind `Job`, `Run`, `Inbox` or `State`. Job names hold no slash.
+/// The cursor of the job that owns a record of kind `Cursor`, `Run`, `Inbox` or `State`. Job names hold no slash.
 pub fn owner(id: &RecordId) -> RecordId {
-    JobRecord::id(id.key.split('/').next().unwrap_or_default())
+    Cursor::id(id.key.split('/').next().unwrap_or_default())
 }
 
 /// A record whose body is not what its kind promises.
@@ -60,24 +69,8 @@ impl fmt::Display for Unreadable {
 
 impl std::error::Error for Unreadable {}
 
-/// What a record of some kind holds.
-pub trait Body: Sized {
-    fn read(record: &Record) -> serde_json::Result<Self>;
-    fn written(&self) -> Vec<u8>;
-}
-
-impl<T: Serialize + DeserializeOwned> Body for T {
-    fn written(&self) -> Vec<u8> {
-        encode(self)
-    }
-
-    fn read(record: &Record) -> serde_json::Result<T> {
-        serde_json::from_slice(&record.body)
-    }
-}
-
-pub fn decode<T: Body>(record: &Record) -> Result<T, Unreadable> {
-    T::read(record).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
+pub fn decode<T: DeserializeOwned>(record: &Record) -> Result<T, Unreadable> {
+    serde_json::from_slice(&record.body).map_err(|cause| Unreadable { id: record.id.clone(), cause: cause.to_string() })
 }
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {

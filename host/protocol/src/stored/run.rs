@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Scan, Status, Time, Version, packed};
+use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Status, Time, Version, packed};
 
 use super::{encode, is_default};
 use crate::HostId;
@@ -11,7 +11,7 @@ use crate::HostId;
 /// A run lists its latest attempts only, which keeps its record bounded.
 const MAX_LISTED_ATTEMPTS: usize = 100;
 
-/// It lives in its job's record, in its job's inbox, or, for one attempt, in a record of its own.
+/// An open run lives in its job's cursor, in one of its job's queues, or, for one attempt, in a record of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenRun {
     #[serde(with = "packed")]
@@ -46,10 +46,16 @@ pub struct OpenRun {
     /// As in the [`Ending`] of its latest attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub result_is_altered: bool,
+    /// Someone chose an instant in the future for the run, so a correction of the clock leaves its due time alone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_delayed: bool,
+    /// The run follows triggered runs upstream.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_follower: bool,
 }
 
 impl OpenRun {
-    pub(crate) fn new(row: Run) -> OpenRun {
+    pub fn new(row: Run) -> OpenRun {
         OpenRun {
             row,
             holder: None,
@@ -63,6 +69,8 @@ impl OpenRun {
             steps: 0,
             logged: 0,
             result_is_altered: false,
+            is_delayed: false,
+            is_follower: false,
         }
     }
 
@@ -95,12 +103,12 @@ impl OpenRun {
     }
 }
 
-/// A run for the length of one attempt, apart from its job's record. A write to the job creates it,
+/// A run for the length of one attempt, apart from its job's cursor. A write to the cursor creates it,
 /// and the write that deletes it sends the run back.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunRecord {
     pub run: OpenRun,
-    /// The job's serial at its creation. As part of the key, it makes sure that no key is used twice.
+    /// The cursor's serial at its creation. As part of the key, it makes sure that no key is used twice.
     pub serial: u64,
     /// Tells it from the record that another host proposed at the same serial, in a write that lost.
     pub author: u32,
@@ -120,11 +128,6 @@ pub struct Invitation {
 }
 
 impl RunRecord {
-    /// Finds the record of this run, if it has one.
-    pub fn find(row: &Run) -> Scan {
-        Scan::Prefix { kind: Kind::Run, prefix: format!("{}/{}/", row.job, row.id), after: None, limit: 1 }
-    }
-
     pub(crate) fn id(&self) -> RecordId {
         RecordId::new(
             Kind::Run,
@@ -137,7 +140,7 @@ impl RunRecord {
         Record {
             id: self.id(),
             version,
-            due: self.run.mark.map(|_| Time::EPOCH).or(invitation.map(|invitation| invitation.expires)),
+            due: invitation.map(|invitation| invitation.expires),
             holder: holder.map(HostId::to_string).or_else(|| invitation.map(|invitation| invitation.host.as_invitee())),
             body: encode(self),
         }

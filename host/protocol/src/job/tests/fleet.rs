@@ -4,8 +4,8 @@ use wasmcron_model::{Change, Item, Kind, Outcome, Reason, Status, Write};
 
 use super::{Bench, NAMESPACE, at, candidates, definition, every, secs};
 use crate::job::placement::share_out;
-use crate::job::{Backfill, Claimant, Draft, Refusal};
-use crate::stored::{Ending, INPUT, JobRecord, Mail, RunRecord};
+use crate::job::{Backfill, Claimant, Transaction, Refusal};
+use crate::stored::{Ending, INPUT, JobRecord, Envelope, RunRecord};
 use crate::{Overlap, Policy, Rate, Route, Shards, keyed_run_id};
 
 fn success(result: &str) -> Ending {
@@ -66,7 +66,7 @@ fn old_and_new_shards_never_work_at_once_even_where_overlap_is_allowed() {
     let policy = |count| Policy { shards: Shards::Count(count), overlap: Overlap::Allow, ..every("1m") };
     let mut bench = Bench::new(policy(2));
     bench.tick(60.0);
-    bench.write(61.0, |draft| draft.offer(&definition("v2", policy(3)), false, None));
+    bench.write(61.0, |transaction| transaction.loaded(&definition("v2", policy(3)), false, None));
     bench.tick(120.0);
     bench.end_shard(121.0, 0, success(""));
     assert_eq!(bench.history(), "60 succeeded, 60 running, 120 waiting");
@@ -94,9 +94,9 @@ fn each_route_picks_its_hosts() {
         bench.fleet = candidates(["a", "b", "c"]);
         (bench.fleet[0].load, bench.fleet[1].load, bench.fleet[2].load) = (5, 4, 0);
         (1..=4).for_each(|second| bench.tick(second.into()));
-        let seated = bench.job().run.map(|run| (run.row.slot, "a".to_owned()));
+        let inline = bench.job().run.map(|run| (run.row.slot, "a".to_owned()));
         let mut runs: Vec<_> = bench.detached().iter().map(|record| (record.run.row.slot, host_of(record))).collect();
-        runs.extend(seated);
+        runs.extend(inline);
         runs.sort();
         runs.into_iter().map(|(_, host)| host).collect::<String>()
     };
@@ -122,7 +122,7 @@ fn no_period_holds_more_starts_than_the_rate() {
         let mut bench = Bench::new(Policy { rate, overlap: Overlap::Allow, ..Policy::default() });
         for key in 0..starts * 3 {
             let id = keyed_run_id(NAMESPACE, "job", &key.to_string());
-            bench.write(0.0, |draft| draft.trigger(id, at(0.0), None)).unwrap();
+            bench.write(0.0, |transaction| transaction.trigger(id, at(0.0), None)).unwrap();
         }
         (0..350).for_each(|step| bench.tick(f64::from(step) / 100.0));
         let mut started: Vec<_> = bench.rows().iter().map(|row| row.attempts[0].started).collect();
@@ -164,7 +164,7 @@ fn a_dependent_waits_for_every_shard_and_follows_a_retry() {
     assert_eq!(settle(&mut bench, 64.0), ["60 upstream", "60 upstream"]);
 
     let failed = bench.on("sharded").rows().remove(0);
-    bench.write(65.0, |draft| draft.retry(&failed)).unwrap();
+    bench.write(65.0, |transaction| transaction.retry(&failed)).unwrap();
     bench.tick(65.0);
     bench.end_shard(66.0, 0, success("left"));
     assert_eq!(settle(&mut bench, 67.0), ["60 running", "60 upstream"]);
@@ -186,12 +186,12 @@ fn slots_that_were_skipped_upstream_are_skipped_downstream() {
 fn a_key_is_one_run_and_cancels_it_in_either_order() {
     let mut bench = Bench::new(Policy::default());
     let run = |key| keyed_run_id(NAMESPACE, "job", key);
-    let enqueue = |key, due, now| Mail::enqueue("job", run(key), at(due), Some("input".into()), at(now));
+    let enqueue = |key, due, now| Envelope::enqueue("job", run(key), at(due), Some("input".into()), at(now));
     let mail = [
         vec![enqueue("twice", 100.0, 1.0), enqueue("twice", 101.0, 2.0), enqueue("later", 200.0, 3.0)],
-        vec![enqueue("twice", 102.0, 4.0), Mail::cancel("job", run("later"), at(5.0))],
-        vec![enqueue("at once", 300.0, 6.0), Mail::cancel("job", run("at once"), at(7.0))],
-        vec![Mail::cancel("job", run("before"), at(8.0)), enqueue("before", 400.0, 9.0)],
+        vec![enqueue("twice", 102.0, 4.0), Envelope::cancel("job", run("later"), at(5.0))],
+        vec![enqueue("at once", 300.0, 6.0), Envelope::cancel("job", run("at once"), at(7.0))],
+        vec![Envelope::cancel("job", run("before"), at(8.0)), enqueue("before", 400.0, 9.0)],
     ];
     for batch in mail {
         batch.into_iter().for_each(|mail| bench.post(mail));
@@ -228,7 +228,7 @@ fn a_slot_that_ran_does_not_run_again_when_the_job_comes_to_follow_another() {
             bench.on(name).tick(60.0);
             bench.end(60.0, Outcome::Succeeded);
         }
-        bench.write(61.0, |draft| draft.offer(&definition("v2", after(&["job"])), false, None));
+        bench.write(61.0, |transaction| transaction.loaded(&definition("v2", after(&["job"])), false, None));
         bench.on("job").end(62.0, Outcome::Succeeded);
         bench.tick(120.0);
         bench.end(121.0, Outcome::Succeeded);
@@ -244,7 +244,7 @@ fn slots_that_a_dependent_skipped_stay_skipped_when_it_gets_a_schedule_after_the
     bench.on("job").tick(300.0);
     bench.on("child").tick(300.0);
 
-    bench.write(230.0, |draft| draft.offer(&definition("v2", every("1m")), false, None));
+    bench.write(230.0, |transaction| transaction.loaded(&definition("v2", every("1m")), false, None));
     bench.tick(240.0);
     bench.tick(300.0);
 
@@ -255,8 +255,8 @@ fn slots_that_a_dependent_skipped_stay_skipped_when_it_gets_a_schedule_after_the
 fn a_key_does_not_expire_while_its_run_is_open() {
     let mut bench = Bench::new(Policy::default());
     let run = keyed_run_id(NAMESPACE, "job", "key");
-    let expiry = |bench: &Bench| bench.store.get(&Draft::key_id(&run)).unwrap().due;
-    bench.post(Mail::enqueue("job", run.clone(), at(1.0), None, at(1.0)));
+    let expiry = |bench: &Bench| bench.store.get(&Transaction::key_id(&run)).unwrap().due;
+    bench.post(Envelope::enqueue("job", run.clone(), at(1.0), None, at(1.0)));
     bench.tick(1.0);
     assert_eq!(expiry(&bench), None);
     bench.end(9.0, Outcome::Succeeded);
@@ -268,17 +268,17 @@ fn a_shard_that_never_started_is_not_taken_for_its_whole_slot() {
     let mut bench = Bench::new(Policy { shards: Shards::Count(2), keep_for: secs(100), ..every("1h") });
     bench.tick(3_600.0);
     bench.end_shard(3_601.0, 1, success(""));
-    bench.write(3_602.0, |draft| draft.offer(&definition("v2", Policy { history: 1, ..every("1h") }), false, None));
+    bench.write(3_602.0, |transaction| transaction.loaded(&definition("v2", Policy { history: 1, ..every("1h") }), false, None));
     let mut unstarted = bench.detached().remove(0);
     unstarted.run.mark = Some(Outcome::Cancelled);
     bench.end_detached(3_603.0, unstarted, Ending::UNSTARTED);
     let cancelled = bench.rows().remove(0);
     assert_eq!((cancelled.status, cancelled.attempts.len()), (Status::Cancelled, 0));
-    assert_eq!(bench.write(3_604.0, |draft| draft.retry(&cancelled)), Err(Refusal::UnstartedShard));
+    assert_eq!(bench.write(3_604.0, |transaction| transaction.retry(&cancelled)), Err(Refusal::UnstartedShard));
 
-    let report = bench.write(3_605.0, |draft| {
-        draft.job.rows.pruned = Some(at(3_604.0));
-        draft.backfill(at(3_600.0), at(3_600.0), vec![cancelled])
+    let report = bench.write(3_605.0, |transaction| {
+        transaction.job.rows.pruned = Some(at(3_604.0));
+        transaction.backfill(at(3_600.0), at(3_600.0), vec![cancelled])
     });
     assert_eq!(report, Ok(Backfill { unknown: 1, ..Backfill::default() }));
 }
@@ -289,10 +289,10 @@ fn hosts_that_race_for_a_slot_propose_different_run_records() {
     let mut bench = Bench::new(Policy { shards: Shards::Count(2), ..every("1m") });
     let (job, fleet) = (bench.job(), candidates(["a", "b"]));
     let [ours, theirs] = [0, 1].map(|host| {
-        let mut draft = Draft::new(NAMESPACE, &job, at(60.0));
-        draft.account();
-        draft.claim(Claimant { host: &fleet[host].host, room: 10, fleet: &|| Some(fleet.clone()) });
-        draft.propose(None, &mut bench.tokens).detached.iter().map(RunRecord::id).collect::<Vec<_>>()
+        let mut transaction = Transaction::new(NAMESPACE, &job, at(60.0));
+        transaction.account();
+        transaction.claim(Claimant { host: &fleet[host].host, room: 10, fleet: &|| Some(fleet.clone()) });
+        transaction.propose(None, &mut bench.tokens).detached.iter().map(RunRecord::id).collect::<Vec<_>>()
     });
     assert!(ours.len() == 2 && ours.iter().all(|id| !theirs.contains(id)));
 }
@@ -303,7 +303,7 @@ fn each_trigger_for_one_instant_has_a_follower() {
     bench.add("child", after(&["job"]));
     for key in ["one", "two"] {
         let id = crate::keyed_run_id(NAMESPACE, "job", key);
-        bench.on("job").write(6.0, |draft| draft.trigger(id, at(5.0), None)).unwrap();
+        bench.on("job").write(6.0, |transaction| transaction.trigger(id, at(5.0), None)).unwrap();
         bench.tick(6.0);
         bench.end_with(6.0, success(key));
         bench.on("child").tick(6.0);
@@ -316,7 +316,7 @@ fn each_trigger_for_one_instant_has_a_follower() {
 #[test]
 fn a_slot_waits_for_a_triggered_run_instead_of_replacing_it() {
     let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
-    bench.write(5.0, |draft| draft.trigger(crate::keyed_run_id(NAMESPACE, "job", "k"), at(5.0), None)).unwrap();
+    bench.write(5.0, |transaction| transaction.trigger(crate::keyed_run_id(NAMESPACE, "job", "k"), at(5.0), None)).unwrap();
     [5.0, 10.0, 20.0].into_iter().for_each(|seconds| bench.tick(seconds));
     assert_eq!(bench.job().run.unwrap().mark, None);
 
@@ -332,7 +332,7 @@ fn a_backfilled_slot_that_the_calendar_excepts_is_skipped_downstream() {
     let mut bench = Bench::new(Policy { except, ..every("1m") });
     bench.add("child", after(&["job"]));
 
-    assert_eq!(bench.on("job").write(1.0, |draft| draft.backfill(slot, slot, vec![])).unwrap().excepted, 1);
+    assert_eq!(bench.on("job").write(1.0, |transaction| transaction.backfill(slot, slot, vec![])).unwrap().excepted, 1);
     bench.on("child").tick(2.0);
 
     let rows = bench.rows();

@@ -1,4 +1,4 @@
-//! Each policy on its own: drafts against the in-memory store, with the clock set by hand.
+//! Each policy on its own: transactions against the in-memory store, with the clock set by hand.
 
 mod fleet;
 mod policies;
@@ -11,8 +11,8 @@ use std::time::Duration;
 use wasmcron_model::{Change, HistoryQuery, Kind, Memory, Outcome, Run, Scan, Time, Write};
 use wasmcron_schedule::{Options, Schedule};
 
-use super::{Backfill, Candidate, Claimant, Draft, Inbox, Refusal};
-use crate::stored::{Ending, JobRecord, Lane, Mail, RunRecord, decode};
+use super::{Backfill, Candidate, Claimant, Transaction, Inbox, Refusal};
+use crate::stored::{Ending, JobRecord, Queue, Envelope, RunRecord, decode};
 use crate::{Definition, HostId, Policy, Tokens};
 
 const NAMESPACE: &str = "test";
@@ -59,7 +59,7 @@ impl Bench {
 
     fn add(&mut self, name: &'static str, policy: Policy) {
         let job = JobRecord::new(name, definition("v1", policy), at(0.0));
-        assert!(self.store.commit(&Draft::new(NAMESPACE, &job, at(0.0)).propose(None, &mut self.tokens).write));
+        assert!(self.store.commit(&Transaction::new(NAMESPACE, &job, at(0.0)).propose(None, &mut self.tokens).write));
         self.name = name;
     }
 
@@ -72,25 +72,25 @@ impl Bench {
         decode(self.store.get(&JobRecord::id(self.name)).unwrap()).unwrap()
     }
 
-    fn write<T>(&mut self, seconds: f64, decide: impl FnOnce(&mut Draft) -> T) -> T {
-        self.write_after_reading(Lane::Admitted, seconds, |_| ());
-        self.write_after_reading(Lane::Queue, seconds, decide)
+    fn write<T>(&mut self, seconds: f64, decide: impl FnOnce(&mut Transaction) -> T) -> T {
+        self.write_after_reading(Queue::Admitted, seconds, |_| ());
+        self.write_after_reading(Queue::Pending, seconds, decide)
     }
 
-    fn write_after_reading<T>(&mut self, lane: Lane, seconds: f64, decide: impl FnOnce(&mut Draft) -> T) -> T {
+    fn write_after_reading<T>(&mut self, queue: Queue, seconds: f64, decide: impl FnOnce(&mut Transaction) -> T) -> T {
         let (job, version) = (self.job(), self.store.get(&JobRecord::id(self.name)).unwrap().version);
         let mut inbox =
-            Inbox::new(lane, Lane::PAGE, &self.store.scan(&lane.first_page(self.name, Lane::PAGE))).unwrap();
+            Inbox::new(queue, Queue::PAGE, &self.store.scan(&queue.first_page(self.name, Queue::PAGE))).unwrap();
         while let wanted = inbox.wanted(NAMESPACE)
             && !wanted.is_empty()
         {
             let found: Vec<_> = wanted.iter().filter_map(|id| self.store.get(id).cloned()).collect();
             inbox.learn(&wanted, &found).unwrap();
         }
-        let mut draft = Draft::new(NAMESPACE, &job, at(seconds));
-        draft.read_inbox(inbox);
-        let decided = decide(&mut draft);
-        let proposal = draft.propose(Some(version), &mut self.tokens);
+        let mut transaction = Transaction::new(NAMESPACE, &job, at(seconds));
+        transaction.read_inbox(inbox);
+        let decided = decide(&mut transaction);
+        let proposal = transaction.propose(Some(version), &mut self.tokens);
         assert!(self.store.commit(&proposal.write));
         assert_eq!(self.job(), *proposal.job, "the record reads back as it was written");
         proposal.prune.iter().for_each(|retention| self.store.prune(retention));
@@ -100,11 +100,11 @@ impl Bench {
     /// What a host does when it looks at the job.
     fn tick(&mut self, seconds: f64) {
         let fleet = self.fleet.clone();
-        for lane in Lane::ALL {
-            self.write_after_reading(lane, seconds, |draft| {
-                draft.account();
-                draft.claim(Claimant { host: &fleet[0].host, room: 10, fleet: &|| Some(fleet.clone()) });
-                draft.prune();
+        for queue in Queue::ALL {
+            self.write_after_reading(queue, seconds, |transaction| {
+                transaction.account();
+                transaction.claim(Claimant { host: &fleet[0].host, room: 10, fleet: &|| Some(fleet.clone()) });
+                transaction.prune();
             });
         }
     }
@@ -123,7 +123,7 @@ impl Bench {
         if let Some(invited) = record.invitation.filter(|_| ending.outcome.is_some()) {
             record.run.begin(&invited.host, &invited.revision, invited.last_fence, at(seconds));
         }
-        let items = vec![Mail::returned(record.run, ending, at(seconds))];
+        let items = vec![Envelope::returned(record.run, ending, at(seconds))];
         assert!(self.store.commit(&Write::new(expect, Change::Delete(id), items)));
         self.tick(seconds);
     }
@@ -133,12 +133,12 @@ impl Bench {
     }
 
     fn end_with(&mut self, seconds: f64, ending: Ending) {
-        self.write(seconds, |draft| draft.end_seated(ending, at(seconds)));
+        self.write(seconds, |transaction| transaction.end_inline(ending, at(seconds)));
     }
 
     fn backfill(&mut self, seconds: f64, from: f64, to: f64) -> Result<Backfill, Refusal> {
         let rows = self.rows();
-        self.write(seconds, |draft| draft.backfill(at(from), at(to), rows))
+        self.write(seconds, |transaction| transaction.backfill(at(from), at(to), rows))
     }
 
     fn rows(&self) -> Vec<Run> {

@@ -6,7 +6,7 @@ use wasmcron_model::{Change, Outcome, Write};
 
 use super::{Bench, NAMESPACE, at, definition, every, secs};
 use crate::job::{Backfill, Hosting, Refusal};
-use crate::stored::{Ending, Lane, Retry};
+use crate::stored::{Ending, Queue, Retry};
 use crate::{Definition, Missed, Overlap, Policy, keyed_run_id};
 
 const YEAR: f64 = 365.0 * 86_400.0;
@@ -148,9 +148,9 @@ fn at_most_once_restarts_only_what_never_started() {
 #[test]
 fn paused_slots_are_skipped_and_not_made_up() {
     let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1s") });
-    bench.write(0.5, |draft| draft.pause());
+    bench.write(0.5, |transaction| transaction.pause());
     bench.tick(2.0);
-    bench.write(30.5, |draft| draft.resume());
+    bench.write(30.5, |transaction| transaction.resume());
     bench.tick(31.0);
     assert_eq!(bench.history(), "1-30 paused, 31 running");
 }
@@ -164,9 +164,9 @@ fn slots_that_were_missed_before_a_pause_follow_the_policy() {
     ] {
         for is_resumed_first in [false, true] {
             let mut bench = Bench::new(Policy { missed, ..every("1s") });
-            bench.write(20.5, |draft| draft.pause());
+            bench.write(20.5, |transaction| transaction.pause());
             if is_resumed_first {
-                bench.write(30.2, |draft| draft.resume());
+                bench.write(30.2, |transaction| transaction.resume());
             }
             bench.tick(30.5);
             assert_eq!(bench.history(), expected);
@@ -177,7 +177,7 @@ fn slots_that_were_missed_before_a_pause_follow_the_policy() {
 #[test]
 fn a_triggered_run_waits_for_its_time_and_its_turn() {
     let mut bench = Bench::new(every("1m"));
-    bench.write(1.0, |draft| draft.trigger(keyed_run_id(NAMESPACE, "job", "k"), at(61.0), None)).unwrap();
+    bench.write(1.0, |transaction| transaction.trigger(keyed_run_id(NAMESPACE, "job", "k"), at(61.0), None)).unwrap();
     bench.tick(60.0);
     bench.tick(62.0);
     assert_eq!(bench.history(), "60 running, 61 waiting");
@@ -191,17 +191,17 @@ fn a_cancelled_run_stays_open_until_its_attempt_is_over_and_can_be_retried() {
     let mut bench = Bench::new(Policy { retries: 3, ..every("1h") });
     bench.tick(3_600.0);
     let id = bench.rows()[0].id.clone();
-    assert!(bench.write(3_601.0, |draft| draft.cancel_seated(&id)));
+    assert!(bench.write(3_601.0, |transaction| transaction.cancel_inline(&id)));
     assert_eq!(bench.history(), "3600 running");
     bench.end(3_602.0, Outcome::LeaseLost);
     assert_eq!(bench.history(), "3600 cancelled");
 
     let row = bench.rows().remove(0);
-    bench.write(3_603.0, |draft| draft.retry(&row)).unwrap();
+    bench.write(3_603.0, |transaction| transaction.retry(&row)).unwrap();
     bench.tick(3_603.0);
     let row = bench.rows().remove(0);
     assert_eq!((&row.id, row.attempts.last().unwrap().number), (&id, 2));
-    assert!(matches!(bench.write(3_604.0, |draft| draft.retry(&row)), Err(Refusal::StillOpen(_))));
+    assert!(matches!(bench.write(3_604.0, |transaction| transaction.retry(&row)), Err(Refusal::StillOpen(_))));
 }
 
 #[test]
@@ -225,10 +225,10 @@ fn the_last_slot_of_a_cancelled_range_is_not_retried_under_the_id_of_the_range()
     let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1m") });
     bench.tick(140.0);
     let rest = bench.rows().remove(1);
-    bench.write(141.0, |draft| draft.cancel_at(Lane::Queue, rest.due.unwrap(), &rest.id));
+    bench.write(141.0, |transaction| transaction.cancel_at(Queue::Pending, rest.due.unwrap(), &rest.id));
     assert_eq!(bench.history(), "60 running, 120 cancelled");
     let rest = bench.rows().remove(1);
-    assert_eq!(bench.write(142.0, |draft| draft.retry(&rest)), Err(Refusal::NeverRan));
+    assert_eq!(bench.write(142.0, |transaction| transaction.retry(&rest)), Err(Refusal::NeverRan));
     assert_eq!(bench.backfill(143.0, 120.0, 120.0), Ok(Backfill { queued: 1, ..Backfill::default() }));
 }
 
@@ -252,7 +252,7 @@ fn an_old_ending_that_is_written_down_late_is_pruned_too() {
     let mut bench = Bench::new(Policy { keep_for: secs(100), ..every("1m") });
     bench.tick(60.0);
     bench.tick(1_000.0);
-    bench.write(1_001.0, |draft| draft.end_seated(Ending::new(Outcome::Cancelled, None), at(61.0)));
+    bench.write(1_001.0, |transaction| transaction.end_inline(Ending::new(Outcome::Cancelled, None), at(61.0)));
     assert_eq!(bench.history(), "60 cancelled, 120-900 missed, 960 waiting");
 
     bench.tick(1_003.0);
@@ -263,8 +263,8 @@ fn an_old_ending_that_is_written_down_late_is_pruned_too() {
 #[test]
 fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
     let mut bench = Bench::new(every("1m"));
-    bench.write(60.0, |draft| draft.account());
-    let letter = bench.store.scan(&Lane::Queue.first_page("job", Lane::PAGE)).remove(0);
+    bench.write(60.0, |transaction| transaction.account());
+    let letter = bench.store.scan(&Queue::Pending.first_page("job", Queue::PAGE)).remove(0);
     let deletion = Write::new(Some(letter.version), Change::Delete(letter.id), Vec::new());
     assert!(bench.store.commit(&deletion));
 
@@ -277,7 +277,7 @@ fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
 #[test]
 fn a_schedule_change_accounts_for_the_old_slots_and_starts_the_new_ones_afresh() {
     let mut bench = Bench::new(Policy { missed: Missed::Skip, ..every("1m") });
-    bench.write(150.5, |draft| draft.offer(&definition("v2", every("1s")), false, None));
+    bench.write(150.5, |transaction| transaction.loaded(&definition("v2", every("1s")), false, None));
     bench.tick(151.0);
     assert_eq!(bench.history(), "60-120 missed, 151 running");
 }
@@ -286,29 +286,29 @@ fn a_schedule_change_accounts_for_the_old_slots_and_starts_the_new_ones_afresh()
 fn a_superseded_revision_returns_only_by_rollback_or_after_a_minute_without_a_host() {
     let (v1, v2) = (definition("v1", Policy::default()), definition("v2", Policy::default()));
     let mut bench = Bench::new(Policy::default());
-    let mut offer = |seconds, offered: &Arc<Definition>, changed_to| {
-        bench.write(seconds, |draft| {
-            draft.offer(offered, changed_to, Some(Hosting::OtherRevision));
-            let holds = draft.job().definition == *offered;
-            draft.note_hosting(if holds { Hosting::Current } else { Hosting::OtherRevision });
-            draft.job().definition.revision.clone()
+    let mut loaded = |seconds, offered: &Arc<Definition>, changed_to| {
+        bench.write(seconds, |transaction| {
+            transaction.loaded(offered, changed_to, Some(Hosting::OtherRevision));
+            let holds = transaction.job().definition == *offered;
+            transaction.note_hosting(if holds { Hosting::Current } else { Hosting::OtherRevision });
+            transaction.job().definition.revision.clone()
         })
     };
-    assert_eq!(offer(1.0, &v2, false), "v2");
-    assert_eq!(offer(2.0, &v1, false), "v2");
-    assert_eq!(offer(61.9, &v1, false), "v2");
-    assert_eq!(offer(62.0, &v1, false), "v1");
-    assert_eq!(offer(63.0, &v2, true), "v2");
+    assert_eq!(loaded(1.0, &v2, false), "v2");
+    assert_eq!(loaded(2.0, &v1, false), "v2");
+    assert_eq!(loaded(61.9, &v1, false), "v2");
+    assert_eq!(loaded(62.0, &v1, false), "v1");
+    assert_eq!(loaded(63.0, &v2, true), "v2");
 }
 
 #[test]
 fn a_retry_of_a_slot_that_never_started_neither_replaces_nor_is_replaced() {
     let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
-    bench.write(10.0, |draft| draft.account());
+    bench.write(10.0, |transaction| transaction.account());
     let row = bench.rows().remove(0);
-    bench.write(11.0, |draft| draft.cancel_at(Lane::Queue, at(10.0), &row.id));
+    bench.write(11.0, |transaction| transaction.cancel_at(Queue::Pending, at(10.0), &row.id));
     let row = bench.rows().remove(0);
-    bench.write(12.0, |draft| draft.retry(&row)).unwrap();
+    bench.write(12.0, |transaction| transaction.retry(&row)).unwrap();
 
     bench.tick(20.0);
 

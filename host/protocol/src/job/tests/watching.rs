@@ -33,7 +33,7 @@ impl Bench {
     fn ping(&mut self, seconds: f64, signal: Signal, pair: Option<&str>) {
         let spare_id = RunId(format!("{:020}", (seconds * 10.0) as u64).into());
         let ping = Ping { signal, pair: pair.map(str::to_owned), from: "far".into(), log: Vec::new(), spare_id };
-        self.write(seconds, |draft| draft.ping(ping)).unwrap();
+        self.write(seconds, |transaction| transaction.ping(ping)).unwrap();
     }
 }
 
@@ -43,8 +43,8 @@ fn a_job_alerts_when_it_starts_failing_and_when_it_recovers() {
     let outcomes = [Outcome::Succeeded, Outcome::Trapped, Outcome::Failed, Outcome::Succeeded, Outcome::Succeeded];
     (1..).zip(outcomes).for_each(|(slot, outcome)| bench.run_slot(f64::from(slot) * 10.0, outcome));
     assert_eq!(bench.incidents(), "failing, recovered");
-    let Incident::Failing(culprit) = bench.alerts().remove(0).incident else { unreachable!() };
-    assert_eq!((culprit.slot, culprit.attempt.unwrap().outcome), (at(20.0), Outcome::Trapped));
+    let Incident::Failing(run) = bench.alerts().remove(0).incident else { unreachable!() };
+    assert_eq!((run.slot, run.attempt.unwrap().outcome), (at(20.0), Outcome::Trapped));
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn a_job_alerts_after_a_minute_without_a_host() {
         (200.0, Hosting::OtherRevision, "no-host"),
         (300.0, Hosting::Current, "no-host, host-back"),
     ] {
-        bench.write(seconds, |draft| draft.note_hosting(hosting));
+        bench.write(seconds, |transaction| transaction.note_hosting(hosting));
         assert_eq!(bench.incidents(), told, "at {seconds}");
     }
 }
@@ -158,7 +158,7 @@ fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
     bench.tick(595.0);
     assert_eq!((bench.history(), bench.incidents()), ("60-540 missed".into(), "missed".into()));
     assert_eq!(
-        bench.write(596.0, |draft| draft.trigger(RunId("1".repeat(20).into()), at(596.0), None)),
+        bench.write(596.0, |transaction| transaction.trigger(RunId("1".repeat(20).into()), at(596.0), None)),
         Err(Refusal::Monitor)
     );
 }
@@ -169,7 +169,7 @@ fn a_monitor_that_only_ever_starts_fails_after_its_grace() {
     for seconds in [10.0, 20.0, 30.0] {
         let spare_id = crate::keyed_run_id(super::NAMESPACE, "job", "spare");
         let start = crate::Ping { signal: crate::Signal::Start, pair: None, from: "a".into(), log: vec![], spare_id };
-        bench.write(seconds, |draft| draft.ping(start)).unwrap();
+        bench.write(seconds, |transaction| transaction.ping(start)).unwrap();
     }
     bench.tick(35.0);
 

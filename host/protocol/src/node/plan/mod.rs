@@ -1,28 +1,37 @@
-//! What a node does about one dirty cell.
+//! What a node does about one dirty entry.
 
-mod job;
+mod cursor;
+mod definition;
 mod run;
+
+use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Outcome, RecordId, Retention, Time, Version, Write};
 
-use super::agenda::Timer;
-use super::cell::{Cell, Claim, Known};
+use super::entry::{Activity, Claim, Entry, Freshness, Known, Reservation};
+use super::work_queue::Timer;
 use super::{AttemptId, Node, Notice};
-use crate::stored::{Ending, Lane, RunRecord, owner};
+use crate::job::Inbox;
+use crate::stored::{Ending, Envelope, RunRecord, earliest, owner};
 use crate::write_limit::{Contents, WriteLimit};
+
+/// How long the entry of a job that this host does not hold is kept, so that each poll need not read its record again.
+const LINGER: Duration = Duration::from_secs(1);
 
 pub(super) enum Plan {
     Nothing,
-    Read,
-    /// With the room to keep for the run that it will find.
-    ReadInbox(Lane, usize),
+    Read(Freshness),
+    /// Whether to keep room for the run that it will find.
+    ReadInbox(Box<Inbox>, bool),
     Write(Box<Write>, Box<Staged>),
 }
 
 /// What a write in flight means for its host if it wins.
 pub(super) struct Staged {
     pub id: RecordId,
-    pub after: Known,
+    /// What the entry's record then holds. `None` for a write to a job's record.
+    pub after: Option<Known>,
+    pub uses_reserve: bool,
     /// How many of an attempt's saves it carries.
     pub saves: Option<(AttemptId, usize)>,
     /// The attempt that it opens in its own record, and the run records that name this host.
@@ -38,15 +47,16 @@ pub(super) struct Staged {
 }
 
 impl Staged {
-    fn new(id: &RecordId, after: Known) -> Staged {
-        let (saves, claim, children, reserved, contents, recipients, prune, notices) = Default::default();
-        Staged { id: id.clone(), after, saves, claim, children, reserved, contents, recipients, prune, notices }
+    fn new(id: &RecordId, after: Option<Known>) -> Staged {
+        let (uses_reserve, saves, claim, children, reserved, contents, recipients, prune, notices) = Default::default();
+        let id = id.clone();
+        Staged { id, after, uses_reserve, saves, claim, children, reserved, contents, recipients, prune, notices }
     }
 
-    /// The plan to replace what the cell holds. Keeping the version makes a write that only guards
+    /// The plan to replace what the entry holds. Keeping the version makes a write that only guards
     /// its items, so that a handler which saves without pause cannot crowd out other writers.
-    fn write(self, cell: &Cell, change: Change, items: Vec<Item>) -> Plan {
-        Plan::Write(Box::new(Write::new(cell.known.version(), change, items)), Box::new(self))
+    fn write(self, entry: &Entry, change: Change, items: Vec<Item>) -> Plan {
+        Plan::Write(Box::new(Write::new(entry.known.version(), change, items)), Box::new(self))
     }
 }
 
@@ -59,94 +69,115 @@ struct Closing {
 
 impl Node {
     pub(super) fn plan(&mut self, id: &RecordId) -> Plan {
-        // The cell leaves the map meanwhile, so that it and the node can be borrowed together.
-        let Some(mut cell) = self.cells.get_mut(id).filter(|cell| !cell.busy).map(std::mem::take) else {
+        // The entry leaves the map meanwhile, so that it and the node can be borrowed together.
+        let Some(mut entry) = self.cache.get_mut(id).filter(|entry| !entry.activity.is_busy()).map(std::mem::take) else {
             return Plan::Nothing;
         };
-        self.reserved -= std::mem::take(&mut cell.reserved);
-        cell.limit.expire(self.time());
-        let is_held = matches!(cell.limit, WriteLimit::Held { .. });
-        let mut plan = match id.kind {
-            _ if cell.stale && !cell.doubt => Plan::Read,
-            _ if is_held => Plan::Nothing,
-            Kind::Job => self.plan_job(id, &mut cell),
-            Kind::Catalog => self.plan_catalog(id, &cell),
-            _ => self.plan_run(id, &mut cell),
-        };
-        if cell.doubt && !is_held && !matches!(plan, Plan::Write(..)) {
-            // Only a create can be in doubt with nothing to write, and it carries no claim.
-            (cell.doubt, plan) = (false, Plan::Read);
-        }
-        let lost_start = std::mem::take(&mut cell.lost_start);
-        let retry = cell.limit.retry_at();
+        let reservation = std::mem::take(&mut entry.reservation);
+        self.reserved -= usize::from(reservation == Reservation::Kept);
+        entry.limit.expire(self.time());
+        let mut plan = self.plan_entry(id, &mut entry);
+        let mut keeps_room = false;
         match &mut plan {
             Plan::Nothing => {
-                let wake = cell.timer.map(Timer::due).into_iter().chain(retry).min();
-                self.agenda.set_timer(&mut cell.timer, wake, id);
+                let linger = Some(entry.learned_at + LINGER).filter(|_| id.kind == Kind::Cursor && !self.follows(id));
+                let timers = [entry.timer.map(Timer::due), entry.limit.retry_at(), linger];
+                let wake = earliest(timers.map(|due| due.filter(|due| *due > self.time())));
+                self.work.set_timer(&mut entry.timer, wake, id);
             }
-            Plan::Read => (cell.stale, cell.reserved) = (false, self.room().min(lost_start.into())),
-            Plan::ReadInbox(lane, reserved) => {
-                cell.has_mail &= *lane != Lane::Admitted;
-                cell.reserved = *reserved;
+            Plan::Read(freshness) => {
+                *freshness = std::mem::take(&mut entry.freshness).max(*freshness);
+                keeps_room = reservation != Reservation::None && self.room() > 0;
             }
-            Plan::Write(write, staged) => self.stage(&mut cell, write, staged),
+            Plan::ReadInbox(_, keeps) => (entry.has_messages, keeps_room) = (false, *keeps),
+            Plan::Write(write, staged) => self.stage(&mut entry, write, staged),
         }
-        self.reserved += cell.reserved;
-        cell.busy = !matches!(plan, Plan::Nothing);
-        if cell.busy || cell.dirty || cell.starved || retry.is_some() || !cell.attempts.is_empty() || self.follows(id) {
-            *self.cells.get_or(id, Cell::default) = cell;
+        if keeps_room {
+            (entry.reservation, self.reserved) = (Reservation::Kept, self.reserved + 1);
+        }
+        entry.activity = match (&plan, entry.activity) {
+            (Plan::Nothing, activity) => activity,
+            (Plan::Write(..), Activity::InDoubt) => Activity::Settling,
+            _ => Activity::Busy,
+        };
+        let is_awaited = entry.activity != Activity::Idle || entry.position.is_some() || entry.timer.is_some();
+        if is_awaited || !entry.attempts.is_empty() || self.follows(id) {
+            *self.cache.get_or(id, Entry::default) = entry;
         } else {
-            self.cells.remove(id);
+            self.cache.remove(id);
         }
         plan
     }
 
+    fn plan_entry(&mut self, id: &RecordId, entry: &mut Entry) -> Plan {
+        let is_in_doubt = entry.activity.is_in_doubt();
+        let plan = match id.kind {
+            _ if entry.freshness != Freshness::Current && !is_in_doubt => return Plan::Read(Freshness::Stale),
+            _ if matches!(entry.limit, WriteLimit::Held { .. }) => return Plan::Nothing,
+            Kind::Cursor if is_in_doubt => self.plan_cursor(id, entry),
+            Kind::Cursor => self.plan_definition(id, entry).unwrap_or_else(|| self.plan_cursor(id, entry)),
+            Kind::Catalog => self.plan_catalog(id, entry),
+            _ if self.is_store_full() => return self.wait_for_store(id, entry),
+            _ => self.plan_run(id, entry),
+        };
+        // Only a create can be in doubt with nothing to write, and it carries no claim.
+        if is_in_doubt && !matches!(plan, Plan::Write(..)) { Plan::Read(Freshness::Stale) } else { plan }
+    }
+
+    /// Comes back to an entry when a store that was full is next offered an ordinary write.
+    fn wait_for_store(&mut self, id: &RecordId, entry: &mut Entry) -> Plan {
+        let wait = self.full.map(|full| full.until.saturating_sub(self.now) + Duration::from_micros(1));
+        let is_wanted = self.follows(id) || !entry.attempts.is_empty() || entry.activity.is_in_doubt();
+        self.wait(id, entry, wait.filter(|_| is_wanted).map(|wait| self.time() + wait), false);
+        Plan::Nothing
+    }
+
     /// Adds the current attempt's saves to a write, and notes the attempts that it would open.
-    fn stage(&mut self, cell: &mut Cell, write: &mut Write, staged: &mut Staged) {
-        if let Some(local) = cell.current_attempt() {
-            let (saves, _) = cell.next_saves();
+    fn stage(&mut self, entry: &mut Entry, write: &mut Write, staged: &mut Staged) {
+        write.uses_reserve = self.is_store_full() || staged.id.kind == Kind::Catalog;
+        staged.uses_reserve = self.is_store_full();
+        if let Some(local) = entry.current_attempt().filter(|_| staged.after.is_some() && !write.uses_reserve) {
+            let (saves, _) = entry.next_saves();
             write.items.splice(..0, saves.iter().map(|save| save.item.clone()));
             staged.saves = Some((local.id, saves.len()));
         }
         staged.contents.bytes = write.size();
         staged.recipients.extend(write.items.iter().filter_map(|item| match item {
-            Item::Record(Change::Put(mail)) if mail.id.kind == Kind::Inbox && mail.due.is_some() => {
-                Some(owner(&mail.id))
-            }
+            Item::Record(Change::Put(message)) if Envelope::is_id(&message.id) => Some(owner(&message.id)),
             _ => None,
         }));
         let mut claims = usize::from(staged.claim.is_some());
-        cell.claims.extend(staged.claim.clone());
+        entry.claims.extend(staged.claim.clone());
         for (record, _) in &staged.children {
-            let child = self.cells.get_or(&record.id(), Cell::default);
-            child.busy = true;
+            let child = self.cache.get_or(&record.id(), Entry::default);
+            child.activity = Activity::Busy;
             child.claims.extend(Claim::of(&record.run));
             claims += usize::from(record.run.holder.is_some());
-            cell.children.push(record.id());
+            entry.children.push(record.id());
         }
-        cell.waiting_since.take_if(|_| claims > 0);
+        entry.waiting_since.take_if(|_| claims > 0);
         staged.reserved = staged.reserved.max(claims);
         self.reserved += staged.reserved;
     }
 
-    fn plan_catalog(&mut self, id: &RecordId, cell: &Cell) -> Plan {
-        let Some(catalog) = self.offers.catalog.as_ref().filter(|_| self.follows(id)) else { return Plan::Nothing };
-        match &cell.known {
+    fn plan_catalog(&mut self, id: &RecordId, entry: &Entry) -> Plan {
+        let Some(catalog) = self.registry.catalog.as_ref().filter(|_| self.follows(id)) else { return Plan::Nothing };
+        match &entry.known {
             Known::Unreadable => Plan::Nothing,
-            Known::Catalog(_, hash) if *hash == catalog.hash && !cell.doubt => Plan::Nothing,
+            Known::Catalog(_, hash) if *hash == catalog.hash && !entry.activity.is_in_doubt() => Plan::Nothing,
             _ => {
                 let version = self.tokens.version();
                 let change = Change::Put(catalog.record(id.clone(), version));
-                Staged::new(id, Known::Catalog(version, catalog.hash.clone())).write(cell, change, Vec::new())
+                Staged::new(id, Some(Known::Catalog(version, catalog.hash.clone()))).write(entry, change, Vec::new())
             }
         }
     }
 
-    fn closing(&self, cell: &Cell) -> Option<Closing> {
-        if let Some(local) = cell.current_attempt() {
+    fn closing(&self, entry: &Entry) -> Option<Closing> {
+        if let Some(local) = entry.current_attempt() {
             return local.ended.clone().map(|(ending, at)| Closing { ending, at, notice: None });
         }
-        let run = cell.known.run()?;
+        let run = entry.known.run()?;
         let holder = run.holder.as_ref()?;
         let error = if self.fleet.dead().contains(holder) {
             format!("host {} died, froze or lost the store", holder.name())

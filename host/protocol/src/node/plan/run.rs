@@ -1,22 +1,22 @@
-//! A run record's cell. The record holds one attempt, or the invitation to one. When that is over,
+//! A run record's entry. The record holds one attempt, or the invitation to one. When that is over,
 //! the run goes back to its job, which decides what follows.
 
 use wasmcron_model::{Change, Item, RecordId};
 
 use super::{Closing, Plan, Staged};
 use crate::node::Node;
-use crate::node::cell::{Cell, Claim, Known};
-use crate::stored::{Ending, Invitation, Mail, OpenRun, RunRecord};
+use crate::node::entry::{Entry, Claim, Known};
+use crate::stored::{Cursor, Ending, Invitation, Envelope, OpenRun, RunRecord};
 use crate::write_limit::Contents;
 use crate::{Definition, Policy};
 
 impl Node {
-    pub(super) fn plan_run(&mut self, id: &RecordId, cell: &mut Cell) -> Plan {
-        let Known::Run(version, record) = &cell.known else { return Plan::Nothing };
+    pub(super) fn plan_run(&mut self, id: &RecordId, entry: &mut Entry) -> Plan {
+        let Known::Run(version, record) = &entry.known else { return Plan::Nothing };
         let RunRecord { run, invitation, .. } = &**record;
         let is_void = invitation.as_ref().is_some_and(|invitation| self.is_void(run, invitation));
         let unaccepted = is_void.then(|| Closing { ending: Ending::UNSTARTED, at: self.time(), notice: None });
-        let room = invitation.as_ref().and_then(|invitation| self.room_to_accept(run, invitation, cell));
+        let room = invitation.as_ref().and_then(|invitation| self.room_to_accept(run, invitation, entry));
 
         if let Some((invitation, host)) = invitation.as_ref().zip(self.claimant()).filter(|_| room > Some(0)) {
             let mut accepted = RunRecord { invitation: None, ..(**record).clone() };
@@ -24,41 +24,47 @@ impl Node {
             let version = self.tokens.version();
             let (change, row) = (Change::Put(accepted.record(version)), Item::History(accepted.run.row.clone()));
             let staged =
-                Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Known::Run(version, Box::new(accepted))) };
-            return staged.write(cell, change, vec![row]);
+                Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Some(Known::Run(version, Box::new(accepted)))) };
+            return staged.write(entry, change, vec![row]);
         }
-        let saves_fit = cell.next_saves().1 <= cell.limit.bytes();
-        if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(cell)).filter(|_| saves_fit) {
-            let ending = cell.limit.fit(&run.row.id, ending);
+        let saves_fit = entry.next_saves().1 <= entry.limit.bytes();
+        if let Some(Closing { ending, at, notice }) = unaccepted.or_else(|| self.closing(entry)).filter(|_| saves_fit) {
+            let ending = entry.limit.fit(&run.row.id, ending);
             let contents =
                 Contents { result_of: ending.result.as_ref().map(|_| run.row.id.clone()), ..Contents::default() };
-            let staged = Staged { notices: Vec::from_iter(notice), contents, ..Staged::new(id, Known::Missing) };
-            return staged.write(cell, Change::Delete(id.clone()), vec![Mail::returned(run.clone(), ending, at)]);
+            let staged = Staged { notices: Vec::from_iter(notice), contents, ..Staged::new(id, Some(Known::Missing)) };
+            return staged.write(entry, Change::Delete(id.clone()), vec![Envelope::returned(run.clone(), ending, at).item()]);
         }
-        if cell.doubt || cell.has_saves() {
-            let version = if cell.doubt { self.tokens.version() } else { *version };
+        if entry.activity.is_in_doubt() || entry.has_saves() {
+            let version = if entry.activity.is_in_doubt() { self.tokens.version() } else { *version };
             let change = Change::Put(record.record(version));
-            return Staged::new(id, Known::Run(version, record.clone())).write(cell, change, Vec::new());
+            return Staged::new(id, Some(Known::Run(version, record.clone()))).write(entry, change, Vec::new());
         }
         if room.is_some() {
-            cell.priority = self.offers.get(&run.row.job).map_or(0, |offer| offer.definition.policy.priority);
-            self.wait(id, cell, None, true);
+            entry.priority = self.registry.get(&run.row.job).map_or(0, |loaded| loaded.definition.policy.priority);
+            self.wait(id, entry, None, true);
         }
         Plan::Nothing
     }
 
     /// The room that this host has for a run that it is invited to and able to start.
-    fn room_to_accept(&self, run: &OpenRun, invitation: &Invitation, cell: &Cell) -> Option<usize> {
+    fn room_to_accept(&self, run: &OpenRun, invitation: &Invitation, entry: &Entry) -> Option<usize> {
         let policy = self.policy_to_accept(run, invitation)?;
         // Past its expiry an invitation may be for a revision that has since been superseded.
-        let is_open = run.mark.is_none() && (self.time() < invitation.expires || run.pinned.is_some());
-        (is_open && self.claimant() == Some(&invitation.host)).then(|| self.room_for(&run.row.job, policy, cell))
+        let is_valid = self.time() < invitation.expires || run.pinned.is_some();
+        let is_open = is_valid && !self.is_cancelled(run) && !self.pauses.is_paused();
+        (is_open && self.claimant() == Some(&invitation.host)).then(|| self.room_for(&run.row.job, policy, entry))
     }
 
     /// A run may have been meant for this host under an earlier revision, with other labels.
     fn policy_to_accept(&self, run: &OpenRun, invitation: &Invitation) -> Option<&Policy> {
-        let Definition { revision, policy } = &*self.offers.get(&run.row.job)?.definition;
+        let Definition { revision, policy } = &*self.registry.get(&run.row.job)?.definition;
         (*revision == invitation.revision && policy.accepts(&self.settings.labels)).then_some(policy)
+    }
+
+    fn is_cancelled(&self, run: &OpenRun) -> bool {
+        let cursor = self.cache.get(&Cursor::id(&run.row.job)).and_then(Entry::cursor);
+        run.mark.is_some() || cursor.is_some_and(|cursor| cursor.cancelling.contains(&run.row.id))
     }
 
     /// A broadcast waits for a busy host for as long as that could run it. Other runs move on.
@@ -67,6 +73,6 @@ impl Node {
             Some(own) if *own == invitation.host => self.policy_to_accept(run, invitation).is_some(),
             _ => self.fleet.may_hold(&invitation.host, &run.row.job, &invitation.revision),
         };
-        run.mark.is_some() || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))
+        self.is_cancelled(run) || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))
     }
 }

@@ -1,13 +1,13 @@
-//! One lane of the inbox as a draft sees it: only its front, so that its length costs nothing.
+//! A queue as a transaction sees it: only its front, so that its length costs nothing.
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Change, Item, RecordId, Run, RunId, Time, Version};
+use wasmcron_model::{Item, RecordId, Run, RunId, Time};
 
-use crate::stored::{Letter, Waiting, place};
+use crate::stored::{Waiting, earliest, place};
 
-pub(super) struct Line {
-    /// Boxed, since the map makes room for many entries at once, and there is usually one.
+pub(super) struct Front {
+    /// The entries are boxed, since the map makes room for many at once, and there is usually one.
     known: BTreeMap<(Time, RunId), Box<Entry>>,
     /// No run outside `known` has an earlier place. `None` if there is no such run.
     horizon: Option<Time>,
@@ -19,16 +19,20 @@ struct Entry {
     stored: bool,
 }
 
-impl Line {
-    pub fn unread(head: Option<Time>) -> Line {
-        Line { known: BTreeMap::new(), horizon: head, removed: Vec::new() }
+impl Front {
+    pub fn unread(head: Option<Time>) -> Front {
+        Front { known: BTreeMap::new(), horizon: head, removed: Vec::new() }
     }
 
-    /// Learns the runs at the front of the lane.
-    pub fn read(&mut self, front: Vec<Waiting>, more_follow: bool) {
-        let last_place = front.last().map(|waiting| place(waiting.row()));
-        self.horizon = self.horizon.filter(|_| more_follow).and_then(|horizon| last_place.max(Some(horizon)));
-        front.into_iter().for_each(|waiting| self.insert(waiting, true));
+    /// Learns the first entries of the queue.
+    pub fn read(&mut self, page: Vec<Waiting>, more_follow: bool) {
+        self.horizon = page.last().map(|waiting| place(waiting.row())).filter(|_| more_follow);
+        page.into_iter().for_each(|waiting| self.insert(waiting, true));
+    }
+
+    /// Learns that the queue has an entry at this place.
+    pub fn hear_of(&mut self, place: Option<Time>) {
+        self.horizon = earliest([self.horizon, place]);
     }
 
     pub fn insert(&mut self, waiting: Waiting, stored: bool) {
@@ -40,7 +44,7 @@ impl Line {
     }
 
     pub fn head(&self) -> Option<Time> {
-        self.first_known().into_iter().chain(self.horizon).min()
+        earliest([self.first_known(), self.horizon])
     }
 
     /// Whether the run whose turn is next can only be learned from the store.
@@ -58,7 +62,7 @@ impl Line {
         Some(waiting)
     }
 
-    /// The job's counter says that nothing is left.
+    /// The cursor's count says that nothing is left.
     pub fn clear_horizon(&mut self) {
         self.horizon = None;
     }
@@ -67,17 +71,14 @@ impl Line {
         !self.removed.is_empty() || self.unstored().next().is_some()
     }
 
-    /// The rows of the runs that have joined the line in this draft.
+    /// The rows of the runs that have joined the queue in this transaction.
     pub fn unstored(&self) -> impl Iterator<Item = &Run> {
         self.known.values().filter(|entry| !entry.stored).map(|entry| entry.waiting.row())
     }
 
-    /// A run that joined and left the line within one draft never reaches the store.
-    pub fn write_to(self, items: &mut Vec<Item>, version: Version) {
-        items.extend(self.removed.into_iter().map(|id| Item::Record(Change::Delete(id))));
-        for waiting in self.known.into_values().filter(|entry| !entry.stored).map(|entry| entry.waiting) {
-            items.push(Item::History(waiting.row().clone()));
-            items.push(Item::Record(Change::Put(Letter::Waiting(waiting).record(version))));
-        }
+    /// A run that joined and left the queue within one transaction never reaches the store.
+    pub fn write_to(self, items: &mut Vec<Item>) {
+        items.extend(self.removed.into_iter().map(Item::Consume));
+        items.extend(self.known.into_values().filter(|entry| !entry.stored).flat_map(|entry| entry.waiting.items()));
     }
 }

@@ -1,0 +1,151 @@
+//! Deleting, or moving to another name, whatever is stored under a name that is no job.
+//!
+//! Each page is one write on condition of the name's tombstone, so no page lands twice, or after the name is a job again.
+//! The same pages clear up what comes late, such as a message to a job that never existed.
+
+use std::time::Duration;
+
+use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId, Run, Scan, Time, Version, Write};
+
+use super::removal::Step;
+use super::{Client, Connection, Result};
+use crate::Read;
+use crate::stored::{Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id};
+
+/// Entries and state may be large, and rows may be many.
+const RECORD_PAGE: u32 = 64;
+const ROW_PAGE: u32 = 256;
+/// A page takes on nothing more once it is past this size.
+const PAGE_BYTES: usize = 256 << 10;
+
+/// The items of one page, and the tombstone as they leave it.
+struct Page {
+    tombstone: Tombstone,
+    items: Vec<Item>,
+    bytes: usize,
+}
+
+impl<C: Connection> Client<C> {
+    pub(super) async fn clear_page(&self, name: &str, expect: Option<Version>, tombstone: Tombstone, now: Time) -> Result<Step, C> {
+        let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
+        let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
+        // The revisions of a renamed job stay, so that a host which still has one of them knows it for a leftover.
+        let kinds = [Kind::Inbox, Kind::State, Kind::Run, Kind::Revision];
+        let kinds = &kinds[..if !was_clearing { 1 } else if is_renamed { 3 } else { 4 }];
+        for kind in kinds {
+            let scan = Scan::Prefix { kind: *kind, prefix: format!("{name}/"), after: None, limit: RECORD_PAGE };
+            let records = self.connection.read(Read::Scan(scan)).await?.records;
+            let count = records.len();
+            let taken = records.into_iter().map_while(|record| page.has_room().then(|| page.take(record, now))).count();
+            if count > 0 {
+                // An entry and the message that announces it must both be gone before the name is free.
+                page.tombstone.clearing |= taken < count || count >= RECORD_PAGE as usize;
+                return self.write_page(name, expect, page, now).await;
+            }
+        }
+        if !was_clearing {
+            return Ok(Step::Finished);
+        }
+        let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
+        for row in self.connection.read(Read::History(query)).await?.rows {
+            if page.has_room() {
+                page.take_row(row);
+            }
+        }
+        if page.items.is_empty() {
+            page.tombstone.clearing = false;
+            page.items = self.release_receiver(name, &page.tombstone, now).await?;
+        }
+        self.write_page(name, expect, page, now).await
+    }
+
+    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page, now: Time) -> Result<Step, C> {
+        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version(), now);
+        self.take_step(Write::new(expect, Change::Put(record), page.items)).await
+    }
+
+    /// Lets the job under the new name go to work. Nothing else writes its record while it receives.
+    async fn release_receiver(&self, name: &str, tombstone: &Tombstone, now: Time) -> Result<Vec<Item>, C> {
+        let Some(to) = &tombstone.renamed_to else { return Ok(Vec::new()) };
+        match self.get(JobRecord::id(to)).await? {
+            Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
+                // The cursor takes over the old job's account before it can account for a slot itself.
+                while !self.deliver_once(to, true).await? {}
+                let write = JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
+                Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Page {
+    fn has_room(&self) -> bool {
+        self.bytes <= PAGE_BYTES
+    }
+
+    fn push(&mut self, items: impl IntoIterator<Item = Item>) {
+        for item in items {
+            self.bytes += item.size();
+            self.items.push(item);
+        }
+    }
+
+    /// A record that cannot be read is deleted like one that has no further use.
+    fn take(&mut self, record: Record, now: Time) {
+        self.push([Item::Record(Change::Delete(record.id.clone()))]);
+        let RecordId { kind, key } = &record.id;
+        match (kind, self.tombstone.renamed_to.clone()) {
+            (Kind::Inbox, _) if Envelope::is_id(&record.id) => decode(&record).into_iter().for_each(|it| self.take_message(it)),
+            (Kind::Inbox, _) if Queue::is_marker(&record.id) || JobRecord::is_change_id(&record.id) => {}
+            (Kind::Inbox, _) => decode(&record).into_iter().for_each(|waiting| self.take_entry(waiting, now)),
+            (Kind::State, Some(to)) => {
+                let id = state_id(&to, key.split_once('/').map_or("", |(_, key)| key));
+                self.push([Item::Record(Change::Put(Record { id, ..record }))]);
+            }
+            _ => {}
+        }
+    }
+
+    fn take_message(&mut self, envelope: Envelope) {
+        match (&envelope.message, &self.tombstone.renamed_to) {
+            (Message::Subscribe { job, wanted }, _) => {
+                self.tombstone.dependents.retain(|dependent| dependent != job);
+                self.tombstone.dependents.extend(wanted.then(|| job.clone()));
+            }
+            (Message::Upstream { .. }, Some(_)) if self.tombstone.merged.is_some() => {}
+            (Message::Upstream { .. } | Message::Command { .. }, Some(to)) => {
+                self.push([Envelope { to: to.to_string(), ..envelope }.item()]);
+            }
+            _ => {}
+        }
+    }
+
+    /// A waiting run joins the pending queue of the new name, as if it had been enqueued there.
+    fn take_entry(&mut self, waiting: Waiting, now: Time) {
+        let (row, is_follower) = (waiting.row(), matches!(&waiting, Waiting::Pending(run) if run.is_follower));
+        // Since a job has had the new name, it has made its own runs for slots and for what succeeded upstream.
+        let is_doubled = (row.origin != Origin::Trigger || is_follower)
+            && row.attempts.is_empty()
+            && self.tombstone.merged.is_some_and(|since| row.slot > since);
+        let Some(to) = self.tombstone.renamed_to.clone().filter(|_| !is_doubled) else {
+            return self.push([Item::Forget { job: row.job.clone(), run: row.id.clone() }]);
+        };
+        let mut waiting = if let Waiting::Admitted(run) = waiting { Waiting::Pending(run) } else { waiting };
+        let row = waiting.row_mut();
+        row.job = to;
+        // A slot that is due at its very instant counts as an overlap, and only the cursor can keep that count.
+        if row.origin == Origin::Schedule && row.due == Some(row.slot) {
+            row.due = Some(row.slot + Duration::from_micros(1));
+        }
+        self.push(waiting.items());
+        self.push(Envelope::added([waiting.row()], now).map(|added| added.item()));
+    }
+
+    fn take_row(&mut self, row: Run) {
+        self.push([match self.tombstone.renamed_to.clone() {
+            Some(job) => Item::History(Run { job, ..row }),
+            None => Item::Forget { job: row.job, run: row.id },
+        }]);
+    }
+}

@@ -1,0 +1,145 @@
+//! What operators and handlers ask for, and the chores that take many requests.
+//!
+//! Each is a procedure over a [`Connection`], and does no I/O of its own, so the simulator runs these very procedures.
+//! None is conditional on a cursor that hosts keep changing, so none can starve. Each write can be sent twice.
+//!
+//! | module | does |
+//! |---|---|
+//! | `enqueue` | adds a run, once for each key |
+//! | `commands` | cancels, retries and backfills, by message |
+//! | `pauses` | pauses a job or the namespace |
+//! | `removal`, `clearing` | deletes and renames a job, and clears up after one |
+//! | `upkeep` | expires records, and repairs rows after a wrong clock |
+
+mod clearing;
+mod commands;
+mod enqueue;
+mod pauses;
+mod removal;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use wasmcron_model::{Name, RecordId, Run, RunId, Snapshot, Time, Version, Write};
+
+pub use enqueue::{Enqueued, Key, NewRun};
+pub use pauses::{Brake, NamespacePause};
+
+use crate::stored::{Action, Cursor, JobRecord, Life, StoredJob, Unreadable, decode};
+use crate::{Found, Read, Refusal, Tokens};
+
+/// How long a procedure waits in all before it gives up.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(20);
+
+/// A store, as a procedure sees it. A request that fails is sent again for a while before its error is returned. A write
+/// that had landed then reads as lost, and the procedure finds out by reading.
+pub trait Connection {
+    type Error: From<Refusal> + From<Unreadable>;
+
+    /// A poll that asks for no due records.
+    fn snapshot(&self) -> impl Future<Output = Result<Snapshot, Self>>;
+    fn read(&self, read: Read) -> impl Future<Output = Result<Found, Self>>;
+    fn commit(&self, writes: Vec<Write>) -> impl Future<Output = Result<Vec<bool>, Self>>;
+    fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
+    /// A random number.
+    fn token(&self) -> u64;
+}
+
+pub struct Client<C> {
+    connection: C,
+    namespace: Name,
+    /// Who asks, as the audit log names them.
+    origin: String,
+}
+
+type Result<T, C> = std::result::Result<T, <C as Connection>::Error>;
+
+/// Paces the tries of a procedure, and ends them.
+struct Tries {
+    waited: Duration,
+    count: u32,
+}
+
+impl Tries {
+    fn new() -> Tries {
+        Tries { waited: Duration::ZERO, count: 0 }
+    }
+
+    /// Waits before the next try, or returns false when the time is up.
+    async fn wait(&mut self, connection: &impl Connection) -> bool {
+        let longest = Duration::from_millis((2 << self.count.min(7)).min(200));
+        let pause = longest / 2 + longest / 2 * (connection.token() % 100) as u32 / 100;
+        (self.waited, self.count) = (self.waited + pause, self.count + 1);
+        connection.sleep(pause).await;
+        self.waited < GIVE_UP_AFTER
+    }
+}
+
+impl<C: Connection> Client<C> {
+    pub fn new(connection: C, namespace: &str, origin: &str) -> Client<C> {
+        Client { connection, namespace: namespace.into(), origin: origin.to_owned() }
+    }
+
+    /// On the store's clock.
+    pub async fn now(&self) -> Result<Time, C> {
+        Ok(self.connection.snapshot().await?.now)
+    }
+
+    /// A job that takes requests, and its cursor.
+    pub async fn live_job(&self, name: &str) -> Result<(Arc<JobRecord>, Cursor), C> {
+        let (stored, cursor) = self.job_and_cursor(name).await?;
+        let (_, job) = live(name, stored)?;
+        Ok((job, cursor.ok_or_else(|| Refusal::NoSuchJob(name.to_owned()))?.1))
+    }
+
+    async fn job_and_cursor(&self, name: &str) -> Result<(Option<(Version, StoredJob)>, Option<(Version, Cursor)>), C> {
+        let ids = [JobRecord::id(name), Cursor::id(name)];
+        let found = self.connection.read(Read::Get(ids.to_vec())).await?;
+        Ok((body(&found, &ids[0])?, body(&found, &ids[1])?))
+    }
+
+    async fn get<T: DeserializeOwned>(&self, id: RecordId) -> Result<Option<(Version, T)>, C> {
+        Ok(body(&self.connection.read(Read::Get(vec![id.clone()])).await?, &id)?)
+    }
+
+    async fn row(&self, id: &RunId) -> Result<Option<Run>, C> {
+        Ok(self.connection.read(Read::Runs(vec![id.clone()])).await?.rows.pop())
+    }
+
+    async fn commit(&self, write: Write) -> Result<bool, C> {
+        Ok(self.connection.commit(vec![write]).await? == [true])
+    }
+
+    /// Waits before another try at a record that someone else has changed.
+    async fn try_again(&self, tries: &mut Tries, what: &str) -> Result<(), C> {
+        if tries.wait(&self.connection).await { Ok(()) } else { Err(Refusal::Contended(format!("{what:?}")).into()) }
+    }
+
+    fn tokens(&self) -> Tokens {
+        Tokens::new(self.connection.token())
+    }
+
+    fn action(&self, action: &str, job: &str, at: Time) -> Action {
+        Action { at, action: action.into(), job: job.into(), run: None, detail: None, origin: self.origin.clone() }
+    }
+}
+
+fn body<T: DeserializeOwned>(found: &Found, id: &RecordId) -> std::result::Result<Option<(Version, T)>, Unreadable> {
+    found.record(id).map(|record| Ok((record.version, decode(record)?))).transpose()
+}
+
+fn live(name: &str, stored: Option<(Version, StoredJob)>) -> std::result::Result<(Version, Arc<JobRecord>), Refusal> {
+    let renamed = |new: &Name| Refusal::Renamed { old: name.to_owned(), new: new.to_string() };
+    match stored {
+        Some((version, StoredJob::Job(job))) => match &job.life {
+            Life::Live => Ok((version, job)),
+            Life::Moving { .. } | Life::Deleting { .. } | Life::Receiving { .. } => Err(Refusal::Busy(name.to_owned())),
+        },
+        Some((_, StoredJob::Tombstone(tombstone))) => {
+            Err(tombstone.renamed_to.as_ref().map_or_else(|| Refusal::NoSuchJob(name.to_owned()), renamed))
+        }
+        None => Err(Refusal::NoSuchJob(name.to_owned())),
+    }
+}

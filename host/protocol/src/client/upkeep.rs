@@ -1,0 +1,103 @@
+//! The chores that a node hands to its host, because they take more than one request.
+
+use std::collections::BTreeSet;
+
+use wasmcron_model::{Change, HistoryQuery, Item, Kind, Record, RunId, Scan, Status, Time, Write};
+
+use super::{Client, Connection, Result};
+use crate::stored::{Action, Alert, Command, Envelope, KeyRecord, Receipt, decode};
+use crate::{CLOCK_TOLERANCE, Read};
+
+const PAGE: u32 = 256;
+
+impl<C: Connection> Client<C> {
+    /// Does what is left to do for a name: a deletion, a rename, messages to no job, or a repair.
+    pub async fn maintain(&self, name: &str) -> Result<(), C> {
+        match self.job_and_cursor(name).await? {
+            (Some((_, stored)), Some((_, cursor))) if stored.job().is_some_and(|job| job.is_live()) => {
+                if let Some(rewound) = cursor.rewound {
+                    self.repair_alerts(name).await?;
+                    self.repair_rows(name, rewound).await?;
+                }
+                Ok(())
+            }
+            _ => self.finish_removal(name).await.map(drop),
+        }
+    }
+
+    /// Deletes records that are due. A key, and a trigger's audit entry, stay for as long as their run's row does.
+    pub async fn expire(&self, records: Vec<Record>, now: Time) -> Result<(), C> {
+        let lasts_with = |record: &Record| -> Option<(RunId, Time)> {
+            match record.id.kind {
+                Kind::Key => decode(record).ok().map(|key: KeyRecord| (key.run, now + KeyRecord::MEMORY)),
+                Kind::Action => {
+                    let action: Action = decode(record).ok()?;
+                    Some((action.lasts_with()?.clone(), action.next_check(now))).filter(|(_, next)| *next > now)
+                }
+                _ => None,
+            }
+        };
+        let records = Vec::from_iter(records.into_iter().map(|record| (lasts_with(&record), record)));
+        let runs = BTreeSet::from_iter(records.iter().filter_map(|(run, _)| Some(run.as_ref()?.0.clone())));
+        let mut kept = BTreeSet::new();
+        // Rows may hold large results, so few are read at once.
+        for runs in Vec::from_iter(runs).chunks(64) {
+            kept.extend(self.connection.read(Read::Runs(runs.to_vec())).await?.rows.into_iter().map(|row| row.id));
+        }
+        let mut tokens = self.tokens();
+        let writes = records.into_iter().map(|(run, record)| {
+            let expect = Some(record.version);
+            let change = match run.filter(|(run, _)| kept.contains(run)) {
+                Some((_, next)) => Change::Put(Record { version: tokens.version(), due: Some(next), ..record }),
+                None => Change::Delete(record.id),
+            };
+            Write::new(expect, change, Vec::new()).using_reserve()
+        });
+        self.connection.commit(writes.collect()).await.map(drop)
+    }
+
+    /// An alert that waits for a time which a wrong clock gave it would hold up all later ones to its address.
+    async fn repair_alerts(&self, name: &str) -> Result<(), C> {
+        let (now, mut after) = (self.now().await?, None);
+        loop {
+            let scan = Scan::Prefix { kind: Kind::Alert, prefix: format!("{name}/"), after, limit: PAGE };
+            let records = self.connection.read(Read::Scan(scan)).await?.records;
+            let Some(last) = records.last() else { return Ok(()) };
+            after = Some(last.id.key.to_string());
+            for record in &records {
+                if let Some(alert) = decode(record).ok().filter(|it: &Alert| it.due > now + Alert::CLAIM + CLOCK_TOLERANCE) {
+                    let alert = Alert { at: alert.at.min(now), due: now, ..alert };
+                    let change = Change::Put(alert.record(self.tokens().version()));
+                    self.commit(Write::new(Some(record.version), change, Vec::new())).await?;
+                }
+            }
+        }
+    }
+
+    /// Leaves the cursor a command for each row that the wrong clock may have touched.
+    async fn repair_rows(&self, name: &str, rewound: Time) -> Result<(), C> {
+        let command = |command, rank| Envelope::command(name, command, rank).item();
+        for status in [Status::Skipped, Status::Waiting] {
+            let job = Some(name.to_owned());
+            let mut query = HistoryQuery { job, status: Some(status), limit: PAGE, ..HistoryQuery::default() };
+            loop {
+                let rows = self.connection.read(Read::History(query.clone())).await?.rows;
+                let Some(last) = rows.last() else { break };
+                query.before = Some((last.slot, last.id.clone()));
+                let suspects = rows.into_iter().filter(|row| row.due.or(row.ended) > Some(rewound));
+                self.send(suspects.map(|row| command(Command::Repair(row.id), 0)).collect(), rewound).await?;
+            }
+        }
+        self.send(vec![command(Command::Repaired(rewound), u64::MAX)], rewound).await?;
+        while !self.deliver_once(name, false).await? && self.live_job(name).await?.1.rewound == Some(rewound) {}
+        Ok(())
+    }
+
+    async fn send(&self, messages: Vec<Item>, now: Time) -> Result<(), C> {
+        if !messages.is_empty() {
+            let receipt = Change::Put(Receipt::Done.record(self.connection.token(), now));
+            self.commit(Write::new(None, receipt, messages)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! Reading a job's messages, the front of one of its queues, and all that the messages refer to.
+//!
+//! All of it is read after the job's cursor, so that the condition of the write vouches for it too.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmcron_model::{HistoryQuery, Origin, Record, RecordId, Run, RunId, Status, Time};
+
+use crate::stored::{Command, Cursor, Envelope, JobRecord, Join, Message, Queue, Unreadable, Waiting, decode};
+use crate::{Found, Read};
+
+/// About the most that is worth reading at once. One write does not consume more.
+const PAGE_BYTES: usize = 1 << 20;
+const HISTORY_PAGE: u32 = 1_000;
+
+/// Ask for [`Inbox::next_read`] and give its answer to [`Inbox::learn`], until no read is left.
+pub(crate) struct Inbox {
+    job: Arc<JobRecord>,
+    step: Step,
+    wanted: Wanted,
+    pub sizes: PageSizes,
+    pub(super) envelopes: Vec<Envelope>,
+    /// Whether messages are left beyond `envelopes`.
+    pub has_more: bool,
+    pub(super) page: Option<Page>,
+    /// The rows that the commands name, or that reach into a backfill's range.
+    pub(super) rows: Vec<Run>,
+    /// The queries that a backfill still needs, the next one last.
+    queries: Vec<HistoryQuery>,
+    pub(super) entries: Vec<Waiting>,
+    pub(super) joins: BTreeMap<RecordId, Join>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted {
+    pub messages: bool,
+    pub queue: Option<Queue>,
+    /// If a message announces a run that is due by then, and no other queue is wanted, the pending one is read.
+    pub due_by: Option<Time>,
+}
+
+/// How many records to read next of each queue, and of the messages.
+#[derive(Clone, Copy)]
+pub(crate) struct PageSizes([u32; 3]);
+
+pub(super) struct Page {
+    pub queue: Queue,
+    pub waiting: Vec<Waiting>,
+    pub more_follow: bool,
+    /// From the queue's marker.
+    serial: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Messages,
+    Queue,
+    Rows,
+    History,
+    Records,
+    Done,
+}
+
+impl Default for PageSizes {
+    fn default() -> PageSizes {
+        PageSizes([Queue::PAGE; 3])
+    }
+}
+
+impl PageSizes {
+    const MESSAGES: usize = 2;
+
+    /// A read that failed may have been too large.
+    pub fn halve(&mut self) {
+        self.0 = self.0.map(|size| size.div_ceil(2));
+    }
+
+    /// Fits the next page to the size of the records on this one, and tells whether this one was full.
+    fn fit(&mut self, list: usize, page: &[Record]) -> bool {
+        let bytes: usize = page.iter().map(|record| record.body.len()).sum();
+        let fitting = if bytes == 0 { usize::MAX } else { (PAGE_BYTES * page.len()).div_ceil(bytes) };
+        page.len() >= std::mem::replace(&mut self.0[list], fitting.min(Queue::PAGE as usize) as u32) as usize
+    }
+}
+
+impl Inbox {
+    pub fn new(job: Arc<JobRecord>, wanted: Wanted, sizes: PageSizes) -> Inbox {
+        let (envelopes, has_more, page, rows, queries, entries, joins) = Default::default();
+        Inbox { job, step: Step::Messages, wanted, sizes, envelopes, has_more, page, rows, queries, entries, joins }
+    }
+
+    pub fn messages(&self) -> usize {
+        self.envelopes.len()
+    }
+
+    pub fn reads_messages(&self) -> bool {
+        self.wanted.messages
+    }
+
+    /// Whether a later write than this cursor's had changed the queue when it was read.
+    pub fn is_newer_than(&self, cursor: &Cursor) -> bool {
+        self.page.as_ref().is_some_and(|page| page.serial > cursor.serial)
+    }
+
+    pub fn next_read(&mut self) -> Option<Read> {
+        loop {
+            let (name, PageSizes(sizes)) = (&self.job.name, self.sizes);
+            let (read, next) = match self.step {
+                Step::Messages => {
+                    let page = || Read::Scan(Envelope::first_page(name, sizes[PageSizes::MESSAGES]));
+                    (self.wanted.messages.then(page), Step::Queue)
+                }
+                Step::Queue => {
+                    let page = |queue: Queue| Read::Scan(queue.first_page(name, sizes[queue as usize]));
+                    (self.wanted.queue.map(page), Step::Rows)
+                }
+                Step::Rows => {
+                    let runs = Vec::from_iter(self.commands().filter_map(Command::run).cloned());
+                    ((!runs.is_empty()).then_some(Read::Runs(runs)), Step::History)
+                }
+                Step::History => (self.queries.last().cloned().map(Read::History), Step::Records),
+                Step::Records => (Some(self.records_to_read()).filter(|ids| !ids.is_empty()).map(Read::Get), Step::Done),
+                Step::Done => return None,
+            };
+            match read {
+                Some(read) => return Some(read),
+                None => self.step = next,
+            }
+        }
+    }
+
+    pub fn learn(&mut self, Found { records, rows }: Found) -> Result<(), Unreadable> {
+        self.step = match self.step {
+            Step::Messages => self.learn_messages(&records).map(|()| Step::Queue)?,
+            Step::Queue => self.learn_queue(&records).map(|()| Step::Rows)?,
+            Step::Rows => {
+                self.rows = rows.into_iter().filter(|row| row.job == self.job.name).collect();
+                Step::History
+            }
+            Step::History => {
+                self.learn_history(rows);
+                Step::History
+            }
+            Step::Records | Step::Done => self.learn_records(&records).map(|()| Step::Done)?,
+        };
+        Ok(())
+    }
+
+    fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.envelopes.iter().filter_map(|envelope| match &envelope.message {
+            Message::Command { command, .. } => Some(command),
+            _ => None,
+        })
+    }
+
+    /// A command goes by the rows as they were read, so the page ends before one whose rows an earlier command may change.
+    fn learn_messages(&mut self, records: &[Record]) -> Result<(), Unreadable> {
+        let (is_full, mut named) = (self.sizes.fit(PageSizes::MESSAGES, records), BTreeSet::new());
+        for record in records {
+            let envelope: Envelope = decode(record)?;
+            match &envelope.message {
+                Message::Command { command: Command::Backfill { from, to }, .. } => {
+                    if self.envelopes.is_empty() {
+                        self.queries = self.queries_for(*from, *to);
+                        self.envelopes.push(envelope);
+                    }
+                    break;
+                }
+                Message::Command { command, .. } if command.run().is_some_and(|run| !named.insert(run.clone())) => break,
+                Message::Added { head, .. } if Some(*head) <= self.wanted.due_by => {
+                    self.wanted.queue.get_or_insert(Queue::Pending);
+                }
+                _ => {}
+            }
+            self.envelopes.push(envelope);
+        }
+        self.has_more = is_full || self.envelopes.len() < records.len();
+        Ok(())
+    }
+
+    fn learn_queue(&mut self, records: &[Record]) -> Result<(), Unreadable> {
+        let Some(queue) = self.wanted.queue else { return Ok(()) };
+        let (marker, entries) = records.split_at(records.iter().take_while(|it| Queue::is_marker(&it.id)).count());
+        let serial = marker.first().map(decode).transpose()?.unwrap_or(0);
+        let waiting = entries.iter().map(decode).collect::<Result<_, _>>()?;
+        self.page = Some(Page { queue, waiting, more_follow: self.sizes.fit(queue as usize, entries), serial });
+        Ok(())
+    }
+
+    /// The rows that begin in the range, and before that, the last row of each status that can span several slots.
+    fn queries_for(&self, from: Time, to: Time) -> Vec<HistoryQuery> {
+        let query = |status, before| HistoryQuery {
+            job: Some(self.job.name.to_string()),
+            status,
+            before: Some((before, RunId("".into()))),
+            limit: if status.is_some() { Queue::PAGE } else { HISTORY_PAGE },
+            ..HistoryQuery::default()
+        };
+        let spanning = [Status::Skipped, Status::Waiting, Status::Cancelled].map(|status| query(Some(status), from));
+        spanning.into_iter().chain([query(None, to + Duration::from_micros(1))]).collect()
+    }
+
+    fn learn_history(&mut self, rows: Vec<Run>) {
+        let Some(Command::Backfill { from, .. }) = self.commands().next().cloned() else { return self.queries.clear() };
+        let Some(mut query) = self.queries.pop() else { return };
+        let is_spanning = query.status.is_some();
+        query.before = rows.last().filter(|_| rows.len() >= query.limit as usize).map(|row| (row.slot, row.id.clone()));
+        for mut row in rows {
+            if !is_spanning && row.slot < from {
+                return;
+            }
+            if row.origin != Origin::Trigger {
+                // A backfill only asks whether a row has an attempt, and there may be 100,000 rows.
+                row.result = None;
+                row.attempts.truncate(1);
+                self.rows.extend(Some(row).filter(|row| row.last_slot >= from));
+                if is_spanning {
+                    return;
+                }
+            }
+        }
+        self.queries.extend(Some(query).filter(|query| query.before.is_some()));
+    }
+
+    fn records_to_read(&self) -> Vec<RecordId> {
+        let is_named = |row: &&Run| row.status == Status::Waiting && self.commands().any(|it| it.run() == Some(&row.id));
+        let entries = self.rows.iter().filter(is_named).flat_map(|row| Queue::ALL.map(|queue| queue.id_of(row)));
+        let joins = self.envelopes.iter().flat_map(|envelope| match &envelope.message {
+            Message::Upstream { slots, trigger, .. } => self.job.join_ids(slots.first, trigger.as_ref()),
+            _ => Vec::new(),
+        });
+        entries.chain(joins).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    fn learn_records(&mut self, records: &[Record]) -> Result<(), Unreadable> {
+        for record in records {
+            if record.id.kind == wasmcron_model::Kind::Join {
+                self.joins.insert(record.id.clone(), decode(record)?);
+            } else {
+                self.entries.push(decode(record)?);
+            }
+        }
+        Ok(())
+    }
+}

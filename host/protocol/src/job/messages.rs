@@ -1,0 +1,88 @@
+//! Acting on a job's messages.
+
+use wasmcron_model::{Item, Origin, Outcome, Reason, Run, Status, Time};
+
+use super::{Inbox, Transaction};
+use crate::stored::{Cursor, Message, Queue, Waiting, earliest};
+
+impl Transaction<'_> {
+    /// Call it before anything else that touches the queues. Returns how many of the messages fitted into the write.
+    pub(crate) fn read_inbox(&mut self, Inbox { envelopes, page, rows, entries, joins, .. }: Inbox) -> usize {
+        // The page was read after the messages, so it shows all that they announce.
+        let has_read_pending = page.as_ref().is_some_and(|page| page.queue == Queue::Pending);
+        if let Some(page) = page {
+            self.read_front(page.queue, page.waiting, page.more_follow);
+        }
+        let mut delivered = 0;
+        for envelope in envelopes {
+            if (delivered > 0 && self.is_full()) || self.saves > self.limit.bytes() || !self.limit.takes_messages() {
+                break;
+            }
+            delivered += 1;
+            self.items.push(Item::Consume(envelope.id()));
+            match envelope.message {
+                Message::Command { command, sender } => self.obey(command, sender, &rows, &entries),
+                Message::Returned { mut run, ending, at } => {
+                    self.cursor.detached = self.cursor.detached.saturating_sub(1);
+                    run.mark = run.mark.or(self.cursor.cancelling.remove(&run.row.id).then_some(Outcome::Cancelled));
+                    if self.cursor.detached == 0 {
+                        self.cursor.cancelling.clear();
+                    }
+                    self.cursor.clock = self.cursor.clock.max(at);
+                    if let Some(run) = self.settle(*run, ending, at) {
+                        self.enqueue(Waiting::Admitted(run));
+                    }
+                }
+                Message::Added { count, head, at } => {
+                    self.cursor.clock = self.cursor.clock.max(at);
+                    self.note_added(count, Some(head).filter(|_| !has_read_pending));
+                }
+                Message::Subscribe { job, wanted } => {
+                    self.cursor.dependents.retain(|dependent| *dependent != job);
+                    self.cursor.dependents.extend(wanted.then_some(job));
+                }
+                Message::Upstream { job, slots, trigger, outcome } => {
+                    self.hear_from_upstream(job, slots, trigger, outcome, &joins);
+                }
+                Message::Relay { to, message } => self.send_to_all(&to, *message),
+                Message::Slow(run) => self.alert_on_slow(run),
+                Message::Inherited(old) => self.inherit(*old),
+            }
+        }
+        delivered
+    }
+
+    /// Takes over the account of a job that is renamed to this one. Its rows and waiting runs come separately.
+    fn inherit(&mut self, old: Cursor) {
+        let between = old.follows.schedule.as_ref().and_then(|it| it.slots(old.position, self.cursor.created));
+        if let Some(slots) = between {
+            let id = self.job.identity.range_id(slots.first, self.cursor.serial);
+            let row = self.job.waiting_row(id, slots, Origin::Schedule, self.now);
+            self.close(Run { reason: Some(Reason::Missed), ..row }, Status::Skipped, self.now);
+        }
+        let new = &mut *self.cursor;
+        if old.follows.schedule == new.follows.schedule && old.position >= new.position {
+            (new.position, new.skipping, new.gaps, new.ahead) = (old.position, None, old.gaps, old.ahead);
+        }
+        if new.latest.is_none() {
+            (new.latest, new.recent, new.alarms) = (old.latest, old.recent, old.alarms);
+        }
+        let span = |(first, last): (Time, Time), other: (Time, Time)| (first.min(other.0), last.max(other.1));
+        new.backfilled = new.backfilled.into_iter().chain(old.backfilled).reduce(span);
+        new.created = new.created.min(old.created);
+        new.fence = new.fence.max(old.fence);
+        new.follows_from = new.follows_from.max(old.follows_from);
+        new.last_success = new.last_success.max(old.last_success);
+        new.flow.ever_sharded |= old.flow.ever_sharded;
+        new.rows.count = new.rows.count.saturating_add(old.rows.count);
+        new.rows.log_bytes = new.rows.log_bytes.saturating_add(old.rows.log_bytes);
+        new.rows.oldest = earliest([new.rows.oldest, old.rows.oldest]);
+        new.rows.newest = new.rows.newest.max(old.rows.newest);
+        new.rows.pruned = new.rows.pruned.max(old.rows.pruned);
+        new.rows.surplus = new.rows.surplus.max(old.rows.surplus);
+        for mut started in old.started {
+            started.run.row.job = self.job.name.clone();
+            new.started.insert(new.started.partition_point(|other| other.since <= started.since), started);
+        }
+    }
+}

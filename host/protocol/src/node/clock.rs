@@ -1,0 +1,80 @@
+//! The store's clock, and whether to believe it.
+//!
+//! A reading that this host's monotonic clock did not lead it to expect is doubted. Meanwhile the host keeps the old
+//! time and holds: it accounts for no slot, starts no run and deletes nothing.
+
+use std::time::Duration;
+
+use wasmcron_model::Time;
+
+use crate::{CLOCK_TOLERANCE, Uptime};
+
+/// How long a jump must last before it is believed.
+const DOUBT_FOR: Duration = Duration::from_secs(30);
+/// Hosts' wall clocks may be this far off, so they cannot judge a smaller jump.
+const SKEW: Duration = Duration::from_secs(600);
+const DAY: Duration = Duration::from_secs(86_400);
+/// A fleet that was down for longer may as well have been started with a wrong date.
+const LONGEST_DOWNTIME: Duration = Duration::from_secs(180 * 86_400);
+
+#[derive(Default)]
+pub(super) struct Clock {
+    /// The last reading that was believed.
+    trusted: Option<Reading>,
+    doubted_since: Option<Uptime>,
+}
+
+/// The store read its clock between `sent` and `received`.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub time: Time,
+    pub sent: Uptime,
+    pub received: Uptime,
+}
+
+impl Clock {
+    /// The store's time, and never ahead of it. `None` before the first reading.
+    pub fn time(&self, now: Uptime) -> Option<Time> {
+        self.trusted.map(|reading| reading.time + now.saturating_sub(reading.received))
+    }
+
+    pub fn is_doubted(&self) -> bool {
+        self.doubted_since.is_some()
+    }
+
+    /// Whether this instant is surely in the future, by more than a clock may step.
+    pub fn is_far_ahead(&self, time: Time, now: Uptime) -> bool {
+        let latest = |reading: Reading| reading.time + now.saturating_sub(reading.sent) * 11 / 10;
+        self.trusted.is_some_and(|reading| time > latest(reading) + CLOCK_TOLERANCE)
+    }
+
+    /// `wall` is this host's wall clock. `renewals` are the times that hosts last wrote into their leases.
+    pub fn read(&mut self, reading: Reading, wall: Time, renewals: impl Iterator<Item = Time>) {
+        let now = reading.received;
+        let Some(trusted) = self.trusted else { return self.read_first(reading, wall, renewals) };
+        let earliest = trusted.time + reading.sent.saturating_sub(trusted.received) * 9 / 10;
+        let has_jumped = self.is_far_ahead(reading.time, now) || reading.time + CLOCK_TOLERANCE < earliest;
+        let expected = trusted.time + now.saturating_sub(trusted.received);
+        let is_plausible = distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
+        if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
+            (self.trusted, self.doubted_since) = (Some(reading), None);
+        } else {
+            self.doubted_since.get_or_insert(now);
+        }
+    }
+
+    /// A host that has just started expects the time at which the fleet was last at work.
+    fn read_first(&mut self, reading: Reading, wall: Time, renewals: impl Iterator<Item = Time>) {
+        let is_suspect = |last: &Time| {
+            let downtime = reading.time.since(*last);
+            last.since(reading.time) > SKEW || downtime > LONGEST_DOWNTIME || downtime.min(reading.time.since(wall)) > DAY
+        };
+        let expected = renewals.min_by_key(|renewed| distance(*renewed, reading.time)).filter(is_suspect);
+        self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });
+        self.doubted_since = expected.map(|_| reading.received);
+    }
+}
+
+fn distance(one: Time, other: Time) -> Duration {
+    one.since(other).max(other.since(one))
+}

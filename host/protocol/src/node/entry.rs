@@ -1,0 +1,230 @@
+//! What a host knows of one record, and what it has at stake in it.
+
+use std::sync::Arc;
+
+use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
+
+use super::work_queue::{Position, Rank, Timer};
+use super::{AttemptId, RequestId, Save};
+use crate::job::{Inbox, PageSizes};
+use crate::stored::{CatalogRecord, Cursor, Ending, JobRecord, OpenRun, RunRecord, StoredJob, Unreadable, decode};
+use crate::write_limit::WriteLimit;
+use crate::{HostId, Uptime};
+
+#[derive(Default)]
+pub(super) struct Entry {
+    pub known: Known,
+    /// The last request that had gone out when `known` was set. Replies to it, or to earlier ones, may be older.
+    pub learned: RequestId,
+    /// The store time at which `known` was last seen to be current.
+    pub learned_at: Time,
+    /// A cursor's entry also holds its job's record.
+    pub job: Option<Box<KnownJob>>,
+    pub freshness: Freshness,
+    pub activity: Activity,
+    pub limit: WriteLimit,
+
+    /// The entry's place in the work queue, and what decides that place.
+    pub position: Option<Position>,
+    pub timer: Option<Timer>,
+    pub priority: i32,
+    pub waiting_since: Option<Uptime>,
+    pub reservation: Reservation,
+
+    pub has_messages: bool,
+    pub page_sizes: PageSizes,
+    /// What was read of the job's inbox, after `known`.
+    pub inbox: Option<Box<Inbox>>,
+
+    /// Attempts that this host proposed in writes whose fate it does not know yet.
+    pub claims: Vec<Claim>,
+    /// The records that those writes would create.
+    pub children: Vec<RecordId>,
+    pub attempts: Vec<Local>,
+}
+
+/// What must be read again before the entry is used.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Freshness {
+    #[default]
+    Current,
+    /// The entry's own record.
+    Stale,
+    /// For a cursor, its job's record too.
+    AllStale,
+}
+
+/// An entry never has more than one request in flight.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Activity {
+    #[default]
+    Idle,
+    Busy,
+    /// A write got no reply and may still land. The next write must move the version, even if it changes nothing else:
+    /// after that, the record tells what happened.
+    InDoubt,
+    /// That next write is in flight.
+    Settling,
+}
+
+/// One place on this host, which a job keeps while it reads what it will start. Were the place given up with each reply,
+/// two jobs on a full host could take it from each other for ever.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Reservation {
+    #[default]
+    None,
+    /// A write that would have led to a start has lost, and the read that follows takes a place if there is one.
+    Wanted,
+    Kept,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Known {
+    #[default]
+    Missing,
+    Cursor(Version, Box<Cursor>),
+    Run(Version, Box<RunRecord>),
+    /// This host's own catalog record, by its hash.
+    Catalog(Version, String),
+    Unreadable,
+}
+
+/// A job's record, and what was read together with it.
+pub(super) struct KnownJob {
+    pub version: Option<Version>,
+    pub stored: Option<StoredJob>,
+    /// The revision that this host held then, and its place in the order if it has ever been current.
+    pub own_revision: Option<String>,
+    pub own_place: Option<u64>,
+    pub cursor: Option<Version>,
+    /// The last request that had gone out when the record was read.
+    pub learned: RequestId,
+}
+
+impl Activity {
+    pub fn is_busy(self) -> bool {
+        matches!(self, Activity::Busy | Activity::Settling)
+    }
+
+    pub fn is_in_doubt(self) -> bool {
+        matches!(self, Activity::InDoubt | Activity::Settling)
+    }
+}
+
+/// What makes an attempt this very one.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct Claim {
+    pub run: RunId,
+    pub fence: u64,
+    pub holder: HostId,
+}
+
+/// An attempt of this host, from its claim until its end is in the store.
+pub(super) struct Local {
+    pub id: AttemptId,
+    pub claim: Claim,
+    pub aborted: bool,
+    pub ended: Option<(Ending, Time)>,
+    pub saves: Vec<Save>,
+}
+
+impl Claim {
+    pub fn of(run: &OpenRun) -> Option<Claim> {
+        Some(Claim { run: run.row.id.clone(), fence: run.fence(), holder: run.holder.clone()? })
+    }
+
+    /// Whether this is the run's open attempt.
+    pub fn is_of(&self, run: &OpenRun) -> bool {
+        self.fence == run.fence() && Some(&self.holder) == run.holder.as_ref() && self.run == run.row.id
+    }
+}
+
+impl Known {
+    pub fn decode(record: &Record) -> Result<Known, Unreadable> {
+        Ok(match record.id.kind {
+            Kind::Cursor => Known::Cursor(record.version, decode(record)?),
+            Kind::Catalog => Known::Catalog(record.version, decode::<CatalogRecord>(record)?.hash),
+            _ => Known::Run(record.version, decode(record)?),
+        })
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        match self {
+            Known::Cursor(version, _) | Known::Run(version, _) | Known::Catalog(version, _) => Some(*version),
+            Known::Missing | Known::Unreadable => None,
+        }
+    }
+
+    pub fn run(&self) -> Option<&OpenRun> {
+        match self {
+            Known::Cursor(_, cursor) => cursor.run.as_deref(),
+            Known::Run(_, record) => Some(&record.run),
+            _ => None,
+        }
+    }
+
+    /// Whether this later reading, of another version, cannot descend from `earlier`.
+    pub fn went_back_from(&self, earlier: &Known) -> bool {
+        let (Known::Cursor(_, earlier), Known::Cursor(_, later)) = (earlier, self) else { return false };
+        later.created == earlier.created && later.serial <= earlier.serial
+    }
+}
+
+impl KnownJob {
+    /// Whether this later reading cannot descend from `earlier`.
+    pub fn went_back_from(&self, earlier: &KnownJob) -> bool {
+        match (&earlier.stored, &self.stored) {
+            (Some(StoredJob::Job(earlier)), Some(StoredJob::Job(later))) => {
+                later.generation != earlier.generation && later.generation.0 <= earlier.generation.0
+            }
+            (earlier, later) => earlier.is_some() && later.is_none(),
+        }
+    }
+}
+
+impl Entry {
+    pub fn unread() -> Entry {
+        Entry { freshness: Freshness::AllStale, ..Entry::default() }
+    }
+
+    pub fn outdate(&mut self, freshness: Freshness) {
+        self.freshness = self.freshness.max(freshness);
+    }
+
+    pub fn job_record(&self) -> Option<&Arc<JobRecord>> {
+        self.job.as_ref()?.stored.as_ref()?.job()
+    }
+
+    pub fn cursor(&self) -> Option<&Cursor> {
+        if let Known::Cursor(_, cursor) = &self.known { Some(cursor) } else { None }
+    }
+
+    pub fn rank(&self, now: Uptime) -> Rank {
+        Rank::new(self.waiting_since.unwrap_or(now), self.priority)
+    }
+
+    pub fn has_saves(&self) -> bool {
+        self.current_attempt().is_some_and(|local| !local.saves.is_empty())
+    }
+
+    /// The saves that go with the next write, and their size. That is past the limit if any are left over.
+    pub fn next_saves(&self) -> (&[Save], usize) {
+        let saves = self.current_attempt().map_or(&[][..], |local| &local.saves);
+        let (mut count, mut bytes) = (0, 0);
+        while let Some(save) = saves.get(count).filter(|_| bytes <= self.limit.bytes()) {
+            (count, bytes) = (count + 1, bytes + save.item.size());
+        }
+        (&saves[..count], bytes)
+    }
+
+    /// The attempts here that run, or may be about to.
+    pub fn load(&self) -> usize {
+        self.attempts.iter().filter(|local| local.ended.is_none()).count() + usize::from(!self.claims.is_empty())
+    }
+
+    /// This host's attempt, if it is the one that the record names.
+    pub fn current_attempt(&self) -> Option<&Local> {
+        let run = self.known.run()?;
+        self.attempts.iter().find(|local| local.claim.is_of(run))
+    }
+}

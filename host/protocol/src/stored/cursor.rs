@@ -1,0 +1,267 @@
+//! A job's cursor: all that its runs change. [`due`](super::due) works out when it next needs a host.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
+use wasmcron_schedule::{Schedule, Slots};
+
+use super::{Generation, JobRecord, OpenRun, Queue, is_default};
+use crate::ids::spread;
+use crate::{HostId, Rate};
+
+const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status::Failed), Some(Status::Cancelled)];
+
+/// The instants after the first, up to and including the second.
+pub type Span = (Time, Time);
+
+/// The record is bounded, whatever the job does: it holds one open run at most, and only counts the others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// Grows with each write, so that a host notices a store that went back in time.
+    pub serial: u64,
+    /// The generation of the job's record that the cursor has adopted.
+    pub generation: Generation,
+    pub follows: Follows,
+    pub created: Time,
+    /// Every slot up to this instant has a history row, and no later slot has run, but for those in `ahead`.
+    pub position: Time,
+    /// The latest reading of the clock that went into this record or its queues.
+    pub clock: Time,
+    /// The fence of the latest attempt.
+    pub fence: u64,
+    /// Since when no live host has held the current revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unhosted: Option<Time>,
+    /// No host holds any revision, so only pruning makes the record due.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dormant: bool,
+    /// The inline run, which costs no record of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run: Option<Box<OpenRun>>,
+    /// Open runs in records of their own, or on their way back from one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub detached: u32,
+    /// Those of the detached runs that an operator has cancelled.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelling: BTreeSet<RunId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admitted: QueueSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending: QueueSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) flow: Flow,
+    /// The jobs that run after this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dependents: Vec<String>,
+    /// Slots up to this instant belong to an earlier schedule or `after`, and may have run under that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) follows_from: Time,
+    /// The skipped row that the next slot joins, if it is skipped for the same reason.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) skipping: Option<Skipping>,
+    /// The first and the last slot from before `created` that a backfill may have run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) backfilled: Option<(Time, Time)>,
+    /// A few long spans before `position` in which no slot ran. If the clock was ahead, they can be opened again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) gaps: Vec<Span>,
+    /// Spans after `position` that were accounted for while the clock was ahead, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ahead: Vec<Span>,
+    /// The cursor was rewound to this instant, and the job's rows have yet to be repaired.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rewound: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub latest: Option<Latest>,
+    pub(crate) recent: Recent,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_success: Option<Time>,
+    pub rows: RowSummary,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) alarms: Alarms,
+    /// A monitor's runs that have pinged their start, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started: Vec<Started>,
+}
+
+/// What a cursor must still know of a generation when it adopts the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Follows {
+    /// The place of the revision in the order of revisions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub schedule: Option<Schedule>,
+    /// How long after each slot the job starts: its own fixed share of `jitter`. A monitor waits this long for a ping.
+    #[serde(skip_serializing_if = "is_default")]
+    pub delay: Duration,
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate: Option<Rate>,
+}
+
+/// What the job's alerts have said.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Alarms {
+    /// The shards whose latest run failed.
+    pub failing: BTreeSet<u32>,
+    pub no_host: bool,
+    /// When each was last told.
+    pub missed: Option<Time>,
+    pub slow: Option<Time>,
+    /// Each alert moves this on, which bounds their rate.
+    pub spent: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Started {
+    pub(crate) run: OpenRun,
+    pub(crate) pair: Option<String>,
+    /// Its start, or that of a run whose place it took.
+    pub(crate) since: Time,
+    /// Of its log.
+    pub(crate) pieces: u32,
+}
+
+/// What the open runs have in common, which decides what may join them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Flow {
+    /// Their number of shards, if that is not one; 0 for broadcasts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shards: Option<u32>,
+    /// If so, a row that never had an attempt may be one shard of a slot whose other shards ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ever_sharded: bool,
+    /// Set while all runs at work are shards of one slot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group: Option<RunId>,
+    /// Whether the run that was admitted last is part of a backlog.
+    #[serde(skip_serializing_if = "is_default")]
+    pub backlog: bool,
+    /// All open runs are being replaced. Their records were created no later than this serial.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replacing: Option<u64>,
+    /// The rate lets nothing start before this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rate_free: Time,
+    /// Where the last run went, for the routes that depend on it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_host: Option<HostId>,
+}
+
+/// What a cursor knows of one of its queues without reading it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueSummary {
+    /// Entries that others added count from the delivery of their message. One may leave before that, so this can be
+    /// below zero for a moment.
+    pub entries: i64,
+    /// Of the entries, the slots that wait behind an open run.
+    pub slots: u64,
+    /// No waiting run is due before this, unless its message is still to come.
+    pub head: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Skipping {
+    pub id: RunId,
+    pub slots: Slots,
+    pub reason: Reason,
+}
+
+/// The run that ended last; of a slot's shards, one that failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Latest {
+    pub slot: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shard: u32,
+    pub status: Status,
+}
+
+/// How the last 16 runs ended, in two bits each, the newest lowest: each is a place in [`ENDINGS`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Recent(pub u32);
+
+/// Bounds on a job's ended history rows, so that it prunes only when there can be something to prune.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RowSummary {
+    pub count: u64,
+    pub oldest: Option<Time>,
+    pub newest: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub log_bytes: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pruned: Option<Time>,
+    /// How many rows may have ended in the future, by a clock that was ahead, and the latest of those ends. They count
+    /// as the newest until then, so the job keeps that many more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub surplus: Option<(u32, Time)>,
+}
+
+impl Follows {
+    pub fn of(job: &JobRecord) -> Follows {
+        let policy = job.policy();
+        let jitter = u64::try_from(policy.jitter.as_millis()).unwrap_or(u64::MAX);
+        let share = Duration::from_millis(spread(&job.name, 0).checked_rem(jitter).unwrap_or(0));
+        let (schedule, after) = (policy.schedule.clone(), policy.after.clone());
+        Follows { place: job.place, schedule, delay: policy.grace.unwrap_or(share), after, rate: policy.rate }
+    }
+}
+
+impl QueueSummary {
+    pub fn waiting(&self) -> u64 {
+        self.entries.max(0).unsigned_abs()
+    }
+}
+
+impl Cursor {
+    /// A new job starts with its first slot after `now`. Its serials lie above those of any earlier job of its name.
+    pub fn new(job: &JobRecord, now: Time) -> Cursor {
+        let (serial, generation, follows) = (now.micros().unsigned_abs(), job.generation, Follows::of(job));
+        Cursor { serial, generation, follows, created: now, position: now, clock: now, ..Cursor::default() }
+    }
+
+    pub fn id(job: &str) -> RecordId {
+        RecordId::new(Kind::Cursor, job)
+    }
+
+    /// How the last few runs ended, oldest first.
+    pub fn recent(&self) -> impl Iterator<Item = Status> {
+        let Recent(bits) = self.recent;
+        let ending = move |age| ENDINGS[(bits >> (2 * age) & 3) as usize];
+        (0..u32::BITS / 2).rev().filter_map(ending)
+    }
+
+    pub(crate) fn note_end(&mut self, status: Status, at: Time) {
+        let code = ENDINGS.iter().position(|ending| *ending == Some(status)).unwrap_or(0);
+        self.recent.0 = self.recent.0 << 2 | code as u32;
+        if status == Status::Succeeded {
+            self.last_success = self.last_success.max(Some(at));
+        }
+    }
+
+    /// Runs that have been admitted and have not ended.
+    pub fn open_runs(&self) -> u64 {
+        (u64::from(self.run.is_some()) + u64::from(self.detached)).saturating_add(self.admitted.waiting())
+    }
+
+    /// Runs that have an attempt, or an invitation to one.
+    pub fn runs_at_work(&self) -> u32 {
+        self.detached.saturating_add(self.run.as_ref().is_some_and(|run| run.holder.is_some()).into())
+    }
+
+    /// Whether the open runs have another number of shards than new ones get, and so hold those up.
+    pub fn is_resharding(&self, job: &JobRecord) -> bool {
+        self.open_runs() > 0 && self.flow.shards.unwrap_or(1) != job.policy().shards.count().unwrap_or(0)
+    }
+
+    pub(crate) fn summary_mut(&mut self, queue: Queue) -> &mut QueueSummary {
+        if queue == Queue::Pending { &mut self.pending } else { &mut self.admitted }
+    }
+}

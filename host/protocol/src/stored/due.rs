@@ -1,0 +1,127 @@
+//! When a cursor next needs a host's attention. Each answer is for a cursor that has adopted the job's record.
+
+use std::time::Duration;
+
+use wasmcron_model::{Record, Time, Version};
+
+use super::{AT_ONCE, Cursor, JobRecord, Queue, encode};
+use crate::{Keep, Overlap};
+
+/// How long the other hosts leave a slot to its preferred host.
+pub(crate) const OVERDUE_AFTER: Duration = Duration::from_millis(500);
+/// How long a revision may be without a host before one that stood by takes its place.
+pub(crate) const FALLBACK_AFTER: Duration = Duration::from_secs(60);
+const PRUNE_AT_MOST_EVERY: Duration = Duration::from_secs(2);
+/// Pruning rides on a write that happens anyway, unless none comes for this long.
+const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
+
+impl Cursor {
+    /// The first slot that the cursor has not passed.
+    pub fn next_slot(&self) -> Option<Time> {
+        self.follows.schedule.as_ref()?.next_after(self.position)
+    }
+
+    /// The next slot that will run, unless the job is paused then.
+    pub fn next_to_run(&self, job: &JobRecord, now: Time) -> Option<Time> {
+        let resumed = job.pauses.spans(now).map(|(_, until)| until).filter(|until| *until < Time::MAX).max();
+        let after = self.position.max(now - self.follows.delay).max(resumed.unwrap_or_default());
+        self.ahead.iter().try_fold(job.policy().next_to_run(after)?, |slot, (after, until)| {
+            if *after < slot && slot <= *until { job.policy().next_to_run(*until) } else { Some(slot) }
+        })
+    }
+
+    pub(crate) fn next_slot_due(&self, job: &JobRecord) -> Option<Time> {
+        let slot = self.next_slot().map(|slot| slot + self.follows.delay);
+        earliest([slot, self.ping_deadline(job)]).filter(|_| job.is_live())
+    }
+
+    /// When the oldest run that has pinged its start must have pinged its end.
+    pub(crate) fn ping_deadline(&self, job: &JobRecord) -> Option<Time> {
+        Some(self.started.first()?.since + job.policy().grace.unwrap_or_default())
+    }
+
+    /// Whether the overlap policy lets one more run be admitted.
+    pub(crate) fn admits(&self, job: &JobRecord) -> bool {
+        self.open_runs() == 0 || (job.policy().overlap == Overlap::Allow && self.flow.replacing.is_none())
+    }
+
+    /// From when a hold, `concurrency` and `rate` let one more attempt begin.
+    pub(crate) fn next_permit(&self, job: &JobRecord) -> Option<Time> {
+        let has_room = job.policy().concurrency.is_none_or(|limit| self.runs_at_work() < limit);
+        (has_room && job.may_start_runs()).then_some(self.flow.rate_free)
+    }
+
+    /// When the inline run can start again. If a deploy has forbidden overlap, it waits for the runs that still work
+    /// beside it.
+    pub(crate) fn inline_due(&self, job: &JobRecord) -> Option<Time> {
+        let is_its_turn = job.policy().overlap == Overlap::Allow || self.detached == 0;
+        Some(self.run.as_ref()?.row.due.filter(|_| is_its_turn)?.max(self.next_permit(job)?))
+    }
+
+    /// When the first run in a queue can leave it.
+    pub(crate) fn queue_due(&self, job: &JobRecord, queue: Queue) -> Option<Time> {
+        let due = match queue {
+            Queue::Admitted if self.flow.replacing.is_some() => return self.admitted.head.map(|_| AT_ONCE),
+            Queue::Admitted => self.admitted.head,
+            Queue::Pending => self.pending.head.filter(|_| self.admits(job)),
+        };
+        Some(due?.max(self.next_permit(job)?))
+    }
+
+    /// When a run that is already open, or pending, can start.
+    pub(crate) fn next_start(&self, job: &JobRecord) -> Option<Time> {
+        earliest([self.inline_due(job), self.queue_due(job, Queue::Admitted), self.queue_due(job, Queue::Pending)])
+    }
+
+    /// A slot's shards are kept whole, since they share the input of the first.
+    pub(crate) fn rows_to_keep(&self, job: &JobRecord, keep: Keep) -> u32 {
+        let shards = job.policy().shards.count().filter(|count| *count > 1).max(self.flow.shards);
+        keep.rows.max(shards.unwrap_or(0)).saturating_add(self.rows.surplus.map_or(0, |(rows, _)| rows))
+    }
+
+    /// When history is a tenth past one of these limits.
+    pub(crate) fn prune_due_under(&self, job: &JobRecord, keep: Keep) -> Option<Time> {
+        let is_past = |amount: u64, limit: u64| amount > limit.saturating_add(limit / 10);
+        let is_too_much = is_past(self.rows.count, self.rows_to_keep(job, keep).into())
+            || is_past(self.rows.log_bytes, keep.log_bytes);
+        let too_old = self.rows.oldest.map(|oldest| oldest + keep.time + keep.time / 10);
+        let rested = self.rows.pruned.map_or(Time::EPOCH, |pruned| pruned + PRUNE_AT_MOST_EVERY);
+        earliest([self.rows.newest.filter(|_| is_too_much), too_old]).map(|due| due.max(rested))
+    }
+
+    pub(crate) fn prune_due(&self, job: &JobRecord) -> Option<Time> {
+        let own = self.prune_due_under(job, job.policy().keep()).filter(|_| job.is_live())?;
+        let Some((_, until)) = job.retained else { return Some(own) };
+        earliest([self.prune_due_under(job, job.keep(Time::EPOCH)), Some(own.max(until))])
+    }
+
+    pub(crate) fn prune_overdue(&self, job: &JobRecord) -> Option<Time> {
+        self.prune_due(job).map(|due| due + PRUNE_SLACK)
+    }
+
+    /// When the preferred host must look at the job again.
+    pub(crate) fn wake(&self, job: &JobRecord) -> Option<Time> {
+        earliest([self.next_slot_due(job), self.next_start(job), self.prune_overdue(job)])
+    }
+
+    /// When every host must look at the job.
+    fn due(&self, job: &JobRecord) -> Option<Time> {
+        let is_marked = self.run.as_ref().is_some_and(|run| run.mark.is_some());
+        if is_marked || self.flow.replacing.is_some() || !self.cancelling.is_empty() || self.rewound.is_some() {
+            return Some(AT_ONCE);
+        }
+        let overdue = |due: Option<Time>| due.map(|due| due + OVERDUE_AFTER);
+        let fallback = self.unhosted.map(|since| since + FALLBACK_AFTER);
+        let work = earliest([overdue(self.next_slot_due(job)), self.next_start(job), fallback]);
+        earliest([work.filter(|_| !self.dormant), overdue(self.prune_overdue(job))]).map(|due| due.max(AT_ONCE))
+    }
+
+    pub fn record(&self, job: &JobRecord, version: Version) -> Record {
+        let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(|holder| holder.as_str().to_owned());
+        Record { id: Cursor::id(&job.name), version, due: self.due(job), holder, body: encode(self) }
+    }
+}
+
+pub(crate) fn earliest<const N: usize>(times: [Option<Time>; N]) -> Option<Time> {
+    times.into_iter().flatten().min()
+}

@@ -1,0 +1,95 @@
+//! A job's two queues, in which each waiting run has a record of its own.
+
+use serde::{Deserialize, Serialize};
+use wasmcron_model::{Change, Item, Kind, Record, RecordId, Run, Scan, Time, Version};
+use wasmcron_schedule::Schedule;
+
+use super::{OpenRun, encode};
+
+/// Each queue is served in the order in which its runs are due, and neither holds up the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// Open runs that wait for an attempt.
+    Admitted = 0,
+    /// Runs that the overlap policy has yet to admit. Anyone may add one, together with a message that says so.
+    Pending = 1,
+}
+
+impl Queue {
+    pub const ALL: [Queue; 2] = [Queue::Admitted, Queue::Pending];
+    /// The most entries, or messages, that one write to a cursor considers.
+    pub const PAGE: u32 = 64;
+
+    pub fn prefix(self, job: &str) -> String {
+        format!("{job}/{}/", self as u8)
+    }
+
+    /// Reads the queue's marker, and then its first entries.
+    pub(crate) fn first_page(self, job: &str, entries: u32) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: self.prefix(job), after: None, limit: entries + 1 }
+    }
+
+    /// Where a waiting row is kept, if it is in this queue.
+    pub fn id_of(self, row: &Run) -> RecordId {
+        RecordId::new(Kind::Inbox, format!("{}{:016x}/{}", self.prefix(&row.job), place(row).micros(), row.id))
+    }
+
+    /// The marker holds the serial of the cursor's last write to the queue. A reader can tell from it that a page is
+    /// newer than its copy of the cursor, which the cursor's version does not tell once the store has lost writes.
+    pub(crate) fn marker(self, job: &str, serial: u64) -> Item {
+        let id = RecordId::new(Kind::Inbox, self.prefix(job));
+        Item::Record(Change::Put(Record::plain(id, Version(0), encode(&serial))))
+    }
+
+    pub fn is_marker(id: &RecordId) -> bool {
+        id.kind == Kind::Inbox && id.key.ends_with('/')
+    }
+}
+
+pub(crate) fn place(row: &Run) -> Time {
+    row.due.unwrap_or(row.slot)
+}
+
+/// An entry of a queue. Only a write to the job's cursor takes one out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Waiting {
+    Admitted(OpenRun),
+    Pending(OpenRun),
+    /// Consecutive slots that are pending as one row, however many they are.
+    Slots {
+        row: Run,
+        schedule: Schedule,
+        turn_ends: Time,
+    },
+}
+
+impl Waiting {
+    pub fn queue(&self) -> Queue {
+        if matches!(self, Waiting::Admitted(_)) { Queue::Admitted } else { Queue::Pending }
+    }
+
+    pub fn row(&self) -> &Run {
+        match self {
+            Waiting::Admitted(run) | Waiting::Pending(run) => &run.row,
+            Waiting::Slots { row, .. } => row,
+        }
+    }
+
+    pub(crate) fn row_mut(&mut self) -> &mut Run {
+        match self {
+            Waiting::Admitted(run) | Waiting::Pending(run) => &mut run.row,
+            Waiting::Slots { row, .. } => row,
+        }
+    }
+
+    pub fn id(&self) -> RecordId {
+        self.queue().id_of(self.row())
+    }
+
+    /// The entry and its history row. No write is conditional on an entry's version.
+    pub fn items(&self) -> [Item; 2] {
+        let record = Record::plain(self.id(), Version(0), encode(self));
+        [Item::History(self.row().clone()), Item::Record(Change::Put(record))]
+    }
+}
