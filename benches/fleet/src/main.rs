@@ -21,6 +21,10 @@ use report::Report;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The sandbox is measured in this process, so it gets the allocator that a host has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SECOND: Duration = Duration::from_secs(1);
 
 /// Measures wasmcron, and BullMQ beside it. Exits with 1 if a target is missed.

@@ -1,22 +1,21 @@
-//! Which jobs the files define: each draft in a job file, and each `.wasm` that no job file speaks for.
+//! Which jobs the files define: each spec in a job file, and each `.wasm` that no job file speaks for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::Job;
 use crate::directory::{CalendarFile, Directory, Kind, Tracked};
-use crate::job_file::{Draft, JobFile};
+use crate::job_file::{JobFile, Spec};
 
 /// One file's definition of one job.
 pub(crate) struct Claim<'a> {
-    pub draft: Arc<Draft>,
+    pub spec: Arc<Spec>,
     /// The key and the path of the job file, or of a `.wasm` that has none.
     pub source: &'a Arc<Path>,
     pub path: &'a Path,
     pub file: Option<&'a JobFile>,
-    /// The offset of the draft's section in `file`.
+    /// The offset of the spec's section in `file`.
     start: usize,
     pub handler_file: Option<&'a Arc<Path>>,
     /// The `.ics` files that it names.
@@ -27,16 +26,16 @@ pub(crate) struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     /// Of a file that is in no directory.
-    pub fn apart(file: &'a JobFile, start: usize, draft: &Arc<Draft>, path: &'a Arc<Path>) -> Claim<'a> {
-        let (draft, file, calendars) = (draft.clone(), Some(file), Vec::new());
-        Claim { draft, source: path, path, file, start, handler_file: None, calendars, settled: true }
+    pub fn apart(file: &'a JobFile, start: usize, spec: &Arc<Spec>, path: &'a Arc<Path>) -> Claim<'a> {
+        let (spec, file, calendars) = (spec.clone(), Some(file), Vec::new());
+        Claim { spec, source: path, path, file, start, handler_file: None, calendars, settled: true }
     }
 
     pub fn calendar_digests(&self) -> impl Iterator<Item = &String> {
         self.calendars.iter().filter_map(|file| Some(&file.content.as_ref().ok()?.digest))
     }
 
-    /// The line of an offset in the draft.
+    /// The line of an offset in the spec.
     pub fn line(&self, at: Option<usize>) -> Option<usize> {
         self.file?.line(Some(self.start + at?))
     }
@@ -52,10 +51,11 @@ pub(crate) struct Claims<'a> {
 }
 
 impl<'a> Claims<'a> {
-    /// `in_use` are the handlers of `live` jobs with other names than theirs.
+    /// `runs_bare` tells whether the live job of a name is a `.wasm` without a job file. `in_use` are the handlers of
+    /// live jobs with other names than theirs.
     pub fn collect(
         directory: &'a Directory,
-        live: &HashMap<String, Arc<Job>>,
+        runs_bare: impl Fn(&str) -> bool,
         in_use: &HashSet<Arc<Path>>,
         now: Instant,
     ) -> Claims<'a> {
@@ -65,12 +65,12 @@ impl<'a> Claims<'a> {
             let Ok(parsed) = &tracked.content else { continue };
             mentioned.extend(parsed.file.mentions.iter().map(String::as_str));
             claims.named.extend(parsed.distinct_handlers().map(|handler| &**handler));
-            claims.all.extend(parsed.file.drafts.iter().zip(&parsed.handlers).map(|((start, draft), handler_file)| {
+            claims.all.extend(parsed.file.specs.iter().zip(&parsed.handlers).map(|((start, spec), handler_file)| {
                 let calendar = |path: String| directory.calendars.get(parsed.calendars.get(&path)?);
-                let calendars: Vec<_> = draft.calendars().into_iter().filter_map(calendar).collect();
+                let calendars: Vec<_> = spec.calendars().into_iter().filter_map(calendar).collect();
                 Claim {
                     start: *start,
-                    draft: draft.clone(),
+                    spec: spec.clone(),
                     source,
                     path: &tracked.path,
                     file: Some(&parsed.file),
@@ -92,7 +92,7 @@ impl<'a> Claims<'a> {
                 continue;
             }
             let name = source.file_stem().unwrap_or_default().to_string_lossy();
-            if !live.get(&*name).is_some_and(|job| job.is_bare()) {
+            if !runs_bare(&name) {
                 // It may be meant as the handler of a job file that is broken, or that came with it and is not read yet.
                 let early = job_file_is_changing && now < tracked.changed + 2 * directory.quiet;
                 claims.waiting |= early && tracked.is_settled();
@@ -100,11 +100,11 @@ impl<'a> Claims<'a> {
                     continue;
                 }
             }
-            let mut draft = Draft::default();
-            draft.name = name.into_owned();
+            let mut spec = Spec::default();
+            spec.name = name.into_owned();
             let (path, settled) = (&tracked.path, tracked.is_settled());
             claims.all.push(Claim {
-                draft: Arc::new(draft),
+                spec: Arc::new(spec),
                 source,
                 path,
                 file: None,
@@ -116,15 +116,15 @@ impl<'a> Claims<'a> {
         }
 
         claims.all.sort_unstable_by(|a, b| {
-            a.draft
+            a.spec
                 .name
-                .cmp(&b.draft.name)
-                .then_with(|| (a.source, a.start, a.draft.at).cmp(&(b.source, b.start, b.draft.at)))
+                .cmp(&b.spec.name)
+                .then_with(|| (a.source, a.start, a.spec.at).cmp(&(b.source, b.start, b.spec.at)))
         });
         claims
     }
 
     pub fn find(&self, name: &str) -> Option<&Claim<'a>> {
-        self.all.get(self.all.binary_search_by(|claim| claim.draft.name.as_str().cmp(name)).ok()?)
+        self.all.get(self.all.binary_search_by(|claim| claim.spec.name.as_str().cmp(name)).ok()?)
     }
 }

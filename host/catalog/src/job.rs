@@ -9,17 +9,17 @@ use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 use sha2::{Digest, Sha256};
+use wasmcron_attempt::{Dir, Grants, Limits};
 use wasmcron_protocol::Definition;
 use wasmcron_protocol::stored::DEPLOYED;
-use wasmcron_sandbox::{Dir, Grants, Limits, Work};
 
 use crate::claims::Claim;
-use crate::directory::Compiled;
-use crate::job_file::Draft;
+use crate::handlers::Compiled;
+use crate::job_file::Spec;
 use crate::keys::{self, KEYS};
-use crate::kinds::kind_of;
 use crate::paths::Root;
-use crate::settings::{Mount, Settings};
+use crate::settings::{Mount, Settings, kind_of};
+use crate::work::Work;
 
 pub struct Job {
     pub name: String,
@@ -34,7 +34,7 @@ pub struct Job {
     /// The directory's keys for `file` and for the handler.
     pub(crate) source: Arc<Path>,
     pub(crate) handler_file: Option<Arc<Path>>,
-    draft: Arc<Draft>,
+    spec: Arc<Spec>,
     compiled: Option<Arc<Compiled>>,
     calendar_digests: Vec<String>,
 }
@@ -48,7 +48,7 @@ impl Job {
             revision.replace_range(..DEPLOYED.len(), DEPLOYED);
         }
         Some(Job {
-            name: claim.draft.name.clone(),
+            name: claim.spec.name.clone(),
             file: root.show(claim.path),
             work,
             grants: grants(&settings, root),
@@ -57,7 +57,7 @@ impl Job {
             allowed_jobs: settings.allowed_jobs,
             source: claim.source.clone(),
             handler_file: claim.handler_file.cloned(),
-            draft: claim.draft.clone(),
+            spec: claim.spec.clone(),
             compiled: compiled.cloned(),
             calendar_digests: claim.calendar_digests().cloned().collect(),
         })
@@ -75,7 +75,7 @@ impl Job {
 
     /// Whether [`Job::new`] would only make this job again.
     pub(crate) fn is_made_from(&self, claim: &Claim, compiled: Option<&Arc<Compiled>>) -> bool {
-        self.draft.fingerprint == claim.draft.fingerprint
+        self.spec.fingerprint == claim.spec.fingerprint
             && self.compiled.as_ref().map(Arc::as_ptr) == compiled.map(Arc::as_ptr)
             && self.source == *claim.source
             && self.calendar_digests.iter().eq(claim.calendar_digests())
@@ -90,9 +90,9 @@ impl Job {
 
 /// Hashes only the keys that the job file sets, so that a release with more keys computes the same revision.
 fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
-    let draft = &claim.draft;
-    let mut written: Vec<_> = draft.keys().collect();
-    if draft.place_of("schedule").is_some() {
+    let spec = &claim.spec;
+    let mut written: Vec<_> = spec.keys().collect();
+    if spec.place_of("schedule").is_some() {
         // A `CRON_TZ=` prefix sets the zone too.
         written.extend(keys::find("timezone"));
     }
@@ -111,7 +111,7 @@ fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
         hash.update(format!("\n{}={}", key.name, (key.show)(settings)));
     }
     claim.calendar_digests().for_each(|digest| hash.update(format!("\n{digest}")));
-    format!("{:016x}", hash.finalize()[..8].iter().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    hex::encode(&hash.finalize()[..8])
 }
 
 fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
@@ -138,7 +138,7 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
 /// `name`, `revision`, and every key that its kind of job has, in its canonical spelling.
 impl Serialize for Job {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut settings = Settings::of(self.compiled.as_ref(), &self.draft);
+        let mut settings = Settings::of(self.compiled.as_ref(), &self.spec);
         if let Some(conflict) = settings.combine().pop() {
             return Err(S::Error::custom(conflict.message));
         }

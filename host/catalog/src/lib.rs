@@ -1,20 +1,32 @@
 //! A jobs directory in, validated jobs and compiled handlers out.
 //!
-//! - `directory` follows the files: it reads each one once it is quiet, and compiles handlers.
-//! - `job_file` turns a file's bytes into drafts of jobs, by the table in `keys`.
-//! - `claims` says which jobs the files define, and `resolve` which version of each runs.
-//! - `links` checks what jobs say of each other.
-//! - `watch` repeats all that on a thread and reports the differences.
-//! - `parcel` does the same for a job that travels through the store, and `permits` says what a host allows.
+//! Each module uses only those below it.
+//!
+//! | module | job |
+//! |---|---|
+//! | `watch` | repeats a load on a thread, and reports the differences |
+//! | `parcel` | reads a job that travels through the store |
+//! | `permits` | says what a host allows |
+//! | `resolve` | decides which version of each job runs |
+//! | `links` | checks what jobs say of each other |
+//! | `job` | a job that is ready to run |
+//! | `claims` | says which jobs the files define |
+//! | `directory` | follows the files, and reads each one once it is quiet |
+//! | `handlers` | has each handler compiled once, by a compiler that the caller supplies |
+//! | `job_file` | turns a file's bytes into specs of jobs |
+//! | `keys` | the table of a job file's keys |
+//! | `values` | reads the value of a key |
+//! | `settings` | a job's settings, and the rules between them |
+//! | `work`, `paths`, `problem` | what a job runs, where its files are, and what is wrong with it |
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 mod claims;
 mod directory;
+mod handlers;
 mod job;
 mod job_file;
 mod keys;
-mod kinds;
 mod links;
 mod parcel;
 mod paths;
@@ -24,26 +36,28 @@ mod resolve;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod values;
 mod watch;
+mod work;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use wasmcron_sandbox::Sandbox;
-
-pub use directory::Compiled;
 use directory::{Directory, Kind};
+pub use handlers::{Compiled, Handlers};
 pub use job::Job;
-pub use job_file::check_name;
 pub use keys::schema;
 pub use parcel::{Parcel, needs_handler, pack, preview, unpack};
 use paths::Root;
 pub use permits::Permits;
 pub use problem::Problem;
 use resolve::Resolver;
-pub use watch::{Update, Watcher, watch};
+pub use resolve::Update;
+pub use values::check_name;
+pub use watch::{Watcher, watch};
+pub use work::Work;
 
 /// The jobs that loaded, by name, and what is wrong with the others or between them, by file and line.
 #[derive(Debug)]
@@ -53,26 +67,26 @@ pub struct Catalog {
 }
 
 /// Reads a jobs directory once. Fails only if the directory itself cannot be read.
-pub fn load(dir: &Path, sandbox: &Sandbox) -> Result<Catalog, Problem> {
-    load_root(Root::directory(dir)?, sandbox)
+pub fn load(dir: &Path, handlers: &Handlers) -> Result<Catalog, Problem> {
+    load_root(Root::directory(dir)?, handlers)
 }
 
 /// Reads one job file, or one `.wasm` with the job file beside it.
-pub fn load_file(file: &Path, sandbox: &Sandbox) -> Catalog {
+pub fn load_file(file: &Path, handlers: &Handlers) -> Catalog {
     let root = match std::fs::metadata(file) {
         Err(error) => Err(Problem::new(file, format!("cannot read this file: {error}"))),
         Ok(_) if Kind::of(file).is_none() => Err(Problem::new(file, "expected a .wasm handler or a .toml job file")),
         Ok(_) => Root::around(file),
     };
-    root.and_then(|root| load_root(root, sandbox))
+    root.and_then(|root| load_root(root, handlers))
         .unwrap_or_else(|problem| Catalog { jobs: Vec::new(), problems: vec![problem] })
 }
 
-fn load_root(root: Root, sandbox: &Sandbox) -> Result<Catalog, Problem> {
+fn load_root(root: Root, handlers: &Handlers) -> Result<Catalog, Problem> {
     let is_whole = root.only.is_none();
     let (sender, results) = mpsc::channel();
     let mut directory =
-        Directory::open(root, Duration::ZERO, sandbox.clone(), move |loaded| drop(sender.send(loaded)))?;
+        Directory::open(root, Duration::ZERO, handlers.clone(), move |loaded| drop(sender.send(loaded)))?;
     directory.read_quiet_files(Instant::now());
     while directory.is_compiling()
         && let Ok(loaded) = results.recv()
@@ -96,7 +110,7 @@ pub fn job_names(dir: &Path) -> BTreeSet<String> {
             Some(Kind::Handler) => drop(names.insert(stem)),
             Some(Kind::JobFile) => {
                 let file = job_file::JobFile::parse(&stem, std::fs::read(&path).unwrap_or_default(), None);
-                names.extend(file.drafts.iter().map(|(_, draft)| draft.name.clone()));
+                names.extend(file.specs.iter().map(|(_, spec)| spec.name.clone()));
             }
             None => {}
         }

@@ -43,7 +43,7 @@ struct Links<'a> {
 
 impl<'a> Links<'a> {
     fn report(&mut self, job: &Job, key: &str, message: &str) {
-        let line = self.claims.find(&job.name).and_then(|claim| claim.line(claim.draft.place_of(key)));
+        let line = self.claims.find(&job.name).and_then(|claim| claim.line(claim.spec.place_of(key)));
         self.report.add(job.file.clone(), line, &format!("{key}: {message}"), None);
     }
 

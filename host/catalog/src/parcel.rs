@@ -7,11 +7,12 @@ use std::sync::Arc;
 use wasmcron_protocol::Policy;
 
 use crate::claims::Claim;
-use crate::directory::Compiled;
-use crate::job_file::{JobFile, check_name, decode};
+use crate::handlers::Compiled;
+use crate::job_file::{JobFile, decode};
 use crate::paths::Root;
 use crate::problem::Report;
 use crate::settings::Settings;
+use crate::values::check_name;
 use crate::{Job, Problem};
 
 /// One job's part of its file, and where its handler is.
@@ -45,9 +46,9 @@ fn sections(path: &Path) -> Result<HashMap<String, String>, Problem> {
     let file = JobFile::parse(&path.file_stem().unwrap_or_default().to_string_lossy(), bytes.clone(), None);
     let (text, mut sections) = (decode(bytes).0, HashMap::new());
     let mut end = text.len();
-    for together in file.drafts.chunk_by(|(a, _), (b, _)| a == b).rev() {
+    for together in file.specs.chunk_by(|(a, _), (b, _)| a == b).rev() {
         let start = together[0].0;
-        sections.extend(together.iter().map(|(_, draft)| (draft.name.clone(), text[start..end].to_owned())));
+        sections.extend(together.iter().map(|(_, spec)| (spec.name.clone(), text[start..end].to_owned())));
         end = start;
     }
     Ok(sections)
@@ -55,13 +56,13 @@ fn sections(path: &Path) -> Result<HashMap<String, String>, Problem> {
 
 /// Whether the job that `text` describes runs a handler.
 pub fn needs_handler(name: &str, text: &str) -> bool {
-    JobFile::parse(name, text.into(), None).drafts.iter().any(|(_, draft)| draft.name == name && draft.has_handler())
+    JobFile::parse(name, text.into(), None).specs.iter().any(|(_, spec)| spec.name == name && spec.has_handler())
 }
 
 /// The job `name` as `text` describes it. Whatever path the text gives, its handler is `handler`.
 pub fn unpack(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result<Job, Vec<Problem>> {
     let job = read(name, text, handler, |claim, settings| {
-        Job::new(claim, handler.filter(|_| claim.draft.has_handler()), settings, &Root::store())
+        Job::new(claim, handler.filter(|_| claim.spec.has_handler()), settings, &Root::store())
     });
     let message = "the job has nothing to run; send a handler, or set command, [webhook], [sql] or [monitor]";
     job?.ok_or_else(|| vec![Problem::of_job(name, format!("{name}.toml"), message)])
@@ -85,20 +86,20 @@ fn read<T>(
     let mut add = |line, message: &str| report.add(path.to_path_buf(), line, message, Some(name));
     file.faults.iter().for_each(|fault| add(file.line(fault.at), &fault.message));
 
-    let Some((start, draft)) = file.drafts.iter().find(|(_, draft)| draft.name == name) else {
+    let Some((start, spec)) = file.specs.iter().find(|(_, spec)| spec.name == name) else {
         add(None, &format!("it defines no job {name:?}; correct the name"));
         return Err(report.into_problems());
     };
-    if let Some((other, _)) = file.drafts.iter().find(|(other, _)| other != start) {
+    if let Some((other, _)) = file.specs.iter().find(|(other, _)| other != start) {
         add(file.line(Some(*other)), "this is another job; deploy each by itself");
     }
-    let claim = Claim::apart(&file, *start, draft, &path);
-    let mut settings = Settings::of(handler.filter(|_| draft.has_handler()), draft);
+    let claim = Claim::apart(&file, *start, spec, &path);
+    let mut settings = Settings::of(handler.filter(|_| spec.has_handler()), spec);
     let mut conflicts = settings.combine();
     conflicts.extend(settings.make_calendar(&[]).err());
     conflicts.extend(settings.check_travel().err());
-    for conflict in conflicts.iter().filter(|_| !draft.broken) {
-        add(claim.line(conflict.keys.iter().find_map(|key| draft.place_of(key))), &conflict.message);
+    for conflict in conflicts.iter().filter(|_| !spec.broken) {
+        add(claim.line(conflict.keys.iter().find_map(|key| spec.place_of(key))), &conflict.message);
     }
     let problems = report.into_problems();
     if problems.is_empty() { Ok(make(&claim, settings)) } else { Err(problems) }

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use wasmcron_http::{AllowList, Call, Origin, Pattern};
-use wasmcron_sandbox::{ExecPolicy, Text, Work};
+use wasmcron_http::{AllowList, Origin, Pattern, WebhookRequest};
+use wasmcron_native::{ExecPolicy, Text};
 
-use crate::job_file::SECRET;
+use crate::values::SECRET;
+use crate::work::Work;
 use crate::{Job, Problem};
 
 #[derive(Clone, Default)]
@@ -35,7 +36,8 @@ impl Permits {
         };
 
         let url = webhook.and_then(|webhook| if let Text::Plain(url) = &webhook.url { Some(url) } else { None });
-        let origins = alert.to.iter().chain(url).filter_map(|url| Origin::of(&Call::parse_url(url).ok()?).ok());
+        let origins =
+            alert.to.iter().chain(url).filter_map(|url| Origin::of(&WebhookRequest::parse_url(url).ok()?).ok());
         let mut patterns = origins.map(Pattern::from).chain(grants.http.patterns().iter().cloned());
         if let Some(pattern) = patterns.find(|pattern| !self.http.covers(pattern)) {
             return lacks("--allow-http", &pattern);

@@ -9,11 +9,20 @@ use wasmcron_schedule::{Calendar, IcsError};
 
 use crate::claims::{Claim, Claims};
 use crate::directory::{Directory, FileError, Kind};
-use crate::job_file::check_name;
-use crate::kinds::kind_of;
 use crate::problem::Report;
-use crate::settings::{Conflict, Settings};
-use crate::{Job, Problem, Update, links};
+use crate::settings::{Conflict, Settings, kind_of};
+use crate::values::check_name;
+use crate::{Job, Problem, links};
+
+/// What has changed since the last update.
+#[derive(Debug, Default)]
+pub struct Update {
+    /// New jobs, and jobs with a new revision or file. At start they may be spread over several updates.
+    pub changed: Vec<Arc<Job>>,
+    pub removed: Vec<String>,
+    /// All current problems, not only the new ones.
+    pub problems: Vec<Problem>,
+}
 
 #[derive(Default)]
 pub(crate) struct Resolver {
@@ -34,13 +43,14 @@ impl Resolver {
     /// What differs from the last pass, in order of name.
     pub fn resolve(&mut self, directory: &Directory, now: Instant) -> Update {
         let in_use = self.handlers_in_use();
-        let claims = Claims::collect(directory, &self.live, &in_use, now);
+        let runs_bare = |name: &str| self.live.get(name).is_some_and(|job| job.is_bare());
+        let claims = Claims::collect(directory, runs_bare, &in_use, now);
         let mut pass = Pass { directory, report: Report::default(), first_use: HashMap::new() };
         pass.report_files();
 
         let (mut changed, mut removed, mut definitions) = (Vec::new(), Vec::new(), HashMap::new());
-        for rivals in claims.all.chunk_by(|a, b| a.draft.name == b.draft.name) {
-            let name = &rivals[0].draft.name;
+        for rivals in claims.all.chunk_by(|a, b| a.spec.name == b.spec.name) {
+            let name = &rivals[0].spec.name;
             match pass.judge(rivals, self.live.get(name).map(Arc::as_ref)) {
                 Verdict::Keep => {}
                 Verdict::Remove => removed.push(name.clone()),
@@ -126,7 +136,7 @@ impl<'a> Pass<'a> {
     }
 
     fn report(&mut self, claim: &Claim, line: Option<usize>, message: &str) {
-        self.report.add(self.directory.root.show(claim.path), line, message, Some(&claim.draft.name));
+        self.report.add(self.directory.root.show(claim.path), line, message, Some(&claim.spec.name));
     }
 
     /// Whether the job file of a live job is changing, or too broken to say that the job is gone.
@@ -153,10 +163,10 @@ impl<'a> Pass<'a> {
         }
         let [first, others @ ..] = rivals else { return Verdict::Keep };
         for claim in others {
-            let line = first.line(first.draft.at).map(|line| format!(":{line}")).unwrap_or_default();
-            let (name, path) = (&claim.draft.name, self.directory.root.show(first.path));
+            let line = first.line(first.spec.at).map(|line| format!(":{line}")).unwrap_or_default();
+            let (name, path) = (&claim.spec.name, self.directory.root.show(first.path));
             let message = format!("the job {name:?} is also defined in {}{line}; rename one of them", path.display());
-            self.report(claim, claim.line(claim.draft.at), &message);
+            self.report(claim, claim.line(claim.spec.at), &message);
             self.build(claim, None);
         }
         let verdict = self.build(first, live);
@@ -164,34 +174,34 @@ impl<'a> Pass<'a> {
     }
 
     fn build(&mut self, claim: &Claim<'a>, live: Option<&Job>) -> Verdict {
-        let draft = &claim.draft;
+        let spec = &claim.spec;
         let handler = match claim.handler_file.map(|key| self.directory.handlers.get(key)) {
             Some(None) => return Verdict::Keep,
             handler => handler.flatten(),
         };
         let handler_path = handler.map_or(claim.path, |handler| &handler.path);
         if let Some(file) = claim.file
-            && let Some(fault) = draft.cause.and_then(|index| file.faults.get(index))
+            && let Some(fault) = spec.cause.and_then(|index| file.faults.get(index))
         {
             self.report(claim, file.line(fault.at), &fault.message);
         }
-        if let Err(message) = check_name(&draft.name) {
+        if let Err(message) = check_name(&spec.name) {
             self.report.add(self.directory.root.show(claim.path), None, &format!("{message}; rename the file"), None);
             return Verdict::Keep;
         }
         let compiled = handler.map(|handler| handler.content.as_ref()).transpose();
-        if !draft.broken && live.zip(compiled.ok()).is_some_and(|(job, compiled)| job.is_made_from(claim, compiled)) {
+        if !spec.broken && live.zip(compiled.ok()).is_some_and(|(job, compiled)| job.is_made_from(claim, compiled)) {
             return Verdict::Keep;
         }
 
         // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
-        let mut settings = Settings::of(compiled.ok().flatten(), draft);
+        let mut settings = Settings::of(compiled.ok().flatten(), spec);
         let mut conflicts = settings.combine();
         let calendars = self.read_calendars(claim, settings.zone());
         conflicts.extend(settings.make_calendar(&calendars).err());
-        let is_sound = !draft.broken && conflicts.is_empty() && calendars.len() == claim.calendars.len();
+        let is_sound = !spec.broken && conflicts.is_empty() && calendars.len() == claim.calendars.len();
         // A key that is broken would only be reported again, as missing.
-        for conflict in conflicts.iter().filter(|conflict| !draft.broken || kind_of(conflict.keys[0]).is_none()) {
+        for conflict in conflicts.iter().filter(|conflict| !spec.broken || kind_of(conflict.keys[0]).is_none()) {
             self.report_conflict(claim, handler_path, conflict);
         }
         match compiled {
@@ -205,7 +215,7 @@ impl<'a> Pass<'a> {
                 if deleted { Verdict::Remove } else { Verdict::Keep }
             }
             Err(error) => {
-                self.report_unusable(handler_path, error, Some(&draft.name));
+                self.report_unusable(handler_path, error, Some(&spec.name));
                 Verdict::Keep
             }
         }
@@ -215,13 +225,13 @@ impl<'a> Pass<'a> {
     fn read_calendars(&mut self, claim: &Claim, timezone: &str) -> Vec<Calendar> {
         let mut calendars = Vec::new();
         for file in &claim.calendars {
-            let (path, job) = (self.directory.root.show(&file.path), Some(claim.draft.name.as_str()));
+            let (path, job) = (self.directory.root.show(&file.path), Some(claim.spec.name.as_str()));
             match file.content.as_ref().map(|content| content.in_zone(timezone)) {
                 Ok(Ok(calendar)) => calendars.push(calendar),
                 Ok(Err(IcsError { line, message })) => self.report.add(path, Some(line), &message, job),
                 Err(FileError::Missing) => {
                     let message = format!("except: {} does not exist; add it, or correct the path", path.display());
-                    self.report(claim, claim.line(claim.draft.place_of("except")), &message);
+                    self.report(claim, claim.line(claim.spec.place_of("except")), &message);
                 }
                 Err(error) => self.report_unusable(&file.path, error, job),
             }
@@ -230,22 +240,22 @@ impl<'a> Pass<'a> {
     }
 
     fn report_conflict(&mut self, claim: &Claim, handler: &Path, conflict: &Conflict) {
-        match conflict.keys.iter().find_map(|key| claim.draft.place_of(key)) {
+        match conflict.keys.iter().find_map(|key| claim.spec.place_of(key)) {
             Some(at) => self.report(claim, claim.line(Some(at)), &conflict.message),
             None => {
                 let message = format!("in its embedded defaults, {}", conflict.message);
-                self.report.add(self.directory.root.show(handler), None, &message, Some(&claim.draft.name));
+                self.report.add(self.directory.root.show(handler), None, &message, Some(&claim.spec.name));
             }
         }
     }
 
     fn report_missing(&mut self, claim: &Claim<'a>) {
-        let (at, Some(handler_file)) = (claim.draft.place_of("handler"), claim.handler_file) else { return };
-        if at.is_none() && claim.draft.broken {
+        let (at, Some(handler_file)) = (claim.spec.place_of("handler"), claim.handler_file) else { return };
+        if at.is_none() && claim.spec.broken {
             // The key that names the handler may be the broken one.
             return;
         }
-        let line = claim.line(at.or(claim.draft.at));
+        let line = claim.line(at.or(claim.spec.at));
         let line = *self.first_use.entry((claim.source, handler_file)).or_insert(line);
         let handler = self.directory.root.show(handler_file);
         let message = format!("the handler {} does not exist; add it, or set handler to its path", handler.display());

@@ -2,17 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use wasmcron_sandbox::Sandbox;
-
 use crate::directory::{Directory, Loaded};
+use crate::handlers::Handlers;
 use crate::paths::Root;
-use crate::resolve::Resolver;
-use crate::{Job, Problem};
+use crate::problem::Problem;
+use crate::resolve::{Resolver, Update};
 
 /// Together with `MAX_PAUSE` and `BATCH`, this keeps a reload under two seconds.
 pub(crate) const QUIET: Duration = Duration::from_millis(650);
@@ -23,17 +21,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(1);
 /// How long what is ready waits for handlers that are still compiling, to share an update with them.
 const BATCH: Duration = Duration::from_millis(200);
 /// How long the first update waits for something to put in it.
-const PATIENCE: Duration = Duration::from_secs(1);
-
-/// What has changed since the last update.
-#[derive(Debug, Default)]
-pub struct Update {
-    /// New jobs, and jobs with a new revision or file. At start they may be spread over several updates.
-    pub changed: Vec<Arc<Job>>,
-    pub removed: Vec<String>,
-    /// All current problems, not only the new ones.
-    pub problems: Vec<Problem>,
-}
+const FIRST_UPDATE_WITHIN: Duration = Duration::from_secs(1);
 
 /// Stops the watching when dropped. It does not wait for an update that is already under way.
 #[derive(Debug)]
@@ -51,11 +39,15 @@ enum Event {
 }
 
 /// Calls `on_update` from another thread: once at start, even with nothing, and then whenever something changes.
-pub fn watch(dir: &Path, sandbox: Sandbox, on_update: impl FnMut(Update) + Send + 'static) -> Result<Watcher, Problem> {
+pub fn watch(
+    dir: &Path,
+    handlers: Handlers,
+    on_update: impl FnMut(Update) + Send + 'static,
+) -> Result<Watcher, Problem> {
     let (sender, events) = mpsc::channel();
     let watcher = Watcher(sender.clone());
     let deliver = move |loaded| drop(sender.send(Event::Loaded(loaded)));
-    let directory = Directory::open(Root::directory(dir)?, QUIET, sandbox, deliver)?;
+    let directory = Directory::open(Root::directory(dir)?, QUIET, handlers, deliver)?;
     let poller = Poller {
         directory,
         resolver: Resolver::default(),
@@ -136,7 +128,7 @@ impl Poller {
             Some(problems) => *problems != update.problems,
             None => {
                 let pending = self.directory.is_compiling() || self.directory.next_due().is_some();
-                !pending || self.started.elapsed() >= PATIENCE
+                !pending || self.started.elapsed() >= FIRST_UPDATE_WITHIN
             }
         };
         worth_telling.then(|| self.told = Some(update.problems.clone())).map(|()| update)

@@ -86,12 +86,12 @@ impl Client {
         let mut request = request.map(|body| body.map_err(Into::into).boxed_unsync());
         address(&mut request, &origin, proxy.as_ref().filter(|_| !origin.tls), &terms)?;
 
-        let seat = match terms.session {
-            Some(session) => Some((session.clone(), session.seat(terms.timeouts.first_byte).await?)),
+        let permit = match terms.session {
+            Some(session) => Some((session.clone(), session.permit(terms.timeouts.first_byte).await?)),
             None => None,
         };
         let (connection, (response, upload)) = self.exchange(request, &origin, proxy.as_ref(), &terms).await?;
-        Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, InUse { connection, upload, seat })))
+        Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, InUse { connection, upload, permit })))
     }
 
     /// Sends nothing, but leaves the session a connection for its next request to that origin.
@@ -101,7 +101,7 @@ impl Client {
             return Err(Error::Denied(origin));
         }
         if let Some(session) = terms.session.filter(|session| !session.has(&origin, IDLE_OTHERWISE)) {
-            let _seat = session.seat(terms.timeouts.first_byte).await?;
+            let _permit = session.permit(terms.timeouts.first_byte).await?;
             session.keep(self.0.open(&origin, self.0.proxies.for_origin(&origin).as_ref(), &terms).await?);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! A response's body.
 //!
-//! A task reads a little ahead of the reader. So a small response frees its seat and its connection without being read,
+//! A task reads a little ahead of the reader. So a small response frees its permit and its connection without being read,
 //! and a sender can begin any number of requests before it looks at the first.
 
 use std::pin::Pin;
@@ -39,14 +39,14 @@ pub struct Download {
 pub struct InUse {
     pub connection: Connection,
     pub upload: Progress,
-    pub seat: Option<(Session, OwnedSemaphorePermit)>,
+    pub permit: Option<(Session, OwnedSemaphorePermit)>,
 }
 
 impl InUse {
     /// For when the response has ended. If the server answered early, the upload goes on, and this is kept.
     fn release(self) -> Option<InUse> {
-        match self.seat {
-            Some((session, _seat)) if self.upload.is_done() => session.keep(self.connection),
+        match self.permit {
+            Some((session, _permit)) if self.upload.is_done() => session.keep(self.connection),
             _ => return Some(self),
         }
         None

@@ -38,4 +38,4 @@ pub use origin::{AllowList, Origin, Pattern};
 pub use proxy::Proxies;
 pub use session::Session;
 pub use wasmcron_net::Gate;
-pub use webhook::{Answer, Call, SigningKeys};
+pub use webhook::{SigningKeys, WebhookRequest, WebhookResponse};

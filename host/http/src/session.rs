@@ -21,24 +21,24 @@ const IDLE_CONNECTIONS: usize = 32;
 pub struct Session(Arc<Shared>);
 
 struct Shared {
-    seats: Arc<Semaphore>,
-    /// How many requests have got a seat.
-    seated: AtomicU64,
+    permits: Arc<Semaphore>,
+    /// How many requests have got a permit.
+    admitted: AtomicU64,
     /// The most recently used is the last.
     idle: Mutex<Vec<(Connection, Instant)>>,
 }
 
 impl Default for Session {
     fn default() -> Session {
-        let seats = Arc::new(Semaphore::new(OPEN_REQUESTS));
-        Session(Arc::new(Shared { seats, seated: AtomicU64::new(0), idle: Mutex::default() }))
+        let permits = Arc::new(Semaphore::new(OPEN_REQUESTS));
+        Session(Arc::new(Shared { permits, admitted: AtomicU64::new(0), idle: Mutex::default() }))
     }
 }
 
 impl Session {
     /// Closes the idle connections, and admits no more requests.
     pub fn close(&self) {
-        self.0.seats.close();
+        self.0.permits.close();
         self.close_idle();
     }
 
@@ -47,21 +47,21 @@ impl Session {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.seats.is_closed()
+        self.0.permits.is_closed()
     }
 
     /// Waits in line for as long as the line moves. It stands still if the sender holds responses that it does not read.
-    pub(crate) async fn seat(&self, patience: Duration) -> Result<OwnedSemaphorePermit, Error> {
-        let mut turn = pin!(self.0.seats.clone().acquire_owned());
+    pub(crate) async fn permit(&self, idle_timeout: Duration) -> Result<OwnedSemaphorePermit, Error> {
+        let mut turn = pin!(self.0.permits.clone().acquire_owned());
         loop {
-            let seated = self.0.seated.load(Relaxed);
-            match timeout(patience, &mut turn).await {
-                Ok(seat) => {
-                    self.0.seated.fetch_add(1, Relaxed);
-                    return seat.map_err(|_| Error::Broken("the sender was stopped".to_owned()));
+            let admitted = self.0.admitted.load(Relaxed);
+            match timeout(idle_timeout, &mut turn).await {
+                Ok(permit) => {
+                    self.0.admitted.fetch_add(1, Relaxed);
+                    return permit.map_err(|_| Error::Broken("the sender was stopped".to_owned()));
                 }
-                Err(_) if self.0.seated.load(Relaxed) == seated => {
-                    return Err(Error::Full { open: OPEN_REQUESTS, waited: patience });
+                Err(_) if self.0.admitted.load(Relaxed) == admitted => {
+                    return Err(Error::Full { open: OPEN_REQUESTS, waited: idle_timeout });
                 }
                 Err(_) => {}
             }

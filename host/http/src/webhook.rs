@@ -19,14 +19,14 @@ const EXCERPT_BYTES: usize = 1 << 10;
 /// One or, while a secret is being rotated, several.
 pub struct SigningKeys(Vec<Hmac<Sha256>>);
 
-pub struct Call {
+pub struct WebhookRequest {
     pub method: Method,
     pub url: Uri,
     pub headers: HeaderMap,
     pub body: Bytes,
 }
 
-pub struct Answer {
+pub struct WebhookResponse {
     pub status: StatusCode,
     pub retry_after: Option<Duration>,
     /// The start of the body. It may end in the middle of a character, or of a secret that the receiver echoes.
@@ -55,7 +55,7 @@ impl SigningKeys {
     }
 }
 
-impl Call {
+impl WebhookRequest {
     /// Reads a URL as people write it. The error holds no part of its path, which may be secret.
     pub fn parse_url(text: &str) -> Result<Uri, String> {
         let mut url = url::Url::parse(text.trim()).map_err(|error| format!("it is not a URL ({error})"))?;
@@ -77,7 +77,12 @@ impl Call {
 
 impl Client {
     /// It may reach the URL's own origin, and follows no redirect.
-    pub async fn call(&self, call: Call, timeouts: Timeouts, gate: Option<Gate>) -> Result<Answer, Error> {
+    pub async fn call(
+        &self,
+        call: WebhookRequest,
+        timeouts: Timeouts,
+        gate: Option<Gate>,
+    ) -> Result<WebhookResponse, Error> {
         let allow = [Pattern::from(Origin::of(&call.url).map_err(Error::BadRequest)?)].into_iter().collect();
         let mut request = Request::new(Full::new(call.body));
         (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (call.method, call.url, call.headers);
@@ -96,7 +101,7 @@ impl Client {
         };
         let _ = tokio::time::timeout(Duration::from_secs(2), read).await;
         let retry_after = head.headers.get(RETRY_AFTER).and_then(|value| wait(value.to_str().ok()?, SystemTime::now()));
-        Ok(Answer { status: head.status, retry_after, excerpt })
+        Ok(WebhookResponse { status: head.status, retry_after, excerpt })
     }
 }
 

@@ -14,8 +14,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use wasmcron_http::{
-    AllowList, Body, Call, Client, Download, Error, Frame, Pattern, Request, Response, Session, SigningKeys, Terms,
-    Timeouts,
+    AllowList, Body, Client, Download, Error, Frame, Pattern, Request, Response, Session, SigningKeys, Terms, Timeouts,
+    WebhookRequest,
 };
 use wasmcron_test_kit::{cap, limit, mangled};
 
@@ -315,7 +315,7 @@ fn arbitrary_text_is_an_origin_that_survives_its_spelling_or_is_refused() {
     let samples = ["https://*.Example.com.:8443", "http://[::ffff:127.0.0.1]:80/", "http://0x7f.1", "whsec_AAECAwQF"];
     let mut accepted = 0;
     for text in mangled(&samples, 10_000) {
-        let _ = (Call::parse_url(&text), SigningKeys::parse(&text));
+        let _ = (WebhookRequest::parse_url(&text), SigningKeys::parse(&text));
         if let Ok(pattern) = text.parse::<Pattern>() {
             assert_eq!(pattern.to_string().parse::<Pattern>().unwrap().to_string(), pattern.to_string(), "{text:?}");
             accepted += 1;

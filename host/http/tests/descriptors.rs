@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
-use wasmcron_http::{AllowList, Call, Client, Method, Request, Session, Terms, Timeouts};
+use wasmcron_http::{AllowList, Client, Method, Request, Session, Terms, Timeouts, WebhookRequest};
 
 async fn serve(listener: &TcpListener) -> TcpStream {
     let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
@@ -30,7 +30,7 @@ async fn a_call_waits_for_a_descriptor() {
     // With a name, it is the lookup that finds none.
     for host in ["127.0.0.1", "localhost"] {
         let url = format!("http://{host}:{}", listener.local_addr().unwrap().port()).parse().unwrap();
-        let call = Call { method: Method::GET, url, headers: Default::default(), body: Default::default() };
+        let call = WebhookRequest { method: Method::GET, url, headers: Default::default(), body: Default::default() };
         let mut call = Box::pin(client.call(call, Timeouts::default(), None));
 
         let early = without_descriptors(timeout(Duration::from_millis(300), &mut call)).await;

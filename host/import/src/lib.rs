@@ -5,7 +5,7 @@
 pub mod crontab;
 pub mod k8s;
 mod names;
-mod sheet;
+mod toml_writer;
 
 pub use names::Names;
 

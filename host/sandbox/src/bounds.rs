@@ -1,10 +1,8 @@
-//! Every limit that a job file cannot change. `docs/limits.md` lists them.
+//! Every limit on a handler that a job file cannot change. `docs/limits.md` lists them.
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
-/// The size of a `.wasm` file. A Python handler takes about 18 MiB.
-pub const MAX_HANDLER_BYTES: u64 = 128 << 20;
 pub const DEFAULTS_BYTES: usize = 64 * KIB;
 /// Directories count too.
 pub const BUNDLED_FILES: usize = 100_000;
@@ -15,18 +13,10 @@ pub const BUNDLED_BYTES: usize = 256 << 20;
 pub const DEFLATED_FILE_BYTES: usize = 1 << 20;
 pub const CACHE_BYTES: u64 = 2 << 30;
 
-pub const LOG_BYTES: usize = MIB;
-pub const LOG_LINES: usize = 10_000;
-/// What is kept of the end of a log that is longer.
-pub const TAIL_BYTES: usize = 128 * KIB;
-pub const TAIL_LINES: usize = 1_000;
-pub const LINE_BYTES: usize = 8 * KIB;
 pub const RESULT_BYTES: usize = 64 * KIB;
-pub const ERROR_BYTES: usize = KIB;
 /// A checkpoint, or one value of a job's state.
 pub const VALUE_BYTES: usize = 256 * KIB;
 pub const KEY_BYTES: usize = 256;
-pub const MAX_STATE_KEYS: usize = 1_000;
 
 /// One write to a request's body. Two of them may wait for the socket.
 pub const BODY_WRITE_BYTES: usize = 64 * KIB;
@@ -40,11 +30,6 @@ pub const FOUND_ADDRESSES: usize = 65_536;
 pub const SOCKET_WRITE_BYTES: usize = 64 * KIB;
 /// One read or write of a file in memory.
 pub const FILE_CALL_BYTES: usize = MIB;
-
-pub const DATABASE_NAME_BYTES: usize = 64;
-pub const SECRET_NAME_BYTES: usize = 128;
-pub const SECRET_BYTES: usize = 64 * KIB;
-pub const JOB_SECRETS_BYTES: usize = 256 * KIB;
 
 /// The strings and lists that one host call copies out of the handler.
 pub const CALL_BYTES: usize = 16 * MIB;
@@ -61,8 +46,3 @@ pub const TABLE_ELEMENTS: usize = 1 << 20;
 pub const MEMORIES: usize = 8;
 pub const TABLES: usize = 64;
 pub const INSTANCES: usize = 1024;
-
-/// How many files, streams and timers an attempt may hold. Each may be one of the process's descriptors.
-pub fn resources(open_file_limit: u64) -> usize {
-    (open_file_limit / 4).min(1024) as usize
-}

@@ -4,10 +4,12 @@
 //! shape. So the pool is small, and an attempt that finds it full, or does not fit, is allocated on demand. That
 //! takes two engines, which differ in nothing but the allocator and so run the same compiled code.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
+use wasmcron_attempt::FairPool;
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Result, WasmBacktraceDetails};
 
@@ -32,7 +34,10 @@ const BURST: u32 = 256;
 pub struct Engines {
     pub pooled: Option<Linked>,
     pub on_demand: Linked,
-    pool_seats: Semaphore,
+    /// How many instances there can be before the process has too many memory mappings.
+    pub instances: Arc<FairPool>,
+    pub trim_heap: fn(),
+    pool_room: Semaphore,
     running: AtomicU32,
     peak: AtomicU32,
 }
@@ -51,13 +56,13 @@ impl Linked {
 }
 
 impl Engines {
-    pub fn new(concurrency: u32) -> Result<Engines> {
+    pub fn new(concurrency: u32, trim_heap: fn()) -> Result<Engines> {
         let concurrency = concurrency.max(1);
-        let seats = concurrency.min(POOLED_ATTEMPTS);
+        let attempts = concurrency.min(POOLED_ATTEMPTS);
 
         let mut config = config();
         fit_mappings(&mut config, concurrency);
-        let pooled = Linked::new(config.clone().allocation_strategy(pool(seats))).ok();
+        let pooled = Linked::new(config.clone().allocation_strategy(pool(attempts))).ok();
         let pooled = pooled.filter(|_| os::can_reserve(RESERVATION_BYTES.saturating_mul(concurrency.into())));
         if pooled.is_none() {
             tracing::info!("address space is limited, so handlers will start and run more slowly");
@@ -66,42 +71,47 @@ impl Engines {
         Ok(Engines {
             pooled,
             on_demand: Linked::new(&config)?,
-            pool_seats: Semaphore::new(seats as usize),
+            instances: FairPool::new(
+                attempts_within_mappings(MAPPINGS_EACH),
+                "attempts are waiting for memory mappings; raise the sysctl vm.max_map_count".to_owned(),
+            ),
+            trim_heap,
+            pool_room: Semaphore::new(attempts as usize),
             running: AtomicU32::new(0),
             peak: AtomicU32::new(0),
         })
     }
 
     /// Counts an attempt in, and gives it room in the pool if it fits and there is any.
-    pub fn seat(&self, fits_pool: bool) -> Seat<'_> {
+    pub fn allocate(&self, fits_pool: bool) -> Allocation<'_> {
         self.peak.fetch_max(self.running.fetch_add(1, Relaxed) + 1, Relaxed);
-        Seat { engines: self, pool: fits_pool.then(|| self.pool_seats.try_acquire().ok()).flatten() }
+        Allocation { engines: self, pool: fits_pool.then(|| self.pool_room.try_acquire().ok()).flatten() }
     }
 }
 
 /// Must outlive the attempt's instance.
-pub struct Seat<'a> {
+pub struct Allocation<'a> {
     engines: &'a Engines,
     pool: Option<SemaphorePermit<'a>>,
 }
 
-impl Seat<'_> {
+impl Allocation<'_> {
     pub fn is_pooled(&self) -> bool {
         self.pool.is_some()
     }
 }
 
-impl Drop for Seat<'_> {
+impl Drop for Allocation<'_> {
     fn drop(&mut self) {
         let running = self.engines.running.fetch_sub(1, Relaxed) - 1;
         let burst_is_over = |peak: u32| (peak >= BURST && running <= peak / 8).then_some(running);
         if self.engines.peak.fetch_update(Relaxed, Relaxed, burst_is_over).is_ok() {
-            let _ = std::thread::Builder::new().name("trim".to_owned()).spawn(os::trim_heap);
+            let _ = std::thread::Builder::new().name("trim".to_owned()).spawn(self.engines.trim_heap);
         }
     }
 }
 
-/// Whether a seat in the pool has enough memories and tables. The pool itself refuses code that has other needs.
+/// Whether a place in the pool has enough memories and tables. The pool itself refuses code that has other needs.
 pub fn fits_pool(component: &Component) -> bool {
     component
         .resources_required()
@@ -124,15 +134,15 @@ fn reserve_little(config: &mut Config) {
     config.gc_heap_reservation(0).gc_heap_guard_size(64 << 10).gc_heap_reservation_for_growth(16 << 20);
 }
 
-fn pool(seats: u32) -> PoolingAllocationConfig {
+fn pool(attempts: u32) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(seats)
-        .total_core_instances(seats * bounds::INSTANCES as u32)
-        .total_stacks(seats)
-        .total_gc_heaps(seats)
+    pool.total_component_instances(attempts)
+        .total_core_instances(attempts * bounds::INSTANCES as u32)
+        .total_stacks(attempts)
+        .total_gc_heaps(attempts)
         // The heap of a garbage-collected handler takes a memory's place too.
-        .total_memories(seats * (POOLED_MEMORIES_EACH + 1))
-        .total_tables(seats * POOLED_TABLES_EACH)
+        .total_memories(attempts * (POOLED_MEMORIES_EACH + 1))
+        .total_tables(attempts * POOLED_TABLES_EACH)
         .max_memories_per_module(POOLED_MEMORIES_EACH)
         .max_tables_per_module(POOLED_TABLES_EACH)
         .table_elements(bounds::TABLE_ELEMENTS)
@@ -147,11 +157,6 @@ fn pool(seats: u32) -> PoolingAllocationConfig {
 /// Linux allows a process 65,530 mappings by default, which is the first limit that many attempts at once meet.
 fn fit_mappings(config: &mut Config, concurrency: u32) {
     config.memory_init_cow(u64::from(concurrency) <= attempts_within_mappings(MAPPINGS_EACH_WITH_IMAGE));
-}
-
-/// How many handlers can run at once before the process has too many mappings.
-pub fn most_instances() -> u64 {
-    attempts_within_mappings(MAPPINGS_EACH)
 }
 
 fn attempts_within_mappings(each: u64) -> u64 {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tracing::{info, warn};
-use wasmcron_http::{Call, Client, Method, Timeouts, Uri};
+use wasmcron_http::{Client, Method, Timeouts, Uri, WebhookRequest};
 
 use crate::coordinator::Vitals;
 
@@ -20,8 +20,12 @@ pub async fn beat(Heartbeat { url, every }: Heartbeat, http: Client, vitals: Vit
         while vitals.readiness().is_err() {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        let call =
-            Call { method: Method::GET, url: url.clone(), headers: Default::default(), body: Default::default() };
+        let call = WebhookRequest {
+            method: Method::GET,
+            url: url.clone(),
+            headers: Default::default(),
+            body: Default::default(),
+        };
         let failure = match tokio::time::timeout(TRY_FOR, http.call(call, Timeouts::default(), None)).await {
             Ok(Ok(answer)) => (!answer.status.is_success()).then(|| format!("the answer was {}", answer.status)),
             Ok(Err(error)) => Some(error.to_string()),

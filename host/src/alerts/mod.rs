@@ -2,21 +2,21 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `courier` | claims a stored alert, sends it, and records how that went |
+//! | `sender` | claims a stored alert, sends it, and records how that went |
 //! | `message` | what an alert says |
 //! | `mail`, `webhook` | the two ways to say it |
 //! | `heartbeat` | pings an outside monitor, since a dead fleet cannot alert |
 
-mod courier;
 pub mod heartbeat;
 mod mail;
 mod message;
+mod sender;
 mod webhook;
 
 use std::time::Duration;
 
-pub use courier::{Channels, Courier};
 pub use mail::Mailer;
+pub use sender::{AlertSender, Channels};
 
 /// Why a try failed. The text holds no secret.
 struct Undelivered {

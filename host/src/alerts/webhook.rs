@@ -1,7 +1,7 @@
 //! An alert as a POST that Slack shows and that a program can verify.
 
 use serde_json::json;
-use wasmcron_http::{Call, Client, HeaderMap, Method, SigningKeys, Timeouts, header};
+use wasmcron_http::{Client, HeaderMap, Method, SigningKeys, Timeouts, WebhookRequest, header};
 
 use super::Undelivered;
 use super::message::Message;
@@ -11,7 +11,12 @@ pub async fn send(http: &Client, url: &str, keys: Option<&SigningKeys>, message:
     let body =
         json!({"type": kind, "timestamp": at, "text": as_slack_text(&format!("{headline}. {details}")), "data": data});
     let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))]);
-    let mut call = Call { method: Method::POST, url: Call::parse_url(url)?, headers, body: body.to_string().into() };
+    let mut call = WebhookRequest {
+        method: Method::POST,
+        url: WebhookRequest::parse_url(url)?,
+        headers,
+        body: body.to_string().into(),
+    };
     call.stamp(id, keys);
     let answer = http.call(call, Timeouts::default(), None).await.map_err(|error| error.to_string())?;
     if answer.status.is_success() {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use wasmcron_attempt::{MachineSettings, Secrets};
 use wasmcron_http::{Client, Proxies};
 use wasmcron_net::tls::Trust;
-use wasmcron_sandbox::{Secrets, Settings};
 
 use super::Failure;
 
@@ -20,8 +20,8 @@ pub struct Access {
 }
 
 impl Access {
-    /// The sandbox's settings, with the default for all that these flags do not cover.
-    pub fn settings(self) -> Result<Settings, Failure> {
+    /// The machine's settings, with the default for all that these flags do not cover.
+    pub fn settings(self) -> Result<MachineSettings, Failure> {
         if let Some(dir) = self.secrets_dir.as_ref().filter(|dir| !dir.is_dir()) {
             let dir = dir.display();
             return Err(Failure::Usage(format!(
@@ -32,6 +32,6 @@ impl Access {
         let trust = trust.map_err(|why| Failure::Usage(format!("--ca-file: {why}")))?.unwrap_or_default();
         let proxies = Proxies::from_variables(|name| std::env::var(name).ok()).map_err(Failure::Usage)?;
         let http = Client::new(trust, proxies);
-        Ok(Settings { http, secrets: Secrets::new(self.secrets_dir), ..Settings::default() })
+        Ok(MachineSettings { http, secrets: Secrets::new(self.secrets_dir), ..MachineSettings::default() })
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use lettre::message::Mailbox;
-use wasmcron_http::Call;
+use wasmcron_http::WebhookRequest;
 use wasmcron_model::duration;
 
 use super::Failure;
@@ -42,7 +42,7 @@ impl Alerting {
     }
 
     pub fn heartbeat(&self, lease: Duration) -> Result<Option<Heartbeat>, Failure> {
-        let url = self.heartbeat.as_deref().map(Call::parse_url).transpose();
+        let url = self.heartbeat.as_deref().map(WebhookRequest::parse_url).transpose();
         let every = self.heartbeat_every.unwrap_or(lease).max(Duration::from_secs(1));
         Ok(url.map_err(|why| Failure::Usage(format!("--heartbeat: {why}")))?.map(|url| Heartbeat { url, every }))
     }

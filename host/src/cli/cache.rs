@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use wasmcron_catalog::Handlers;
 use wasmcron_sandbox::{Sandbox, Settings, default_cache_dir};
 
 use super::Failure;
+use crate::{allocator, logging};
 
 #[derive(clap::Args)]
 pub struct Cache {
@@ -14,14 +16,16 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn dir(self) -> Option<PathBuf> {
-        self.cache_dir.or_else(default_cache_dir)
+    /// The compiler of a host that runs this many attempts at once.
+    pub fn handlers_for_host(self, concurrency: u32) -> Result<Handlers, Failure> {
+        let cache_dir = self.cache_dir.or_else(default_cache_dir);
+        let sandbox = Sandbox::new(Settings { cache_dir, concurrency, trim_heap: Some(allocator::trim_heap) });
+        sandbox.map(Handlers::new).map_err(|error| Failure::Failed(error.to_string()))
     }
 
-    /// For a command that is no host.
-    pub fn sandbox(self, settings: Settings) -> Result<Sandbox, Failure> {
-        crate::logging::start_plain();
-        let settings = Settings { cache_dir: self.dir(), concurrency: 1, ..settings };
-        Sandbox::new(settings).map_err(|error| Failure::Failed(error.to_string()))
+    /// The compiler of a command that is no host. It reports a slow compilation on standard error.
+    pub fn handlers(self) -> Result<Handlers, Failure> {
+        logging::start_plain();
+        self.handlers_for_host(1)
     }
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use wasmcron_catalog::{Catalog, Job, Problem};
-use wasmcron_sandbox::Settings;
 
 use super::cache::Cache;
 use super::text::{or_dash, revision};
@@ -26,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.sandbox(Settings::default())?)
+    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.handlers()?)
         .map_err(|problem| Failure::Usage(problem.to_string()))?;
     if globals.json {
         output::json(&jobs)?;

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wasmcron_catalog::{Compiled, Parcel, Problem};
-use wasmcron_sandbox::{Sandbox, Settings};
+use wasmcron_catalog::{Compiled, Handlers, Parcel, Problem};
 
 use super::cache::Cache;
 use super::{Failure, Globals, check, output};
@@ -39,22 +38,22 @@ pub struct Job {
     job: String,
 }
 
-type Handlers = HashMap<PathBuf, (Vec<u8>, Arc<Compiled>)>;
+type Files = HashMap<PathBuf, (Vec<u8>, Arc<Compiled>)>;
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let sandbox = args.cache.sandbox(Settings::default())?;
+    let compiler = args.cache.handlers()?;
     let unusable = |problem: Problem| Failure::Usage(problem.to_string());
     let catalog = match args.path.is_dir() {
-        true => wasmcron_catalog::load(&args.path, &sandbox).map_err(unusable)?,
-        false => wasmcron_catalog::load_file(&args.path, &sandbox),
+        true => wasmcron_catalog::load(&args.path, &compiler).map_err(unusable)?,
+        false => wasmcron_catalog::load_file(&args.path, &compiler),
     };
     check::refuse(&catalog.problems)?;
     let parcels = wasmcron_catalog::pack(&catalog.jobs).map_err(unusable)?;
     if parcels.is_empty() {
         return Err(Failure::Usage(format!("{} holds no jobs", args.path.display())));
     }
-    let mut handlers = Handlers::new();
-    let revisions = parcels.iter().map(|parcel| revision(parcel, &sandbox, &mut handlers));
+    let mut handlers = Files::new();
+    let revisions = parcels.iter().map(|parcel| revision(parcel, &compiler, &mut handlers));
     let revisions = revisions.collect::<Result<Vec<_>, _>>()?;
 
     globals.operate(async |control| {
@@ -83,11 +82,11 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
 }
 
 /// Validates the very bytes that will be sent, as a host will read them.
-fn revision(parcel: &Parcel, sandbox: &Sandbox, handlers: &mut Handlers) -> Result<String, Failure> {
+fn revision(parcel: &Parcel, compiler: &Handlers, handlers: &mut Files) -> Result<String, Failure> {
     if let Some(path) = parcel.handler.as_ref().filter(|path| !handlers.contains_key(*path)) {
         let refuse = |why: String| Failure::Usage(format!("{}: {why}", path.display()));
         let bytes = std::fs::read(path).map_err(|error| refuse(error.to_string()))?;
-        let compiled = Compiled::new(sandbox, path, &bytes).map_err(refuse)?;
+        let compiled = compiler.compile(path, &bytes).map_err(refuse)?;
         handlers.insert(path.clone(), (bytes, compiled));
     }
     let compiled = parcel.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
+use wasmcron_attempt::Secrets;
 use wasmcron_catalog::Permits;
 use wasmcron_http::Pattern;
+use wasmcron_native::ExecPolicy;
 use wasmcron_net::Endpoint;
-use wasmcron_sandbox::{ExecPolicy, Secrets};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Commands")]

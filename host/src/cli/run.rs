@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
+use wasmcron_attempt::MachineSettings;
 use wasmcron_model::{Size, duration};
+use wasmcron_sql::Pools;
 
 use super::access::Access;
 use super::alerting::Alerting;
@@ -14,8 +16,9 @@ use super::cache::Cache;
 use super::permits::{Deployed, Exec};
 use super::serving::Serving;
 use super::{Failure, Globals};
-use crate::coordinator::{self, Settings, StartError};
-use crate::{directory_lock, logging};
+use crate::coordinator::{Runtimes, Settings, StartError, Vitals};
+use crate::executor::Executor;
+use crate::{directory_lock, logging, web};
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
 const MIN_MEMORY: Size = Size(16 << 20);
@@ -102,37 +105,49 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let (exec, takes_deployed, mut warnings) = (args.exec.policy(), args.deployed.deployed, Vec::new());
     let public_url = args.serving.public_urls.first().map(ToString::to_string);
     let listener = args.serving.listener(&mut warnings)?;
-    let settings = Settings {
-        mailer: args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?,
-        heartbeat: args.alerting.heartbeat(args.lease)?,
-        public_url,
-        listener,
-        warnings,
-        dir: args.dir.or_else(|| Some(PathBuf::from("./jobs")).filter(|dir| !takes_deployed || dir.exists())),
+    let mailer = args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?;
+    let heartbeat = args.alerting.heartbeat(args.lease)?;
+    let machine = MachineSettings { memory: args.memory, sql: Pools::new(args.lease), ..args.access.settings()? };
+    let store = globals.store_options(true)?;
+    let dir = args.dir.or_else(|| Some(PathBuf::from("./jobs")).filter(|dir| !takes_deployed || dir.exists()));
+    if let Some(dir) = &dir {
+        directory_lock::hold(dir, &store).map_err(|error| Failure::Usage(error.to_string()))?;
+    }
+
+    let runtimes = Runtimes::start().map_err(StartError::System)?;
+    let executor = Executor::new(machine, exec.clone());
+    let (handlers, vitals) = (args.cache.handlers_for_host(args.concurrency)?, Vitals::default());
+    let serve = |listener| web::serve(listener, store.clone(), handlers.clone(), vitals.clone());
+    let address = listener.map(serve).transpose().map_err(StartError::System)?;
+    Ok(runtimes.run(Settings {
+        dir,
         takes_deployed,
-        permits: args.deployed.permits(exec.clone()),
+        permits: args.deployed.permits(exec),
         name: args.name.unwrap_or_else(machine_name),
         labels: args.labels.into_iter().collect(),
         lease: args.lease,
         grace: args.grace,
-        sandbox: wasmcron_sandbox::Settings {
-            cache_dir: args.cache.dir(),
-            concurrency: args.concurrency,
-            memory: args.memory,
-            exec,
-            sql: wasmcron_sql::Pools::new(args.lease),
-            ..args.access.settings()?
-        },
-        store: globals.store_options(true)?,
-    };
-    if let Some(dir) = &settings.dir {
-        directory_lock::hold(dir, &settings.store).map_err(|error| Failure::Usage(error.to_string()))?;
+        concurrency: args.concurrency,
+        handlers,
+        executor,
+        store,
+        vitals,
+        address,
+        warnings,
+        mailer,
+        heartbeat,
+        public_url,
+    })?)
+}
+
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Failure {
+        match error {
+            StartError::Store(error) => error.into(),
+            StartError::Directory(problem) => Failure::Usage(problem.to_string()),
+            StartError::System(_) => Failure::Failed(error.to_string()),
+        }
     }
-    coordinator::run(settings).map_err(|error| match error {
-        StartError::Store(error) => error.into(),
-        StartError::Directory(problem) => Failure::Usage(problem.to_string()),
-        StartError::Sandbox(_) | StartError::System(_) => Failure::Failed(error.to_string()),
-    })
 }
 
 pub fn machine_name() -> String {

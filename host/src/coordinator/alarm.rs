@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use wasmcron_sandbox::uptime;
+use wasmcron_attempt::uptime;
 
 pub struct Alarm {
     #[cfg(target_os = "linux")]

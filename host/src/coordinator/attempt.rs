@@ -1,4 +1,4 @@
-//! Runs granted attempts in the sandbox, on the handlers' runtime.
+//! Runs granted attempts, on the handlers' runtime.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -8,18 +8,19 @@ use futures_util::future::{FutureExt, OptionFuture};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tracing::warn;
+use wasmcron_attempt::{Attempt, Context, Lease, Report, uptime};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Outcome, Time};
 use wasmcron_protocol::stored::{Ending, Retry};
 use wasmcron_protocol::{Event, Start};
-use wasmcron_sandbox::{Attempt, Context, Lease, Report, Sandbox, uptime};
 use wasmcron_store::Store;
 
 use super::services::{AttemptServices, Host, Reader};
 use super::{Mailbox, Message, journal};
+use crate::executor::Executor;
 
 pub struct Runner {
-    sandbox: Sandbox,
+    executor: Arc<Executor>,
     handlers: Handle,
     host: Arc<Host>,
 }
@@ -27,14 +28,14 @@ pub struct Runner {
 impl Runner {
     /// Call it on the runtime that `store` belongs to.
     pub fn new(
-        sandbox: Sandbox,
+        executor: Executor,
         store: Arc<dyn Store>,
         namespace: String,
         handlers: Handle,
         mailbox: Mailbox,
     ) -> Runner {
         let host = Host { reader: Reader::new(store), namespace, mailbox, stopping: AtomicBool::new(false) };
-        Runner { sandbox, handlers, host: Arc::new(host) }
+        Runner { executor: Arc::new(executor), handlers, host: Arc::new(host) }
     }
 
     pub fn mailbox(&self) -> &Mailbox {
@@ -53,12 +54,12 @@ impl Runner {
     /// Returns the way to abort the attempt. Its end reaches the loop as an event.
     pub fn start(&self, start: Box<Start>, job: Arc<Job>, lease: Lease, now: Time) -> oneshot::Sender<Outcome> {
         let (abort, aborted) = oneshot::channel();
-        let (sandbox, host) = (self.sandbox.clone(), self.host.clone());
+        let (executor, host) = (self.executor.clone(), self.host.clone());
         self.handlers.spawn(async move {
             let began = uptime();
             let services = Arc::new(AttemptServices::new(host.clone(), *start, job, now));
             // Boxed, so that a task which still waits for a thread is small.
-            let attempt = Box::pin(attempt(&sandbox, &services, lease, aborted));
+            let attempt = Box::pin(attempt(&executor, &services, lease, aborted));
             // Whatever goes wrong, the run must not stay open under a live lease.
             let ending = AssertUnwindSafe(attempt).catch_unwind().await;
             let ending =
@@ -72,7 +73,7 @@ impl Runner {
 }
 
 async fn attempt(
-    sandbox: &Sandbox,
+    executor: &Executor,
     services: &Arc<AttemptServices>,
     lease: Lease,
     mut abort: oneshot::Receiver<Outcome>,
@@ -107,10 +108,10 @@ async fn attempt(
         revision: start.revision.clone(),
         input,
     };
-    let (work, limits, grants) = (job.work.clone(), job.limits.clone(), job.grants.clone());
+    let (limits, grants) = (job.limits.clone(), job.grants.clone());
     tokio::select! {
         biased;
-        report = sandbox.run(Attempt { work, context, limits, grants, lease, abort, services: services.clone() }) => {
+        report = executor.run(&job.work, Attempt { context, limits, grants, lease, abort, services: services.clone() }) => {
             ending(report, services)
         }
         never = services.keep_publishing() => match never {},
@@ -124,9 +125,9 @@ fn ending(report: Report, services: &AttemptServices) -> Ending {
         return Ending::UNSTARTED;
     };
     let retry = match retry {
-        wasmcron_sandbox::Retry::ByPolicy => Retry::ByPolicy,
-        wasmcron_sandbox::Retry::Never => Retry::Never,
-        wasmcron_sandbox::Retry::After(wait) => Retry::After(wait),
+        wasmcron_attempt::Retry::ByPolicy => Retry::ByPolicy,
+        wasmcron_attempt::Retry::Never => Retry::Never,
+        wasmcron_attempt::Retry::After(wait) => Retry::After(wait),
     };
     // Giving up because the host is stopping is how a handler hands its run over.
     let hands_over = outcome == Outcome::Failed && services.saw_stopping() && retry == Retry::ByPolicy;

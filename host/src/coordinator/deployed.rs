@@ -4,14 +4,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
-use wasmcron_catalog::{Compiled, Job, Permits, Problem, Update};
+use wasmcron_catalog::{Compiled, Handlers, Job, Permits, Problem, Update};
 use wasmcron_protocol::stored::{Blob, Deployments, Release};
-use wasmcron_sandbox::Sandbox;
 
 use super::{Mailbox, Message, Source};
 use crate::control::{self, Control};
@@ -22,11 +20,9 @@ const MAX_FETCHES: usize = 4;
 
 struct Loader {
     control: Control,
-    sandbox: Sandbox,
+    handlers: Handlers,
     permits: Permits,
     turns: tokio::sync::Semaphore,
-    /// Jobs that share a handler compile it once.
-    handlers: Mutex<HashMap<Blob, Arc<Mutex<Weak<Compiled>>>>>,
 }
 
 type Loaded = (String, Release, Result<Job, Vec<Problem>>);
@@ -39,12 +35,17 @@ struct Follower {
     problems: BTreeMap<String, Vec<Problem>>,
 }
 
-pub fn follow(store: wasmcron_store::Options, sandbox: Sandbox, permits: Permits, mailbox: Mailbox) -> io::Result<()> {
+pub fn follow(
+    store: wasmcron_store::Options,
+    handlers: Handlers,
+    permits: Permits,
+    mailbox: Mailbox,
+) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let follow = async move {
         let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-        let (turns, handlers) = (tokio::sync::Semaphore::new(MAX_FETCHES), Mutex::default());
-        let loader = Arc::new(Loader { control, sandbox, permits, turns, handlers });
+        let turns = tokio::sync::Semaphore::new(MAX_FETCHES);
+        let loader = Arc::new(Loader { control, handlers, permits, turns });
         let (wanted, loading, problems) = Default::default();
         Follower { loader, mailbox, wanted, loading, problems }.run().await;
     };
@@ -117,22 +118,15 @@ impl Loader {
     }
 
     async fn compile(&self, file: &Blob, shown: PathBuf) -> Result<Arc<Compiled>, String> {
-        let slot = {
-            let mut handlers = self.handlers.lock().await;
-            handlers
-                .retain(|_, slot| Arc::strong_count(slot) > 1 || slot.try_lock().is_ok_and(|it| it.strong_count() > 0));
-            handlers.entry(file.clone()).or_default().clone()
-        };
-        let mut slot = slot.lock().await;
-        if let Some(compiled) = slot.upgrade() {
+        let _turn = self.turns.acquire().await;
+        // A blob's stored name begins with its digest.
+        let name = serde_json::json!(file);
+        if let Some(compiled) = name.as_str().and_then(|name| self.handlers.get(name.split_once('-')?.0)) {
             return Ok(compiled);
         }
-        let _turn = self.turns.acquire().await;
-        let (bytes, sandbox) = (self.fetch(file).await?, self.sandbox.clone());
-        let compiled = tokio::task::spawn_blocking(move || Compiled::new(&sandbox, &shown, &bytes)).await;
-        let compiled = compiled.map_err(|_| "the compiler crashed on its handler")??;
-        *slot = Arc::downgrade(&compiled);
-        Ok(compiled)
+        let (bytes, handlers) = (self.fetch(file).await?, self.handlers.clone());
+        let compiled = tokio::task::spawn_blocking(move || handlers.compile(&shown, &bytes)).await;
+        compiled.map_err(|_| "the compiler crashed on its handler")?
     }
 
     async fn fetch(&self, file: &Blob) -> Result<Vec<u8>, String> {

@@ -17,7 +17,7 @@ const NOTABLE_SKEW: Duration = Duration::from_secs(10);
 
 keywords! {
     /// Kinds of request that can fail on their own: a store may answer reads and refuse writes.
-    pub enum Lane {
+    pub enum RequestKind {
         Poll = "poll",
         Read = "read",
         Write = "write",
@@ -27,8 +27,8 @@ keywords! {
 
 #[derive(Default)]
 pub struct Health {
-    /// The lanes whose last request failed, when and why.
-    failing: BTreeMap<Lane, (Duration, StoreError)>,
+    /// The kinds of request whose last request failed, when and why.
+    failing: BTreeMap<RequestKind, (Duration, StoreError)>,
     /// The causes that were logged lately, and when.
     logged: Vec<(Duration, StoreError)>,
     away_since: Option<Duration>,
@@ -53,7 +53,7 @@ impl Health {
         self.is_skewed = is_skewed;
     }
 
-    pub fn note(&mut self, lane: Lane, result: Result<(), StoreError>, now: Duration) {
+    pub fn note(&mut self, kind: RequestKind, result: Result<(), StoreError>, now: Duration) {
         if let Err(error) = result {
             if self.away_since.is_none() {
                 warn!(%error, "the store is away; nothing starts until it is back");
@@ -62,10 +62,10 @@ impl Health {
                 warn!(%error, "the store is still away, for another reason");
                 self.logged.push((now, error.clone()));
             }
-            self.failing.insert(lane, (now, error));
+            self.failing.insert(kind, (now, error));
             return;
         }
-        self.failing.retain(|failing, (at, _)| *failing != lane && now < *at + FORGET_FAILURE_AFTER);
+        self.failing.retain(|failing, (at, _)| *failing != kind && now < *at + FORGET_FAILURE_AFTER);
         if let Some(since) = self.away_since.take_if(|_| self.failing.is_empty()) {
             info!(after = %duration::format(now.saturating_sub(since)), "the store is back");
         }

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
 use tokio::sync::{OnceCell, mpsc};
+use wasmcron_attempt::{Lease, uptime};
 use wasmcron_model::{Record, Time};
 use wasmcron_protocol::{Keeper, KeeperOutput};
-use wasmcron_sandbox::{Lease, uptime};
 use wasmcron_store::{Options, Store, StoreError};
 
-use super::{Lane, Mailbox, Message};
+use super::{Mailbox, Message, RequestKind};
 
 pub enum Order {
     Advertise(String),
@@ -129,7 +129,7 @@ impl Driver {
             Ok(Answer::Got(record)) => self.keeper.got(record.as_ref(), uptime()),
             Err(_) => self.keeper.failed(uptime()),
         }
-        self.mailbox.send(Message::StoreAnswered(Lane::Lease, answer.map(drop)));
+        self.mailbox.send(Message::StoreAnswered(RequestKind::Lease, answer.map(drop)));
     }
 }
 

@@ -22,24 +22,24 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tracing::{info, warn};
+use wasmcron_attempt::{Lease, uptime};
 use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
 use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, SaveError, Start};
-use wasmcron_sandbox::{Lease, uptime};
 use wasmcron_store::StoreError;
 
 use alarm::Alarm;
 use attempt::Runner;
-use health::{Health, Lane};
+use health::{Health, RequestKind};
 use lease::{LeaseThread, Order};
 use requests::Requests;
 use shelf::{Shelf, Source};
-pub use startup::{Settings, StartError, run};
+pub use startup::{Runtimes, Settings, StartError};
 use vitals::Signs;
 pub use vitals::Vitals;
 
-use crate::alerts::Courier;
+use crate::alerts::AlertSender;
 
 /// How long a host that runs nothing any more waits for the store before it exits anyway.
 const LAST_WRITES: Duration = Duration::from_secs(5);
@@ -54,7 +54,7 @@ enum Message {
     Catalog(Source, Update),
     /// The handler waits for the answer.
     Save(AttemptId, wasmcron_model::Item, oneshot::Sender<Result<(), SaveError>>),
-    StoreAnswered(Lane, Result<(), StoreError>),
+    StoreAnswered(RequestKind, Result<(), StoreError>),
     LeaseHeld {
         host: HostId,
         deadline: Duration,
@@ -81,7 +81,7 @@ struct Coordinator {
     grace: Duration,
     requests: Requests,
     runner: Runner,
-    courier: Arc<Courier>,
+    alerts: Arc<AlertSender>,
     vitals: Vitals,
     lease_thread: LeaseThread,
     health: Health,
@@ -147,8 +147,8 @@ impl Coordinator {
                 self.savers.insert(self.last_ticket, answer);
                 Some(Event::Save(attempt, Save { item, ticket: Some(self.last_ticket) }))
             }
-            Message::StoreAnswered(lane, result) => {
-                self.health.note(lane, result, uptime());
+            Message::StoreAnswered(kind, result) => {
+                self.health.note(kind, result, uptime());
                 None
             }
             Message::LeaseHeld { host, deadline, lease } => {
@@ -207,7 +207,7 @@ impl Coordinator {
                     let _ = answer.send(result);
                 }
             }
-            Command::Deliver(alert) => self.courier.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),
+            Command::Deliver(alert) => self.alerts.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),
             Command::Prune(retention) => self.requests.prune(retention),
             Command::Advertise(hash) => self.lease_thread.order(Order::Advertise(hash)),
             Command::ReportLoad(load) => self.lease_thread.order(Order::ReportLoad(load)),

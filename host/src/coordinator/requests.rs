@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use tracing::debug;
+use wasmcron_attempt::uptime;
 use wasmcron_model::{Retention, Write};
 use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed, Verdict};
-use wasmcron_sandbox::uptime;
 use wasmcron_store::{Store, StoreError};
 
-use super::{Lane, Mailbox, Message};
+use super::{Mailbox, Message, RequestKind};
 use crate::metrics::METRICS;
 
 const PRUNE_BATCH: usize = 256;
@@ -33,11 +33,11 @@ impl Requests {
         let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
         tokio::spawn(async move {
             let (began, is_probe) = (uptime(), matches!(request, Request::Probe(_)));
-            let (lane, reply) = perform(&*store, request).await;
-            METRICS.store_answered(lane.as_str(), uptime() - began, reply.is_ok());
+            let (kind, reply) = perform(&*store, request).await;
+            METRICS.store_answered(kind.as_str(), uptime() - began, reply.is_ok());
             // A probe writes nothing, so a store whose disk is full answers it, and is not back for that.
             if !is_probe {
-                mailbox.send(Message::StoreAnswered(lane, reply.as_ref().map(drop).map_err(Clone::clone)));
+                mailbox.send(Message::StoreAnswered(kind, reply.as_ref().map(drop).map_err(Clone::clone)));
             }
             mailbox.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
         });
@@ -48,15 +48,16 @@ impl Requests {
     }
 }
 
-async fn perform(store: &dyn Store, request: Request) -> (Lane, Result<Reply, StoreError>) {
+async fn perform(store: &dyn Store, request: Request) -> (RequestKind, Result<Reply, StoreError>) {
     match request {
-        Request::Poll(poll) => (Lane::Poll, store.poll(poll).await.map(Reply::Snapshot)),
-        Request::Commit(writes) => (Lane::Write, commit(store, &writes).await.map(Reply::Verdicts)),
-        Request::Probe(write) => (Lane::Write, commit(store, &[write]).await.map(Reply::Verdicts)),
-        Request::Scan(scan) => (Lane::Read, store.scan(&scan).await.map(Reply::Records)),
-        Request::Get(ids) => {
-            (Lane::Read, store.get(&ids).await.map(|found| Reply::Records(found.into_iter().flatten().collect())))
-        }
+        Request::Poll(poll) => (RequestKind::Poll, store.poll(poll).await.map(Reply::Snapshot)),
+        Request::Commit(writes) => (RequestKind::Write, commit(store, &writes).await.map(Reply::Verdicts)),
+        Request::Probe(write) => (RequestKind::Write, commit(store, &[write]).await.map(Reply::Verdicts)),
+        Request::Scan(scan) => (RequestKind::Read, store.scan(&scan).await.map(Reply::Records)),
+        Request::Get(ids) => (
+            RequestKind::Read,
+            store.get(&ids).await.map(|found| Reply::Records(found.into_iter().flatten().collect())),
+        ),
     }
 }
 

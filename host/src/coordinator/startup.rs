@@ -2,25 +2,26 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
-use wasmcron_catalog::{Permits, Problem};
+use wasmcron_attempt::uptime;
+use wasmcron_catalog::{Handlers, Permits, Problem};
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{Keeper, Node, NodeSettings, retry_delay};
-use wasmcron_sandbox::{Sandbox, SetupError, uptime};
 use wasmcron_store::{Store, StoreError};
 
-use super::health::{Health, Lane};
+use super::health::{Health, RequestKind};
 use super::{Alarm, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
 use crate::alerts::heartbeat::{self, Heartbeat};
-use crate::alerts::{Channels, Courier, Mailer};
-use crate::web::{self, Listener};
+use crate::alerts::{AlertSender, Channels, Mailer};
+use crate::executor::Executor;
 
 pub struct Settings {
     /// `None` for a host that has only deployed jobs.
@@ -31,10 +32,16 @@ pub struct Settings {
     pub labels: BTreeMap<String, String>,
     pub lease: Duration,
     pub grace: Duration,
-    pub sandbox: wasmcron_sandbox::Settings,
+    /// The most attempts that run at once.
+    pub concurrency: u32,
+    pub handlers: Handlers,
+    pub executor: Executor,
     pub store: wasmcron_store::Options,
-    pub listener: Option<Listener>,
-    /// About the flags. They are logged once it is clear that the host starts.
+    /// The host keeps these up to date, for whoever holds a clone.
+    pub vitals: Vitals,
+    /// Where this process serves HTTP. It is logged with the warnings.
+    pub address: Option<SocketAddr>,
+    /// Warnings about the flags, which are logged once it is clear that the host starts.
     pub warnings: Vec<String>,
     pub mailer: Option<Mailer>,
     pub heartbeat: Option<Heartbeat>,
@@ -48,53 +55,61 @@ pub enum StartError {
     Directory(#[from] Problem),
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error(transparent)]
-    Sandbox(#[from] SetupError),
     #[error("cannot start the host's threads: {0}")]
     System(#[from] io::Error),
 }
 
-pub fn run(settings: Settings) -> Result<(), StartError> {
-    let handlers = Builder::new_multi_thread().thread_name("handler").enable_all().build()?;
-    let main = Builder::new_current_thread().enable_all().build()?;
-    let result = main.block_on(host(settings, handlers.handle().clone()));
-    // Neither a file operation that hangs nor a store that does may keep the process alive.
-    handlers.shutdown_background();
-    main.shutdown_background();
-    result
+/// A host's runtimes. From their start a signal to stop is kept for the host, and no longer ends the process.
+pub struct Runtimes {
+    main: Runtime,
+    attempts: Runtime,
+    signals: Signals,
 }
 
-async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
-    let Settings { dir, takes_deployed, permits, name, labels, lease, grace, sandbox, store: options, .. } = settings;
-    let Settings { listener, warnings, mailer, heartbeat, public_url, .. } = settings;
-    let concurrency = sandbox.concurrency;
-    let mut signals = Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+impl Runtimes {
+    pub fn start() -> io::Result<Runtimes> {
+        let attempts = Builder::new_multi_thread().thread_name("handler").enable_all().build()?;
+        let main = Builder::new_current_thread().enable_all().build()?;
+        let signals = {
+            let _within = main.enter();
+            Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?])
+        };
+        Ok(Runtimes { main, attempts, signals })
+    }
+
+    pub fn run(self, settings: Settings) -> Result<(), StartError> {
+        let Runtimes { main, attempts, signals } = self;
+        let result = main.block_on(host(settings, attempts.handle().clone(), signals));
+        // Neither a file operation that hangs nor a store that does may keep the process alive.
+        attempts.shutdown_background();
+        main.shutdown_background();
+        result
+    }
+}
+
+async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Result<(), StartError> {
+    let Settings { dir, takes_deployed, permits, name, labels, lease, grace, concurrency, store: options, .. } =
+        settings;
+    let Settings { handlers, executor, vitals, address, warnings, mailer, heartbeat, public_url, .. } = settings;
     // As PID 1 the host inherits every orphan in its container, whether or not it runs commands.
-    wasmcron_sandbox::reap_children();
+    wasmcron_native::reap_children();
     let (sender, inbox) = mpsc::unbounded_channel();
     let mailbox = Mailbox(sender);
 
-    let vitals = Vitals::default();
+    let machine = &executor.machine;
     if let Some(heartbeat) = heartbeat {
-        tokio::spawn(heartbeat::beat(heartbeat, sandbox.http.clone(), vitals.clone()));
+        tokio::spawn(heartbeat::beat(heartbeat, machine.http.clone(), vitals.clone()));
     }
-    let channels = Channels { mailer, http: sandbox.http.clone(), secrets: sandbox.secrets.clone(), public_url };
-    let sandbox = Sandbox::new(sandbox)?;
+    let channels = Channels { mailer, http: machine.http.clone(), secrets: machine.secrets.clone(), public_url };
     let updates = mailbox.clone();
     let on_update = move |update| updates.send(Message::Catalog(Source::Directory, update));
     let _watcher = match &dir {
-        Some(dir) => Some(wasmcron_catalog::watch(dir, sandbox.clone(), on_update)?),
+        Some(dir) => Some(wasmcron_catalog::watch(dir, handlers.clone(), on_update)?),
         None => {
             on_update(Default::default());
             None
         }
     };
-
-    let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
-    let address = listener.as_ref().map(|listener| listener.socket.local_addr()).transpose()?;
-    if let Some(listener) = listener {
-        web::serve(listener, as_guest.clone(), sandbox.clone(), vitals.clone())?;
-    }
 
     let mut health = Health::default();
     let store = tokio::select! {
@@ -102,7 +117,8 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
         () = signals.next() => return Ok(()),
     };
     if takes_deployed {
-        deployed::follow(as_guest, sandbox.clone(), permits.clone(), mailbox.clone())?;
+        let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
+        deployed::follow(as_guest, handlers, permits.clone(), mailbox.clone())?;
     }
     info!(host = name, dir = dir.as_ref().map(tracing::field::debug), store = %options.url, namespace = options.namespace, "starting");
     address.inspect(|address| info!(address = %format_args!("http://{address}"), "listening"));
@@ -127,9 +143,9 @@ async fn host(settings: Settings, handlers: Handle) -> Result<(), StartError> {
         alarm: Alarm::new()?,
         grace,
         requests: Requests::new(store.clone(), mailbox.clone()),
-        courier: Courier::new(store.clone(), options.namespace.clone(), channels),
+        alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
-        runner: Runner::new(sandbox, store, options.namespace.clone(), handlers, mailbox.clone()),
+        runner: Runner::new(executor, store, options.namespace.clone(), attempts, mailbox.clone()),
         lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
         health,
         lease: None,
@@ -155,7 +171,7 @@ async fn open(options: &wasmcron_store::Options, health: &mut Health) -> Result<
     let began = uptime();
     loop {
         match wasmcron_store::open(options).await {
-            Err(away @ StoreError::Unavailable(_)) => health.note(Lane::Poll, Err(away), uptime()),
+            Err(away @ StoreError::Unavailable(_)) => health.note(RequestKind::Poll, Err(away), uptime()),
             opened => return opened,
         }
         tokio::time::sleep(retry_delay(uptime() - began)).await;

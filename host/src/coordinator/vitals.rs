@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use wasmcron_sandbox::Lease;
+use wasmcron_attempt::Lease;
 
 /// Clones share everything.
 #[derive(Clone, Default)]

@@ -18,7 +18,7 @@ use crate::control::{Control, MAX_INPUT_BYTES};
 const MAX_BODY_BYTES: usize = 8 * MAX_INPUT_BYTES;
 const BODY_WITHIN: Duration = Duration::from_secs(10);
 /// For the one route that takes a handler, as Base64.
-const MAX_UPLOAD_BYTES: usize = wasmcron_sandbox::MAX_HANDLER_BYTES as usize / 3 * 4 + MAX_BODY_BYTES;
+const MAX_UPLOAD_BYTES: usize = wasmcron_attempt::MAX_HANDLER_BYTES as usize / 3 * 4 + MAX_BODY_BYTES;
 const UPLOAD_WITHIN: Duration = Duration::from_secs(300);
 const TURN_WITHIN: Duration = Duration::from_secs(10);
 

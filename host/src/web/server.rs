@@ -1,6 +1,7 @@
 //! Connections. They have a thread and a way to the store of their own, so that no flood delays a slot.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tracing::error;
-use wasmcron_sandbox::Sandbox;
+use wasmcron_catalog::Handlers;
 
 use super::site::Shared;
 use super::{Access, router};
@@ -32,32 +33,38 @@ pub struct Listener {
     pub access: Access,
 }
 
-/// Serves until the process ends.
-pub fn serve(listener: Listener, store: wasmcron_store::Options, sandbox: Sandbox, vitals: Vitals) -> io::Result<()> {
+/// Serves until the process ends, at the address that it returns.
+pub fn serve(
+    listener: Listener,
+    store: wasmcron_store::Options,
+    handlers: Handlers,
+    vitals: Vitals,
+) -> io::Result<SocketAddr> {
+    let (address, store) = (listener.socket.local_addr()?, wasmcron_store::Options { create: false, ..store });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     listener.socket.set_nonblocking(true)?;
     std::thread::Builder::new().name("web".to_owned()).spawn(move || {
         // Only Linux has a priority per thread.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(5);
-        if let Err(error) = runtime.block_on(accept(listener, store, sandbox, vitals)) {
+        if let Err(error) = runtime.block_on(accept(listener, store, handlers, vitals)) {
             error!(%error, "the HTTP server has stopped");
         }
     })?;
-    Ok(())
+    Ok(address)
 }
 
 async fn accept(
     Listener { socket, access }: Listener,
     store: wasmcron_store::Options,
-    sandbox: Sandbox,
+    handlers: Handlers,
     vitals: Vitals,
 ) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-    let (access, seats) = (Arc::new(access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let router = router(Shared::new(control, vitals, sandbox), access.clone());
-    while let Ok(seat) = seats.clone().acquire_owned().await {
+    let (access, permits) = (Arc::new(access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let router = router(Shared::new(control, vitals, handlers), access.clone());
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, address)) = socket.accept().await else {
             // Out of descriptors, most likely.
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -71,7 +78,7 @@ async fn accept(
             let mut http = http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(HEAD_WITHIN).max_buf_size(MAX_HEAD_BYTES);
             let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)).await;
-            drop(seat);
+            drop(permit);
         });
     }
     Ok(())

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
+use wasmcron_catalog::Handlers;
 use wasmcron_model::Time;
-use wasmcron_sandbox::Sandbox;
 
 use crate::control::{Control, HostView, JobView, Result};
 use crate::coordinator::Vitals;
@@ -22,7 +22,7 @@ pub type Site = Arc<Shared>;
 pub struct Shared {
     pub control: Control,
     pub vitals: Vitals,
-    pub sandbox: Sandbox,
+    pub handlers: Handlers,
     pub turns: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
     /// Held while a handler is in memory.
@@ -40,10 +40,10 @@ pub struct Overview {
 }
 
 impl Shared {
-    pub fn new(control: Control, vitals: Vitals, sandbox: Sandbox) -> Site {
+    pub fn new(control: Control, vitals: Vitals, handlers: Handlers) -> Site {
         let [turns, streams, uploading] = [MAX_AT_WORK, MAX_STREAMS, 1].map(|count| Arc::new(Semaphore::new(count)));
         let (overview, is_outdated) = Default::default();
-        Arc::new(Shared { control, vitals, sandbox, turns, streams, uploading, overview, is_outdated })
+        Arc::new(Shared { control, vitals, handlers, turns, streams, uploading, overview, is_outdated })
     }
 
     /// At most a few seconds old, and never older than the last order through this host.

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use tokio::sync::oneshot;
-use wasmcron_model::{Outcome, Time};
-use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Enqueue, Grants, Lease, Limits, LogLine, Sandbox, ServiceError, Services, Settings,
-    Work,
+use wasmcron_attempt::{
+    Attempt, Checkpoint, Context, Enqueue, Grants, Lease, Limits, LogLine, Machine, MachineSettings, ServiceError,
+    Services,
 };
+use wasmcron_model::{Outcome, Time};
+use wasmcron_sandbox::{Sandbox, Settings};
 use wasmtime::component::{Component, Linker, ResourceTable};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -48,16 +49,17 @@ async fn attempt(wasm: &[u8], name: &str, report: &mut Report) -> Result<Duratio
     let (sandbox, began) = (Sandbox::new(settings)?, Instant::now());
     sandbox.load(wasm)?;
     let compiled = began.elapsed();
-    let work = Work::Handler(sandbox.load(wasm)?);
+    let handler = sandbox.load(wasm)?;
     let loads = format!("{}, cached {}", time(compiled), time(began.elapsed() - compiled));
     report.add(format!("{name}: compile"), "", loads);
 
     let (grants, services, lease) = (Arc::new(Grants::default()), Arc::new(Forgetful), Lease::endless());
+    let machine = Machine::new(MachineSettings::default());
     let took = median(async || {
         let (_keep, abort) = oneshot::channel();
-        let (work, grants, lease, services) = (work.clone(), grants.clone(), lease.clone(), services.clone());
-        let attempt = Attempt { work, context: context(), limits: Limits::default(), grants, lease, abort, services };
-        let report = sandbox.run(attempt).await;
+        let (grants, lease, services) = (grants.clone(), lease.clone(), services.clone());
+        let attempt = Attempt { context: context(), limits: Limits::default(), grants, lease, abort, services };
+        let report = machine.run(&*handler, attempt).await;
         if report.outcome == Outcome::Succeeded { Ok(()) } else { Err(format!("{name} failed: {report:?}").into()) }
     })
     .await?;

@@ -22,7 +22,7 @@ impl CalendarFile {
     pub fn parse(bytes: Vec<u8>) -> CalendarFile {
         // Programs fold lines in the middle of a character, which only garbles titles.
         let (text, _) = decode(bytes);
-        let digest = format!("{:x}", Sha256::digest(text.trim_end()));
+        let digest = hex::encode(Sha256::digest(text.trim_end()));
         CalendarFile { digest, events: Ics::parse(&text), by_zone: Mutex::default() }
     }
 

@@ -3,9 +3,8 @@
 //! Polling needs no events from the file system, and sees through any arrangement of symlinks.
 
 mod calendar;
-mod compiler;
 mod disk;
-mod progress;
+mod loader;
 mod tracked;
 
 use std::collections::{HashMap, HashSet};
@@ -13,19 +12,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use wasmcron_sandbox::Sandbox;
-
 pub(crate) use calendar::CalendarFile;
-pub use compiler::Compiled;
-pub(crate) use compiler::Loaded;
-use compiler::{Compiler, Request};
 pub(crate) use disk::{FileError, Kind};
+pub(crate) use loader::Loaded;
+use loader::{Loader, Request};
 use tracked::State;
 pub(crate) use tracked::{Files, Tracked};
 
-use crate::Problem;
+use crate::handlers::{Compiled, Handlers};
 use crate::job_file::{self, JobFile};
 use crate::paths::Root;
+use crate::problem::Problem;
 
 pub(crate) struct Directory {
     pub root: Root,
@@ -38,12 +35,12 @@ pub(crate) struct Directory {
     pub calendars: Files<Arc<CalendarFile>>,
     /// Since when, and why, the directory cannot be listed. Its files count as unchanged meanwhile.
     outage: Option<(Instant, Problem)>,
-    compiler: Compiler,
+    loader: Loader,
 }
 
 pub(crate) struct Parsed {
     pub file: JobFile,
-    /// The key of each draft's handler, if it is of a kind that has one.
+    /// The key of each spec's handler, if it is of a kind that has one.
     pub handlers: Vec<Option<Arc<Path>>>,
     /// The key of each `.ics` file, by its path as written.
     pub calendars: HashMap<String, Arc<Path>>,
@@ -54,12 +51,12 @@ impl Directory {
     pub fn open(
         root: Root,
         quiet: Duration,
-        sandbox: Sandbox,
+        handlers: Handlers,
         deliver: impl Fn(Loaded) + Send + Sync + 'static,
     ) -> Result<Directory, Problem> {
-        let compiler = Compiler::new(sandbox, deliver);
+        let loader = Loader::new(handlers, deliver);
         let (job_files, handlers, calendars) = Default::default();
-        let mut this = Directory { root, quiet, job_files, handlers, calendars, outage: None, compiler };
+        let mut this = Directory { root, quiet, job_files, handlers, calendars, outage: None, loader };
         this.scan(Instant::now());
         this.job_files.values_mut().for_each(|file| file.backdate(quiet));
         this.handlers.values_mut().for_each(|file| file.backdate(quiet));
@@ -96,7 +93,7 @@ impl Directory {
     }
 
     pub fn is_compiling(&self) -> bool {
-        self.compiler.is_busy()
+        self.loader.is_busy()
     }
 
     /// Reads the files that were quiet at `now`, the time of the last scan, and says whether there were any.
@@ -116,7 +113,7 @@ impl Directory {
 
     /// Takes a compiled handler, unless its file has changed again.
     pub fn accept(&mut self, loaded: Loaded, now: Instant) {
-        self.compiler.finish(&loaded);
+        self.loader.finish(&loaded);
         let file = self.handlers.get_mut(&loaded.key);
         if let Some(file) = file.filter(|file| file.state == State::Compiling && file.stamp == Ok(loaded.version)) {
             file.settle(loaded.result);
@@ -129,7 +126,7 @@ impl Directory {
             match file.stamp.clone() {
                 Ok(version) => {
                     file.state = State::Compiling;
-                    self.compiler.request(Request { key: key.clone(), path: file.path.clone(), version });
+                    self.loader.request(Request { key: key.clone(), path: file.path.clone(), version });
                 }
                 Err(error) => file.settle(Err(error)),
             }
@@ -187,17 +184,17 @@ impl Parsed {
 fn parse(root: &Root, key: &Path, bytes: Vec<u8>, previous: Option<&JobFile>) -> Parsed {
     let file = JobFile::parse(&key.file_stem().unwrap_or_default().to_string_lossy(), bytes, previous);
     let mut resolved: HashMap<Option<String>, Arc<Path>> = HashMap::new();
-    let handlers = file.drafts.iter().map(|(_, draft)| {
-        let handler = resolved.entry(draft.handler()).or_insert_with_key(|written| match written {
+    let handlers = file.specs.iter().map(|(_, spec)| {
+        let handler = resolved.entry(spec.handler()).or_insert_with_key(|written| match written {
             Some(written) => {
                 let path = root.resolve(written);
                 if path.parent() == Some(&root.absolute) { Kind::Handler.key(&path) } else { path }.into()
             }
             None => key.with_extension(Kind::Handler.extension()).into(),
         });
-        draft.has_handler().then(|| handler.clone())
+        spec.has_handler().then(|| handler.clone())
     });
-    let written: HashSet<String> = file.drafts.iter().flat_map(|(_, draft)| draft.calendars()).collect();
+    let written: HashSet<String> = file.specs.iter().flat_map(|(_, spec)| spec.calendars()).collect();
     let calendars = written.into_iter().map(|path| (path.clone(), root.resolve(path).into())).collect();
     Parsed { handlers: handlers.collect(), calendars, file }
 }

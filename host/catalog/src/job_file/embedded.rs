@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use super::sections::Section;
 use super::text::{self, Lines};
-use super::{Draft, Fault, syntax};
+use super::{Fault, Spec, syntax};
 use crate::keys::Scope;
 use crate::settings::Settings;
 
-pub(crate) fn read_defaults(toml: &str) -> Result<Draft, String> {
+pub(crate) fn read_defaults(toml: &str) -> Result<Spec, String> {
     let (text, fault) = text::decode(toml.into());
     let section = Section { text: &text, start: 0 };
     let (table, syntax_fault) = syntax::parse(section);
-    let mut draft = Draft::default();
-    let mut faults = fault.or(syntax_fault).map_or_else(|| draft.read(section, &table, false), |fault| vec![fault]);
+    let mut spec = Spec::default();
+    let mut faults = fault.or(syntax_fault).map_or_else(|| spec.read(section, &table, false), |fault| vec![fault]);
 
-    for assignment in &draft.assignments {
+    for assignment in &spec.assignments {
         let (key, mut settings) = (assignment.key, Settings::default());
         let usual = (key.show)(&settings);
         (assignment.set)(&mut settings);
@@ -31,7 +31,7 @@ pub(crate) fn read_defaults(toml: &str) -> Result<Draft, String> {
     }
 
     match faults.into_iter().min_by_key(|fault| fault.at) {
-        None => Ok(draft),
+        None => Ok(spec),
         Some(Fault { at, message, .. }) => {
             Err(format!("in its embedded defaults, line {}: {message}", Lines::of(&text).number(at.unwrap_or(0))))
         }

@@ -1,18 +1,12 @@
-//! From the bytes of a job file to drafts of its jobs and a list of its faults. No I/O.
+//! From the bytes of a job file to specs of its jobs and a list of its faults. No I/O.
 
-mod draft;
 mod embedded;
-mod except;
-mod fleet;
-mod grants;
-mod outside;
 mod reader;
-mod secret_headers;
 mod sections;
+mod spec;
 mod suggest;
 mod syntax;
 mod text;
-mod value;
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -21,25 +15,23 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use wasmcron_model::text::clip;
 
-pub(crate) use draft::Draft;
-pub use draft::check_name;
 pub(crate) use embedded::read_defaults;
-pub(crate) use except::Except;
-pub(crate) use outside::{METHODS, SECRET};
 use sections::Section;
+pub(crate) use spec::Spec;
 use text::Lines;
 pub(crate) use text::decode;
-pub(crate) use value::Value;
+
+use crate::values::{Value, check_name};
 
 pub(crate) const MAX_BYTES: u64 = 64 << 20;
 const MAX_JOBS: usize = 250_000;
 
 #[derive(Default)]
 pub(crate) struct JobFile {
-    /// Each with the offset of its section, from which the draft's own offsets count.
-    pub drafts: Vec<(usize, Arc<Draft>)>,
+    /// Each with the offset of its section, from which the spec's own offsets count.
+    pub specs: Vec<(usize, Arc<Spec>)>,
     pub faults: Vec<Fault>,
-    /// A fault may be hiding jobs, so one that is not among the drafts may still be wanted.
+    /// A fault may be hiding jobs, so one that is not among the specs may still be wanted.
     pub incomplete: bool,
     /// In a file with faults, whatever looks like the file name of a handler.
     pub mentions: HashSet<String>,
@@ -84,17 +76,17 @@ impl JobFile {
         self.faults.push(fault);
     }
 
-    /// By fingerprint, the sound drafts that have a `[[job]]` section to themselves.
-    fn reusable(&self) -> HashMap<u64, &Arc<Draft>> {
-        let sections = self.drafts.chunk_by(|(a, _), (b, _)| a == b).filter(|_| !self.incomplete);
-        let alone = sections.filter_map(|drafts| match drafts {
-            [(_, draft)] if !draft.broken && draft.at.is_some() => Some((draft.fingerprint, draft)),
+    /// By fingerprint, the sound specs that have a `[[job]]` section to themselves.
+    fn reusable(&self) -> HashMap<u64, &Arc<Spec>> {
+        let sections = self.specs.chunk_by(|(a, _), (b, _)| a == b).filter(|_| !self.incomplete);
+        let alone = sections.filter_map(|specs| match specs {
+            [(_, spec)] if !spec.broken && spec.at.is_some() => Some((spec.fingerprint, spec)),
             _ => None,
         });
         alone.collect()
     }
 
-    fn read(&mut self, stem: &str, text: &str, reusable: &HashMap<u64, &Arc<Draft>>) {
+    fn read(&mut self, stem: &str, text: &str, reusable: &HashMap<u64, &Arc<Spec>>) {
         let sections = sections::split(text, MAX_JOBS + 1);
         if let Some(excess) = sections.get(MAX_JOBS + 1) {
             return self.refuse_excess(excess.start);
@@ -102,8 +94,8 @@ impl JobFile {
         let mut shared_cause = None;
         for (index, &section) in sections.iter().enumerate() {
             let fingerprint = fingerprint(section.text);
-            if let Some(&draft) = reusable.get(&fingerprint).filter(|_| shared_cause.is_none()) {
-                self.drafts.push((section.start, draft.clone()));
+            if let Some(&spec) = reusable.get(&fingerprint).filter(|_| shared_cause.is_none()) {
+                self.specs.push((section.start, spec.clone()));
                 continue;
             }
 
@@ -125,27 +117,27 @@ impl JobFile {
             let jobs = table.get("job").and_then(|jobs| jobs.get_ref().as_array());
             for job in jobs.into_iter().flatten() {
                 let at = Some(job.span().start);
-                let draft = Draft { at, fingerprint, broken: cause.is_some(), cause, ..Draft::default() };
-                self.read_listed_job(draft, section, job.get_ref());
+                let spec = Spec { at, fingerprint, broken: cause.is_some(), cause, ..Spec::default() };
+                self.read_listed_job(spec, section, job.get_ref());
             }
         }
-        if let Some(&(start, _)) = self.drafts.get(MAX_JOBS) {
+        if let Some(&(start, _)) = self.specs.get(MAX_JOBS) {
             self.refuse_excess(start);
         }
     }
 
     fn refuse_excess(&mut self, at: usize) {
-        (self.drafts, self.faults) = Default::default();
+        (self.specs, self.faults) = Default::default();
         self.fail(Fault::new(at, format!("a file may hold {MAX_JOBS} jobs; move the rest to another file")));
     }
 
     fn read_only_job(&mut self, stem: &str, section: Section, table: &DeTable, fault: Option<Fault>) {
-        let mut draft = Draft { name: stem.to_owned(), fingerprint: fingerprint(section.text), ..Draft::default() };
+        let mut spec = Spec { name: stem.to_owned(), fingerprint: fingerprint(section.text), ..Spec::default() };
         // Bad syntax, or a table such as `[[jobs]]`, may be an attempt at many jobs.
         self.incomplete = fault.is_some() || table.values().any(|value| is_list_of_tables(value.get_ref()));
-        let faults = fault.map_or_else(|| draft.read(section, table, false), |fault| vec![fault]);
+        let faults = fault.map_or_else(|| spec.read(section, table, false), |fault| vec![fault]);
         match check_name(stem) {
-            Ok(()) => self.add(section, draft, faults),
+            Ok(()) => self.add(section, spec, faults),
             Err(message) => {
                 self.faults.push(Fault { at: None, message: format!("{message}; rename the file"), job: None });
                 self.faults.extend(faults);
@@ -153,22 +145,22 @@ impl JobFile {
         }
     }
 
-    fn read_listed_job(&mut self, mut draft: Draft, section: Section, job: &DeValue) {
-        let at = section.start + draft.at.unwrap_or_default();
+    fn read_listed_job(&mut self, mut spec: Spec, section: Section, job: &DeValue) {
+        let at = section.start + spec.at.unwrap_or_default();
         let Some(table) = job.as_table() else {
             return self.fail(Fault::new(at, "a job must be a table; start each one with [[job]]"));
         };
         let name = match table.get("name") {
-            Some(name) => Value { section, toml: name }
+            Some(name) => Value { document: section.text, toml: name }
                 .name()
                 .map_err(|message| Fault::new(section.start + name.span().start, format!("name: {message}"))),
             None => Err(Fault::new(at, "this job has no name; add one, as in name = \"report\"")),
         };
         // What the parser salvages after a syntax error is not worth judging.
-        let faults = if draft.broken { Vec::new() } else { draft.read(section, table, true) };
+        let faults = if spec.broken { Vec::new() } else { spec.read(section, table, true) };
         match name {
-            Ok(name) => self.add(section, Draft { name, ..draft }, faults),
-            Err(_) if draft.broken => {}
+            Ok(name) => self.add(section, Spec { name, ..spec }, faults),
+            Err(_) if spec.broken => {}
             Err(fault) => {
                 self.fail(fault);
                 self.faults.extend(faults);
@@ -176,10 +168,10 @@ impl JobFile {
         }
     }
 
-    fn add(&mut self, section: Section, mut draft: Draft, faults: Vec<Fault>) {
-        draft.broken |= !faults.is_empty();
-        self.faults.extend(faults.into_iter().map(|fault| Fault { job: Some(draft.name.clone()), ..fault }));
-        self.drafts.push((section.start, Arc::new(draft)));
+    fn add(&mut self, section: Section, mut spec: Spec, faults: Vec<Fault>) {
+        spec.broken |= !faults.is_empty();
+        self.faults.extend(faults.into_iter().map(|fault| Fault { job: Some(spec.name.clone()), ..fault }));
+        self.specs.push((section.start, Arc::new(spec)));
     }
 }
 

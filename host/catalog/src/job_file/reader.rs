@@ -1,15 +1,16 @@
-//! Fills a draft from its table, and says what is wrong with each key that has no place there.
+//! Fills a spec from its table, and says what is wrong with each key that has no place there.
 
 use toml::de::DeTable;
 use wasmcron_model::text::clip;
 
-use super::draft::Assignment;
 use super::sections::Section;
-use super::{Draft, Fault, Value, suggest};
+use super::spec::Assignment;
+use super::{Fault, Spec, suggest};
 use crate::keys::{self, Key};
-use crate::kinds::{KINDS, kind_of};
+use crate::settings::{KINDS, kind_of};
+use crate::values::Value;
 
-impl Draft {
+impl Spec {
     /// Takes the keys of a job's table. `listed` says that it is a `[[job]]`, whose name is read elsewhere.
     pub(super) fn read(&mut self, section: Section, table: &DeTable, listed: bool) -> Vec<Fault> {
         let mut reader = Reader { section, listed, assignments: Vec::new(), faults: Vec::new() };
@@ -34,7 +35,7 @@ impl Reader<'_> {
             let at = self.section.start + key.span().start;
             let leaf: &str = key.get_ref();
             let name = parent.map_or_else(|| leaf.to_owned(), |parent| format!("{parent}.{leaf}"));
-            let value = Value { section: self.section, toml };
+            let value = Value { document: self.section.text, toml };
             let message = if let Some(key) = keys::find(&name) {
                 self.assign(key, at, value);
                 continue;

@@ -13,8 +13,8 @@ use wasmcron_schedule::Dialect;
 
 pub use schema::schema;
 
-use crate::job_file::Value;
 use crate::settings::Settings;
+use crate::values::Value;
 
 pub(crate) struct Key {
     /// With its table, as in `limits.fuel`.

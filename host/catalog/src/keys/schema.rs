@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 use super::{KEYS, Key};
 use crate::settings::Settings;
 
-/// In draft 7, which TOML editors know best.
+/// The JSON Schema of a job file, in draft 7, which TOML editors know best.
 pub fn schema() -> Json {
     let (mut file, mut listed) = (table(), table());
     for key in KEYS {

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 use wasmcron_protocol::Shards;
 
-use crate::job_file::METHODS;
+use crate::values::METHODS;
 
 pub use self::{args as addresses, args as command, args as secrets, args as statements};
 pub use self::{env as databases, env as headers, timeout as slow};

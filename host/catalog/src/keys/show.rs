@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
+use wasmcron_attempt::{BoundSecret, Database};
 use wasmcron_model::{Size, duration};
+use wasmcron_native::{CommandLine, Text};
 use wasmcron_net::{AllowList, Destination};
 use wasmcron_protocol::{Rate, Shards};
-use wasmcron_sandbox::{BoundSecret, Database, Line, Text};
 use wasmcron_schedule::Moment;
 
-use crate::job_file::{Except, SECRET};
-use crate::settings::Mount;
+use crate::settings::{Except, Mount};
+use crate::values::SECRET;
 
 pub fn plain(value: &impl serde::Serialize) -> Json {
     json!(value)
@@ -71,10 +72,10 @@ pub fn mounts(mounts: &[Mount]) -> Json {
     mounts.iter().map(|mount| format!("{}::{}", mount.host, mount.guest)).collect()
 }
 
-pub fn line(line: &Option<Line>) -> Json {
+pub fn line(line: &Option<CommandLine>) -> Json {
     match line {
-        Some(Line::Text(text)) => json!(text),
-        Some(Line::Words(words)) => json!(words),
+        Some(CommandLine::Text(text)) => json!(text),
+        Some(CommandLine::Words(words)) => json!(words),
         None => Json::Null,
     }
 }

@@ -26,7 +26,7 @@ fn text(rng: &mut Rng) -> Vec<u8> {
             0 => bytes.extend((0..rng.usize(..4)).map(|_| rng.u8(..))),
             1 => bytes.extend(rng.choice(PIECES).unwrap().repeat(rng.usize(..200)).bytes()),
             2..=4 => bytes.extend(rng.choice(PIECES).unwrap().bytes()),
-            5 => bytes.extend(format!("{} = {value}\n", rng.choice(crate::kinds::KINDS).unwrap()).bytes()),
+            5 => bytes.extend(format!("{} = {value}\n", rng.choice(crate::settings::KINDS).unwrap()).bytes()),
             _ => bytes.extend(format!("{} = {value}\n", rng.choice(KEYS).unwrap().name).bytes()),
         }
     }
@@ -44,13 +44,13 @@ fn arbitrary_text_is_read_or_refused() {
         let file = JobFile::parse("a", bytes, None);
         assert!(file.faults.iter().all(|fault| file.line(fault.at).is_some_and(|line| line <= lines)), "seed {seed}");
         if file.faults.is_empty() {
-            assert!(!file.incomplete && file.drafts.iter().all(|(_, draft)| !draft.broken), "seed {seed}");
-            sound += usize::from(file.drafts.iter().any(|(_, draft)| draft.keys().count() > 0));
+            assert!(!file.incomplete && file.specs.iter().all(|(_, spec)| !spec.broken), "seed {seed}");
+            sound += usize::from(file.specs.iter().any(|(_, spec)| spec.keys().count() > 0));
         } else {
             refused += 1;
         }
-        for (_, draft) in &file.drafts {
-            let mut settings = Settings::merge(&defaults, draft);
+        for (_, spec) in &file.specs {
+            let mut settings = Settings::merge(&defaults, spec);
             let parsed = settings.combine().is_empty();
             assert_eq!(settings.policy.schedule.is_some(), parsed && settings.schedule.is_some(), "seed {seed}");
         }

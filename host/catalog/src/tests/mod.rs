@@ -16,9 +16,13 @@ use std::sync::{Arc, LazyLock};
 use tempfile::TempDir;
 use wasmcron_sandbox::{Sandbox, Settings};
 
-use crate::{Catalog, Job, Problem};
+use crate::{Catalog, Handlers, Job, Problem};
 
-static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| Sandbox::new(Settings::default()).unwrap());
+static HANDLERS: LazyLock<Handlers> = LazyLock::new(handlers);
+
+fn handlers() -> Handlers {
+    Handlers::new(Sandbox::new(Settings::default()).unwrap())
+}
 
 /// A WASI preview 1 command that does nothing, and embeds `defaults`.
 fn handler(defaults: &str) -> Vec<u8> {
@@ -64,7 +68,7 @@ impl Site {
     }
 
     fn load(&self) -> Catalog {
-        crate::load(&self.dir(), &SANDBOX).unwrap()
+        crate::load(&self.dir(), &HANDLERS).unwrap()
     }
 
     fn only_job(&self) -> Arc<Job> {

@@ -22,7 +22,7 @@ impl Host {
     fn open(site: &Site, quiet: Duration) -> Host {
         let (sender, compiled) = mpsc::channel();
         let root = Root::directory(&site.dir()).unwrap();
-        let directory = Directory::open(root, quiet, SANDBOX.clone(), move |loaded| drop(sender.send(loaded))).unwrap();
+        let directory = Directory::open(root, quiet, handlers(), move |loaded| drop(sender.send(loaded))).unwrap();
         Host { directory, resolver: Resolver::default(), compiled, now: Instant::now(), last: None }
     }
 

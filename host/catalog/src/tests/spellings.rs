@@ -129,7 +129,7 @@ fn every_setting_and_the_handler_change_the_revision() {
 fn a_revision_hashes_only_what_is_set() {
     use sha2::Digest;
     let job = Site::new().write("a.wasm", handler("")).write("a.toml", "retries = 3\nbackoff = '90s'").only_job();
-    let wasmcron_sandbox::Work::Handler(handler) = &job.work else { panic!("{job:?}") };
+    let crate::Work::Handler(handler) = &job.work else { panic!("{job:?}") };
     let hash = sha2::Sha256::digest(format!("{}\nbackoff=\"1m30s\"\nretries=3", handler.digest()));
     assert_eq!(job.definition.revision, format!("{hash:x}")[..16]);
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use super::*;
 use crate::{Update, Watcher};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn watch(site: &Site) -> (Watcher, Receiver<Update>) {
     let (sender, updates) = mpsc::channel();
-    (crate::watch(&site.dir(), SANDBOX.clone(), move |update| drop(sender.send(update))).unwrap(), updates)
+    (crate::watch(&site.dir(), HANDLERS.clone(), move |update| drop(sender.send(update))).unwrap(), updates)
 }
 
 /// Only the first update may be empty, when the machine is too slow to compile in time for it.
 fn first_jobs(updates: &Receiver<Update>) -> Update {
-    let update = updates.recv_timeout(PATIENCE).unwrap();
-    if update.changed.is_empty() { updates.recv_timeout(PATIENCE).unwrap() } else { update }
+    let update = updates.recv_timeout(TIMEOUT).unwrap();
+    if update.changed.is_empty() { updates.recv_timeout(TIMEOUT).unwrap() } else { update }
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn a_job_is_added_changed_broken_and_removed() {
     let site = Site::new();
     let (watcher, updates) = watch(&site);
     let next = || {
-        let Update { changed, removed, problems } = updates.recv_timeout(PATIENCE).unwrap();
+        let Update { changed, removed, problems } = updates.recv_timeout(TIMEOUT).unwrap();
         (changed.iter().map(|job| job.definition.policy.retries).collect(), removed, problems.len())
     };
     let replace = |content: &[u8]| fs::rename(site.write(".new", content).path(".new"), site.path("a.wasm")).unwrap();
@@ -39,7 +39,7 @@ fn a_job_is_added_changed_broken_and_removed() {
     assert_eq!(next(), (vec![], vec!["a".to_owned()], 0));
 
     drop(watcher);
-    assert_eq!(updates.recv_timeout(PATIENCE).unwrap_err(), RecvTimeoutError::Disconnected);
+    assert_eq!(updates.recv_timeout(TIMEOUT).unwrap_err(), RecvTimeoutError::Disconnected);
 }
 
 #[test]
@@ -52,14 +52,14 @@ fn the_directory_may_be_swapped_vanish_and_return() {
     assert_eq!(first_jobs(&updates).changed[0].definition.policy.retries, 1);
 
     site.link("../jobs", "2");
-    assert_eq!(updates.recv_timeout(PATIENCE).unwrap().changed[0].definition.policy.retries, 2);
+    assert_eq!(updates.recv_timeout(TIMEOUT).unwrap().changed[0].definition.policy.retries, 2);
 
     site.link("../jobs", "3");
-    let Update { removed, problems, .. } = updates.recv_timeout(PATIENCE).unwrap();
+    let Update { removed, problems, .. } = updates.recv_timeout(TIMEOUT).unwrap();
     assert_eq!(removed.len(), 0);
     assert_eq!(site.messages(&problems), ["jobs: the jobs directory does not exist; create it, or name another"]);
 
     site.link("../jobs", "2");
-    let Update { changed, removed, problems } = updates.recv_timeout(PATIENCE).unwrap();
+    let Update { changed, removed, problems } = updates.recv_timeout(TIMEOUT).unwrap();
     assert_eq!((changed.len(), removed.len(), problems.len()), (0, 0, 0));
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use wasmcron_schedule::{Options, Schedule, check_timezone};
 
 use crate::names::slug;
-use crate::sheet::{Sheet, reserved};
+use crate::toml_writer::{TomlWriter, reserved};
 use crate::{File, Import, Names, Remark};
 use line::{Entry, Line};
 
@@ -36,7 +36,7 @@ pub struct Source<'a> {
 
 #[derive(Default)]
 struct Importer {
-    sheet: Sheet,
+    writer: TomlWriter,
     import: Import,
     variables: BTreeMap<String, String>,
     timezone: Option<String>,
@@ -47,24 +47,24 @@ struct Importer {
 
 /// Like cron, it takes nothing from a file that has a bad line. The error lists them all.
 pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>> {
-    let mut importer = Importer { sheet: Sheet(format!("{PREFACE}\n")), ..Importer::default() };
+    let mut importer = Importer { writer: TomlWriter(format!("{PREFACE}\n")), ..Importer::default() };
     if !source.has_users && source.owner.is_none() {
         importer
             .note("the commands run as the host's user; to keep the crontab's owner, import it with --user".to_owned());
-        importer.sheet.blank();
+        importer.writer.blank();
     }
     let mut errors = Vec::new();
     for (text, number) in source.text.lines().zip(1..) {
         importer.number = number;
         let done = line::parse(text, source.has_users).and_then(|line| importer.take(line, source, names));
         errors.extend(done.err().map(|message| Remark::new(number, message)));
-        if importer.sheet.0.len() > MAX_OUTPUT_BYTES {
+        if importer.writer.0.len() > MAX_OUTPUT_BYTES {
             return Err(vec![Remark::new(number, "by here the job file has over 64 MiB; split the crontab")]);
         }
     }
-    let Importer { sheet, mut import, .. } = importer;
+    let Importer { writer, mut import, .. } = importer;
     let stem = slug(source.name.trim_end_matches(".crontab").trim_end_matches(".txt")).unwrap_or("crontab".into());
-    let file = File { name: format!("{stem}.toml"), text: format!("{}\n", sheet.0.trim_end()) };
+    let file = File { name: format!("{stem}.toml"), text: format!("{}\n", writer.0.trim_end()) };
     import.files.extend((!import.jobs.is_empty()).then_some(file));
     if errors.is_empty() { Ok(import) } else { Err(errors) }
 }
@@ -72,8 +72,8 @@ pub fn import(source: &Source, names: &mut Names) -> Result<Import, Vec<Remark>>
 impl Importer {
     fn take(&mut self, line: Line, source: &Source, names: &mut Names) -> Result<(), String> {
         match line {
-            Line::Blank => self.sheet.blank(),
-            Line::Comment(comment) => self.sheet.comment(comment),
+            Line::Blank => self.writer.blank(),
+            Line::Comment(comment) => self.writer.comment(comment),
             Line::Variable("LOGNAME", _) => {
                 self.note("LOGNAME is left out, since it is always the user's name".to_owned())
             }
@@ -86,7 +86,7 @@ impl Importer {
     }
 
     fn note(&mut self, message: String) {
-        self.sheet.comment(&format!("Note: {message}"));
+        self.writer.comment(&format!("Note: {message}"));
         self.import.notes.push(Remark::new(self.number.max(1), message));
     }
 
@@ -157,29 +157,29 @@ impl Importer {
             None => command,
         };
 
-        let sheet = &mut self.sheet;
-        sheet.line("[[job]]");
-        sheet.set("name", name.as_str());
-        schedule.into_iter().for_each(|schedule| sheet.set("schedule", schedule));
+        let writer = &mut self.writer;
+        writer.line("[[job]]");
+        writer.set("name", name.as_str());
+        schedule.into_iter().for_each(|schedule| writer.set("schedule", schedule));
         match &self.timezone {
-            Some(zone) => sheet.set("timezone", zone.as_str()),
-            None => sheet.set_because("timezone", machine_zone, "cron runs in the machine's zone"),
+            Some(zone) => writer.set("timezone", zone.as_str()),
+            None => writer.set_because("timezone", machine_zone, "cron runs in the machine's zone"),
         }
-        sheet.set("command", command);
+        writer.set("command", command);
         let shell = self.variables.get("SHELL").map(String::as_str).filter(|shell| !shell.is_empty());
         for (key, value) in [("stdin", stdin.as_deref()), ("user", user), ("shell", shell)] {
-            value.into_iter().for_each(|value| sheet.set(key, value));
+            value.into_iter().for_each(|value| writer.set(key, value));
         }
-        sheet.set_because("workdir", "~", "cron starts in the user's home");
-        sheet.set_because("overlap", "allow", "cron lets runs overlap");
-        sheet.set_because("timeout", "none", "cron has no timeout");
-        sheet.set_because("missed", "skip", "cron makes up no missed slot");
-        self.jitter.into_iter().for_each(|minutes| sheet.set_because("jitter", format!("{minutes}m"), "RANDOM_DELAY"));
+        writer.set_because("workdir", "~", "cron starts in the user's home");
+        writer.set_because("overlap", "allow", "cron lets runs overlap");
+        writer.set_because("timeout", "none", "cron has no timeout");
+        writer.set_because("missed", "skip", "cron makes up no missed slot");
+        self.jitter.into_iter().for_each(|minutes| writer.set_because("jitter", format!("{minutes}m"), "RANDOM_DELAY"));
         if !self.addresses.is_empty() {
-            sheet.set("alert.to", self.addresses.clone());
+            writer.set("alert.to", self.addresses.clone());
         }
-        sheet.set_variables(&self.variables);
-        sheet.blank();
+        writer.set_variables(&self.variables);
+        writer.blank();
         self.import.jobs.push(name);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields::Fields;
-use crate::sheet::{Sheet, reserved};
+use crate::toml_writer::{TomlWriter, reserved};
 
 pub const PATH: &str = "spec/jobTemplate/spec/template/spec/containers/0";
 /// What a job file takes, for its command and for its variables each.
@@ -13,7 +13,7 @@ const MAX_TEXT_BYTES: usize = 256 << 10;
 pub type Secrets = BTreeMap<String, (String, String)>;
 
 /// False if the job cannot run as it is.
-pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes: &mut Vec<String>) -> bool {
+pub fn write(fields: &mut Fields, writer: &mut TomlWriter, known: &mut Secrets, notes: &mut Vec<String>) -> bool {
     let at = |field: &str| format!("{PATH}/{field}");
     let (mut variables, sources, left_out) = environment(fields, notes);
     let (secrets, mut is_whole) = (Vec::from_iter(sources.keys().cloned()), true);
@@ -49,13 +49,13 @@ pub fn write(fields: &mut Fields, sheet: &mut Sheet, known: &mut Secrets, notes:
     } else {
         notes.push(format!("the image {image} is not used: the command runs on the host, which needs its programs"));
     }
-    sheet.set("command", words);
-    fields.text(&at("workingDir")).into_iter().for_each(|dir| sheet.set("workdir", dir));
+    writer.set("command", words);
+    fields.text(&at("workingDir")).into_iter().for_each(|dir| writer.set("workdir", dir));
     if !secrets.is_empty() {
-        sheet.set("secrets", secrets);
+        writer.set("secrets", secrets);
     }
     variables.entry("PATH".to_owned()).or_insert("/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin".into());
-    sheet.set_variables(&variables);
+    writer.set_variables(&variables);
     fields.take(&at("name"));
     is_whole && !command.is_empty()
 }

@@ -7,7 +7,7 @@ mod yaml;
 use serde_json::Value;
 use wasmcron_schedule::{Options, Schedule};
 
-use crate::sheet::Sheet;
+use crate::toml_writer::TomlWriter;
 use crate::{File, Import, Names, Remark};
 use fields::Fields;
 
@@ -59,7 +59,7 @@ fn objects(mut document: Value) -> Vec<Value> {
 }
 
 fn convert(job: &str, fields: &mut Fields, secrets: &mut container::Secrets, notes: &mut Vec<String>) -> File {
-    let mut body = Sheet::default();
+    let mut body = TomlWriter::default();
     schedule(fields, &mut body, notes);
     policies(fields, &mut body, notes);
     body.blank();
@@ -90,16 +90,16 @@ fn convert(job: &str, fields: &mut Fields, secrets: &mut container::Secrets, not
         notes.extend((!rest.is_empty()).then(|| format!("left out of {owner}: {rest}")));
     }
 
-    let mut sheet = Sheet::default();
-    sheet.comment("Imported from a Kubernetes CronJob. The hosts need --allow-exec.");
-    notes.iter().for_each(|note| sheet.comment(&format!("Note: {note}")));
+    let mut writer = TomlWriter::default();
+    writer.comment("Imported from a Kubernetes CronJob. The hosts need --allow-exec.");
+    notes.iter().for_each(|note| writer.comment(&format!("Note: {note}")));
     File {
         name: format!("{job}.toml{}", if is_whole { "" } else { ".todo" }),
-        text: format!("{}\n{}", sheet.0, body.0),
+        text: format!("{}\n{}", writer.0, body.0),
     }
 }
 
-fn schedule(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
+fn schedule(fields: &mut Fields, writer: &mut TomlWriter, notes: &mut Vec<String>) {
     let (Some(schedule), zone) = (fields.text("spec/schedule"), fields.text("spec/timeZone")) else {
         return fields.errors.push("spec.schedule is missing".to_owned());
     };
@@ -111,14 +111,14 @@ fn schedule(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
     }
     if fields.flag("spec/suspend") {
         notes.push("it is suspended, so its schedule is commented out; it still runs when triggered".to_owned());
-        sheet.comment(&format!("schedule = {}", Value::from(with_either_day(&schedule))));
+        writer.comment(&format!("schedule = {}", Value::from(with_either_day(&schedule))));
     } else {
-        sheet.set("schedule", with_either_day(&schedule));
+        writer.set("schedule", with_either_day(&schedule));
     }
     match zone {
-        Some(zone) => sheet.set("timezone", zone),
+        Some(zone) => writer.set("timezone", zone),
         None if schedule.contains("TZ=") => {}
-        None => sheet.set_because("timezone", "UTC", "without timeZone it is the controller's, which is mostly UTC"),
+        None => writer.set_because("timezone", "UTC", "without timeZone it is the controller's, which is mostly UTC"),
     }
 }
 
@@ -133,17 +133,17 @@ fn with_either_day(schedule: &str) -> String {
     fields.join(" ")
 }
 
-fn policies(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
+fn policies(fields: &mut Fields, writer: &mut TomlWriter, notes: &mut Vec<String>) {
     let overlap = match fields.text("spec/concurrencyPolicy").map(|policy| policy.to_ascii_lowercase()).as_deref() {
         None | Some("allow") => "allow",
         Some("forbid") => "skip",
         Some("replace") => "replace",
         Some(_) => return fields.errors.push("spec.concurrencyPolicy must be Allow, Forbid or Replace".to_owned()),
     };
-    sheet.set_because("overlap", overlap, "concurrencyPolicy");
+    writer.set_because("overlap", overlap, "concurrencyPolicy");
     let seconds = |seconds: u32| format!("{seconds}s");
-    sheet.set_because("missed", "latest", "only the latest missed slot is made up");
-    sheet.set_because(
+    writer.set_because("missed", "latest", "only the latest missed slot is made up");
+    writer.set_because(
         "catch_up",
         fields.number("spec/startingDeadlineSeconds").map_or("365d".into(), seconds),
         "startingDeadlineSeconds",
@@ -158,29 +158,29 @@ fn policies(fields: &mut Fields, sheet: &mut Sheet, notes: &mut Vec<String>) {
             .map(|_| "activeDeadlineSeconds now bounds each attempt, not all together".to_owned()),
     );
     let timeout = deadline.into_iter().chain(fields.number(&format!("{POD}/activeDeadlineSeconds"))).min();
-    sheet.set_because(
+    writer.set_because(
         "timeout",
         timeout.filter(|timeout| *timeout > 0).map_or("none".into(), seconds),
         "activeDeadlineSeconds",
     );
-    sheet.set_because("retries", retries.min(MAX_RETRIES), "backoffLimit");
-    sheet.set("backoff", "10s");
-    sheet.set("max_backoff", "6m");
+    writer.set_because("retries", retries.min(MAX_RETRIES), "backoffLimit");
+    writer.set("backoff", "10s");
+    writer.set("max_backoff", "6m");
 
     let limits = (fields.number("spec/successfulJobsHistoryLimit"), fields.number("spec/failedJobsHistoryLimit"));
     if limits != (None, None) {
         let history = limits.0.unwrap_or(3).saturating_add(limits.1.unwrap_or(1)).min(100_000_000);
-        sheet.set_because("history", history, "both history limits; the latest success and failure always stay");
+        writer.set_because("history", history, "both history limits; the latest success and failure always stay");
     }
     if let Some(ttl) = fields.number(&format!("{JOB}/ttlSecondsAfterFinished")) {
-        sheet.set_because("keep_for", seconds(ttl), "ttlSecondsAfterFinished");
+        writer.set_because("keep_for", seconds(ttl), "ttlSecondsAfterFinished");
     }
 
     let parallelism = fields.number(&format!("{JOB}/parallelism")).unwrap_or(1).max(1);
     let completions = fields.number(&format!("{JOB}/completions")).unwrap_or(parallelism);
     notes.extend((completions > MAX_SHARDS).then(|| format!("completions is cut to {MAX_SHARDS}")));
     if completions > 1 {
-        sheet.set_because("shards", completions.min(MAX_SHARDS), "completions");
-        sheet.set_because("concurrency", parallelism.min(MAX_SHARDS), "parallelism");
+        writer.set_because("shards", completions.min(MAX_SHARDS), "completions");
+        writer.set_because("concurrency", parallelism.min(MAX_SHARDS), "parallelism");
     }
 }

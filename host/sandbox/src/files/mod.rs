@@ -2,13 +2,13 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `bundle` | the read-only tree, which a handler's attempts share |
+//! | `bundled` | the read-only tree, which a handler's attempts share |
 //! | `content` | the bytes of a bundled file |
 //! | `node` | a file or directory of either kind, and paths |
 //! | `tmp` | the files and directories that an attempt makes |
 //! | `pages` | the content of such a file |
 
-mod bundle;
+mod bundled;
 mod content;
 mod node;
 mod pages;
@@ -16,38 +16,38 @@ mod tmp;
 
 use std::sync::Arc;
 
+use wasmcron_attempt::Dir;
 use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
-pub use bundle::Bundle;
+pub use bundled::BundledFiles;
 pub use content::Content;
 pub use node::Node;
 pub use tmp::now;
 
-use crate::Dir;
 use tmp::{Inode, Usage};
 
 type Result<T = ()> = std::result::Result<T, ErrorCode>;
 
 /// One attempt's view. Nothing is made until the handler asks for its directories.
 pub struct Files {
-    bundle: Bundle,
+    bundled: BundledFiles,
     tmp: Option<(Arc<Inode>, Arc<Usage>)>,
     charged: u64,
 }
 
 impl Files {
-    pub fn new(bundle: &Bundle) -> Files {
-        Files { bundle: bundle.clone(), tmp: None, charged: 0 }
+    pub fn new(bundled: &BundledFiles) -> Files {
+        Files { bundled: bundled.clone(), tmp: None, charged: 0 }
     }
 
     /// The directories to offer beside those that are granted, each with its path.
     pub fn preopens(&mut self, granted: &[Dir]) -> Vec<(Node, String)> {
         let mounts = Vec::from_iter(granted.iter().map(|dir| Vec::from_iter(node::names(&dir.guest))));
         if mounts.iter().any(Vec::is_empty) {
-            return self.bundle.parts();
+            return self.bundled.parts();
         }
         let (tmp, _) = self.tmp.get_or_insert_with(Inode::root);
-        vec![(self.bundle.root(tmp, &mounts), "/".to_owned())]
+        vec![(self.bundled.root(tmp, &mounts), "/".to_owned())]
     }
 
     /// By how many bytes the most that `/tmp` has held has grown since the last call.

@@ -1,12 +1,12 @@
 //! A file or a directory in memory, and the paths that lead to one.
 
+use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::bundle::Entries;
 use super::tmp::{Inode, Stat};
 use super::{Content, ErrorCode, Result};
 
@@ -15,6 +15,8 @@ pub const NAME_BYTES: usize = 255;
 const PATH_BYTES: usize = 4096;
 /// The start of 2000. A build does not record times, and ZIP archives refuse those before 1980.
 const BUNDLED_AT: Duration = Duration::from_secs(946_684_800);
+
+pub type Entries = Arc<BTreeMap<String, Node>>;
 
 #[derive(Clone)]
 pub enum Node {

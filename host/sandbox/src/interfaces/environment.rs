@@ -1,11 +1,11 @@
 //! `wasi:cli/environment`, put together only for a handler that asks. Most never do.
 
+use wasmcron_attempt::environment;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime_wasi::p2::bindings::cli::environment as wasi;
 
 use super::Guest;
-use crate::run::environment;
 
 /// Takes the place of WASI's own, which must be in the linker by now.
 pub fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use http_body_util::BodyExt;
+use wasmcron_attempt::{Deadlines, Grants, Level, Log};
 use wasmcron_http::{Client, Error, Origin, Request, Response, SecretHeader, Session, Terms, Timeouts};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
@@ -15,8 +16,6 @@ use wasmtime_wasi_http::{
 
 use super::Guest;
 use crate::bounds::BODY_WRITE_BYTES;
-use crate::run::{Deadlines, Log};
-use crate::{Grants, Level};
 
 /// The method of a request that only connects. With it, a client can tell a failure to connect from any later one.
 const PRECONNECT: &str = "PRECONNECT";

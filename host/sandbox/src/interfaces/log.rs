@@ -1,5 +1,6 @@
+use wasmcron_attempt::Level;
+
 use super::{Guest, wit};
-use crate::Level;
 
 impl wit::log::Host for Guest {
     fn debug(&mut self, message: String) {

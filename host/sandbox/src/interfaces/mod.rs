@@ -19,6 +19,7 @@ mod state;
 
 use std::sync::Arc;
 
+use wasmcron_attempt::{Context, Grants, Log, NextAction, OpenFiles, ServiceError, Services, Stop};
 use wasmcron_model::{Outcome, Size};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime::{Engine, Result};
@@ -26,8 +27,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bounds;
 use crate::files::Files;
-use crate::run::{Log, MemoryBudget, OpenFiles, Stop};
-use crate::{Context, Grants, Sequel, ServiceError, Services};
+use crate::limiter::Limiter;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -49,7 +49,7 @@ pub use bindings::HandlerPre;
 use bindings::wasmcron::handler as wit;
 pub use http::Http;
 pub use sockets::Sockets;
-pub use sql::{Sql, session};
+pub use sql::Sql;
 
 /// All that the host keeps for one running handler.
 pub struct Guest {
@@ -62,8 +62,8 @@ pub struct Guest {
     pub grants: Arc<Grants>,
     pub services: Arc<dyn Services>,
     pub log: Log,
-    pub sequel: Sequel,
-    pub memory: MemoryBudget,
+    pub next_action: NextAction,
+    pub memory: Limiter,
     pub open_files: OpenFiles,
     pub codecs: CodecMemory,
     pub wasi: WasiCtx,

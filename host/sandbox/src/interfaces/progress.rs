@@ -8,6 +8,6 @@ impl wit::progress::Host for Guest {
     }
 
     fn more(&mut self) {
-        self.sequel.more = true;
+        self.next_action.more = true;
     }
 }

@@ -1,16 +1,16 @@
 use std::time::Duration;
 
+use wasmcron_attempt::Retry;
 use wasmcron_model::duration;
 
 use super::{Guest, wit};
-use crate::Retry;
 
 impl wit::retry::Host for Guest {
     fn never(&mut self) {
-        self.sequel.retry = Retry::Never;
+        self.next_action.retry = Retry::Never;
     }
 
     fn after(&mut self, milliseconds: u64) {
-        self.sequel.retry = Retry::After(Duration::from_millis(milliseconds).min(duration::MAX));
+        self.next_action.retry = Retry::After(Duration::from_millis(milliseconds).min(duration::MAX));
     }
 }

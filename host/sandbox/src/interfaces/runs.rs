@@ -1,8 +1,8 @@
+use wasmcron_attempt::{Enqueue, ServiceError};
 use wasmcron_model::Time;
 
 use super::{Guest, Reply, check_size, reply, wit};
 use crate::bounds::KEY_BYTES;
-use crate::{Enqueue, ServiceError};
 
 impl wit::runs::Host for Guest {
     async fn enqueue(

@@ -1,5 +1,6 @@
+use wasmcron_attempt::Secrets;
+
 use super::{Guest, wit};
-use crate::Secrets;
 
 impl wit::secrets::Host for Guest {
     fn get(&mut self, name: String) -> Result<String, String> {

@@ -1,13 +1,11 @@
 //! Turns the names of granted databases into their URLs, which a handler never sees.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_sql::{Caller, Error, On, Pools, Reply, Rows, Session, Value};
+use wasmcron_attempt::{Database, Grants};
+use wasmcron_sql::{Error, On, Reply, Rows, Session, Value};
 
 use super::{Guest, wit};
-use crate::run::Deadlines;
-use crate::{Context, Database, Grants};
 
 const NO_TRANSACTION: u32 = 0;
 const NO_CURSOR: u32 = 0;
@@ -23,9 +21,9 @@ pub struct Sql {
 
 impl Sql {
     /// `urls` are in the order of the grants.
-    pub fn new(pools: &Pools, context: &Context, grants: &Grants, urls: Vec<String>, deadlines: Deadlines) -> Sql {
+    pub fn new(session: Session, grants: &Grants, urls: Vec<String>) -> Sql {
         let databases = grants.databases.iter().cloned().zip(urls).collect();
-        Sql { session: session(pools, context, grants, deadlines), databases, timeout: None }
+        Sql { session, databases, timeout: None }
     }
 
     fn url(&self, name: &str) -> Result<String, String> {
@@ -68,17 +66,6 @@ async fn within<T>(timeout: Option<Duration>, call: impl Future<Output = Result<
         None => call.await,
     };
     result.map_err(|error| error.to_string())
-}
-
-pub fn session(pools: &Pools, context: &Context, grants: &Grants, deadlines: Deadlines) -> Session {
-    let caller = Caller {
-        job: context.job.to_string(),
-        run: context.run.to_string(),
-        attempt: context.attempt,
-        keep_steps: grants.keep_steps,
-        fence: Arc::new(move || deadlines.hold()),
-    };
-    Session::new(pools.clone(), caller)
 }
 
 fn naming(database: &str) -> impl Fn(String) -> String {

@@ -1,5 +1,6 @@
+use wasmcron_attempt::ServiceError;
+
 use super::{Guest, Reply, check_size, reply, wit};
-use crate::ServiceError;
 use crate::bounds::KEY_BYTES;
 
 impl wit::state::Host for Guest {

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use wasmcron_attempt::MAX_HANDLER_BYTES;
 use wasmcron_model::Size;
-use wasmparser::{BinaryReader, BinaryReaderError, Parser, Payload};
+use wasmparser::{BinaryReader, Parser, Payload};
 
-use super::LoadError;
+use super::error::{LoadError, malformed};
 use super::preview_1::Module;
-use crate::bounds::{DEFAULTS_BYTES, MAX_HANDLER_BYTES};
-use crate::files::{Bundle, Content};
+use crate::bounds::DEFAULTS_BYTES;
+use crate::files::{BundledFiles, Content};
 
 const MAGIC: &[u8] = b"\0asm";
 const DEFAULTS_SECTION: &str = "wasmcron.defaults";
@@ -22,7 +23,7 @@ pub struct Binary<'a> {
     /// Unless the file is a component.
     module: Option<Module<'a>>,
     pub defaults: Option<String>,
-    pub bundle: Bundle,
+    pub files: BundledFiles,
 }
 
 impl<'a> Binary<'a> {
@@ -37,9 +38,9 @@ impl<'a> Binary<'a> {
             return Err(not_wasm(wasm));
         }
         let defaults = defaults(wasm)?;
-        let (code, bundle) = unbundle(wasm)?;
+        let (code, files) = unbundle(wasm)?;
         let module = Parser::is_core_wasm(code).then(|| Module::read(code)).transpose()?;
-        Ok(Binary { code, module, defaults, bundle })
+        Ok(Binary { code, module, defaults, files })
     }
 
     /// A module is wrapped, so that the host has only components to run.
@@ -63,19 +64,9 @@ fn not_wasm(bytes: &[u8]) -> LoadError {
     })
 }
 
-pub fn malformed(error: BinaryReaderError) -> LoadError {
-    let offset = error.offset();
-    if error.message().contains("unexpected end") {
-        LoadError::new(format_args!("the file is truncated after byte {offset}; copy it again"))
-    } else {
-        let cause = error.message();
-        LoadError::new(format_args!("the file is damaged at byte {offset} ({cause}); copy it again, or rebuild it"))
-    }
-}
-
 /// The code, and the bundled files.
-fn unbundle(wasm: &[u8]) -> Result<(&[u8], Bundle), LoadError> {
-    let (mut end, mut bundle) = (0, Bundle::default());
+fn unbundle(wasm: &[u8]) -> Result<(&[u8], BundledFiles), LoadError> {
+    let (mut end, mut files) = (0, BundledFiles::default());
     for payload in Parser::new(0).parse_all(wasm) {
         match payload.map_err(malformed)? {
             Payload::CustomSection(section) if [FILE_SECTION, DEFLATED_FILE_SECTION].contains(&section.name()) => {
@@ -87,14 +78,14 @@ fn unbundle(wasm: &[u8]) -> Result<(&[u8], Bundle), LoadError> {
                     let size = reader.read_var_u32().map_err(malformed)? as usize;
                     Content::deflated(size, &section.data()[reader.current_position()..])
                 };
-                bundle.add(path, content).map_err(LoadError::new)?;
+                files.add(path, content).map_err(LoadError::new)?;
             }
             Payload::CustomSection(section) if section.name() == DEFAULTS_SECTION => {}
             Payload::Version { range, .. } => end = end.max(range.end),
             other => end = end.max(other.as_section().map_or(0, |(_, range)| range.end)),
         }
     }
-    Ok((wasm.get(..end).unwrap_or(wasm), bundle))
+    Ok((wasm.get(..end).unwrap_or(wasm), files))
 }
 
 /// The outermost declarations count, so that a wrapper overrides the handler inside it.

@@ -7,8 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use super::LoadError;
 use super::binary::Binary;
+use super::error::LoadError;
 use crate::os;
 
 /// Native code, fresh from the compiler or verified by the cache.

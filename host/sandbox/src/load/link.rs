@@ -6,7 +6,7 @@ use wasmtime::{Engine, Store};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p2::bindings::CommandPre;
 
-use super::LoadError;
+use super::error::LoadError;
 use super::preview_1::BARE_START;
 use crate::bounds;
 use crate::interfaces::{Guest, HandlerPre};

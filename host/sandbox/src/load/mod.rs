@@ -3,6 +3,7 @@
 mod binary;
 mod cache;
 mod compile;
+mod error;
 mod link;
 mod preview_1;
 mod template;
@@ -11,100 +12,79 @@ use std::fmt;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use wasmtime::Engine;
 use wasmtime::component::Component;
 
 pub use cache::{Cache, default_cache_dir};
 pub use link::Entry;
 
 use crate::engines::{self, Engines};
-use crate::files::Bundle;
-use crate::os;
+use crate::files::BundledFiles;
 use binary::Binary;
 use compile::Code;
+use error::LoadError;
 use template::Template;
 
-/// Why a file is no handler: one line that names the fix, but not the file.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct LoadError(String);
-
-impl LoadError {
-    /// Messages quote names from the file, and other crates' errors of several lines.
-    fn new(message: impl fmt::Display) -> LoadError {
-        LoadError(crate::run::error_line(&message.to_string()))
-    }
-}
-
-/// A compiled and linked handler. Clones share the code, which stays loaded until the last of them is dropped.
-#[derive(Clone)]
-pub struct Handler(Arc<Loaded>);
-
-struct Loaded {
-    digest: String,
-    defaults: Option<String>,
-    bundle: Bundle,
+/// A compiled and linked handler.
+pub struct LoadedHandler {
+    pub engines: Arc<Engines>,
+    pub digest: String,
+    pub defaults: Option<String>,
+    pub files: BundledFiles,
     pooled: Option<Entry>,
     on_demand: Entry,
 }
 
-impl Handler {
-    /// The SHA-256 of the file, in hexadecimal.
-    pub fn digest(&self) -> &str {
-        &self.0.digest
+impl LoadedHandler {
+    pub fn fits_pool(&self) -> bool {
+        self.pooled.is_some()
     }
 
-    /// The job-file text that the handler declares.
-    pub fn defaults(&self) -> Option<&str> {
-        self.0.defaults.as_deref()
-    }
-
-    pub(crate) fn bundle(&self) -> &Bundle {
-        &self.0.bundle
-    }
-
-    pub(crate) fn fits_pool(&self) -> bool {
-        self.0.pooled.is_some()
-    }
-
-    pub(crate) fn entry(&self, pooled: bool) -> &Entry {
-        self.0.pooled.as_ref().filter(|_| pooled).unwrap_or(&self.0.on_demand)
+    pub fn entry(&self, pooled: bool) -> &Entry {
+        self.pooled.as_ref().filter(|_| pooled).unwrap_or(&self.on_demand)
     }
 }
 
-impl fmt::Debug for Handler {
+impl fmt::Debug for LoadedHandler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Handler").field(&self.digest()).finish()
+        f.debug_tuple("Handler").field(&self.digest).finish()
     }
 }
 
 pub fn load(
-    engines: &Engines,
+    engines: &Arc<Engines>,
     cache: Option<&Cache>,
     wasm: &[u8],
     on_compile: impl FnOnce(),
-) -> Result<Handler, LoadError> {
+) -> Result<LoadedHandler, LoadError> {
     let binary = Binary::read(wasm)?;
     let hash = Sha256::new_with_prefix(binary.code);
-    let code_digest = format!("{:x}", hash.clone().finalize());
-    let digest = format!("{:x}", hash.chain_update(&wasm[binary.code.len()..]).finalize());
-    let (code, component) = code(&engines.on_demand.engine, cache, &binary, &code_digest, on_compile)?;
+    let code_digest = hex::encode(hash.clone().finalize());
+    let digest = hex::encode(hash.chain_update(&wasm[binary.code.len()..]).finalize());
+    let (code, component) = code(engines, cache, &binary, &code_digest, on_compile)?;
 
     let on_demand = link::link(&engines.on_demand.linker, &component)?;
     let pooled = engines.pooled.as_ref().filter(|_| engines::fits_pool(&component)).and_then(|pooled| {
         let component = code.load(&pooled.engine).ok()?;
         link::link(&pooled.linker, &component).ok()
     });
-    Ok(Handler(Arc::new(Loaded { digest, defaults: binary.defaults, bundle: binary.bundle, pooled, on_demand })))
+    Ok(LoadedHandler {
+        engines: engines.clone(),
+        digest,
+        defaults: binary.defaults,
+        files: binary.files,
+        pooled,
+        on_demand,
+    })
 }
 
 fn code(
-    engine: &Engine,
+    engines: &Engines,
     cache: Option<&Cache>,
     binary: &Binary,
     digest: &str,
     on_compile: impl FnOnce(),
 ) -> Result<(Code, Component), LoadError> {
+    let engine = &engines.on_demand.engine;
     let loaded = |code: Code| code.load(engine).map(|component| (code, component));
     if let Some(Ok(cached)) = cache.and_then(|cache| cache.get(digest)).map(loaded) {
         return Ok(cached);
@@ -116,7 +96,7 @@ fn code(
     };
     let filled = cache.and_then(|cache| from_template(binary, cache, &mut compile));
     let compiled = filled.map_or_else(|| compile(binary), Ok);
-    os::trim_heap();
+    (engines.trim_heap)();
     let mut code = compiled?;
     code.file = cache.and_then(|cache| cache.put(digest, &code.bytes));
     loaded(code).map_err(|error| LoadError::new(format_args!("cannot load the compiled code: {error:#}")))

@@ -6,8 +6,7 @@ use wasi_preview1_component_adapter_provider::{
 use wasm_encoder::{ComponentBuilder, ComponentExportKind, ComponentValType, ExportKind};
 use wasmparser::{Parser, Payload};
 
-use super::LoadError;
-use super::binary::malformed;
+use super::error::{LoadError, malformed};
 
 /// The name under which a module that imports nothing has its `_start` exported.
 pub const BARE_START: &str = "wasmcron-bare-start";

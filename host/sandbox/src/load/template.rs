@@ -30,8 +30,7 @@ impl<'a> Template<'a> {
         let modules = sections(component).filter(|(id, _)| *id == MODULE_SECTION).map(|(_, module)| module);
         let module = modules.max_by_key(|module| module.len()).filter(|_| Parser::is_component(component))?;
         let mut template = Template { component, module, snapshot: snapshot(module)?, digest: String::new() };
-        template.digest =
-            format!("{:x}", Sha256::new_with_prefix("template").chain_update(template.with(&[])).finalize());
+        template.digest = hex::encode(Sha256::new_with_prefix("template").chain_update(template.with(&[])).finalize());
         Some(template)
     }
 

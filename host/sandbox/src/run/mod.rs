@@ -1,93 +1,113 @@
-//! One attempt, from its secrets to its report.
+//! A handler, in a fresh instance.
 
-mod guard;
-mod instance;
-mod last_words;
-mod log;
-mod mask;
-mod memory;
-mod open_files;
-mod secrets;
+mod hook;
 mod stdio;
-mod text;
 mod verdict;
-mod waiting;
 mod wasi;
 
-use std::sync::Arc;
+use async_trait::async_trait;
+use wasmcron_attempt::{Attempt, Execution, Handler, Level, Needs, Report, Runnable, Stop};
+use wasmtime::Store;
+use wasmtime::component::ResourceTable;
 
-use wasmcron_http::SecretHeader;
-use wasmcron_model::Outcome;
+use crate::bounds;
+use crate::engines::POOLED_MEMORY_BYTES;
+use crate::files::Files;
+use crate::interfaces::{CodecMemory, Guest, Http, Sockets, Sql};
+use crate::limiter::Limiter;
+use crate::load::LoadedHandler;
+use hook::Hook;
 
-pub use guard::Deadlines;
-pub use log::{Log, Stream};
-pub use memory::MemoryBudget;
-pub use open_files::OpenFiles;
-pub use secrets::environment;
-pub use text::error_line;
-pub use verdict::{Ending, Stop};
+/// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
+const FUEL_PER_TURN: u64 = 1_000_000;
 
-use crate::{Attempt, Context, Grants, Report, Sequel, Shared, Work, native};
-use guard::Guard;
-use waiting::Waiting;
-
-/// What every kind of work runs in.
-pub struct Scene<'a> {
-    pub shared: &'a Shared,
-    pub context: Context,
-    pub grants: Arc<Grants>,
-    pub guard: Guard,
-    pub log: Log,
-    /// Each name with its value.
-    pub secrets: Vec<(String, String)>,
-    /// Those of the granted databases, in order.
-    pub urls: Vec<String>,
-    pub headers: Vec<SecretHeader>,
-    pub sequel: Sequel,
-}
-
-pub async fn run(shared: &Shared, attempt: Attempt) -> Report {
-    let Attempt { work, context, limits, grants, lease, abort, services } = attempt;
-    let mut guard = Guard::new(lease, limits.timeout, abort);
-    let waiting = Waiting { deadlines: guard.deadlines(), services: services.clone() };
-    let needs @ [(pool, descriptors), _] = shared.capacity.fixed_needs(&work, &grants);
-    let mut shares = needs.map(|(pool, size)| (pool.share(&context.job, size), size));
-    let most = if matches!(work, Work::Handler(_)) { limits.memory } else { 0 };
-    let mut memory = MemoryBudget::new(most, &context.job, &shared.capacity, waiting.clone());
-    let mut open_files = OpenFiles::new(shared.max_resources, pool, waiting.clone());
-    // Memory comes last: an attempt that holds some must never wait for one that waits for more.
-    let take_all = async {
-        let mut has_waited = false;
-        for (share, size) in &mut shares {
-            has_waited |= waiting.grow(share, *size).await;
-        }
-        if descriptors > 0 || !grants.secrets.is_empty() {
-            waiting.deadlines.untimed(open_files.until_one_is_spare()).await;
-        }
-        memory.begin().await || has_waited
-    };
-    match guard.watch(take_all).await {
-        Err(stop) => return verdict::unstarted(stop),
-        Ok(true) if services.stopping() => return verdict::unstarted(Stop::aborted(Outcome::HandedOver)),
-        Ok(_) => {}
+impl Handler for LoadedHandler {
+    fn digest(&self) -> &str {
+        &self.digest
     }
 
-    let log = Log::new(services.clone());
-    let secrets::Values { secrets, urls, headers } =
-        match guard.watch(secrets::read(&shared.secrets, &grants, &log)).await.flatten() {
-            Ok(values) => values,
-            Err(stop) => return verdict::report(Err(stop), Sequel::default(), 0, 0),
-        };
-    let mut scene = Scene { shared, context, grants, guard, log, secrets, urls, headers, sequel: Sequel::default() };
-    // Boxed, so that an attempt of a handler does not carry room for them.
-    let ending = match &work {
-        Work::Handler(handler) => return instance::run(scene, handler, &limits, memory, open_files, services).await,
-        Work::Command(command) => Box::pin(native::command(&mut scene, command)).await,
-        Work::Webhook(webhook) => Box::pin(native::webhook(&mut scene, webhook)).await,
-        Work::Sql(statements) => Box::pin(native::statements(&mut scene, statements)).await,
-        Work::Elsewhere => Err(Stop::new(Outcome::Failed, "a monitor runs elsewhere, and only pings")),
+    fn defaults(&self) -> Option<&str> {
+        self.defaults.as_deref()
+    }
+}
+
+#[async_trait]
+impl Runnable for LoadedHandler {
+    fn needs(&self, Attempt { grants, limits, .. }: &Attempt) -> Needs<'_> {
+        let may_connect = !grants.http.patterns().is_empty() || !grants.tcp.patterns().is_empty();
+        let descriptors = grants.dirs.len().max(may_connect.into()) as u64;
+        Needs { descriptors, memory: limits.memory, instance: Some(&self.engines.instances) }
+    }
+
+    async fn run(&self, execution: Execution<'_>) -> Report {
+        run(self, execution).await
+    }
+}
+
+async fn run(handler: &LoadedHandler, execution: Execution<'_>) -> Report {
+    let session = execution.sql_session();
+    let Execution { machine, context, limits, grants, services, mut guard, log, memory, open_files, .. } = execution;
+    let Execution { secrets, urls, headers, next_action, .. } = execution;
+    let max_resources = open_files.limit();
+    let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
+        Ok(wasi) => wasi,
+        Err(stop) => return stop.into(),
     };
-    scene.log.finish();
-    scene.log.close();
-    verdict::report(ending, scene.sequel, 0, 0)
+    let mut resources = ResourceTable::new();
+    resources.set_max_capacity(max_resources);
+    let http = Http::new(&machine.http, &grants, headers, &log, guard.deadlines());
+    let sockets = Sockets::new(&machine.http, &grants, &log, guard.deadlines());
+    let files = Files::new(&handler.files);
+    let sql = Sql::new(session, &grants, urls);
+
+    let allocation = handler.engines.allocate(handler.fits_pool() && limits.memory <= POOLED_MEMORY_BYTES);
+    let entry = handler.entry(allocation.is_pooled());
+    let guest = Guest {
+        http,
+        sockets,
+        files,
+        sql,
+        context,
+        grants,
+        services,
+        log,
+        next_action,
+        memory: Limiter { budget: memory },
+        open_files,
+        codecs: CodecMemory::default(),
+        wasi,
+        resources,
+        secrets,
+    };
+    let mut store = Store::new(entry.engine(), guest);
+    store.limiter_async(|guest| &mut guest.memory);
+    store.set_hostcall_fuel(bounds::CALL_BYTES);
+    store.call_hook_async(Hook::new(guard.deadlines()));
+    let call = async {
+        store.set_fuel(limits.fuel)?;
+        store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
+        let returned = entry.call(&mut store).await;
+        if !returned.as_ref().is_err_and(|error| error.is::<Stop>()) {
+            store.data_mut().sockets.close().await;
+        }
+        returned
+    };
+    let returned = guard.watch(call).await;
+
+    let guest = store.data();
+    guest.http.close();
+    guest.sockets.abort();
+    let crash_message = guest.log.finish();
+    let mut result_is_altered = false;
+    let ending = returned.and_then(|returned| match returned {
+        Ok(answer) => verdict::of_answer(answer.as_ref(), &guest.log)
+            .inspect(|shown| result_is_altered = shown.is_some() && *shown != answer.ok()),
+        Err(error) => verdict::of_error(&error, &crash_message, &guest.log, &limits, max_resources),
+    });
+    if result_is_altered {
+        guest.log.message(Level::Warn, "the result held a secret or a NUL, so it is not stored as it was returned");
+    }
+    guest.log.close();
+    let fuel = limits.fuel.saturating_sub(store.get_fuel().unwrap_or(0));
+    Report { result_is_altered, fuel, memory: guest.memory.budget.used(), ..Report::new(ending, guest.next_action) }
 }

@@ -7,10 +7,9 @@ use std::task::{Context, Poll};
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::io::AsyncWrite;
+use wasmcron_attempt::{Log, Stream};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
-
-use super::log::{Log, Stream};
 
 const WRITE_BYTES: usize = 64 << 10;
 

@@ -1,67 +1,16 @@
 //! Names the way an attempt ended, and what to do about it.
 
-use std::fmt;
-
 use rustix::io::Errno;
+use wasmcron_attempt::{CrashMessage, Level, Limits, Log, Stop, WorkResult};
 use wasmcron_model::{Outcome, Size};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use super::last_words::LastWords;
-use super::{Log, error_line};
 use crate::bounds;
-use crate::{Level, Limits, Report, Retry, Sequel};
-
-/// Any end but success. Returned from a host call, it is a trap that carries its own outcome.
-#[derive(Clone, Debug)]
-pub struct Stop {
-    outcome: Outcome,
-    error: Option<String>,
-}
-
-impl Stop {
-    pub fn new(outcome: Outcome, error: impl AsRef<str>) -> Stop {
-        Stop { outcome, error: Some(error_line(error.as_ref())) }
-    }
-
-    pub fn aborted(outcome: Outcome) -> Stop {
-        Stop { outcome, error: None }
-    }
-}
-
-impl fmt::Display for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.error.as_deref().unwrap_or(self.outcome.as_str()))
-    }
-}
-
-impl std::error::Error for Stop {}
-
-/// The run's result, if it has one, or why the attempt stopped.
-pub type Ending = Result<Option<String>, Stop>;
-
-pub fn report(ending: Ending, sequel: Sequel, fuel: u64, memory: u64) -> Report {
-    let (outcome, result, error) = match ending {
-        Ok(result) => (Outcome::Succeeded, result, None),
-        Err(stop) => (stop.outcome, None, stop.error),
-    };
-    let handler_failed = matches!(
-        outcome,
-        Outcome::Failed | Outcome::Trapped | Outcome::Timeout | Outcome::OutOfFuel | Outcome::OutOfMemory
-    );
-    let retry = if handler_failed { sequel.retry } else { Retry::ByPolicy };
-    let more = sequel.more && outcome == Outcome::Succeeded;
-    Report { outcome, result, result_is_altered: false, error, retry, more, fuel, memory, has_started: true }
-}
-
-/// The attempt was stopped while it waited to begin. A timeout that is too short for it to begin at all still counts.
-pub fn unstarted(stop: Stop) -> Report {
-    Report { has_started: stop.outcome == Outcome::Timeout, ..report(Err(stop), Sequel::default(), 0, 0) }
-}
 
 /// The handler's `run` returned.
-pub fn of_answer(answer: Result<&String, &String>, log: &Log) -> Ending {
+pub fn of_answer(answer: Result<&String, &String>, log: &Log) -> WorkResult {
     let result = answer.map_err(|error| match log.masked(error).trim() {
         "" => Stop::new(Outcome::Failed, "the handler failed and gave no reason"),
         error => Stop::new(Outcome::Failed, error),
@@ -76,7 +25,7 @@ pub fn of_answer(answer: Result<&String, &String>, log: &Log) -> Ending {
 }
 
 /// The handler exited, trapped or was stopped inside a host call.
-pub fn of_error(error: &Error, said: &LastWords, log: &Log, limits: &Limits, max_resources: usize) -> Ending {
+pub fn of_error(error: &Error, said: &CrashMessage, log: &Log, limits: &Limits, max_resources: usize) -> WorkResult {
     if let Some(stop) = error.downcast_ref::<Stop>() {
         return Err(stop.clone());
     }
@@ -99,7 +48,7 @@ pub fn of_error(error: &Error, said: &LastWords, log: &Log, limits: &Limits, max
 }
 
 /// WASI reduces most exit statuses to 0 and 1, so the number is not worth reporting.
-fn of_exit(status: i32, said: &LastWords) -> Ending {
+fn of_exit(status: i32, said: &CrashMessage) -> WorkResult {
     match (status, said.panic(), said.last_line()) {
         (0, _, _) => Ok(None),
         (_, Some(panic), _) => Err(Stop::new(Outcome::Trapped, panic)),
@@ -108,7 +57,7 @@ fn of_exit(status: i32, said: &LastWords) -> Ending {
     }
 }
 
-fn explain_trap(error: &Error, said: &LastWords, max_resources: usize) -> String {
+fn explain_trap(error: &Error, said: &CrashMessage, max_resources: usize) -> String {
     let cause = error.root_cause().to_string();
     match (error.downcast_ref(), error.downcast_ref()) {
         (Some(Trap::UnreachableCodeReached), _) => match (said.panic(), said.last_line()) {

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use wasmcron_attempt::{Context, Grants, Log, Stop, Stream};
 use wasmcron_model::Outcome;
 use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder};
 
-use super::log::Stream;
 use super::stdio::Output;
-use super::{Log, Stop};
-use crate::{Context, Grants, bounds};
+use crate::bounds;
 
 pub async fn context(context: &Context, grants: &Arc<Grants>, log: &Log) -> Result<WasiCtx, Stop> {
     let mut wasi = WasiCtx::builder();

@@ -2,10 +2,11 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use wasmcron_attempt::Compiler;
 use wasmcron_sandbox::{Sandbox, Settings};
 
 use crate::guests::handler;
-use crate::harness::attempt;
+use crate::harness::{MACHINE, attempt};
 
 fn sandbox(cache: &Path) -> Sandbox {
     Sandbox::new(Settings { cache_dir: Some(cache.to_owned()), concurrency: 4, ..Settings::default() }).unwrap()
@@ -15,7 +16,7 @@ fn sandbox(cache: &Path) -> Sandbox {
 async fn assert_runs(cache: &Path, word: &str) {
     let sandbox = sandbox(cache);
     let handler = sandbox.load(&handler(&format!("(return (call $ok '{word}'))"))).unwrap();
-    assert_eq!(sandbox.run(attempt(&handler, &Default::default())).await.result.as_deref(), Some(word));
+    assert_eq!(MACHINE.run(&*handler, attempt(&Default::default())).await.result.as_deref(), Some(word));
 }
 
 fn files(dir: &Path) -> Vec<PathBuf> {
@@ -50,8 +51,8 @@ async fn handlers_that_differ_only_in_bundled_files_share_their_code() {
     for word in ["one", "two"] {
         let mut wasm = handler("(return (call $ok (call $read (call $open 'app/word' (i32.const 0)))))");
         wasmcron_toolchain::add_file(&mut wasm, "/app/word", word.as_bytes());
-        let handler = sandbox.load_noting(&wasm, || assert_eq!(word, "one", "it was compiled again")).unwrap();
-        assert_eq!(sandbox.run(attempt(&handler, &Default::default())).await.result.as_deref(), Some(word));
+        let handler = sandbox.compile(&wasm, &mut || assert_eq!(word, "one", "it was compiled again")).unwrap();
+        assert_eq!(MACHINE.run(&*handler, attempt(&Default::default())).await.result.as_deref(), Some(word));
         digests.push(handler.digest().to_owned());
     }
     assert_ne!(digests[0], digests[1]);
@@ -98,8 +99,8 @@ async fn hosts_that_race_leave_one_file_and_outlive_its_removal() {
         hosts.each_ref().map(|host| scope.spawn(|| host.load(&wasm).unwrap())).map(|load| load.join().unwrap())
     });
     fs::remove_file(only_file(&cache)).unwrap();
-    for (host, handler) in hosts.iter().zip(&handlers) {
-        assert_eq!(host.run(attempt(handler, &Default::default())).await.result.as_deref(), Some("one"));
+    for handler in handlers {
+        assert_eq!(MACHINE.run(&*handler, attempt(&Default::default())).await.result.as_deref(), Some("one"));
     }
 }
 
@@ -122,8 +123,8 @@ fn interpreter(pages: u32, data: &str) -> Vec<u8> {
 /// The result, and whether the handler had to be compiled.
 async fn load_and_run(sandbox: &Sandbox, wasm: &[u8]) -> (Option<String>, bool) {
     let mut compiled = false;
-    let handler = sandbox.load_noting(wasm, || compiled = true).unwrap();
-    (sandbox.run(attempt(&handler, &Default::default())).await.result, compiled)
+    let handler = sandbox.compile(wasm, &mut || compiled = true).unwrap();
+    (MACHINE.run(&*handler, attempt(&Default::default())).await.result, compiled)
 }
 
 #[tokio::test]

@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use wasmcron_attempt::{Attempt, Dir, Grants, Lease, Level, ServiceError, uptime};
 use wasmcron_model::Outcome;
-use wasmcron_sandbox::{Attempt, Dir, Grants, Lease, Level, ServiceError, uptime};
 
 use crate::guests::{forever, handler};
 use crate::harness::*;
@@ -24,9 +24,9 @@ async fn no_host_call_follows_the_end_of_the_lease() {
         let lease = Lease::endless();
         let recorder = Arc::new(Recorder { lease_to_end: Some(lease.clone()), ..Recorder::default() });
         let body = format!("(local.set $i (call $open 'file' (i32.const 1))) (call $log.info 'last') {late}");
-        let attempt = Attempt { lease, grants: grants.clone(), ..attempt(&load(&handler(&body)), &recorder) };
+        let attempt = Attempt { lease, grants: grants.clone(), ..attempt(&recorder) };
 
-        let report = SANDBOX.run(attempt).await;
+        let report = MACHINE.run(&*load(&handler(&body)), attempt).await;
         assert_eq!((report.outcome, report.result), (Outcome::LeaseLost, None), "{late}");
         assert_eq!(recorder.log.lock().unwrap().len(), 1, "{late}");
         assert_eq!(*recorder.checkpoint.lock().unwrap(), None);
@@ -47,7 +47,7 @@ async fn a_parked_attempt_follows_its_lease_as_it_is_extended_and_ended() {
     let (recorder, sleeper) = (Arc::default(), load(&handler("(call $log.info 'up') (call $sleep_an_hour)")));
     let first_deadline = uptime() + Duration::from_secs(2);
     let lease = Lease::until(first_deadline);
-    let running = start(Attempt { lease: lease.clone(), ..attempt(&sleeper, &recorder) }, &recorder).await;
+    let running = start(&sleeper, Attempt { lease: lease.clone(), ..attempt(&recorder) }, &recorder).await;
 
     lease.extend(first_deadline + Duration::from_secs(3600));
     Lease::until(first_deadline + Duration::from_millis(50)).lost().await;
@@ -66,7 +66,7 @@ async fn a_superseded_write_cannot_be_caught() {
     ] {
         let recorder = Arc::new(Recorder { refusal: Some(ServiceError::Superseded), ..Recorder::default() });
         let handler = load(&handler(&format!("{write} (call $log.info 'went on')")));
-        assert_ended(&SANDBOX.run(attempt(&handler, &recorder)).await, Outcome::LeaseLost, "superseded");
+        assert_ended(&MACHINE.run(&*handler, attempt(&recorder)).await, Outcome::LeaseLost, "superseded");
         assert!(recorder.lines(Level::Info).is_empty());
     }
 }
@@ -76,7 +76,7 @@ async fn an_abort_delivers_its_outcome() {
     for (body, outcome) in [("(call $spin)", Outcome::Replaced), ("(call $sleep_an_hour)", Outcome::Cancelled)] {
         let (recorder, (sender, abort)) = (Arc::default(), oneshot::channel());
         let handler = load(&handler(&format!("(call $write (i32.const 1) 'up\nunfinished') {body}")));
-        let running = start(Attempt { abort, ..attempt(&handler, &recorder) }, &recorder).await;
+        let running = start(&handler, Attempt { abort, ..attempt(&recorder) }, &recorder).await;
         sender.send(outcome).unwrap();
         let report = running.await.unwrap();
         assert_eq!((report.outcome, report.error), (outcome, None));

@@ -2,8 +2,8 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
+use wasmcron_attempt::{Dir, Grants, Level, Report};
 use wasmcron_model::Outcome;
-use wasmcron_sandbox::{Dir, Grants, Level, Report};
 use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::{command, forever, handler, preview_1};

@@ -5,15 +5,20 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
-use wasmcron_model::{Outcome, Progress};
-use wasmcron_sandbox::{
-    Attempt, Checkpoint, Context, Enqueue, Handler, Lease, Level, Limits, LogLine, Report, Sandbox, ServiceError,
-    Services, Settings,
+use wasmcron_attempt::{
+    Attempt, Checkpoint, Context, Enqueue, Handler, Lease, Level, Limits, LogLine, Machine, MachineSettings, Report,
+    ServiceError, Services,
 };
+use wasmcron_model::{Outcome, Progress};
+use wasmcron_sandbox::{Sandbox, Settings};
 
-pub static SANDBOX: LazyLock<Sandbox> = LazyLock::new(|| {
-    Sandbox::new(Settings { concurrency: 256, memory: Some(16 << 30), ..Settings::default() }).unwrap()
-});
+pub static SANDBOX: LazyLock<Sandbox> =
+    LazyLock::new(|| Sandbox::new(Settings { concurrency: 256, ..Settings::default() }).unwrap());
+pub static MACHINE: LazyLock<Machine> = LazyLock::new(|| machine(16 << 30));
+
+pub fn machine(memory: u64) -> Machine {
+    Machine::new(MachineSettings { memory: Some(memory), ..MachineSettings::default() })
+}
 
 #[derive(Default)]
 pub struct Recorder {
@@ -87,14 +92,13 @@ impl Services for Recorder {
     }
 }
 
-pub fn load(wasm: &[u8]) -> Handler {
+pub fn load(wasm: &[u8]) -> Arc<dyn Handler> {
     SANDBOX.load(wasm).unwrap()
 }
 
 /// With default limits, no grants, and nothing to stop it.
-pub fn attempt(handler: &Handler, services: &Arc<Recorder>) -> Attempt {
+pub fn attempt(services: &Arc<Recorder>) -> Attempt {
     Attempt {
-        work: wasmcron_sandbox::Work::Handler(handler.clone()),
         context: Context {
             job: "report".into(),
             run: "run-7".into(),
@@ -122,14 +126,19 @@ pub async fn run(wasm: &[u8]) -> (Report, Arc<Recorder>) {
 
 pub async fn run_with(wasm: &[u8], change: impl FnOnce(&mut Attempt)) -> (Report, Arc<Recorder>) {
     let recorder = Arc::default();
-    let mut attempt = attempt(&load(wasm), &recorder);
+    let mut attempt = attempt(&recorder);
     change(&mut attempt);
-    (SANDBOX.run(attempt).await, recorder)
+    (MACHINE.run(&*load(wasm), attempt).await, recorder)
 }
 
 /// Starts an attempt, and returns once its handler has logged.
-pub async fn start(attempt: Attempt, recorder: &Recorder) -> tokio::task::JoinHandle<Report> {
-    let mut running = tokio::spawn(SANDBOX.run(attempt));
+pub async fn start(
+    handler: &Arc<dyn Handler>,
+    attempt: Attempt,
+    recorder: &Recorder,
+) -> tokio::task::JoinHandle<Report> {
+    let handler = handler.clone();
+    let mut running = tokio::spawn(async move { MACHINE.run(&*handler, attempt).await });
     tokio::select! {
         biased;
         () = recorder.logged.notified() => running,

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
+use wasmcron_attempt::{Level, ServiceError};
 use wasmcron_model::Outcome;
-use wasmcron_sandbox::{Level, ServiceError};
 use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::handler;
@@ -34,7 +34,7 @@ async fn the_context_describes_the_attempt() {
 
     let recorder = Arc::new(Recorder { stopping: true, ..Recorder::default() });
     let handler = load(&handler(&(texts.concat() + &numbers.concat() + input)));
-    assert_succeeded(&SANDBOX.run(attempt(&handler, &recorder)).await);
+    assert_succeeded(&MACHINE.run(&*handler, attempt(&recorder)).await);
     assert_eq!(recorder.lines(Level::Info), ["report", "run-7", "2027-01-04T09:00:00.25Z", "alpha", "the input"]);
 }
 
@@ -71,7 +71,7 @@ async fn the_next_attempt_sees_the_checkpoint() {
     )));
     let recorder = Arc::default();
     for _ in 0..2 {
-        assert_succeeded(&SANDBOX.run(attempt(&handler, &recorder)).await);
+        assert_succeeded(&MACHINE.run(&*handler, attempt(&recorder)).await);
     }
     assert_eq!(recorder.lines(Level::Info), ["none", "none", "row 9", "rev-1"]);
 }
@@ -125,5 +125,5 @@ async fn a_refusal_reaches_the_handler() {
     let refusal = Some(ServiceError::Refused("the store is away".to_owned()));
     let recorder = Arc::new(Recorder { refusal, ..Recorder::default() });
     let handler = load(&handler(&format!("(call $checkpoint.set 'value' (i32.const 0)) {OR_FAIL}")));
-    assert_ended(&SANDBOX.run(attempt(&handler, &recorder)).await, Outcome::Failed, "the store is away");
+    assert_ended(&MACHINE.run(&*handler, attempt(&recorder)).await, Outcome::Failed, "the store is away");
 }

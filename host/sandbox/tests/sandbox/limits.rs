@@ -2,8 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use wasmcron_attempt::{Attempt, Level};
 use wasmcron_model::{Outcome, Size};
-use wasmcron_sandbox::{Attempt, Level, Sandbox, Settings};
+use wasmcron_sandbox::{Sandbox, Settings};
 use wasmcron_test_kit::{cap, limit};
 
 use crate::guests::{forever, handler, handler_with, repeat};
@@ -32,7 +33,7 @@ async fn a_loop_of_host_calls_yields_long_before_its_fuel_makes_it() {
     let recorder = Arc::default();
     let (sender, abort) = oneshot::channel();
     let busy = load(&handler(&format!("(call $log.info 'up') {}", forever("(call $context.job (i32.const 0))"))));
-    let running = start(Attempt { abort, ..attempt(&busy, &recorder) }, &recorder).await;
+    let running = start(&busy, Attempt { abort, ..attempt(&recorder) }, &recorder).await;
     sender.send(Outcome::Cancelled).unwrap();
     let report = running.await.unwrap();
     assert_eq!(report.outcome, Outcome::Cancelled);
@@ -88,7 +89,7 @@ async fn more_attempts_than_the_pool_holds_run_at_once() {
     for _ in 0..200 {
         let recorder = Arc::default();
         let (sender, abort) = oneshot::channel();
-        attempts.push((sender, start(Attempt { abort, ..attempt(&sleeper, &recorder) }, &recorder).await));
+        attempts.push((sender, start(&sleeper, Attempt { abort, ..attempt(&recorder) }, &recorder).await));
     }
     for (sender, running) in attempts {
         sender.send(Outcome::HandedOver).unwrap();
@@ -101,7 +102,7 @@ async fn handlers_run_where_mappings_and_address_space_are_short() {
     let body = "(drop (memory.grow (i32.const 512))) (return (call $ok 'grown'))";
     for concurrency in [10_000, u32::MAX] {
         let sandbox = Sandbox::new(Settings { concurrency, ..Settings::default() }).unwrap();
-        let report = sandbox.run(attempt(&sandbox.load(&handler(body)).unwrap(), &Arc::default())).await;
+        let report = MACHINE.run(&*sandbox.load(&handler(body)).unwrap(), attempt(&Arc::default())).await;
         assert_eq!(report.result.as_deref(), Some("grown"));
     }
 }
@@ -197,14 +198,14 @@ async fn an_attempt_has_only_so_many_instances() {
 
 #[tokio::test]
 async fn the_wait_for_memory_does_not_count_toward_the_timeout() {
-    let sandbox = Sandbox::new(Settings { concurrency: 3, memory: Some(128 << 20), ..Settings::default() }).unwrap();
+    let machine = Arc::new(machine(128 << 20));
     let start = |then: &str, timeout| {
         let body =
             format!("(call $log.info 'up') (drop (memory.grow (i32.const 1200))) (call $log.info 'grown') {then}");
-        let (recorder, sandbox) = (Arc::<Recorder>::default(), sandbox.clone());
-        let mut attempt = attempt(&sandbox.load(&handler(&body)).unwrap(), &recorder);
+        let (recorder, machine) = (Arc::<Recorder>::default(), machine.clone());
+        let (handler, mut attempt) = (load(&handler(&body)), attempt(&recorder));
         attempt.limits.timeout = timeout;
-        (tokio::spawn(async move { sandbox.run(attempt).await }), recorder)
+        (tokio::spawn(async move { machine.run(&*handler, attempt).await }), recorder)
     };
     let has_logged = async |recorder: &Recorder, lines| {
         while recorder.lines(Level::Info).len() < lines {

@@ -1,6 +1,6 @@
 use sha2::{Digest, Sha256};
+use wasmcron_attempt::MAX_HANDLER_BYTES;
 use wasmcron_model::Outcome;
-use wasmcron_sandbox::MAX_HANDLER_BYTES;
 use wasmcron_test_kit::{cap, limit};
 use wasmcron_toolchain::add_file;
 
@@ -13,7 +13,7 @@ fn wat(text: &str) -> Vec<u8> {
 
 #[track_caller]
 fn assert_refused(file: &[u8], cause: &str) {
-    let error = SANDBOX.load(file).unwrap_err().to_string();
+    let error = SANDBOX.load(file).unwrap_err();
     assert!(error.contains(cause) && !error.contains('\n'), "no {cause:?} in {error:?}");
 }
 

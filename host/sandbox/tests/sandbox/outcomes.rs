@@ -1,7 +1,7 @@
 use std::time::Duration;
 
+use wasmcron_attempt::{Level, Retry};
 use wasmcron_model::Outcome;
-use wasmcron_sandbox::{Level, Retry};
 
 use crate::guests::{command, handler, handler_with, preview_1};
 use crate::harness::*;
@@ -74,6 +74,6 @@ async fn every_attempt_has_a_fresh_instance() {
     };
     let handler = load(&handler(&[512, 2048, 0x2f_0000].map(check_then_soil).concat()));
     for _ in 0..3 {
-        assert_succeeded(&SANDBOX.run(attempt(&handler, &Default::default())).await);
+        assert_succeeded(&MACHINE.run(&*handler, attempt(&Default::default())).await);
     }
 }

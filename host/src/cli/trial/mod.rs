@@ -9,16 +9,17 @@ use std::time::Instant;
 
 use serde::Serialize;
 use tokio::sync::oneshot;
+use wasmcron_attempt::{Attempt, Context, Lease, Level, LogLine, Report};
 use wasmcron_catalog::{Catalog, Job};
 use wasmcron_model::{Outcome, Progress, duration};
 use wasmcron_protocol::slot_run_id;
-use wasmcron_sandbox::{Attempt, Context, Lease, Level, LogLine, Report, Sandbox};
 
 use super::access::Access;
 use super::cache::Cache;
 use super::permits::Exec;
 use super::{Failure, Globals, check, output, values};
 use crate::control::words::{self, bytes, second, span};
+use crate::executor::Executor;
 use services::InMemory;
 
 const MAX_NAMED_JOBS: usize = 10;
@@ -79,9 +80,8 @@ struct Line {
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let input = args.input.read()?;
-    let sandbox =
-        args.cache.sandbox(wasmcron_sandbox::Settings { exec: args.exec.policy(), ..args.access.settings()? })?;
-    let job = pick(wasmcron_catalog::load_file(&args.file, &sandbox), args.job.as_deref())?;
+    let executor = Executor::new(args.access.settings()?, args.exec.policy());
+    let job = pick(wasmcron_catalog::load_file(&args.file, &args.cache.handlers()?), args.job.as_deref())?;
 
     let context = context(globals, &job, args.shard, input)?;
     if context.shards > 1 {
@@ -93,7 +93,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let printer = thread::spawn(move || lines.into_iter().map(show).collect::<Vec<Line>>());
     let started = Instant::now();
     let services = Arc::new(InMemory::new(job.clone(), log));
-    let report = attempt(&sandbox, &job, context, services.clone())?;
+    let report = attempt(&executor, &job, context, services.clone())?;
     let (took, progress) = (started.elapsed(), services.latest_progress());
     drop(services);
     let logs = printer.join().unwrap_or_default();
@@ -166,10 +166,9 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
     })
 }
 
-fn attempt(sandbox: &Sandbox, job: &Job, context: Context, services: Arc<InMemory>) -> Result<Report, Failure> {
+fn attempt(executor: &Executor, job: &Job, context: Context, services: Arc<InMemory>) -> Result<Report, Failure> {
     let (abort, aborted) = oneshot::channel();
     let attempt = Attempt {
-        work: job.work.clone(),
         context,
         limits: job.limits.clone(),
         grants: job.grants.clone(),
@@ -185,7 +184,7 @@ fn attempt(sandbox: &Sandbox, job: &Job, context: Context, services: Arc<InMemor
             interrupt.recv().await;
             let _ = abort.send(Outcome::Cancelled);
         });
-        Ok(sandbox.run(attempt).await)
+        Ok(executor.run(&job.work, attempt).await)
     })
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use async_trait::async_trait;
+use wasmcron_attempt::{Checkpoint, Enqueue, Level, LogLine, MAX_STATE_KEYS, ServiceError, Services};
 use wasmcron_catalog::Job;
 use wasmcron_model::Progress;
 use wasmcron_protocol::keyed_run_id;
-use wasmcron_sandbox::{Checkpoint, Enqueue, Level, LogLine, MAX_STATE_KEYS, ServiceError, Services};
 
 use crate::control::words::count;
 

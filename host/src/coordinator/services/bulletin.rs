@@ -5,10 +5,10 @@ use std::mem;
 use std::time::Duration;
 
 use tracing::info;
+use wasmcron_attempt::{Level, LogLine};
 use wasmcron_model::{Item, Progress, Tail, Time};
 use wasmcron_protocol::stored::LogEntry;
 use wasmcron_protocol::{Event, Save};
-use wasmcron_sandbox::{Level, LogLine};
 
 use super::AttemptServices;
 use crate::coordinator::Message;

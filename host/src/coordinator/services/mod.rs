@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
+use wasmcron_attempt::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
 use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
 use wasmcron_protocol::{Event, SaveError, Start};
-use wasmcron_sandbox::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 
 use super::{Mailbox, Message};
 use bulletin::Bulletin;

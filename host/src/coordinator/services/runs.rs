@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use wasmcron_attempt::{Enqueue, ServiceError};
 use wasmcron_model::RunId;
 use wasmcron_protocol::stored::{JobRecord, Mail, decode};
 use wasmcron_protocol::{MAX_WAITING, Refusal, child_run_id, keyed_run_id};
-use wasmcron_sandbox::{Enqueue, ServiceError};
 
 use super::AttemptServices;
 

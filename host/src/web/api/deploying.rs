@@ -73,9 +73,9 @@ pub async fn deploy(call: Call, Files { job_file, handler }: Files) -> Reply<Dep
 }
 
 async fn validate(call: &Call, job_file: &str, handler: Option<Vec<u8>>) -> Result<(Option<Vec<u8>>, Job), Fault> {
-    let (sandbox, name, text) = (call.site.sandbox.clone(), call.subject.clone(), job_file.to_owned());
+    let (handlers, name, text) = (call.site.handlers.clone(), call.subject.clone(), job_file.to_owned());
     let validated = tokio::task::spawn_blocking(move || {
-        let compile = |bytes: &Vec<u8>| Compiled::new(&sandbox, format!("{name}.wasm").as_ref(), bytes);
+        let compile = |bytes: &Vec<u8>| handlers.compile(format!("{name}.wasm").as_ref(), bytes);
         let compiled: Option<Arc<Compiled>> =
             handler.as_ref().map(compile).transpose().map_err(|why| Fault::invalid(format!("handler: {why}")))?;
         Ok((handler, unpack(&name, &text, compiled.as_ref()).map_err(refusal)?))

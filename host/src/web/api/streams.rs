@@ -68,11 +68,11 @@ where
     S: Send + 'static,
     F: Future<Output = (S, Look)> + Send,
 {
-    let seat = call.site.streams.clone().try_acquire_owned();
-    let seat =
-        seat.map_err(|_| Fault::new(StatusCode::TOO_MANY_REQUESTS, "this host has too many streams open; close one"))?;
-    let looks = stream::unfold(Some((source, Duration::ZERO, seat)), move |state| async move {
-        let (source, pause, seat) = state?;
+    let permit = call.site.streams.clone().try_acquire_owned();
+    let permit = permit
+        .map_err(|_| Fault::new(StatusCode::TOO_MANY_REQUESTS, "this host has too many streams open; close one"))?;
+    let looks = stream::unfold(Some((source, Duration::ZERO, permit)), move |state| async move {
+        let (source, pause, permit) = state?;
         tokio::time::sleep(pause).await;
         let began = Instant::now();
         let (source, found) = look(source).await;
@@ -82,7 +82,7 @@ where
             Err(error) => (vec![data(&Fault::from(error)).event("failed")], true),
         };
         let pause = (began.elapsed() * REST).clamp(LOOK_EVERY, Duration::from_secs(5));
-        Some((stream::iter(events), (!is_last).then_some((source, pause, seat))))
+        Some((stream::iter(events), (!is_last).then_some((source, pause, permit))))
     });
     let events = stream::iter([Event::default().comment("open")]).chain(looks.flatten()).map(Ok::<_, Infallible>);
     Ok(([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())

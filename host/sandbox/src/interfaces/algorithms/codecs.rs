@@ -94,7 +94,7 @@ async fn hold(guest: &mut Guest, bytes: usize) -> Result<()> {
     let CodecMemory { held, peak } = &mut guest.codecs;
     *held += bytes;
     if held > peak {
-        guest.memory.grow(*held - *peak).await?;
+        guest.memory.budget.grow(*held - *peak).await?;
         *peak = *held;
     }
     Ok(())

@@ -3,6 +3,7 @@
 mod descriptor;
 mod streams;
 
+use wasmcron_attempt::Level;
 use wasmcron_model::Size;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::filesystem::WasiFilesystemView;
@@ -14,7 +15,6 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::{Guest, retyped};
-use crate::Level;
 use crate::files::Node;
 
 /// A descriptor of a file or directory in memory.
@@ -49,7 +49,7 @@ impl Guest {
     pub async fn charge_for_tmp(&mut self) -> wasmtime::Result<()> {
         match self.files.growth() {
             0 => Ok(()),
-            bytes => self.memory.grow(bytes as usize).await.inspect_err(|_| {
+            bytes => self.memory.budget.grow(bytes as usize).await.map_err(wasmtime::Error::from).inspect_err(|_| {
                 let held = Size(self.files.peak().next_multiple_of(1 << 10));
                 self.log.message(Level::Error, &format!("/tmp holds {held}, which counts toward `limits.memory`"));
             }),

@@ -19,6 +19,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
+use wasmcron_attempt::{Deadlines, Grants, Level, Log};
 use wasmcron_http::Client;
 use wasmcron_net::{Connection, Destination, Endpoint, Host, descriptor_pause, lacks_descriptors};
 use wasmtime::component::{HasSelf, Linker, Resource};
@@ -30,8 +31,6 @@ use wasmtime_wasi::sockets::WasiSocketsView;
 
 use super::Guest;
 use crate::bounds::{FOUND_ADDRESSES, LOOKUPS_AT_ONCE, OPEN_SOCKETS};
-use crate::run::{Deadlines, Log};
-use crate::{Grants, Level};
 
 /// How long the last writes of a handler that has ended may wait for a server to take them.
 const LINGER: Duration = Duration::from_secs(5);
@@ -43,7 +42,7 @@ pub struct Sockets {
     grants: Arc<Grants>,
     log: Log,
     deadlines: Deadlines,
-    seats: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     lookups: Arc<Semaphore>,
     found: BTreeMap<IpAddr, Found>,
     /// By the local port that the handler sees.
@@ -60,9 +59,9 @@ struct Found {
 impl Sockets {
     pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines) -> Sockets {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
-        let (seats, found, connections) = (Arc::new(Semaphore::new(OPEN_SOCKETS)), BTreeMap::new(), BTreeMap::new());
+        let (permits, found, connections) = (Arc::new(Semaphore::new(OPEN_SOCKETS)), BTreeMap::new(), BTreeMap::new());
         let lookups = Arc::new(Semaphore::new(LOOKUPS_AT_ONCE));
-        Sockets { client, grants, log, deadlines, seats, lookups, found, connections }
+        Sockets { client, grants, log, deadlines, permits, lookups, found, connections }
     }
 
     /// Closes what the handler left open, as the end of a process would.

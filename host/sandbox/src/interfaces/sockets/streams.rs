@@ -5,14 +5,13 @@ use std::sync::{Arc, Once};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use wasmcron_attempt::{Level, Log};
 use wasmcron_net::{Connection, Failure};
 use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, InputStream, OutputStream, Pollable, StreamError, StreamResult,
 };
 
-use crate::Level;
 use crate::bounds::SOCKET_WRITE_BYTES;
-use crate::run::Log;
 
 struct Shared {
     connection: Arc<Connection>,

@@ -8,6 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
+use wasmcron_attempt::Level;
 use wasmcron_net::{CONNECT_TIMEOUT, Connection, Gate, SocketOptions, dial};
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddressFamily, IpSocketAddress, Network};
@@ -17,7 +18,6 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, DynPollable, Pollable, 
 
 use super::Pending;
 use super::streams::streams;
-use crate::Level;
 use crate::bounds::{OPEN_SOCKETS, SOCKET_WRITE_BYTES};
 use crate::interfaces::{Guest, retyped};
 
@@ -27,7 +27,7 @@ type Streams = (Resource<DynInputStream>, Resource<DynOutputStream>);
 struct Socket {
     family: IpAddressFamily,
     options: SocketOptions,
-    /// It also holds the socket's seat among the attempt's, for as long as the connection lasts.
+    /// It also holds the socket's permit among the attempt's, for as long as the connection lasts.
     gate: Gate,
     stage: Stage,
 }
@@ -81,13 +81,13 @@ fn positive<T: Default + PartialEq>(value: T) -> Result<T, ErrorCode> {
 
 impl tcp_create_socket::Host for Guest {
     fn create_tcp_socket(&mut self, family: IpAddressFamily) -> SocketResult<Handle> {
-        let Ok(seat) = self.sockets.seats.clone().try_acquire_owned() else {
+        let Ok(permit) = self.sockets.permits.clone().try_acquire_owned() else {
             self.log.message(Level::Warn, &format!("{OPEN_SOCKETS} sockets are open; close some first"));
             return Err(ErrorCode::NewSocketLimit.into());
         };
         let deadlines = self.sockets.deadlines.clone();
         let gate = Arc::new(move || {
-            let _until_the_connection_ends = &seat;
+            let _until_the_connection_ends = &permit;
             deadlines.hold()
         });
         let socket = Socket { family, options: SocketOptions::default(), gate, stage: Stage::New };

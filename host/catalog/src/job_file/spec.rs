@@ -1,0 +1,89 @@
+//! One job as its file states it, before its handler and that handler's defaults are known.
+
+use wasmcron_protocol::Shards;
+
+use crate::keys::{Key, Setter};
+use crate::settings::Settings;
+
+/// Its offsets count from the start of its section, so they hold when the text above it changes.
+#[derive(Default)]
+pub(crate) struct Spec {
+    pub name: String,
+    /// The offset of its `[[job]]` header, if it has one.
+    pub at: Option<usize>,
+    /// A hash of its text, to tell quickly that it has not changed.
+    pub fingerprint: u64,
+    pub broken: bool,
+    /// The index of a fault outside this job's own keys that breaks it.
+    pub cause: Option<usize>,
+    /// The kind of job that it names, and where.
+    pub kind: Option<(&'static str, usize)>,
+    pub(super) assignments: Vec<Assignment>,
+}
+
+pub(super) struct Assignment {
+    pub key: &'static Key,
+    pub at: usize,
+    pub set: Setter,
+}
+
+impl Spec {
+    pub fn apply(&self, settings: &mut Settings) {
+        self.assignments.iter().for_each(|assignment| (assignment.set)(settings));
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &'static Key> {
+        self.assignments.iter().map(|assignment| assignment.key)
+    }
+
+    /// The offset at which `key` is set, if it is.
+    pub fn place_of(&self, key: &str) -> Option<usize> {
+        let assigned = self.assignments.iter().map(|assignment| (assignment.key.name, assignment.at));
+        assigned.chain(self.kind).find(|(name, _)| *name == key).map(|(_, at)| at)
+    }
+
+    pub fn has_handler(&self) -> bool {
+        self.kind.is_none_or(|(kind, _)| kind == "handler")
+    }
+
+    /// The `handler` key, as written.
+    pub fn handler(&self) -> Option<String> {
+        self.only("handler")?.handler
+    }
+
+    /// The `.ics` files in `except`, as written.
+    pub fn calendars(&self) -> Vec<String> {
+        self.only("except").map(|settings| settings.except.files).unwrap_or_default()
+    }
+
+    /// The defaults, and what this says of `key`.
+    fn only(&self, key: &str) -> Option<Settings> {
+        let assignment = self.assignments.iter().find(|assignment| assignment.key.name == key)?;
+        let mut settings = Settings::default();
+        (assignment.set)(&mut settings);
+        Some(settings)
+    }
+}
+
+impl Settings {
+    /// The built-in defaults, then the handler's, then the job file's settings.
+    pub fn merge(embedded: &Spec, written: &Spec) -> Settings {
+        let mut settings = Settings { kind: written.kind.map(|(kind, _)| kind), ..Settings::default() };
+        if settings.kind == Some("command") {
+            // Commands are written for cron, which never starts one again.
+            settings.policy.takeovers = 0;
+        }
+        embedded.apply(&mut settings);
+        let mut own = Settings::default();
+        written.apply(&mut own);
+        if written.place_of("schedule").is_some() || !own.policy.after.is_empty() {
+            // These belong to the handler's own expression, not to someone else's.
+            (settings.schedule, settings.dialect, settings.offset, settings.starts, settings.ends) = Default::default();
+        }
+        if own.broadcast || own.policy.shards != Shards::One {
+            (settings.policy.shards, settings.broadcast, settings.policy.route) = Default::default();
+        }
+        written.apply(&mut settings);
+        settings
+    }
+}
