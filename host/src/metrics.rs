@@ -25,6 +25,7 @@ pub struct Metrics {
     takeovers: CounterVec,
     leases_lost: CounterVec,
     store_errors: CounterVec,
+    store_full: GaugeVec,
     duration: Histogram,
     lag: Histogram,
     store: HistogramVec,
@@ -79,6 +80,7 @@ impl Metrics {
             takeovers: all.counter("takeovers_total", &[], "Attempts of lost hosts that this host closed."),
             leases_lost: all.counter("leases_lost_total", &[], "Times that this host lost its lease."),
             store_errors: all.counter("store_errors_total", &[], "Requests to the store that failed."),
+            store_full: all.gauge("store_full", &[], "Whether the store refuses this host's writes for lack of room."),
             duration: unlabelled("attempt_duration_seconds", &SLOW, "How long attempts took."),
             lag: unlabelled("start_lag_seconds", &QUICK, "From a scheduled slot to its first attempt."),
             store: all.histogram("store_request_duration_seconds", &["request"], &QUICK, "How long the store took."),
@@ -88,6 +90,7 @@ impl Metrics {
         for counter in [&metrics.takeovers, &metrics.leases_lost, &metrics.store_errors] {
             counter.with_label_values(NO_LABELS);
         }
+        metrics.store_is_full(false);
         metrics
     }
 
@@ -133,7 +136,11 @@ impl Metrics {
         self.store_errors.with_label_values(NO_LABELS).inc_by((!is_ok).into());
     }
 
-    /// Or the series of jobs that come and go would pile up. It looks at all of them, because an attempt that
+    pub fn store_is_full(&self, is_full: bool) {
+        self.store_full.with_label_values(NO_LABELS).set(is_full.into());
+    }
+
+    /// Drops the series of jobs that have gone, which would otherwise pile up. It looks at all of them, because an attempt that
     /// outlives its job brings the job's series back.
     pub fn keep_only(&self, is_held: impl Fn(&str) -> bool) {
         self.jobs().retain(|job, _| is_held(job));
@@ -179,6 +186,9 @@ impl Metrics {
         });
         per_job("job_failing", "Whether the job's latest run failed.", |job| Some(job.is_failing().into()));
         per_job("job_paused", "Whether the job is paused.", |job| Some(job.paused.into()));
+        per_job("job_held", "Whether the job is held, by name or with the whole namespace.", |job| {
+Some((job.held || job.namespace_paused).into())
+});
         per_job("job_hosts", "Live hosts that may run the job.", |job| Some(job.hosts.len() as f64));
         per_job("job_load_errors", "Errors in the job's files.", |job| Some(job.errors.len() as f64));
         per_job("job_running_runs", "The job's runs that are at work.", |job| Some(job.running as f64));

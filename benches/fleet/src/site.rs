@@ -120,7 +120,7 @@ impl Site {
         let mut rows: Vec<Run> = Vec::new();
         loop {
             let before = rows.last().map(|row| (row.slot, row.id.clone()));
-            let query = HistoryQuery { job: None, status, before, limit: ROWS_PER_PAGE };
+            let query = HistoryQuery { job: None, status, key: None, before, limit: ROWS_PER_PAGE };
             let mut page = self.runtime.block_on(self.store.history(&query))?;
             let is_last = page.len() < ROWS_PER_PAGE as usize;
             rows.append(&mut page);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wasmcron_model::Time;
-use wasmcron_protocol::stored::{Alert, Culprit, Incident};
+use wasmcron_protocol::stored::{Alert, RunRef, Incident};
 
 use crate::control::words::{count, second, span};
 
@@ -20,9 +20,9 @@ pub struct Message {
 impl Message {
     pub fn new(alert: &Alert, namespace: &str, public_url: Option<&str>) -> Message {
         let (kind, news, mut details) = match &alert.incident {
-            Incident::Failing(culprit) => ("job.failing", "is failing".to_owned(), ending(culprit)),
-            Incident::Recovered(culprit) => ("job.recovered", "has recovered".to_owned(), ending(culprit)),
-            Incident::Slow(culprit) => ("job.slow", "is taking too long".to_owned(), still_running(culprit, alert.at)),
+            Incident::Failing(about) => ("job.failing", "is failing".to_owned(), ending(about)),
+            Incident::Recovered(about) => ("job.recovered", "has recovered".to_owned(), ending(about)),
+            Incident::Slow(about) => ("job.slow", "is taking too long".to_owned(), still_running(about, alert.at)),
             Incident::Missed { slots, made_up } => {
                 let when = if slots.count == 1 {
                     format!("at {}", slots.first)
@@ -44,8 +44,8 @@ impl Message {
 
         let mut data = json!({"job": alert.job, "namespace": namespace});
         let page = match &alert.incident {
-            Incident::Failing(culprit) | Incident::Recovered(culprit) | Incident::Slow(culprit) => {
-                let Culprit { run, slot, shard, attempt } = culprit;
+            Incident::Failing(about) | Incident::Recovered(about) | Incident::Slow(about) => {
+                let RunRef { run, slot, shard, attempt } = about;
                 extend(&mut data, json!({"run": run, "slot": slot, "shard": shard, "attempt": attempt}));
                 format!("runs/{run}")
             }
@@ -85,23 +85,23 @@ fn extend(object: &mut Value, more: Value) {
     }
 }
 
-fn subject(Culprit { run, slot, shard, attempt }: &Culprit) -> String {
+fn subject(RunRef { run, slot, shard, attempt }: &RunRef) -> String {
     let is_sharded = attempt.as_ref().is_some_and(|attempt| attempt.shards > 1);
     format!("Run {run} (slot {}{})", second(*slot), if is_sharded { format!(", shard {shard}") } else { String::new() })
 }
 
-fn ending(culprit: &Culprit) -> String {
-    let Some(attempt) = &culprit.attempt else { return format!("{} has ended.", subject(culprit)) };
+fn ending(about: &RunRef) -> String {
+    let Some(attempt) = &about.attempt else { return format!("{} has ended.", subject(about)) };
     // A slot that got no ping has no host.
     let host = if attempt.host == "-" { String::new() } else { format!(" on host {}", attempt.host) };
     let error = attempt.error.as_ref().map_or(".".to_owned(), |error| format!(": {error}"));
-    format!("{} ended as {}{host}{error}", subject(culprit), attempt.outcome)
+    format!("{} ended as {}{host}{error}", subject(about), attempt.outcome)
 }
 
-fn still_running(culprit: &Culprit, now: Time) -> String {
-    let so_far = culprit
+fn still_running(about: &RunRef, now: Time) -> String {
+    let so_far = about
         .attempt
         .as_ref()
         .map(|attempt| format!(" on host {} for {}", attempt.host, span(now.since(attempt.started))));
-    format!("{} has been running{}.", subject(culprit), so_far.unwrap_or_default())
+    format!("{} has been running{}.", subject(about), so_far.unwrap_or_default())
 }

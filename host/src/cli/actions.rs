@@ -2,6 +2,7 @@
 
 use wasmcron_protocol::stored::Action;
 
+use super::text::or_dash;
 use super::{Failure, Globals, output, table};
 use crate::control::Control;
 use crate::control::words::second;
@@ -33,7 +34,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     }
     let row = |Action { at, action, job, run, detail, origin }| {
         let details = run.as_ref().map(wasmcron_model::RunId::to_string).into_iter().chain::<Option<String>>(detail);
-        [second(at).to_string(), action, job, origin, details.collect::<Vec<_>>().join(" ")]
+        [second(at).to_string(), action, or_dash(Some(job).filter(|job| !job.is_empty())), origin, details.collect::<Vec<_>>().join(" ")]
     };
     table::print(["WHEN", "ACTION", "JOB", "FROM", "DETAILS"], actions.into_iter().map(row))
 }

@@ -48,7 +48,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     {
         run = ended;
     }
-    // The order has been carried out by now, so a failure to look is none of the command's.
+    // The command has been carried out by now, so a failure to look is none of its own.
     let shards = control.shards(&run).await.unwrap_or_default();
     let open = shards.iter().filter(|other| other.id != run.id && other.status.is_open()).count() as u64;
     if shards.len() > 1 && (args.all_shards || args.key.is_some()) {

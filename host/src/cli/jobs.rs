@@ -21,6 +21,10 @@ pub async fn run(globals: &Globals, control: Control, Args {}: Args) -> Result<(
     if globals.json {
         return output::json(&jobs);
     }
+    if jobs.iter().any(|job| job.namespace_paused) || (jobs.is_empty() && control.is_namespace_paused().await?) {
+        output::line("The whole namespace is paused, and no run starts until `wasmcron resume --all`.")?;
+        output::line("")?;
+    }
     if jobs.is_empty() {
         output::note("no jobs yet; put a .wasm file in a host's jobs directory");
         return Ok(());
@@ -46,6 +50,11 @@ fn row(job: &JobView) -> [String; 7] {
         (None, _) => "on trigger".to_owned(),
     };
     let warning = if job.errors.is_empty() || job.state == JobState::Broken { "" } else { ", error" };
+    let state = match job.state {
+        JobState::Paused if job.held => "paused, held".to_owned(),
+        JobState::Paused if !job.paused => "all paused".to_owned(),
+        state => state.as_str().replace('-', " "),
+    };
     let hosts = match job.hosts.join(",") {
         names if names.is_empty() => "-".to_owned(),
         names if names.len() > 16 && job.hosts.len() > 1 => format!("{} hosts", job.hosts.len()),
@@ -55,7 +64,7 @@ fn row(job: &JobView) -> [String; 7] {
         or_dash(job.name.as_ref()),
         table::clip(&schedule, 32),
         or_dash(job.next),
-        format!("{}{warning}", job.state.as_str().replace('-', " ")),
+        state + warning,
         or_dash(job.latest.as_ref().map(|latest| latest.status)),
         or_dash(job.revision.as_deref().map(revision)),
         hosts,

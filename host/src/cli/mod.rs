@@ -5,6 +5,7 @@ mod backfill;
 mod build;
 mod cancel;
 mod check;
+mod delete;
 mod deploy;
 mod hosts;
 mod import;
@@ -13,6 +14,7 @@ mod logs;
 mod new;
 mod next;
 mod pause;
+mod rename;
 mod retry;
 mod run;
 mod runs;
@@ -27,6 +29,7 @@ mod access;
 mod alerting;
 mod cache;
 mod command_line;
+mod confirm;
 mod failure;
 mod output;
 mod permits;
@@ -133,16 +136,20 @@ enum Command {
     Why(why::Args),
     /// Add one run of a job
     Trigger(trigger::Args),
-    /// Skip a job's slots until it is resumed
-    Pause(pause::Args),
+    /// Skip a job's slots until it is resumed, or hold every job
+    Pause(pause::Pause),
     /// Let a paused job run again, from its next slot on
-    Resume(pause::Args),
+    Resume(pause::Resume),
     /// End a run that is waiting or running
     Cancel(cancel::Args),
     /// Open a failed or cancelled run again
     Retry(retry::Args),
     /// Run past slots that never ran
     Backfill(backfill::Args),
+    /// Give a job another name, with its history, state and waiting runs
+    Rename(rename::Args),
+    /// Remove a job that no host has, with its history, state and waiting runs
+    Delete(delete::Args),
     /// List what operators did, newest first
     Actions(actions::Args),
     /// Write job files from a crontab, or from Kubernetes CronJobs
@@ -186,11 +193,13 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Logs(args) => globals.operate(|control| logs::run(globals, control, args)),
         Command::Why(args) => globals.operate(|control| why::run(globals, control, args)),
         Command::Trigger(args) => globals.operate(|control| trigger::run(globals, control, args)),
-        Command::Pause(args) => globals.operate(|control| pause::run(globals, control, args, true)),
-        Command::Resume(args) => globals.operate(|control| pause::run(globals, control, args, false)),
+        Command::Pause(args) => globals.operate(|control| pause::pause(globals, control, args)),
+        Command::Resume(args) => globals.operate(|control| pause::resume(globals, control, args)),
         Command::Cancel(args) => globals.operate(|control| cancel::run(globals, control, args)),
         Command::Retry(args) => globals.operate(|control| retry::run(globals, control, args)),
         Command::Backfill(args) => globals.operate(|control| backfill::run(globals, control, args)),
+        Command::Rename(args) => globals.operate(|control| rename::run(globals, control, args)),
+        Command::Delete(args) => globals.operate(|control| delete::run(globals, control, args)),
         Command::Actions(args) => globals.operate(|control| actions::run(globals, control, args)),
         Command::Import(args) => import::run(globals, args),
         Command::Deploy(args) => deploy::run(globals, args),

@@ -52,7 +52,10 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
         if let Some(due) = due.filter(|_| args.at.is_some() || args.delay.is_some()) {
             output::note(format_args!("run {id} is due at {}", second(due)));
         }
-        warn_if_stuck(&control, &args.job).await;
+        match &triggered.warning {
+ Some(warning) => output::note(format_args!("warning: {warning}")),
+ None => warn_if_stuck(&control, &args.job).await,
+}
     }
     if !args.wait {
         return if globals.json { output::json(&triggered) } else { output::line(id) };
@@ -72,10 +75,10 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     verdict
 }
 
-/// The order has been carried out by now, so a failure to look is none of the command's.
+/// The command has been carried out by now, so a failure to look is none of its own.
 pub async fn warn_if_stuck(control: &Control, job: &str) {
     if let Ok(Some(obstacle)) = control.obstacle(job).await {
-        output::note(format_args!("warning: {job} cannot start at present, because {obstacle}"));
+        output::note(format_args!("warning: {obstacle}"));
     }
 }
 

@@ -1,17 +1,9 @@
-//! The record of what operators did.
+//! The audit log.
 
-use wasmcron_model::{Item, RunId, Time, Version};
+use wasmcron_model::{Item, Time, Version};
 use wasmcron_protocol::stored::{Action, decode};
 
 use super::{Control, Result};
-
-/// An order, as its record tells it.
-#[derive(Clone, Default)]
-pub(super) struct Deed {
-    pub action: &'static str,
-    pub run: Option<RunId>,
-    pub detail: Option<String>,
-}
 
 impl Control {
     /// Newest first.
@@ -23,9 +15,9 @@ impl Control {
         Ok(records.iter().map(decode).collect::<Result<_, _>>()?)
     }
 
-    /// For the write that does the deed, so that neither lands without the other.
-    pub(super) fn record_of(&self, job: &str, Deed { action, run, detail }: Deed, at: Time) -> [Item; 2] {
+    /// The items of an entry. They go into the write that they tell of, so that neither lands without the other.
+    pub(super) fn audit_entry(&self, action: &str, job: &str, detail: Option<String>, at: Time) -> Vec<Item> {
         let (action, job, origin) = (action.to_owned(), job.to_owned(), self.origin.to_string());
-        Action { at, action, job, run, detail, origin }.items(Version(fastrand::i64(..)))
+        Action { at, action, job, run: None, detail, origin }.items(Version(fastrand::i64(..))).collect()
     }
 }

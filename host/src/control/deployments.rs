@@ -9,7 +9,6 @@ use wasmcron_model::{Change, Record, Time, Version, Write};
 use wasmcron_protocol::stored::{Blob, DEPLOYED, Deployments, Release, decode};
 use wasmcron_store::StoreError;
 
-use super::actions::Deed;
 use super::{Control, Error, Result, patiently};
 
 pub const MAX_JOB_FILE_BYTES: usize = 1 << 20;
@@ -163,8 +162,7 @@ impl Control {
             change(&mut list, now)?;
             let revision = current(&list);
             let mut write = list.into_write(version, Version(fastrand::i64(..)), now);
-            let deed = action.map(|action| Deed { action, run: None, detail: revision.clone() });
-            write.items.extend(deed.into_iter().flat_map(|deed| self.record_of(job, deed, now)));
+            write.items.extend(action.into_iter().flat_map(|it| self.audit_entry(it, job, revision.clone(), now)));
             match self.store.commit(&[write]).await {
                 Ok(won) if won == [true] => return Ok(Deployed { job: job.to_owned(), revision, previous }),
                 Ok(_) => tokio::time::sleep(Duration::from_millis(fastrand::u64(..50))).await,

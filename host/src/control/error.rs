@@ -1,6 +1,5 @@
-//! Why a question has no answer, or an order was not carried out.
+//! Why a question has no answer, or a command was not carried out.
 
-use wasmcron_model::{RunId, Status};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::stored::Unreadable;
 use wasmcron_store::StoreError;
@@ -21,16 +20,24 @@ pub enum Error {
     NotDeployed(String),
     #[error("a deployed file does not match its hash in the store; deploy it again")]
     Damaged,
-    #[error("run {run} has ended already, as {status}")]
-    Ended { run: RunId, status: Status },
     #[error("{0}")]
     Invalid(String),
+    /// The command does not apply as things stand.
+    #[error("{0}")]
+    Conflict(String),
+    #[error(
+        "{new} has runs or state of its own, so this merges {old} into it, and where both have a state key, the value of \
+         {old} wins"
+    )]
+    WouldMerge { old: String, new: String },
     #[error(transparent)]
     Refused(#[from] Refusal),
-    #[error("the hosts kept changing job {0:?}, so nothing was done; try again, and split a large backfill")]
+    #[error("others kept changing job {0:?}, so nothing was done; try again")]
     Contended(String),
-    #[error("the order was sent, and may or may not have been carried out: {0}")]
+    #[error("the command was sent, and may or may not have been carried out: {0}")]
     Unconfirmed(StoreError),
+    #[error("the store cannot answer that: {0}")]
+    Outdated(StoreError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -44,8 +51,21 @@ impl Error {
             Error::Contended(_) | Error::Unconfirmed(_) | Error::Store(_) | Error::Unreadable(_) | Error::Damaged => {
                 false
             }
-            Error::Refused(refusal) => *refusal != Refusal::QueueFull,
+            Error::Outdated(_) => false,
+            Error::Refused(refusal) => !matches!(
+                refusal,
+                Refusal::QueueFull | Refusal::Busy(_) | Refusal::Repairing | Refusal::Unanswered | Refusal::Contended(_)
+            ),
             _ => true,
+        }
+    }
+
+    /// Whether the request names something that is not there.
+    pub fn is_not_found(&self) -> bool {
+        match self {
+            Error::NoSuchJob { .. } | Error::NoSuchRun(_) | Error::NoSuchKey { .. } | Error::NotDeployed(_) => true,
+            Error::Refused(refusal) => matches!(refusal, Refusal::NoSuchJob(_) | Refusal::NoSuchRun(_) | Refusal::Renamed { .. }),
+            _ => false,
         }
     }
 

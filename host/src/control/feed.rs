@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use wasmcron_model::{Run, RunId, Status, Time};
 
-use super::unlisted::merge;
 use super::{Control, Result};
 
 /// A slot that is claimed later than this is found only while its run is open.
@@ -24,7 +23,7 @@ impl Control {
     /// It starts from now.
     pub async fn feed(&self, job: Option<String>) -> Result<Feed> {
         if let Some(job) = &job {
-            self.job_record(job).await?;
+            self.require_job(job).await?;
         }
         let mut feed = Feed { control: self.clone(), job, looked: self.now().await?, seen: HashMap::new() };
         feed.read().await?;
@@ -33,7 +32,7 @@ impl Control {
 
     /// The runs with a slot from `since` up to `now`, and those that are running, newest first.
     pub async fn lately(&self, job: Option<&str>, since: Time, now: Time) -> Result<Vec<Run>> {
-        let (mut runs, unlisted) = (Vec::new(), self.unlisted(job).await?);
+        let mut runs = Vec::new();
         let mut rows = self.rows(job, None, Some(now));
         while runs.len() < MAX_LATE_ROWS
             && let Some(row) = rows.next().await?.filter(|row| row.slot >= since)
@@ -42,7 +41,7 @@ impl Control {
         }
         let oldest = runs.last().map(|run| (run.slot, run.id.clone()));
         runs.extend(self.page_of_runs(job, Some(Status::Running), oldest, MAX_LATE_ROWS).await?);
-        Ok(merge(runs, unlisted))
+        Ok(runs)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The jobs, as their records and the live hosts' catalogs show them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 use wasmcron_model::{Kind, Status, Time, keywords};
-use wasmcron_protocol::stored::{DEPLOYED, JobRecord, Latest, decode};
+use wasmcron_protocol::stored::{Cursor, DEPLOYED, JobRecord, Latest, Life, StoredJob, Unreadable, decode};
 use wasmcron_protocol::{Labels, Policy};
 
 use super::fleet::Fleet;
@@ -17,6 +18,10 @@ keywords! {
         /// No version of it has ever loaded, or its record is damaged.
         #[default]
         Broken = "broken",
+        /// Its deletion or its rename waits for its attempts to end.
+        Deleting = "deleting",
+        Renaming = "renaming",
+        /// The job is paused, or the whole namespace is.
         Paused = "paused",
         /// No live host holds its current revision and has its labels.
         NoHost = "no-host",
@@ -40,8 +45,13 @@ pub struct JobView {
     pub after: Vec<String>,
     /// The jobs that run after it.
     pub dependents: Vec<String>,
+    /// `None` while no host can run the job.
     pub next: Option<Time>,
     pub paused: bool,
+    /// Its own pause also keeps its runs from starting.
+    pub held: bool,
+    /// `pause --all` holds it, with every other job.
+    pub namespace_paused: bool,
     pub running: u64,
     /// Rows in line, some of which may stand for many slots.
     pub waiting: u64,
@@ -79,7 +89,7 @@ pub struct JobError {
 }
 
 impl JobView {
-    fn new(job: JobRecord, fleet: &Fleet) -> JobView {
+    fn new(job: &JobRecord, cursor: Cursor, fleet: &Fleet, namespace_paused: bool) -> JobView {
         let (mut hosts, mut standby) = (Vec::new(), Vec::new());
         for (member, revision) in fleet.holders(&job.name) {
             let host = member.id.name().to_owned();
@@ -90,14 +100,14 @@ impl JobView {
             }
         }
         let schedule = job.policy().schedule.as_ref();
-        let next = job.policy().next_to_run(job.cursor.max(fleet.now - job.delay()));
-        let seated = |at_work: bool| u64::from(job.run.as_ref().is_some_and(|run| run.holder.is_some() == at_work));
-        let (running, waiting) = (
-            seated(true) + u64::from(job.detached) + job.started.len() as u64,
-            job.queue.letters.saturating_add(job.admitted.letters).saturating_add(seated(false)),
-        );
+        let next = cursor.next_to_run(job, fleet.now).filter(|_| !hosts.is_empty() && job.is_live());
+        let inline_waits = cursor.run.as_ref().is_some_and(|run| run.holder.is_none());
+        let running = u64::from(cursor.runs_at_work()) + cursor.started.len() as u64;
+        let waiting = cursor.pending.waiting().saturating_add(cursor.admitted.waiting()).saturating_add(inline_waits.into());
         let state = match () {
-            () if job.paused.is_some() => JobState::Paused,
+            () if matches!(job.life, Life::Deleting { .. }) => JobState::Deleting,
+            () if !job.is_live() => JobState::Renaming,
+            () if job.pauses.is_paused() || namespace_paused => JobState::Paused,
             () if hosts.is_empty() => JobState::NoHost,
             () if running > 0 => JobState::Running,
             () if waiting > 0 => JobState::Waiting,
@@ -110,24 +120,26 @@ impl JobView {
             timezone: schedule.map(|schedule| schedule.timezone().to_owned()),
             description: Some(description(job.policy())),
             after: job.policy().after.clone(),
-            recent: job.recent().collect(),
-            last_success: job.last_success,
+            recent: cursor.recent().collect(),
+            last_success: cursor.last_success,
             deployed: job.definition.revision.starts_with(DEPLOYED),
             monitor: job.policy().grace.is_some(),
             ping_id: job.policy().ping_id.clone(),
             shards: job.policy().shards.count(),
             labels: job.policy().labels.clone(),
             next,
-            paused: job.paused.is_some(),
+            paused: job.pauses.is_paused(),
+            held: job.held,
+            namespace_paused,
             running,
             waiting,
-            latest: job.latest,
-            dependents: job.dependents,
+            latest: cursor.latest,
+            dependents: cursor.dependents,
             revision: Some(job.definition.revision.clone()),
             hosts,
             standby,
             errors: Vec::new(),
-            name: Some(job.name.into()),
+            name: Some(job.name.to_string()),
         }
     }
 
@@ -171,16 +183,16 @@ fn load_errors(fleet: &Fleet) -> BTreeMap<Option<&str>, Vec<JobError>> {
 impl Control {
     /// Every job by name, with those that never loaded.
     pub async fn jobs(&self) -> Result<Vec<JobView>> {
-        let fleet = self.fleet().await?;
+        let (fleet, namespace_paused) = (self.fleet().await?, self.is_namespace_paused().await?);
         let mut views = BTreeMap::new();
-        self.each(Kind::Job, |record| {
-            let view = decode(&record).map(|job| JobView::new(job, &fleet)).unwrap_or_else(|unreadable| {
+        for (name, job) in self.all_jobs().await? {
+            let view = job.map(|(job, cursor)| JobView::new(&job, cursor, &fleet, namespace_paused));
+            let view = view.unwrap_or_else(|unreadable| {
                 let error = JobError { message: unreadable.to_string(), hosts: Vec::new() };
-                JobView::broken(Some(record.id.key.to_string()), vec![error])
+                JobView::broken(Some(name.clone()), vec![error])
             });
-            views.insert(Some(record.id.key.to_string()), view);
-        })
-        .await?;
+            views.insert(Some(name), view);
+        }
         for (name, errors) in load_errors(&fleet) {
             let view = views.entry(name.map(str::to_owned));
             view.or_insert_with_key(|name| JobView::broken(name.clone(), Vec::new())).errors.extend(errors);
@@ -188,11 +200,30 @@ impl Control {
         Ok(views.into_values().collect())
     }
 
+    /// The records of every job, by name.
+    pub(super) async fn all_jobs(&self) -> Result<BTreeMap<String, Result<(Arc<JobRecord>, Cursor), Unreadable>>> {
+        self.require_format().await?;
+        let (mut cursors, mut jobs) = (BTreeMap::new(), BTreeMap::new());
+        self.each(Kind::Cursor, |record| drop(cursors.insert(record.id.key.clone(), decode(&record)))).await?;
+        self.each(Kind::Job, |record| {
+            let job = match (decode(&record), cursors.remove(&record.id.key)) {
+                (Ok(StoredJob::Job(job)), Some(cursor)) => cursor.map(|cursor| (job, cursor)),
+                (Ok(_), _) => return,
+                (Err(unreadable), _) => Err(unreadable),
+            };
+            jobs.insert(record.id.key.to_string(), job);
+        })
+        .await?;
+        Ok(jobs)
+    }
+
     pub async fn job_view(&self, name: &str) -> Result<JobView> {
         let fleet = self.fleet().await?;
         let errors = load_errors(&fleet).remove(&Some(name)).unwrap_or_default();
         match self.find_job(name).await? {
-            Some(record) => Ok(JobView { errors, ..JobView::new(decode(&record)?, &fleet) }),
+            Some((job, cursor)) => {
+Ok(JobView { errors, ..JobView::new(&job, cursor, &fleet, self.is_namespace_paused().await?) })
+}
             None if errors.is_empty() => Err(self.missing_job(name).await?),
             None => Ok(JobView::broken(Some(name.to_owned()), errors)),
         }

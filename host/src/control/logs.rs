@@ -1,8 +1,8 @@
 //! What handlers wrote, and how their attempts ended, in order and as it arrives.
 
 use serde::Serialize;
-use wasmcron_model::{Attempt, Outcome, Run, RunId, Status, Time};
-use wasmcron_protocol::stored::{JobRecord, LOG_PREFIX, LogEntry, decode};
+use wasmcron_model::{Attempt, LOG_DROPPED, LOG_PREFIX, Outcome, Run, RunId, Status, Time};
+use wasmcron_protocol::stored::{Cursor, LogEntry, decode};
 
 use super::runs::parse_run_id;
 use super::{Control, Error, Result, patiently};
@@ -45,12 +45,12 @@ pub struct LogReader {
     pub subject: Subject,
     /// The job's attempts up to this fence have been found.
     fence: Option<u64>,
-    open: Vec<Cursor>,
+    open: Vec<Position>,
 }
 
+/// How much of one run's log has been read.
 #[derive(Clone)]
-struct Cursor {
-    job: String,
+struct Position {
     run: RunId,
     /// The last attachment that was read.
     after: Option<String>,
@@ -62,10 +62,10 @@ struct Cursor {
 impl Control {
     /// A job's log begins with its latest run that has attempts.
     pub async fn logs(&self, job_or_run: &str) -> Result<LogReader> {
-        let (subject, open) = if self.find_job(job_or_run).await?.is_some() {
+        let (subject, open) = if self.is_job(job_or_run).await? {
             (Subject::Job(job_or_run.to_owned()), Vec::new())
         } else if let Some(run) = self.find_run(job_or_run).await? {
-            (Subject::Run(run.id.clone()), vec![Cursor::new(run.job.into(), run.id)])
+            (Subject::Run(run.id.clone()), vec![Position::new(run.id)])
         } else if parse_run_id(job_or_run).is_some() {
             return Err(Error::NoSuchRun(job_or_run.to_owned()));
         } else {
@@ -74,13 +74,20 @@ impl Control {
         Ok(LogReader { control: self.clone(), subject, fence: None, open })
     }
 
-    /// The runs with an attempt after the fence `seen`, in order; without one, only the run that started last.
-    async fn started_since(&self, job: &JobRecord, seen: Option<u64>) -> Result<Vec<RunId>> {
-        let is_new = |attempt: &&Attempt| Some(attempt.fence) > seen && attempt.fence <= job.fence;
+    /// The runs with an attempt after the fence `seen`, each with its latest fence, in order. Without `seen` it is only
+    /// the run that started last.
+    async fn started_since(&self, job: &str, seen: Option<u64>) -> Result<Vec<(u64, RunId)>> {
+        // A job of an older format has no cursor to tell whether anything has started.
+        let cursor = self.record(Cursor::id(job)).await?.as_ref().map(decode::<Cursor>).transpose()?;
+        let newest = cursor.as_ref().map_or(u64::MAX, |cursor| cursor.fence);
+        if Some(newest) <= seen {
+            return Ok(Vec::new());
+        }
+        let is_new = |attempt: &&Attempt| Some(attempt.fence) > seen && attempt.fence <= newest;
         let fence = |run: &Run| run.attempts.iter().rfind(is_new).map(|attempt| (attempt.fence, run.id.clone()));
-        let mut found = Vec::from_iter(job.run.as_ref().and_then(|run| fence(&run.row)));
+        let mut found = Vec::from_iter(cursor.and_then(|cursor| fence(&cursor.run?.row)));
         for status in STARTED {
-            let mut rows = self.rows(Some(&job.name), Some(status), None);
+            let mut rows = self.rows(Some(job), Some(status), None);
             let mut passed = 0;
             while passed <= LOOK_PAST
                 && let Some(row) = rows.next().await?
@@ -91,8 +98,9 @@ impl Control {
             }
         }
         found.sort_unstable();
+        found.dedup();
         let unwanted = if seen.is_none() { found.len().saturating_sub(1) } else { 0 };
-        Ok(found.into_iter().skip(unwanted).map(|(_, run)| run).collect())
+        Ok(found.split_off(unwanted))
     }
 }
 
@@ -117,38 +125,37 @@ impl LogReader {
     }
 
     /// Changes nothing, so that a read which fails half-way loses no line.
-    async fn advance(&self) -> Result<(Option<u64>, Vec<Cursor>, Vec<LogEvent>)> {
-        let (mut fence, mut cursors) = (self.fence, self.open.clone());
+    async fn advance(&self) -> Result<(Option<u64>, Vec<Position>, Vec<LogEvent>)> {
+        let (mut fence, mut positions) = (self.fence, self.open.clone());
         if let Subject::Job(name) = &self.subject {
-            let job: JobRecord = decode(&self.control.job_record(name).await?)?;
-            if Some(job.fence) > fence {
-                for run in self.control.started_since(&job, fence).await? {
-                    if cursors.iter().all(|cursor| cursor.run != run) {
-                        cursors.push(Cursor::new(name.clone(), run));
-                    }
+            self.control.require_job(name).await?;
+            for (started, run) in self.control.started_since(name, self.fence).await? {
+                if positions.iter().all(|position| position.run != run) {
+                    positions.push(Position::new(run));
                 }
-                fence = Some(job.fence);
+                fence = Some(started);
             }
+            fence.get_or_insert(0);
         }
         let (mut open, mut events) = (Vec::new(), Vec::new());
-        for mut cursor in cursors {
-            if cursor.read(&self.control, &mut events).await? {
-                open.push(cursor);
+        for mut position in positions {
+            if position.read(&self.control, &mut events).await? {
+                open.push(position);
             }
         }
         Ok((fence, open, events))
     }
 }
 
-impl Cursor {
-    fn new(job: String, run: RunId) -> Cursor {
-        Cursor { job, run, after: None, started: 0, ended: 0 }
+impl Position {
+    fn new(run: RunId) -> Position {
+        Position { run, after: None, started: 0, ended: 0 }
     }
 
     /// Tells whether more may follow.
     async fn read(&mut self, control: &Control, events: &mut Vec<LogEvent>) -> Result<bool> {
         // The row comes first: once it shows an attempt as ended, that attempt's log is all there.
-        let Some(run) = control.listed_or_not(Some(&self.job), &self.run).await? else { return Ok(false) };
+        let Some(run) = control.store.run(&self.run).await? else { return Ok(false) };
         let latest = run.attempts.last().map_or(0, |attempt| attempt.number);
         for piece in control.store.attachments(&self.run, LOG_PREFIX, self.after.as_deref()).await? {
             let entries = LogEntry::decode(&piece);
@@ -160,6 +167,13 @@ impl Cursor {
                 events.push(LogEvent::Line { run: run.id.clone(), attempt, at, level, text });
             }
             self.after = Some(piece.name);
+        }
+        if let Some(last) = run.attempts.last().filter(|_| self.after.is_none() && !run.status.is_open())
+            && !control.store.attachments(&self.run, LOG_DROPPED, None).await?.is_empty()
+        {
+            self.tell_attempts(&run, latest, events);
+            let text = "this run's log was dropped to keep the job's logs within `keep_logs`".to_owned();
+            events.push(LogEvent::Line { run: run.id.clone(), attempt: latest, at: last.started, level: "warn".into(), text });
         }
         self.tell_attempts(&run, u32::MAX, events);
         Ok(run.status.is_open())

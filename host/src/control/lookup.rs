@@ -1,7 +1,11 @@
-//! From the name that someone typed to a job's record, or to the reason that there is none.
+//! From the name that someone typed to a job's records, or to the reason that there are none.
+
+use std::sync::Arc;
 
 use wasmcron_model::{Kind, Record};
-use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_protocol::Refusal;
+use wasmcron_protocol::stored::{Cursor, JobRecord, StoredJob, Tombstone, decode};
+use wasmcron_store::{FORMAT, StoreError};
 
 use super::{Control, Error, Result};
 
@@ -9,26 +13,55 @@ use super::{Control, Error, Result};
 const MAX_KEY_BYTES: usize = 512;
 
 impl Control {
-    pub(super) async fn job(&self, name: &str) -> Result<JobRecord> {
-        Ok(decode(&self.job_record(name).await?)?)
-    }
-
-    pub(super) async fn job_record(&self, name: &str) -> Result<Record> {
+    pub(super) async fn job(&self, name: &str) -> Result<(Arc<JobRecord>, Cursor)> {
         match self.find_job(name).await? {
-            Some(record) => Ok(record),
+            Some(job) => Ok(job),
             None => Err(self.missing_job(name).await?),
         }
     }
 
-    pub(super) async fn find_job(&self, name: &str) -> Result<Option<Record>> {
-        if name.len() > MAX_KEY_BYTES || name.contains('\0') {
+    /// A job that is being deleted or renamed counts for as long as it has a cursor.
+    pub(super) async fn find_job(&self, name: &str) -> Result<Option<(Arc<JobRecord>, Cursor)>> {
+        if !is_storable(name) {
             return Ok(None);
         }
-        self.record(JobRecord::id(name)).await
+        let records = self.store.get(&[JobRecord::id(name), Cursor::id(name)]).await?;
+        let [Some(job), cursor] = &records[..] else { return Ok(None) };
+        match (decode(job), cursor) {
+            (Ok(StoredJob::Job(job)), Some(cursor)) => Ok(Some((job, decode(cursor)?))),
+            (Ok(_), _) => Ok(None),
+            (Err(unreadable), _) => self.require_format().await.and(Err(unreadable.into())),
+        }
     }
 
-    /// Looks for the most helpful thing to say about a name that has no record.
+    /// Whether the name is a job's, even one whose record is damaged or has an older format. Its history can be read.
+    pub(super) async fn is_job(&self, name: &str) -> Result<bool> {
+        Ok(is_storable(name) && self.record(JobRecord::id(name)).await?.is_some_and(|record| !is_tombstone(&record)))
+    }
+
+    pub(super) async fn require_job(&self, name: &str) -> Result<()> {
+        if self.is_job(name).await? { Ok(()) } else { Err(self.missing_job(name).await?) }
+    }
+
+    /// Refuses a store whose records are those of an older release.
+    pub(super) async fn require_format(&self) -> Result<()> {
+        if self.store.format().await? < FORMAT { Err(Error::Outdated(StoreError::outdated())) } else { Ok(()) }
+    }
+
+    /// What the job that had this name is called now.
+    pub async fn renamed_to(&self, name: &str) -> Result<Option<String>> {
+        let record = if is_storable(name) { self.record(JobRecord::id(name)).await? } else { None };
+        Ok(match record.as_ref().map(decode) {
+            Some(Ok(StoredJob::Tombstone(Tombstone { renamed_to, .. }))) => renamed_to.map(String::from),
+            _ => None,
+        })
+    }
+
+    /// Looks for the most helpful thing to say about a name that is no job's.
     pub(super) async fn missing_job(&self, name: &str) -> Result<Error> {
+        if let Some(new) = self.renamed_to(name).await? {
+            return Ok(Refusal::Renamed { old: name.to_owned(), new }.into());
+        }
         if let Some(cause) = self.fleet().await?.load_error(name) {
             return Ok(Error::NotLoaded { name: name.to_owned(), cause: cause.to_owned() });
         }
@@ -38,15 +71,24 @@ impl Control {
         let mut allowed = (typed.len() / 3).clamp(1, 4);
         let mut nearest = None;
         self.each(Kind::Job, |record| {
-            let known = record.id.key;
-            if known.len().abs_diff(typed.len()) <= allowed {
+            let known = &record.id.key;
+            if known.len().abs_diff(typed.len()) <= allowed && *known != name {
                 let distance = strsim::osa_distance(typed, &known.to_lowercase());
-                if distance < allowed || (distance == allowed && nearest.is_none()) {
-                    (allowed, nearest) = (distance, Some(known.into()));
+                if (distance < allowed || (distance == allowed && nearest.is_none())) && !is_tombstone(&record) {
+                    (allowed, nearest) = (distance, Some(known.to_string()));
                 }
             }
         })
         .await?;
         Ok(Error::NoSuchJob { name, nearest })
     }
+}
+
+/// Whether a store can be asked for this name at all.
+pub(super) fn is_storable(name: &str) -> bool {
+    name.len() <= MAX_KEY_BYTES && !name.contains('\0')
+}
+
+fn is_tombstone(record: &Record) -> bool {
+    matches!(decode(record), Ok(StoredJob::Tombstone(_)))
 }

@@ -4,15 +4,18 @@
 //! |---|---|
 //! | `fleet`, `jobs`, `runs`, `logs` | look |
 //! | `lookup` | find a job by the name that was typed |
-//! | `unlisted` | find the runs whose history row is yet to come |
+//! | `namespace` | pause every job, and tell what resuming would start |
 //! | `feed` | watch runs change |
 //! | `why` | explain a slot |
-//! | `orders` | change something, exactly once |
+//! | `commands` | change a job or a run, exactly once |
+//! | `connection` | carry the requests of the protocol's client to the store |
 //! | `deployments` | ship jobs through the store |
-//! | `actions` | who ordered what, and when |
+//! | `actions` | the audit log: who did what, and when |
 //! | `words` | amounts and instants as people say them |
 
 mod actions;
+mod commands;
+mod connection;
 mod deployments;
 mod error;
 mod feed;
@@ -20,9 +23,8 @@ mod fleet;
 mod jobs;
 mod logs;
 mod lookup;
-mod orders;
+mod namespace;
 mod runs;
-mod unlisted;
 mod why;
 pub mod words;
 
@@ -39,7 +41,9 @@ pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};
 pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
-pub use orders::{Backfilled, Known, MAX_INPUT_BYTES, Paused, Trigger, Triggered, When};
+pub use commands::{Backfilled, Deleted, Known, Renamed, MAX_INPUT_BYTES, Paused, Trigger, Triggered, When};
+pub use connection::{StoreConnection, random_token, read};
+pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use why::Explanation;
 
 /// How many records or rows one request reads.
@@ -51,7 +55,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Control {
     store: Arc<dyn Store>,
     namespace: String,
-    /// Who gives the orders.
+    /// Who gives the commands, as the audit log names them.
     origin: Arc<str>,
 }
 
@@ -61,7 +65,7 @@ impl Control {
         Control { store, namespace, origin: "".into() }
     }
 
-    /// Orders are recorded as coming from `origin`.
+    /// Commands are recorded as coming from `origin`.
     pub fn acting_for(&self, origin: &str) -> Control {
         Control { origin: origin.into(), ..self.clone() }
     }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
 
-use super::unlisted::merge;
 use super::{Control, Error, PAGE, Result, patiently};
 
 pub(super) const TICK: Duration = Duration::from_micros(1);
@@ -53,14 +52,9 @@ impl Control {
         limit: usize,
     ) -> Result<Vec<Run>> {
         if let Some(job) = job {
-            self.job_record(job).await?;
+            self.require_job(job).await?;
         }
-        let may_run = status.is_none_or(|status| status == Status::Running);
-        let mut unlisted = if may_run { self.unlisted(job).await? } else { Vec::new() };
-        unlisted.retain(|row| before.as_ref().is_none_or(|(slot, id)| (row.slot, &row.id) < (*slot, id)));
-        let mut runs = merge(self.page_of_runs(job, status, before, limit).await?, unlisted);
-        runs.truncate(limit);
-        Ok(runs)
+        self.page_of_runs(job, status, before, limit).await
     }
 
     pub(super) async fn page_of_runs(
@@ -70,7 +64,8 @@ impl Control {
         before: Option<(Time, RunId)>,
         limit: usize,
     ) -> Result<Vec<Run>> {
-        let query = HistoryQuery { job: job.map(str::to_owned), status, before, limit: limit.clamp(1, 128) as u32 };
+        let (job, first_page) = (job.map(str::to_owned), limit.clamp(1, 128) as u32);
+        let query = HistoryQuery { job, status, key: None, before, limit: first_page };
         let mut rows = Rows::new(self, query);
         let mut runs = Vec::new();
         while runs.len() < limit
@@ -114,7 +109,7 @@ impl Control {
         // Their ids differ in the last three digits only, so history keeps them side by side.
         let stem = run.id.0.get(..17).unwrap_or_default();
         let before = Some((run.slot, RunId(format!("{stem}g").into())));
-        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.to_string()), status: None, before, limit: 8 });
+        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.to_string()), status: None, key: None, before, limit: 8 });
         let mut shards = vec![run.clone()];
         while let Some(row) = rows.next().await?.filter(|row| row.slot == run.slot && row.id.0.starts_with(stem)) {
             shards.extend(Some(row).filter(|row| row.id != run.id));
@@ -125,13 +120,13 @@ impl Control {
 
     pub(super) async fn find_run(&self, id: &str) -> Result<Option<Run>> {
         let Some(id) = parse_run_id(id) else { return Ok(None) };
-        self.listed_or_not(None, &id).await
+        Ok(self.store.run(&id).await?)
     }
 
     /// The rows whose first slot is `until` or earlier.
     pub(super) fn rows(&self, job: Option<&str>, status: Option<Status>, until: Option<Time>) -> Rows<'_> {
         let before = until.map(|until| (until + TICK, RunId("".into())));
-        Rows::new(self, HistoryQuery { job: job.map(str::to_owned), status, before, limit: 32 })
+        Rows::new(self, HistoryQuery { job: job.map(str::to_owned), status, key: None, before, limit: 32 })
     }
 
     /// The row of slots that never ran, or have yet to, whose span includes `instant`.

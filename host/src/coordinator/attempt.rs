@@ -15,7 +15,7 @@ use wasmcron_protocol::stored::{Ending, Retry};
 use wasmcron_protocol::{Event, Start};
 use wasmcron_store::Store;
 
-use super::services::{AttemptServices, Host, Reader};
+use super::services::{AttemptServices, Host, Reader, Writer};
 use super::{Mailbox, Message, journal};
 use crate::executor::Executor;
 
@@ -34,7 +34,8 @@ impl Runner {
         handlers: Handle,
         mailbox: Mailbox,
     ) -> Runner {
-        let host = Host { reader: Reader::new(store), namespace, mailbox, stopping: AtomicBool::new(false) };
+        let (reader, writer) = (Reader::new(store.clone()), Writer::new(store));
+let host = Host { reader, writer, namespace, mailbox, stopping: AtomicBool::new(false) };
         Runner { executor: Arc::new(executor), handlers, host: Arc::new(host) }
     }
 
@@ -57,7 +58,7 @@ impl Runner {
         let (executor, host) = (self.executor.clone(), self.host.clone());
         self.handlers.spawn(async move {
             let began = uptime();
-            let services = Arc::new(AttemptServices::new(host.clone(), *start, job, now));
+            let services = Arc::new(AttemptServices::new(host.clone(), *start, job, lease.clone(), now));
             // Boxed, so that a task which still waits for a thread is small.
             let attempt = Box::pin(attempt(&executor, &services, lease, aborted));
             // Whatever goes wrong, the run must not stay open under a live lease.

@@ -1,18 +1,22 @@
 //! One log line when the store goes away, one for each new cause, and one when it is back, however many requests
-//! fail between. The same for a clock that is off.
+//! fail between. The same goes for a store that is full, and for a clock that is off.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tracing::{info, warn};
+use tracing::{error, info, warn};
 use wasmcron_model::{Time, duration, keywords};
 use wasmcron_store::StoreError;
+
+use crate::metrics::METRICS;
 
 /// A request that failed is normally tried again well within this time. If not, it is no longer needed.
 const FORGET_FAILURE_AFTER: Duration = Duration::from_secs(7);
 /// Causes may alternate, or differ only in a number. So each is logged once in this time, and only so many of them.
 const REPEAT_CAUSE_AFTER: Duration = Duration::from_secs(60);
 const MAX_CAUSES: usize = 8;
+/// A store at its limit takes one write and refuses the next, so it counts as full until it has refused none for this long.
+const FULL_FOR: Duration = Duration::from_secs(10);
 const NOTABLE_SKEW: Duration = Duration::from_secs(10);
 
 keywords! {
@@ -32,12 +36,32 @@ pub struct Health {
     /// The causes that were logged lately, and when.
     logged: Vec<(Duration, StoreError)>,
     away_since: Option<Duration>,
+    /// While the store is full, when it last refused a write.
+    full_at: Option<Duration>,
     is_skewed: bool,
 }
 
 impl Health {
     pub fn is_away(&self) -> bool {
         self.away_since.is_some()
+    }
+
+    pub fn note_full(&mut self, error: &str, now: Duration) {
+        if self.full_at.replace(now).is_none() {
+            METRICS.store_is_full(true);
+            error!(
+                error,
+                "the store is full, and no run starts until it has room; lower `history` or `keep_logs` in job files, \
+                 delete a job, or raise the store's limit"
+            );
+        }
+    }
+
+    pub fn note_room(&mut self, now: Duration) {
+        if self.full_at.take_if(|at| now >= *at + FULL_FOR).is_some() {
+            METRICS.store_is_full(false);
+            info!("the store has room again");
+        }
     }
 
     pub fn compare_clocks(&mut self, own: Time, store: Time) {

@@ -10,6 +10,7 @@ use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{Loss, Notice, Policy, Start};
 
 use super::shelf::Shelf;
+use crate::control::words::span;
 use crate::metrics::METRICS;
 
 /// A larger update is summed up in one line.
@@ -89,6 +90,22 @@ pub fn notice(notice: Notice) {
         Notice::StandingBy { job, revision, current } => {
             info!(job = &*job, %revision, %current, "standing by: this host's revision has been superseded");
         }
+        Notice::Renamed { job, to } => {
+            warn!(job = &*job, to = &*to, "this job has been renamed, so its file does not run; rename the file too");
+        }
+        Notice::ClockDoubted { expected, read } => {
+            let side = if read > expected { "ahead" } else { "back" };
+            let jump = span(read.since(expected).max(expected.since(read)));
+            error!(
+                %expected,
+                %read,
+                "the store's clock has jumped {jump} {side}, so this host starts nothing; if the new time is wrong, correct \
+                 the clock of the store's machine, and if it is right, see that this machine's clock agrees and wait 30s"
+            );
+        }
+        Notice::ClockBelieved(time) => warn!(%time, "this host trusts the store's clock again, and goes on"),
+        Notice::Held(true) => warn!("the namespace is paused, and no run starts until `wasmcron resume --all`"),
+        Notice::Held(false) => info!("the namespace is resumed"),
         Notice::Revoked { host } => warn!(host = host.name(), "revoked the lease of a host that stopped renewing it"),
         Notice::Orphaned { job, run, host } => {
             METRICS.took_over();

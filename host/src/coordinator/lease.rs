@@ -15,15 +15,16 @@ use wasmcron_store::{Options, Store, StoreError};
 
 use super::{Mailbox, Message, RequestKind};
 
-pub enum Order {
+pub enum Command {
     Advertise(String),
     ReportLoad(u32),
+    ReportHeld(bool),
     Stop,
     Release,
 }
 
 pub struct LeaseThread {
-    orders: mpsc::UnboundedSender<Order>,
+    commands: mpsc::UnboundedSender<Command>,
     readings: Arc<Readings>,
 }
 
@@ -38,7 +39,7 @@ impl LeaseThread {
     pub fn spawn(keeper: Keeper, lease: Duration, mut options: Options, mailbox: Mailbox) -> io::Result<LeaseThread> {
         // A renewal that hangs must leave time for another, on a new connection.
         options.timeout = options.timeout.min(lease * 2 / 5);
-        let (orders, inbox) = mpsc::unbounded_channel();
+        let (commands, inbox) = mpsc::unbounded_channel();
         let readings = Arc::new(Readings { boot_time: 0.into(), worked_at: (uptime().as_micros() as u64).into() });
         let driver = Driver { keeper, mailbox, readings: readings.clone(), lease: None };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -46,11 +47,11 @@ impl LeaseThread {
         std::thread::Builder::new()
             .name("lease".into())
             .spawn(move || runtime.block_on(driver.run(&connection, inbox)))?;
-        Ok(LeaseThread { orders, readings })
+        Ok(LeaseThread { commands, readings })
     }
 
-    pub fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
+    pub fn command(&self, command: Command) {
+        let _ = self.commands.send(command);
     }
 
     pub fn tell(&self, store_time: Option<Time>, worked_at: Duration, now: Duration) {
@@ -73,7 +74,7 @@ enum Answer {
 }
 
 impl Driver {
-    async fn run(mut self, connection: &Connection, mut orders: mpsc::UnboundedReceiver<Order>) {
+    async fn run(mut self, connection: &Connection, mut commands: mpsc::UnboundedReceiver<Command>) {
         let mut asking: Option<BoxFuture<Result<Answer, StoreError>>> = None;
         loop {
             let now = uptime();
@@ -111,11 +112,12 @@ impl Driver {
                     asking = None;
                     self.answered(answer);
                 }
-                order = orders.recv() => match order {
-                    Some(Order::Advertise(hash)) => self.keeper.advertise(hash),
-                    Some(Order::ReportLoad(load)) => self.keeper.report_load(load, uptime()),
-                    Some(Order::Stop) => self.keeper.stop(),
-                    Some(Order::Release) => self.keeper.release(),
+                command = commands.recv() => match command {
+                    Some(Command::Advertise(hash)) => self.keeper.advertise(hash),
+                    Some(Command::ReportLoad(load)) => self.keeper.report_load(load, uptime()),
+                    Some(Command::ReportHeld(held)) => self.keeper.report_held(held),
+                    Some(Command::Stop) => self.keeper.stop(),
+                    Some(Command::Release) => self.keeper.release(),
                     None => return,
                 },
                 Some(()) = OptionFuture::from(sleep) => {}

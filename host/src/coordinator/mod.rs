@@ -1,11 +1,12 @@
 //! The async shell of a host. It decides nothing: it turns what happens into events for the
-//! protocol's [`Node`], and performs the commands that come back.
+//! protocol's [`Node`], and performs the effects that come back.
 //!
 //! Three kinds of thread keep out of each other's way: this loop and its store requests, the
 //! [`lease`] with a connection of its own, and a runtime for handlers.
 
 mod alarm;
 mod attempt;
+mod chores;
 mod deployed;
 mod health;
 mod journal;
@@ -26,13 +27,14 @@ use wasmcron_attempt::{Lease, uptime};
 use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
-use wasmcron_protocol::{AttemptId, Command, Event, HostId, Loss, Node, Save, SaveError, Start};
+use wasmcron_protocol::{AttemptId, Effect, Event, HostId, Loss, Node, Save, SaveError, Start};
 use wasmcron_store::StoreError;
 
 use alarm::Alarm;
 use attempt::Runner;
+use chores::Chores;
 use health::{Health, RequestKind};
-use lease::{LeaseThread, Order};
+use lease::LeaseThread;
 use requests::Requests;
 use shelf::{Shelf, Source};
 pub use startup::{Runtimes, Settings, StartError};
@@ -55,6 +57,10 @@ enum Message {
     /// The handler waits for the answer.
     Save(AttemptId, wasmcron_model::Item, oneshot::Sender<Result<(), SaveError>>),
     StoreAnswered(RequestKind, Result<(), StoreError>),
+    /// The store has refused a commit for lack of room, and says so in these words.
+    StoreFull(String),
+    /// The store has taken a write that a full store refuses.
+    StoreHasRoom,
     LeaseHeld {
         host: HostId,
         deadline: Duration,
@@ -80,6 +86,7 @@ struct Coordinator {
     alarm: Alarm,
     grace: Duration,
     requests: Requests,
+    chores: Chores,
     runner: Runner,
     alerts: Arc<AlertSender>,
     vitals: Vitals,
@@ -99,8 +106,8 @@ impl Coordinator {
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Message>) {
         let mut messages = Vec::new();
         while !self.released {
-            for command in self.node.step(uptime()) {
-                self.perform(command);
+            for effect in self.node.step(uptime()) {
+                self.perform(effect);
             }
             let now = uptime();
             let store_time = self.node.store_time(now);
@@ -151,6 +158,14 @@ impl Coordinator {
                 self.health.note(kind, result, uptime());
                 None
             }
+            Message::StoreFull(error) => {
+self.health.note_full(&error, uptime());
+None
+}
+Message::StoreHasRoom => {
+self.health.note_room(uptime());
+None
+}
             Message::LeaseHeld { host, deadline, lease } => {
                 if self.lease.replace((host.clone(), lease)).is_none() {
                     info!(host = host.name(), lease = %duration::format(host.lease()), "joined the fleet");
@@ -189,30 +204,33 @@ impl Coordinator {
         }
         info!(running = self.running.len(), grace = %duration::format(self.grace), "stopping; signal again to skip the wait");
         self.runner.stop();
-        self.lease_thread.order(Order::Stop);
+        self.lease_thread.command(lease::Command::Stop);
         Event::Stop { grace: self.grace }
     }
 
-    fn perform(&mut self, command: Command) {
-        match command {
-            Command::Ask(id, request) => self.requests.ask(id, request),
-            Command::Start(start) => self.start(start),
-            Command::Abort(attempt, outcome) => {
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Ask(id, request) => self.requests.ask(id, request),
+            Effect::Start(start) => self.start(start),
+            Effect::Abort(attempt, outcome) => {
                 if let Some(abort) = self.running.get_mut(&attempt).and_then(Option::take) {
                     let _ = abort.send(outcome);
                 }
             }
-            Command::Saved { ticket, result } => {
+            Effect::Saved { ticket, result } => {
                 if let Some(answer) = self.savers.remove(&ticket) {
                     let _ = answer.send(result);
                 }
             }
-            Command::Deliver(alert) => self.alerts.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),
-            Command::Prune(retention) => self.requests.prune(retention),
-            Command::Advertise(hash) => self.lease_thread.order(Order::Advertise(hash)),
-            Command::ReportLoad(load) => self.lease_thread.order(Order::ReportLoad(load)),
-            Command::Notice(notice) => journal::notice(notice),
-            Command::Stopped => self.lease_thread.order(Order::Release),
+            Effect::Deliver(alert) => self.alerts.offer(*alert, self.node.store_time(uptime()).unwrap_or_default()),
+            Effect::Prune(retention) => self.requests.prune(retention),
+            Effect::Expire(records) => self.chores.expire(records, self.node.store_time(uptime()).unwrap_or_default()),
+            Effect::Maintain(job) => self.chores.maintain(job),
+            Effect::ReportHeld(held) => self.lease_thread.command(lease::Command::ReportHeld(held)),
+            Effect::Advertise(hash) => self.lease_thread.command(lease::Command::Advertise(hash)),
+            Effect::ReportLoad(load) => self.lease_thread.command(lease::Command::ReportLoad(load)),
+            Effect::Notice(notice) => journal::notice(notice),
+            Effect::Stopped => self.lease_thread.command(lease::Command::Release),
         }
     }
 

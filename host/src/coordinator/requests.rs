@@ -10,6 +10,7 @@ use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed, Verdict};
 use wasmcron_store::{Store, StoreError};
 
 use super::{Mailbox, Message, RequestKind};
+use crate::control::read;
 use crate::metrics::METRICS;
 
 const PRUNE_BATCH: usize = 256;
@@ -33,7 +34,7 @@ impl Requests {
         let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
         tokio::spawn(async move {
             let (began, is_probe) = (uptime(), matches!(request, Request::Probe(_)));
-            let (kind, reply) = perform(&*store, request).await;
+            let (kind, reply) = perform(&*store, request, &mailbox).await;
             METRICS.store_answered(kind.as_str(), uptime() - began, reply.is_ok());
             // A probe writes nothing, so a store whose disk is full answers it, and is not back for that.
             if !is_probe {
@@ -48,22 +49,27 @@ impl Requests {
     }
 }
 
-async fn perform(store: &dyn Store, request: Request) -> (RequestKind, Result<Reply, StoreError>) {
+async fn perform(store: &dyn Store, request: Request, mailbox: &Mailbox) -> (RequestKind, Result<Reply, StoreError>) {
     match request {
-        Request::Poll(poll) => (RequestKind::Poll, store.poll(poll).await.map(Reply::Snapshot)),
-        Request::Commit(writes) => (RequestKind::Write, commit(store, &writes).await.map(Reply::Verdicts)),
-        Request::Probe(write) => (RequestKind::Write, commit(store, &[write]).await.map(Reply::Verdicts)),
-        Request::Scan(scan) => (RequestKind::Read, store.scan(&scan).await.map(Reply::Records)),
-        Request::Get(ids) => (
-            RequestKind::Read,
-            store.get(&ids).await.map(|found| Reply::Records(found.into_iter().flatten().collect())),
-        ),
+        Request::Poll(poll) => {
+            (RequestKind::Poll, store.poll(poll).await.map(|it| Reply::Snapshot(it, jiff::Timestamp::now().into())))
+        }
+        Request::Commit(writes) => {
+            let verdicts = commit(store, &writes, |error| mailbox.send(Message::StoreFull(error))).await;
+            let took_room = |(write, verdict): (&Write, &Verdict)| !write.uses_reserve && *verdict == Verdict::Won;
+            if writes.iter().zip(verdicts.iter().flatten()).any(took_room) {
+                mailbox.send(Message::StoreHasRoom);
+            }
+            (RequestKind::Write, verdicts.map(Reply::Verdicts))
+        }
+        Request::Probe(write) => (RequestKind::Write, commit(store, &[write], drop).await.map(Reply::Verdicts)),
+        Request::Read(query) => (RequestKind::Read, read(store, &query).await.map(Reply::Found)),
     }
 }
 
 /// Halves a batch that is rejected until each write that is at fault stands alone, so that it holds up no other.
 /// A write that had landed all the same loses when it is sent again, which the node takes as it takes a lost reply.
-async fn commit(store: &dyn Store, writes: &[Write]) -> Result<Vec<Verdict>, StoreError> {
+pub async fn commit(store: &dyn Store, writes: &[Write], on_full: impl Fn(String)) -> Result<Vec<Verdict>, StoreError> {
     let (mut verdicts, mut parts) = (Vec::with_capacity(writes.len()), vec![writes]);
     while let Some(part) = parts.pop() {
         match store.commit(part).await {
@@ -72,6 +78,10 @@ async fn commit(store: &dyn Store, writes: &[Write]) -> Result<Vec<Verdict>, Sto
                 let (first, second) = part.split_at(part.len() / 2);
                 parts.extend([second, first]);
             }
+            Err(StoreError::Full(error)) => {
+verdicts.extend(part.iter().map(|_| Verdict::Full));
+on_full(error);
+}
             won => verdicts.extend(won?.into_iter().map(Verdict::from)),
         }
     }

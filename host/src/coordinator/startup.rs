@@ -18,9 +18,10 @@ use wasmcron_protocol::{Keeper, Node, NodeSettings, retry_delay};
 use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, RequestKind};
-use super::{Alarm, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
+use super::{Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{AlertSender, Channels, Mailer};
+use crate::control::Control;
 use crate::executor::Executor;
 
 pub struct Settings {
@@ -133,6 +134,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         concurrency,
         load: 0,
         deployed: takes_deployed,
+        held: false,
         release: env!("CARGO_PKG_VERSION").to_owned(),
         joined: None,
         renewed: None,
@@ -143,6 +145,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         alarm: Alarm::new()?,
         grace,
         requests: Requests::new(store.clone(), mailbox.clone()),
+        chores: Chores::new(Control::new(store.clone(), options.namespace.clone())),
         alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
         runner: Runner::new(executor, store, options.namespace.clone(), attempts, mailbox.clone()),

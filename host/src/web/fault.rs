@@ -29,9 +29,7 @@ impl Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Fault {
         let status = match error {
-            Error::NoSuchJob { .. } | Error::NoSuchRun(_) | Error::NoSuchKey { .. } | Error::NotDeployed(_) => {
-                StatusCode::NOT_FOUND
-            }
+            _ if error.is_not_found() => StatusCode::NOT_FOUND,
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             _ if error.is_bad_request() => StatusCode::CONFLICT,
             _ => StatusCode::SERVICE_UNAVAILABLE,

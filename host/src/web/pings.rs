@@ -54,7 +54,7 @@ async fn ping(site: &Site, access: &Access, peer: Peer, path: &str, request: Req
     let uuid = Some(name.to_ascii_lowercase()).filter(|name| is_uuid(name)).map(|uuid| ping_id(&uuid));
     let by_uuid = match uuid {
         Some(_) => {
-            // A monitor that was renamed leaves a record without a host behind.
+            // A monitor whose file was renamed is listed under its old name too, without a host.
             let overview = site.overview().await?;
             let named = overview.jobs.iter().filter(|job| job.ping_id == uuid).min_by_key(|job| job.hosts.is_empty());
             named.and_then(|job| job.name.clone())
@@ -74,7 +74,8 @@ async fn ping(site: &Site, access: &Access, peer: Peer, path: &str, request: Req
     let log = lines(request.into_body()).await;
     let _turn = wait_for_turn(&site.turns).await?;
     match site.control.acting_for(&peer.address.ip().to_string()).ping(&job, signal, pair, log).await {
-        Err(Error::NoSuchJob { .. } | Error::NotLoaded { .. } | Error::Refused(Refusal::NoMonitor)) => Err(not_found()),
+        Err(Error::NotLoaded { .. } | Error::Refused(Refusal::NoMonitor)) => Err(not_found()),
+        Err(error) if error.is_not_found() => Err(not_found()),
         done => Ok(done?),
     }
 }

@@ -33,7 +33,7 @@ pub struct Call {
     pub uri: Uri,
     pub last_event: Option<usize>,
     body: Bytes,
-    is_order: bool,
+    is_command: bool,
     _turn: OwnedSemaphorePermit,
 }
 
@@ -50,13 +50,13 @@ impl FromRequest<Site> for Call {
         let is_api = head.uri.path().starts_with("/api/") && header("sec-fetch-site") != Some("same-origin");
         let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.address.ip());
 
-        let is_order = !head.method.is_safe();
-        let (body, turn) = if is_order && head.uri.path().ends_with("/deploy") {
+        let is_command = !head.method.is_safe();
+        let (body, turn) = if is_command && head.uri.path().ends_with("/deploy") {
             let turn = wait_for_turn(&site.uploading).await?;
             (read(body, MAX_UPLOAD_BYTES, UPLOAD_WITHIN).await?, turn)
         } else {
             (
-                read(body, if is_order { MAX_BODY_BYTES } else { 0 }, BODY_WITHIN).await?,
+                read(body, if is_command { MAX_BODY_BYTES } else { 0 }, BODY_WITHIN).await?,
                 wait_for_turn(&site.turns).await?,
             )
         };
@@ -68,7 +68,7 @@ impl FromRequest<Site> for Call {
             uri: head.uri,
             subject,
             body,
-            is_order,
+            is_command,
             _turn: turn,
         })
     }
@@ -76,7 +76,7 @@ impl FromRequest<Site> for Call {
 
 impl Drop for Call {
     fn drop(&mut self) {
-        if self.is_order {
+        if self.is_command {
             self.site.note_change();
         }
     }

@@ -46,7 +46,7 @@ impl Shared {
         Arc::new(Shared { control, vitals, handlers, turns, streams, uploading, overview, is_outdated })
     }
 
-    /// At most a few seconds old, and never older than the last order through this host.
+    /// At most a few seconds old, and never older than the last command through this host.
     pub async fn overview(&self) -> Result<Arc<Overview>> {
         let mut kept = self.overview.lock().await;
         kept.take_if(|(_, until)| self.is_outdated.swap(false, Ordering::Relaxed) || *until <= Instant::now());

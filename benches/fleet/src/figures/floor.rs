@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use futures_util::future::try_join_all;
-use wasmcron_model::{Change, Item, Record, RecordId, Run, Time, Write};
-use wasmcron_protocol::stored::JobRecord;
-use wasmcron_protocol::{Tokens, slot_run_id};
+use wasmcron_model::{Change, Item, Record, RecordId, Run, Status, Time, Write};
+use wasmcron_protocol::stored::Cursor;
+use wasmcron_protocol::{Identity, Tokens};
 
 use super::rate::Load;
 use crate::report::Report;
@@ -19,7 +19,7 @@ const SECONDS: u32 = 10;
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let Load { mut site, rows, .. } = Load::run(args, store, "noop", 1, 1, 1)?;
     site.hosts.clear();
-    let record = site.runtime.block_on(site.store.get(&[JobRecord::id("job-0")]))?.pop().flatten();
+    let record = site.runtime.block_on(site.store.get(&[Cursor::id("job-0")]))?.pop().flatten();
     let (record, row) = record.zip(rows.first()).ok_or("the model job did not run")?;
     let runs = site.runtime.block_on(try_join_all((0..2).map(|writer| write(&site, writer, &record, row))))?;
     report.add("runs a second, the writes alone", store, runs.iter().sum::<usize>() / SECONDS as usize);
@@ -34,10 +34,11 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
         for is_claim in [true, false] {
             let write = |job: usize| {
                 let (name, version) = (format!("floor-{writer}-{job}"), tokens.version());
-                let row = (!is_claim).then(|| {
-                    let id = slot_run_id(&site.namespace, &name, slot, 0);
-                    Item::History(Run { id, job: name.as_str().into(), slot, last_slot: slot, ..row.clone() })
-                });
+                let id = Identity::new(&site.namespace, &name, 0).slot_run_id(slot, 0);
+                let mut row = Run { id, job: name.as_str().into(), slot, last_slot: slot, ..row.clone() };
+                if is_claim {
+                    (row.status, row.ended) = (Status::Running, None);
+                }
                 let record = Record {
                     id: RecordId::new(model.id.kind, name),
                     version,
@@ -45,8 +46,7 @@ async fn write(site: &Site, writer: u64, model: &Record, row: &Run) -> Result<us
                     holder: is_claim.then(|| format!("host-{writer}")),
                     body: model.body.clone(),
                 };
-                let (expect, items) = (versions[job].replace(version), row.into_iter().collect());
-                Write { expect, change: Change::Put(record), items, first_line_only: expect.is_some() }
+                Write::new(versions[job].replace(version), Change::Put(record), vec![Item::History(row)])
             };
             let writes: Vec<Write> = (first..first + BATCH).map(write).collect();
             if site.store.commit(&writes).await?.contains(&false) {

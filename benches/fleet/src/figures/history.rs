@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use wasmcron_model::{Attempt, Change, Item, Kind, RecordId, Run, Status, Write};
-use wasmcron_protocol::slot_run_id;
+use wasmcron_protocol::Identity;
 
 use crate::report::{Report, time};
 use crate::site::Site;
@@ -70,6 +70,6 @@ fn aged(site: &Site, model: &Run, job: u32, age: u32) -> Run {
     );
     let attempt = |attempt: &Attempt| Attempt { started: slot, ended: Some(slot + SECOND), ..attempt.clone() };
     let (job, attempts) = (format!("job-{job}"), model.attempts.iter().map(attempt).collect());
-    let id = slot_run_id(&site.namespace, &job, slot, 0);
+    let id = Identity::new(&site.namespace, &job, 0).slot_run_id(slot, 0);
     Run { id, job: job.into(), slot, last_slot: slot, status, ended: Some(slot + SECOND), attempts, ..model.clone() }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_protocol::stored::{JobRecord, StoredJob, decode};
 
 use crate::report::{Report, time};
 use crate::site::Site;
@@ -22,7 +22,7 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         site.wait_for_jobs(files)?;
         let retries = || {
             let record = site.runtime.block_on(site.store.get(&[JobRecord::id("job-7")])).ok()?.pop()??;
-            Some(decode::<JobRecord>(&record).ok()?.policy().retries)
+            Some(decode::<StoredJob>(&record).ok()?.job()?.policy().retries)
         };
 
         let (host, mut slowest) = (&site.hosts[0].process, Duration::ZERO);

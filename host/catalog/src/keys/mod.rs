@@ -115,6 +115,8 @@ pub(crate) static KEYS: &[Key] = keys! {
     "history",         Policy, policy.history,      count(0, 100_000_000),   plain;
     /// How long runs are kept.
     "keep_for",        Policy, policy.keep_for,     duration(),              span;
+    /// How much log the runs that are kept have together; the oldest logs go first.
+    "keep_logs",       Policy, policy.keep_logs,    size(0, 1 << 40),        bytes;
     /// Runs per slot: a number, or a list with one parameter for each.
     "shards",          Policy, policy.shards,       shards(),                shards;
     /// One run on every eligible host.

@@ -40,7 +40,7 @@ fn the_json_has_every_key_with_its_default() {
         "name": "a", "handler": "a.wasm", "args": ["--days", "7", "1.10"], "secrets": [], "secret_headers": {},
         "schedule": "0 9 * * mon-fri", "timezone": "Europe/Athens", "dialect": "unix", "offset": "0s", "jitter": "0s",
         "overlap": "queue", "missed": "latest", "catch_up": "1d", "timeout": "1m30s",
-        "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2, "history": 1000, "keep_for": "90d",
+        "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2, "history": 1000, "keep_for": "90d", "keep_logs": "32MiB",
         "starts": null, "ends": null, "except": [],
         "after": [], "shards": 1, "broadcast": false, "labels": {}, "route": "spread",
         "priority": 0, "concurrency": null, "per_host": null, "rate": null,

@@ -14,6 +14,7 @@ mod commands;
 mod dependencies;
 mod edited;
 mod endings;
+mod forecast;
 mod front;
 mod inbox;
 mod messages;

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use wasmcron_attempt::{Attempt, Context, Lease, Level, LogLine, Report};
 use wasmcron_catalog::{Catalog, Job};
 use wasmcron_model::{Outcome, Progress, duration};
-use wasmcron_protocol::slot_run_id;
+use wasmcron_protocol::Identity;
 
 use super::access::Access;
 use super::cache::Cache;
@@ -153,7 +153,7 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
     Ok(Context {
         job: job.name.as_str().into(),
         // Not the slot's id, which a handler may use as the idempotency key of a real run.
-        run: slot_run_id(&format!("{}/try", globals.namespace), &job.name, now, shard).0,
+        run: Identity::new(&format!("{}/try", globals.namespace), &job.name, 0).slot_run_id(now, shard).0,
         slot: second(now),
         attempt: 1,
         fence: now.micros().unsigned_abs(),

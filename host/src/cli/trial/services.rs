@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use wasmcron_attempt::{Checkpoint, Enqueue, Level, LogLine, MAX_STATE_KEYS, ServiceError, Services};
 use wasmcron_catalog::Job;
 use wasmcron_model::Progress;
-use wasmcron_protocol::keyed_run_id;
+use wasmcron_protocol::Identity;
 
 use crate::control::words::count;
 
@@ -104,7 +104,7 @@ impl Services for InMemory {
         let input = input.map(|input| format!("with {} of input", count(input.len() as u64, "byte")));
         let details = [at.map(|at| format!("due at {at}")), input, key.as_ref().map(|_| "under a key".to_owned())];
         let number = self.describe("enqueue", &job, details)?;
-        Ok(keyed_run_id("try", &job, &key.unwrap_or_else(|| format!("\0{number}"))).0.into())
+        Ok(Identity::new("try", &job, 0).key_digest(&key.unwrap_or_else(|| format!("\0{number}"))).into())
     }
 
     async fn cancel(&self, job: &str, _: &str) -> Result<(), ServiceError> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use wasmcron_model::Time;
+use wasmcron_protocol::stored::Pauses;
 use wasmcron_schedule::Schedule;
 
 use super::{Cause, Situation, is_slot};
@@ -10,32 +11,32 @@ use crate::control::words::{count, second, span};
 
 impl Situation {
     pub(super) fn absence(&self, slot: Time) -> (Cause, String) {
-        let (job, name, now) = (&self.job, &self.job.name, self.fleet.now);
+        let (job, cursor, name, now) = (&self.job, &self.cursor, &self.job.name, self.fleet.now);
         let Some(schedule) = &job.policy().schedule else {
             let text = format!("{name} has no run at {slot}. It has no schedule, and runs only when triggered.");
             return (Cause::NotASlot, text);
         };
         let subject = format!("Slot {slot} of {name}");
-        let due = slot + job.delay();
-        let paused = job.paused.filter(|since| *since < due);
+        let due = slot + cursor.follows.delay;
+        let paused = self.pause_at(due);
         if !is_slot(job, slot) {
             (Cause::NotASlot, format!("{slot} is not a slot of {name}. {}", neighbours(schedule, slot)))
-        } else if slot <= job.created {
-            let created = second(job.created);
+        } else if slot <= cursor.created {
+            let created = second(cursor.created);
             let text = format!(
                 "{subject} came before the job was first seen, at {created}, and has no run. \
                  `wasmcron backfill` can run it."
             );
             (Cause::BeforeFirstSeen, text)
-        } else if slot <= job.cursor {
+        } else if slot <= cursor.position {
             self.forgotten(&subject, slot)
         } else if paused.is_none() && job.policy().except.contains(slot) {
             (Cause::Excepted, format!("{subject} will not run, because the job's calendar excepts it."))
         } else if due > now {
             let jitter = if slot <= now { "is held back by jitter" } else { "is in the future" };
             (Cause::Future, format!("{subject} {jitter}: it is due in {}.{}", span(due.since(now)), self.outlook()))
-        } else if let Some(since) = paused {
-            (Cause::Paused, format!("{subject} is skipped, because the job has been paused since {}.", second(since)))
+        } else if let Some((cause, clause)) = paused {
+            (cause, format!("{subject} is skipped, because {clause}."))
         } else if let Some(obstacle) = &self.obstacle {
             (obstacle.cause, format!("{subject} has not started, because {}.", obstacle.clause))
         } else {
@@ -50,16 +51,16 @@ impl Situation {
             return (Cause::Upstream, format!("{name} has not run yet. It runs after {after}.{outlook}"));
         }
         let (name, outlook) = (&self.job.name, self.outlook());
-        let what = if self.job.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
-        let text = match (self.job.policy().next_to_run(self.job.cursor), &self.job.policy().schedule) {
-            (Some(next), _) if !self.job.delay().is_zero() => {
-                let due = second(next + self.job.delay());
+        let what = if self.cursor.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
+        let text = match (self.job.policy().next_to_run(self.cursor.position), &self.job.policy().schedule) {
+            (Some(next), _) if !self.cursor.follows.delay.is_zero() => {
+                let due = second(next + self.cursor.follows.delay);
                 format!("{name} {what}: its next slot is {next}, which after jitter or grace is due at {due}.{outlook}")
             }
             (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
             (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
-            (None, None) if let Some(first) = self.job.queue.head => {
-                let waiting = count(self.job.queue.letters, "delayed run");
+            (None, None) if let Some(first) = self.cursor.pending.head => {
+                let waiting = count(self.cursor.pending.waiting(), "delayed run");
                 format!("{name} {what}. It has {waiting}, and none is due before {}.{outlook}", second(first))
             }
             (None, None) => format!("{name} {what}: it has no schedule, and runs only when triggered.{outlook}"),
@@ -67,22 +68,36 @@ impl Situation {
         (Cause::NoSlotYet, text)
     }
 
+    /// The pause that a slot which is due then falls in, as a clause.
+    pub(super) fn pause_at(&self, due: Time) -> Option<(Cause, String)> {
+        let covering = |pauses: &Pauses| pauses.spans(self.fleet.now).find(|(from, until)| *from < due && due <= *until);
+        let (cause, subject, (from, until)) = match (covering(&self.job.pauses), covering(&self.pauses)) {
+            (Some(span), _) => (Cause::Paused, "the job", span),
+            (None, span) => (Cause::NamespacePaused, "the whole namespace", span?),
+        };
+        let held = if cause == Cause::Paused && self.job.held { ", and is held" } else { "" };
+        Some(match until {
+            Time::MAX => (cause, format!("{subject} has been paused since {}{held}", second(from))),
+            _ => (cause, format!("{subject} was paused from {} to {}", second(from), second(until))),
+        })
+    }
+
     /// The cursor has passed the slot, so either it had a row, or it was no slot then.
     fn forgotten(&self, subject: &str, slot: Time) -> (Cause, String) {
-        if self.job.rows.pruned.is_none_or(|pruned| pruned < slot) {
+        if self.cursor.rows.pruned.is_none_or(|pruned| pruned < slot) {
             let text = format!("{subject} has no run, because the job had another schedule at the time.");
             return (Cause::ScheduleChanged, text);
         }
         let (history, keep_for) =
             (self.job.policy().history, wasmcron_model::duration::format(self.job.policy().keep_for));
-        let or_else = if self.job.superseded.is_empty() { "" } else { ", unless the job had another schedule then" };
+        let or_else = if self.job.place == 0 { "" } else { ", unless the job had another schedule then" };
         let text = format!("{subject} has been pruned{or_else}. The job keeps {history} runs, for up to {keep_for}.");
         (Cause::Pruned, text)
     }
 
     /// A sentence on what would keep a coming slot from running, if anything would.
     fn outlook(&self) -> String {
-        match (&self.obstacle, self.job.paused) {
+        match (&self.obstacle, self.job.pauses.since().filter(|_| !self.job.held && !self.pauses.is_paused())) {
             (_, Some(since)) => format!(" The job has been paused since {}.", second(since)),
             (Some(obstacle), None) => format!(" At present it could not start, because {}.", obstacle.clause),
             (None, None) => String::new(),

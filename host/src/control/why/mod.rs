@@ -8,17 +8,18 @@ mod obstacle;
 mod story;
 mod upstream;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use wasmcron_model::{Origin, Reason, Run, Status, Time, keywords};
-use wasmcron_protocol::slot_run_id;
-use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::stored::{Cursor, JobRecord, Pauses};
 
 use super::fleet::Fleet;
 use super::runs::TICK;
 use super::{Control, Error, Result};
 use obstacle::Obstacle;
+pub(super) use obstacle::standstill;
 
 /// A healthy fleet claims a slot sooner than this.
 const LATE: Duration = Duration::from_secs(1);
@@ -34,6 +35,9 @@ keywords! {
         Pruned = "pruned",
         ScheduleChanged = "schedule-changed",
         Paused = "paused",
+        /// No run of the job starts: it was paused with `--hold`, or it is being deleted or renamed.
+        Held = "held",
+        NamespacePaused = "namespace-paused",
         /// It has yet to be recorded as skipped for the job's calendar.
         Excepted = "excepted",
         /// It is due, and nothing stands in the way.
@@ -60,7 +64,10 @@ pub struct Explanation {
 
 /// All that is known besides the slot's own row.
 struct Situation {
-    job: JobRecord,
+    job: Arc<JobRecord>,
+    cursor: Cursor,
+    /// The pauses of the whole namespace.
+    pauses: Pauses,
     fleet: Fleet,
     obstacle: Option<Obstacle>,
 }
@@ -78,7 +85,7 @@ impl Control {
             other => other?,
         };
         let (slot, row) = match instant {
-            Some(instant) => (Some(instant), self.row_at(&situation.job, instant).await?),
+            Some(instant) => (Some(instant), self.row_at(&situation.job, &situation.cursor, instant).await?),
             None => self.latest_slot(&situation).await?,
         };
         Ok(match (slot, row) {
@@ -94,7 +101,7 @@ impl Control {
             }
             (Some(slot), None) if !situation.job.policy().after.is_empty() => {
                 let upstream = self.upstream(&situation.job, slot).await?;
-                let (cause, why) = match situation.job.created {
+                let (cause, why) = match situation.cursor.created {
                     // A run upstream that ended within a moment of it was not followed either.
                     created if slot <= created + LATE => {
                         let created = super::words::second(created);
@@ -112,34 +119,36 @@ impl Control {
         })
     }
 
-    /// What keeps every host from starting a run of this job, as a clause.
+    /// A sentence on what keeps every host from starting a run of this job.
     pub async fn obstacle(&self, job: &str) -> Result<Option<String>> {
-        Ok(self.situation(job).await?.obstacle.map(|obstacle| obstacle.clause))
+        Ok(self.situation(job).await?.obstacle.map(|obstacle| obstacle.warning(job)))
     }
 
     async fn situation(&self, name: &str) -> Result<Situation> {
-        let fleet = self.fleet().await?;
-        let job = self.job(name).await?;
-        Ok(Situation { obstacle: self.find_obstacle(&job, &fleet).await?, job, fleet })
+        let (fleet, pauses) = (self.fleet().await?, self.namespace_pauses().await?);
+        let (job, cursor) = self.job(name).await?;
+        Ok(Situation { obstacle: self.find_obstacle(&job, &pauses, &fleet).await?, job, cursor, pauses, fleet })
     }
 
-    async fn latest_slot(&self, Situation { job, fleet, obstacle }: &Situation) -> Result<(Option<Time>, Option<Run>)> {
-        let due_until = fleet.now - job.delay() - if obstacle.is_none() { LATE } else { Duration::ZERO };
-        let unclaimed = job.policy().schedule.as_ref().and_then(|schedule| schedule.slots(job.cursor, due_until));
+    async fn latest_slot(&self, situation: &Situation) -> Result<(Option<Time>, Option<Run>)> {
+        let Situation { job, cursor, fleet, obstacle, .. } = situation;
+        let due_until = fleet.now - cursor.follows.delay - if obstacle.is_none() { LATE } else { Duration::ZERO };
+        let unclaimed = job.policy().schedule.as_ref().and_then(|schedule| schedule.slots(cursor.position, due_until));
         let newest = self.rows(Some(&job.name), None, Some(fleet.now)).next().await?;
         // A row of skipped slots sorts by its first, and may have grown past a newer row.
         let skipped = self.rows(Some(&job.name), Some(Status::Skipped), Some(fleet.now)).next().await?;
-        let row = job.unlisted().cloned().into_iter().chain(skipped).chain(newest).max_by_key(|row| row.last_slot);
+        let row = skipped.into_iter().chain(newest).max_by_key(|row| row.last_slot);
         let slot = row.as_ref().map(|row| row.last_slot).max(unclaimed.map(|slots| slots.last));
         Ok((slot, row.filter(|row| Some(row.last_slot) == slot)))
     }
 
-    async fn row_at(&self, job: &JobRecord, instant: Time) -> Result<Option<Run>> {
-        let listed = self.store.run(&slot_run_id(&self.namespace, &job.name, instant, 0)).await?;
-        if let Some(run) = listed.or_else(|| job.unlisted().filter(|run| run.slot == instant).cloned()) {
+    async fn row_at(&self, job: &JobRecord, cursor: &Cursor, instant: Time) -> Result<Option<Run>> {
+        // A slot from before a rename has the id that the job's name gave it then.
+        let ids = Vec::from_iter(job.identities().map(|identity| identity.slot_run_id(instant, 0)));
+        if let Some(run) = self.store.runs(&ids).await?.into_iter().flatten().next() {
             return Ok(Some(run));
         }
-        if instant <= job.cursor
+        if instant <= cursor.position
             && let Some(row) = self.row_spanning(&job.name, instant).await?
             && !falls_between_slots(job, &row, instant)
         {

@@ -1,7 +1,7 @@
 //! What keeps every host from starting a run of a job.
 
 use wasmcron_protocol::kept_places;
-use wasmcron_protocol::stored::{JobRecord, owner};
+use wasmcron_protocol::stored::{JobRecord, Life, Pauses, owner};
 
 use super::Cause;
 use crate::control::fleet::{Fleet, Member};
@@ -10,49 +10,87 @@ use crate::control::{Control, HostState, Result};
 
 const MAX_NAMED_HOSTS: usize = 3;
 
-pub(super) struct Obstacle {
+pub(in crate::control) struct Obstacle {
     pub cause: Cause,
     /// It follows "because".
     pub clause: String,
 }
 
+impl Obstacle {
+    pub fn warning(&self, job: &str) -> String {
+        format!("{job} cannot start at present, because {}", self.clause)
+    }
+}
+
+/// An obstacle that does not pass by itself, as busy hosts do. `pauses` are those of the namespace.
+pub(in crate::control) fn standstill(job: &JobRecord, pauses: &Pauses, fleet: &Fleet) -> Option<Obstacle> {
+    let (cause, clause) = brake(job, pauses).or_else(|| lack_of_hosts(job, fleet))?;
+    Some(Obstacle { cause, clause })
+}
+
+fn brake(job: &JobRecord, pauses: &Pauses) -> Option<(Cause, String)> {
+    let held_since = job.pauses.since().filter(|_| job.held);
+    Some(match (&job.life, held_since.map(second), pauses.since().map(second)) {
+        (Life::Deleting { .. }, ..) => (Cause::Held, "the job is being deleted".to_owned()),
+        (Life::Moving { to }, ..) => (Cause::Held, format!("the job is being renamed to {to}")),
+        (Life::Receiving { from, .. }, ..) => (Cause::Held, format!("{from} is being renamed to this job")),
+        (_, _, Some(since)) => {
+            let clause = format!("the whole namespace has been paused since {since} (`wasmcron resume --all` ends that)");
+            (Cause::NamespacePaused, clause)
+        }
+        (_, Some(since), _) => {
+            (Cause::Held, format!("the job is held, and has been paused since {since} (`wasmcron resume` ends that)"))
+        }
+        (Life::Live, None, None) => return None,
+    })
+}
+
+fn lack_of_hosts(job: &JobRecord, fleet: &Fleet) -> Option<(Cause, String)> {
+    let (mut unlabelled, mut others) = (Vec::new(), Vec::new());
+    for (member, revision) in fleet.holders(&job.name) {
+        if *revision != job.definition.revision {
+            others.push(member);
+        } else if !job.policy().accepts(&member.lease.labels) {
+            unlabelled.push(member);
+        } else {
+            return None;
+        }
+    }
+    Some(if !unlabelled.is_empty() {
+        let (wanted, hosts) = (labels(&job.policy().labels), names(&unlabelled));
+        (Cause::NoEligibleHost, format!("no host is eligible: none that holds the job ({hosts}) has --label {wanted}"))
+    } else if !others.is_empty() {
+        let (revision, others) = (&job.definition.revision, names(&others));
+        let clause = format!(
+            "no live host holds the current revision, {revision}; \
+             those with another ({others}) stand by, and step in after a minute"
+        );
+        (Cause::OtherRevision, clause)
+    } else if let Some(error) = fleet.load_error(&job.name) {
+        (Cause::NotLoaded, format!("its file does not load: {error}"))
+    } else {
+        (Cause::NoHost, nobody(fleet))
+    })
+}
+
 impl Control {
-    pub(super) async fn find_obstacle(&self, job: &JobRecord, fleet: &Fleet) -> Result<Option<Obstacle>> {
-        let (mut current, mut unlabelled, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    pub(super) async fn find_obstacle(&self, job: &JobRecord, pauses: &Pauses, fleet: &Fleet) -> Result<Option<Obstacle>> {
+        if let Some(obstacle) = standstill(job, pauses, fleet) {
+            return Ok(Some(obstacle));
+        }
+        let mut full = Vec::new();
         for (member, revision) in fleet.holders(&job.name) {
-            if *revision != job.definition.revision {
-                others.push(member);
-            } else if !job.policy().accepts(&member.lease.labels) {
-                unlabelled.push(member);
-            } else if self.has_room(member, &job.name).await? {
-                return Ok(None);
-            } else {
-                current.push(member);
+            if *revision == job.definition.revision && job.policy().accepts(&member.lease.labels) {
+                if self.has_room(member, &job.name).await? {
+                    return Ok(None);
+                }
+                full.push(member);
             }
         }
-        let (cause, clause) = if !current.is_empty() {
-            let hosts = names(&current);
-            let clause = format!(
-                "every host that holds the job ({hosts}) is at its --concurrency, but for places kept for other jobs"
-            );
-            (Cause::HostsFull, clause)
-        } else if !unlabelled.is_empty() {
-            let (wanted, hosts) = (labels(&job.policy().labels), names(&unlabelled));
-            let clause = format!("no host is eligible: none that holds the job ({hosts}) has --label {wanted}");
-            (Cause::NoEligibleHost, clause)
-        } else if !others.is_empty() {
-            let (revision, others) = (&job.definition.revision, names(&others));
-            let clause = format!(
-                "no live host holds the current revision, {revision}; \
-                 those with another ({others}) stand by, and step in after a minute"
-            );
-            (Cause::OtherRevision, clause)
-        } else if let Some(error) = fleet.load_error(&job.name) {
-            (Cause::NotLoaded, format!("its file does not load: {error}"))
-        } else {
-            (Cause::NoHost, nobody(fleet))
-        };
-        Ok(Some(Obstacle { cause, clause }))
+        let hosts = names(&full);
+        let clause =
+            format!("every host that holds the job ({hosts}) is at its --concurrency, but for places kept for other jobs");
+        Ok(Some(Obstacle { cause: Cause::HostsFull, clause }))
     }
 
     async fn has_room(&self, member: &Member, job: &str) -> Result<bool> {

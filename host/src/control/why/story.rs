@@ -3,7 +3,7 @@
 use wasmcron_model::{Attempt, Origin, Outcome, Reason, Run, Status, Time, duration};
 use wasmcron_protocol::{Overlap, Policy, Rate};
 
-use super::Situation;
+use super::{Cause, Situation};
 use crate::control::words::{count, progress, second, shard, span};
 
 /// Of more earlier attempts than this, only the last is described.
@@ -20,7 +20,7 @@ impl Situation {
         };
         let Some((last, earlier)) = row.attempts.split_last() else {
             let fate = match row.status {
-                Status::Skipped => format!("was skipped, because {}", self.skip_reason(row)),
+                Status::Skipped => format!("was skipped, because {}", self.skip_reason(slot, row)),
                 Status::Waiting => self.waiting(row, shards),
                 _ => "was cancelled before it started".to_owned(),
             };
@@ -40,16 +40,20 @@ impl Situation {
         format!("{subject} {fate}.{}", before(last, earlier))
     }
 
-    fn skip_reason(&self, row: &Run) -> String {
+    fn skip_reason(&self, slot: Time, row: &Run) -> String {
         match row.reason {
-            Some(Reason::Paused) => "the job was paused".to_owned(),
+            Some(Reason::Paused) => match self.pause_at(slot + self.cursor.follows.delay) {
+                Some((Cause::NamespacePaused, clause)) => clause,
+                _ if self.job.held => "the job was paused; it is held now, so none of its runs starts".to_owned(),
+                _ => "the job was paused".to_owned(),
+            },
             Some(Reason::Calendar) => "the job's calendar excepts it".to_owned(),
             Some(Reason::Upstream) => "a job that it runs after did not succeed".to_owned(),
             Some(Reason::Overlap) => {
-                let open = self.job.run.as_ref().map(|run| &run.row);
-                let culprit = open.filter(|open| open.attempts.first().is_some_and(|first| first.started <= row.slot));
-                let culprit = culprit.map_or_else(|| "another run".to_owned(), |open| format!("run {}", open.id));
-                format!("it overlapped {culprit} (overlap = {})", self.job.policy().overlap)
+                let open = self.cursor.run.as_ref().map(|run| &run.row);
+                let other = open.filter(|open| open.attempts.first().is_some_and(|first| first.started <= row.slot));
+                let other = other.map_or_else(|| "another run".to_owned(), |open| format!("run {}", open.id));
+                format!("it overlapped {other} (overlap = {})", self.job.policy().overlap)
             }
             Some(Reason::Missed) | None => format!(
                 "it was missed: until {} no host that held the job was up, had room and could reach the store \
@@ -61,7 +65,7 @@ impl Situation {
     }
 
     fn waiting(&self, row: &Run, shards: usize) -> String {
-        let (job, now) = (&self.job, self.fleet.now);
+        let (job, cursor, now) = (&self.job, &self.cursor, self.fleet.now);
         let (starts, start) = match row.attempts.last().map(|attempt| attempt.outcome) {
             None => ("starts", "start"),
             Some(Outcome::Succeeded) => ("continues", "continue"),
@@ -69,16 +73,16 @@ impl Situation {
         };
         // A run becomes its shards only when its turn has come.
         let is_whole = shards == 1 && row.attempts.is_empty();
-        let ahead = job.run.as_ref().filter(|run| run.row.id != row.id && job.policy().overlap != Overlap::Allow);
+        let ahead = cursor.run.as_ref().filter(|run| run.row.id != row.id && job.policy().overlap != Overlap::Allow);
         match (row.due.filter(|due| *due > now), &self.obstacle, ahead) {
             (Some(due), ..) => format!("{starts} at {}, in {}", second(due), span(due.since(now))),
             (_, _, Some(ahead)) if ahead.holder.is_some() || self.obstacle.is_none() => {
                 format!("waits its turn behind run {}", ahead.row.id)
             }
             (_, Some(obstacle), _) => format!("cannot {start}, because {}", obstacle.clause),
-            _ if is_whole && job.is_resharding() => "waits for runs with another number of shards to end".to_owned(),
-            _ if is_whole && job.open_runs() > 1 && job.policy().overlap != Overlap::Allow => {
-                format!("waits its turn behind {}", count(job.open_runs(), "open run"))
+            _ if is_whole && cursor.is_resharding(job) => "waits for runs with another number of shards to end".to_owned(),
+            _ if is_whole && cursor.open_runs() > 1 && job.policy().overlap != Overlap::Allow => {
+                format!("waits its turn behind {}", count(cursor.open_runs(), "open run"))
             }
             _ => format!("is in line to {start}{}", flow_limits(job.policy())),
         }
@@ -86,17 +90,17 @@ impl Situation {
 
     fn running(&self, row: &Run, attempt: &Attempt) -> String {
         let Attempt { host, started, .. } = attempt;
-        let seated = self.job.run.as_ref().filter(|run| run.row.id == row.id);
-        let holder = seated.and_then(|run| run.holder.as_ref());
+        let inline = self.cursor.run.as_ref().filter(|run| run.row.id == row.id);
+        let holder = inline.and_then(|run| run.holder.as_ref());
         let mut alive = self.fleet.members.iter().filter(|member| member.state.is_alive());
         if !alive.any(|member| holder.map_or(member.id.name() == host, |holder| member.id == *holder)) {
-            let sequel = match &self.obstacle {
+            let outlook = match &self.obstacle {
                 Some(obstacle) => format!("nobody takes over, because {}", obstacle.clause),
                 None => "another host is about to settle it".to_owned(),
             };
-            return format!("started on host {host} at {}, but that host is gone, and {sequel}", second(*started));
+            return format!("started on host {host} at {}, but that host is gone, and {outlook}", second(*started));
         }
-        let marked = if seated.is_some_and(|run| run.mark.is_some()) { ", and has been told to stop" } else { "" };
+        let marked = if inline.is_some_and(|run| run.mark.is_some()) { ", and has been told to stop" } else { "" };
         let progress = attempt.progress.map(|so_far| format!(" ({})", progress(so_far))).unwrap_or_default();
         format!("has been running on host {host} for {}{progress}{marked}", span(self.fleet.now.since(*started)))
     }

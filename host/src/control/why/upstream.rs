@@ -1,7 +1,7 @@
 //! What the jobs that a job runs after have done about one slot.
 
 use wasmcron_model::{Run, Status, Time};
-use wasmcron_protocol::stored::{JobRecord, decode};
+use wasmcron_protocol::stored::JobRecord;
 
 use super::story::most_telling;
 use crate::control::{Control, Result};
@@ -11,11 +11,14 @@ impl Control {
     pub(super) async fn upstream(&self, job: &JobRecord, slot: Time) -> Result<String> {
         let (mut states, mut to_retry) = (Vec::new(), None);
         for name in &job.policy().after {
-            let Some(record) = self.find_job(name).await? else {
-                states.push(format!("{name} is no job that a host has loaded"));
+            let Some((upstream, cursor)) = self.find_job(name).await? else {
+                states.push(match self.renamed_to(name).await? {
+                    Some(new) => format!("{name} has been renamed to {new}, which `after` must now name"),
+                    None => format!("{name} is no job that a host has loaded"),
+                });
                 continue;
             };
-            let shards = match self.row_at(&decode(&record)?, slot).await? {
+            let shards = match self.row_at(&upstream, &cursor, slot).await? {
                 Some(row) => self.shards(&row).await?,
                 None => Vec::new(),
             };

@@ -1,9 +1,10 @@
-//! What one attempt reads and writes. Reads go straight to the store. Writes go through the node,
-//! which lets them land only while the attempt is its run's latest.
+//! What one attempt reads and writes. Reads go straight to the store. Its own checkpoint, state and log go through
+//! the node, which lets them land only while the attempt is its run's latest. The runs that it enqueues go to their jobs.
 
 mod bulletin;
 mod reader;
 mod runs;
+mod writer;
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
-use wasmcron_attempt::{Checkpoint, Enqueue, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
+use wasmcron_attempt::{Checkpoint, Enqueue, Lease, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
 use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
@@ -22,10 +23,13 @@ use super::{Mailbox, Message};
 use bulletin::Bulletin;
 pub use reader::Reader;
 use runs::Enqueued;
+use writer::Failure;
+pub use writer::Writer;
 
 /// What all the attempts of a host share.
 pub struct Host {
     pub reader: Reader,
+    pub writer: Writer,
     pub namespace: String,
     pub mailbox: Mailbox,
     pub stopping: AtomicBool,
@@ -35,6 +39,7 @@ pub struct AttemptServices {
     pub start: Start,
     pub job: Arc<Job>,
     host: Arc<Host>,
+    lease: Lease,
     /// What the store's clock read when [`uptime`] was zero.
     boot_time: Time,
     saw_stopping: AtomicBool,
@@ -52,9 +57,9 @@ struct Memo {
 }
 
 impl AttemptServices {
-    pub fn new(host: Arc<Host>, start: Start, job: Arc<Job>, now: Time) -> AttemptServices {
+    pub fn new(host: Arc<Host>, start: Start, job: Arc<Job>, lease: Lease, now: Time) -> AttemptServices {
         let (saw_stopping, has_news, memo) = Default::default();
-        AttemptServices { start, job, host, boot_time: now - uptime(), saw_stopping, has_news, memo }
+        AttemptServices { start, job, host, lease, boot_time: now - uptime(), saw_stopping, has_news, memo }
     }
 
     pub fn saw_stopping(&self) -> bool {
@@ -165,10 +170,10 @@ impl Services for AttemptServices {
     }
 
     async fn enqueue(&self, run: Enqueue) -> Result<String, ServiceError> {
-        self.enqueue_run(run).await
+        self.enqueue_run(run).await.map_err(|Failure(error)| error)
     }
 
     async fn cancel(&self, job: &str, key: &str) -> Result<(), ServiceError> {
-        self.cancel_run(job, key).await
+        self.cancel_run(job, key).await.map_err(|Failure(error)| error)
     }
 }

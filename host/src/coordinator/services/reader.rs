@@ -6,13 +6,15 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, mpsc, oneshot};
-use wasmcron_model::{Attachment, Name, Record, RecordId, RunId};
+use wasmcron_model::{Attachment, Name, Poll, Record, RecordId, RunId, Snapshot};
 use wasmcron_protocol::stored::{INPUT, INPUT_ERROR, state_id};
+use wasmcron_protocol::{Found, Read};
 use wasmcron_store::{Store, StoreError};
 
-const RETRY_AFTER: Duration = Duration::from_millis(250);
+pub const RETRY_AFTER: Duration = Duration::from_millis(250);
 const RECORDS_PER_READ: usize = 64;
 
 type Wanted = (RecordId, oneshot::Sender<Option<Record>>);
@@ -53,6 +55,21 @@ impl Reader {
                 Err(_) => tokio::time::sleep(RETRY_AFTER).await,
             }
         }
+    }
+
+    pub async fn find(&self, query: Read) -> Found {
+        if let Read::Get(ids) = query {
+            return Found::records(join_all(ids.into_iter().map(|id| self.record(id))).await.into_iter().flatten());
+        }
+        let read = |store: Arc<dyn Store>| {
+            let query = query.clone();
+            async move { crate::control::read(&*store, &query).await }
+        };
+        self.read(read).await
+    }
+
+    pub async fn snapshot(&self) -> Snapshot {
+        self.read(|store: Arc<dyn Store>| async move { store.poll(Poll { offset: 0, limit: 0 }).await }).await
     }
 
     /// The first whose name starts with `name`.

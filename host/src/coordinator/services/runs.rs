@@ -1,84 +1,117 @@
-//! The runs that a handler starts and cancels. Each is a message to its job, saved like a checkpoint.
+//! The runs that a handler starts and cancels. Each has a key, so another attempt at the same step adds none twice.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
-use wasmcron_attempt::{Enqueue, ServiceError};
-use wasmcron_model::RunId;
-use wasmcron_protocol::stored::{JobRecord, Mail, decode};
-use wasmcron_protocol::{MAX_WAITING, Refusal, child_run_id, keyed_run_id};
+use wasmcron_attempt::{Enqueue, ServiceError, uptime};
+use wasmcron_model::Name;
+use wasmcron_protocol::client::{Client, Connection, Key, NewRun};
+use wasmcron_protocol::stored::{Cursor, JobRecord, Life, StoredJob, Tombstone, decode};
+use wasmcron_protocol::{Event, MAX_WAITING, Read, Refusal, child_key};
 
 use super::AttemptServices;
+use super::writer::{AttemptConnection, Failure};
+use crate::coordinator::Message;
 
 const MAX_ENQUEUED: u32 = 100_000;
-/// How many runs go to a job between two looks at the length of its queue.
-const RECHECK_AFTER: u64 = 1_000;
+/// A job's records are read again after this many runs have gone to it, or after this long.
+const REREAD_AFTER_RUNS: u64 = 1_000;
+const REREAD_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Enqueued {
     count: u32,
-    /// For each job, how many more runs it is known to take.
-    room: HashMap<String, u64>,
-    /// How often each job and input were asked for, by the id that they got the first time.
-    repeats: HashMap<RunId, u32>,
+    targets: HashMap<String, Target>,
+    /// How often each job and input were asked for, by the key that they got the first time.
+    repeats: HashMap<Name, u32>,
+}
+
+/// A job that the attempt sends runs to.
+struct Target {
+    job: Arc<JobRecord>,
+    /// How many more runs it is known to take.
+    room: u64,
+    read_at: Duration,
 }
 
 impl AttemptServices {
-    pub(super) async fn enqueue_run(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, ServiceError> {
-        self.check_granted(&job)?;
-        self.take_room_in(&job).await?;
-        let run = match key {
-            Some(key) => keyed_run_id(&self.host.namespace, &job, &key),
-            None => self.child_id(&job, input.as_deref()),
-        };
-        let now = self.now();
-        self.save(Mail::enqueue(&job, run.clone(), at.unwrap_or(now), input, now)).await?;
-        Ok(run.0.into())
+    pub(super) async fn enqueue_run(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, Failure> {
+        let target = self.target(&job).await?;
+        self.take_room_in(&job)?;
+        let key = key.map_or_else(|| Key::Derived(self.child_key(&job, input.as_deref())), Key::Given);
+        let (now, input) = (self.now(), input.map(String::into_bytes));
+        let run = NewRun { at: at.unwrap_or(now), input, key: Some(key), is_trigger: false };
+        let enqueued = self.client().enqueue(&target, run, now).await?;
+        self.announce_message(&target);
+        Ok(enqueued.id.0.into())
     }
 
-    pub(super) async fn cancel_run(&self, job: &str, key: &str) -> Result<(), ServiceError> {
-        self.check_granted(job)?;
-        if !self.memo().enqueued.room.contains_key(job) {
-            self.look_at(job).await?;
-        }
-        self.save(Mail::cancel(job, keyed_run_id(&self.host.namespace, job, key), self.now())).await
+    pub(super) async fn cancel_run(&self, job: &str, key: &str) -> Result<(), Failure> {
+        let target = self.target(job).await?;
+        self.client().withdraw(&target, key, self.now()).await?;
+        self.announce_message(&target);
+        Ok(())
     }
 
-    fn check_granted(&self, job: &str) -> Result<(), ServiceError> {
-        if self.job.may_enqueue(job) { Ok(()) } else { Err(ServiceError::job_not_granted(job)) }
+    fn connection(&self) -> AttemptConnection<'_> {
+        AttemptConnection { host: &self.host, lease: &self.lease }
     }
 
-    fn child_id(&self, job: &str, input: Option<&str>) -> RunId {
-        let id = |repeat| child_run_id(&self.start.run, self.start.step, job, input, repeat);
-        let first = id(0);
+    fn client(&self) -> Client<AttemptConnection<'_>> {
+        Client::new(self.connection(), &self.host.namespace, "")
+    }
+
+    fn announce_message(&self, job: &JobRecord) {
+        self.host.mailbox.send(Message::Event(Event::Messages(job.name.clone())));
+    }
+
+    fn child_key(&self, job: &str, input: Option<&str>) -> Name {
+        let key = |repeat| child_key(&self.start.run, self.start.step, job, input, repeat);
+        let first = key(0);
         let repeats = &mut self.memo().enqueued.repeats;
         match *repeats.entry(first.clone()).and_modify(|repeat| *repeat += 1).or_default() {
             0 => first,
-            repeat => id(repeat),
+            repeat => key(repeat),
         }
     }
 
-    async fn take_room_in(&self, job: &str) -> Result<(), ServiceError> {
-        if self.memo().enqueued.room.get(job).is_none_or(|room| *room == 0) {
-            self.look_at(job).await?;
-        }
-        let Enqueued { count, room, .. } = &mut self.memo().enqueued;
+    fn take_room_in(&self, job: &str) -> Result<(), Failure> {
+        let Enqueued { count, targets, .. } = &mut self.memo().enqueued;
         if *count >= MAX_ENQUEUED {
             let fix = "save a checkpoint, and ask for more";
-            return Err(ServiceError::Refused(format!("one attempt may enqueue {MAX_ENQUEUED} runs; {fix}")));
+            return Err(Failure(ServiceError::Refused(format!("one attempt may enqueue {MAX_ENQUEUED} runs; {fix}"))));
         }
-        let room = room.get_mut(job).filter(|room| **room > 0);
-        *room.ok_or_else(|| ServiceError::Refused(Refusal::QueueFull.to_string()))? -= 1;
+        targets.get_mut(job).filter(|target| target.room > 0).ok_or(Refusal::QueueFull)?.room -= 1;
         *count += 1;
         Ok(())
     }
 
-    /// Makes sure that the job exists, since mail to no job would wait for ever.
-    async fn look_at(&self, job: &str) -> Result<(), ServiceError> {
-        let missing = || ServiceError::Refused(format!("there is no job {job:?}; no host has ever loaded it"));
-        let record = self.host.reader.record(JobRecord::id(job)).await.ok_or_else(missing)?;
-        let target: JobRecord = decode(&record).map_err(|error| ServiceError::Refused(error.to_string()))?;
-        let room = MAX_WAITING.saturating_sub(target.queue.letters).min(RECHECK_AFTER);
-        self.memo().enqueued.room.insert(job.to_owned(), room);
-        Ok(())
+    async fn target(&self, name: &str) -> Result<Arc<JobRecord>, Failure> {
+        if !self.job.may_enqueue(name) {
+            return Err(Failure(ServiceError::job_not_granted(name)));
+        }
+        let is_fresh = |target: &&Target| target.room > 0 && uptime() < target.read_at + REREAD_AFTER;
+        if let Some(target) = self.memo().enqueued.targets.get(name).filter(is_fresh) {
+            return Ok(target.job.clone());
+        }
+        let (job_id, cursor_id) = (JobRecord::id(name), Cursor::id(name));
+        let found = self.connection().read(Read::Get(vec![job_id.clone(), cursor_id.clone()])).await?;
+        let job = match found.record(&job_id).map(decode).transpose()? {
+            // A rename waits for the job's attempts, and takes along the runs that they enqueue meanwhile.
+            Some(StoredJob::Job(job)) if !matches!(job.life, Life::Deleting { .. }) => job,
+            Some(StoredJob::Tombstone(Tombstone { renamed_to: Some(new), .. })) => {
+                return Err(Refusal::Renamed { old: name.to_owned(), new: new.into() }.into());
+            }
+            _ => {
+                let text = format!("there is no job {name:?}; no host has ever loaded it, or it was deleted");
+                return Err(Failure(ServiceError::Refused(text)));
+            }
+        };
+        let cursor: Option<Cursor> = found.record(&cursor_id).map(decode).transpose()?;
+        let room = MAX_WAITING.saturating_sub(cursor.map_or(0, |cursor| cursor.pending.waiting()));
+        let target = Target { job: job.clone(), room: room.min(REREAD_AFTER_RUNS), read_at: uptime() };
+        self.memo().enqueued.targets.insert(name.to_owned(), target);
+        Ok(job)
     }
 }

@@ -8,7 +8,7 @@ use wasmcron_schedule::{Dialect, Options, Schedule};
 
 use super::Nothing;
 use super::table::{Answer, Reply, whole};
-use crate::control::{Explanation, HostView, JobState, JobView, LogEvent};
+use crate::control::{Explanation, HostView, JobState, JobView, LogEvent, NamespaceView};
 use crate::web::Fault;
 use crate::web::request::{Call, cursor, parse_cursor};
 
@@ -117,6 +117,10 @@ pub async fn why(call: Call, which: WhichSlot) -> Reply<Explanation> {
 
 pub async fn hosts(call: Call, _: Nothing) -> Reply<Vec<HostView>> {
     whole(call.control.hosts().await?)
+}
+
+pub async fn namespace(call: Call, _: Nothing) -> Reply<NamespaceView> {
+    whole(call.control.namespace_view().await?)
 }
 
 pub async fn actions(call: Call, which: WhichActions) -> Reply<Vec<Action>> {

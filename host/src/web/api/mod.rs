@@ -2,7 +2,7 @@
 
 mod deploying;
 mod looking;
-mod orders;
+mod commands;
 mod streams;
 mod table;
 
@@ -32,6 +32,7 @@ pub fn routes() -> Router<Site> {
         .get("/runs/{run}", "Show a run", looking::run)
         .get("/runs/{run}/logs", "Show a run's log", looking::logs)
         .get("/hosts", "List the hosts", looking::hosts)
+        .get("/namespace", "Show whether every job is held, and what resuming would start", looking::namespace)
         .get("/actions", "List what operators did, newest first", looking::actions)
         .get("/next", "List the coming slots of a schedule", looking::next)
         .stream::<Run, _, _>("/events", "Follow runs as they change: a `run` event for each", streams::runs)
@@ -41,13 +42,17 @@ pub fn routes() -> Router<Site> {
             "Follow a run's log, up to a `finished` event",
             streams::log,
         )
-        .post("/jobs/{job}/trigger", "Add one run", orders::trigger)
-        .post("/jobs/{job}/pause", "Skip the job's slots until it is resumed", orders::pause)
-        .post("/jobs/{job}/resume", "Let a paused job run again", orders::resume)
-        .post("/jobs/{job}/backfill", "Run past slots that never ran", orders::backfill)
-        .post("/jobs/{job}/cancel", "Cancel the run that has a key", orders::cancel_keyed)
-        .post("/runs/{run}/cancel", "End a run that is waiting or running", orders::cancel)
-        .post("/runs/{run}/retry", "Open a failed or cancelled run again", orders::retry)
+        .post("/jobs/{job}/trigger", "Add one run", commands::trigger)
+        .post("/jobs/{job}/pause", "Skip the job's slots until it is resumed", commands::pause)
+        .post("/jobs/{job}/resume", "Let a paused job run again", commands::resume)
+        .post("/jobs/{job}/backfill", "Run past slots that never ran", commands::backfill)
+        .post("/jobs/{job}/cancel", "Cancel the run that has a key", commands::cancel_keyed)
+        .post("/jobs/{job}/rename", "Give a job another name, with all that it has", commands::rename)
+        .post("/jobs/{job}/delete", "Remove a job that no host has, with all that it has", commands::delete)
+        .post("/namespace/pause", "Hold every job", commands::pause_all)
+        .post("/namespace/resume", "End the hold on every job", commands::resume_all)
+        .post("/runs/{run}/cancel", "End a run that is waiting or running", commands::cancel)
+        .post("/runs/{run}/retry", "Open a failed or cancelled run again", commands::retry)
         .post("/jobs/{job}/check", "Validate a job file, and list its coming slots", deploying::check)
         .post("/jobs/{job}/deploy", "Send a job to the hosts that run with --deployed", deploying::deploy)
         .post("/jobs/{job}/rollback", "Return to the release before", deploying::rollback)

@@ -25,5 +25,5 @@ pub async fn page(call: Call) -> Page {
             }
         }
     };
-    layout::page(&call, "Activity", content)
+    layout::page(&call, "Activity", content).await
 }

@@ -48,5 +48,5 @@ pub async fn page(call: Call) -> Page {
             }
         }
     };
-    layout::page(&call, &title, content)
+    layout::page(&call, &title, content).await
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::response::Redirect;
 use serde::Deserialize;
 use wasmcron_model::Run;
+use wasmcron_protocol::client::Brake;
 
 use super::parts::{job_path, run_path};
 use crate::control::{Known, Trigger, When};
@@ -27,10 +28,12 @@ pub async fn for_job(call: Call) -> Result<Redirect, Fault> {
             let (Known::Run(Run { id, .. }) | Known::Pruned { id, .. }) = triggered.run;
             return Ok(Redirect::to(&run_path(&id)));
         }
-        "pause" | "resume" => drop(control.set_paused(job, order == "pause").await?),
+        "pause" => drop(control.set_brake(job, Brake::Pause).await?),
+"hold" => drop(control.set_brake(job, Brake::Hold).await?),
+"resume" => drop(control.set_brake(job, Brake::Resume).await?),
         "rollback" => drop(control.rollback(job).await?),
         "undeploy" => return Ok(control.undeploy(job).await.map(|_| Redirect::to("/"))?),
-        _ => return Err(Fault::invalid("a job takes no such order")),
+        _ => return Err(Fault::invalid("a job takes no such command")),
     }
     Ok(Redirect::to(&job_path(job)))
 }
@@ -39,7 +42,7 @@ pub async fn for_run(call: Call) -> Result<Redirect, Fault> {
     let run = match call.form::<Form>()?.order.as_str() {
         "cancel" => call.control.cancel(&call.subject).await?,
         "retry" => call.control.retry(&call.subject).await?,
-        _ => return Err(Fault::invalid("a run takes no such order")),
+        _ => return Err(Fault::invalid("a run takes no such command")),
     };
     Ok(Redirect::to(&run_path(&run.id)))
 }

@@ -30,5 +30,5 @@ pub async fn page(call: Call) -> Page {
         div.heading { h1 { "Hosts" } }
         section #hosts .card data-live { (table(&headings, hosts.iter().map(row), "No host has joined.")) }
     };
-    layout::page(&call, "Hosts", content)
+    layout::page(&call, "Hosts", content).await
 }

@@ -28,7 +28,7 @@ pub async fn page(call: Call) -> Page {
     let content = html! {
         div #heading .heading data-live {
             h1 { (name) " " (job_badges(&job)) }
-            @if call.may_act && job.state != JobState::Broken { (orders(&job, name)) }
+            @if call.may_act && job.state != JobState::Broken { (buttons(&job, name)) }
         }
         div #facts data-live {
             @for error in &job.errors { p.notice { (error.message) @if !error.hosts.is_empty() { " (on " (error.hosts.join(", ")) ")" } } }
@@ -39,14 +39,15 @@ pub async fn page(call: Call) -> Page {
             div #history data-live { (history(&call, now).await?) }
         }
     };
-    layout::page(&call, name, content)
+    layout::page(&call, name, content).await
 }
 
-fn orders(job: &JobView, name: &str) -> Markup {
+fn buttons(job: &JobView, name: &str) -> Markup {
     let path = job_path(name);
     html! {
         @if job.deployed { a.button href=(format!("/editor?job={}", encoded(name))) { "Edit" } }
         @if job.paused { (button(&path, "resume", "Resume")) } @else { (button(&path, "pause", "Pause")) }
+        @if !job.held && !job.monitor { (button(&path, "hold", "Hold")) }
         @if !job.monitor { (button(&path, "trigger", "Run now")) }
     }
 }
@@ -65,7 +66,7 @@ fn facts(job: &JobView, name: &str, now: Time) -> Markup {
     let links = |names: &[String]| html! { @for name in names { (job_link(name)) " " } };
     html! { dl.card.facts {
         div.wide { dt { "Schedule" } dd { (job.description.as_deref().unwrap_or_default()) @if let Some(schedule) = &job.schedule { " " code.chip { (schedule) } } } }
-        div { dt { "Next" } dd { (relative(job.next.filter(|_| !job.paused), now)) } }
+        div { dt { "Next" } dd { (relative(job.next.filter(|_| job.state != JobState::Paused), now)) } }
         div { dt { "Last success" } dd { (relative(job.last_success, now)) } }
         div { dt { "Open runs" } dd { (job.running) " running, " (job.waiting) " waiting" } }
         div { dt { "Hosts" } dd { @if job.hosts.is_empty() { (badge("no-host")) } @else { (job.hosts.join(", ")) } } }

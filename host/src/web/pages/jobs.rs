@@ -20,7 +20,7 @@ const FILTERS: [Filter; 5] = [
     ("failing", "Failing", |job| job.is_failing() || !job.errors.is_empty()),
     ("no-host", "No host", |job| job.state == JobState::NoHost),
     ("running", "Running", |job| job.running > 0),
-    ("paused", "Paused", |job| job.paused),
+    ("paused", "Paused", |job| job.state == JobState::Paused),
 ];
 
 #[derive(Default, Deserialize)]
@@ -74,7 +74,7 @@ pub async fn page(call: Call) -> Page {
             } }
         }
     };
-    layout::page(&call, "Jobs", content)
+    layout::page(&call, "Jobs", content).await
 }
 
 fn row(job: &JobView, now: Time) -> Vec<Markup> {
@@ -85,7 +85,7 @@ fn row(job: &JobView, now: Time) -> Vec<Markup> {
         @if let Some(error) = job.errors.first() { p.error { (error.message) } }
     };
     let schedule = html! { span title=[&job.schedule] { (job.description.as_deref().unwrap_or_default()) } };
-    let next = relative(job.next.filter(|_| !job.paused), now);
+    let next = relative(job.next.filter(|_| job.state != JobState::Paused), now);
     vec![
         name,
         job_badges(job),

@@ -11,10 +11,18 @@ const TABS: [(&str, &str); 4] =
     [("/", "Jobs"), ("/timeline", "Timeline"), ("/hosts", "Hosts"), ("/activity", "Activity")];
 
 /// The script replaces each element with `data-live` by its newer self.
-pub fn page(call: &Call, title: &str, content: Markup) -> Page {
+pub async fn page(call: &Call, title: &str, content: Markup) -> Page {
     let place = html! {
         @if call.control.namespace() != "default" { span.chip title="Namespace" { (call.control.namespace()) } }
         @if !call.may_act { span.chip { "read only" } }
+    };
+    // The editor needs no store, so it is shown even when the store is away.
+    let is_paused = call.control.is_namespace_paused().await.unwrap_or(false);
+    let content = html! {
+        div #banner data-live { @if is_paused {
+            p.notice role="status" { "The whole namespace is paused, and no run starts until " code { "wasmcron resume --all" } "." }
+        } }
+        (content)
     };
     Ok(frame(call.uri.path(), title, place, content))
 }

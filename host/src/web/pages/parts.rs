@@ -16,7 +16,7 @@ pub fn tone(word: &str) -> &'static str {
         "succeeded" | "live" => "good",
         "running" | "joining" => "busy",
         "failed" | "failing" | "broken" | "trapped" | "timeout" | "out-of-fuel" | "out-of-memory" => "bad",
-        "lease-lost" | "handed-over" | "no-host" | "paused" | "stopping" | "expired" | "revoked" => "warn",
+        "lease-lost" | "handed-over" | "no-host" | "paused" | "held" | "stopping" | "expired" | "revoked" => "warn",
         _ => "quiet",
     }
 }
@@ -30,6 +30,7 @@ pub fn job_badges(job: &JobView) -> Markup {
     html! {
         @if job.is_failing() { (badge("failing")) " " }
         @if !job.is_failing() || job.state.as_str() != "idle" { (badge(job.state)) }
+        @if job.held { " " (badge("held")) }
     }
 }
 
@@ -93,7 +94,8 @@ pub fn actions(actions: &[Action]) -> Markup {
     let row = |action: &Action| {
         let run = html! { @if let Some(run) = &action.run { a href=(run_path(run)) { code { (run) } } " " } };
         let detail = html! { (run) (action.detail.as_deref().unwrap_or_default()) };
-        vec![instant(action.at), text(&action.action), job_link(&action.job), detail, text(&action.origin)]
+        let job = if action.job.is_empty() { dash() } else { job_link(&action.job) };
+        vec![instant(action.at), text(&action.action), job, detail, text(&action.origin)]
     };
     table(&["When (UTC)", "Action", "Job", "Details", "From"], actions.iter().map(row), "No operator has acted yet.")
 }

@@ -45,7 +45,7 @@ pub async fn page(call: Call) -> Page {
             div #log .log role="log" tabindex="0" aria-label="Log" data-stream=[stream] { @for event in &events[hidden..] { (line(event)) } }
         }
     };
-    layout::page(&call, &format!("{} {}", run.job, run.id), content)
+    layout::page(&call, &format!("{} {}", run.job, run.id), content).await
 }
 
 fn facts(run: &Run, now: Time) -> Markup {

@@ -78,7 +78,7 @@ pub async fn page(call: Call) -> Page {
             section.card { h2 { "Takeovers" } (takeover_table(&takeovers)) }
         }
     };
-    layout::page(&call, "Timeline", content)
+    layout::page(&call, "Timeline", content).await
 }
 
 /// Gives each attempt the first row of its host's lane that is free.

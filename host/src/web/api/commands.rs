@@ -1,13 +1,14 @@
-//! The routes that change a job or a run.
+//! The routes that change a job, a run or the namespace.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use wasmcron_model::{Run, Time, duration};
+use wasmcron_protocol::client::Brake;
 
 use super::Nothing;
 use super::table::{Reply, whole};
-use crate::control::{Backfilled, Paused, Trigger, Triggered, When};
+use crate::control::{Backfilled, Deleted, Error, NamespacePaused, NamespaceResumed, Paused, Renamed, Trigger, Triggered, When};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -46,6 +47,23 @@ pub struct Shards {
     all_shards: bool,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Hold {
+    /// Also start no waiting, retried or triggered run.
+    #[serde(default)]
+    hold: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewName {
+    to: String,
+    /// Go ahead even if a job of that name has runs or state. The two become one.
+    #[serde(default)]
+    merge: bool,
+}
+
 /// With `all_shards` it is a list.
 #[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
@@ -72,12 +90,31 @@ fn as_text(input: &RawValue) -> serde_json::Result<String> {
     if input.get().starts_with('"') { serde_json::from_str(input.get()) } else { Ok(input.get().to_owned()) }
 }
 
-pub async fn pause(call: Call, _: Nothing) -> Reply<Paused> {
-    whole(call.control.set_paused(&call.subject, true).await?)
+pub async fn pause(call: Call, Hold { hold }: Hold) -> Reply<Paused> {
+    whole(call.control.set_brake(&call.subject, if hold { Brake::Hold } else { Brake::Pause }).await?)
 }
 
 pub async fn resume(call: Call, _: Nothing) -> Reply<Paused> {
-    whole(call.control.set_paused(&call.subject, false).await?)
+    whole(call.control.set_brake(&call.subject, Brake::Resume).await?)
+}
+
+pub async fn pause_all(call: Call, _: Nothing) -> Reply<NamespacePaused> {
+    whole(call.control.pause_all().await?)
+}
+
+pub async fn resume_all(call: Call, _: Nothing) -> Reply<NamespaceResumed> {
+    whole(call.control.resume_all().await?)
+}
+
+pub async fn delete(call: Call, _: Nothing) -> Reply<Deleted> {
+    whole(call.control.delete(&call.subject).await?)
+}
+
+pub async fn rename(call: Call, NewName { to, merge }: NewName) -> Reply<Renamed> {
+    match call.control.rename(&call.subject, &to, merge).await {
+        Err(error @ Error::WouldMerge { .. }) => Err(Error::Conflict(format!("{error}; set `merge` to go ahead")).into()),
+        done => whole(done?),
+    }
 }
 
 pub async fn backfill(call: Call, Range { from, to }: Range) -> Reply<Backfilled> {

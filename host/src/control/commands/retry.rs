@@ -2,16 +2,12 @@
 
 use wasmcron_model::{Run, Status};
 
-use super::{Deed, Order, Round};
 use crate::control::{Control, Error, Result};
-
-/// Holds the run as it was before the order's latest write.
-struct Retry(Run);
 
 impl Control {
     pub async fn retry(&self, run: &str) -> Result<Run> {
         let run = self.run(run).await?;
-        self.carry_out(&run.job.clone(), Retry(run)).await
+        self.on_job(&run.job, self.client().retry(&run)).await
     }
 
     /// Retries each shard of this run's slot or trigger that failed or was cancelled, and returns them.
@@ -24,25 +20,9 @@ impl Control {
         // A shard that never started is refused, and that must come before any other is retried.
         shards.sort_by_key(|row| !row.attempts.is_empty());
         for shard in &mut shards {
-            *shard = self.carry_out(&shard.job, Retry(shard.clone())).await?;
+            let reopened = self.on_job(&shard.job, self.client().retry(shard)).await?;
+*shard = reopened;
         }
         Ok(shards)
-    }
-}
-
-impl Order for Retry {
-    type Done = Run;
-
-    async fn attempt(&mut self, round: &Round<'_>) -> Result<Option<Run>> {
-        let row = round.control.run(&self.0.id.0).await?;
-        // Only a retry changes an ended row, though the run may have failed again since.
-        if round.in_doubt && row != self.0 {
-            return Ok(Some(row));
-        }
-        let mut draft = round.draft();
-        let reopened = draft.retry(&row)?;
-        self.0 = row;
-        let deed = Deed { action: "retry", run: Some(reopened.id.clone()), detail: None };
-        Ok(round.commit(draft, Some(deed)).await?.then_some(reopened))
     }
 }

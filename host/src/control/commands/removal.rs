@@ -1,0 +1,111 @@
+//! Deleting and renaming a job.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio::time::Instant;
+use wasmcron_protocol::stored::state_id;
+
+use crate::control::{Control, Error, Result};
+
+/// A host notices within this time that a file has gone.
+const UNLOAD_WITHIN: Duration = Duration::from_secs(5);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Deleted {
+    pub job: String,
+    /// If not, hosts finish the deletion.
+    pub finished: bool,
+    /// The jobs that still name it in `after`.
+    pub dependents: Vec<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Renamed {
+    pub from: String,
+    /// The new name.
+    pub job: String,
+    /// If not, hosts finish the rename once the job's attempts have ended.
+    pub finished: bool,
+    /// The jobs that still have the old name in `after`.
+    pub dependents: Vec<String>,
+    /// The live hosts that still have a file for the old name, which they no longer run.
+    pub hosts_with_old_file: Vec<String>,
+}
+
+impl Control {
+    /// Deletes a job with its history, state and waiting runs. For the old name of a renamed job, it frees that name.
+    pub async fn delete(&self, job: &str) -> Result<Deleted> {
+        let mut dependents = Vec::new();
+        if self.renamed_to(job).await?.is_none() {
+            self.require_job(job).await?;
+            dependents = self.dependents_of(job).await?;
+            self.await_unloading(job).await?;
+        }
+        let finished = self.on_job(job, self.client().delete(job)).await?;
+        Ok(Deleted { job: job.to_owned(), finished, dependents })
+    }
+
+    /// Refuses a job that a host has loaded, since that host would create it again.
+    async fn await_unloading(&self, job: &str) -> Result<()> {
+        if self.is_deployed(job).await? {
+            return Err(Error::Conflict(format!("{job} is deployed; run `wasmcron undeploy` first, and then delete it")));
+        }
+        let deadline = Instant::now() + UNLOAD_WITHIN;
+        loop {
+            match self.hosts_with(job).await?.join(", ") {
+                hosts if hosts.is_empty() => return Ok(()),
+                _ if Instant::now() < deadline => tokio::time::sleep(LOOK_EVERY).await,
+                hosts => {
+                    return Err(Error::Conflict(format!(
+                        "{job} is still in the jobs directory of a live host ({hosts}), which would create it again; \
+                         remove its files there first"
+                    )));
+                }
+            }
+        }
+    }
+
+    /// Moves a job to a new name with all that it has. If the new name has runs or state of its own, the two jobs become
+    /// one, which takes `may_merge`.
+    pub async fn rename(&self, old: &str, new: &str, may_merge: bool) -> Result<Renamed> {
+        wasmcron_catalog::check_name(new).map_err(|why| Error::Invalid(format!("{new:?} cannot be the new name: {why}")))?;
+        if old == new {
+            return Err(Error::Invalid(format!("the job is called {new:?} already")));
+        }
+        self.require_job(old).await?;
+        if self.is_deployed(old).await? {
+            return Err(Error::Conflict(format!("{old} is deployed; undeploy it, rename it, and deploy it as {new}")));
+        }
+        if !may_merge && self.has_runs_or_state(new).await? {
+            return Err(Error::WouldMerge { old: old.to_owned(), new: new.to_owned() });
+        }
+        let dependents = self.dependents_of(old).await?;
+        let finished = self.on_job(old, self.client().rename(old, new)).await?;
+        let hosts_with_old_file = self.hosts_with(old).await?;
+        Ok(Renamed { from: old.to_owned(), job: new.to_owned(), finished, dependents, hosts_with_old_file })
+    }
+
+    async fn has_runs_or_state(&self, job: &str) -> Result<bool> {
+        // While a rename to this name is unfinished, what the name has is what that rename has brought.
+        if self.find_job(job).await?.is_none_or(|(job, _)| !job.is_live()) {
+            return Ok(false);
+        }
+        let state = state_id(job, "");
+        Ok(self.rows(Some(job), None, None).next().await?.is_some() || self.store.count(state.kind, &state.key).await? > 0)
+    }
+
+    async fn dependents_of(&self, job: &str) -> Result<Vec<String>> {
+        Ok(self.find_job(job).await?.map(|(_, cursor)| cursor.dependents).unwrap_or_default())
+    }
+
+    async fn hosts_with(&self, job: &str) -> Result<Vec<String>> {
+        Ok(self.fleet().await?.holders(job).map(|(member, _)| member.id.name().to_owned()).collect())
+    }
+
+    async fn is_deployed(&self, job: &str) -> Result<bool> {
+        Ok(self.deployments().await?.1.current(job).is_some())
+    }
+}
