@@ -119,3 +119,15 @@ fn following_a_job_goes_on_to_later_runs() {
     assert_has(&follower.line_with("word"), "word 2");
     assert_has(&follower.line_with("word"), "word 3");
 }
+
+#[test]
+fn a_log_that_was_dropped_for_keep_logs_says_so() {
+    let site = Site::new();
+    site.job("hello", handlers::hello(), "keep_logs = 1");
+    let _host = site.host("a", &[], &["hello"]);
+    let [first, last] = [(); 2].map(|()| string(&site.json(&["trigger", "hello", "--wait"])["id"]).to_owned());
+    let events = site.until(&["logs", &first], |events| events[1]["level"] == "warn");
+    assert_has(string(&events[1]["text"]), "dropped to keep the job's logs within `keep_logs`");
+    assert_eq!([&events[0]["event"], &events[2]["event"]], ["start", "end"]);
+    assert_eq!(site.json(&["logs", &last])[1]["text"], "hello");
+}

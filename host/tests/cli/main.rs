@@ -1,6 +1,8 @@
 //! The commands, through the real binary, on SQLite and with tiny handlers.
 #![cfg(feature = "sqlite")]
 
+mod brakes;
+mod commands;
 mod conventions;
 mod handlers;
 mod importing;
@@ -9,7 +11,7 @@ mod limits;
 mod looking;
 mod manual;
 mod offline;
-mod orders;
+mod removal;
 mod site;
 mod stores;
 mod why;

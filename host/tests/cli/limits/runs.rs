@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmcron_model::{Change, RecordId, Time, Write};
-use wasmcron_protocol::stored::{Body, Deployments, JobRecord, decode};
+use wasmcron_protocol::stored::{Cursor, Deployments, decode};
 use wasmcron_store::Options;
 use wasmcron_test_kit::{cap, limit};
 
@@ -32,7 +34,7 @@ fn an_input_a_key_and_a_backfill() {
 }
 
 /// Changes a record in the store, as a short cut to what would take too long to reach.
-fn edit<T: Body>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
+fn edit<T: Serialize + DeserializeOwned>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
     let url = format!("sqlite://{}", site.path("wasmcron.db").display()).parse().unwrap();
     let options = Options { url, namespace: "default".into(), create: false, timeout: Duration::from_secs(60) };
     tokio::runtime::Runtime::new().unwrap().block_on(async {
@@ -40,7 +42,7 @@ fn edit<T: Body>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
         let mut record = store.get(&[id]).await.unwrap().remove(0).unwrap();
         let mut body: T = decode(&record).unwrap();
         change(&mut body);
-        record.body = body.written();
+        record.body = serde_json::to_vec(&body).unwrap();
         let write = Write::new(Some(record.version), Change::Put(record), Vec::new());
         assert_eq!(store.commit(&[write]).await.unwrap(), [true]);
     });
@@ -51,7 +53,7 @@ fn waiting_runs() {
     cap!();
     let (site, most) = (Site::new(), limit("runs that wait in one job") as u64);
     site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
-    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.queue.letters = most - 1);
+    edit(&site, Cursor::id("a"), |cursor: &mut Cursor| cursor.pending.entries = most as i64 - 1);
     site.trigger(&["a"]);
     site.fails(&["trigger", "a"], 1, "are waiting already");
 }
@@ -67,7 +69,7 @@ fn waiting_slots() {
     host.stop();
     let waiting = || list(&site.json(&["runs", "--status", "waiting"])).len();
     let before = waiting();
-    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.queue.slots = most - 1);
+    edit(&site, Cursor::id("a"), |cursor: &mut Cursor| cursor.pending.slots = most - 1);
 
     let _host = site.host("a", QUIET, &["a"]);
     site.until(&["jobs"], |jobs| jobs[0]["running"] == 1);
@@ -75,18 +77,6 @@ fn waiting_slots() {
     site.until(&["runs"], |runs| runs[0]["reason"] == "overlap");
     // The run that was handed over no longer waits, and one slot took its place.
     assert_eq!(waiting(), before);
-}
-
-#[test]
-fn superseded_revisions() {
-    cap!();
-    let (site, most) = (Site::new(), limit("superseded revisions that a job remembers"));
-    site.job("a", handlers::hello(), "").host("a", QUIET, &["a"]).stop();
-    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| job.superseded = (1..=most).map(|n| n.to_string()).collect());
-    site.job("a", handlers::echo(), "").host("a", QUIET, &["a"]).stop();
-    edit(&site, JobRecord::id("a"), |job: &mut JobRecord| {
-        assert_eq!((job.superseded.len(), job.superseded.last()), (most, Some(&(most - 1).to_string())));
-    });
 }
 
 #[test]

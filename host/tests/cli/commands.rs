@@ -71,17 +71,17 @@ fn cancel_finds_a_run_wherever_it_is() {
     let site = Site::new();
     site.job("nap", handlers::sleeper(), "overlap = 'allow'");
     let _host = site.host("a", &[], &["nap"]);
-    let [seated, detached] = [(); 2].map(|()| {
+    let [inline, detached] = [(); 2].map(|()| {
         let run = site.trigger(&["nap"]);
         site.until_status(&run, "running");
         run
     });
-    for run in [&detached, &seated] {
+    for run in [&detached, &inline] {
         assert_eq!(site.until_status(run, "running")["attempts"][0]["outcome"], "running");
         site.text(&["cancel", run]);
         assert_eq!(site.until_status(run, "cancelled")["attempts"][0]["outcome"], "cancelled");
     }
-    assert_has(&site.text(&["cancel", &seated]), "is cancelled");
+    assert_has(&site.text(&["cancel", &inline]), "is cancelled");
 
     let later = site.json(&["trigger", "nap", "--at", "2999-01-01T00:00:00Z", "--key", "k"]);
     assert_eq!([&later["slot"], &later["status"]], ["2999-01-01T00:00:00Z", "waiting"]);

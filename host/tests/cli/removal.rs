@@ -1,0 +1,111 @@
+//! `delete` and `rename`, and a job that has lost its hosts.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::handlers;
+use crate::site::{Site, assert_has, list, string};
+
+fn remove_files(site: &Site, job: &str) {
+    for extension in ["wasm", "toml"] {
+        fs::remove_file(site.path(&format!("jobs/{job}.{extension}"))).unwrap();
+    }
+}
+
+fn names(jobs: &Value) -> Vec<&str> {
+    list(jobs).iter().filter_map(|job| job["name"].as_str()).collect()
+}
+
+#[test]
+fn a_job_with_no_host_has_no_next_slot_and_says_so_to_a_trigger() {
+    let site = Site::new();
+    site.job("gone", handlers::hello(), "schedule = '@yearly'").host("a", &[], &["gone"]).stop();
+    assert_has(string(&site.json(&["trigger", "gone"])["warning"]), "no host is alive");
+    let job = &site.json(&["jobs"])[0];
+    assert_eq!((&job["state"], &job["next"], &job["waiting"]), (&json!("no-host"), &Value::Null, &json!(1)));
+}
+
+#[test]
+fn delete_takes_a_job_that_no_host_has_with_all_that_is_its() {
+    let site = Site::new();
+    site.job("old", handlers::hello(), "").job("stays", handlers::hello(), "");
+    let _host = site.host("a", &[], &["old", "stays"]);
+    let first = site.json(&["trigger", "old", "--key", "k", "--wait"]);
+    site.trigger(&["old", "--in", "1d"]);
+    site.fails(&["delete", "old"], 2, "add --yes");
+    site.fails(&["delete", "olt", "--yes"], 2, "did you mean \"old\"?");
+    site.fails(&["delete", "old", "--yes"], 2, "in the jobs directory of a live host (a)");
+
+    remove_files(&site, "old");
+    assert_eq!(site.json(&["delete", "old", "--yes"]), json!({"job": "old", "finished": true, "dependents": []}));
+    assert_eq!(names(&site.json(&["jobs"])), ["stays"]);
+    assert_eq!(site.json(&["runs"]), json!([]));
+    for command in ["trigger", "runs", "logs", "why", "pause"] {
+        site.fails(&[command, "old"], 2, "there is no job \"old\"; `wasmcron jobs` lists them");
+    }
+    assert_eq!(site.json(&["actions"])[0]["action"], "delete");
+
+    site.job("old", handlers::hello(), "");
+    site.until(&["jobs"], |jobs| names(jobs) == ["old", "stays"] && jobs[0]["hosts"][0] == "a");
+    let second = site.json(&["trigger", "old", "--key", "k", "--wait"]);
+    assert!(second["duplicate"] == false && second["id"] != first["id"], "{second}");
+}
+
+#[test]
+fn a_deployed_job_is_deleted_once_it_is_undeployed() {
+    let site = Site::new();
+    site.job("tick", handlers::hello(), "").write("sent.wasm", handlers::hello());
+    let _host = site.host("a", &["--deployed"], &["tick"]);
+    site.text(&["deploy", "sent.wasm"]);
+    site.until(&["jobs"], |jobs| names(jobs) == ["sent", "tick"]);
+    site.fails(&["delete", "sent", "--yes"], 2, "wasmcron undeploy");
+    site.text(&["undeploy", "sent"]);
+    assert_eq!(site.text(&["delete", "sent", "--yes"]), "sent is deleted\n");
+}
+
+#[test]
+fn a_renamed_job_keeps_its_history_pause_keys_and_waiting_runs() {
+    let site = Site::new();
+    site.job("old", handlers::hello(), "schedule = '@every 1s'").job("then", handlers::hello(), "after = 'old'");
+    let _host = site.host("a", &[], &["old", "then"]);
+    site.until(&["jobs"], |jobs| jobs[0]["dependents"][0] == "then");
+    let ran = site.until(&["runs", "old", "--status", "succeeded"], |runs| runs[0].is_object())[0].clone();
+    site.text(&["pause", "old"]);
+    let waiting = site.trigger(&["old", "--in", "1d", "--key", "k"]);
+
+    let output = site.run(&["rename", "old", "new"]);
+    assert_eq!(output.stdout, "old is now new\n", "{output:?}");
+    assert_has(&output.stderr, "then still has old in `after`");
+    assert_has(&output.stderr, "rename them to new on each host (a)");
+    for command in ["trigger", "runs", "logs", "why"] {
+        site.fails(&[command, "old"], 2, "renamed to \"new\"");
+    }
+    assert_eq!(site.json(&["why", "new", string(&ran["slot"])])["run"]["id"], ran["id"]);
+    assert_has(&site.text(&["logs", "new"]), "hello");
+    let again = site.json(&["trigger", "new", "--key", "k"]);
+    assert_eq!((string(&again["id"]), &again["job"], &again["key"]), (&*waiting, &json!("new"), &json!("k")));
+
+    remove_files(&site, "old");
+    site.job("new", handlers::hello(), "schedule = '@every 1s'");
+    let jobs = site.until(&["jobs"], |jobs| jobs[0]["hosts"][0] == "a");
+    assert_eq!((names(&jobs), &jobs[0]["paused"], &jobs[0]["waiting"]), (vec!["new", "then"], &json!(true), &json!(1)));
+    assert_eq!(site.json(&["trigger", "new", "--wait"])["status"], "succeeded");
+}
+
+#[test]
+fn a_rename_asks_before_it_merges_two_histories() {
+    let site = Site::new();
+    site.job("old", handlers::hello(), "").job("new", handlers::hello(), "");
+    let _host = site.host("a", &[], &["old", "new"]);
+    for job in ["old", "new"] {
+        site.text(&["trigger", job, "--wait"]);
+    }
+    site.fails(&["rename", "old", "a/b"], 2, "must not contain '/'");
+    site.fails(&["rename", "old", "old"], 2, "already");
+    site.fails(&["rename", "none", "other"], 2, "there is no job \"none\"");
+    site.fails(&["rename", "old", "new"], 2, "the value of old wins; add --yes");
+    assert_eq!(site.json(&["rename", "old", "new", "--yes"])["finished"], true);
+    assert_eq!(list(&site.json(&["runs", "new"])).len(), 2);
+    assert_eq!(names(&site.json(&["jobs"])), ["new"]);
+}
