@@ -187,8 +187,8 @@ impl Metrics {
         per_job("job_failing", "Whether the job's latest run failed.", |job| Some(job.is_failing().into()));
         per_job("job_paused", "Whether the job is paused.", |job| Some(job.paused.into()));
         per_job("job_held", "Whether the job is held, by name or with the whole namespace.", |job| {
-Some((job.held || job.namespace_paused).into())
-});
+            Some((job.held || job.namespace_paused).into())
+        });
         per_job("job_hosts", "Live hosts that may run the job.", |job| Some(job.hosts.len() as f64));
         per_job("job_load_errors", "Errors in the job's files.", |job| Some(job.errors.len() as f64));
         per_job("job_running_runs", "The job's runs that are at work.", |job| Some(job.running as f64));

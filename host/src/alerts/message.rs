@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use wasmcron_model::Time;
-use wasmcron_protocol::stored::{Alert, RunRef, Incident};
+use wasmcron_protocol::stored::{Alert, Incident, RunRef};
 
 use crate::control::words::{count, second, span};
 

@@ -34,7 +34,13 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     }
     let row = |Action { at, action, job, run, detail, origin }| {
         let details = run.as_ref().map(wasmcron_model::RunId::to_string).into_iter().chain::<Option<String>>(detail);
-        [second(at).to_string(), action, or_dash(Some(job).filter(|job| !job.is_empty())), origin, details.collect::<Vec<_>>().join(" ")]
+        [
+            second(at).to_string(),
+            action,
+            or_dash(Some(job).filter(|job| !job.is_empty())),
+            origin,
+            details.collect::<Vec<_>>().join(" "),
+        ]
     };
     table::print(["WHEN", "ACTION", "JOB", "FROM", "DETAILS"], actions.into_iter().map(row))
 }

@@ -57,7 +57,9 @@ pub async fn pause(globals: &Globals, control: Control, args: Pause) -> Result<(
     }
     let done = control.pause_all().await?;
     for host in &done.unconfirmed {
-        output::note(format_args!("warning: host {host} has not confirmed the pause; it holds once it reaches the store"));
+        output::note(format_args!(
+            "warning: host {host} has not confirmed the pause; it holds once it reaches the store"
+        ));
     }
     match (globals.json, done.changed) {
         (true, _) => output::json(&done),
@@ -99,7 +101,8 @@ pub fn print_would_start(starts: &[WouldStart]) -> Result<(), Failure> {
 }
 
 fn print_starts(starts: &[WouldStart]) -> Result<(), Failure> {
-    let row = |it: &WouldStart| [it.job.clone(), it.waiting.to_string(), it.interrupted.to_string(), it.missed.to_string()];
+    let row =
+        |it: &WouldStart| [it.job.clone(), it.waiting.to_string(), it.interrupted.to_string(), it.missed.to_string()];
     table::print(["JOB", "WAITING", "INTERRUPTED", "MISSED"], starts.iter().map(row))
 }
 

@@ -53,9 +53,9 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
             output::note(format_args!("run {id} is due at {}", second(due)));
         }
         match &triggered.warning {
- Some(warning) => output::note(format_args!("warning: {warning}")),
- None => warn_if_stuck(&control, &args.job).await,
-}
+            Some(warning) => output::note(format_args!("warning: {warning}")),
+            None => warn_if_stuck(&control, &args.job).await,
+        }
     }
     if !args.wait {
         return if globals.json { output::json(&triggered) } else { output::line(id) };

@@ -54,7 +54,11 @@ impl Error {
             Error::Outdated(_) => false,
             Error::Refused(refusal) => !matches!(
                 refusal,
-                Refusal::QueueFull | Refusal::Busy(_) | Refusal::Repairing | Refusal::Unanswered | Refusal::Contended(_)
+                Refusal::QueueFull
+                    | Refusal::Busy(_)
+                    | Refusal::Repairing
+                    | Refusal::Unanswered
+                    | Refusal::Contended(_)
             ),
             _ => true,
         }
@@ -64,7 +68,9 @@ impl Error {
     pub fn is_not_found(&self) -> bool {
         match self {
             Error::NoSuchJob { .. } | Error::NoSuchRun(_) | Error::NoSuchKey { .. } | Error::NotDeployed(_) => true,
-            Error::Refused(refusal) => matches!(refusal, Refusal::NoSuchJob(_) | Refusal::NoSuchRun(_) | Refusal::Renamed { .. }),
+            Error::Refused(refusal) => {
+                matches!(refusal, Refusal::NoSuchJob(_) | Refusal::NoSuchRun(_) | Refusal::Renamed { .. })
+            }
             _ => false,
         }
     }

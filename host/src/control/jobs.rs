@@ -103,7 +103,8 @@ impl JobView {
         let next = cursor.next_to_run(job, fleet.now).filter(|_| !hosts.is_empty() && job.is_live());
         let inline_waits = cursor.run.as_ref().is_some_and(|run| run.holder.is_none());
         let running = u64::from(cursor.runs_at_work()) + cursor.started.len() as u64;
-        let waiting = cursor.pending.waiting().saturating_add(cursor.admitted.waiting()).saturating_add(inline_waits.into());
+        let waiting =
+            cursor.pending.waiting().saturating_add(cursor.admitted.waiting()).saturating_add(inline_waits.into());
         let state = match () {
             () if matches!(job.life, Life::Deleting { .. }) => JobState::Deleting,
             () if !job.is_live() => JobState::Renaming,
@@ -222,8 +223,8 @@ impl Control {
         let errors = load_errors(&fleet).remove(&Some(name)).unwrap_or_default();
         match self.find_job(name).await? {
             Some((job, cursor)) => {
-Ok(JobView { errors, ..JobView::new(&job, cursor, &fleet, self.is_namespace_paused().await?) })
-}
+                Ok(JobView { errors, ..JobView::new(&job, cursor, &fleet, self.is_namespace_paused().await?) })
+            }
             None if errors.is_empty() => Err(self.missing_job(name).await?),
             None => Ok(JobView::broken(Some(name.to_owned()), errors)),
         }

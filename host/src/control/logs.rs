@@ -173,7 +173,13 @@ impl Position {
         {
             self.tell_attempts(&run, latest, events);
             let text = "this run's log was dropped to keep the job's logs within `keep_logs`".to_owned();
-            events.push(LogEvent::Line { run: run.id.clone(), attempt: latest, at: last.started, level: "warn".into(), text });
+            events.push(LogEvent::Line {
+                run: run.id.clone(),
+                attempt: latest,
+                at: last.started,
+                level: "warn".into(),
+                text,
+            });
         }
         self.tell_attempts(&run, u32::MAX, events);
         Ok(run.status.is_open())

@@ -35,14 +35,14 @@ use tokio::time::Instant;
 use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot, Time};
 use wasmcron_store::Store;
 
+pub use commands::{Backfilled, Deleted, Known, MAX_INPUT_BYTES, Paused, Renamed, Trigger, Triggered, When};
+pub use connection::{StoreConnection, random_token, read};
 pub use deployments::{Deployed, Deployment, MAX_JOB_FILE_BYTES, Shipment};
 pub use error::{Error, Result};
 pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};
 pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
-pub use commands::{Backfilled, Deleted, Known, Renamed, MAX_INPUT_BYTES, Paused, Trigger, Triggered, When};
-pub use connection::{StoreConnection, random_token, read};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use why::Explanation;
 

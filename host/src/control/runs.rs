@@ -109,7 +109,8 @@ impl Control {
         // Their ids differ in the last three digits only, so history keeps them side by side.
         let stem = run.id.0.get(..17).unwrap_or_default();
         let before = Some((run.slot, RunId(format!("{stem}g").into())));
-        let mut rows = Rows::new(self, HistoryQuery { job: Some(run.job.to_string()), status: None, key: None, before, limit: 8 });
+        let mut rows =
+            Rows::new(self, HistoryQuery { job: Some(run.job.to_string()), status: None, key: None, before, limit: 8 });
         let mut shards = vec![run.clone()];
         while let Some(row) = rows.next().await?.filter(|row| row.slot == run.slot && row.id.0.starts_with(stem)) {
             shards.extend(Some(row).filter(|row| row.id != run.id));

@@ -35,7 +35,7 @@ impl Runner {
         mailbox: Mailbox,
     ) -> Runner {
         let (reader, writer) = (Reader::new(store.clone()), Writer::new(store));
-let host = Host { reader, writer, namespace, mailbox, stopping: AtomicBool::new(false) };
+        let host = Host { reader, writer, namespace, mailbox, stopping: AtomicBool::new(false) };
         Runner { executor: Arc::new(executor), handlers, host: Arc::new(host) }
     }
 

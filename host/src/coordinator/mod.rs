@@ -159,13 +159,13 @@ impl Coordinator {
                 None
             }
             Message::StoreFull(error) => {
-self.health.note_full(&error, uptime());
-None
-}
-Message::StoreHasRoom => {
-self.health.note_room(uptime());
-None
-}
+                self.health.note_full(&error, uptime());
+                None
+            }
+            Message::StoreHasRoom => {
+                self.health.note_room(uptime());
+                None
+            }
             Message::LeaseHeld { host, deadline, lease } => {
                 if self.lease.replace((host.clone(), lease)).is_none() {
                     info!(host = host.name(), lease = %duration::format(host.lease()), "joined the fleet");

@@ -79,9 +79,9 @@ pub async fn commit(store: &dyn Store, writes: &[Write], on_full: impl Fn(String
                 parts.extend([second, first]);
             }
             Err(StoreError::Full(error)) => {
-verdicts.extend(part.iter().map(|_| Verdict::Full));
-on_full(error);
-}
+                verdicts.extend(part.iter().map(|_| Verdict::Full));
+                on_full(error);
+            }
             won => verdicts.extend(won?.into_iter().map(Verdict::from)),
         }
     }

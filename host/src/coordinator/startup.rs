@@ -18,7 +18,9 @@ use wasmcron_protocol::{Keeper, Node, NodeSettings, retry_delay};
 use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, RequestKind};
-use super::{Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed};
+use super::{
+    Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed,
+};
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{AlertSender, Channels, Mailer};
 use crate::control::Control;

@@ -51,7 +51,9 @@ impl Control {
     /// Refuses a job that a host has loaded, since that host would create it again.
     async fn await_unloading(&self, job: &str) -> Result<()> {
         if self.is_deployed(job).await? {
-            return Err(Error::Conflict(format!("{job} is deployed; run `wasmcron undeploy` first, and then delete it")));
+            return Err(Error::Conflict(format!(
+                "{job} is deployed; run `wasmcron undeploy` first, and then delete it"
+            )));
         }
         let deadline = Instant::now() + UNLOAD_WITHIN;
         loop {
@@ -71,7 +73,8 @@ impl Control {
     /// Moves a job to a new name with all that it has. If the new name has runs or state of its own, the two jobs become
     /// one, which takes `may_merge`.
     pub async fn rename(&self, old: &str, new: &str, may_merge: bool) -> Result<Renamed> {
-        wasmcron_catalog::check_name(new).map_err(|why| Error::Invalid(format!("{new:?} cannot be the new name: {why}")))?;
+        wasmcron_catalog::check_name(new)
+            .map_err(|why| Error::Invalid(format!("{new:?} cannot be the new name: {why}")))?;
         if old == new {
             return Err(Error::Invalid(format!("the job is called {new:?} already")));
         }
@@ -94,7 +97,8 @@ impl Control {
             return Ok(false);
         }
         let state = state_id(job, "");
-        Ok(self.rows(Some(job), None, None).next().await?.is_some() || self.store.count(state.kind, &state.key).await? > 0)
+        Ok(self.rows(Some(job), None, None).next().await?.is_some()
+            || self.store.count(state.kind, &state.key).await? > 0)
     }
 
     async fn dependents_of(&self, job: &str) -> Result<Vec<String>> {

@@ -21,7 +21,7 @@ impl Control {
         shards.sort_by_key(|row| !row.attempts.is_empty());
         for shard in &mut shards {
             let reopened = self.on_job(&shard.job, self.client().retry(shard)).await?;
-*shard = reopened;
+            *shard = reopened;
         }
         Ok(shards)
     }

@@ -234,7 +234,7 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
     let envelope = Envelope { to: "job".to_owned(), tag: format!("!{}", row.id), message };
     let (control, store) = store_with(daily(), vec![envelope.item(), Item::History(row.clone())]).await;
     let (job, mut cursor) = control.job("job").await.unwrap();
-cursor.detached = 1;
+    cursor.detached = 1;
     let change = Change::Put(cursor.record(&job, Version(2)));
     store.commit(&[Write::new(Some(Version(1)), change, Vec::new())]).await.unwrap();
 

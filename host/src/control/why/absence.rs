@@ -70,7 +70,8 @@ impl Situation {
 
     /// The pause that a slot which is due then falls in, as a clause.
     pub(super) fn pause_at(&self, due: Time) -> Option<(Cause, String)> {
-        let covering = |pauses: &Pauses| pauses.spans(self.fleet.now).find(|(from, until)| *from < due && due <= *until);
+        let covering =
+            |pauses: &Pauses| pauses.spans(self.fleet.now).find(|(from, until)| *from < due && due <= *until);
         let (cause, subject, (from, until)) = match (covering(&self.job.pauses), covering(&self.pauses)) {
             (Some(span), _) => (Cause::Paused, "the job", span),
             (None, span) => (Cause::NamespacePaused, "the whole namespace", span?),

@@ -35,7 +35,8 @@ fn brake(job: &JobRecord, pauses: &Pauses) -> Option<(Cause, String)> {
         (Life::Moving { to }, ..) => (Cause::Held, format!("the job is being renamed to {to}")),
         (Life::Receiving { from, .. }, ..) => (Cause::Held, format!("{from} is being renamed to this job")),
         (_, _, Some(since)) => {
-            let clause = format!("the whole namespace has been paused since {since} (`wasmcron resume --all` ends that)");
+            let clause =
+                format!("the whole namespace has been paused since {since} (`wasmcron resume --all` ends that)");
             (Cause::NamespacePaused, clause)
         }
         (_, Some(since), _) => {
@@ -74,7 +75,12 @@ fn lack_of_hosts(job: &JobRecord, fleet: &Fleet) -> Option<(Cause, String)> {
 }
 
 impl Control {
-    pub(super) async fn find_obstacle(&self, job: &JobRecord, pauses: &Pauses, fleet: &Fleet) -> Result<Option<Obstacle>> {
+    pub(super) async fn find_obstacle(
+        &self,
+        job: &JobRecord,
+        pauses: &Pauses,
+        fleet: &Fleet,
+    ) -> Result<Option<Obstacle>> {
         if let Some(obstacle) = standstill(job, pauses, fleet) {
             return Ok(Some(obstacle));
         }
@@ -88,8 +94,9 @@ impl Control {
             }
         }
         let hosts = names(&full);
-        let clause =
-            format!("every host that holds the job ({hosts}) is at its --concurrency, but for places kept for other jobs");
+        let clause = format!(
+            "every host that holds the job ({hosts}) is at its --concurrency, but for places kept for other jobs"
+        );
         Ok(Some(Obstacle { cause: Cause::HostsFull, clause }))
     }
 

@@ -80,7 +80,9 @@ impl Situation {
                 format!("waits its turn behind run {}", ahead.row.id)
             }
             (_, Some(obstacle), _) => format!("cannot {start}, because {}", obstacle.clause),
-            _ if is_whole && cursor.is_resharding(job) => "waits for runs with another number of shards to end".to_owned(),
+            _ if is_whole && cursor.is_resharding(job) => {
+                "waits for runs with another number of shards to end".to_owned()
+            }
             _ if is_whole && cursor.open_runs() > 1 && job.policy().overlap != Overlap::Allow => {
                 format!("waits its turn behind {}", count(cursor.open_runs(), "open run"))
             }

@@ -8,7 +8,9 @@ use wasmcron_protocol::client::Brake;
 
 use super::Nothing;
 use super::table::{Reply, whole};
-use crate::control::{Backfilled, Deleted, Error, NamespacePaused, NamespaceResumed, Paused, Renamed, Trigger, Triggered, When};
+use crate::control::{
+    Backfilled, Deleted, Error, NamespacePaused, NamespaceResumed, Paused, Renamed, Trigger, Triggered, When,
+};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -112,7 +114,9 @@ pub async fn delete(call: Call, _: Nothing) -> Reply<Deleted> {
 
 pub async fn rename(call: Call, NewName { to, merge }: NewName) -> Reply<Renamed> {
     match call.control.rename(&call.subject, &to, merge).await {
-        Err(error @ Error::WouldMerge { .. }) => Err(Error::Conflict(format!("{error}; set `merge` to go ahead")).into()),
+        Err(error @ Error::WouldMerge { .. }) => {
+            Err(Error::Conflict(format!("{error}; set `merge` to go ahead")).into())
+        }
         done => whole(done?),
     }
 }

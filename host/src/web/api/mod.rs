@@ -1,8 +1,8 @@
 //! The routes under `/api/v1`. Their JSON is that of the CLI.
 
+mod commands;
 mod deploying;
 mod looking;
-mod commands;
 mod streams;
 mod table;
 

@@ -29,8 +29,8 @@ pub async fn for_job(call: Call) -> Result<Redirect, Fault> {
             return Ok(Redirect::to(&run_path(&id)));
         }
         "pause" => drop(control.set_brake(job, Brake::Pause).await?),
-"hold" => drop(control.set_brake(job, Brake::Hold).await?),
-"resume" => drop(control.set_brake(job, Brake::Resume).await?),
+        "hold" => drop(control.set_brake(job, Brake::Hold).await?),
+        "resume" => drop(control.set_brake(job, Brake::Resume).await?),
         "rollback" => drop(control.rollback(job).await?),
         "undeploy" => return Ok(control.undeploy(job).await.map(|_| Redirect::to("/"))?),
         _ => return Err(Fault::invalid("a job takes no such command")),
