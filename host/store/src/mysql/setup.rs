@@ -99,7 +99,8 @@ impl Mysql {
     /// Also gives a store that has no format this release's.
     async fn add_namespace(&self) -> sqlx::Result<()> {
         let sql = format!(
-            "INSERT IGNORE INTO wasmcron_format SELECT {FORMAT} FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM wasmcron_format);
+            "INSERT IGNORE INTO wasmcron_format
+             SELECT {FORMAT} FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM wasmcron_format);
              INSERT IGNORE INTO wasmcron_namespaces VALUES ({})",
             Binary(&self.namespace)
         );

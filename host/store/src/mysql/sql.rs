@@ -13,7 +13,8 @@ const RECORD: &str = "kind, name, version, due, holder, body";
 
 /// Reads the namespaces off the key's index, and then one range for each.
 pub const ALL_LEASES: &str = "
-    SELECT kind, name, version, due, holder, body FROM (SELECT DISTINCT namespace AS space FROM wasmcron_records) AS spaces
+    SELECT kind, name, version, due, holder, body
+    FROM (SELECT DISTINCT namespace AS space FROM wasmcron_records) AS spaces
     STRAIGHT_JOIN wasmcron_records FORCE INDEX (PRIMARY) ON namespace = space AND kind = 'lease'";
 
 const EPOCH: &str = "TIMESTAMP '1970-01-01 00:00:00'";

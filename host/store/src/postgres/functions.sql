@@ -63,7 +63,8 @@ BEGIN
         ) LOOP
             -- A write that misses a record loses: it takes back what it has created, and can replace nothing.
             IF loser = ANY (created) THEN
-                DELETE FROM wasmcron_records WHERE namespace = space AND kind = write_kind[loser] AND key = write_key[loser];
+                DELETE FROM wasmcron_records
+                WHERE namespace = space AND kind = write_kind[loser] AND key = write_key[loser];
                 created := array_remove(created, loser);
             END IF;
             write_expect[loser] := NULL;

@@ -198,7 +198,8 @@ pub fn drop_logs(namespace: &str, runs: &[(String, i64)]) -> String {
                  SELECT id FROM wasmcron_history WHERE id = chosen_id AND namespace = {namespace} AND {end} = chosen_end
                  LIMIT 1 FOR UPDATE) AS run
          ), dropped AS (
-             DELETE FROM wasmcron_attachments WHERE run = ANY (ARRAY(TABLE locked)) AND namespace = {namespace} AND {is_log}
+             DELETE FROM wasmcron_attachments
+             WHERE run = ANY (ARRAY(TABLE locked)) AND namespace = {namespace} AND {is_log}
          )
          INSERT INTO wasmcron_attachments (namespace, run, name, body)
          SELECT {namespace}, id, '{LOG_DROPPED}', '' FROM locked ON CONFLICT DO NOTHING"
