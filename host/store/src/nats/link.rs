@@ -47,7 +47,7 @@ impl Link {
             }
         }
         let options = options.name("wasmcron").event_callback(on_event).subscription_capacity(QUEUED_MESSAGES);
-        // One attempt for each server in the URL.
+        // The client tries each server in the URL once.
         let options = options.retain_servers_order().ignore_discovered_servers().max_reconnects(address.hosts.len());
         let options = options.reconnect_delay_callback(|_| std::time::Duration::ZERO);
         let servers = address.hosts.iter().map(|(host, port)| format!("nats://{host}:{port}").parse::<ServerAddr>());

@@ -115,7 +115,7 @@ impl Consumer {
 /// The subject for a message's acknowledgement tells its place in the stream and when it was stored.
 fn delivery(message: Message) -> Result<Delivery> {
     let tokens: Vec<&str> = message.reply.iter().flat_map(|subject| subject.split('.')).collect();
-    // Its longer form has a domain and an account in front.
+    // The subject's longer form has a domain and an account in front.
     let sequence_at = if tokens.len() > 9 { 7 } else { 5 };
     let number = |at: usize| tokens.get(at)?.parse::<u64>().ok();
     let position = number(sequence_at).and_then(|sequence| sequence.checked_sub(1));

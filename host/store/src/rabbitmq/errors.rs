@@ -47,7 +47,7 @@ pub fn explain(error: Error) -> StoreError {
         PRECONDITION_FAILED if says("x-queue-type") || says("feature flag") => {
             Refused(format!("the server cannot declare the stream ({said}); use 3.10 or later, with stream_queue on"))
         }
-        // That passes while a stream is being created or recovered, but not on a node that was added later.
+        // This error passes while a stream is being created or recovered, but not on a node that was added later.
         PRECONDITION_FAILED if says("replica on the local node") => Unavailable(
             "this node has no running replica of the stream; if that lasts, add one with rabbitmq-streams".into(),
         ),

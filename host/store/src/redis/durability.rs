@@ -22,7 +22,7 @@ impl Info {
     /// What keeps a host from starting.
     pub fn risks(&self) -> Vec<String> {
         if self.field("role") == Some("slave") {
-            // Its refusal of the first write has the better advice.
+            // A replica's refusal of the first write has the better advice.
             return vec![];
         } else if self.0.is_empty() {
             return vec![

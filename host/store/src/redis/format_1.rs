@@ -27,7 +27,7 @@ pub async fn upgrade(link: &Link) -> Result<()> {
     let ended: Vec<u8> = Status::ALL.iter().copied().filter(|status| !status.is_open()).map(codec::letter).collect();
     let mut step = link.call(&UPGRADE);
     step.arg(UNDERWAY).arg(ended);
-    // The whole may take long, but a step that does so has hung.
+    // The upgrade as a whole may take long, but a step that takes long has hung.
     let hung = |_| StoreError::Unavailable("a step of the upgrade got no answer; check that the server is up".into());
     while !tokio::time::timeout(link.timeout(), link.run::<bool>(&step)).await.map_err(hung)?? {}
     Ok(())

@@ -95,7 +95,7 @@ impl Store for Redis {
         let statuses: Vec<u8> = Status::ALL.iter().copied().filter(is_wanted).map(codec::letter).collect();
         let place = |slot: Time, id: &RunId| [&codec::instant(slot), id.0.as_bytes()].concat();
         let mut before = query.before.as_ref().map_or(PAST_ALL.to_vec(), |(slot, id)| place(*slot, id));
-        // Keys have an index only within a job. Without one, this reads through all rows.
+        // Keys have an index only within a job. A query that names no job reads through all rows.
         let indexed_key = query.job.as_ref().and(query.key.as_ref());
         let is_sifting = query.key.is_some() && indexed_key.is_none();
         let mut runs = Vec::<Run>::new();

@@ -35,7 +35,7 @@ use wasmcron_model::{
 };
 
 use self::frame::Entry;
-use self::pending::{Applied, Call};
+use self::pending::{Applied, Request};
 use self::state::{State, copies};
 use self::wire::Server;
 use self::worker::Worker;
@@ -65,7 +65,7 @@ impl ReplicatedLog {
     /// Returns once the replica has applied the entry.
     async fn append(&self, entry: Entry, body: Vec<u8>, uses_reserve: bool) -> Result<Applied> {
         let (reply, applied) = oneshot::channel();
-        self.worker.send(Call { entry, body, uses_reserve, is_host: self.is_host, timeout: self.timeout, reply });
+        self.worker.send(Request { entry, body, uses_reserve, is_host: self.is_host, timeout: self.timeout, reply });
         applied.await.unwrap_or_else(|_| Err(StoreError::Refused("its replica has stopped; restart wasmcron".into())))
     }
 

@@ -18,7 +18,7 @@ const PIECES_IN_FLIGHT: u32 = 2;
 
 pub type Reply = oneshot::Sender<Result<Applied>>;
 
-pub struct Call {
+pub struct Request {
     pub entry: Entry,
     pub body: Vec<u8>,
     /// Whether the entry may go into a stream that is full.
@@ -39,7 +39,7 @@ pub struct Applied {
     pub warnings: Arc<[String]>,
 }
 
-pub struct Pending {
+pub struct PendingEntries {
     entries: Vec<Outgoing>,
     piece_bytes: usize,
 }
@@ -62,9 +62,12 @@ impl Outgoing {
     }
 }
 
-impl Pending {
-    pub fn new(max_message_bytes: usize) -> Pending {
-        Pending { entries: vec![], piece_bytes: max_message_bytes.saturating_sub(HEADER_BYTES).clamp(1, PIECE_BYTES) }
+impl PendingEntries {
+    pub fn new(max_message_bytes: usize) -> PendingEntries {
+        PendingEntries {
+            entries: vec![],
+            piece_bytes: max_message_bytes.saturating_sub(HEADER_BYTES).clamp(1, PIECE_BYTES),
+        }
     }
 
     pub fn push(&mut self, entry: Entry, body: Vec<u8>, uses_reserve: bool, timeout: Duration, reply: Option<Reply>) {

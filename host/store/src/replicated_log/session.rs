@@ -13,7 +13,7 @@ use super::backlog::MAX_SNAPSHOT_BYTES;
 use super::codec;
 use super::frame::Entry;
 use super::headroom::Headroom;
-use super::pending::{Applied, Call, Pending};
+use super::pending::{Applied, PendingEntries, Request};
 use super::replica::Replica;
 use super::wire::{Feed, Message, STALL, Space, Wire, stalled, unless_stalled};
 use crate::{FORMAT, Result, StoreError};
@@ -25,7 +25,7 @@ pub struct Session<'a> {
     wire: Box<dyn Wire>,
     feed: Feed,
     replica: &'a mut Replica,
-    pending: Pending,
+    pending: PendingEntries,
     headroom: Headroom,
     warnings: Arc<[String]>,
     is_host: bool,
@@ -45,7 +45,7 @@ impl Session<'_> {
         has_clock: bool,
         space: Option<Space>,
     ) -> Session<'_> {
-        let (pending, warnings) = (Pending::new(wire.max_message_bytes()), wire.warnings(has_clock).into());
+        let (pending, warnings) = (PendingEntries::new(wire.max_message_bytes()), wire.warnings(has_clock).into());
         let headroom = Headroom::new(space);
         let (is_host, trim_checked) = (false, Instant::now());
         Session {
@@ -63,13 +63,13 @@ impl Session<'_> {
     }
 
     /// Ends when nobody can call any more, or with an error that all who wait are told.
-    pub async fn serve(mut self, first: Call, calls: &mut UnboundedReceiver<Call>) -> Result<()> {
+    pub async fn serve(mut self, first: Request, calls: &mut UnboundedReceiver<Request>) -> Result<()> {
         self.accept(first);
         let end = self.run(calls).await;
         end.inspect_err(|error| self.pending.fail(error))
     }
 
-    async fn run(&mut self, calls: &mut UnboundedReceiver<Call>) -> Result<()> {
+    async fn run(&mut self, calls: &mut UnboundedReceiver<Request>) -> Result<()> {
         loop {
             while let Ok(call) = calls.try_recv() {
                 self.accept(call);
@@ -100,7 +100,7 @@ impl Session<'_> {
         }
     }
 
-    fn accept(&mut self, Call { entry, body, uses_reserve, is_host, timeout, reply }: Call) {
+    fn accept(&mut self, Request { entry, body, uses_reserve, is_host, timeout, reply }: Request) {
         self.is_host |= is_host;
         if matches!(entry, Entry::Commit | Entry::Prune) && self.replica.format() < FORMAT {
             let _ = reply.send(Err(StoreError::outdated()));

@@ -215,6 +215,6 @@ async fn a_server_that_is_away_is_tried_ever_more_rarely_and_callers_hear_the_la
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
     assert_eq!(causes, ["1", "2", "3", "4", "5", "6", "7"]);
-    // At least half of each of the six pauses, which double from 50 ms.
+    // The six pauses double from 50 ms, and each lasts at least half as long as that.
     assert!(began.elapsed() >= Duration::from_millis(1_575), "{:?}", began.elapsed());
 }

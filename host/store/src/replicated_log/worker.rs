@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::join::join;
 use super::outage::Outage;
-use super::pending::Call;
+use super::pending::Request;
 use super::replica::Replica;
 use super::session::Session;
 use super::wire::{Server, unless_stalled};
@@ -29,11 +29,11 @@ pub struct Workers(Arc<Mutex<BTreeMap<String, Worker>>>);
 
 /// The thread ends with the last of these. Each caller waits for its answer, which bounds the queue.
 #[derive(Clone)]
-pub struct Worker(UnboundedSender<Call>);
+pub struct Worker(UnboundedSender<Request>);
 
 struct Thread<S> {
     server: S,
-    calls: UnboundedReceiver<Call>,
+    calls: UnboundedReceiver<Request>,
     /// Outlives a connection.
     replica: Option<Replica>,
     outage: Option<Outage>,
@@ -62,7 +62,7 @@ impl Worker {
         Ok(Worker(sender))
     }
 
-    pub fn send(&self, call: Call) {
+    pub fn send(&self, call: Request) {
         let _ = self.0.send(call);
     }
 }
@@ -92,7 +92,7 @@ impl<S: Server> Thread<S> {
         }
     }
 
-    async fn connect_and_serve(&mut self, call: Call) -> Result<()> {
+    async fn connect_and_serve(&mut self, call: Request) -> Result<()> {
         let mut pauses = PAUSES_BETWEEN_JOINS.iter().copied().take(if self.outage.is_some() { 0 } else { usize::MAX });
         let error = loop {
             let mut wire = match unless_stalled(self.server.connect(call.is_host)).await {
@@ -118,7 +118,7 @@ impl<S: Server> Thread<S> {
     }
 
     /// Also fails the calls that have queued up, unless one of them could create what is missing.
-    fn fail(&mut self, call: Call, error: &StoreError) {
+    fn fail(&mut self, call: Request, error: &StoreError) {
         let count = if matches!(error, StoreError::Absent(_)) { 0 } else { self.calls.len() };
         for call in std::iter::from_fn(|| self.calls.try_recv().ok()).take(count).chain([call]) {
             let _ = call.reply.send(Err(error.clone()));

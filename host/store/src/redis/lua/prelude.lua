@@ -11,7 +11,7 @@ if tonumber(format) ~= 2 and tonumber(format) ~= 1 then
   return redis.error_reply('REOPEN the namespace has changed')
 end
 
--- `unpack` fails near 8,000 values. This is even, so that it splits no pair.
+-- `unpack` fails near 8,000 values. The chunk is even, so that it splits no pair.
 local CHUNK = 4000
 
 ---Runs a variadic command on any number of arguments, none included.
