@@ -9,7 +9,7 @@ use wasmcron_model::{Run, Status, Time};
 
 use crate::dice::Dice;
 use crate::world::trace;
-use crate::{Checked, Cut, HostSettings, Job, Line, Order, SINK, Weather, World, ms, secs};
+use crate::{Checked, Cut, HostSettings, Job, Link, Command, SINK, Weather, World, ms, secs};
 
 /// Two clocks that drift this much in opposite ways stay just within the keeper's margin of a tenth.
 const MAX_DRIFT: i64 = 50_000;
@@ -26,12 +26,16 @@ enum Fault {
     Downtime,
     Deploy,
     Removal,
-    Order,
+    Command,
     Amnesia,
+    WrongClock,
+    FullStore,
+    Delete,
+    Rename,
 }
 
 /// Each fault, the percentage of seeds that have it, and its weight in those.
-const FAULTS: [(Fault, u32, usize); 12] = [
+const FAULTS: [(Fault, u32, usize); 16] = [
     (Fault::Crash, 60, 3),
     (Fault::Stop, 50, 3),
     (Fault::Freeze, 50, 3),
@@ -42,8 +46,12 @@ const FAULTS: [(Fault, u32, usize); 12] = [
     (Fault::Downtime, 15, 1),
     (Fault::Deploy, 45, 3),
     (Fault::Removal, 20, 1),
-    (Fault::Order, 60, 10),
+    (Fault::Command, 60, 10),
     (Fault::Amnesia, 10, 1),
+    (Fault::WrongClock, 12, 1),
+    (Fault::FullStore, 15, 1),
+    (Fault::Delete, 15, 1),
+    (Fault::Rename, 20, 1),
 ];
 
 pub(crate) struct Chaos<'a> {
@@ -54,6 +62,7 @@ pub(crate) struct Chaos<'a> {
     /// When the last thing that was put off has been done.
     busy_until: Duration,
     downtimes: u32,
+    had_wrong_clock: bool,
     /// Whether jobs have the settings that spread work over a fleet.
     spread: bool,
 }
@@ -88,7 +97,7 @@ impl<'a> Chaos<'a> {
             world.add_host(settings, &jobs);
         }
         let revisions = jobs.into_iter().map(|job| vec![job]).collect();
-        Chaos { world, lease, revisions, busy_until: Duration::ZERO, downtimes: 0, spread }
+        Chaos { world, lease, revisions, busy_until: Duration::ZERO, downtimes: 0, had_wrong_clock: false, spread }
     }
 
     /// Returns the jobs that the fleet is meant to have in the end.
@@ -106,6 +115,13 @@ impl<'a> Chaos<'a> {
             }
         }
         self.finish_what_was_put_off()?;
+        // A deploy that was under way during a rename has brought back a file under the old name.
+        for host in 0..self.world.hosts.len() {
+            let is_old = |name: &&String| self.revisions.iter().all(|revisions| revisions[0].name != **name);
+            for name in Vec::from_iter(self.world.hosts[host].files.keys().filter(is_old).cloned()) {
+                self.world.remove(host, &name);
+            }
+        }
         self.maybe_break_a_host();
         Ok(self.revisions.into_iter().filter_map(|mut revisions| revisions.pop()).collect())
     }
@@ -114,16 +130,16 @@ impl<'a> Chaos<'a> {
     fn maybe_break_a_host(&mut self) {
         let (hosts, dice) = (self.world.hosts.len(), &mut self.world.dice);
         if hosts > 1 && dice.percent(25) {
-            let line = dice.pick(&[Line::Main, Line::Writes, Line::Lease, Line::Both]);
+            let line = dice.pick(&[Link::Main, Link::Writes, Link::Lease, Link::Both]);
             // A lease whose every renewal lands unacknowledged is joined anew for ever, and holds nothing.
-            let cut = if matches!(line, Line::Main | Line::Writes) {
+            let cut = if matches!(line, Link::Main | Link::Writes) {
                 dice.pick(&[Cut::Drops, Cut::OneWay])
             } else {
                 Cut::Drops
             };
             let host = dice.index(hosts);
             self.world.break_for_good(host, line, cut);
-            if line == Line::Writes {
+            if line == Link::Writes {
                 // A host finds this fault only when it has something to write, and a changed directory is that.
                 self.world.remove(host, &self.revisions[0][0].name);
             }
@@ -146,7 +162,7 @@ impl<'a> Chaos<'a> {
     }
 
     fn inject(&mut self, fault: Fault) -> Checked {
-        let (duration, hosts) = (self.a_while(), self.world.hosts.len());
+        let (duration, hosts, is_linked) = (self.a_while(), self.world.hosts.len(), self.is_linked());
         let world = &mut *self.world;
         let (host, job) = (world.dice.index(hosts), world.dice.index(self.revisions.len()));
         let cut = world.dice.pick(&[Cut::Drops, Cut::Holds, Cut::OneWay]);
@@ -171,16 +187,21 @@ impl<'a> Chaos<'a> {
                 world.storm(Weather { delayed, lost_requests, lost_replies, late, duplicated }, duration);
             }
             Fault::Partition => {
-                let line = world.dice.pick(&[Line::Main, Line::Writes, Line::Lease, Line::Both]);
+                let line = world.dice.pick(&[Link::Main, Link::Writes, Link::Lease, Link::Both]);
                 world.partition(host, line, cut, duration);
             }
-            Fault::Blackout => (0..hosts).for_each(|host| world.partition(host, Line::Both, cut, duration)),
+            Fault::Blackout => (0..hosts).for_each(|host| world.partition(host, Link::Both, cut, duration)),
             Fault::ClockStep if world.dice.percent(50) => world.step_clock_back(duration.min(secs(5))),
             Fault::ClockStep => world.step_clock_forward(duration * 4),
             Fault::Downtime => return self.downtime(),
             Fault::Deploy => self.deploy(job),
             Fault::Removal => self.remove(job, host),
-            Fault::Order => self.order(job),
+            Fault::Command => self.command(job),
+            Fault::WrongClock => self.wrong_clock(),
+            Fault::FullStore => world.fill_store(duration),
+            Fault::Delete | Fault::Rename if is_linked => {}
+            Fault::Delete => self.give_up_on(job, Command::Delete),
+            Fault::Rename => self.rename(job),
             Fault::Amnesia if world.dice.percent(30) => world.empty_store(),
             Fault::Amnesia => {
                 world.roll_back_store_after(duration);
@@ -188,6 +209,49 @@ impl<'a> Chaos<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether jobs know each other by name, which a deletion or a rename would break.
+    fn is_linked(&self) -> bool {
+        self.spread && self.revisions.len() > 1
+    }
+
+    fn wrong_clock(&mut self) {
+        // A handler that is taken over after the store has forgotten its keys may rightly double its runs.
+        if self.is_linked() || std::mem::replace(&mut self.had_wrong_clock, true) {
+            return;
+        }
+        let dice = &mut self.world.dice;
+        let (error, duration) = (dice.pick(&[secs(3_600), secs(365 * 86_400)]), dice.pick(&[secs(5), secs(20), secs(45)]));
+        let is_shared = dice.percent(60);
+        self.world.set_clock_ahead(error, is_shared, duration);
+        self.later(duration, |_| {});
+    }
+
+    /// Gives a command, and often kills it half-way.
+    fn give_up_on(&mut self, job: usize, command: Command) {
+        let command = self.world.command(&self.revisions[job][0].name, command);
+        if self.world.dice.percent(50) {
+            let delay = self.world.dice.up_to(ms(40) + self.world.network.operator_distance * 40);
+            self.later(delay, move |world| world.interrupt(command));
+        }
+    }
+
+    /// Renames a job's file on every host, before or after the job itself.
+    fn rename(&mut self, job: usize) {
+        let (old, new) = (self.revisions[job][0].name.clone(), format!("{}+", self.revisions[job][0].name));
+        let delay = self.world.dice.pick(&[ms(0), secs(1), secs(8)]);
+        self.give_up_on(job, Command::Rename(new.clone()));
+        self.revisions[job].iter_mut().for_each(|revision| revision.name = new.clone());
+        for host in 0..self.world.hosts.len() {
+            let (old, new) = (old.clone(), new.clone());
+            self.later(delay, move |world| {
+                if let Some(file) = world.hosts[host].files.get(&old).cloned() {
+                    world.remove(host, &old);
+                    world.deploy(host, &Job { name: new, ..file });
+                }
+            });
+        }
     }
 
     fn downtime(&mut self) -> Checked {
@@ -254,31 +318,34 @@ impl<'a> Chaos<'a> {
         }
     }
 
-    fn order(&mut self, job: usize) {
+    fn command(&mut self, job: usize) {
         let (world, job) = (&mut *self.world, &self.revisions[job][0].name);
         let (now, rows) = (world.time(), world.history(job));
         let dice = &mut world.dice;
-        let kind = dice.index(10);
+        let kind = dice.index(14);
         let mut any = |wanted: fn(&&Run) -> bool| {
             let ids: Vec<_> = rows.iter().filter(wanted).map(|row| row.id.clone()).collect();
             (!ids.is_empty()).then(|| dice.pick(&ids))
         };
-        let order = match kind {
-            0 => Some(Order::Pause),
-            1 | 2 => Some(Order::Resume),
-            3 | 4 => any(|row| row.status.is_open()).map(Order::Cancel),
-            5 => any(|row| matches!(row.status, Status::Failed | Status::Cancelled)).map(Order::Retry),
+        let command = match kind {
+            10 => Some(Command::Hold),
+            11 => Some(Command::PauseAll),
+            12 | 13 => Some(Command::ResumeAll),
+            0 => Some(Command::Pause),
+            1 | 2 => Some(Command::Resume),
+            3 | 4 => any(|row| row.status.is_open()).map(Command::Cancel),
+            5 => any(|row| matches!(row.status, Status::Failed | Status::Cancelled)).map(Command::Retry),
             6 | 7 => {
                 let from = now - dice.up_to(secs(25));
-                Some(Order::Backfill { from, to: from + dice.up_to(secs(15)) })
+                Some(Command::Backfill { from, to: from + dice.up_to(secs(15)) })
             }
             // Keys repeat, but not across a downtime that outlasts the store's memory of them.
-            _ => Some(Order::Trigger {
-                key: format!("{}-{}", self.downtimes, dice.index(8)),
+            _ => Some(Command::Trigger {
+                key: if dice.percent(30) { String::new() } else { format!("{}-{}", self.downtimes, dice.index(8)) },
                 delay: dice.pick(&[ms(0), ms(0), secs(3)]),
             }),
         };
-        order.into_iter().for_each(|order| world.order(job, order));
+        command.into_iter().for_each(|command| _ = world.command(job, command));
     }
 }
 

@@ -20,7 +20,8 @@ pub use batch::{Batch, Failure, Report, run_batch, simulate};
 pub use coverage::{Branch, Coverage};
 pub use setup::{Handler, HostSettings, Job, Keeps, SINK, in_zone};
 pub use violation::{Check, Checked, Violation};
-pub use world::{Cut, Line, Order, Started, Weather, World};
+pub use judge::JobState;
+pub use world::{Answer, Command, Cut, Link, Started, Weather, World};
 
 use std::time::Duration;
 

@@ -5,13 +5,13 @@
 use std::iter::successors;
 use std::time::Duration;
 
-use wasmcron_model::{Kind, Poll, Record, Status};
-use wasmcron_protocol::stored::{JobRecord, LeaseRecord, decode};
+use wasmcron_model::{Kind, Poll, Record, Scan, Status};
+use wasmcron_protocol::stored::{JobRecord, LeaseRecord, NamespaceRecord, Queue, StoredJob, Waiting, decode};
 use wasmcron_protocol::{Route, Shards};
 
 use crate::violation::{ensure, fail};
 use crate::world::{Host, trace};
-use crate::{Checked, Job, Order, World, ms, secs};
+use crate::{Checked, Job, JobState, Command, World, ms, secs};
 
 /// A fallback takes a minute, and the longest lease and the longest handler fit in the rest.
 const PATIENCE: Duration = secs(150);
@@ -49,9 +49,15 @@ impl World {
         }
         loop {
             (0..self.hosts.len()).for_each(|host| self.boot(host));
+            if self.judge.is_all_paused(self.memory()) {
+                self.command("", Command::ResumeAll);
+            }
             for job in jobs {
-                if self.record(&job.name).is_some_and(|record| record.paused.is_some()) {
-                    self.order(&job.name, Order::Resume);
+                match self.stored_job(&job.name) {
+                    Some(StoredJob::Job(record)) if record.pauses.is_paused() => _ = self.command(&job.name, Command::Resume),
+                    // A rename that was thought to have failed has landed after all.
+                    Some(StoredJob::Tombstone(it)) if it.renamed_to.is_some() => _ = self.command(&job.name, Command::Delete),
+                    _ => {}
                 }
             }
             self.run_for(ms(730))?;
@@ -63,7 +69,18 @@ impl World {
         }
     }
 
+    pub fn stored_job(&self, name: &str) -> Option<StoredJob> {
+        decode(self.memory().get(&JobRecord::id(name))?).ok()
+    }
+
     fn fleet_trouble(&self) -> Option<String> {
+        let due = self.memory().poll(Poll { offset: 0, limit: u32::MAX }, self.time() + secs(10)).due;
+        if let Some(record) = due.iter().find(|record| matches!(record.id.kind, Kind::Job | Kind::Inbox)) {
+            return Some(format!("{:?} is still due", record.id));
+        }
+        if self.judge.is_all_paused(self.memory()) || self.has_operator() {
+            return Some("the operator is not done".to_owned());
+        }
         // A lease whose renewal a fault has held up may yet run out.
         let is_well = |host: &&Host| {
             let later = self.now + host.settings.lease / 3;
@@ -82,14 +99,19 @@ impl World {
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
         let Some(record) = self.record(name) else { return Some(format!("{name} has no record")) };
-        let open = self.memory().count(Kind::Inbox, &format!("{name}/")) + u64::from(record.detached);
-        let trouble = if *record.definition != *definition {
+        let entries = self.memory().scan(&Scan::Prefix { kind: Kind::Inbox, prefix: format!("{name}/"), after: None, limit: u32::MAX });
+        // What was put off while the clock was ahead rightly waits for its time.
+        let is_far_off = |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
+        let is_open = |entry: &Record| !Queue::is_marker(&entry.id) && !decode(entry).is_ok_and(is_far_off);
+        let trouble = if *record.job.definition != *definition {
             "is at another revision"
-        } else if record.paused.is_some() || record.unhosted.is_some() {
+        } else if record.job.pauses.is_paused() || !record.job.is_live() || record.unhosted.is_some() {
             "is paused or shows no host"
-        } else if record.run.is_some() || open > 0 {
+        } else if record.run.is_some() || record.detached > 0 || entries.iter().any(is_open) {
             "has open runs"
-        } else if record.next_slot().is_some_and(|slot| slot + record.delay() <= self.time()) {
+        } else if record.rewound.is_some() || record.clock > self.time() + secs(30) {
+            "is ahead of the clock"
+        } else if record.next_slot().is_some_and(|slot| slot + record.follows.delay <= self.time()) {
             "has a slot overdue"
         } else {
             return None;
@@ -105,17 +127,22 @@ impl World {
         let runs: u32 = jobs.iter().map(|job| job.definition.policy.shards.count().unwrap_or(1)).sum();
         let roomy = self.sound_hosts().all(|host| host.settings.concurrency >= runs);
         let limit = if roomy { ms(50) } else { ms(700) };
-        let records: Vec<JobRecord> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
-        let seen = self.starts().len();
+        let records: Vec<JobState> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
+        let namespace = self.memory().get(&NamespaceRecord::id()).and_then(|record| decode(record).ok());
+        let (seen, NamespaceRecord { pauses: all_paused }) = (self.starts().len(), namespace.unwrap_or_default());
         self.run_for(WATCHED)?;
         for record in &records {
-            let (name, delay) = (&record.name, record.delay());
+            let (name, delay) = (&record.job.name, record.follows.delay);
             // Another host learns of its invitation with its next poll.
             let is_placed = record.policy().shards != Shards::One || record.policy().route != Route::Spread;
             let limit = limit + if is_placed { ms(150) } else { ms(0) };
             let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
             let slots = slots.take_while(|slot| *slot + delay + limit < self.time());
-            for slot in slots.filter(|slot| !record.policy().except.contains(*slot)) {
+            let is_passed = |slot| {
+                let mut spans = record.job.pauses.spans(self.time()).chain(all_paused.spans(self.time())).chain(record.ahead.clone());
+                spans.any(|(after, until)| after < slot + delay && slot <= until)
+            };
+            for slot in slots.filter(|slot| !record.policy().except.contains(*slot) && !is_passed(*slot)) {
                 let mut starts = self.starts()[seen..].iter();
                 let started = starts.find(|started| started.start.job == *name && started.start.slot == slot);
                 let Some(late) = started.map(|started| started.at.since(slot + delay)) else {
@@ -140,24 +167,25 @@ impl World {
         Ok(())
     }
 
-    fn check_pruning(&self, Job { name, definition, .. }: &Job, calm_from: Duration) -> Checked {
+    fn check_pruning(&self, Job { name, .. }: &Job, calm_from: Duration) -> Checked {
         // Pruning is best effort: one that a fault swallowed is only made up by the next.
         if self.judge.owes_pruning_since(name).is_some_and(|since| since <= calm_from) {
             return Ok(());
         }
-        let (policy, mut rows) = (&definition.policy, self.history(name));
+        let Some(record) = self.record(name).filter(|record| record.rows.surplus.is_none()) else { return Ok(()) };
+        let (keep, mut rows) = (record.job.keep(self.time() - PRUNING_DELAY), self.history(name));
         rows.sort_by_key(|row| row.ended);
         for spared in [Status::Succeeded, Status::Failed] {
             rows.iter().rposition(|row| row.status == spared).map(|latest| rows.remove(latest));
         }
         // The two that the last pruning spared stay until the next, and a skipped row comes back if it grows.
         let rows = rows.get(3..).unwrap_or_default();
-        let limit = policy.history.max(self.judge.most_shards(name)) as usize * 11 / 10;
-        ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), policy.history);
+        let limit = keep.rows.max(self.judge.most_shards(name)) as usize * 11 / 10;
+        ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), keep.rows);
         let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
         ensure!(
             Settling,
-            age <= Some(policy.keep_for * 11 / 10 + PRUNING_DELAY),
+            age <= Some(keep.time * 11 / 10 + PRUNING_DELAY),
             "{name} keeps a row that is {age:?} old"
         );
         Ok(())

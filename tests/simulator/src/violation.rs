@@ -17,6 +17,8 @@ pub enum Check {
     Placement,
     Dependencies,
     Enqueued,
+    Commands,
+    Removals,
     Records,
     Settling,
     BusyLoop,

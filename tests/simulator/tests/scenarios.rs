@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Kind, Origin, Outcome, Reason, Status, Time};
 use wasmcron_protocol::{Missed, Overlap};
-use wasmcron_simulator::{Branch, Checked, Cut, Handler, HostSettings, Job, Keeps, Line, Order, World, ms, secs};
+use wasmcron_simulator::{Branch, Checked, Cut, Handler, HostSettings, Job, Keeps, Link, Command, World, ms, secs};
 
 const HOSTS: usize = 3;
 const DAY: Duration = secs(86_400);
@@ -68,7 +68,7 @@ fn working_for(duration: Duration) -> Handler {
 
 #[test]
 fn a_host_that_can_only_renew_its_lease_blocks_its_job_for_two_leases_at_most() -> Checked {
-    for line in [Line::Main, Line::Writes] {
+    for line in [Link::Main, Link::Writes] {
         let mut world =
             fleet(1, &[Job::new("job", "@every 1s").with_handler(Handler { step: ms(300), ..Handler::QUICK })]);
         between_runs(&mut world)?;
@@ -242,7 +242,7 @@ fn a_connection_dropped_around_any_commit_blocks_a_job_for_less_than_two_leases(
             between_runs(&mut world)?;
             let slot = world.starts().last().unwrap().start.slot;
             world.run_for((slot + ms(offset)).since(world.time()))?;
-            world.partition(last_runner(&world), Line::Both, cut, if seed % 2 == 0 { ms(400) } else { secs(20) });
+            world.partition(last_runner(&world), Link::Both, cut, if seed % 2 == 0 { ms(400) } else { secs(20) });
             world.run_for(2 * lease)?;
             let latest = world.record("alone").unwrap().latest.clone().unwrap();
             assert!(latest.status == Status::Succeeded && latest.slot > slot + secs(2), "{cut:?} at {offset}");
@@ -279,12 +279,12 @@ fn a_pending_run_outlives_the_removal_of_its_job() -> Checked {
     let job = Job::new("mail", "");
     let mut world = fleet(8, std::slice::from_ref(&job));
     world.run_for(secs(1))?;
-    world.order("mail", Order::Trigger { key: "welcome".into(), delay: secs(30) });
+    world.command("mail", Command::Trigger { key: "welcome".into(), delay: secs(30) });
     everywhere(&mut world, |world, host| world.remove(host, "mail"));
     world.run_for(secs(100))?;
     outage(&mut world, 20 * DAY)?;
     world.run_for(secs(5))?;
-    assert!(world.record("mail").is_some_and(|record| record.unhosted.is_some() && record.parked));
+    assert!(world.record("mail").is_some_and(|record| record.unhosted.is_some() && record.dormant));
     assert_eq!(world.history("mail").iter().map(|row| row.status).collect::<Vec<_>>(), [Status::Waiting]);
 
     world.deploy(1, &job);
@@ -303,7 +303,7 @@ fn history_plateaus_keeps_the_last_failure_and_reruns_no_pruned_slot() -> Checke
     for _ in 0..30 {
         world.run_for(secs(10))?;
         assert!(world.history("tick").len() <= 225);
-        world.order("tick", Order::Backfill { from, to: world.time() });
+        world.command("tick", Command::Backfill { from, to: world.time() });
     }
     world.run_for(secs(1))?;
     let slots = slots_started(&world, "tick");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wasmcron_model::{Kind, Status, Time};
 use wasmcron_protocol::{Overlap, Rate, Route, Shards};
 use wasmcron_simulator::{
-    Branch, Checked, Handler, HostSettings, Job, Keeps, Order, SINK, Started, World, in_zone, ms, secs,
+    Branch, Checked, Handler, HostSettings, Job, Keeps, Command, SINK, Started, World, in_zone, ms, secs,
 };
 
 const SINGLE: HostSettings = HostSettings { lease: secs(3), concurrency: 1, grace: secs(1), drift: 0, zone: "east" };
@@ -31,7 +31,7 @@ fn after(name: &str, parents: &[&str]) -> Job {
 }
 
 fn trigger(world: &mut World, job: &str) {
-    world.order(job, Order::Trigger { key: world.time().to_string(), delay: ms(0) });
+    world.command(job, Command::Trigger { key: world.time().to_string(), delay: ms(0) });
 }
 
 fn trigger_many(world: &mut World, job: &str, count: usize) -> Checked {
@@ -121,7 +121,7 @@ fn a_broadcast_runs_on_the_labelled_hosts_and_fails_with_one_that_dies() -> Chec
     let jobs = [job.with_policy(|policy| (policy.shards, policy.labels) = (Shards::Broadcast, in_zone("west")))];
     let mut world = fleet(3, 2, HostSettings::default(), &jobs)?;
     assert!(placement(&mut world, "flush")?.is_empty() && world.record("flush").unwrap().unhosted.is_some());
-    world.order("flush", Order::Cancel(world.history("flush")[0].id.clone()));
+    world.command("flush", Command::Cancel(world.history("flush")[0].id.clone()));
     world.run_for(secs(1))?;
     for _ in 0..3 {
         world.add_host(HostSettings { zone: "west", ..HostSettings::default() }, &jobs);
@@ -282,7 +282,7 @@ fn a_dependent_that_is_deployed_with_its_parent_follows_the_very_first_slot() ->
 fn each_slot_of_a_growing_skipped_row_is_skipped_downstream_once() -> Checked {
     let jobs = [Job::new("parent", "@every 1s"), after("child", &["parent"]), after("grandchild", &["child"])];
     let mut world = fleet(10, 2, HostSettings::default(), &jobs)?;
-    world.order("parent", Order::Pause);
+    world.command("parent", Command::Pause);
     world.run_for(secs(10))?;
     world.settle(&jobs)?;
     let skipped = |job| -> Vec<u64> {

@@ -29,9 +29,13 @@ impl<C: Connection> Client<C> {
     pub(super) async fn clear_page(&self, name: &str, expect: Option<Version>, tombstone: Tombstone, now: Time) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
         let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
-        // The revisions of a renamed job stay, so that a host which still has one of them knows it for a leftover.
-        let kinds = [Kind::Inbox, Kind::State, Kind::Run, Kind::Revision];
-        let kinds = &kinds[..if !was_clearing { 1 } else if is_renamed { 3 } else { 4 }];
+        let kinds: &[Kind] = match (was_clearing, is_renamed) {
+            (false, _) => &[Kind::Inbox],
+            // Run records go first, since an attempt can save and return through one. The revisions of a renamed job
+            // stay, so that a host which still has one of them knows it for a leftover.
+            (true, true) => &[Kind::Run, Kind::Inbox, Kind::State],
+            (true, false) => &[Kind::Run, Kind::Inbox, Kind::State, Kind::Revision],
+        };
         for kind in kinds {
             let scan = Scan::Prefix { kind: *kind, prefix: format!("{name}/"), after: None, limit: RECORD_PAGE };
             let records = self.connection.read(Read::Scan(scan)).await?.records;

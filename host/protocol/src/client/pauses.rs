@@ -104,7 +104,7 @@ impl<C: Connection> Client<C> {
             let snapshot = self.connection.snapshot().await?;
             let unconfirmed = snapshot.leases.iter().filter_map(|record| {
                 let (host, lease) = (HostId::from(record.id.key.as_str()), decode::<LeaseRecord>(record).ok()?);
-                let is_renewed = lease.renewed.is_some_and(|renewed| snapshot.now.since(renewed) < host.lease());
+                let is_renewed = lease.renewed.is_none_or(|renewed| snapshot.now.since(renewed) < host.lease());
                 (lease.state == LeaseState::Live && is_renewed && !lease.held).then(|| host.name().to_owned())
             });
             let unconfirmed = Vec::from_iter(unconfirmed);

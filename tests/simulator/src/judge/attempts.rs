@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use wasmcron_model::{Attempt, Origin, Outcome, Run, RunId, Status, Time};
+use wasmcron_model::{Attempt, Outcome, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::Ending;
-use wasmcron_protocol::{HostId, Start, slot_run_id};
+use wasmcron_protocol::{HostId, Start};
 
 use super::flow::Turn;
 use crate::Checked;
 use crate::violation::{ensure, fail};
-use crate::world::NAMESPACE;
 
 /// A run and a fence.
 type Key = (RunId, u64);
@@ -71,6 +70,13 @@ impl Attempts {
         self.claims.values_mut().for_each(|claim| claim.trusted = false);
     }
 
+    /// A deletion waits only a few seconds for the attempts of these runs to stop.
+    pub(super) fn distrust<'a>(&mut self, runs: impl Iterator<Item = &'a RunId>) {
+        for run in runs {
+            self.claims.range_mut((run.clone(), 0)..=(run.clone(), u64::MAX)).for_each(|(_, claim)| claim.trusted = false);
+        }
+    }
+
     pub(super) fn granted(&mut self, run: &RunId, fence: u64, grant: Grant, now: Duration) {
         let trusted = self.last_loss.is_none_or(|loss| now > loss + grant.holder.lease());
         let claim = Claim { grant, trusted, started: false, closed: false, ending: None };
@@ -89,7 +95,7 @@ impl Attempts {
     }
 
     pub fn started(&mut self, start: &Start, now: Duration, latest_time: Time) -> Checked {
-        let Start { run, job, host, number, slot, .. } = start;
+        let Start { run, host, number, slot, .. } = start;
         let granted = |claim: &&mut Claim| claim.grant.holder == *host && claim.grant.number == *number;
         let Some(claim) = self.claims.get_mut(&key(start)).filter(granted) else {
             fail!(P7, "{host} started attempt {number} of {run}, which the store never granted to it");
@@ -97,8 +103,6 @@ impl Attempts {
         let again = std::mem::replace(&mut claim.started, true);
         ensure!(P1, !again, "{host} started attempt {number} of {run} twice");
         ensure!(P1, *slot <= latest_time, "{run} started at {latest_time} or earlier, before its slot {slot}");
-        let is_slots_own = start.origin == Origin::Trigger || *run == slot_run_id(NAMESPACE, job, *slot, start.shard);
-        ensure!(P1, is_slots_own, "{run} is not the id of {job} at {slot}");
         let Grant { shards, parameter, step, turn, .. } = &claim.grant;
         let is_its_share = start.shard < *shards && (start.shards, &start.parameter) == (*shards, parameter);
         ensure!(Shards, is_its_share, "{start:?} should be one of {shards} shards, with {parameter:?}");

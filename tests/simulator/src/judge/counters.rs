@@ -1,48 +1,63 @@
-//! A job's record only counts what is kept elsewhere. The counts must be true after every write.
+//! A cursor only counts what is kept elsewhere. The counts must be true after every write.
 
-use wasmcron_model::{Kind, Memory, Origin, RunId, Scan, Time};
-use wasmcron_protocol::stored::{JobRecord, Lane};
+use wasmcron_model::{Kind, Memory, Origin, RunId, Time};
+use wasmcron_protocol::stored::{Cursor, Envelope, Message, Queue, decode};
 
-use super::Book;
+use super::removals::records_of;
+use super::{Book, read};
 use crate::Checked;
 use crate::violation::{ensure, fail};
 
+/// What one queue holds.
+#[derive(Debug)]
+struct Found {
+    entries: i64,
+    slots: u64,
+    head: Time,
+}
+
 pub(super) fn check(book: &Book, memory: &Memory) -> Checked {
-    let JobRecord { name, admitted, queue, detached, run, .. } = &book.record;
-    let away = memory.count(Kind::Run, &format!("{name}/"));
-    let (mut returned, mut all_waiting) = (0, 0);
-    for (lane, summary) in [(Lane::Admitted, admitted), (Lane::Queue, queue)] {
-        let (mut waiting, mut slots, mut head) = (0, 0, Time::MAX);
-        let prefix = format!("{name}/{}/", lane as u8);
-        for letter in memory.scan(&Scan::Prefix { kind: Kind::Inbox, prefix, after: None, limit: u32::MAX }) {
-            let last_part = letter.id.key.rsplit('/').next().unwrap_or_default();
-            let is_returned = last_part.starts_with('!');
-            if letter.due.is_some() && !is_returned {
-                continue;
-            }
-            let id = RunId(last_part.trim_start_matches('!').into());
-            let Some(row) = book.rows.get(&id).filter(|row| row.status.is_open()) else {
-                fail!(Records, "the inbox of {name} holds {id}, which is not open");
-            };
-            if is_returned {
+    let (name, Cursor { admitted, pending, detached, run, .. }) = (&book.record.job.name, &book.record.cursor);
+    let mut queues = Queue::ALL.map(|_| Found { entries: 0, slots: 0, head: Time::MAX });
+    let (mut returned, mut announced, mut announced_head) = (0, 0, Time::MAX);
+    for record in records_of(name, Kind::Inbox, memory).iter().filter(|record| !Queue::is_marker(&record.id)) {
+        let (list, rest) = record.id.key[name.len() + 1..].split_once('/').unwrap_or_default();
+        let open_row = |id: &str| book.rows.get(&RunId(id.into())).filter(|row| row.status.is_open());
+        match (list, rest.as_bytes()) {
+            ("m", [b'!', b'!', ..]) | ("g", _) => {}
+            ("m", [b'!', ..]) => {
+                ensure!(Records, open_row(&rest[1..]).is_some(), "{rest} returns to {name}, and is not open");
                 returned += 1;
-            } else {
-                waiting += 1;
-                let is_fresh = row.attempts.is_empty() && row.due == Some(row.slot);
-                slots += u64::from(lane == Lane::Queue && row.origin == Origin::Schedule && is_fresh);
-                head = head.min(row.due.unwrap_or_default());
+            }
+            ("m", [b'+', ..]) => {
+                if let Message::Added { count, head, .. } = read(decode::<Envelope>(record))?.message {
+                    (announced, announced_head) = (announced + i64::from(count), announced_head.min(head));
+                }
+            }
+            ("m", _) => {}
+            _ => {
+                let Some(row) = rest.rsplit('/').next().and_then(open_row) else {
+                    fail!(Records, "a queue of {name} holds {rest}, which is not open");
+                };
+                let found = &mut queues[usize::from(list == "1")];
+                let is_slot = list == "1" && row.origin == Origin::Schedule && row.attempts.is_empty();
+                found.entries += 1;
+                found.slots += u64::from(is_slot && row.due == Some(row.slot));
+                found.head = found.head.min(row.due.unwrap_or_default());
             }
         }
-        let is_true = (summary.letters, summary.slots) == (waiting, slots) && summary.head.unwrap_or(Time::MAX) <= head;
-        ensure!(Records, is_true, "{name} has {summary:?}, but {waiting} letters and {slots} slots wait from {head}");
-        all_waiting += waiting;
     }
-    ensure!(
-        Records,
-        u64::from(*detached) == away + returned,
-        "{name} counts {detached} detached runs, not {away} + {returned}"
-    );
-    let kept = u64::from(run.is_some()) + away + returned + all_waiting;
+    for ((summary, announced, announced_head), found) in
+        [(admitted, 0, Time::MAX), (pending, announced, announced_head)].into_iter().zip(&queues)
+    {
+        let is_true = (summary.entries + announced, summary.slots) == (found.entries, found.slots)
+            && summary.head.unwrap_or(Time::MAX).min(announced_head) <= found.head;
+        ensure!(Records, is_true, "{name} has {summary:?} and {announced} more announced, but {found:?}");
+    }
+    let away = memory.count(Kind::Run, &format!("{name}/"));
+    let is_true = u64::from(*detached) == away + returned;
+    ensure!(Records, is_true, "{name} counts {detached} detached runs, not {away} + {returned}");
+    let kept = u64::from(run.is_some()) + away + returned + (queues[0].entries + queues[1].entries).unsigned_abs();
     ensure!(Records, book.open_rows == kept, "{name} has {} open rows, but its records hold {kept}", book.open_rows);
     Ok(())
 }

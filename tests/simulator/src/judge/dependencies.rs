@@ -1,12 +1,12 @@
 //! A dependent runs for a slot if, and only if, all that it runs after has succeeded for that slot.
-//! That it runs only once is the ledger's rule for every row.
+//! That it runs only once is the accounts's rule for every row.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use wasmcron_model::{Item, Origin, Reason, Run, RunId, Status, Time};
-use wasmcron_protocol::stored::{INPUT, JobRecord};
+use wasmcron_protocol::stored::INPUT;
 
-use super::{Book, Landing, Ledger, RowChange};
+use super::{Book, JobState, Landing, Accounts, RowChange};
 use crate::violation::ensure;
 use crate::{Branch, Checked, Coverage};
 
@@ -52,22 +52,24 @@ impl Links {
 
 pub(super) fn check(
     book: &mut Book,
-    before: &JobRecord,
+    before: &JobState,
     rows: &[RowChange],
-    ledger: &Ledger,
+    accounts: &Accounts,
     landing: &Landing,
     coverage: &mut Coverage,
 ) -> Checked {
-    let (job, after, links) = (&before.name, &before.policy().after, &mut book.links);
+    // A write adopts the job's record before it delivers any message.
+    let (job, ruling, links) = (&before.job.name, &book.record.job, &mut book.links);
+    let after = &ruling.policy().after;
     links.dependents.retain(|dependent, _| book.record.dependents.contains(dependent));
     for dependent in &book.record.dependents {
         links.dependents.entry(dependent.clone()).or_insert(landing.latest_time);
     }
-    if *after != book.record.policy().after {
+    if *after != before.policy().after {
         links.changed = landing.latest_time;
     }
 
-    let upstream = |job: &String| ledger.books.get(job).map(|book| &book.links);
+    let upstream = |job: &String| accounts.books.get(job).map(|book| &book.links);
     for RowChange { old, new } in rows {
         let Some(row) = new else { continue };
         let (id, slot) = (&row.id, slot_of(row));
@@ -79,7 +81,7 @@ pub(super) fn check(
             links.known.entry(slot).or_insert(landing.latest_time);
         }
 
-        let is_follower = row.origin == Origin::Trigger && landing.from.is_some() && !ledger.requests.includes(id);
+        let is_follower = row.origin == Origin::Trigger;
         let is_new = row.shard == 0 && old.as_ref().is_none_or(|old| old.status == Status::Skipped);
         if row.reason == Some(Reason::Upstream) {
             let has_cause = after.iter().filter_map(upstream).any(|links| links.had_setback(slot));
@@ -92,7 +94,7 @@ pub(super) fn check(
         } else if is_new && (is_follower || row.origin == Origin::Upstream) {
             let followers = links.followers.entry(row.slot).or_default();
             *followers += usize::from(is_follower);
-            let triggers: usize = ledger.books.values().map(|book| book.links.results(slot).count()).sum();
+            let triggers: usize = accounts.books.values().map(|book| book.links.results(slot).count()).sum();
             let is_first = links.followed.insert(slot) || (is_follower && *followers <= triggers);
             ensure!(Dependencies, !after.is_empty() && is_first, "{job} follows {} again", row.slot);
             let input = landing.write.items.iter().find_map(|item| match item {
@@ -114,8 +116,8 @@ pub(super) fn check(
                     "{id} has the input {input:?}"
                 );
             }
-            let is_excepted = row.origin == Origin::Upstream && before.policy().except.contains(row.slot);
-            let reason = before.paused.map(|_| Reason::Paused).or(is_excepted.then_some(Reason::Calendar));
+            let is_excepted = row.origin == Origin::Upstream && ruling.policy().except.contains(row.slot);
+            let reason = ruling.pauses.since().map(|_| Reason::Paused).or(is_excepted.then_some(Reason::Calendar));
             ensure!(Dependencies, row.reason == reason, "{id} has the reason {:?} instead of {reason:?}", row.reason);
             coverage.reach(if is_follower { Branch::FollowedTrigger } else { Branch::Followed });
             coverage.reach_if(after.len() > 1, Branch::FollowedSeveral);
@@ -126,9 +128,9 @@ pub(super) fn check(
 }
 
 /// Each slot since the jobs were linked has been followed, or has a row that says why not.
-pub(super) fn settled(book: &Book, ledger: &Ledger) -> Checked {
-    let (job, own) = (&book.record.name, &book.links);
-    let parents: Vec<&Links> = book.record.policy().after.iter().map(|parent| &ledger.books[parent].links).collect();
+pub(super) fn settled(book: &Book, accounts: &Accounts) -> Checked {
+    let (job, own) = (&book.record.job.name, &book.links);
+    let parents: Vec<&Links> = book.record.policy().after.iter().map(|parent| &accounts.books[parent].links).collect();
     let mut since = own.changed;
     for parent in &parents {
         ensure!(Dependencies, parent.dependents.contains_key(job.as_str()), "a job upstream does not know of {job}");

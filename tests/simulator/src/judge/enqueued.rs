@@ -1,10 +1,11 @@
-//! The runs that handlers ask for: each becomes one run, unless its key was cancelled first.
+//! The runs that handlers ask for: each becomes one run, which a cancel by its key reaches until it is admitted.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use wasmcron_model::{Change, Item, RunId, Status};
+use wasmcron_model::{RunId, Status};
+use wasmcron_protocol::stored::{Command, Message};
 
-use super::{Book, Landing, Ledger, RowChange};
+use super::{Accounts, Book, Landing};
 use crate::violation::ensure;
 use crate::world::Note;
 use crate::{Branch, Checked, Coverage, SINK};
@@ -13,64 +14,39 @@ use crate::{Branch, Checked, Coverage, SINK};
 pub(super) struct Requests {
     /// By the parent's run, and which of its children it is.
     children: BTreeMap<(RunId, u64), RunId>,
-    asked: BTreeSet<RunId>,
-    /// Keys that were cancelled before they had a run.
-    void: BTreeSet<RunId>,
 }
 
 impl Requests {
-    pub fn includes(&self, run: &RunId) -> bool {
-        self.asked.contains(run)
-    }
-
-    /// Takes in the requests that a parent's write carries.
+    /// Takes in a write that adds runs.
     pub fn landed(&mut self, landing: &Landing, coverage: &mut Coverage) -> Checked {
         for (run, note) in landing.write.items.iter().filter_map(Note::enqueued) {
-            let is_new = self.asked.insert(run.clone());
             let earlier = self.children.insert((note.run.clone(), note.value), run.clone());
-            let is_one_to_one = if is_new { earlier.is_none() } else { earlier.as_ref() == Some(&run) };
-            ensure!(Enqueued, is_one_to_one, "{note:?} asks for {run}, and asked for {earlier:?} before");
-            coverage.reach(if is_new { Branch::Enqueued } else { Branch::EnqueuedAgain });
+            ensure!(Enqueued, earlier.is_none(), "{note:?} became {run}, and was {earlier:?} before");
+            coverage.reach(Branch::Enqueued);
         }
         Ok(())
     }
 
-    /// Judges a write to the job that they are for.
-    pub fn check(&mut self, book: &Book, rows: &[RowChange], landing: &Landing, coverage: &mut Coverage) -> Checked {
-        for RowChange { old, new } in rows {
-            if let Some(id) = new.as_ref().map(|new| &new.id).filter(|_| old.is_none()) {
-                ensure!(Enqueued, !self.void.contains(id), "{id} was enqueued after its key was cancelled");
-            } else if let Some(old) = old.as_ref().filter(|_| new.is_none()) {
-                ensure!(Enqueued, !self.includes(&old.id), "{} was enqueued twice", old.id);
-            }
-        }
-        for item in &landing.write.items {
-            let Item::Record(Change::Delete(letter)) = item else { continue };
-            let Some(id) = letter.key.strip_suffix("/cancel").and_then(|key| key.rsplit('/').next()) else { continue };
-            let id = RunId(id.into());
-            match book.rows.get(&id) {
-                None => drop(self.void.insert(id)),
-                Some(_) if book.shares.is_admitted(&id) => {}
-                Some(row) => {
-                    ensure!(
-                        Enqueued,
-                        row.status == Status::Cancelled,
-                        "{id} was cancelled in time, and is {}",
-                        row.status
-                    );
-                    coverage.reach(Branch::CancelledByKey);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub fn settled(&self, ledger: &Ledger) -> Checked {
-        for id in self.asked.difference(&self.void) {
-            let status = ledger.books.get(SINK).and_then(|book| book.rows.get(id)).map(|row| row.status);
+    pub fn settled(&self, accounts: &Accounts) -> Checked {
+        for id in self.children.values() {
+            // A run for a job that the store has lost is swept up.
+            let status = accounts.books.get(SINK).and_then(|book| book.rows.get(id)).map(|row| row.status);
             let has_ended = matches!(status, Some(Status::Succeeded | Status::Failed | Status::Cancelled));
-            ensure!(Enqueued, has_ended, "{id} was enqueued, and is {status:?}");
+            ensure!(Enqueued, has_ended || accounts.strays.contains(id), "{id} was enqueued, and is {status:?}");
         }
         Ok(())
     }
+}
+
+/// Judges a write to the cursor of the job that the runs are for.
+pub(super) fn check(book: &Book, landing: &Landing, coverage: &mut Coverage) -> Checked {
+    for message in &landing.consumed {
+        if let Message::Command { command: Command::Withdraw(id), .. } = message
+            && let Some(row) = book.rows.get(id).filter(|_| !book.shares.is_admitted(id))
+        {
+            ensure!(Enqueued, row.status == Status::Cancelled, "{id} was cancelled in time, and is {}", row.status);
+            coverage.reach(Branch::CancelledByKey);
+        }
+    }
+    Ok(())
 }

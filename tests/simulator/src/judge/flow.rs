@@ -68,13 +68,14 @@ pub(super) fn dispatched(
     invitation: Option<&Invitation>,
     coverage: &mut Coverage,
 ) -> Checked {
-    let (id, job, policy, flow) = (&run.row.id, &book.record.name, book.record.policy(), &mut book.flow);
+    let (id, job, policy, flow) = (&run.row.id, &book.record.job.name, book.record.policy(), &mut book.flow);
     let (host, revision, at) = match (invitation, &run.holder, run.row.attempts.last()) {
         (Some(invited), None, _) => (&invited.host, invited.revision.as_str(), invited.expires - INVITATION),
         (None, Some(holder), Some(attempt)) => (holder, attempt.revision.as_str(), attempt.started),
         _ => fail!(Records, "{id} is claimed by nobody"),
     };
-    ensure!(Revisions, *revision == book.record.definition.revision, "{id} was dispatched for an old revision");
+    ensure!(Revisions, *revision == book.record.job.definition.revision, "{id} was dispatched for an old revision");
+    ensure!(Commands, book.record.job.may_start_runs(), "{id} was dispatched, though {job} is held or being removed");
     ensure!(P2, !flow.at_work.contains_key(id), "{id} was claimed while an attempt of it was open");
 
     flow.dispatched += 1;

@@ -1,12 +1,14 @@
 //! Holds the world to the promises. It sees what handlers do and each write as it lands, and never
 //! asks a node what it believes.
 
+mod accounts;
 mod attempts;
+mod brakes;
 mod counters;
 mod dependencies;
 mod enqueued;
 mod flow;
-mod ledger;
+mod removals;
 mod retries;
 mod revisions;
 mod saves;
@@ -16,34 +18,39 @@ mod takeovers;
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Kind, Memory, Outcome, Record, RunId, Scan, Time, Write};
+use wasmcron_model::{Change, Item, Kind, Memory, Origin, Outcome, Record, RunId, Scan, Time, Write};
 use wasmcron_protocol::stored::{
-    JobRecord, LeaseRecord, LeaseState, Letter, OpenRun, RunRecord, Unreadable, Waiting, decode,
+    Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable, Waiting, decode,
 };
-use wasmcron_protocol::{HostId, Overlap, Shards};
+use wasmcron_protocol::{HostId, Overlap, Shards, Start};
 
+pub(crate) use accounts::Accounts;
+pub use accounts::JobState;
+use accounts::{Book, RowChange};
 use attempts::{Attempts, Grant};
-pub(crate) use ledger::Ledger;
-use ledger::{Book, RowChange};
+use brakes::Brakes;
 use saves::Saves;
 use takeovers::Takeovers;
 
 use crate::violation::{ensure, fail};
 use crate::world::{Fleet, Note, Pid};
-use crate::{Branch, Checked, Coverage};
+use crate::{Branch, Checked, Coverage, secs};
 
 #[derive(Default)]
 pub(crate) struct Judge {
-    pub ledger: Ledger,
+    pub accounts: Accounts,
     pub attempts: Attempts,
+    pub brakes: Brakes,
     pub saves: Saves,
     pub takeovers: Takeovers,
     pub coverage: Coverage,
+    namespace_changed: Duration,
 }
 
 /// A write that has just won.
 pub(crate) struct Landing<'a> {
     pub write: &'a Write,
+    pub consumed: Vec<Message>,
     /// `None` is the operator.
     pub from: Option<Pid>,
     pub sender_is_dead: bool,
@@ -63,20 +70,90 @@ impl Judge {
         let name = change.id().key.split('/').next().unwrap_or_default();
         match (change.id().kind, change) {
             (Kind::Lease, Change::Put(record)) => self.lease_landed(record, landing.fleet.now),
-            (Kind::Job | Kind::Run, _) => {
+            (Kind::Namespace, _) => {
+                (self.brakes.was_ever_paused, self.namespace_changed) = (true, landing.fleet.now);
+                Ok(())
+            }
+            (Kind::Job, Change::Put(record)) => self.job_landed(record, landing),
+            (Kind::Key | Kind::Receipt, _) => self.runs_added(landing),
+            (Kind::Cursor | Kind::Run, _) => {
+                let Some(mut book) = self.accounts.books.remove(name) else {
+                    let is_leaving = self.accounts.departures.contains_key(name);
+                    ensure!(Records, is_leaving && change.id().kind == Kind::Run, "{:?} belongs to no job", change.id());
+                    return Ok(());
+                };
                 let after = match change {
-                    Change::Put(record) if record.id.kind == Kind::Job => Some(read(decode::<JobRecord>(record))?),
+                    Change::Put(record) if record.id.kind == Kind::Cursor => Some(read(decode::<Cursor>(record))?),
+                    Change::Delete(id) if id.kind == Kind::Cursor => return self.cursor_deleted(book, landing),
                     _ => None,
                 };
-                let Some(mut book) = self.ledger.books.remove(name).or_else(|| after.as_ref().map(Book::new)) else {
-                    fail!(Records, "{:?} belongs to no job", change.id());
-                };
                 let verdict = self.work_landed(&mut book, after, landing);
-                self.ledger.books.insert(name.to_owned(), book);
+                self.accounts.books.insert(name.to_owned(), book);
                 verdict
             }
             _ => Ok(()),
         }
+    }
+
+    fn job_landed(&mut self, record: &Record, landing: &Landing) -> Checked {
+        let name = record.id.key.as_str();
+        match (read(decode(record))?, self.accounts.books.get_mut(name)) {
+            (StoredJob::Job(job), Some(book)) => revisions::check(book, job, landing, &mut self.coverage),
+            (StoredJob::Job(job), None) => {
+                let Some(cursor) = landing.memory.get(&Cursor::id(name)) else { fail!(Records, "{name} has no cursor") };
+                let book = Book::new(JobState { job, cursor: read(decode(cursor))? }, landing.memory);
+                self.accounts.books.insert(name.to_owned(), Book { revised: landing.fleet.now, ..book });
+                Ok(())
+            }
+            (StoredJob::Tombstone(tombstone), _) => {
+                self.runs_added(landing)?;
+                // The last write of a rename also sets the job under the new name to work.
+                for item in &landing.write.items {
+                    if let Item::Record(Change::Put(record)) = item
+                        && record.id.kind == Kind::Job
+                    {
+                        self.job_landed(record, landing)?;
+                    }
+                }
+                self.tombstone_landed(name, &tombstone, landing)
+            }
+        }
+    }
+
+    /// Takes in a write that gives a job rows without writing its cursor.
+    fn runs_added(&mut self, landing: &Landing) -> Checked {
+        let row = landing.write.items.iter().find_map(|item| if let Item::History(row) = item { Some(row) } else { None });
+        let Some(row) = row else { return Ok(()) };
+        if landing.write.change.id().kind != Kind::Job {
+            self.accounts.requests.landed(landing, &mut self.coverage)?;
+        }
+        let Some(book) = self.accounts.books.get_mut(row.job.as_str()) else {
+            self.accounts.strays.insert(row.id.clone());
+            return Ok(());
+        };
+        let rows = book.take_in_rows(landing)?;
+        ensure!(P1, rows.iter().all(|row| row.old.is_none()), "a run that {} had was added again", row.job);
+        counters::check(book, landing.memory)
+    }
+
+    /// A slot runs under one id only, which derives from the job that it is a slot of.
+    pub fn slot_started(&mut self, start: &Start) -> Checked {
+        let Start { job, run, slot, shard, origin, .. } = start;
+        let book = self.accounts.books.get_mut(job.as_str()).filter(|book| book.claims.get(run) == Some(&start.fence));
+        let Some(book) = book.filter(|_| *origin != Origin::Trigger) else { return Ok(()) };
+        let is_own = book.record.job.identities().any(|identity| identity.slot_run_id(*slot, *shard) == *run);
+        ensure!(P1, is_own, "{run} is not the id of {job} at {slot}");
+        let earlier = book.started.insert((*slot, *shard), run.clone()).filter(|earlier| earlier != run);
+        ensure!(P1, earlier.is_none() || book.was_merged, "{job} ran {slot} as {earlier:?} and {run}");
+        Ok(())
+    }
+
+    /// Whether a host may take the whole namespace to be paused, now or when a slot was due that it accounts for now.
+    fn may_all_be_paused(&self, before: &JobState, landing: &Landing) -> bool {
+        let namespace = landing.memory.get(&NamespaceRecord::id()).and_then(|record| decode::<NamespaceRecord>(record).ok());
+        let is_unsettled = self.namespace_changed.max(landing.fleet.calm_from) + secs(1) > landing.fleet.now;
+        let is_covered = |it: NamespaceRecord| it.pauses.spans(landing.latest_time).any(|(_, until)| until > before.position);
+        self.brakes.was_ever_paused && (is_unsettled || namespace.is_some_and(is_covered))
     }
 
     fn lease_landed(&mut self, record: &Record, now: Duration) -> Checked {
@@ -93,12 +170,17 @@ impl Judge {
         Ok(())
     }
 
-    fn work_landed(&mut self, book: &mut Book, after: Option<JobRecord>, landing: &Landing) -> Checked {
+    fn work_landed(&mut self, book: &mut Book, after: Option<Cursor>, landing: &Landing) -> Checked {
         for note in landing.write.items.iter().filter_map(Note::of) {
             self.saves.landed(&note, book.claims.get(&note.run) == Some(&note.fence))?;
         }
-        self.ledger.requests.landed(landing, &mut self.coverage)?;
-        let rows = book.take_in_rows(landing, after.as_ref().and_then(JobRecord::unlisted))?;
+        // A write adopts the job's record before it does anything else.
+        let before = after.map(|cursor| {
+            let is_adopted = cursor.generation == book.record.generation;
+            let job = if is_adopted { book.record.job.clone() } else { book.latest.clone() };
+            std::mem::replace(&mut book.record, JobState { job, cursor })
+        });
+        let rows = book.take_in_rows(landing)?;
         for row in rows.iter().filter_map(|row| row.new.as_ref()) {
             self.attempts.check_row(row)?;
             self.takeovers.row_landed(row);
@@ -107,13 +189,24 @@ impl Judge {
 
         // The runs that leave the job's care with this write, in order, each with an attempt or an invitation.
         let mut dispatched = Vec::new();
-        match (after, &landing.write.change) {
-            (Some(after), _) => {
-                let before = std::mem::replace(&mut book.record, after);
-                revisions::check(book, &before, landing, &mut self.coverage)?;
-                slots::check(book, &before, &rows, landing)?;
-                self.ledger.requests.check(book, &rows, landing, &mut self.coverage)?;
-                dependencies::check(book, &before, &rows, &self.ledger, landing, &mut self.coverage)?;
+        match (before, &landing.write.change) {
+            (Some(before), _) => {
+                let (name, after) = (&before.job.name, &book.record);
+                ensure!(Revisions, after.generation == after.job.generation, "{name} adopted what the store does not hold");
+                if before.policy().rate != after.policy().rate || after.clock < before.clock {
+                    book.flow.rate_changed();
+                }
+                if before.generation != after.generation {
+                    book.revised = landing.fleet.now;
+                }
+                self.coverage.reach_if(after.dormant && !before.dormant, Branch::Dormant);
+                self.coverage.reach_if(after.position < before.position, Branch::Rewound);
+                self.coverage.reach_if(!after.cancelling.is_empty(), Branch::CancelledDetached);
+                // A run that was only invited when it was cancelled may still have begun that attempt.
+                book.marked.extend(before.cancelling.difference(&after.cancelling).cloned());
+                slots::check(book, &before, &rows, landing, self.may_all_be_paused(&before, landing))?;
+                enqueued::check(book, landing, &mut self.coverage)?;
+                dependencies::check(book, &before, &rows, &self.accounts, landing, &mut self.coverage)?;
                 if book.record.rows.pruned != before.rows.pruned {
                     book.owes_pruning = Some(landing.fleet.now);
                 }
@@ -131,7 +224,6 @@ impl Judge {
                     self.coverage.reach(Branch::InvitationAccepted);
                     self.open(book, &run, landing)?;
                 }
-                book.marked.extend(run.mark.map(|_| run.row.id));
             }
             (None, Change::Delete(id)) => {
                 self.close(book, &RunId(id.key.split('/').nth(1).unwrap_or_default().into()), landing)?;
@@ -147,7 +239,8 @@ impl Judge {
                 dispatched.push((run, invitation));
             } else if record.due.is_none()
                 && record.id.key.split('/').nth(1) == Some("0")
-                && let Ok(Letter::Waiting(Waiting::Admitted(run))) = decode(record)
+                && !Queue::is_marker(&record.id)
+                && let Ok(Waiting::Admitted(run)) = decode(record)
             {
                 admitted.push(run);
             }
@@ -157,7 +250,7 @@ impl Judge {
         for (run, invitation) in &dispatched {
             flow::dispatched(book, run, invitation.as_ref(), &mut self.coverage)?;
             if invitation.is_none() {
-                let (job, fence) = (&book.record.name, identity(run).1.unwrap_or(0));
+                let (job, fence) = (&book.record.job.name, identity(run).1.unwrap_or(0));
                 ensure!(P1, fence > book.last_fence, "the fence of {job} went from {} to {fence}", book.last_fence);
                 book.last_fence = fence;
                 self.open(book, run, landing)?;
@@ -195,9 +288,9 @@ impl Judge {
             parameter,
             step: run.row.attempts.iter().filter(|attempt| attempt.outcome == Outcome::Succeeded).count() as u32,
             earlier_rounds: book.retried.get(id).copied().unwrap_or(0),
-            at_most_once: book.policies.values().all(|policy| policy.takeovers == 0),
+            at_most_once: book.policies.iter().all(|policy| policy.takeovers == 0),
         };
-        if attempt.revision == book.record.definition.revision {
+        if attempt.revision == book.record.job.definition.revision {
             book.last_claim = attempt.started;
         }
         self.attempts.granted(id, attempt.fence, grant, now);
@@ -211,20 +304,27 @@ impl Judge {
     pub fn settled(&self, memory: &Memory) -> Checked {
         let keys = memory.scan(&Scan::Prefix { kind: Kind::Key, prefix: String::new(), after: None, limit: u32::MAX });
         ensure!(Settling, keys.iter().all(|key| key.due.is_some()), "a key will never expire");
-        self.ledger.requests.settled(&self.ledger)?;
-        self.ledger.books.values().try_for_each(|book| dependencies::settled(book, &self.ledger))
+        self.accounts.requests.settled(&self.accounts)?;
+        self.accounts.books.values().try_for_each(|book| dependencies::settled(book, &self.accounts))
     }
 
     pub fn most_shards(&self, job: &str) -> u32 {
-        self.ledger.books.get(job).map_or(0, |book| book.shares.most)
+        self.accounts.books.get(job).map_or(0, |book| book.shares.most)
     }
 
     pub fn time_passed(&mut self, fleet: &Fleet) -> Checked {
-        self.takeovers.check(&self.ledger, fleet)
+        let is_paused = self.is_all_paused(fleet.memory);
+        self.takeovers.check(&self.accounts, fleet, is_paused || self.namespace_changed + secs(1) > fleet.now)
+    }
+
+    pub fn is_all_paused(&self, memory: &Memory) -> bool {
+        // The record is read at every event, so it is only searched for the open end of a pause.
+        self.brakes.was_ever_paused && memory.get(&NamespaceRecord::id()).is_some_and(|it| it.body.ends_with(b"null]]}"))
     }
 
     pub fn pruned(&mut self, job: &str, memory: &Memory) {
-        if let Some(book) = self.ledger.books.get_mut(job) {
+        self.accounts.pruned.insert(job.to_owned());
+        if let Some(book) = self.accounts.books.get_mut(job) {
             book.owes_pruning = None;
             self.saves.forget(|key| {
                 let run = RunId(key.into());
@@ -234,28 +334,29 @@ impl Judge {
     }
 
     /// P1, P2 and P5 make no promise across a loss. Everything on either side of it is still checked.
-    pub fn store_lost_writes(&mut self, ledger: Ledger, now: Duration) {
-        self.ledger = ledger;
+    pub fn store_lost_writes(&mut self, accounts: Accounts, now: Duration) {
+        self.accounts = accounts;
         self.attempts.store_lost_writes(now);
+        self.brakes.store_lost_writes();
         self.saves.forget(|_| true);
         self.takeovers = Takeovers::default();
     }
 
-    pub fn record(&self, job: &str) -> Option<&JobRecord> {
-        self.ledger.books.get(job).map(|book| &book.record)
+    pub fn record(&self, job: &str) -> Option<&JobState> {
+        self.accounts.books.get(job).map(|book| &book.record)
     }
 
     pub fn ever_overlapped(&self, job: &str) -> bool {
-        let policies = self.ledger.books.get(job).into_iter().flat_map(|book| book.policies.values());
+        let policies = self.accounts.books.get(job).into_iter().flat_map(|book| &book.policies);
         policies.into_iter().any(|policy| policy.overlap == Overlap::Allow || policy.shards != Shards::One)
     }
 
     pub fn owes_pruning_since(&self, job: &str) -> Option<Duration> {
-        self.ledger.books.get(job)?.owes_pruning
+        self.accounts.books.get(job)?.owes_pruning
     }
 }
 
-fn attempt_in(job: &JobRecord) -> Option<&OpenRun> {
+fn attempt_in(job: &JobState) -> Option<&OpenRun> {
     job.run.as_deref().filter(|run| run.holder.is_some())
 }
 

@@ -19,7 +19,7 @@ pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, latest_time: Ti
     // Each step has retries and takeovers of its own.
     let step = round.rsplit(|attempt| attempt.outcome == Outcome::Succeeded).next().unwrap_or_default();
     let count = |outcome| step.iter().filter(|attempt| attempt.outcome == outcome).count() as u32;
-    let most = |limit: fn(&Policy) -> u32| book.policies.values().map(limit).max().unwrap_or(0);
+    let most = |limit: fn(&Policy) -> u32| book.policies.iter().map(limit).max().unwrap_or(0);
     let (failures, losses) = (count(Outcome::Failed), count(Outcome::LeaseLost));
     ensure!(Retries, failures <= most(|policy| policy.retries), "{id} goes on after {failures} failures");
     ensure!(Retries, losses <= most(|policy| policy.takeovers), "{id} goes on after {losses} lost hosts");
@@ -32,7 +32,7 @@ pub(super) fn check(book: &Book, row: &Run, attempts: &Attempts, latest_time: Ti
             return Ok(());
         }
         (Outcome::Failed, Some(Retry::After(wait))) => wait,
-        (Outcome::Failed, Some(Retry::ByPolicy)) => book.policies.values().map(backoff).min().unwrap_or_default(),
+        (Outcome::Failed, Some(Retry::ByPolicy)) => book.policies.iter().map(backoff).min().unwrap_or_default(),
         (outcome, retry) => fail!(Retries, "{id} goes on after an attempt that ended {outcome}, with {retry:?}"),
     };
     // Then the recorded end is later than the one that the wait counts from.

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wasmcron_model::{Outcome, Run, RunId, Status};
-use wasmcron_protocol::stored::{JobRecord, OpenRun};
+use wasmcron_protocol::stored::OpenRun;
 use wasmcron_protocol::{HostId, Policy, Shards};
 
-use super::{Landing, RowChange};
+use super::{JobState, Landing, RowChange};
 use crate::violation::{ensure, fail};
 use crate::world::Host;
 use crate::{Branch, Checked, Coverage, secs};
@@ -56,6 +56,11 @@ impl Shares {
         Ok((*shards, parameter.clone()))
     }
 
+    pub fn inherit(&mut self, old: &Shares) {
+        self.shares.extend(old.shares.clone());
+        self.most = self.most.max(old.most);
+    }
+
     /// The operator opens an ended run again.
     pub fn reopened(&mut self, row: &Run, policy: &Policy) {
         match (row.attempts.last(), self.shares.get_mut(&row.id)) {
@@ -71,7 +76,7 @@ impl Shares {
         &mut self,
         mut placed: Vec<&OpenRun>,
         rows: &[RowChange],
-        job: &JobRecord,
+        job: &JobState,
         landing: &Landing,
         coverage: &mut Coverage,
     ) -> Checked {
@@ -92,7 +97,7 @@ impl Shares {
         slots.try_for_each(|runs| self.admitted(runs, job, landing, coverage))
     }
 
-    fn admitted(&mut self, runs: &[&OpenRun], job: &JobRecord, landing: &Landing, coverage: &mut Coverage) -> Checked {
+    fn admitted(&mut self, runs: &[&OpenRun], job: &JobState, landing: &Landing, coverage: &mut Coverage) -> Checked {
         let (id, layout, shards) = (&runs[0].row.id, &job.policy().shards, runs.len() as u32);
         let (expected, parameters) = match layout {
             Shards::One => (1, &[][..]),
@@ -118,12 +123,12 @@ impl Shares {
 }
 
 /// No host has two runs, and none is left out that the writer has had a second to hear of.
-fn check_broadcast(runs: &[&OpenRun], job: &JobRecord, landing: &Landing) -> Checked {
+fn check_broadcast(runs: &[&OpenRun], job: &JobState, landing: &Landing) -> Checked {
     let (id, fleet) = (&runs[0].row.id, &landing.fleet);
     let hosts: BTreeSet<&HostId> = runs.iter().filter_map(|run| run.pinned.as_ref()).collect();
     ensure!(Placement, hosts.len() == runs.len(), "{id} has {} runs for {} hosts", runs.len(), hosts.len());
     let is_settled = |host: &&Host| {
-        let since = fleet.host_able_since(host, &job.name, &job.definition.revision, false);
+        let since = fleet.host_able_since(host, &job.job.name, &job.job.definition.revision, false);
         since.is_some_and(|since| since + secs(1) < fleet.now) && host.lease_lost_by(landing.memory).is_none()
     };
     if landing.from.is_some_and(|writer| is_settled(&fleet.host_of(writer))) {

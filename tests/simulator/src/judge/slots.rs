@@ -8,11 +8,11 @@ use std::ops::Range;
 use std::time::Duration;
 
 use wasmcron_model::{Origin, Reason, Run, Time};
-use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::stored::{Command, Message};
 use wasmcron_protocol::{Missed, Overlap, Policy};
 use wasmcron_schedule::Schedule;
 
-use super::{Book, Landing, RowChange};
+use super::{Book, JobState, Landing, RowChange};
 use crate::violation::ensure;
 use crate::{Checked, secs};
 
@@ -31,8 +31,8 @@ struct Era {
 }
 
 impl Calendar {
-    pub fn new(job: &JobRecord) -> Calendar {
-        Calendar(vec![Era { after: job.cursor, earlier_slots: 0, schedule: job.policy().schedule.clone() }])
+    pub fn new(job: &JobState) -> Calendar {
+        Calendar(vec![Era { after: job.position, earlier_slots: 0, schedule: job.policy().schedule.clone() }])
     }
 
     fn slots_until(&self, time: Time) -> u64 {
@@ -67,14 +67,38 @@ fn excepted(policy: &Policy, after: Time, until: Time) -> (u64, u64) {
     (windows.take_while(|window| window.start <= until).map(within).sum(), count(after, until))
 }
 
-pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], landing: &Landing) -> Checked {
-    let (after, calendar, job) = (&book.record, &mut book.calendar, &before.name);
-    ensure!(P1, after.cursor >= before.cursor, "the cursor of {job} went back to {}", after.cursor);
-    ensure!(P1, after.cursor <= landing.latest_time, "the cursor of {job} ran ahead to {}", after.cursor);
-    let due = calendar.slots_until(before.cursor)..calendar.slots_until(after.cursor);
+/// The rules under which a write accounts for slots.
+struct Ruling<'a> {
+    /// A write that changes the schedule accounts for the slots of the old one, under the new settings.
+    policy: Policy,
+    delay: Duration,
+    rescheduled: bool,
+    after: &'a JobState,
+    landing: &'a Landing<'a>,
+    may_all_be_paused: bool,
+}
+
+/// Whether the write moves the cursor or trims rows in a way that has no place in a calendar: for a rename, or for a
+/// clock that was ahead. That no slot runs twice is checked as runs start.
+fn breaks_calendar(before: &JobState, after: &JobState, landing: &Landing) -> bool {
+    let is_special = |it: &Message| matches!(it, Message::Inherited(_) | Message::Command { command: Command::Repair(_), .. });
+    after.clock < before.clock
+        || before.ahead.first().is_some_and(|(from, _)| after.position > *from)
+        || landing.consumed.iter().any(is_special)
+}
+
+pub(super) fn check(book: &mut Book, before: &JobState, rows: &[RowChange], landing: &Landing, may_all_be_paused: bool) -> Checked {
+    let (after, calendar, job) = (&book.record, &mut book.calendar, &before.job.name);
+    if breaks_calendar(before, after, landing) {
+        *calendar = Calendar::new(after);
+        return Ok(());
+    }
+    ensure!(P1, after.position >= before.position, "the cursor of {job} went back to {}", after.position);
+    ensure!(P1, after.position <= landing.latest_time, "the cursor of {job} ran ahead to {}", after.position);
+    let due = calendar.slots_until(before.position)..calendar.slots_until(after.position);
     let rescheduled = before.policy().schedule != after.policy().schedule;
     if rescheduled {
-        calendar.0.push(Era { after: after.cursor, earlier_slots: due.end, schedule: after.policy().schedule.clone() });
+        calendar.0.push(Era { after: after.position, earlier_slots: due.end, schedule: after.policy().schedule.clone() });
     }
 
     // How the number of rows that cover a slot changes from each slot to the next, less what is due.
@@ -90,7 +114,8 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
         let Some(new) = new else { continue };
         let slots = calendar.covered_by(new);
         // A backfill may run slots from before the job or its schedule.
-        let is_exact = !stands_for_slots(new) || new.origin == Origin::Backfill || new.count == slots.end - slots.start;
+        let is_older = new.origin == Origin::Backfill || new.slot <= calendar.0[0].after;
+        let is_exact = !stands_for_slots(new) || is_older || new.count == slots.end - slots.start;
         ensure!(P3, is_exact, "{} counts {} slots, but spans {}", new.id, new.count, slots.end - slots.start);
         cover(slots, 1);
     }
@@ -99,21 +124,22 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
         ensure!(P3, step < 0, "slot number {slot} of {job} is covered twice");
     }
 
-    // Slots are accounted for before a new schedule takes effect, but after any other change.
-    let ruling = if rescheduled { before } else { after };
+    let follows = if rescheduled { &before.follows } else { &after.follows };
+    let policy = Policy { schedule: follows.schedule.clone(), ..after.policy().clone() };
+    let ruling = &Ruling { policy, delay: follows.delay, rescheduled, after, landing, may_all_be_paused };
     let mut caught_up = 0;
     for RowChange { old, new } in rows {
         let Some(row) = new.as_ref().filter(|row| stands_for_slots(row)) else { continue };
-        let is_fresh = row.last_slot > before.cursor;
+        let is_fresh = row.last_slot > before.position;
         if is_fresh && row.reason != Some(Reason::Paused) {
-            let (excepted, all) = excepted(ruling.policy(), before.cursor.max(just_before(row.slot)), row.last_slot);
+            let (excepted, all) = excepted(&ruling.policy, before.position.max(just_before(row.slot)), row.last_slot);
             let expected = if row.reason == Some(Reason::Calendar) { all } else { 0 };
             ensure!(P3, excepted == expected, "{job} excepts {excepted} of the {all} new slots in {row:?}");
         }
         let was_waiting = old.as_ref().is_some_and(|old| old.status.is_open());
         if let Some(reason) = row.reason.filter(|_| is_fresh || was_waiting) {
-            let replaced = after.policy().overlap == Overlap::Replace && row.slot < after.cursor;
-            let holds = is_justified(reason, row, before, ruling, landing.latest_time);
+            let replaced = after.policy().overlap == Overlap::Replace && row.slot < after.position;
+            let holds = is_justified(reason, row, before, ruling);
             ensure!(
                 P3,
                 holds || (reason == Reason::Overlap && replaced),
@@ -121,46 +147,47 @@ pub(super) fn check(book: &mut Book, before: &JobRecord, rows: &[RowChange], lan
                 row.last_slot
             );
         } else if is_fresh {
-            ensure!(P3, !is_paused(row.last_slot, before, ruling), "{job} is paused, yet runs {}", row.last_slot);
+            ensure!(P3, !is_paused(row.last_slot, ruling), "{job} is paused, yet runs {}", row.last_slot);
             caught_up += if row.origin == Origin::CatchUp { row.count } else { 0 };
         }
     }
     // A change of schedule also queues the slots that jitter still held back.
-    let missed = ruling.policy().missed;
+    let missed = ruling.policy.missed;
     let allowed = rescheduled || missed == Missed::All || caught_up <= u64::from(missed == Missed::Latest);
     ensure!(P3, allowed, "{job} has missed = {missed}, yet makes up {caught_up} slots");
     Ok(())
 }
 
-/// Whether the slot came due during a pause.
-fn is_paused(slot: Time, before: &JobRecord, ruling: &JobRecord) -> bool {
-    before.paused.is_some_and(|since| slot + ruling.delay() > since)
+/// Whether the slot came due during one of the job's pauses.
+fn is_paused(slot: Time, ruling: &Ruling) -> bool {
+    let mut pauses = ruling.after.job.pauses.spans(ruling.after.clock.min(ruling.landing.fleet.time));
+    pauses.any(|(from, until)| slot + ruling.delay > from && slot <= until)
 }
 
 /// Judges the last slot of a row, since earlier ones are more overdue or were judged before. For a pause it judges
 /// the first new one.
-fn is_justified(reason: Reason, row: &Run, before: &JobRecord, ruling: &JobRecord, latest_time: Time) -> bool {
-    let policy = ruling.policy();
+fn is_justified(reason: Reason, row: &Run, before: &JobState, ruling: &Ruling) -> bool {
+    let (policy, latest_time) = (&ruling.policy, ruling.landing.latest_time);
     match reason {
         Reason::Paused => {
-            let after = before.cursor.max(just_before(row.slot));
+            let after = before.position.max(just_before(row.slot));
             let first = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(after));
-            first.is_some_and(|first| is_paused(first, before, ruling))
+            ruling.may_all_be_paused || first.is_some_and(|first| is_paused(first, ruling))
         }
-        _ if is_paused(row.last_slot, before, ruling) => false,
+        _ if is_paused(row.last_slot, ruling) => false,
         Reason::Calendar => policy.except.contains(row.last_slot),
         Reason::Upstream => false,
         Reason::Missed => {
-            let now = latest_time - ruling.delay();
+            let now = latest_time - ruling.delay;
             let next = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(row.last_slot));
             let overtaken = next.is_some_and(|next| next <= now);
             let too_old = now.since(row.last_slot) > policy.catch_up;
-            let dropped = too_old || policy.missed == Missed::Skip || (policy.missed == Missed::Latest && overtaken);
+            let dropped = too_old || policy.missed == Missed::Skip || (policy.missed == Missed::Latest && (overtaken || ruling.rescheduled));
             dropped && (overtaken || now.since(row.last_slot) >= MISSED_AFTER)
         }
         Reason::Overlap => {
-            let is_open = before.open_runs() > 0 || before.queue.slots > 0;
-            (policy.overlap == Overlap::Skip && is_open) || before.queue.slots >= MAX_QUEUED_SLOTS
+            let is_open = before.open_runs() > 0 || before.pending.slots > 0;
+            (policy.overlap == Overlap::Skip && is_open) || before.pending.slots >= MAX_QUEUED_SLOTS
         }
     }
 }

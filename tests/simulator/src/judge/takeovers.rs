@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmcron_model::{Outcome, Run, RunId};
 use wasmcron_protocol::{HostId, Overlap, Policy};
 
-use super::Ledger;
+use super::Accounts;
 use crate::violation::ensure;
 use crate::world::Fleet;
 use crate::{Branch, Checked, Coverage, ms, secs};
@@ -45,6 +45,10 @@ impl Takeovers {
         self.leave(host, Absence { since: now, until: Duration::MAX, released: true });
     }
 
+    pub(super) fn forget(&mut self, job: &str) {
+        self.unfinished.retain(|_, run| run.job != job);
+    }
+
     fn leave(&mut self, host: &HostId, absence: Absence) {
         for run in self.unfinished.values_mut().filter(|run| run.holder == *host) {
             run.absence = run.absence.filter(|earlier| earlier.released).or(Some(absence));
@@ -71,24 +75,25 @@ impl Takeovers {
         }
     }
 
-    pub(super) fn check(&mut self, ledger: &Ledger, fleet: &Fleet) -> Checked {
+    pub(super) fn check(&mut self, accounts: &Accounts, fleet: &Fleet, is_all_held: bool) -> Checked {
         for (id, run) in &mut self.unfinished {
             run.absence.take_if(|absence| absence.until <= fleet.now);
             let Some(absence) = &mut run.absence else { continue };
-            let book = &ledger.books[&run.job];
+            let book = &accounts.books[&run.job];
             let job = &book.record;
             // After a deploy has forbidden overlap, runs from before it take turns.
-            let is_seated = job.detached == 0 && job.run.as_ref().is_some_and(|seated| seated.row.id == *id);
-            let takes_turns = job.policy().overlap != Overlap::Allow && !is_seated && book.shares.open_slots() > 1;
+            let is_inline = job.detached == 0 && job.run.as_ref().is_some_and(|inline| inline.row.id == *id);
+            let takes_turns = job.policy().overlap != Overlap::Allow && !is_inline && book.shares.open_slots() > 1;
             let Policy { concurrency, per_host, rate, .. } = job.policy();
             let is_held_back = concurrency.or(*per_host).is_some() || rate.is_some() || book.shares.is_pinned(id);
             let waits_for_clock = !fleet.stepped_back.is_zero() && book.rows[id].due > Some(fleet.time);
             let is_behind_older_runs =
                 job.admitted.head.zip(book.rows[id].due).is_some_and(|(head, due)| head + secs(1) < due);
-            if takes_turns || is_held_back || waits_for_clock || is_behind_older_runs {
+            let is_braked = is_all_held || !job.job.may_start_runs() || book.latest.generation != job.generation;
+            if is_braked || takes_turns || is_held_back || waits_for_clock || is_behind_older_runs {
                 absence.since = fleet.now;
             }
-            let able = fleet.able_since(&run.job, &job.definition.revision, true);
+            let able = fleet.able_since(&run.job, &job.job.definition.revision, true);
             run.timed = able.is_some();
             let Some(able) = able else { continue };
             let waited = fleet.now - absence.since.max(able).max(book.revised);

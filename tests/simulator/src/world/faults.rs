@@ -6,12 +6,15 @@ use wasmcron_model::Memory;
 
 use super::network::Partition;
 use super::process::{Input, Process};
-use super::{Cut, Host, Line, Pid, Weather, World, trace};
-use crate::judge::Ledger;
+use super::{Cut, Host, Link, Pid, Weather, World, trace};
+use crate::judge::Accounts;
 use crate::{HostSettings, Job, ms, secs};
 
 /// How long past its grace a stopping host waits for the store.
 const PATIENCE: Duration = secs(3);
+
+/// How long hosts may hold after the clock has jumped, on the slowest clock and after the longest outage.
+const DOUBT: Duration = secs(33);
 
 impl World {
     /// Adds a host and boots it.
@@ -117,7 +120,7 @@ impl World {
         self.tell(host, ms(30), Input::Reload);
     }
 
-    pub fn partition(&mut self, host: usize, line: Line, cut: Cut, duration: Duration) {
+    pub fn partition(&mut self, host: usize, line: Link, cut: Cut, duration: Duration) {
         trace!(self, "h{host} is cut off for {duration:?}: {line:?}, {cut:?}");
         self.network.partitions.push(Partition { host, line, cut, until: self.now + duration });
         self.network.disturb(self.now + duration);
@@ -125,7 +128,7 @@ impl World {
 
     /// A partition that never heals. The others must be rid of the host within two of its leases and a second of its
     /// first failure, so that is how long the fleet counts as disturbed.
-    pub fn break_for_good(&mut self, host: usize, line: Line, cut: Cut) {
+    pub fn break_for_good(&mut self, host: usize, line: Link, cut: Cut) {
         trace!(self, "h{host} is cut off for good: {line:?}, {cut:?}");
         self.network.partitions.insert(0, Partition { host, line, cut, until: Duration::MAX });
         self.hosts[host].is_broken = true;
@@ -149,7 +152,7 @@ impl World {
         trace!(self, "the store's clock steps {step:?} forward");
         self.store.origin = self.store.origin + step;
         self.store.latest_origin = self.store.latest_origin.max(self.store.origin);
-        self.network.disturb(self.now);
+        self.network.disturb(self.now + if step > secs(10) { DOUBT } else { Duration::ZERO });
     }
 
     pub fn step_clock_back(&mut self, step: Duration) {
@@ -160,22 +163,53 @@ impl World {
         self.network.disturb(self.now.max(self.network.calm_from) + step);
     }
 
+    /// The store's clock is wrong for a while, and then right again. If the hosts' wall clocks share the error, as on
+    /// SQLite, the hosts believe it after half a minute.
+    pub fn set_clock_ahead(&mut self, error: Duration, is_shared: bool, duration: Duration) {
+        trace!(self, "the store's clock is {error:?} ahead for {duration:?}; shared: {is_shared}");
+        let shared = if is_shared { error } else { Duration::ZERO };
+        (self.store.origin, self.store.wall_origin) = (self.store.origin + error, self.store.wall_origin + shared);
+        if is_shared && duration > secs(25) {
+            self.later(secs(25), |world| world.store.latest_origin = world.store.latest_origin.max(world.store.origin));
+        }
+        self.network.disturb(self.now + duration + DOUBT);
+        self.later(duration, move |world| {
+            trace!(world, "the store's clock is corrected");
+            (world.store.origin, world.store.wall_origin) = (world.store.origin - error, world.store.wall_origin - shared);
+            if world.store.latest_origin > world.store.origin + error / 2 {
+                world.store.stepped_back += error;
+            }
+        });
+    }
+
+    /// For a while the store takes only writes that use its reserve.
+    pub fn fill_store(&mut self, duration: Duration) {
+        trace!(self, "the store is full for {duration:?}");
+        self.store.full_until = self.store.full_until.max(self.now + duration);
+        self.network.disturb(self.store.full_until + secs(1));
+    }
+
+    /// The operator's requests and their replies each take this much longer.
+    pub fn move_operator(&mut self, distance: Duration) {
+        self.network.operator_distance = distance;
+    }
+
     /// After `window`, the store forgets all that it was told from now on.
     pub fn roll_back_store_after(&mut self, window: Duration) {
         trace!(self, "the store's last durable moment");
-        let (memory, ledger) = (self.store.memory.clone(), self.judge.ledger.clone());
-        self.later(window, move |world| world.restore(memory, ledger));
+        let (memory, accounts) = (self.store.memory.clone(), self.judge.accounts.clone());
+        self.later(window, move |world| world.restore(memory, accounts));
     }
 
     pub fn empty_store(&mut self) {
-        self.restore(Memory::default(), Ledger::default());
+        self.restore(Memory::default(), Accounts::default());
     }
 
-    fn restore(&mut self, memory: Memory, ledger: Ledger) {
+    fn restore(&mut self, memory: Memory, accounts: Accounts) {
         trace!(self, "the store loses writes");
         self.store.memory = memory;
         self.store.losses += 1;
-        self.judge.store_lost_writes(ledger, self.now);
+        self.judge.store_lost_writes(accounts, self.now);
         self.network.disturb(self.now);
     }
 }

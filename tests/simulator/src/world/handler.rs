@@ -2,11 +2,13 @@
 //! host's deadline has not passed on the host's own clock.
 
 use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Progress, Record, RunId, Version};
-use wasmcron_protocol::stored::{Ending, INPUT, Letter, Mail, Message, decode, state_id};
-use wasmcron_protocol::{AttemptId, Event, Save, SaveError, Start, child_run_id, keyed_run_id};
+use wasmcron_protocol::client::{Key, NewRun};
+use wasmcron_protocol::stored::{Ending, INPUT, state_id};
+use wasmcron_protocol::{AttemptId, Event, Save, SaveError, Start, child_key};
 
+use super::procedures::{self, Failure};
 use super::process::{Input, Process};
-use super::{NAMESPACE, Started, World, trace};
+use super::{Started, World, trace};
 use crate::violation::{ensure, fail};
 use crate::{Branch, Checked, Handler, Keeps, SINK, ms, secs};
 
@@ -20,8 +22,11 @@ pub(super) struct Attempt {
     progress: Option<u64>,
     /// Whether it stopped short of its last step, to go on in the next attempt.
     more: bool,
+    has_failed: bool,
     aborted: Option<Outcome>,
     awaited: Option<Note>,
+    /// The procedure of its latest call about a run of another job.
+    call: Option<u64>,
 }
 
 /// The body of every save. It tells the judge who made it.
@@ -39,19 +44,14 @@ impl Note {
         match item {
             Item::Attach(attachment) if attachment.name != INPUT => Note::decode(&attachment.body),
             Item::Record(Change::Put(record)) if record.id.kind == Kind::State => Note::decode(&record.body),
-            _ => Note::enqueued(item).map(|(_, note)| note),
+            _ => None,
         }
     }
 
     /// The run that an item asks for, and its input.
     pub fn enqueued(item: &Item) -> Option<(RunId, Note)> {
-        let Item::Record(Change::Put(record)) = item else { return None };
-        match record.id.key.ends_with("/enqueue").then(|| decode(record))? {
-            Ok(Letter::Mail(Mail { message: Message::Enqueue { run, input, .. }, .. })) => {
-                Some((run, Note::decode(input?.as_bytes())?))
-            }
-            _ => None,
-        }
+        let Item::Attach(Attachment { run, name, body }) = item else { return None };
+        Some((run.clone(), Note::decode(body).filter(|_| name == INPUT)?))
     }
 
     fn decode(body: &[u8]) -> Option<Note> {
@@ -84,6 +84,8 @@ impl World {
         }
         ensure!(P7, !process.stopping, "{host} started {run} while it was stopping");
         self.judge.attempts.started(&start, self.now, self.store.latest_time(self.now))?;
+        self.judge.brakes.started(&start)?;
+        self.judge.slot_started(&start)?;
         self.judge.coverage.reach(Branch::Start);
 
         let handler = if self.easy_going { Handler::QUICK } else { file.handler };
@@ -92,7 +94,7 @@ impl World {
         self.starts.push(Started { start: start.clone(), at: self.time() });
         process.attempts.insert(
             start.attempt,
-            Attempt { start, handler, progress: None, more: false, aborted: None, awaited: None },
+            Attempt { start, handler, progress: None, more: false, has_failed: false, aborted: None, awaited: None, call: None },
         );
         self.judge.coverage.reach_if(process.attempts.len() == limit, Branch::HostFull);
         process.review_room(limit, self.now);
@@ -122,6 +124,7 @@ impl World {
             process.attempts.insert(id, attempt);
             return Ok(());
         };
+        attempt.call.and_then(|call| self.procedures.remove(&call));
         let Start { host, run, number, .. } = &attempt.start;
         trace!(self, "{} ends {run} #{number}: {outcome}", host.name());
         let ending = Ending {
@@ -141,6 +144,9 @@ impl World {
     fn work(&mut self, process: &mut Process, attempt: &mut Attempt) -> Checked<Option<Outcome>> {
         let (start, handler) = (&attempt.start, attempt.handler);
         self.judge.attempts.acted(start, self.now)?;
+        if attempt.has_failed {
+            return Ok(Some(Outcome::Failed));
+        }
         let done = match attempt.progress {
             Some(done) => done,
             None if handler.streams && handler.keeps != Keeps::Checkpoint => start.step.into(),
@@ -166,7 +172,10 @@ impl World {
                 process.node.handle(Event::Progress(start.attempt, progress(done + 1)), process.uptime(self.now));
                 Some(attach(format!("log/{}/{done}", start.number)))
             }
-            Keeps::Children | Keeps::Timer => Some(self.letter(start, handler, &mut note)),
+            Keeps::Children | Keeps::Timer => {
+                attempt.call = Some(self.call(process, start, handler, note));
+                return Ok(None);
+            }
             Keeps::State => {
                 note.value = self.read_counter(start)? + 1;
                 let version = Version(self.dice.token().cast_signed());
@@ -188,23 +197,43 @@ impl World {
         Ok(None)
     }
 
-    /// Afterwards the note's value tells the judge which of its run's children this is.
-    fn letter(&self, start: &Start, handler: Handler, note: &mut Note) -> Item {
-        let (now, done) = (self.time(), note.value - 1);
-        let (run, at) = if handler.keeps == Keeps::Timer {
+    /// Enqueues or cancels a run. The note's value tells the judge which of its run's children that is.
+    fn call(&mut self, process: &Process, start: &Start, handler: Handler, mut note: Note) -> u64 {
+        let (now, done) = (process.node.store_time(process.uptime(self.now)).unwrap_or_default(), note.value - 1);
+        let (key, at) = if handler.keeps == Keeps::Timer {
             note.value = u64::MAX;
-            let run = keyed_run_id(NAMESPACE, SINK, &start.run.0);
-            if done == 1 {
-                return Mail::cancel(SINK, run, now);
-            }
-            (run, now + secs(1))
+            (Key::Given(start.run.0.to_string()), now + secs(1))
         } else {
             // The judge's note aside, all children have the same input.
             let repeat = if handler.streams { 0 } else { done as u32 };
             note.value = u64::from(start.step) << 32 | u64::from(repeat);
-            (child_run_id(&start.run, start.step, SINK, None, repeat), now)
+            (Key::Derived(child_key(&start.run, start.step, SINK, None, repeat)), now)
         };
-        Mail::enqueue(SINK, run, at, String::from_utf8(note.encode(handler.padding)).ok(), now)
+        let (pid, attempt, input) = (process.pid, start.attempt, Some(note.encode(handler.padding)));
+        self.spawn(pid, move |client| async move {
+            let call = async {
+                let (job, _) = client.live_job(SINK).await?;
+                match key {
+                    Key::Given(key) if done == 1 => client.withdraw(&job, &key, now).await.map(|()| false),
+                    key => Ok(client.enqueue(&job, NewRun { at, input, key: Some(key), is_trigger: false }, now).await?.duplicate),
+                }
+            };
+            let is_duplicate: Result<bool, Failure> = call.await;
+            Box::new(move |world: &mut World| {
+                world.judge.coverage.reach_if(is_duplicate == Ok(true), Branch::EnqueuedAgain);
+                world.input(ms(0), pid, Input::Called(attempt, is_duplicate.is_ok()));
+                Ok(())
+            }) as procedures::Ending
+        })
+    }
+
+    /// A handler whose call has failed fails too.
+    pub(super) fn called(&mut self, process: &mut Process, id: AttemptId, succeeded: bool) {
+        process.node.handle(Event::Messages(SINK.into()), process.uptime(self.now));
+        if let Some(attempt) = process.attempts.get_mut(&id).filter(|attempt| attempt.aborted.is_none()) {
+            attempt.has_failed = !succeeded;
+            self.take_a_while(process, &process.attempts[&id]);
+        }
     }
 
     fn take_a_while(&mut self, process: &Process, attempt: &Attempt) {

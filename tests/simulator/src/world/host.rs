@@ -36,6 +36,7 @@ impl Host {
 pub(crate) struct Fleet<'a> {
     pub now: Duration,
     pub hosts: &'a [Host],
+    pub memory: &'a Memory,
     pub calm_from: Duration,
     /// The store's clock, and the sum of its steps back.
     pub time: Time,
@@ -43,8 +44,8 @@ pub(crate) struct Fleet<'a> {
 }
 
 impl<'a> Fleet<'a> {
-    pub fn new(now: Duration, hosts: &'a [Host], network: &Network, store: &Store) -> Fleet<'a> {
-        Fleet { now, hosts, calm_from: network.calm_from, time: store.time(now), stepped_back: store.stepped_back }
+    pub fn new(now: Duration, hosts: &'a [Host], network: &Network, store: &'a Store) -> Fleet<'a> {
+        Fleet { now, hosts, memory: &store.memory, calm_from: network.calm_from, time: store.time(now), stepped_back: store.stepped_back }
     }
 
     /// Since when some host has been able to run this revision: with its labels, in good health, on a calm network,

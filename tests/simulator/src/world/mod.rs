@@ -1,10 +1,11 @@
 //! A fleet on one virtual clock. Everything that happens is an event in one queue.
 
+mod commands;
 mod faults;
 mod handler;
 mod host;
 mod network;
-mod operator;
+mod procedures;
 mod process;
 mod store;
 
@@ -12,21 +13,20 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Memory, Run, Time};
-use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::{Reply, Start};
 
 pub(crate) use handler::Note;
 pub(crate) use host::{Fleet, Host};
-pub use network::{Cut, Line, Weather};
+pub use network::{Cut, Link, Weather};
 use network::{Message, Network};
-use operator::Errand;
-pub use operator::Order;
+pub use commands::{Answer, Command};
+use procedures::Procedure;
 use process::Input;
 use store::Store;
 
 use crate::dice::Dice;
 use crate::judge::Judge;
-use crate::{Checked, Coverage};
+use crate::{Checked, Coverage, JobState};
 
 pub(crate) const NAMESPACE: &str = "default";
 
@@ -55,6 +55,8 @@ pub struct World {
     events: BTreeMap<(Duration, u64), Event>,
     serial: u64,
     starts: Vec<Started>,
+    procedures: BTreeMap<u64, Procedure>,
+    answers: Vec<Answer>,
 }
 
 /// An attempt whose handler began to run.
@@ -72,10 +74,19 @@ pub(crate) struct Pid {
     boot: u64,
 }
 
+impl Pid {
+    const OPERATOR: Pid = Pid { host: usize::MAX, boot: 0 };
+
+    fn is_operator(self) -> bool {
+        self == Pid::OPERATOR
+    }
+}
+
 enum Event {
     Input(Pid, Input),
     Arrival(Box<Message>),
-    Errand(Box<Errand>),
+    /// A procedure's request was answered or has failed, or its sleep is over.
+    Resume(u64, Option<Box<Reply>>),
     Later(Box<dyn FnOnce(&mut World)>),
 }
 
@@ -94,6 +105,8 @@ impl World {
             events: BTreeMap::new(),
             serial: 0,
             starts: Vec::new(),
+            procedures: BTreeMap::new(),
+            answers: Vec::new(),
             dice,
         }
     }
@@ -108,7 +121,7 @@ impl World {
             match event {
                 Event::Input(pid, input) => self.deliver(pid, input)?,
                 Event::Arrival(message) => self.arrive(*message)?,
-                Event::Errand(errand) => self.go_on(*errand)?,
+                Event::Resume(procedure, reply) => self.resume(procedure, reply.map(|reply| *reply))?,
                 Event::Later(action) => action(self),
             }
         }
@@ -139,7 +152,7 @@ impl World {
         &self.store.memory
     }
 
-    pub fn record(&self, job: &str) -> Option<&JobRecord> {
+    pub fn record(&self, job: &str) -> Option<&JobState> {
         self.judge.record(job)
     }
 

@@ -26,7 +26,7 @@ pub struct Weather {
 
 /// Which of a host's connections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Line {
+pub enum Link {
     Main,
     /// Only the commits on the main one.
     Writes,
@@ -34,9 +34,9 @@ pub enum Line {
     Both,
 }
 
-impl Line {
-    fn carries(self, other: Line) -> bool {
-        self == other || self == Line::Both || (self, other) == (Line::Main, Line::Writes)
+impl Link {
+    fn carries(self, other: Link) -> bool {
+        self == other || self == Link::Both || (self, other) == (Link::Main, Link::Writes)
     }
 }
 
@@ -52,7 +52,7 @@ pub enum Cut {
 
 pub(super) struct Partition {
     pub host: usize,
-    pub line: Line,
+    pub line: Link,
     pub cut: Cut,
     pub until: Duration,
 }
@@ -60,6 +60,8 @@ pub(super) struct Partition {
 pub(crate) struct Network {
     /// The longest one-way trip on a calm network.
     latency: Duration,
+    /// How much longer the operator's trips are.
+    pub operator_distance: Duration,
     pub(super) timeout: Duration,
     pub(super) weather: (Weather, Duration),
     pub(super) partitions: Vec<Partition>,
@@ -71,6 +73,7 @@ pub(crate) struct Network {
 pub(super) enum Asker {
     Node(RequestId),
     Keeper,
+    Procedure(u64),
 }
 
 pub(super) struct Message {
@@ -86,6 +89,7 @@ impl Network {
     pub(super) fn new(dice: &mut Dice) -> Network {
         Network {
             latency: dice.pick(&[Duration::from_micros(200), ms(1), ms(4)]),
+            operator_distance: dice.pick(&[ms(0), ms(0), ms(40)]),
             timeout: dice.pick(&[ms(300), secs(1), secs(3)]),
             weather: Default::default(),
             partitions: Vec::new(),
@@ -104,8 +108,9 @@ impl World {
     }
 
     /// How long a request and its reply take, or `None` for one that never arrives.
-    fn fate(&mut self, from: Pid, line: Line) -> (Option<Duration>, Option<Duration>) {
-        let (there, back) = (self.trip(), self.trip());
+    fn fate(&mut self, from: Pid, line: Link) -> (Option<Duration>, Option<Duration>) {
+        let distance = if from.is_operator() { self.network.operator_distance } else { Duration::ZERO };
+        let (there, back) = (self.trip() + distance, self.trip() + distance);
         let (now, dice, network) = (self.now, &mut self.dice, &mut self.network);
         network.partitions.retain(|partition| partition.until > now);
         let cuts = |partition: &&Partition| partition.host == from.host && partition.line.carries(line);
@@ -133,11 +138,11 @@ impl World {
 
     pub(super) fn send(&mut self, from: Pid, asker: Asker, request: Request) {
         let (line, timeout) = match asker {
-            Asker::Node(_) if matches!(request, Request::Commit(_) | Request::Probe(_)) => {
-                (Line::Writes, self.network.timeout)
+            Asker::Node(_) | Asker::Procedure(_) if matches!(request, Request::Commit(_) | Request::Probe(_)) => {
+                (Link::Writes, self.network.timeout)
             }
-            Asker::Node(_) => (Line::Main, self.network.timeout),
-            Asker::Keeper => (Line::Lease, self.network.timeout.min(self.hosts[from.host].settings.lease / 3)),
+            Asker::Node(_) | Asker::Procedure(_) => (Link::Main, self.network.timeout),
+            Asker::Keeper => (Link::Lease, self.network.timeout.min(self.hosts[from.host].settings.lease / 3)),
         };
         let (there, back) = self.fate(from, line);
         let back = back.filter(|back| there.is_some_and(|there| there + *back < timeout));
@@ -174,7 +179,7 @@ impl World {
     }
 
     pub(super) fn send_prune(&mut self, from: Pid, retention: Retention) {
-        if let (Some(there), _) = self.fate(from, Line::Writes) {
+        if let (Some(there), _) = self.fate(from, Link::Writes) {
             self.later(there, move |world| world.prune(&retention));
         }
     }
@@ -182,9 +187,12 @@ impl World {
     pub(super) fn arrive(&mut self, Message { from, request, reply, given_up }: Message) -> Checked {
         let memory = &self.store.memory;
         let answer = match request {
-            Request::Poll(poll) => Reply::Snapshot(memory.poll(poll, self.time())),
-            Request::Get(ids) => Reply::Records(ids.iter().filter_map(|id| memory.get(id)).cloned().collect()),
-            Request::Scan(scan) => Reply::Records(memory.scan(&scan)),
+            Request::Poll(poll) => Reply::Snapshot(memory.poll(poll, self.time()), self.store.wall_origin + self.now),
+            Request::Read(read) => Reply::Found(read.from(memory)),
+            Request::Commit(writes) if self.now < self.store.full_until && writes.iter().any(|it| !it.uses_reserve) => {
+                self.judge.coverage.reach(Branch::StoreFull);
+                Reply::Verdicts(vec![Verdict::Full; writes.len()])
+            }
             Request::Probe(write) => Reply::Verdicts(vec![self.verdict_on(&write, from)?]),
             Request::Commit(writes) => {
                 let verdicts: Vec<Verdict> =
@@ -206,6 +214,7 @@ impl World {
         let input = match asker {
             Asker::Node(request) => Input::NodeReply(request, reply),
             Asker::Keeper => Input::KeeperReply(reply),
+            Asker::Procedure(id) => return self.schedule(delay, Event::Resume(id, reply.map(Box::new))),
         };
         self.input(delay, to, input);
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use wasmcron_model::Name;
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{
-    AttemptId, Command, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Reply,
+    AttemptId, Effect, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Read, Reply,
     Request, RequestId, StoreFailed, Uptime, Verdict, retry_delay,
 };
 
@@ -32,9 +33,12 @@ pub(crate) struct Process {
     pub(super) attempts: BTreeMap<AttemptId, Attempt>,
     /// From the keeper's thread to the node's, in order.
     mail: VecDeque<NodeEvent>,
+    /// The latest procedure that maintains each job, and under no name the one that expires records.
+    pub(super) chores: BTreeMap<Name, u64>,
     alarm: Option<Duration>,
     pub(super) frozen_until: Duration,
     pub(super) stopping: bool,
+    doubts_clock: bool,
     exits: bool,
     pub(super) healthy_since: Duration,
     /// For each job that it has ever had no room for, since when it has.
@@ -56,6 +60,8 @@ pub(super) enum Input {
     NodeReply(RequestId, Option<Reply>),
     KeeperReply(Option<Reply>),
     Act(AttemptId),
+    /// The attempt's call about a run of another job has returned, with or without success.
+    Called(AttemptId, bool),
 }
 
 impl Process {
@@ -68,6 +74,7 @@ impl Process {
             concurrency,
             load: 0,
             deployed: false,
+            held: Default::default(),
             release: String::new(),
             joined: None,
             renewed: None,
@@ -82,9 +89,11 @@ impl Process {
             lease: None,
             attempts: BTreeMap::new(),
             mail: VecDeque::new(),
+            chores: BTreeMap::new(),
             alarm: None,
             frozen_until: now,
             stopping: false,
+            doubts_clock: false,
             exits: false,
             healthy_since: now,
             room_since: BTreeMap::new(),
@@ -123,7 +132,7 @@ impl Process {
 
     pub(crate) fn is_healthy(&self, now: Duration) -> bool {
         let holds_lease = self.lease.as_ref().is_some_and(|(_, deadline)| self.uptime(now) < *deadline);
-        holds_lease && !self.stopping && self.frozen_until <= now
+        holds_lease && !self.stopping && !self.doubts_clock && self.frozen_until <= now
     }
 }
 
@@ -178,7 +187,11 @@ impl World {
                 process.exits = true;
             }
             Input::NodeReply(request, reply) => {
-                if let Some(Reply::Snapshot(_)) = reply {
+                if let Some(Reply::Snapshot(snapshot, _)) = &reply {
+                    // A host that has just started has only the leases to judge the clock by.
+                    if process.node.store_time(uptime).is_none() {
+                        self.store.believe(snapshot.now, self.now);
+                    }
                     self.store.was_read_by(process.pid, settings.drift, self.now);
                     process.polled = self.now;
                 } else if reply.is_none() && !self.hosts[process.pid.host].is_broken {
@@ -191,9 +204,10 @@ impl World {
             Input::KeeperReply(Some(Reply::Verdicts(verdicts))) => {
                 process.keeper.committed(verdicts == [Verdict::Won], uptime)
             }
-            Input::KeeperReply(Some(Reply::Records(records))) => process.keeper.got(records.first(), uptime),
+            Input::KeeperReply(Some(Reply::Found(found))) => process.keeper.got(found.records.first(), uptime),
             Input::KeeperReply(_) => process.keeper.failed(uptime),
             Input::Act(attempt) => self.act(process, attempt)?,
+            Input::Called(attempt, succeeded) => self.called(process, attempt, succeeded),
         }
         Ok(())
     }
@@ -217,7 +231,7 @@ impl World {
         for output in process.keeper.step(uptime, process.node.worked_at(), process.node.store_time(uptime)) {
             match output {
                 KeeperOutput::Commit(write) => self.send(pid, Asker::Keeper, Request::Commit(vec![write])),
-                KeeperOutput::Get(id) => self.send(pid, Asker::Keeper, Request::Get(vec![id])),
+                KeeperOutput::Get(id) => self.send(pid, Asker::Keeper, Request::Read(Read::Get(vec![id]))),
                 KeeperOutput::Held { host, deadline } => {
                     if process.lease.replace((host.clone(), deadline)).is_none() {
                         trace!(self, "{host} joins");
@@ -250,32 +264,44 @@ impl World {
         let pid = process.pid;
         for command in process.node.step(process.uptime(self.now)) {
             match command {
-                Command::Ask(id, request) => {
+                Effect::Ask(id, request) => {
                     self.hosts[pid.host].requests += 1;
                     self.send(pid, Asker::Node(id), request);
                 }
-                Command::Start(start) => self.start(process, *start)?,
-                Command::Abort(attempt, outcome) => self.abort(process, attempt, outcome),
-                Command::Saved { ticket, result } => self.saved(process, ticket, result)?,
+                Effect::Start(start) => self.start(process, *start)?,
+                Effect::Abort(attempt, outcome) => self.abort(process, attempt, outcome),
+                Effect::Saved { ticket, result } => self.saved(process, ticket, result)?,
                 // No simulated job has an address to alert.
-                Command::Deliver(_) => {}
-                Command::Prune(retention) => self.send_prune(pid, retention),
-                Command::Advertise(hash) => {
+                Effect::Deliver(_) => {}
+                Effect::Prune(retention) => self.send_prune(pid, retention),
+                Effect::Advertise(hash) => {
                     process.keeper.advertise(hash);
                     self.step_keeper(process);
                 }
-                Command::ReportLoad(load) => {
+                Effect::ReportLoad(load) => {
                     process.keeper.report_load(load, process.uptime(self.now));
                     self.step_keeper(process);
                 }
-                Command::Notice(notice) => {
+                Effect::ReportHeld(held) => {
+                    process.keeper.report_held(held);
+                    self.step_keeper(process);
+                }
+                Effect::Expire(records) => self.expire(process, records),
+                Effect::Maintain(job) => self.maintain(process, job),
+                Effect::Notice(notice) => {
+                    if matches!(notice, Notice::ClockDoubted { .. }) {
+                        self.judge.coverage.reach(Branch::ClockDoubted);
+                        process.doubts_clock = true;
+                    } else if matches!(notice, Notice::ClockBelieved(_)) {
+                        (process.doubts_clock, process.healthy_since) = (false, self.now);
+                    }
                     trace!(self, "{} notes {notice:?}", self.hosts[pid.host].name);
                     self.judge.coverage.reach_if(matches!(notice, Notice::StandingBy { .. }), Branch::StandBy);
                     self.judge.coverage.reach_if(notice == Notice::LostWrites, Branch::LostWritesNoticed);
                     let unfounded = notice == Notice::LostWrites && self.store.losses == 0;
                     ensure!(Records, !unfounded && !matches!(notice, Notice::Unreadable(_)), "a host noted {notice:?}");
                 }
-                Command::Stopped => {
+                Effect::Stopped => {
                     ensure!(P2, process.attempts.is_empty(), "a host called itself stopped while attempts ran");
                     process.keeper.release();
                     self.step_keeper(process);

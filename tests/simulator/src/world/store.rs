@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Memory, Retention, Time, Write};
 use wasmcron_protocol::Verdict;
+use wasmcron_protocol::stored::{Envelope, decode};
 
 use super::{Fleet, Note, Pid, World, trace};
 use crate::dice::Dice;
@@ -20,6 +21,9 @@ pub(crate) struct Store {
     /// What its clock would have shown at true time zero, and the latest that this has ever been.
     pub(super) origin: Time,
     pub(super) latest_origin: Time,
+    /// The same for the hosts' wall clocks.
+    pub(super) wall_origin: Time,
+    pub(super) full_until: Duration,
     pub(super) stepped_back: Duration,
     /// When each host with a fast clock last read the store's, and how fast it is.
     readers: BTreeMap<usize, (Duration, u32)>,
@@ -27,7 +31,7 @@ pub(crate) struct Store {
     gain: Duration,
     pub losses: u32,
     pub(super) max_write: usize,
-    /// The writes to jobs and runs that hosts have sent.
+    /// The writes to cursors and runs that hosts have sent.
     pub writes: u64,
 }
 
@@ -39,6 +43,8 @@ impl Store {
             memory,
             origin,
             latest_origin: origin,
+            wall_origin: origin,
+            full_until: Duration::ZERO,
             stepped_back,
             readers,
             gain,
@@ -59,11 +65,12 @@ impl Store {
         self.latest_origin + now + gain
     }
 
-    /// Whether the write acts on a message that its host read just before the store lost it. The job's version
-    /// cannot tell, and no promise holds for what would follow.
-    fn has_lost_mail_of(&self, write: &Write) -> bool {
-        let is_lost = |item: &Item| matches!(item, Item::Record(Change::Delete(id)) if id.kind == Kind::Inbox && self.memory.get(id).is_none());
-        self.losses > 0 && write.items.iter().any(is_lost)
+    /// Someone has had no reason to doubt this reading, even if the clock was wrong.
+    pub(super) fn believe(&mut self, reading: Time, now: Duration) {
+        if reading > self.latest_time(now) {
+            // The reading may have been on its way for as long as a process can be frozen.
+            self.latest_origin = reading - now + secs(60);
+        }
     }
 
     pub(super) fn was_read_by(&mut self, pid: Pid, drift: i64, now: Duration) {
@@ -85,7 +92,7 @@ fn gained((read, drift): (Duration, u32), now: Duration) -> Duration {
 impl World {
     pub(super) fn verdict_on(&mut self, write: &Write, from: Pid) -> Checked<Verdict> {
         if write.size() <= self.store.max_write {
-            return self.commit(write, Some(from)).map(Verdict::from);
+            return self.commit(write, Some(from).filter(|pid| !pid.is_operator())).map(Verdict::from);
         }
         trace!(self, "the store rejects {} bytes for {}", write.size(), write.change.id().key);
         self.judge.coverage.reach(Branch::WriteRejected);
@@ -94,15 +101,18 @@ impl World {
 
     /// Every write that fits goes through here. `from` is `None` for the operator's.
     pub(super) fn commit(&mut self, write: &Write, from: Option<Pid>) -> Checked<bool> {
-        let won = !self.store.has_lost_mail_of(write) && self.store.memory.commit(write);
+        let messages = write.consumed().filter_map(|id| self.store.memory.get(id)).filter(|it| it.due.is_some());
+        let consumed = messages.filter_map(|record| decode(record).ok()).map(|it: Envelope| it.message).collect();
+        let won = self.store.memory.commit(write);
         let id = write.change.id();
-        let is_work = matches!(id.kind, Kind::Job | Kind::Run);
+        let is_work = matches!(id.kind, Kind::Cursor | Kind::Run);
         self.store.writes += u64::from(is_work && from.is_some());
         let writer = from.map_or("operator", |pid| &self.hosts[pid.host].name);
         trace!(self, "{writer} {} {} {}", if won { "writes" } else { "loses" }, id.kind, describe(write, won));
         if won {
             let landing = Landing {
                 write,
+                consumed,
                 from,
                 sender_is_dead: from.is_some_and(|pid| !self.is_alive(pid)),
                 latest_time: self.store.latest_time(self.now),
@@ -121,7 +131,7 @@ impl World {
         self.judge.pruned(&retention.job, &self.store.memory);
     }
 
-    /// How many writes to jobs and runs the hosts have sent, won or lost.
+    /// How many writes to cursors and runs the hosts have sent, won or lost.
     pub fn writes(&self) -> u64 {
         self.store.writes
     }
@@ -133,7 +143,7 @@ fn describe(write: &Write, won: bool) -> String {
     let _ = match &write.change {
         _ if !won => return text,
         Change::Put(record) if id.kind != Kind::Lease => {
-            write!(text, " {}", String::from_utf8_lossy(&record.body).replace('\n', " "))
+            write!(text, " {}", String::from_utf8_lossy(&record.body))
         }
         Change::Put(record) => write!(text, " {:.60}", String::from_utf8_lossy(&record.body)),
         Change::Delete(_) => write!(text, " (deleted)"),
@@ -149,6 +159,7 @@ fn describe(write: &Write, won: bool) -> String {
             }
             (Item::Record(Change::Put(record)), _) => write!(text, "put {} {}", record.id.kind, record.id.key),
             (Item::Record(Change::Delete(id)), _) => write!(text, "delete {} {}", id.kind, id.key),
+            (Item::Consume(id), _) => write!(text, "consume {} {}", id.kind, id.key),
             (Item::Forget { run, .. }, _) => write!(text, "forget {run}"),
             (Item::Attach(attachment), _) => write!(text, "attach {} to {}", attachment.name, attachment.run),
         };

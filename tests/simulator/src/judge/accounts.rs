@@ -1,16 +1,19 @@
 //! The judge's own account of each job.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{Item, Origin, Outcome, Reason, Run, RunId, Status, Time};
+use wasmcron_model::{Item, Memory, Origin, Outcome, Reason, Run, RunId, Status, Time};
 use wasmcron_protocol::Policy;
-use wasmcron_protocol::stored::JobRecord;
+use wasmcron_protocol::stored::{Command, Cursor, JobRecord, Life, Message};
 
 use super::Landing;
 use super::dependencies::Links;
 use super::enqueued::Requests;
 use super::flow::Flow;
+use super::removals::{Departure, rows_of};
 use super::shards::Shares;
 use super::slots::Calendar;
 use crate::violation::ensure;
@@ -18,15 +21,44 @@ use crate::{Branch, Checked, Coverage};
 
 /// What follows from the writes in the store. It goes back in time whenever the store does.
 #[derive(Clone, Default)]
-pub(crate) struct Ledger {
+pub(crate) struct Accounts {
     pub(super) books: BTreeMap<String, Book>,
     pub(super) requests: Requests,
+    /// The jobs that are being deleted or renamed.
+    pub(super) departures: BTreeMap<String, Departure>,
+    /// Runs that were added to no job.
+    pub(super) strays: BTreeSet<RunId>,
+    /// The jobs that have ever been pruned.
+    pub(super) pruned: BTreeSet<String>,
 }
 
-/// One job's part of the ledger.
+/// A job's cursor, and the generation of its record that the cursor has adopted.
+#[derive(Clone, Debug)]
+pub struct JobState {
+    pub job: Arc<JobRecord>,
+    pub cursor: Cursor,
+}
+
+impl JobState {
+    pub fn policy(&self) -> &Policy {
+        self.job.policy()
+    }
+}
+
+impl Deref for JobState {
+    type Target = Cursor;
+
+    fn deref(&self) -> &Cursor {
+        &self.cursor
+    }
+}
+
+/// One job's part of the accounts.
 #[derive(Clone)]
 pub(super) struct Book {
-    pub record: JobRecord,
+    pub record: JobState,
+    /// The job's record as the store holds it.
+    pub latest: Arc<JobRecord>,
     pub calendar: Calendar,
     /// Every history row, pruned or not.
     pub rows: BTreeMap<RunId, Run>,
@@ -46,7 +78,13 @@ pub(super) struct Book {
     /// For runs that the operator retried: how many attempts they had before.
     pub retried: BTreeMap<RunId, u32>,
     /// Of every revision that has been current.
-    pub policies: BTreeMap<String, Policy>,
+    pub policies: Vec<Policy>,
+    /// When each revision last ceased to be the current one.
+    pub superseded: BTreeMap<String, Duration>,
+    /// The run that each slot and shard has started as, also under the job's earlier names.
+    pub started: BTreeMap<(Time, u32), RunId>,
+    /// It ran beside another job before the two became one.
+    pub was_merged: bool,
     pub revised: Duration,
     /// When a write announced a pruning that has not come yet.
     pub owes_pruning: Option<Duration>,
@@ -59,12 +97,14 @@ pub(super) struct RowChange {
 }
 
 impl Book {
-    pub fn new(record: &JobRecord) -> Book {
+    /// Runs may have been added before the job was created.
+    pub fn new(record: JobState, memory: &Memory) -> Book {
+        let rows = BTreeMap::from_iter(rows_of(&record.job.name, memory).into_iter().map(|row| (row.id.clone(), row)));
         Book {
-            record: record.clone(),
-            calendar: Calendar::new(record),
-            rows: BTreeMap::new(),
-            open_rows: 0,
+            latest: record.job.clone(),
+            calendar: Calendar::new(&record),
+            open_rows: rows.values().filter(|row| row.status.is_open()).count() as u64,
+            rows,
             claims: BTreeMap::new(),
             shares: Shares::default(),
             flow: Flow::default(),
@@ -74,23 +114,35 @@ impl Book {
             last_claim: Time::EPOCH,
             marked: BTreeSet::new(),
             retried: BTreeMap::new(),
-            policies: BTreeMap::from([(record.definition.revision.clone(), record.policy().clone())]),
+            policies: vec![record.policy().clone()],
+            superseded: BTreeMap::new(),
+            started: BTreeMap::new(),
+            was_merged: false,
             revised: Duration::ZERO,
             owes_pruning: None,
+            record,
         }
     }
 
-    /// A run that only its job's record holds counts as a row, which some later write must close.
-    pub fn take_in_rows(&mut self, landing: &Landing, unlisted: Option<&Run>) -> Checked<Vec<RowChange>> {
-        let is_written =
-            |run: &Run| landing.write.items.iter().any(|item| matches!(item, Item::History(row) if row.id == run.id));
-        let unlisted =
-            unlisted.filter(|run| !self.rows.contains_key(&run.id) && !is_written(run)).cloned().map(Item::History);
-        let mut changes = Vec::new();
-        for item in landing.write.items.iter().chain(&unlisted) {
+    /// Takes over the account of a job that is renamed to this one. Its rows come as they are moved.
+    pub fn inherit(&mut self, old: &Book) {
+        self.shares.inherit(&old.shares);
+        self.policies.extend(old.policies.iter().cloned());
+        self.retried.extend(old.retried.clone());
+        self.was_merged = old.was_merged || !matches!(self.latest.life, Life::Receiving { created: None, .. });
+        self.started.extend(old.started.clone());
+    }
+
+    /// Takes in the rows of this job that a write changes.
+    pub fn take_in_rows(&mut self, landing: &Landing) -> Checked<Vec<RowChange>> {
+        let is_reopening = |message: &Message| {
+            matches!(message, Message::Command { command: Command::Retry(_) | Command::Backfill { .. }, .. })
+        };
+        let (mut changes, may_reopen) = (Vec::new(), landing.consumed.iter().any(is_reopening));
+        for item in &landing.write.items {
             let (id, new) = match item {
-                Item::History(row) => (&row.id, Some(row.clone())),
-                Item::Forget { run, .. } => (run, None),
+                Item::History(row) if row.job == self.record.job.name => (&row.id, Some(row.clone())),
+                Item::Forget { job, run } if *job == self.record.job.name => (run, None),
                 _ => continue,
             };
             let old = self.rows.remove(id);
@@ -99,8 +151,8 @@ impl Book {
             if let Some(old) = old.as_ref().filter(|old| !old.status.is_open() && old.reason.is_none()) {
                 // A backfill of a slot whose shards never started makes all of them anew.
                 let is_made_up = old.shard > 0 && new.as_ref().is_some_and(|new| new.origin == Origin::Backfill);
-                let is_allowed = landing.from.is_none() || (is_made_up && old.attempts.is_empty());
-                ensure!(P1, is_allowed, "a host changed {id}, which had ended");
+                let is_allowed = may_reopen || (is_made_up && old.attempts.is_empty());
+                ensure!(P1, is_allowed, "no command changed {id}, which had ended");
                 let kept = new.as_ref().map_or(&[][..], |new| &new.attempts);
                 let is_first = is_made_up && old.attempts.is_empty();
                 ensure!(P1, kept == old.attempts || is_first, "{id} had run, and was opened as if it had not");
