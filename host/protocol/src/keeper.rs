@@ -98,7 +98,7 @@ impl Keeper {
     }
 
     /// Tells whoever paused or resumed the namespace that this host has seen it.
-    pub fn report_held(&mut self, held: bool) {
+    pub fn report_held(&mut self, held: Option<Time>) {
         self.record.held = held;
         self.next_request = Uptime::ZERO;
     }

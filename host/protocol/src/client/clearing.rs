@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId, Run, Scan, Time, Version, Write};
 
-use super::removal::Step;
-use super::{Client, Connection, Result};
+use super::{Client, Connection, Result, Step};
 use crate::Read;
-use crate::stored::{Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id};
+use crate::stored::{Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id};
 
 /// Entries and state may be large, and rows may be many.
 const RECORD_PAGE: u32 = 64;
@@ -48,7 +47,8 @@ impl<C: Connection> Client<C> {
             }
         }
         if !was_clearing {
-            return Ok(Step::Finished);
+            let lapsed = page.tombstone.announced_until.take_if(|until| !Tombstone::is_announced(*until, now));
+            return if lapsed.is_some() { self.write_page(name, expect, page, now).await } else { Ok(Step::Finished) };
         }
         let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
         for row in self.connection.read(Read::History(query)).await?.rows {
@@ -57,8 +57,17 @@ impl<C: Connection> Client<C> {
             }
         }
         if page.items.is_empty() {
-            page.tombstone.clearing = false;
-            page.items = self.release_receiver(name, &page.tombstone, now).await?;
+            (page.tombstone.clearing, page.tombstone.announced_until) = (false, Some(now + Tombstone::ANNOUNCE_FOR));
+            if let Some(to) = &page.tombstone.renamed_to {
+                // The new cursor takes over the old job's account before it can account for a slot itself.
+                let account = Envelope::inherited(to, Cursor::default()).id();
+                if !self.connection.read(Read::Get(vec![account])).await?.records.is_empty()
+                    && let step @ (Step::Taken | Step::Blocked) = self.deliver_once(to, true).await?
+                {
+                    return Ok(step);
+                }
+                page.items = self.release_receiver(name, to, now).await?;
+            }
         }
         self.write_page(name, expect, page, now).await
     }
@@ -69,12 +78,9 @@ impl<C: Connection> Client<C> {
     }
 
     /// Lets the job under the new name go to work. Nothing else writes its record while it receives.
-    async fn release_receiver(&self, name: &str, tombstone: &Tombstone, now: Time) -> Result<Vec<Item>, C> {
-        let Some(to) = &tombstone.renamed_to else { return Ok(Vec::new()) };
+    async fn release_receiver(&self, name: &str, to: &str, now: Time) -> Result<Vec<Item>, C> {
         match self.get(JobRecord::id(to)).await? {
             Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
-                // The cursor takes over the old job's account before it can account for a slot itself.
-                while !self.deliver_once(to, true).await? {}
                 let write = JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
                 Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
             }
@@ -118,7 +124,7 @@ impl Page {
                 self.tombstone.dependents.extend(wanted.then(|| job.clone()));
             }
             (Message::Upstream { .. }, Some(_)) if self.tombstone.merged.is_some() => {}
-            (Message::Upstream { .. } | Message::Command { .. }, Some(to)) => {
+            (Message::Upstream { .. } | Message::Relay { .. } | Message::Command { .. }, Some(to)) => {
                 self.push([Envelope { to: to.to_string(), ..envelope }.item()]);
             }
             _ => {}
@@ -136,6 +142,11 @@ impl Page {
             return self.push([Item::Forget { job: row.job.clone(), run: row.id.clone() }]);
         };
         let mut waiting = if let Waiting::Admitted(run) = waiting { Waiting::Pending(run) } else { waiting };
+        if let (Waiting::Slots { row, schedule, .. }, Some(since)) = (&mut waiting, self.tombstone.merged)
+            && let Some(own) = schedule.slots(row.slot - Duration::from_micros(1), since.min(row.last_slot))
+        {
+            (row.last_slot, row.count) = (own.last, own.count);
+        }
         let row = waiting.row_mut();
         row.job = to;
         // A slot that is due at its very instant counts as an overlap, and only the cursor can keep that count.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use wasmcron_model::{Change, Run, RunId, Time, Version, Write};
+use wasmcron_model::{Change, Item, Run, RunId, Time, Version, Write};
 
-use super::{Client, Connection, Result, Tries};
+use super::{Client, Connection, Result, Step, Tries};
 use crate::job::{Inbox, PageSizes, Transaction, Wanted};
-use crate::stored::{Action, Command, Cursor, Envelope, JobRecord, NamespaceRecord, Pauses, Receipt, Sender};
+use crate::stored::{Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob};
 use crate::{Backfill, Ping, Refusal};
 
 impl<C: Connection> Client<C> {
@@ -44,7 +44,7 @@ impl<C: Connection> Client<C> {
             let mut transaction = Transaction::new(&job, &cursor, &pauses, now);
             transaction.ping(ping.clone(), spare_id.clone())?;
             let mut write = transaction.propose(version, &mut self.tokens()).write;
-            write.items.push(wasmcron_model::Item::Record(Change::Put(Receipt::Done.record(receipt, now))));
+            write.items.push(Item::Record(Change::Put(Receipt::Done.record(receipt, now))));
             if self.commit(write).await? {
                 return Ok(());
             }
@@ -53,7 +53,12 @@ impl<C: Connection> Client<C> {
     }
 
     async fn command_on(&self, row: &Run, action: &str, command: fn(RunId) -> Command) -> Result<Run, C> {
-        self.live_job(&row.job).await?;
+        // A rename waits for the job's attempts, so they can still be cancelled.
+        let stored = self.get::<StoredJob>(JobRecord::id(&row.job)).await?;
+        let is_moving = |(_, it): &(Version, StoredJob)| it.job().is_some_and(|job| matches!(job.life, Life::Moving { .. }));
+        if !stored.as_ref().is_some_and(is_moving) {
+            super::live(&row.job, stored)?;
+        }
         let action = Action { run: Some(row.id.clone()), ..self.action(action, &row.job, self.now().await?) };
         self.command(command(row.id.clone()), action).await?;
         Ok(self.row(&row.id).await?.unwrap_or_else(|| row.clone()))
@@ -84,20 +89,18 @@ impl<C: Connection> Client<C> {
         self.deliver_once(name, false).await.map(drop)
     }
 
-    /// Tells whether there was nothing to do.
-    pub(super) async fn deliver_once(&self, name: &str, uses_reserve: bool) -> Result<bool, C> {
-        let (stored, Some((version, cursor))) = self.job_and_cursor(name).await? else { return Ok(true) };
-        let Some(job) = stored.as_ref().and_then(|(_, stored)| stored.job()) else { return Ok(true) };
+    pub(super) async fn deliver_once(&self, name: &str, uses_reserve: bool) -> Result<Step, C> {
+        let (stored, Some((version, cursor))) = self.job_and_cursor(name).await? else { return Ok(Step::Finished) };
+        let Some(job) = stored.as_ref().and_then(|(_, stored)| stored.job()) else { return Ok(Step::Finished) };
         let wanted = Wanted { messages: true, queue: None, due_by: None };
         let mut inbox = Inbox::new(Arc::clone(job), wanted, PageSizes::default());
         while let Some(read) = inbox.next_read() {
             inbox.learn(self.connection.read(read).await?)?;
         }
         if inbox.messages() == 0 && cursor.generation == job.generation {
-            return Ok(true);
+            return Ok(Step::Finished);
         }
-        self.write_cursor(job, (version, &cursor), Some(inbox), uses_reserve).await?;
-        Ok(false)
+        self.write_cursor(job, (version, &cursor), Some(inbox), uses_reserve).await.map(Step::from)
     }
 
     /// Adopts the job's record if the cursor has not, and delivers the messages that were read.

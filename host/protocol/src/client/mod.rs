@@ -56,6 +56,22 @@ pub struct Client<C> {
 
 type Result<T, C> = std::result::Result<T, <C as Connection>::Error>;
 
+/// What one step of a longer procedure has come to.
+#[derive(PartialEq, Eq)]
+enum Step {
+    Taken,
+    /// The step must wait for something, or its write has lost.
+    Blocked,
+    /// There was nothing left to do.
+    Finished,
+}
+
+impl From<bool> for Step {
+    fn from(won: bool) -> Step {
+        if won { Step::Taken } else { Step::Blocked }
+    }
+}
+
 /// Paces the tries of a procedure, and ends them.
 struct Tries {
     waited: Duration,

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Write};
+use wasmcron_model::{Change, Time, Write};
 
 use super::{Client, Connection, Result, Tries, live};
-use crate::HostId;
+use crate::{HostId, Read};
 use crate::stored::{Action, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, decode};
 
 /// How long `pause --all` waits for the hosts to confirm.
@@ -73,15 +73,15 @@ impl<C: Connection> Client<C> {
 
     pub async fn set_namespace_paused(&self, paused: bool) -> Result<NamespacePause, C> {
         let (mut tries, mut changed) = (Tries::new(), false);
-        loop {
+        let since = loop {
             let now = self.now().await?;
             // A damaged record is replaced, since the brake must always work.
-            let record = self.connection.read(crate::Read::Get(vec![NamespaceRecord::id()])).await?.records.pop();
+            let record = self.connection.read(Read::Get(vec![NamespaceRecord::id()])).await?.records.pop();
             let stored = record.as_ref().map(decode::<NamespaceRecord>);
             let is_damaged = matches!(stored, Some(Err(_)));
             let mut namespace = stored.and_then(|stored| stored.ok()).unwrap_or_default();
             if namespace.pauses.is_paused() == paused && !is_damaged {
-                break;
+                break namespace.pauses.since();
             }
             if paused { namespace.pauses.pause(now) } else { namespace.pauses.resume(now) }
             let action = self.action(if paused { "pause" } else { "resume" }, "", now);
@@ -90,22 +90,22 @@ impl<C: Connection> Client<C> {
             let write = Write::new(record.map(|record| record.version), change, action.items(version).collect());
             changed = true;
             if self.commit(write.using_reserve()).await? {
-                break;
+                break namespace.pauses.since();
             }
             self.try_again(&mut tries, "the namespace").await?;
-        }
-        Ok(NamespacePause { changed, unconfirmed: if paused { self.await_hosts().await? } else { Vec::new() } })
+        };
+        Ok(NamespacePause { changed, unconfirmed: if paused { self.await_hosts(since).await? } else { Vec::new() } })
     }
 
     /// Returns the live hosts that do not hold in time.
-    async fn await_hosts(&self) -> Result<Vec<String>, C> {
+    async fn await_hosts(&self, since: Option<Time>) -> Result<Vec<String>, C> {
         let mut tries = Tries::new();
         loop {
             let snapshot = self.connection.snapshot().await?;
             let unconfirmed = snapshot.leases.iter().filter_map(|record| {
                 let (host, lease) = (HostId::from(record.id.key.as_str()), decode::<LeaseRecord>(record).ok()?);
                 let is_renewed = lease.renewed.is_none_or(|renewed| snapshot.now.since(renewed) < host.lease());
-                (lease.state == LeaseState::Live && is_renewed && !lease.held).then(|| host.name().to_owned())
+                (lease.state == LeaseState::Live && is_renewed && lease.held != since).then(|| host.name().to_owned())
             });
             let unconfirmed = Vec::from_iter(unconfirmed);
             if unconfirmed.is_empty() || tries.waited >= CONFIRM_WITHIN {

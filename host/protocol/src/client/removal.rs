@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Time, Version, Write};
 
-use super::{Client, Connection, Result, Tries, live};
+use super::{Client, Connection, Result, Step, Tries, live};
 use crate::Refusal;
 use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJob, Tombstone, Waiting};
 
@@ -20,16 +20,6 @@ use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJo
 const STOP_WITHIN: Duration = Duration::from_secs(5);
 /// Keys that were used under older names than these are forgotten.
 const MAX_FORMER_IDENTITIES: usize = 8;
-
-/// What a step has come to.
-#[derive(PartialEq, Eq)]
-pub(super) enum Step {
-    /// There is more to do at once.
-    Taken,
-    /// The job's attempts have yet to end, or someone else took the step.
-    Blocked,
-    Finished,
-}
 
 /// The record that step 2 consumes, so that it is taken once only.
 fn ticket(name: &str) -> RecordId {
@@ -133,30 +123,29 @@ impl<C: Connection> Client<C> {
     }
 
     pub(super) async fn take_step(&self, write: Write) -> Result<Step, C> {
-        Ok(if self.commit(write.using_reserve()).await? { Step::Taken } else { Step::Blocked })
+        self.commit(write.using_reserve()).await.map(Step::from)
     }
 
     /// Steps 1 to 3.
     async fn retire(&self, (own, job): (Version, &JobRecord), (version, cursor): (Version, Cursor), now: Time) -> Result<Step, C> {
         let is_overdue = matches!(job.life, Life::Deleting { since } if now.since(since).max(since.since(now)) >= STOP_WITHIN);
         let awaits_attempts = cursor.runs_at_work() > 0 && !is_overdue;
-        // A rename keeps what the messages say, and those of a deleted job only matter for its attempts.
-        let needs_messages = awaits_attempts || matches!(job.life, Life::Moving { .. });
         if cursor.generation != job.generation {
-            let won = self.write_cursor(job, (version, &cursor), None, true).await?;
-            return Ok(if won { Step::Taken } else { Step::Blocked });
-        }
-        if needs_messages && !self.deliver_once(&job.name, true).await? {
-            return Ok(Step::Taken);
+            return self.write_cursor(job, (version, &cursor), None, true).await.map(Step::from);
         }
         if awaits_attempts {
+            // An attempt that has ended may be on its way back as a message.
+            self.deliver_once(&job.name, true).await?;
             return Ok(Step::Blocked);
         }
 
         let mut items = Vec::new();
         let mut send = |to: &str, tag: String, message| items.push(Envelope { to: to.to_owned(), tag, message }.item());
-        // The tombstone collects these. They sort before any later message from a dependent.
         for dependent in &cursor.dependents {
+            if matches!(job.life, Life::Deleting { .. }) {
+                send(dependent, cursor.tag(&job.name, usize::from(u16::MAX)), Message::UpstreamDeleted);
+            }
+            // The tombstone collects this message, which sorts before any later one from the dependent.
             send(&job.name, format!(" {dependent}"), Message::Subscribe { job: dependent.clone(), wanted: true });
         }
         if let Life::Moving { to } = &job.life {
@@ -169,7 +158,7 @@ impl<C: Connection> Client<C> {
                     send(upstream, cursor.tag(&job.name, 2 * index + 2), subscribe(to, true));
                 }
             }
-            send(to, cursor.tag(&job.name, 0), Message::Inherited(Box::new(Cursor { run: None, ..cursor.clone() })));
+            items.push(Envelope::inherited(to, Cursor { run: None, ..cursor.clone() }).item());
             items.extend(cursor.run.into_iter().flat_map(|run| Waiting::Admitted(*run).items()));
         }
         self.take_step(Write::new(Some(version), Change::Delete(Cursor::id(&job.name)), items)).await

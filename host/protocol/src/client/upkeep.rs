@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use wasmcron_model::{Change, HistoryQuery, Item, Kind, Record, RunId, Scan, Status, Time, Write};
 
-use super::{Client, Connection, Result};
-use crate::stored::{Action, Alert, Command, Envelope, KeyRecord, Receipt, decode};
+use super::{Client, Connection, Result, Tries};
+use crate::stored::{Action, Alert, Command, Envelope, KeyRecord, Receipt, RunRecord, decode};
 use crate::{CLOCK_TOLERANCE, Read};
 
 const PAGE: u32 = 256;
@@ -16,7 +16,8 @@ impl<C: Connection> Client<C> {
         match self.job_and_cursor(name).await? {
             (Some((_, stored)), Some((_, cursor))) if stored.job().is_some_and(|job| job.is_live()) => {
                 if let Some(rewound) = cursor.rewound {
-                    self.repair_alerts(name).await?;
+                    self.repair_records(name, Kind::Alert).await?;
+                    self.repair_records(name, Kind::Run).await?;
                     self.repair_rows(name, rewound).await?;
                 }
                 Ok(())
@@ -56,20 +57,25 @@ impl<C: Connection> Client<C> {
         self.connection.commit(writes.collect()).await.map(drop)
     }
 
-    /// An alert that waits for a time which a wrong clock gave it would hold up all later ones to its address.
-    async fn repair_alerts(&self, name: &str) -> Result<(), C> {
+    /// An alert or an invitation that waits for a time which a wrong clock gave it would hold up all that follows it.
+    async fn repair_records(&self, name: &str, kind: Kind) -> Result<(), C> {
         let (now, mut after) = (self.now().await?, None);
         loop {
-            let scan = Scan::Prefix { kind: Kind::Alert, prefix: format!("{name}/"), after, limit: PAGE };
+            let scan = Scan::Prefix { kind, prefix: format!("{name}/"), after, limit: PAGE };
             let records = self.connection.read(Read::Scan(scan)).await?.records;
             let Some(last) = records.last() else { return Ok(()) };
             after = Some(last.id.key.to_string());
-            for record in &records {
-                if let Some(alert) = decode(record).ok().filter(|it: &Alert| it.due > now + Alert::CLAIM + CLOCK_TOLERANCE) {
-                    let alert = Alert { at: alert.at.min(now), due: now, ..alert };
-                    let change = Change::Put(alert.record(self.tokens().version()));
-                    self.commit(Write::new(Some(record.version), change, Vec::new())).await?;
-                }
+            for record in records.iter().filter(|record| record.due > Some(now + CLOCK_TOLERANCE)) {
+                let version = self.tokens().version();
+                let repaired = if kind == Kind::Alert {
+                    let alert: Alert = decode(record)?;
+                    Alert { at: alert.at.min(now), due: now, ..alert }.record(version)
+                } else {
+                    let mut run: RunRecord = decode(record)?;
+                    run.invitation.iter_mut().for_each(|invitation| invitation.expires = now);
+                    run.record(version)
+                };
+                self.commit(Write::new(Some(record.version), Change::Put(repaired), Vec::new())).await?;
             }
         }
     }
@@ -89,7 +95,9 @@ impl<C: Connection> Client<C> {
             }
         }
         self.send(vec![command(Command::Repaired(rewound), u64::MAX)], rewound).await?;
-        while !self.deliver_once(name, false).await? && self.live_job(name).await?.1.rewound == Some(rewound) {}
+        // The host would begin another repair as soon as this one returns.
+        let mut tries = Tries::new();
+        while self.live_job(name).await?.1.rewound == Some(rewound) && tries.wait(&self.connection).await {}
         Ok(())
     }
 

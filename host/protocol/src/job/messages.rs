@@ -44,6 +44,7 @@ impl Transaction<'_> {
                 Message::Upstream { job, slots, trigger, outcome } => {
                     self.hear_from_upstream(job, slots, trigger, outcome, &joins);
                 }
+                Message::UpstreamDeleted => self.cursor.follows_from = self.cursor.position,
                 Message::Relay { to, message } => self.send_to_all(&to, *message),
                 Message::Slow(run) => self.alert_on_slow(run),
                 Message::Inherited(old) => self.inherit(*old),

@@ -1,14 +1,21 @@
 //! When history is pruned. A write to the cursor announces that, so that a backfill knows of it, and pruning follows.
 
+use std::time::Duration;
+
 use wasmcron_model::{Retention, Time};
 
 use super::Transaction;
 use crate::Keep;
 
 impl Transaction<'_> {
-    pub(crate) fn prune(&mut self) {
-        if self.cursor.prune_due(self.job).is_some_and(|due| due <= self.now) {
-            self.announce_pruning(self.job.keep(self.now));
+    pub(crate) fn prune(&mut self, by_age: bool) {
+        if self.cursor.prune_due(self.job).is_none_or(|due| due > self.now) {
+            return;
+        }
+        let mut keep = if self.cursor.has_waived(self.job) { self.job.policy().keep() } else { self.job.keep(self.now) };
+        keep.time = if by_age { keep.time } else { Duration::MAX };
+        if self.cursor.prune_due_under(self.job, keep).is_some_and(|due| due <= self.now) {
+            self.announce_pruning(keep);
         }
     }
 
@@ -17,8 +24,11 @@ impl Transaction<'_> {
     pub(crate) fn prune_to_make_room(&mut self, full_since: Time) {
         let (keep, rows) = (self.job.policy().keep(), &self.cursor.rows);
         let is_due = self.cursor.prune_due_under(self.job, keep).is_some_and(|due| due <= self.now);
-        if is_due || rows.count > self.cursor.rows_to_keep(self.job, keep).into() || rows.pruned.is_some_and(|at| at < full_since) {
+        let is_over = rows.count > self.cursor.rows_to_keep(self.job, keep).into();
+        if self.job.is_live() && (is_due || is_over || rows.pruned.is_some_and(|at| at < full_since)) {
+            self.cursor.rows.waived = self.job.retained.map(|(_, until)| until);
             self.announce_pruning(keep);
+            self.pruning.iter_mut().for_each(|pruning| pruning.log_bytes = Some(keep.log_bytes));
         }
     }
 
@@ -26,11 +36,12 @@ impl Transaction<'_> {
         self.cursor.rows.surplus.take_if(|(_, until)| *until <= self.now);
         let (count, before) = (self.cursor.rows_to_keep(self.job, keep), self.now - keep.time);
         let rows = &mut self.cursor.rows;
-        let log_bytes = (rows.log_bytes > keep.log_bytes).then_some(keep.log_bytes);
+        // Adding up a job's logs costs the store more than the rest, so it is asked for only when they are well past the limit.
+        let log_bytes = (rows.log_bytes > keep.log_bytes.saturating_add(keep.log_bytes / 10)).then_some(keep.log_bytes);
         let any_left = rows.newest >= Some(before);
         rows.count = if any_left { rows.count.min(count.into()) } else { 0 };
         rows.oldest = rows.oldest.max(Some(before)).filter(|_| any_left);
-        rows.log_bytes = rows.log_bytes.min(keep.log_bytes);
+        rows.log_bytes = log_bytes.unwrap_or(rows.log_bytes);
         rows.pruned = Some(self.now);
         self.pruning = Some(Retention { job: self.job.name.clone(), keep: count, before, log_bytes });
     }

@@ -96,6 +96,8 @@ impl Transaction<'_> {
             Some(slot) => {
                 let (due, turn_ends) =
                     if self.now < turn_ends { (row.due, turn_ends) } else { (Some(self.now), self.now + TURN) };
+                // Slots that were queued while the clock was ahead wait for their true time.
+                let due = if slot > self.now { Some(slot) } else { due };
                 let row = Run { slot, count: row.count.saturating_sub(1), due, ..row };
                 self.enqueue(Waiting::Slots { row, schedule, turn_ends });
             }

@@ -17,11 +17,16 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// A fleet that was down for longer may as well have been started with a wrong date.
 const LONGEST_DOWNTIME: Duration = Duration::from_secs(180 * 86_400);
 
+/// How long after such a leap nothing is deleted for its age, which no correction of the clock could undo.
+const SPARE_FOR: Duration = Duration::from_secs(3_600);
+
 #[derive(Default)]
 pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
     doubted_since: Option<Uptime>,
+    /// When a jump of more than a day into the future was believed.
+    leapt: Option<Uptime>,
 }
 
 /// The store read its clock between `sent` and `received`.
@@ -42,6 +47,10 @@ impl Clock {
         self.doubted_since.is_some()
     }
 
+    pub fn has_just_leapt(&self, now: Uptime) -> bool {
+        self.leapt.is_some_and(|leapt| now < leapt + SPARE_FOR)
+    }
+
     /// Whether this instant is surely in the future, by more than a clock may step.
     pub fn is_far_ahead(&self, time: Time, now: Uptime) -> bool {
         let latest = |reading: Reading| reading.time + now.saturating_sub(reading.sent) * 11 / 10;
@@ -57,6 +66,7 @@ impl Clock {
         let expected = trusted.time + now.saturating_sub(trusted.received);
         let is_plausible = distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
         if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
+            self.leapt = if reading.time.since(expected) > DAY { Some(now) } else { self.leapt.filter(|_| !has_jumped) };
             (self.trusted, self.doubted_since) = (Some(reading), None);
         } else {
             self.doubted_since.get_or_insert(now);

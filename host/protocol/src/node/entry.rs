@@ -171,6 +171,10 @@ impl Known {
 }
 
 impl KnownJob {
+    pub fn is_unreadable(&self) -> bool {
+        self.version.is_some() && self.stored.is_none()
+    }
+
     /// Whether this later reading cannot descend from `earlier`.
     pub fn went_back_from(&self, earlier: &KnownJob) -> bool {
         match (&earlier.stored, &self.stored) {

@@ -68,7 +68,7 @@ pub enum Effect {
     /// For [`Keeper::report_load`](crate::Keeper::report_load).
     ReportLoad(u32),
     /// For [`Keeper::report_held`](crate::Keeper::report_held).
-    ReportHeld(bool),
+    ReportHeld(Option<Time>),
     Notice(Notice),
     /// Nothing runs and everything is recorded, so the lease can be released.
     Stopped,

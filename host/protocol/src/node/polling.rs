@@ -5,9 +5,9 @@ use std::time::Duration;
 use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
 use super::clock::Reading;
-use super::entry::Freshness;
+use super::entry::{Entry, Freshness};
 use super::{Backoff, Effect, Node, Notice, Phase, Purpose, Request, RequestId};
-use crate::stored::{AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, decode, owner};
+use crate::stored::{AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, StoredJob, Tombstone, decode, owner};
 use crate::{HostId, Read, Uptime};
 
 pub(super) const INTERVAL: Duration = Duration::from_millis(125);
@@ -102,7 +102,8 @@ impl Node {
                 Kind::Cursor | Kind::Run => self.overhear(request, record),
                 Kind::Inbox => self.hear_of_inbox(record),
                 _ if self.clock.is_doubted() => {}
-                Kind::Job => self.effects.push(Effect::Maintain(record.id.key.clone())),
+                Kind::Job => self.hear_of_removal(record),
+                Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt(self.now) => {}
                 Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
                 Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
                 _ => {}
@@ -135,9 +136,9 @@ impl Node {
             Ok(namespace) => namespace.map_or_else(Pauses::default, |namespace| namespace.pauses),
             Err(unreadable) => return self.report(unreadable),
         };
-        let is_paused = pauses.is_paused();
-        if std::mem::replace(&mut self.pauses, pauses).is_paused() != is_paused {
-            self.effects.extend([Effect::ReportHeld(is_paused), Effect::Notice(Notice::Held(is_paused))]);
+        let since = pauses.since();
+        if std::mem::replace(&mut self.pauses, pauses).since() != since {
+            self.effects.extend([Effect::ReportHeld(since), Effect::Notice(Notice::Held(since.is_some()))]);
             self.touch_all();
         }
     }
@@ -149,6 +150,23 @@ impl Node {
             entry.has_messages = true;
         } else if entry.job_record().is_none_or(|job| job.change_id() != record.id) {
             entry.outdate(Freshness::AllStale);
+        }
+    }
+
+    /// A job's record is due when its deletion or rename has been left unfinished, and for a while after it is finished.
+    fn hear_of_removal(&mut self, record: &Record) {
+        let (name, cursor) = (&record.id.key, Cursor::id(&record.id.key));
+        let is_news = |entry: &Entry| entry.job.as_ref().is_none_or(|known| known.version != Some(record.version));
+        if self.cache.get(&cursor).is_some_and(is_news) {
+            self.touch(&cursor).outdate(Freshness::AllStale);
+        }
+        for run in Vec::from_iter(self.cache.runs_of(name).map(|(id, _)| id.clone())) {
+            self.touch(&run).outdate(Freshness::Stale);
+        }
+        let tombstone = decode::<StoredJob>(record).ok().and_then(|stored| stored.tombstone().cloned());
+        let until = tombstone.filter(|tombstone| !tombstone.clearing).and_then(|tombstone| tombstone.announced_until);
+        if !until.is_some_and(|until| Tombstone::is_announced(until, self.time())) {
+            self.effects.push(Effect::Maintain(name.clone()));
         }
     }
 

@@ -198,6 +198,9 @@ pub struct RowSummary {
     pub log_bytes: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub pruned: Option<Time>,
+    /// The end of the wait for lower limits that a full store has cut short.
+    #[serde(skip_serializing_if = "is_default")]
+    pub waived: Option<Time>,
     /// How many rows may have ended in the future, by a clock that was ahead, and the latest of those ends. They count
     /// as the newest until then, so the job keeps that many more.
     #[serde(skip_serializing_if = "is_default")]

@@ -89,9 +89,13 @@ impl Cursor {
         earliest([self.rows.newest.filter(|_| is_too_much), too_old]).map(|due| due.max(rested))
     }
 
+    pub(crate) fn has_waived(&self, job: &JobRecord) -> bool {
+        job.retained.is_some_and(|(_, until)| self.rows.waived == Some(until))
+    }
+
     pub(crate) fn prune_due(&self, job: &JobRecord) -> Option<Time> {
         let own = self.prune_due_under(job, job.policy().keep()).filter(|_| job.is_live())?;
-        let Some((_, until)) = job.retained else { return Some(own) };
+        let Some((_, until)) = job.retained.filter(|_| !self.has_waived(job)) else { return Some(own) };
         earliest([self.prune_due_under(job, job.keep(Time::EPOCH)), Some(own.max(until))])
     }
 

@@ -39,9 +39,9 @@ pub struct LeaseRecord {
     /// It takes the jobs that are deployed through the store.
     #[serde(default, skip_serializing_if = "is_default")]
     pub deployed: bool,
-    /// The host has seen that the whole namespace is paused, and starts nothing.
+    /// The host has seen that the whole namespace is paused since this instant, and starts nothing.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub held: bool,
+    pub held: Option<Time>,
     /// The release of wasmcron that the host runs.
     pub release: String,
     /// For people only: expiry never reads a wall clock.

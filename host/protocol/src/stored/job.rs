@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RecordId, Run, RunId, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
 
-use super::{Pauses, encode, is_default};
+use super::{AT_ONCE, Pauses, encode, is_default};
 use crate::{Definition, Identity, Keep, Policy, Tokens};
 
 /// Polls return this after the namespace's record and before all work, so that no backlog hides a change.
@@ -87,6 +87,17 @@ pub struct Tombstone {
     pub merged: Option<Time>,
     /// The old job's records are still being deleted or moved, and until then the name is not free.
     pub clearing: bool,
+    /// Until then every poll brings the tombstone, so that no host goes on with its copy of the old job.
+    pub announced_until: Option<Time>,
+}
+
+impl Tombstone {
+    pub(crate) const ANNOUNCE_FOR: Duration = Duration::from_secs(30);
+
+    /// An end that is further off than an announcement lasts was read from a clock that was ahead.
+    pub(crate) fn is_announced(until: Time, now: Time) -> bool {
+        now < until && until <= now + Tombstone::ANNOUNCE_FOR * 2
+    }
 }
 
 /// A revision that has been a job's current one.
@@ -119,11 +130,11 @@ impl StoredJob {
     }
 
     pub fn record(&self, name: &str, version: Version, now: Time) -> Record {
-        let is_unfinished = match self {
-            StoredJob::Job(job) => matches!(job.life, Life::Deleting { .. } | Life::Moving { .. }),
-            StoredJob::Tombstone(tombstone) => tombstone.clearing,
+        let due = match self {
+            StoredJob::Job(job) if !matches!(job.life, Life::Deleting { .. } | Life::Moving { .. }) => None,
+            StoredJob::Tombstone(tombstone) if !tombstone.clearing => tombstone.announced_until.map(|_| AT_ONCE),
+            StoredJob::Job(_) | StoredJob::Tombstone(_) => Some(now + StoredJob::RESUME_AFTER),
         };
-        let due = is_unfinished.then_some(now + StoredJob::RESUME_AFTER);
         Record { due, ..Record::plain(JobRecord::id(name), version, encode(self)) }
     }
 }

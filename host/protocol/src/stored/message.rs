@@ -47,6 +47,8 @@ pub enum Message {
         trigger: Option<RunId>,
         outcome: UpstreamOutcome,
     },
+    /// From a job that this one runs after, as it is deleted. A later job of its name may run the same slots again.
+    UpstreamDeleted,
     /// From the job to itself: these dependents are still to get a message that was too large to send to all at once.
     Relay {
         to: Vec<String>,
@@ -132,6 +134,11 @@ impl Envelope {
         let first = rows.iter().min_by_key(|row| row.due)?;
         let message = Message::Added { count: rows.len() as u32, head: first.due?, at };
         Some(Envelope { to: first.job.to_string(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
+    }
+
+    /// The message sorts before all others. A job receives from one other at a time, so one tag is enough.
+    pub(crate) fn inherited(to: &str, cursor: Cursor) -> Envelope {
+        Envelope { to: to.to_owned(), tag: " ".to_owned(), message: Message::Inherited(Box::new(cursor)) }
     }
 
     pub(crate) fn slow(row: &Run) -> Envelope {

@@ -158,10 +158,14 @@ pub(super) fn check(book: &mut Book, before: &JobState, rows: &[RowChange], land
     Ok(())
 }
 
-/// Whether the slot came due during one of the job's pauses.
+/// Whether the slot came due during one of the job's pauses: by the hosts' time, and by the store's, which may be wrong.
+fn pause_verdicts(slot: Time, ruling: &Ruling) -> [bool; 2] {
+    [ruling.after.position, ruling.landing.fleet.time]
+        .map(|now| ruling.after.job.pauses.spans(now).any(|(from, until)| slot + ruling.delay > from && slot <= until))
+}
+
 fn is_paused(slot: Time, ruling: &Ruling) -> bool {
-    let mut pauses = ruling.after.job.pauses.spans(ruling.after.clock.min(ruling.landing.fleet.time));
-    pauses.any(|(from, until)| slot + ruling.delay > from && slot <= until)
+    pause_verdicts(slot, ruling) == [true; 2]
 }
 
 /// Judges the last slot of a row, since earlier ones are more overdue or were judged before. For a pause it judges
@@ -172,7 +176,7 @@ fn is_justified(reason: Reason, row: &Run, before: &JobState, ruling: &Ruling) -
         Reason::Paused => {
             let after = before.position.max(just_before(row.slot));
             let first = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(after));
-            ruling.may_all_be_paused || first.is_some_and(|first| is_paused(first, ruling))
+            ruling.may_all_be_paused || first.is_some_and(|first| pause_verdicts(first, ruling).contains(&true))
         }
         _ if is_paused(row.last_slot, ruling) => false,
         Reason::Calendar => policy.except.contains(row.last_slot),

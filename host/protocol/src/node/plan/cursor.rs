@@ -76,7 +76,7 @@ impl Node {
             transaction.claim(Claimant { host, room, fleet: &fleet });
         }
         if own.is_some() && (transaction.is_changed() || is_my_turn(transaction.cursor().prune_overdue(job))) {
-            transaction.prune();
+            transaction.prune(!self.clock.has_just_leapt(self.now));
         }
         let queue = transaction.queue_to_read().filter(|_| room > 0);
 
@@ -97,11 +97,12 @@ impl Node {
             let wanted = Wanted { messages: entry.has_messages, queue, due_by };
             return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), queue.is_some());
         }
-        let recheck = self.is_understudy(job).then(|| entry.learned_at + RECHECK);
+        let may_be_replaced = !job.is_live() && self.follows(id);
+        let recheck = (may_be_replaced || self.is_understudy(job)).then(|| entry.learned_at + RECHECK);
         if recheck.is_some_and(|due| due <= self.time()) {
             return Plan::Read(Freshness::Stale);
         }
-        let wake = if preferred { cursor.wake(job) } else { recheck };
+        let wake = earliest([cursor.wake(job).filter(|_| preferred), recheck]);
         let is_due = |due: Option<Time>| due.is_some_and(|due| due <= self.time());
         let wants_room = starter.is_some() && (is_due(wake) || is_due(cursor.next_start(job)));
         // A run that is due but cannot start must not make the preferred host sleep through the next slot.

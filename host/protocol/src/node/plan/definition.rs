@@ -32,6 +32,7 @@ impl Node {
         let job = known.stored.as_ref().and_then(StoredJob::job);
         let write = match (job, &entry.known) {
             (_, Known::Unreadable) => None,
+            _ if known.is_unreadable() => None,
             (Some(job), Known::Cursor(_, cursor)) if is_adoptable(job, cursor) => {
                 self.review_standing(job, known.own_place);
                 return self.revise(id, known, job, cursor);
