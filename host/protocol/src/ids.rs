@@ -182,7 +182,8 @@ mod tests {
     #[test]
     fn run_ids_are_fixed_for_good() {
         let slot = "2027-01-04T09:00:00Z".parse().unwrap();
-        let id = |namespace, job, incarnation, shard| Identity::new(namespace, job, incarnation).slot_run_id(slot, shard);
+        let id =
+            |namespace, job, incarnation, shard| Identity::new(namespace, job, incarnation).slot_run_id(slot, shard);
         assert_eq!(id("default", "report", 0, 0).0, "0bb40c77367892e80b25");
         assert_eq!(id("default", "report", 0, 1_023).0, "0bb40c77367892e808da");
         assert_ne!(id("default", "report", 0, 0), id("default", "report", 1, 0));

@@ -48,7 +48,13 @@ impl JobRecord {
     }
 
     /// The write that stores the job with a new cursor, whose first slot is the next after `now`.
-    pub(crate) fn create(mut self, expect: Option<Version>, dependents: &[String], now: Time, tokens: &mut Tokens) -> Write {
+    pub(crate) fn create(
+        mut self,
+        expect: Option<Version>,
+        dependents: &[String],
+        now: Time,
+        tokens: &mut Tokens,
+    ) -> Write {
         self.generation = Generation(self.generation.0.wrapping_add(1), tokens.token() as u32);
         let cursor = Cursor { dependents: dependents.to_vec(), ..Cursor::new(&self, now) };
         let mut items = vec![

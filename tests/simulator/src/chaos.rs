@@ -9,7 +9,7 @@ use wasmcron_model::{Run, Status, Time};
 
 use crate::dice::Dice;
 use crate::world::trace;
-use crate::{Checked, Cut, HostSettings, Job, Link, Command, SINK, Weather, World, ms, secs};
+use crate::{Checked, Command, Cut, HostSettings, Job, Link, SINK, Weather, World, ms, secs};
 
 /// Two clocks that drift this much in opposite ways stay just within the keeper's margin of a tenth.
 const MAX_DRIFT: i64 = 50_000;
@@ -222,7 +222,8 @@ impl<'a> Chaos<'a> {
             return;
         }
         let dice = &mut self.world.dice;
-        let (error, duration) = (dice.pick(&[secs(3_600), secs(365 * 86_400)]), dice.pick(&[secs(5), secs(20), secs(45)]));
+        let (error, duration) =
+            (dice.pick(&[secs(3_600), secs(365 * 86_400)]), dice.pick(&[secs(5), secs(20), secs(45)]));
         let is_shared = dice.percent(60);
         self.world.set_clock_ahead(error, is_shared, duration);
         self.later(duration, |_| {});

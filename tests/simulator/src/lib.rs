@@ -18,10 +18,10 @@ mod world;
 
 pub use batch::{Batch, Failure, Report, run_batch, simulate};
 pub use coverage::{Branch, Coverage};
+pub use judge::JobState;
 pub use setup::{Handler, HostSettings, Job, Keeps, SINK, in_zone};
 pub use violation::{Check, Checked, Violation};
-pub use judge::JobState;
-pub use world::{Answer, Command, Cut, Link, Started, Weather, World};
+pub use world::{Answer, Command, Cut, Durable, Link, Started, Weather, World};
 
 use std::time::Duration;
 

@@ -11,7 +11,7 @@ use wasmcron_protocol::{Route, Shards};
 
 use crate::violation::{ensure, fail};
 use crate::world::{Host, trace};
-use crate::{Checked, Job, JobState, Command, World, ms, secs};
+use crate::{Checked, Command, Job, JobState, World, ms, secs};
 
 /// A fallback takes a minute, and the longest lease and the longest handler fit in the rest.
 const PATIENCE: Duration = secs(150);
@@ -54,9 +54,13 @@ impl World {
             }
             for job in jobs {
                 match self.stored_job(&job.name) {
-                    Some(StoredJob::Job(record)) if record.pauses.is_paused() => _ = self.command(&job.name, Command::Resume),
+                    Some(StoredJob::Job(record)) if record.pauses.is_paused() => {
+                        _ = self.command(&job.name, Command::Resume)
+                    }
                     // A rename that was thought to have failed has landed after all.
-                    Some(StoredJob::Tombstone(it)) if it.renamed_to.is_some() => _ = self.command(&job.name, Command::Delete),
+                    Some(StoredJob::Tombstone(it)) if it.renamed_to.is_some() => {
+                        _ = self.command(&job.name, Command::Delete)
+                    }
                     _ => {}
                 }
             }
@@ -99,9 +103,15 @@ impl World {
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
         let Some(record) = self.record(name) else { return Some(format!("{name} has no record")) };
-        let entries = self.memory().scan(&Scan::Prefix { kind: Kind::Inbox, prefix: format!("{name}/"), after: None, limit: u32::MAX });
+        let entries = self.memory().scan(&Scan::Prefix {
+            kind: Kind::Inbox,
+            prefix: format!("{name}/"),
+            after: None,
+            limit: u32::MAX,
+        });
         // What was put off while the clock was ahead rightly waits for its time.
-        let is_far_off = |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
+        let is_far_off =
+            |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
         let is_open = |entry: &Record| !Queue::is_marker(&entry.id) && !decode(entry).is_ok_and(is_far_off);
         let trouble = if *record.job.definition != *definition {
             "is at another revision"
@@ -139,7 +149,12 @@ impl World {
             let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
             let slots = slots.take_while(|slot| *slot + delay + limit < self.time());
             let is_passed = |slot| {
-                let mut spans = record.job.pauses.spans(self.time()).chain(all_paused.spans(self.time())).chain(record.ahead.clone());
+                let mut spans = record
+                    .job
+                    .pauses
+                    .spans(self.time())
+                    .chain(all_paused.spans(self.time()))
+                    .chain(record.ahead.clone());
                 spans.any(|(after, until)| after < slot + delay && slot <= until)
             };
             for slot in slots.filter(|slot| !record.policy().except.contains(*slot) && !is_passed(*slot)) {
@@ -183,11 +198,7 @@ impl World {
         let limit = keep.rows.max(self.judge.most_shards(name)) as usize * 11 / 10;
         ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), keep.rows);
         let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
-        ensure!(
-            Settling,
-            age <= Some(keep.time * 11 / 10 + PRUNING_DELAY),
-            "{name} keeps a row that is {age:?} old"
-        );
+        ensure!(Settling, age <= Some(keep.time * 11 / 10 + PRUNING_DELAY), "{name} keeps a row that is {age:?} old");
         Ok(())
     }
 }

@@ -9,7 +9,9 @@ use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId,
 
 use super::{Client, Connection, Result, Step};
 use crate::Read;
-use crate::stored::{Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id};
+use crate::stored::{
+    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id,
+};
 
 /// Entries and state may be large, and rows may be many.
 const RECORD_PAGE: u32 = 64;
@@ -25,7 +27,13 @@ struct Page {
 }
 
 impl<C: Connection> Client<C> {
-    pub(super) async fn clear_page(&self, name: &str, expect: Option<Version>, tombstone: Tombstone, now: Time) -> Result<Step, C> {
+    pub(super) async fn clear_page(
+        &self,
+        name: &str,
+        expect: Option<Version>,
+        tombstone: Tombstone,
+        now: Time,
+    ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
         let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
         let kinds: &[Kind] = match (was_clearing, is_renamed) {
@@ -81,7 +89,8 @@ impl<C: Connection> Client<C> {
     async fn release_receiver(&self, name: &str, to: &str, now: Time) -> Result<Vec<Item>, C> {
         match self.get(JobRecord::id(to)).await? {
             Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
-                let write = JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
+                let write =
+                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
                 Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
             }
             _ => Ok(Vec::new()),
@@ -106,7 +115,9 @@ impl Page {
         self.push([Item::Record(Change::Delete(record.id.clone()))]);
         let RecordId { kind, key } = &record.id;
         match (kind, self.tombstone.renamed_to.clone()) {
-            (Kind::Inbox, _) if Envelope::is_id(&record.id) => decode(&record).into_iter().for_each(|it| self.take_message(it)),
+            (Kind::Inbox, _) if Envelope::is_id(&record.id) => {
+                decode(&record).into_iter().for_each(|it| self.take_message(it))
+            }
             (Kind::Inbox, _) if Queue::is_marker(&record.id) || JobRecord::is_change_id(&record.id) => {}
             (Kind::Inbox, _) => decode(&record).into_iter().for_each(|waiting| self.take_entry(waiting, now)),
             (Kind::State, Some(to)) => {

@@ -6,7 +6,9 @@ use wasmcron_model::{Change, Item, Run, RunId, Time, Version, Write};
 
 use super::{Client, Connection, Result, Step, Tries};
 use crate::job::{Inbox, PageSizes, Transaction, Wanted};
-use crate::stored::{Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob};
+use crate::stored::{
+    Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob,
+};
 use crate::{Backfill, Ping, Refusal};
 
 impl<C: Connection> Client<C> {
@@ -22,7 +24,8 @@ impl<C: Connection> Client<C> {
     /// Both ends are included.
     pub async fn backfill(&self, name: &str, from: Time, to: Time) -> Result<Backfill, C> {
         self.live_job(name).await?.0.check_backfill(from, to)?;
-        let action = Action { detail: Some(format!("{from} to {to}")), ..self.action("backfill", name, self.now().await?) };
+        let action =
+            Action { detail: Some(format!("{from} to {to}")), ..self.action("backfill", name, self.now().await?) };
         match self.command(Command::Backfill { from, to }, action).await? {
             Receipt::Backfilled(slots) => Ok(slots),
             _ => Err(Refusal::Unanswered.into()),
@@ -55,7 +58,8 @@ impl<C: Connection> Client<C> {
     async fn command_on(&self, row: &Run, action: &str, command: fn(RunId) -> Command) -> Result<Run, C> {
         // A rename waits for the job's attempts, so they can still be cancelled.
         let stored = self.get::<StoredJob>(JobRecord::id(&row.job)).await?;
-        let is_moving = |(_, it): &(Version, StoredJob)| it.job().is_some_and(|job| matches!(job.life, Life::Moving { .. }));
+        let is_moving =
+            |(_, it): &(Version, StoredJob)| it.job().is_some_and(|job| matches!(job.life, Life::Moving { .. }));
         if !stored.as_ref().is_some_and(is_moving) {
             super::live(&row.job, stored)?;
         }

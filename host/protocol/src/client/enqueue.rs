@@ -110,7 +110,8 @@ impl<C: Connection> Client<C> {
         now: Time,
     ) -> Result<Option<(RunId, Option<Run>)>, C> {
         // Most keys are new, so with only one place to look the write comes first.
-        let mut found = if ids.len() == 1 { Lookup::Free(None) } else { self.look_up(ids, goes_by_history, now).await? };
+        let mut found =
+            if ids.len() == 1 { Lookup::Free(None) } else { self.look_up(ids, goes_by_history, now).await? };
         let mut tries = Tries::new();
         loop {
             let expect = match found {

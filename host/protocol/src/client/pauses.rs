@@ -5,8 +5,8 @@ use std::time::Duration;
 use wasmcron_model::{Change, Time, Write};
 
 use super::{Client, Connection, Result, Tries, live};
-use crate::{HostId, Read};
 use crate::stored::{Action, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, decode};
+use crate::{HostId, Read};
 
 /// How long `pause --all` waits for the hosts to confirm.
 const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
@@ -36,7 +36,11 @@ impl<C: Connection> Client<C> {
             let now = self.now().await?;
             let (version, before) = live(name, self.get(JobRecord::id(name)).await?)?;
             let mut job = JobRecord::clone(&before);
-            if brake == Brake::Resume { job.pauses.resume(now) } else { job.pauses.pause(now) }
+            if brake == Brake::Resume {
+                job.pauses.resume(now)
+            } else {
+                job.pauses.pause(now)
+            }
             job.held = brake == Brake::Hold || (brake == Brake::Pause && job.held);
             if job == *before {
                 break;
@@ -83,7 +87,11 @@ impl<C: Connection> Client<C> {
             if namespace.pauses.is_paused() == paused && !is_damaged {
                 break namespace.pauses.since();
             }
-            if paused { namespace.pauses.pause(now) } else { namespace.pauses.resume(now) }
+            if paused {
+                namespace.pauses.pause(now)
+            } else {
+                namespace.pauses.resume(now)
+            }
             let action = self.action(if paused { "pause" } else { "resume" }, "", now);
             let (action, version) = (Action { detail: Some("all jobs".into()), ..action }, self.tokens().version());
             let change = Change::Put(namespace.record(version));

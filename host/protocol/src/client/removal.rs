@@ -34,10 +34,15 @@ impl<C: Connection> Client<C> {
             let now = self.now().await?;
             let mut write = match self.get(JobRecord::id(name)).await? {
                 Some((_, StoredJob::Job(job))) if matches!(job.life, Life::Deleting { .. }) => break,
-                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.is_none() && (it.clearing || tries.count > 0) => break,
+                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.is_none() && (it.clearing || tries.count > 0) => {
+                    break;
+                }
                 // The name of a renamed job is freed for the files that it had.
-                Some((version, StoredJob::Tombstone(tombstone))) if tombstone.renamed_to.is_some() && !tombstone.clearing => {
-                    let freed = StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
+                Some((version, StoredJob::Tombstone(tombstone)))
+                    if tombstone.renamed_to.is_some() && !tombstone.clearing =>
+                {
+                    let freed =
+                        StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
                     Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version(), now)), Vec::new())
                 }
                 stored => {
@@ -63,7 +68,9 @@ impl<C: Connection> Client<C> {
             let now = self.now().await?;
             let (version, job) = match self.get(JobRecord::id(old)).await? {
                 Some((_, StoredJob::Job(job))) if job.life == (Life::Moving { to: new.into() }) => break,
-                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.as_deref() == Some(new) && (it.clearing || tries.count > 0) => {
+                Some((_, StoredJob::Tombstone(it)))
+                    if it.renamed_to.as_deref() == Some(new) && (it.clearing || tries.count > 0) =>
+                {
                     break;
                 }
                 stored => live(old, stored)?,
@@ -127,8 +134,14 @@ impl<C: Connection> Client<C> {
     }
 
     /// Steps 1 to 3.
-    async fn retire(&self, (own, job): (Version, &JobRecord), (version, cursor): (Version, Cursor), now: Time) -> Result<Step, C> {
-        let is_overdue = matches!(job.life, Life::Deleting { since } if now.since(since).max(since.since(now)) >= STOP_WITHIN);
+    async fn retire(
+        &self,
+        (own, job): (Version, &JobRecord),
+        (version, cursor): (Version, Cursor),
+        now: Time,
+    ) -> Result<Step, C> {
+        let is_overdue =
+            matches!(job.life, Life::Deleting { since } if now.since(since).max(since.since(now)) >= STOP_WITHIN);
         let awaits_attempts = cursor.runs_at_work() > 0 && !is_overdue;
         if cursor.generation != job.generation {
             return self.write_cursor(job, (version, &cursor), None, true).await.map(Step::from);
@@ -149,7 +162,9 @@ impl<C: Connection> Client<C> {
             send(&job.name, format!(" {dependent}"), Message::Subscribe { job: dependent.clone(), wanted: true });
         }
         if let Life::Moving { to } = &job.life {
-            let Some(receiver) = self.receiver(job, to).await? else { return self.prepare_receiver((own, job), to, &cursor, now).await };
+            let Some(receiver) = self.receiver(job, to).await? else {
+                return self.prepare_receiver((own, job), to, &cursor, now).await;
+            };
             let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {
                 let subscribe = |job: &Name, wanted| Message::Subscribe { job: job.to_string(), wanted };
@@ -167,12 +182,19 @@ impl<C: Connection> Client<C> {
     /// The job under the new name, if it is ready to receive this one.
     async fn receiver(&self, job: &JobRecord, to: &str) -> Result<Option<JobRecord>, C> {
         let stored = self.get::<StoredJob>(JobRecord::id(to)).await?;
-        let is_ready = |it: &&std::sync::Arc<JobRecord>| matches!(&it.life, Life::Receiving { from, .. } if *from == job.name);
+        let is_ready =
+            |it: &&std::sync::Arc<JobRecord>| matches!(&it.life, Life::Receiving { from, .. } if *from == job.name);
         Ok(stored.as_ref().and_then(|(_, stored)| stored.job()).filter(is_ready).map(|it| JobRecord::clone(it)))
     }
 
     /// Step 2. If the new name has been taken for another deletion or rename meanwhile, this one is called off.
-    async fn prepare_receiver(&self, (own, job): (Version, &JobRecord), to: &str, cursor: &Cursor, now: Time) -> Result<Step, C> {
+    async fn prepare_receiver(
+        &self,
+        (own, job): (Version, &JobRecord),
+        to: &str,
+        cursor: &Cursor,
+        now: Time,
+    ) -> Result<Step, C> {
         let (stored, its_cursor) = self.job_and_cursor(to).await?;
         let (expect, stored) = stored.unzip();
         let former = |receiver: &JobRecord| {
@@ -185,7 +207,8 @@ impl<C: Connection> Client<C> {
             }
             Some(StoredJob::Job(existing)) => {
                 let created = its_cursor.map_or(now, |(_, cursor)| cursor.created);
-                let mut receiver = JobRecord { former: former(&existing), life: life(Some(created)), ..JobRecord::clone(&existing) };
+                let mut receiver =
+                    JobRecord { former: former(&existing), life: life(Some(created)), ..JobRecord::clone(&existing) };
                 if job.pauses.is_paused() {
                     receiver.pauses.pause(now);
                     receiver.held |= job.held;

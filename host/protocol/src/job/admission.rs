@@ -8,7 +8,7 @@ use super::Transaction;
 use super::placement::Candidate;
 use super::queue::is_queued_slot;
 use crate::ids::spread;
-use crate::stored::{Ending, Invitation, Queue, OpenRun, RunRecord, Waiting};
+use crate::stored::{Ending, Invitation, OpenRun, Queue, RunRecord, Waiting};
 use crate::{HostId, Missed, Overlap, Rate, Route, Shards};
 
 /// How long a host has to accept a run before any other may have it.

@@ -7,7 +7,7 @@ use wasmcron_schedule::Slots;
 
 use super::Transaction;
 use crate::ids::digest;
-use crate::stored::{Alert, RunRef, Incident, OpenRun};
+use crate::stored::{Alert, Incident, OpenRun, RunRef};
 
 /// Missed slots and slow runs have no recovery to wait for, so they are told this often at most.
 const REMINDER: Duration = Duration::from_secs(3_600);

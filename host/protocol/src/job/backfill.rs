@@ -7,7 +7,7 @@ use wasmcron_model::{Item, Origin, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::slots::Stretch;
-use super::{Transaction, Refusal, just_before, slots_of};
+use super::{Refusal, Transaction, just_before, slots_of};
 use crate::stored::JobRecord;
 
 /// What became of the slots in a backfill's range.

@@ -18,12 +18,17 @@ impl Transaction<'_> {
         let entry = |id: &RunId| entries.iter().find(|entry| entry.row().id == *id).cloned();
         let changes = self.items.len();
         let answer = match &command {
-            _ if sender.as_ref().is_some_and(|it| self.now.since(it.action.at) > EXPIRES_AFTER) => Err(Refusal::Unanswered),
+            _ if sender.as_ref().is_some_and(|it| self.now.since(it.action.at) > EXPIRES_AFTER) => {
+                Err(Refusal::Unanswered)
+            }
             Command::Cancel(id) => row(id).and_then(|row| self.cancel(row, entry(id))).map(|()| Receipt::Done),
             Command::Retry(id) => row(id).and_then(|row| self.retry(row)).map(|()| Receipt::Done),
             Command::Backfill { from, to } => self.backfill(*from, *to, rows.to_vec()).map(Receipt::Backfilled),
             Command::Withdraw(id) => {
-                entry(id).filter(|entry| entry.queue() == Queue::Pending).into_iter().for_each(|it| self.cancel_waiting(it));
+                entry(id)
+                    .filter(|entry| entry.queue() == Queue::Pending)
+                    .into_iter()
+                    .for_each(|it| self.cancel_waiting(it));
                 Ok(Receipt::Done)
             }
             Command::Repair(id) => row(id).map(|row| self.repair(row, entry(id))).map(|()| Receipt::Done),
@@ -92,7 +97,8 @@ impl Transaction<'_> {
         }
         let is_delayed = row.attempts.is_empty() && row.slot > self.now;
         let due = Some(if is_delayed { row.slot } else { self.now });
-        let mut run = OpenRun { is_delayed, ..OpenRun::new(Run { status: Status::Waiting, due, ended: None, ..row.clone() }) };
+        let mut run =
+            OpenRun { is_delayed, ..OpenRun::new(Run { status: Status::Waiting, due, ended: None, ..row.clone() }) };
         // One shard is retried, not its slot, so it keeps the count, parameter and host that it had.
         if let Some(attempt) = row.attempts.last() {
             (run.shards, run.parameter) = (attempt.shards, attempt.parameter.clone());

@@ -12,7 +12,9 @@ use wasmcron_schedule::Slots;
 use super::slots::MAX_QUEUED_SLOTS;
 use super::{Transaction, just_before, one, slots_of};
 use crate::ids::digest;
-use crate::stored::{INPUT, INPUT_ERROR, JobRecord, Join, JoinState, Message, OpenRun, Part, Tally, UpstreamOutcome, Waiting, encode};
+use crate::stored::{
+    INPUT, INPUT_ERROR, JobRecord, Join, JoinState, Message, OpenRun, Part, Tally, UpstreamOutcome, Waiting, encode,
+};
 
 /// Upstream results beyond this are passed as references.
 const MAX_RESULT_BYTES: usize = 512 << 10;

@@ -121,7 +121,9 @@ impl Inbox {
                     ((!runs.is_empty()).then_some(Read::Runs(runs)), Step::History)
                 }
                 Step::History => (self.queries.last().cloned().map(Read::History), Step::Records),
-                Step::Records => (Some(self.records_to_read()).filter(|ids| !ids.is_empty()).map(Read::Get), Step::Done),
+                Step::Records => {
+                    (Some(self.records_to_read()).filter(|ids| !ids.is_empty()).map(Read::Get), Step::Done)
+                }
                 Step::Done => return None,
             };
             match read {
@@ -168,7 +170,9 @@ impl Inbox {
                     }
                     break;
                 }
-                Message::Command { command, .. } if command.run().is_some_and(|run| !named.insert(run.clone())) => break,
+                Message::Command { command, .. } if command.run().is_some_and(|run| !named.insert(run.clone())) => {
+                    break;
+                }
                 Message::Added { head, .. } if Some(*head) <= self.wanted.due_by => {
                     self.wanted.queue.get_or_insert(Queue::Pending);
                 }
@@ -225,7 +229,8 @@ impl Inbox {
     }
 
     fn records_to_read(&self) -> Vec<RecordId> {
-        let is_named = |row: &&Run| row.status == Status::Waiting && self.commands().any(|it| it.run() == Some(&row.id));
+        let is_named =
+            |row: &&Run| row.status == Status::Waiting && self.commands().any(|it| it.run() == Some(&row.id));
         let entries = self.rows.iter().filter(is_named).flat_map(|row| Queue::ALL.map(|queue| queue.id_of(row)));
         let joins = self.envelopes.iter().flat_map(|envelope| match &envelope.message {
             Message::Upstream { slots, trigger, .. } => self.job.join_ids(slots.first, trigger.as_ref()),

@@ -109,7 +109,8 @@ impl<'a> Transaction<'a> {
         let items = self.items.iter().map(Item::size);
         let joins = self.joins.values().flatten().map(Join::size);
         // Each of these runs is written twice: in its record or its entry, and as a row.
-        let runs = self.detached.iter().map(|record| &record.run.row).chain(self.fronts.iter().flat_map(Front::unstored));
+        let runs =
+            self.detached.iter().map(|record| &record.run.row).chain(self.fronts.iter().flat_map(Front::unstored));
         self.saves + items.chain(joins).chain(runs.map(|row| 2 * row.size())).sum::<usize>() > self.limit.bytes()
     }
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 use wasmcron_model::{Item, Origin, Outcome, Reason, RunId, Status, Time, duration};
 
 use super::slots::Standing;
-use super::{Transaction, Refusal, just_before, one};
-use crate::stored::{JobRecord, LogEntry, OpenRun, Started};
+use super::{Refusal, Transaction, just_before, one};
 use crate::HostId;
+use crate::stored::{JobRecord, LogEntry, OpenRun, Started};
 
 /// How far the pinging machine's clock may be ahead.
 const EARLY: Duration = Duration::from_secs(5);
@@ -84,12 +84,7 @@ impl Transaction<'_> {
 
     fn begin_pinged(&mut self, ping: &Ping, spare_id: RunId) -> Started {
         let run = match self.take_pinged_slot() {
-            Some(slot) => self.pinged_run(
-                self.job.identity.slot_run_id(slot, 0),
-                slot,
-                Origin::Schedule,
-                &ping.from,
-            ),
+            Some(slot) => self.pinged_run(self.job.identity.slot_run_id(slot, 0), slot, Origin::Schedule, &ping.from),
             None => self.pinged_run(spare_id, self.now, Origin::Trigger, &ping.from),
         };
         Started { run, pair: ping.pair.clone(), since: self.now, pieces: 0 }
@@ -147,7 +142,9 @@ impl Transaction<'_> {
 
     /// Gives up on a run that has pinged its start, and tells whether this was one.
     pub(super) fn cancel_pinged(&mut self, id: &RunId) -> bool {
-        let Some(index) = self.cursor.started.iter().position(|started| started.run.row.id == *id) else { return false };
+        let Some(index) = self.cursor.started.iter().position(|started| started.run.row.id == *id) else {
+            return false;
+        };
         let run = self.cursor.started.remove(index).run;
         self.end_pinged(run, Outcome::Cancelled, None);
         true

@@ -12,7 +12,8 @@ impl Transaction<'_> {
         if self.cursor.prune_due(self.job).is_none_or(|due| due > self.now) {
             return;
         }
-        let mut keep = if self.cursor.has_waived(self.job) { self.job.policy().keep() } else { self.job.keep(self.now) };
+        let mut keep =
+            if self.cursor.has_waived(self.job) { self.job.policy().keep() } else { self.job.keep(self.now) };
         keep.time = if by_age { keep.time } else { Duration::MAX };
         if self.cursor.prune_due_under(self.job, keep).is_some_and(|due| due <= self.now) {
             self.announce_pruning(keep);

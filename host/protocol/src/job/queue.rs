@@ -6,7 +6,7 @@ use wasmcron_model::{Item, Origin, Run, RunId, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Front, Transaction, one};
-use crate::stored::{Queue, OpenRun, Waiting, place};
+use crate::stored::{OpenRun, Queue, Waiting, place};
 
 /// After this long at the front, a backlog lets the runs behind it go first.
 const TURN: Duration = Duration::from_secs(10);
@@ -23,7 +23,9 @@ impl Transaction<'_> {
         if !more_follow && unstored == 0 {
             match queue {
                 Queue::Admitted => self.cursor.admitted.entries = page.len() as i64,
-                Queue::Pending => self.cursor.pending.slots = page.iter().filter(|it| is_queued_slot(it)).count() as u64,
+                Queue::Pending => {
+                    self.cursor.pending.slots = page.iter().filter(|it| is_queued_slot(it)).count() as u64
+                }
             }
         }
         self.fronts[queue as usize].read(page, more_follow);

@@ -41,7 +41,9 @@ pub enum Refusal {
     TooManySlots { count: u64, limit: u64 },
     #[error("the job's history is being repaired after a correction of the clock; try again in a minute")]
     Repairing,
-    #[error("the command was stored, but not carried out in time; see `wasmcron actions` in a minute, before you repeat it")]
+    #[error(
+        "the command was stored, but not carried out in time; see `wasmcron actions` in a minute, before you repeat it"
+    )]
     Unanswered,
     #[error("others kept changing {0}, so nothing was done; try again")]
     Contended(String),

@@ -29,7 +29,8 @@ impl Transaction<'_> {
         }
         gaps.retain(|(after, until)| until.since(*after) > CLOCK_TOLERANCE);
         // A gap matters if the clock may be ahead by more than its age, so short and old ones go first.
-        let worth = |(after, until): Span| until.since(after).as_millis() / (u128::from(now.since(until).as_secs()) + 1);
+        let worth =
+            |(after, until): Span| until.since(after).as_millis() / (u128::from(now.since(until).as_secs()) + 1);
         while let Some(least) = (0..gaps.len()).min_by_key(|gap| worth(gaps[*gap])).filter(|_| gaps.len() >= MAX_GAPS) {
             gaps.remove(least);
         }

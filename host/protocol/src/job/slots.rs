@@ -7,7 +7,7 @@ use wasmcron_model::{Origin, Outcome, Reason, Run, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Transaction, just_before, one};
-use crate::stored::{UpstreamOutcome, Skipping};
+use crate::stored::{Skipping, UpstreamOutcome};
 use crate::{Missed, Notice, Overlap};
 
 const MISSED_AFTER: Duration = Duration::from_secs(10);
@@ -115,7 +115,14 @@ impl Transaction<'_> {
     }
 
     /// Applies the calendar and the policy for missed slots. `is_overtaken` says that a later slot is due too.
-    fn account_for(&mut self, schedule: &Schedule, due: Slots, now: Time, is_overtaken: bool, may_make_up_latest: bool) {
+    fn account_for(
+        &mut self,
+        schedule: &Schedule,
+        due: Slots,
+        now: Time,
+        is_overtaken: bool,
+        may_make_up_latest: bool,
+    ) {
         let stretches = self.stretches(schedule, due);
         let Some(latest) = stretches.iter().rfind(|stretch| !stretch.excepted).map(|stretch| stretch.slots.last) else {
             return self.skip(due, Reason::Calendar);
@@ -208,9 +215,7 @@ impl Transaction<'_> {
                 let count = earlier.count.saturating_add(slots.count);
                 Skipping { id, slots: Slots { first: earlier.first, last: slots.last, count }, reason }
             }
-            None => {
-                Skipping { id: self.job.identity.range_id(slots.first, self.cursor.serial), slots, reason }
-            }
+            None => Skipping { id: self.job.identity.range_id(slots.first, self.cursor.serial), slots, reason },
         };
         let is_first = skipping.slots == slots;
         self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason, is_first });

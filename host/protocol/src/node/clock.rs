@@ -64,9 +64,11 @@ impl Clock {
         let earliest = trusted.time + reading.sent.saturating_sub(trusted.received) * 9 / 10;
         let has_jumped = self.is_far_ahead(reading.time, now) || reading.time + CLOCK_TOLERANCE < earliest;
         let expected = trusted.time + now.saturating_sub(trusted.received);
-        let is_plausible = distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
+        let is_plausible =
+            distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
         if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
-            self.leapt = if reading.time.since(expected) > DAY { Some(now) } else { self.leapt.filter(|_| !has_jumped) };
+            self.leapt =
+                if reading.time.since(expected) > DAY { Some(now) } else { self.leapt.filter(|_| !has_jumped) };
             (self.trusted, self.doubted_since) = (Some(reading), None);
         } else {
             self.doubted_since.get_or_insert(now);
@@ -77,7 +79,9 @@ impl Clock {
     fn read_first(&mut self, reading: Reading, wall: Time, renewals: impl Iterator<Item = Time>) {
         let is_suspect = |last: &Time| {
             let downtime = reading.time.since(*last);
-            last.since(reading.time) > SKEW || downtime > LONGEST_DOWNTIME || downtime.min(reading.time.since(wall)) > DAY
+            last.since(reading.time) > SKEW
+                || downtime > LONGEST_DOWNTIME
+                || downtime.min(reading.time.since(wall)) > DAY
         };
         let expected = renewals.min_by_key(|renewed| distance(*renewed, reading.time)).filter(is_suspect);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });

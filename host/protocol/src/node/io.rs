@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time,
-    Write,
+    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time, Write,
 };
 use wasmcron_schedule::Slots;
 

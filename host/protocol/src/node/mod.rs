@@ -31,7 +31,9 @@ use clock::Clock;
 use entry::{Entry, Freshness};
 use fleet::Fleet;
 use health::Health;
-pub use io::{AttemptId, Effect, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict};
+pub use io::{
+    AttemptId, Effect, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict,
+};
 use plan::{Plan, Staged};
 use polling::Polling;
 use registry::Registry;
@@ -315,7 +317,8 @@ impl Node {
                 Plan::Nothing => {}
                 Plan::Read(freshness) => {
                     let own = || self.registry.get(&id.key).map(|loaded| loaded.definition.revision.clone());
-                    let refresh = Refresh { job: (id.kind == Kind::Cursor && freshness == Freshness::AllStale).then(own), id };
+                    let refresh =
+                        Refresh { job: (id.kind == Kind::Cursor && freshness == Freshness::AllStale).then(own), id };
                     reads.extend(refresh.ids());
                     refreshes.push(refresh);
                 }

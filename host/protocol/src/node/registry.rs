@@ -34,7 +34,10 @@ pub(super) enum Standing {
     Current,
     /// The revision had been superseded before this host loaded it, as in a rollback that starts new hosts with old files.
     /// `behind` is the place of the revision that was current then.
-    Newcomer { since: Uptime, behind: u64 },
+    Newcomer {
+        since: Uptime,
+        behind: u64,
+    },
     /// This host has seen the revision being superseded.
     Superseded,
 }

@@ -34,7 +34,9 @@ impl Node {
             refreshes.iter().for_each(|refresh| self.note_request(&refresh.id, reply.is_some()));
         }
         match (purpose, reply) {
-            (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot, wall))) => self.polled(request, sent, snapshot, wall),
+            (Purpose::Poll { sent }, Some(Reply::Snapshot(snapshot, wall))) => {
+                self.polled(request, sent, snapshot, wall)
+            }
             (Purpose::Poll { .. }, _) => self.polling.failed(self.now),
             (Purpose::Commit(staged), Some(Reply::Verdicts(verdicts))) if verdicts.len() == staged.len() => {
                 staged.into_iter().zip(verdicts).for_each(|(staged, verdict)| self.committed(staged, Some(verdict)));
@@ -97,7 +99,8 @@ impl Node {
         };
         let entry = self.touch(&id);
         // A write that the store did not take moves no version, so an earlier one that is in doubt stays so.
-        let settles = |verdict: &Verdict| !entry.activity.is_in_doubt() || matches!(verdict, Verdict::Won | Verdict::Lost);
+        let settles =
+            |verdict: &Verdict| !entry.activity.is_in_doubt() || matches!(verdict, Verdict::Won | Verdict::Lost);
         let won = verdict.filter(settles).map(|verdict| verdict == Verdict::Won);
         entry.activity = if won.is_some() { Activity::Idle } else { Activity::InDoubt };
         entry.has_messages |= staged.contents.has_messages && won != Some(true);
@@ -211,7 +214,8 @@ impl Node {
             Arc::make_mut(job).definition = loaded.definition.clone();
         }
         let (refreshed, entry) = (self.refreshed, self.touch(id));
-        let went_back = entry.job.as_ref().is_some_and(|earlier| earlier.learned > refreshed && known.went_back_from(earlier));
+        let went_back =
+            entry.job.as_ref().is_some_and(|earlier| earlier.learned > refreshed && known.went_back_from(earlier));
         entry.job = Some(Box::new(known));
         if went_back && result.is_ok() {
             self.lost_writes();
@@ -233,7 +237,8 @@ impl Node {
             None => Ok(Known::Missing),
         };
         // What was learned before the last fresh start is no evidence of a further loss.
-        let went_back = entry.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&entry.known));
+        let went_back =
+            entry.learned > refreshed && known.as_ref().is_ok_and(|known| known.went_back_from(&entry.known));
         let known = known.unwrap_or_else(|unreadable| {
             self.report(unreadable);
             Known::Unreadable

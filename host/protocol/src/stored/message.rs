@@ -24,36 +24,17 @@ pub enum Message {
         sender: Option<Sender>,
     },
     /// From a run's own record, as that is deleted.
-    Returned {
-        run: Box<OpenRun>,
-        ending: Ending,
-        at: Time,
-    },
+    Returned { run: Box<OpenRun>, ending: Ending, at: Time },
     /// From whoever put `count` runs into the pending queue at the instant `at`. The first is due at `head`.
-    Added {
-        count: u32,
-        head: Time,
-        at: Time,
-    },
+    Added { count: u32, head: Time, at: Time },
     /// From a job that now runs after this one, or no longer does.
-    Subscribe {
-        job: String,
-        wanted: bool,
-    },
+    Subscribe { job: String, wanted: bool },
     /// From a job that this one runs after. `trigger` is the id of its shard 0, unless it is for slots of a schedule.
-    Upstream {
-        job: String,
-        slots: Slots,
-        trigger: Option<RunId>,
-        outcome: UpstreamOutcome,
-    },
+    Upstream { job: String, slots: Slots, trigger: Option<RunId>, outcome: UpstreamOutcome },
     /// From a job that this one runs after, as it is deleted. A later job of its name may run the same slots again.
     UpstreamDeleted,
     /// From the job to itself: these dependents are still to get a message that was too large to send to all at once.
-    Relay {
-        to: Vec<String>,
-        message: Box<Message>,
-    },
+    Relay { to: Vec<String>, message: Box<Message> },
     /// From a host whose attempt has outlasted `alert.slow`.
     Slow(RunRef),
     /// The last state of the cursor of a job that is renamed to this one.

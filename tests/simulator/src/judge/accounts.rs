@@ -155,7 +155,11 @@ impl Book {
                 ensure!(P1, is_allowed, "no command changed {id}, which had ended");
                 let kept = new.as_ref().map_or(&[][..], |new| &new.attempts);
                 let is_first = is_made_up && old.attempts.is_empty();
-                ensure!(P1, kept.starts_with(&old.attempts) || is_first, "{id} had run, and was opened as if it had not");
+                ensure!(
+                    P1,
+                    kept.starts_with(&old.attempts) || is_first,
+                    "{id} had run, and was opened as if it had not"
+                );
                 self.retried.insert(id.clone(), old.attempts.last().map_or(0, |attempt| attempt.number));
                 self.marked.remove(id);
                 self.shares.reopened(old, self.record.policy());

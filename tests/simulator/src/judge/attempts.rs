@@ -73,7 +73,9 @@ impl Attempts {
     /// A deletion waits only a few seconds for the attempts of these runs to stop.
     pub(super) fn distrust<'a>(&mut self, runs: impl Iterator<Item = &'a RunId>) {
         for run in runs {
-            self.claims.range_mut((run.clone(), 0)..=(run.clone(), u64::MAX)).for_each(|(_, claim)| claim.trusted = false);
+            self.claims
+                .range_mut((run.clone(), 0)..=(run.clone(), u64::MAX))
+                .for_each(|(_, claim)| claim.trusted = false);
         }
     }
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wasmcron_model::{Item, Origin, Reason, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::INPUT;
 
-use super::{Book, JobState, Landing, Accounts, RowChange};
+use super::{Accounts, Book, JobState, Landing, RowChange};
 use crate::violation::ensure;
 use crate::{Branch, Checked, Coverage};
 

@@ -20,7 +20,8 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Memory, Origin, Outcome, Record, RunId, Scan, Time, Write};
 use wasmcron_protocol::stored::{
-    Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable, Waiting, decode,
+    Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable,
+    Waiting, decode,
 };
 use wasmcron_protocol::{HostId, Overlap, Shards, Start};
 
@@ -79,7 +80,12 @@ impl Judge {
             (Kind::Cursor | Kind::Run, _) => {
                 let Some(mut book) = self.accounts.books.remove(name) else {
                     let is_leaving = self.accounts.departures.contains_key(name);
-                    ensure!(Records, is_leaving && change.id().kind == Kind::Run, "{:?} belongs to no job", change.id());
+                    ensure!(
+                        Records,
+                        is_leaving && change.id().kind == Kind::Run,
+                        "{:?} belongs to no job",
+                        change.id()
+                    );
                     return Ok(());
                 };
                 let after = match change {
@@ -100,7 +106,9 @@ impl Judge {
         match (read(decode(record))?, self.accounts.books.get_mut(name)) {
             (StoredJob::Job(job), Some(book)) => revisions::check(book, job, landing, &mut self.coverage),
             (StoredJob::Job(job), None) => {
-                let Some(cursor) = landing.memory.get(&Cursor::id(name)) else { fail!(Records, "{name} has no cursor") };
+                let Some(cursor) = landing.memory.get(&Cursor::id(name)) else {
+                    fail!(Records, "{name} has no cursor")
+                };
                 let book = Book::new(JobState { job, cursor: read(decode(cursor))? }, landing.memory);
                 self.accounts.books.insert(name.to_owned(), Book { revised: landing.fleet.now, ..book });
                 Ok(())
@@ -122,7 +130,8 @@ impl Judge {
 
     /// Takes in a write that gives a job rows without writing its cursor.
     fn runs_added(&mut self, landing: &Landing) -> Checked {
-        let row = landing.write.items.iter().find_map(|item| if let Item::History(row) = item { Some(row) } else { None });
+        let row =
+            landing.write.items.iter().find_map(|item| if let Item::History(row) = item { Some(row) } else { None });
         let Some(row) = row else { return Ok(()) };
         if landing.write.change.id().kind != Kind::Job {
             self.accounts.requests.landed(landing, &mut self.coverage)?;
@@ -150,9 +159,11 @@ impl Judge {
 
     /// Whether a host may take the whole namespace to be paused, now or when a slot was due that it accounts for now.
     fn may_all_be_paused(&self, before: &JobState, landing: &Landing) -> bool {
-        let namespace = landing.memory.get(&NamespaceRecord::id()).and_then(|record| decode::<NamespaceRecord>(record).ok());
+        let namespace =
+            landing.memory.get(&NamespaceRecord::id()).and_then(|record| decode::<NamespaceRecord>(record).ok());
         let is_unsettled = self.namespace_changed.max(landing.fleet.calm_from) + secs(1) > landing.fleet.now;
-        let is_covered = |it: NamespaceRecord| it.pauses.spans(landing.latest_time).any(|(_, until)| until > before.position);
+        let is_covered =
+            |it: NamespaceRecord| it.pauses.spans(landing.latest_time).any(|(_, until)| until > before.position);
         self.brakes.was_ever_paused && (is_unsettled || namespace.is_some_and(is_covered))
     }
 
@@ -192,7 +203,11 @@ impl Judge {
         match (before, &landing.write.change) {
             (Some(before), _) => {
                 let (name, after) = (&before.job.name, &book.record);
-                ensure!(Revisions, after.generation == after.job.generation, "{name} adopted what the store does not hold");
+                ensure!(
+                    Revisions,
+                    after.generation == after.job.generation,
+                    "{name} adopted what the store does not hold"
+                );
                 if before.policy().rate != after.policy().rate || after.clock < before.clock {
                     book.flow.rate_changed();
                 }
@@ -319,7 +334,8 @@ impl Judge {
 
     pub fn is_all_paused(&self, memory: &Memory) -> bool {
         // The record is read at every event, so it is only searched for the open end of a pause.
-        self.brakes.was_ever_paused && memory.get(&NamespaceRecord::id()).is_some_and(|it| it.body.ends_with(b"null]]}"))
+        self.brakes.was_ever_paused
+            && memory.get(&NamespaceRecord::id()).is_some_and(|it| it.body.ends_with(b"null]]}"))
     }
 
     pub fn pruned(&mut self, job: &str, memory: &Memory) {

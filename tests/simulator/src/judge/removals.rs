@@ -27,7 +27,11 @@ pub(super) fn records_of(job: &str, kind: Kind, memory: &Memory) -> Vec<Record> 
 impl Judge {
     pub(super) fn cursor_deleted(&mut self, book: Book, landing: &Landing) -> Checked {
         let (name, life) = (book.record.job.name.to_string(), &book.record.job.life);
-        ensure!(Removals, matches!(life, Life::Deleting { .. } | Life::Moving { .. }), "{name} lost its cursor as {life:?}");
+        ensure!(
+            Removals,
+            matches!(life, Life::Deleting { .. } | Life::Moving { .. }),
+            "{name} lost its cursor as {life:?}"
+        );
         self.saves.forget(|key| key == name || book.rows.contains_key(&wasmcron_model::RunId(key.into())));
         self.attempts.distrust(book.claims.keys());
         self.takeovers.forget(&name);
@@ -50,7 +54,11 @@ impl Judge {
         self.accounts.departures.remove(name);
         let memory = landing.memory;
         for kind in [Kind::State, Kind::Run] {
-            ensure!(Removals, records_of(name, kind, memory).is_empty(), "{name} is gone, and has records of kind {kind}");
+            ensure!(
+                Removals,
+                records_of(name, kind, memory).is_empty(),
+                "{name} is gone, and has records of kind {kind}"
+            );
         }
         self.coverage.reach_if(landing.from.is_some(), Branch::RemovalFinishedByHost);
         let Some(to) = &tombstone.renamed_to else {
@@ -65,7 +73,11 @@ impl Judge {
             let moved = memory.run(&row.id);
             let is_doubled = tombstone.merged.is_some_and(|since| row.slot > since) && row.attempts.is_empty();
             let may_be_gone = if row.status.is_open() { is_doubled } else { was_pruned };
-            ensure!(Removals, moved.map_or(may_be_gone, |moved| moved.job == *to), "{row:?} became {moved:?} in a rename");
+            ensure!(
+                Removals,
+                moved.map_or(may_be_gone, |moved| moved.job == *to),
+                "{row:?} became {moved:?} in a rename"
+            );
         }
         for (key, value) in departure.state {
             let moved = memory.get(&state_id(to, &key));

@@ -28,7 +28,8 @@ pub(super) fn check(book: &mut Book, after: Arc<JobRecord>, landing: &Landing, c
     let writer = landing.from.map(|pid| fleet.host_of(pid));
     let is_newcomer = writer.is_some_and(|host| fleet.host_able_since(host, job, new, false).is_none_or(is_recent));
     let last_claim = book.last_claim - fleet.stepped_back;
-    let is_long_unhosted = book.record.unhosted.is_some_and(|since| since.max(last_claim) + secs(60) <= landing.latest_time);
+    let is_long_unhosted =
+        book.record.unhosted.is_some_and(|since| since.max(last_claim) + secs(60) <= landing.latest_time);
     let has_host = fleet.able_since(job, old, false).is_some_and(|since| since + secs(1) < fleet.now);
     let cause = match () {
         () if loaded.windows(2).any(|pair| pair[0] != new && pair[1] == new) => Some(Branch::Rollback),

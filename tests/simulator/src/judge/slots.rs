@@ -81,13 +81,20 @@ struct Ruling<'a> {
 /// Whether the write moves the cursor or trims rows in a way that has no place in a calendar: for a rename, or for a
 /// clock that was ahead. That no slot runs twice is checked as runs start.
 fn breaks_calendar(before: &JobState, after: &JobState, landing: &Landing) -> bool {
-    let is_special = |it: &Message| matches!(it, Message::Inherited(_) | Message::Command { command: Command::Repair(_), .. });
+    let is_special =
+        |it: &Message| matches!(it, Message::Inherited(_) | Message::Command { command: Command::Repair(_), .. });
     after.clock < before.clock
         || before.ahead.first().is_some_and(|(from, _)| after.position > *from)
         || landing.consumed.iter().any(is_special)
 }
 
-pub(super) fn check(book: &mut Book, before: &JobState, rows: &[RowChange], landing: &Landing, may_all_be_paused: bool) -> Checked {
+pub(super) fn check(
+    book: &mut Book,
+    before: &JobState,
+    rows: &[RowChange],
+    landing: &Landing,
+    may_all_be_paused: bool,
+) -> Checked {
     let (after, calendar, job) = (&book.record, &mut book.calendar, &before.job.name);
     if breaks_calendar(before, after, landing) {
         *calendar = Calendar::new(after);
@@ -98,7 +105,11 @@ pub(super) fn check(book: &mut Book, before: &JobState, rows: &[RowChange], land
     let due = calendar.slots_until(before.position)..calendar.slots_until(after.position);
     let rescheduled = before.policy().schedule != after.policy().schedule;
     if rescheduled {
-        calendar.0.push(Era { after: after.position, earlier_slots: due.end, schedule: after.policy().schedule.clone() });
+        calendar.0.push(Era {
+            after: after.position,
+            earlier_slots: due.end,
+            schedule: after.policy().schedule.clone(),
+        });
     }
 
     // How the number of rows that cover a slot changes from each slot to the next, less what is due.
@@ -130,7 +141,8 @@ pub(super) fn check(book: &mut Book, before: &JobState, rows: &[RowChange], land
     let mut caught_up = 0;
     for RowChange { old, new } in rows {
         let Some(row) = new.as_ref().filter(|row| stands_for_slots(row)) else { continue };
-        let is_fresh = row.last_slot > before.position;
+        let is_ahead = before.ahead.iter().any(|(after, until)| *after < row.last_slot && row.last_slot <= *until);
+        let is_fresh = row.last_slot > before.position && !is_ahead;
         if is_fresh && row.reason != Some(Reason::Paused) {
             let (excepted, all) = excepted(&ruling.policy, before.position.max(just_before(row.slot)), row.last_slot);
             let expected = if row.reason == Some(Reason::Calendar) { all } else { 0 };
@@ -186,7 +198,9 @@ fn is_justified(reason: Reason, row: &Run, before: &JobState, ruling: &Ruling) -
             let next = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(row.last_slot));
             let overtaken = next.is_some_and(|next| next <= now);
             let too_old = now.since(row.last_slot) > policy.catch_up;
-            let dropped = too_old || policy.missed == Missed::Skip || (policy.missed == Missed::Latest && (overtaken || ruling.rescheduled));
+            let dropped = too_old
+                || policy.missed == Missed::Skip
+                || (policy.missed == Missed::Latest && (overtaken || ruling.rescheduled));
             dropped && (overtaken || now.since(row.last_slot) >= MISSED_AFTER)
         }
         Reason::Overlap => {

@@ -20,10 +20,16 @@ pub enum Command {
     /// These two ignore the job that they are given for.
     PauseAll,
     ResumeAll,
-    Trigger { key: String, delay: Duration },
+    Trigger {
+        key: String,
+        delay: Duration,
+    },
     Cancel(RunId),
     Retry(RunId),
-    Backfill { from: Time, to: Time },
+    Backfill {
+        from: Time,
+        to: Time,
+    },
     Delete,
     Rename(String),
 }
@@ -41,7 +47,8 @@ impl World {
     /// Returns a number for [`World::interrupt`].
     pub fn command(&mut self, job: &str, command: Command) -> u64 {
         trace!(self, "the operator commands {job}: {command:?}");
-        let row = if let Command::Cancel(id) | Command::Retry(id) = &command { self.memory().run(id).cloned() } else { None };
+        let row =
+            if let Command::Cancel(id) | Command::Retry(id) = &command { self.memory().run(id).cloned() } else { None };
         let (job, began) = (job.to_owned(), self.now);
         if command == Command::ResumeAll {
             self.judge.brakes.resuming();
@@ -49,7 +56,9 @@ impl World {
         let resumes = self.judge.brakes.resumes;
         self.spawn(Pid::OPERATOR, move |client| async move {
             let result = carry_out(&client, &job, &command, row).await;
-            Box::new(move |world: &mut World| world.answered(Answer { command, result, took: world.now - began }, resumes)) as Ending
+            Box::new(move |world: &mut World| {
+                world.answered(Answer { command, result, took: world.now - began }, resumes)
+            }) as Ending
         })
     }
 
@@ -66,7 +75,11 @@ impl World {
         trace!(self, "the operator hears {answer:?}");
         ensure!(Records, !matches!(answer.result, Err(Failure::Unreadable(_))), "the operator heard {answer:?}");
         let is_starved = matches!(answer.result, Err(Failure::Refused(Refusal::Unanswered | Refusal::Contended(_))));
-        ensure!(Commands, !is_starved || self.network.calm_from + answer.took > self.now, "on a calm network, {answer:?}");
+        ensure!(
+            Commands,
+            !is_starved || self.network.calm_from + answer.took > self.now,
+            "on a calm network, {answer:?}"
+        );
         let branch = match answer.command {
             Command::Hold => Some(Branch::Held),
             Command::PauseAll => Some(Branch::HeldAll),
@@ -98,7 +111,8 @@ impl World {
     pub(super) fn expire(&mut self, process: &mut Process, records: Vec<Record>) {
         if process.chores.get("").is_none_or(|id| !self.procedures.contains_key(id)) {
             let now = process.node.store_time(process.uptime(self.now)).unwrap_or_default();
-            let id = self.spawn(process.pid, move |client| async move { chore_ended(client.expire(records, now).await) });
+            let id =
+                self.spawn(process.pid, move |client| async move { chore_ended(client.expire(records, now).await) });
             process.chores.insert(Name::default(), id);
         }
     }

@@ -16,6 +16,9 @@ const PATIENCE: Duration = secs(3);
 /// How long hosts may hold after the clock has jumped, on the slowest clock and after the longest outage.
 const DOUBT: Duration = secs(33);
 
+/// The store as it was at some moment.
+pub struct Durable(Memory, Accounts);
+
 impl World {
     /// Adds a host and boots it.
     pub fn add_host(&mut self, settings: HostSettings, jobs: &[Job]) -> usize {
@@ -151,6 +154,8 @@ impl World {
     pub fn step_clock_forward(&mut self, step: Duration) {
         trace!(self, "the store's clock steps {step:?} forward");
         self.store.origin = self.store.origin + step;
+        // Hosts never believe a clock that is far from their own, so theirs stay within a few minutes.
+        self.store.wall_origin = self.store.wall_origin.max(self.store.origin - secs(200));
         self.store.latest_origin = self.store.latest_origin.max(self.store.origin);
         self.network.disturb(self.now + if step > secs(10) { DOUBT } else { Duration::ZERO });
     }
@@ -175,7 +180,8 @@ impl World {
         self.network.disturb(self.now + duration + DOUBT);
         self.later(duration, move |world| {
             trace!(world, "the store's clock is corrected");
-            (world.store.origin, world.store.wall_origin) = (world.store.origin - error, world.store.wall_origin - shared);
+            (world.store.origin, world.store.wall_origin) =
+                (world.store.origin - error, world.store.wall_origin - shared);
             if world.store.latest_origin > world.store.origin + error / 2 {
                 world.store.stepped_back += error;
             }
@@ -194,11 +200,20 @@ impl World {
         self.network.operator_distance = distance;
     }
 
+    /// Marks the moment that [`World::roll_back_store`] returns to.
+    pub fn durable_moment(&self) -> Durable {
+        Durable(self.store.memory.clone(), self.judge.accounts.clone())
+    }
+
+    pub fn roll_back_store(&mut self, Durable(memory, accounts): Durable) {
+        self.restore(memory, accounts);
+    }
+
     /// After `window`, the store forgets all that it was told from now on.
     pub fn roll_back_store_after(&mut self, window: Duration) {
         trace!(self, "the store's last durable moment");
-        let (memory, accounts) = (self.store.memory.clone(), self.judge.accounts.clone());
-        self.later(window, move |world| world.restore(memory, accounts));
+        let durable = self.durable_moment();
+        self.later(window, move |world| world.roll_back_store(durable));
     }
 
     pub fn empty_store(&mut self) {

@@ -94,7 +94,16 @@ impl World {
         self.starts.push(Started { start: start.clone(), at: self.time() });
         process.attempts.insert(
             start.attempt,
-            Attempt { start, handler, progress: None, more: false, has_failed: false, aborted: None, awaited: None, call: None },
+            Attempt {
+                start,
+                handler,
+                progress: None,
+                more: false,
+                has_failed: false,
+                aborted: None,
+                awaited: None,
+                call: None,
+            },
         );
         self.judge.coverage.reach_if(process.attempts.len() == limit, Branch::HostFull);
         process.review_room(limit, self.now);
@@ -215,7 +224,10 @@ impl World {
                 let (job, _) = client.live_job(SINK).await?;
                 match key {
                     Key::Given(key) if done == 1 => client.withdraw(&job, &key, now).await.map(|()| false),
-                    key => Ok(client.enqueue(&job, NewRun { at, input, key: Some(key), is_trigger: false }, now).await?.duplicate),
+                    key => Ok(client
+                        .enqueue(&job, NewRun { at, input, key: Some(key), is_trigger: false }, now)
+                        .await?
+                        .duplicate),
                 }
             };
             let is_duplicate: Result<bool, Failure> = call.await;

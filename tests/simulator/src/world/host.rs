@@ -45,7 +45,14 @@ pub(crate) struct Fleet<'a> {
 
 impl<'a> Fleet<'a> {
     pub fn new(now: Duration, hosts: &'a [Host], network: &Network, store: &'a Store) -> Fleet<'a> {
-        Fleet { now, hosts, memory: &store.memory, calm_from: network.calm_from, time: store.time(now), stepped_back: store.stepped_back }
+        Fleet {
+            now,
+            hosts,
+            memory: &store.memory,
+            calm_from: network.calm_from,
+            time: store.time(now),
+            stepped_back: store.stepped_back,
+        }
     }
 
     /// Since when some host has been able to run this revision: with its labels, in good health, on a calm network,

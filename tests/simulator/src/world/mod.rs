@@ -15,11 +15,12 @@ use std::time::Duration;
 use wasmcron_model::{HistoryQuery, Memory, Run, Time};
 use wasmcron_protocol::{Reply, Start};
 
+pub use commands::{Answer, Command};
+pub use faults::Durable;
 pub(crate) use handler::Note;
 pub(crate) use host::{Fleet, Host};
 pub use network::{Cut, Link, Weather};
 use network::{Message, Network};
-pub use commands::{Answer, Command};
 use procedures::Procedure;
 use process::Input;
 use store::Store;

@@ -114,7 +114,8 @@ impl World {
     where
         F: Future<Output = Ending> + 'static,
     {
-        let wire = Wire(Rc::new(RefCell::new(Exchange { tokens: Tokens::new(self.dice.token()), wish: None, answer: None })));
+        let wire =
+            Wire(Rc::new(RefCell::new(Exchange { tokens: Tokens::new(self.dice.token()), wish: None, answer: None })));
         let (id, future) = (self.next_serial(), Box::pin(procedure(Client::new(wire.clone(), NAMESPACE, "simulator"))));
         self.procedures.insert(id, Procedure { owner, future, wire, asking: None });
         self.schedule(Duration::ZERO, Event::Resume(id, None));
@@ -126,13 +127,15 @@ impl World {
     }
 
     pub(super) fn resume(&mut self, id: u64, reply: Option<Reply>) -> Checked {
-        let Some(mut procedure) = self.procedures.remove(&id).filter(|it| it.owner.is_operator() || self.is_alive(it.owner))
+        let Some(mut procedure) =
+            self.procedures.remove(&id).filter(|it| it.owner.is_operator() || self.is_alive(it.owner))
         else {
             return Ok(());
         };
         let process = self.hosts.get(procedure.owner.host).and_then(|host| host.process.as_ref());
         let frozen = process.map_or(Duration::ZERO, |process| process.frozen_until.saturating_sub(self.now));
-        let unanswered = procedure.asking.as_ref().filter(|(_, since)| reply.is_none() && self.now < *since + RESEND_FOR);
+        let unanswered =
+            procedure.asking.as_ref().filter(|(_, since)| reply.is_none() && self.now < *since + RESEND_FOR);
         if !frozen.is_zero() {
             self.schedule(frozen, Event::Resume(id, reply.map(Box::new)));
         } else if let Some((request, _)) = unanswered {

@@ -1,12 +1,12 @@
 //! Shards, placement, flow control, dependencies, and runs that handlers ask for.
 
-use wasmcron_model::{Change, Item, Kind, Outcome, Reason, Status, Write};
+use wasmcron_model::{Kind, Outcome, Reason, Status, Version};
 
-use super::{Bench, NAMESPACE, at, candidates, definition, every, secs};
+use super::{Bench, at, candidates, every, secs};
 use crate::job::placement::share_out;
-use crate::job::{Backfill, Claimant, Transaction, Refusal};
-use crate::stored::{Ending, INPUT, JobRecord, Envelope, RunRecord};
-use crate::{Overlap, Policy, Rate, Route, Shards, keyed_run_id};
+use crate::job::{Backfill, Claimant, Refusal, Transaction};
+use crate::stored::{Ending, INPUT, Pauses, RunRecord};
+use crate::{Overlap, Policy, Rate, Route, Shards};
 
 fn success(result: &str) -> Ending {
     Ending { result: Some(result.to_owned()), ..Ending::new(Outcome::Succeeded, None) }
@@ -22,9 +22,9 @@ impl Bench {
         self.end_detached(seconds, record, ending);
     }
 
-    fn post(&mut self, mail: Item) {
-        let guard = Change::Delete(JobRecord::id("no such job"));
-        assert!(self.store.commit(&Write::new(None, guard, vec![mail])));
+    fn withdraw(&mut self, seconds: f64, key: &str) {
+        let job = self.job().1;
+        self.ask(seconds, async |client| client.withdraw(&job, key, at(seconds)).await).unwrap();
     }
 
     fn input(&self) -> String {
@@ -66,7 +66,7 @@ fn old_and_new_shards_never_work_at_once_even_where_overlap_is_allowed() {
     let policy = |count| Policy { shards: Shards::Count(count), overlap: Overlap::Allow, ..every("1m") };
     let mut bench = Bench::new(policy(2));
     bench.tick(60.0);
-    bench.write(61.0, |transaction| transaction.loaded(&definition("v2", policy(3)), false, None));
+    bench.revise(61.0, policy(3));
     bench.tick(120.0);
     bench.end_shard(121.0, 0, success(""));
     assert_eq!(bench.history(), "60 succeeded, 60 running, 120 waiting");
@@ -94,7 +94,7 @@ fn each_route_picks_its_hosts() {
         bench.fleet = candidates(["a", "b", "c"]);
         (bench.fleet[0].load, bench.fleet[1].load, bench.fleet[2].load) = (5, 4, 0);
         (1..=4).for_each(|second| bench.tick(second.into()));
-        let inline = bench.job().run.map(|run| (run.row.slot, "a".to_owned()));
+        let inline = bench.cursor().run.map(|run| (run.row.slot, "a".to_owned()));
         let mut runs: Vec<_> = bench.detached().iter().map(|record| (record.run.row.slot, host_of(record))).collect();
         runs.extend(inline);
         runs.sort();
@@ -110,9 +110,9 @@ fn each_route_picks_its_hosts() {
 fn concurrency_holds_shards_back() {
     let mut bench = Bench::new(Policy { shards: Shards::Count(3), concurrency: Some(2), ..every("1m") });
     bench.tick(60.0);
-    assert_eq!((bench.detached().len(), bench.job().admitted.letters), (2, 1));
+    assert_eq!((bench.detached().len(), bench.cursor().admitted.entries), (2, 1));
     bench.end_detached(61.0, bench.detached().remove(0), success(""));
-    assert_eq!((bench.detached().len(), bench.job().admitted.letters), (2, 0));
+    assert_eq!((bench.detached().len(), bench.cursor().admitted.entries), (2, 0));
 }
 
 #[test]
@@ -121,8 +121,7 @@ fn no_period_holds_more_starts_than_the_rate() {
         let rate = Some(Rate { starts, per: secs(1) });
         let mut bench = Bench::new(Policy { rate, overlap: Overlap::Allow, ..Policy::default() });
         for key in 0..starts * 3 {
-            let id = keyed_run_id(NAMESPACE, "job", &key.to_string());
-            bench.write(0.0, |transaction| transaction.trigger(id, at(0.0), None)).unwrap();
+            bench.enqueue(0.0, &key.to_string(), 0.0).unwrap();
         }
         (0..350).for_each(|step| bench.tick(f64::from(step) / 100.0));
         let mut started: Vec<_> = bench.rows().iter().map(|row| row.attempts[0].started).collect();
@@ -137,7 +136,7 @@ fn a_run_with_more_to_do_goes_on_at_once() {
     bench.tick(60.0);
     bench.end_with(61.0, Ending { more: true, ..success("first") });
     bench.tick(61.0);
-    assert_eq!((bench.history().as_str(), bench.job().run.unwrap().steps), ("60 running", 1));
+    assert_eq!((bench.history().as_str(), bench.cursor().run.unwrap().steps), ("60 running", 1));
     bench.end_with(62.0, success("last"));
     assert_eq!((bench.history().as_str(), bench.rows()[0].result.as_deref()), ("60 succeeded", Some("last")));
 }
@@ -164,7 +163,7 @@ fn a_dependent_waits_for_every_shard_and_follows_a_retry() {
     assert_eq!(settle(&mut bench, 64.0), ["60 upstream", "60 upstream"]);
 
     let failed = bench.on("sharded").rows().remove(0);
-    bench.write(65.0, |transaction| transaction.retry(&failed)).unwrap();
+    bench.retry(65.0, &failed).unwrap();
     bench.tick(65.0);
     bench.end_shard(66.0, 0, success("left"));
     assert_eq!(settle(&mut bench, 67.0), ["60 running", "60 upstream"]);
@@ -185,21 +184,18 @@ fn slots_that_were_skipped_upstream_are_skipped_downstream() {
 #[test]
 fn a_key_is_one_run_and_cancels_it_in_either_order() {
     let mut bench = Bench::new(Policy::default());
-    let run = |key| keyed_run_id(NAMESPACE, "job", key);
-    let enqueue = |key, due, now| Envelope::enqueue("job", run(key), at(due), Some("input".into()), at(now));
-    let mail = [
-        vec![enqueue("twice", 100.0, 1.0), enqueue("twice", 101.0, 2.0), enqueue("later", 200.0, 3.0)],
-        vec![enqueue("twice", 102.0, 4.0), Envelope::cancel("job", run("later"), at(5.0))],
-        vec![enqueue("at once", 300.0, 6.0), Envelope::cancel("job", run("at once"), at(7.0))],
-        vec![Envelope::cancel("job", run("before"), at(8.0)), enqueue("before", 400.0, 9.0)],
-    ];
-    for batch in mail {
-        batch.into_iter().for_each(|mail| bench.post(mail));
-        bench.tick(10.0);
-    }
+    let ids = [100.0, 101.0].map(|due| bench.enqueue(1.0, "twice", due).unwrap().id);
+    bench.enqueue(3.0, "later", 200.0).unwrap();
+    bench.tick(4.0);
+    assert_eq!([bench.enqueue(4.0, "twice", 102.0).unwrap().id, ids[0].clone()], [ids[1].clone(), ids[1].clone()]);
+    bench.withdraw(5.0, "later");
+    bench.enqueue(6.0, "at once", 300.0).unwrap();
+    bench.withdraw(7.0, "at once");
+    bench.withdraw(8.0, "before");
+    bench.enqueue(9.0, "before", 400.0).unwrap();
     bench.tick(500.0);
     assert_eq!(bench.history(), "100 running, 200 cancelled, 300 cancelled");
-    assert_eq!((bench.input().as_str(), bench.job().queue.letters), ("input", 0));
+    assert_eq!((bench.input().as_str(), bench.cursor().pending.entries), ("input", 0));
 }
 
 fn after(jobs: &[&str]) -> Policy {
@@ -228,7 +224,7 @@ fn a_slot_that_ran_does_not_run_again_when_the_job_comes_to_follow_another() {
             bench.on(name).tick(60.0);
             bench.end(60.0, Outcome::Succeeded);
         }
-        bench.write(61.0, |transaction| transaction.loaded(&definition("v2", after(&["job"])), false, None));
+        bench.revise(61.0, after(&["job"]));
         bench.on("job").end(62.0, Outcome::Succeeded);
         bench.tick(120.0);
         bench.end(121.0, Outcome::Succeeded);
@@ -244,7 +240,7 @@ fn slots_that_a_dependent_skipped_stay_skipped_when_it_gets_a_schedule_after_the
     bench.on("job").tick(300.0);
     bench.on("child").tick(300.0);
 
-    bench.write(230.0, |transaction| transaction.loaded(&definition("v2", every("1m")), false, None));
+    bench.revise(230.0, every("1m"));
     bench.tick(240.0);
     bench.tick(300.0);
 
@@ -252,15 +248,14 @@ fn slots_that_a_dependent_skipped_stay_skipped_when_it_gets_a_schedule_after_the
 }
 
 #[test]
-fn a_key_does_not_expire_while_its_run_is_open() {
-    let mut bench = Bench::new(Policy::default());
-    let run = keyed_run_id(NAMESPACE, "job", "key");
-    let expiry = |bench: &Bench| bench.store.get(&Transaction::key_id(&run)).unwrap().due;
-    bench.post(Envelope::enqueue("job", run.clone(), at(1.0), None, at(1.0)));
+fn a_key_is_in_use_while_its_run_is_open_and_for_a_week_after() {
+    let (mut bench, week) = (Bench::new(Policy::default()), 7.0 * 86_400.0);
+    let first = bench.enqueue(1.0, "key", 1.0).unwrap().id;
     bench.tick(1.0);
-    assert_eq!(expiry(&bench), None);
-    bench.end(9.0, Outcome::Succeeded);
-    assert_eq!(expiry(&bench), Some(at(9.0) + secs(7 * 86_400)));
+    assert_eq!(bench.enqueue(2.0 * week, "key", 1.0).unwrap().id, first);
+    bench.end(2.0 * week, Outcome::Succeeded);
+    assert_eq!(bench.enqueue(3.0 * week - 1.0, "key", 1.0).unwrap().id, first);
+    assert_ne!(bench.enqueue(3.0 * week, "key", 1.0).unwrap().id, first);
 }
 
 #[test]
@@ -268,16 +263,16 @@ fn a_shard_that_never_started_is_not_taken_for_its_whole_slot() {
     let mut bench = Bench::new(Policy { shards: Shards::Count(2), keep_for: secs(100), ..every("1h") });
     bench.tick(3_600.0);
     bench.end_shard(3_601.0, 1, success(""));
-    bench.write(3_602.0, |transaction| transaction.loaded(&definition("v2", Policy { history: 1, ..every("1h") }), false, None));
+    bench.revise(3_602.0, Policy { history: 1, ..every("1h") });
     let mut unstarted = bench.detached().remove(0);
     unstarted.run.mark = Some(Outcome::Cancelled);
     bench.end_detached(3_603.0, unstarted, Ending::UNSTARTED);
     let cancelled = bench.rows().remove(0);
     assert_eq!((cancelled.status, cancelled.attempts.len()), (Status::Cancelled, 0));
-    assert_eq!(bench.write(3_604.0, |transaction| transaction.retry(&cancelled)), Err(Refusal::UnstartedShard));
+    assert_eq!(bench.retry(3_604.0, &cancelled), Err(Refusal::UnstartedShard));
 
     let report = bench.write(3_605.0, |transaction| {
-        transaction.job.rows.pruned = Some(at(3_604.0));
+        transaction.cursor.rows.pruned = Some(at(3_604.0));
         transaction.backfill(at(3_600.0), at(3_600.0), vec![cancelled])
     });
     assert_eq!(report, Ok(Backfill { unknown: 1, ..Backfill::default() }));
@@ -287,12 +282,12 @@ fn a_shard_that_never_started_is_not_taken_for_its_whole_slot() {
 #[test]
 fn hosts_that_race_for_a_slot_propose_different_run_records() {
     let mut bench = Bench::new(Policy { shards: Shards::Count(2), ..every("1m") });
-    let (job, fleet) = (bench.job(), candidates(["a", "b"]));
+    let (job, cursor, pauses, fleet) = (bench.job().1, bench.cursor(), Pauses::default(), candidates(["a", "b"]));
     let [ours, theirs] = [0, 1].map(|host| {
-        let mut transaction = Transaction::new(NAMESPACE, &job, at(60.0));
+        let mut transaction = Transaction::new(&job, &cursor, &pauses, at(60.0));
         transaction.account();
         transaction.claim(Claimant { host: &fleet[host].host, room: 10, fleet: &|| Some(fleet.clone()) });
-        transaction.propose(None, &mut bench.tokens).detached.iter().map(RunRecord::id).collect::<Vec<_>>()
+        transaction.propose(Version(0), &mut bench.tokens).detached.iter().map(RunRecord::id).collect::<Vec<_>>()
     });
     assert!(ours.len() == 2 && ours.iter().all(|id| !theirs.contains(id)));
 }
@@ -302,8 +297,7 @@ fn each_trigger_for_one_instant_has_a_follower() {
     let mut bench = Bench::new(Policy::default());
     bench.add("child", after(&["job"]));
     for key in ["one", "two"] {
-        let id = crate::keyed_run_id(NAMESPACE, "job", key);
-        bench.on("job").write(6.0, |transaction| transaction.trigger(id, at(5.0), None)).unwrap();
+        bench.on("job").enqueue(6.0, key, 5.0).unwrap();
         bench.tick(6.0);
         bench.end_with(6.0, success(key));
         bench.on("child").tick(6.0);
@@ -316,9 +310,9 @@ fn each_trigger_for_one_instant_has_a_follower() {
 #[test]
 fn a_slot_waits_for_a_triggered_run_instead_of_replacing_it() {
     let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
-    bench.write(5.0, |transaction| transaction.trigger(crate::keyed_run_id(NAMESPACE, "job", "k"), at(5.0), None)).unwrap();
+    bench.enqueue(5.0, "k", 5.0).unwrap();
     [5.0, 10.0, 20.0].into_iter().for_each(|seconds| bench.tick(seconds));
-    assert_eq!(bench.job().run.unwrap().mark, None);
+    assert_eq!(bench.cursor().run.unwrap().mark, None);
 
     bench.end(21.0, Outcome::Succeeded);
     bench.tick(21.0);
@@ -345,7 +339,7 @@ fn a_large_result_reaches_many_dependents_over_several_writes() {
     let dependents: Vec<&str> = (0..40).map(|number| &*format!("child-{number}").leak()).collect();
     dependents.iter().for_each(|name| bench.add(name, Policy { after: vec!["job".into()], ..Policy::default() }));
     let told = |bench: &Bench| {
-        dependents.iter().filter(|name| bench.store.count(Kind::Inbox, &format!("{name}/")) == 1).count()
+        dependents.iter().filter(|name| bench.store.count(Kind::Inbox, &format!("{name}/m/")) == 1).count()
     };
     bench.on("job").tick(10.0);
 

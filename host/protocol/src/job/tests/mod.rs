@@ -2,18 +2,24 @@
 
 mod fleet;
 mod policies;
-mod record;
 mod watching;
 
+use std::cell::RefCell;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Poll as Polled, Waker};
 use std::time::Duration;
 
-use wasmcron_model::{Change, HistoryQuery, Kind, Memory, Outcome, Run, Scan, Time, Write};
+use wasmcron_model::{Change, HistoryQuery, Kind, Memory, Outcome, Poll, Run, Scan, Snapshot, Time, Version, Write};
 use wasmcron_schedule::{Options, Schedule};
 
-use super::{Backfill, Candidate, Claimant, Transaction, Inbox, Refusal};
-use crate::stored::{Ending, JobRecord, Queue, Envelope, RunRecord, decode};
-use crate::{Definition, HostId, Policy, Tokens};
+use super::{Backfill, Candidate, Claimant, Inbox, PageSizes, Refusal, Transaction, Wanted};
+use crate::client::{Brake, Client, Connection, Enqueued, Key, NewRun};
+use crate::revisions::Cause;
+use crate::stored::{
+    Cursor, Ending, Envelope, JobRecord, Pauses, Queue, RunRecord, StoredJob, Tombstone, Unreadable, decode,
+};
+use crate::{Definition, Found, HostId, Policy, Read, Tokens};
 
 const NAMESPACE: &str = "test";
 
@@ -41,6 +47,41 @@ fn candidates(names: impl IntoIterator<Item = impl ToString>) -> Vec<Candidate> 
     names.into_iter().map(|name| Candidate { host: HostId::new(&name.to_string(), 1, secs(15)), load: 0 }).collect()
 }
 
+/// A store that answers at once, and whose clock stands still.
+struct Direct<'a> {
+    store: RefCell<&'a mut Memory>,
+    tokens: RefCell<&'a mut Tokens>,
+    now: Time,
+}
+
+impl From<Unreadable> for Refusal {
+    fn from(unreadable: Unreadable) -> Refusal {
+        panic!("{unreadable}")
+    }
+}
+
+impl Connection for Direct<'_> {
+    type Error = Refusal;
+
+    async fn snapshot(&self) -> Result<Snapshot, Refusal> {
+        Ok(self.store.borrow().poll(Poll { offset: 0, limit: 0 }, self.now))
+    }
+
+    async fn read(&self, read: Read) -> Result<Found, Refusal> {
+        Ok(read.from(&self.store.borrow()))
+    }
+
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<bool>, Refusal> {
+        Ok(writes.iter().map(|write| self.store.borrow_mut().commit(write)).collect())
+    }
+
+    async fn sleep(&self, _: Duration) {}
+
+    fn token(&self) -> u64 {
+        self.tokens.borrow_mut().token()
+    }
+}
+
 /// The first host of `fleet` does all the writing.
 struct Bench {
     store: Memory,
@@ -58,8 +99,8 @@ impl Bench {
     }
 
     fn add(&mut self, name: &'static str, policy: Policy) {
-        let job = JobRecord::new(name, definition("v1", policy), at(0.0));
-        assert!(self.store.commit(&Transaction::new(NAMESPACE, &job, at(0.0)).propose(None, &mut self.tokens).write));
+        let job = JobRecord::after(&Tombstone::default(), NAMESPACE, name, definition("v1", policy));
+        assert!(self.store.commit(&job.create(None, &[], at(0.0), &mut self.tokens)));
         self.name = name;
     }
 
@@ -68,8 +109,50 @@ impl Bench {
         self
     }
 
-    fn job(&self) -> JobRecord {
-        decode(self.store.get(&JobRecord::id(self.name)).unwrap()).unwrap()
+    fn job(&self) -> (Version, Arc<JobRecord>) {
+        let record = self.store.get(&JobRecord::id(self.name)).unwrap();
+        (record.version, decode::<StoredJob>(record).unwrap().job().unwrap().clone())
+    }
+
+    fn cursor(&self) -> Cursor {
+        decode(self.store.get(&Cursor::id(self.name)).unwrap()).unwrap()
+    }
+
+    fn ask<T>(&mut self, seconds: f64, procedure: impl AsyncFnOnce(Client<Direct<'_>>) -> T) -> T {
+        let direct =
+            Direct { store: RefCell::new(&mut self.store), tokens: RefCell::new(&mut self.tokens), now: at(seconds) };
+        let future = pin!(procedure(Client::new(direct, NAMESPACE, "test")));
+        let Polled::Ready(answer) = future.poll(&mut Context::from_waker(Waker::noop())) else {
+            panic!("nothing waits")
+        };
+        answer
+    }
+
+    fn revise(&mut self, seconds: f64, policy: Policy) {
+        let (version, job) = self.job();
+        let write = job.revise(version, definition("v2", policy), ("a", Cause::New), at(seconds), &mut self.tokens);
+        assert!(self.store.commit(&write));
+        self.write(seconds, |_| ());
+    }
+
+    fn brake(&mut self, seconds: f64, brake: Brake) {
+        let name = self.name;
+        assert_eq!(self.ask(seconds, async |client| client.set_brake(name, brake).await), Ok(true));
+    }
+
+    /// As a handler does it.
+    fn enqueue(&mut self, seconds: f64, key: &str, due: f64) -> Result<Enqueued, Refusal> {
+        let (job, key) = (self.job().1, Some(Key::Given(key.into())));
+        let run = NewRun { at: at(due), input: Some("input".into()), key, is_trigger: false };
+        self.ask(seconds, async |client| client.enqueue(&job, run, at(seconds)).await)
+    }
+
+    fn cancel(&mut self, seconds: f64, row: &Run) {
+        self.ask(seconds, async |client| client.cancel(row).await).unwrap();
+    }
+
+    fn retry(&mut self, seconds: f64, row: &Run) -> Result<Run, Refusal> {
+        self.ask(seconds, async |client| client.retry(row).await)
     }
 
     fn write<T>(&mut self, seconds: f64, decide: impl FnOnce(&mut Transaction) -> T) -> T {
@@ -78,21 +161,19 @@ impl Bench {
     }
 
     fn write_after_reading<T>(&mut self, queue: Queue, seconds: f64, decide: impl FnOnce(&mut Transaction) -> T) -> T {
-        let (job, version) = (self.job(), self.store.get(&JobRecord::id(self.name)).unwrap().version);
-        let mut inbox =
-            Inbox::new(queue, Queue::PAGE, &self.store.scan(&queue.first_page(self.name, Queue::PAGE))).unwrap();
-        while let wanted = inbox.wanted(NAMESPACE)
-            && !wanted.is_empty()
-        {
-            let found: Vec<_> = wanted.iter().filter_map(|id| self.store.get(id).cloned()).collect();
-            inbox.learn(&wanted, &found).unwrap();
+        let (job, cursor, pauses) = (self.job().1, self.cursor(), Pauses::default());
+        let version = self.store.get(&Cursor::id(self.name)).unwrap().version;
+        let wanted = Wanted { messages: true, queue: Some(queue), due_by: None };
+        let mut inbox = Inbox::new(job.clone(), wanted, PageSizes::default());
+        while let Some(read) = inbox.next_read() {
+            inbox.learn(read.from(&self.store)).unwrap();
         }
-        let mut transaction = Transaction::new(NAMESPACE, &job, at(seconds));
+        let mut transaction = Transaction::new(&job, &cursor, &pauses, at(seconds));
         transaction.read_inbox(inbox);
         let decided = decide(&mut transaction);
-        let proposal = transaction.propose(Some(version), &mut self.tokens);
+        let proposal = transaction.propose(version, &mut self.tokens);
         assert!(self.store.commit(&proposal.write));
-        assert_eq!(self.job(), *proposal.job, "the record reads back as it was written");
+        assert_eq!(self.cursor(), *proposal.cursor, "the record reads back as it was written");
         proposal.prune.iter().for_each(|retention| self.store.prune(retention));
         decided
     }
@@ -104,7 +185,7 @@ impl Bench {
             self.write_after_reading(queue, seconds, |transaction| {
                 transaction.account();
                 transaction.claim(Claimant { host: &fleet[0].host, room: 10, fleet: &|| Some(fleet.clone()) });
-                transaction.prune();
+                transaction.prune(true);
             });
         }
     }
@@ -123,7 +204,7 @@ impl Bench {
         if let Some(invited) = record.invitation.filter(|_| ending.outcome.is_some()) {
             record.run.begin(&invited.host, &invited.revision, invited.last_fence, at(seconds));
         }
-        let items = vec![Envelope::returned(record.run, ending, at(seconds))];
+        let items = vec![Envelope::returned(record.run, ending, at(seconds)).item()];
         assert!(self.store.commit(&Write::new(expect, Change::Delete(id), items)));
         self.tick(seconds);
     }
@@ -137,8 +218,8 @@ impl Bench {
     }
 
     fn backfill(&mut self, seconds: f64, from: f64, to: f64) -> Result<Backfill, Refusal> {
-        let rows = self.rows();
-        self.write(seconds, |transaction| transaction.backfill(at(from), at(to), rows))
+        let name = self.name;
+        self.ask(seconds, async |client| client.backfill(name, at(from), at(to)).await)
     }
 
     fn rows(&self) -> Vec<Run> {
@@ -164,8 +245,8 @@ impl Bench {
         self.rows().iter().map(describe).collect::<Vec<_>>().join(", ")
     }
 
-    /// How long the run in the job's record waits after `seconds`.
+    /// How long the inline run waits after `seconds`.
     fn wait_after(&self, seconds: f64) -> Duration {
-        self.job().run.unwrap().row.due.unwrap().since(at(seconds))
+        self.cursor().run.unwrap().row.due.unwrap().since(at(seconds))
     }
 }

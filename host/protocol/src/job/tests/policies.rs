@@ -1,13 +1,12 @@
-//! Overlap, missed slots, retries, orders and revisions.
+//! Overlap, missed slots, retries and commands.
 
-use std::sync::Arc;
+use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Write};
 
-use wasmcron_model::{Change, Outcome, Write};
-
-use super::{Bench, NAMESPACE, at, definition, every, secs};
-use crate::job::{Backfill, Hosting, Refusal};
+use super::{Bench, at, every, secs};
+use crate::client::Brake;
+use crate::job::{Backfill, Refusal};
 use crate::stored::{Ending, Queue, Retry};
-use crate::{Definition, Missed, Overlap, Policy, keyed_run_id};
+use crate::{Missed, Overlap, Policy};
 
 const YEAR: f64 = 365.0 * 86_400.0;
 
@@ -31,7 +30,7 @@ fn each_overlap_policy_treats_two_slots_during_a_run_its_own_way() {
         let mut bench = Bench::new(Policy { overlap, ..every("1s") });
         [1.0, 2.0, 3.0].into_iter().for_each(|second| bench.tick(second));
         assert_eq!(bench.history(), during, "{overlap}");
-        let mark = bench.job().run.unwrap().mark;
+        let mark = bench.cursor().run.unwrap().mark;
         bench.end(3.5, mark.unwrap_or(Outcome::Succeeded));
         bench.tick(3.5);
         assert_eq!(bench.history(), after, "{overlap}");
@@ -71,7 +70,7 @@ fn a_backlog_neither_skips_nor_starves_fresh_slots() {
     for step in 0..4 {
         let now = 6_000.0 + 6.0 * f64::from(step);
         bench.tick(now);
-        started.push(bench.job().run.unwrap().row.slot);
+        started.push(bench.cursor().run.unwrap().row.slot);
         bench.end(now + 6.0, Outcome::Succeeded);
     }
     assert_eq!(started, [60.0, 120.0, 180.0, 6_000.0].map(at));
@@ -83,7 +82,7 @@ fn a_backlog_neither_skips_nor_starves_fresh_slots() {
 #[test]
 fn jitter_delays_every_slot_alike_and_does_not_make_it_missed() {
     let mut bench = Bench::new(Policy { jitter: secs(50), missed: Missed::Skip, ..every("1m") });
-    let delay = bench.job().delay().as_secs_f64();
+    let delay = bench.cursor().follows.delay.as_secs_f64();
     assert!((0.001..50.0).contains(&delay));
     bench.tick(60.0 + delay - 0.001);
     assert_eq!(bench.history(), "");
@@ -148,9 +147,9 @@ fn at_most_once_restarts_only_what_never_started() {
 #[test]
 fn paused_slots_are_skipped_and_not_made_up() {
     let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1s") });
-    bench.write(0.5, |transaction| transaction.pause());
+    bench.brake(0.5, Brake::Pause);
     bench.tick(2.0);
-    bench.write(30.5, |transaction| transaction.resume());
+    bench.brake(30.5, Brake::Resume);
     bench.tick(31.0);
     assert_eq!(bench.history(), "1-30 paused, 31 running");
 }
@@ -164,9 +163,9 @@ fn slots_that_were_missed_before_a_pause_follow_the_policy() {
     ] {
         for is_resumed_first in [false, true] {
             let mut bench = Bench::new(Policy { missed, ..every("1s") });
-            bench.write(20.5, |transaction| transaction.pause());
+            bench.brake(20.5, Brake::Pause);
             if is_resumed_first {
-                bench.write(30.2, |transaction| transaction.resume());
+                bench.brake(30.2, Brake::Resume);
             }
             bench.tick(30.5);
             assert_eq!(bench.history(), expected);
@@ -177,7 +176,7 @@ fn slots_that_were_missed_before_a_pause_follow_the_policy() {
 #[test]
 fn a_triggered_run_waits_for_its_time_and_its_turn() {
     let mut bench = Bench::new(every("1m"));
-    bench.write(1.0, |transaction| transaction.trigger(keyed_run_id(NAMESPACE, "job", "k"), at(61.0), None)).unwrap();
+    bench.enqueue(1.0, "k", 61.0).unwrap();
     bench.tick(60.0);
     bench.tick(62.0);
     assert_eq!(bench.history(), "60 running, 61 waiting");
@@ -191,17 +190,17 @@ fn a_cancelled_run_stays_open_until_its_attempt_is_over_and_can_be_retried() {
     let mut bench = Bench::new(Policy { retries: 3, ..every("1h") });
     bench.tick(3_600.0);
     let id = bench.rows()[0].id.clone();
-    assert!(bench.write(3_601.0, |transaction| transaction.cancel_inline(&id)));
+    bench.cancel(3_601.0, &bench.rows().remove(0));
     assert_eq!(bench.history(), "3600 running");
     bench.end(3_602.0, Outcome::LeaseLost);
     assert_eq!(bench.history(), "3600 cancelled");
 
     let row = bench.rows().remove(0);
-    bench.write(3_603.0, |transaction| transaction.retry(&row)).unwrap();
+    bench.retry(3_603.0, &row).unwrap();
     bench.tick(3_603.0);
     let row = bench.rows().remove(0);
     assert_eq!((&row.id, row.attempts.last().unwrap().number), (&id, 2));
-    assert!(matches!(bench.write(3_604.0, |transaction| transaction.retry(&row)), Err(Refusal::StillOpen(_))));
+    assert!(matches!(bench.retry(3_604.0, &row), Err(Refusal::StillOpen(_))));
 }
 
 #[test]
@@ -225,10 +224,10 @@ fn the_last_slot_of_a_cancelled_range_is_not_retried_under_the_id_of_the_range()
     let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1m") });
     bench.tick(140.0);
     let rest = bench.rows().remove(1);
-    bench.write(141.0, |transaction| transaction.cancel_at(Queue::Pending, rest.due.unwrap(), &rest.id));
+    bench.cancel(141.0, &rest);
     assert_eq!(bench.history(), "60 running, 120 cancelled");
     let rest = bench.rows().remove(1);
-    assert_eq!(bench.write(142.0, |transaction| transaction.retry(&rest)), Err(Refusal::NeverRan));
+    assert_eq!(bench.retry(142.0, &rest), Err(Refusal::NeverRan));
     assert_eq!(bench.backfill(143.0, 120.0, 120.0), Ok(Backfill { queued: 1, ..Backfill::default() }));
 }
 
@@ -264,8 +263,8 @@ fn an_old_ending_that_is_written_down_late_is_pruned_too() {
 fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
     let mut bench = Bench::new(every("1m"));
     bench.write(60.0, |transaction| transaction.account());
-    let letter = bench.store.scan(&Queue::Pending.first_page("job", Queue::PAGE)).remove(0);
-    let deletion = Write::new(Some(letter.version), Change::Delete(letter.id), Vec::new());
+    let entry = bench.store.scan(&Queue::Pending.first_page("job", Queue::PAGE)).pop().unwrap();
+    let deletion = Write::new(Some(entry.version), Change::Delete(entry.id), Vec::new());
     assert!(bench.store.commit(&deletion));
 
     bench.tick(61.0);
@@ -277,28 +276,34 @@ fn a_job_goes_on_after_a_waiting_run_was_deleted_by_hand() {
 #[test]
 fn a_schedule_change_accounts_for_the_old_slots_and_starts_the_new_ones_afresh() {
     let mut bench = Bench::new(Policy { missed: Missed::Skip, ..every("1m") });
-    bench.write(150.5, |transaction| transaction.loaded(&definition("v2", every("1s")), false, None));
+    bench.revise(150.5, every("1s"));
     bench.tick(151.0);
     assert_eq!(bench.history(), "60-120 missed, 151 running");
 }
 
 #[test]
-fn a_superseded_revision_returns_only_by_rollback_or_after_a_minute_without_a_host() {
-    let (v1, v2) = (definition("v1", Policy::default()), definition("v2", Policy::default()));
-    let mut bench = Bench::new(Policy::default());
-    let mut loaded = |seconds, offered: &Arc<Definition>, changed_to| {
-        bench.write(seconds, |transaction| {
-            transaction.loaded(offered, changed_to, Some(Hosting::OtherRevision));
-            let holds = transaction.job().definition == *offered;
-            transaction.note_hosting(if holds { Hosting::Current } else { Hosting::OtherRevision });
-            transaction.job().definition.revision.clone()
-        })
-    };
-    assert_eq!(loaded(1.0, &v2, false), "v2");
-    assert_eq!(loaded(2.0, &v1, false), "v2");
-    assert_eq!(loaded(61.9, &v1, false), "v2");
-    assert_eq!(loaded(62.0, &v1, false), "v1");
-    assert_eq!(loaded(63.0, &v2, true), "v2");
+fn only_missed_all_makes_up_the_slots_of_a_schedule_that_the_job_no_longer_has() {
+    for (missed, expected) in [(Missed::Latest, "60-120 missed"), (Missed::All, "60 running, 120 waiting")] {
+        let mut bench = Bench::new(Policy { missed, ..every("1m") });
+        bench.revise(150.0, Policy { missed, ..every("1h") });
+        bench.tick(151.0);
+        assert_eq!(bench.history(), expected);
+    }
+}
+
+#[test]
+fn the_oldest_logs_go_before_any_row() {
+    let mut bench = Bench::new(Policy { keep_logs: 2_500, ..every("1m") });
+    for minute in [60.0, 120.0, 180.0, 240.0] {
+        bench.tick(minute);
+        let log = Attachment { run: bench.cursor().run.unwrap().row.id, name: "log/1".into(), body: vec![0; 1_000] };
+        bench.write(minute, |transaction| transaction.items.push(Item::Attach(log)));
+        bench.end_with(minute, Ending { logged: 1_000, ..Ending::new(Outcome::Succeeded, None) });
+    }
+    bench.tick(245.0);
+
+    let kept = Vec::from_iter(bench.rows().iter().map(|row| bench.store.attachments(&row.id, "", None).remove(0).name));
+    assert_eq!(kept, [LOG_DROPPED, LOG_DROPPED, "log/1", "log/1"]);
 }
 
 #[test]
@@ -306,9 +311,9 @@ fn a_retry_of_a_slot_that_never_started_neither_replaces_nor_is_replaced() {
     let mut bench = Bench::new(Policy { overlap: Overlap::Replace, ..every("10s") });
     bench.write(10.0, |transaction| transaction.account());
     let row = bench.rows().remove(0);
-    bench.write(11.0, |transaction| transaction.cancel_at(Queue::Pending, at(10.0), &row.id));
+    bench.cancel(11.0, &row);
     let row = bench.rows().remove(0);
-    bench.write(12.0, |transaction| transaction.retry(&row)).unwrap();
+    bench.retry(12.0, &row).unwrap();
 
     bench.tick(20.0);
 

@@ -32,8 +32,8 @@ impl Bench {
 
     fn ping(&mut self, seconds: f64, signal: Signal, pair: Option<&str>) {
         let spare_id = RunId(format!("{:020}", (seconds * 10.0) as u64).into());
-        let ping = Ping { signal, pair: pair.map(str::to_owned), from: "far".into(), log: Vec::new(), spare_id };
-        self.write(seconds, |transaction| transaction.ping(ping)).unwrap();
+        let ping = Ping { signal, pair: pair.map(str::to_owned), from: "far".into(), log: Vec::new() };
+        self.write(seconds, |transaction| transaction.ping(ping, spare_id)).unwrap();
     }
 }
 
@@ -136,7 +136,7 @@ fn a_monitor_fails_once_the_grace_is_over_and_recovers_with_a_late_ping() {
     bench.tick(201.0);
     assert_eq!(bench.history(), "60 succeeded, 120 failed, 150 succeeded, 180 failed");
     assert_eq!(bench.incidents(), "failing, recovered, failing");
-    assert!(bench.job().run.is_none() && bench.job().queue.letters == 0);
+    assert!(bench.cursor().run.is_none() && bench.cursor().pending.entries == 0);
 }
 
 #[test]
@@ -145,7 +145,10 @@ fn a_start_must_be_followed_by_its_end_within_the_grace() {
     bench.ping(60.0, Signal::Start, Some("a"));
     bench.ping(65.0, Signal::Start, Some("b"));
     bench.ping(70.0, Signal::Success, Some("a"));
-    assert_eq!((bench.history(), bench.job().wake()), ("60 succeeded, 65 running".into(), Some(at(85.0))));
+    assert_eq!(
+        (bench.history(), bench.cursor().wake(&bench.job().1)),
+        ("60 succeeded, 65 running".into(), Some(at(85.0)))
+    );
     bench.tick(85.0);
     let rows = bench.rows();
     assert_eq!(rows[0].attempts[0].ended, Some(at(70.0)));
@@ -157,19 +160,14 @@ fn a_monitor_that_nobody_watched_has_missed_slots_and_runs_nothing() {
     let mut bench = monitor();
     bench.tick(595.0);
     assert_eq!((bench.history(), bench.incidents()), ("60-540 missed".into(), "missed".into()));
-    assert_eq!(
-        bench.write(596.0, |transaction| transaction.trigger(RunId("1".repeat(20).into()), at(596.0), None)),
-        Err(Refusal::Monitor)
-    );
+    assert_eq!(bench.enqueue(596.0, "key", 596.0), Err(Refusal::Monitor));
 }
 
 #[test]
 fn a_monitor_that_only_ever_starts_fails_after_its_grace() {
     let mut bench = Bench::new(Policy { grace: Some(secs(25)), ..every("10s") });
     for seconds in [10.0, 20.0, 30.0] {
-        let spare_id = crate::keyed_run_id(super::NAMESPACE, "job", "spare");
-        let start = crate::Ping { signal: crate::Signal::Start, pair: None, from: "a".into(), log: vec![], spare_id };
-        bench.write(seconds, |transaction| transaction.ping(start)).unwrap();
+        bench.ping(seconds, Signal::Start, None);
     }
     bench.tick(35.0);
 

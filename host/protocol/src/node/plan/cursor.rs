@@ -22,7 +22,8 @@ impl Node {
         let (job, version, cursor) = (&job, *version, &**cursor);
         if entry.activity.is_in_doubt() && cursor.generation != job.generation {
             // An adoption can lose without the version having moved, so it would not settle the doubt.
-            let (cursor, version) = (Cursor { serial: cursor.serial.wrapping_add(1), ..cursor.clone() }, self.tokens.version());
+            let (cursor, version) =
+                (Cursor { serial: cursor.serial.wrapping_add(1), ..cursor.clone() }, self.tokens.version());
             let change = Change::Put(cursor.record(job, version));
             return Staged::new(id, Some(Known::Cursor(version, Box::new(cursor)))).write(entry, change, Vec::new());
         }
@@ -38,7 +39,8 @@ impl Node {
         }
 
         let (_, saves) = entry.next_saves();
-        let mut transaction = Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
+        let mut transaction =
+            Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
         let delivered = entry.inbox.take().map_or(0, |inbox| transaction.read_inbox(*inbox));
         entry.has_messages = (entry.has_messages || delivered < messages) && entry.limit.takes_messages();
@@ -131,8 +133,9 @@ impl Node {
     fn stage_proposal(&self, id: &RecordId, before: &Cursor, proposal: Proposal) -> (wasmcron_model::Write, Staged) {
         let Proposal { write, cursor, version, detached, prune, notices } = proposal;
         let is_new = |claim: &Claim| before.run.as_ref().is_none_or(|before| !claim.is_of(before));
-        let is_mine =
-            |record: &RunRecord| record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == self.claimant());
+        let is_mine = |record: &RunRecord| {
+            record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == self.claimant())
+        };
         let result_of = write.items.iter().find_map(|item| match item {
             Item::History(row) if row.result.is_some() => Some(row.id.clone()),
             _ => None,
@@ -163,6 +166,8 @@ impl Node {
     /// take each overdue slot first, and all of them would start late.
     fn is_understudy(&self, job: &JobRecord) -> bool {
         let loaded = self.registry.get(&job.name).filter(|loaded| loaded.standing.stands_by());
-        loaded.zip(self.claimant()).is_some_and(|(loaded, host)| self.fleet.prefers(host, &job.name, &loaded.definition))
+        loaded
+            .zip(self.claimant())
+            .is_some_and(|(loaded, host)| self.fleet.prefers(host, &job.name, &loaded.definition))
     }
 }

@@ -111,7 +111,8 @@ impl Node {
     }
 
     fn revise(&mut self, id: &RecordId, known: &KnownJob, job: &JobRecord, cursor: &Cursor) -> Option<Plan> {
-        let (host, loaded, expect): (_, _, Version) = (self.claimant()?.clone(), self.registry.get(&id.key)?, known.version?);
+        let (host, loaded, expect): (_, _, Version) =
+            (self.claimant()?.clone(), self.registry.get(&id.key)?, known.version?);
         let (cause, definition) = (self.cause_to_revise(loaded, known, job, cursor)?, Arc::clone(&loaded.definition));
         let notice = Notice::Revised { job: job.name.clone(), revision: definition.revision.clone() };
         let write = job.revise(expect, definition, (host.name(), cause), self.time(), &mut self.tokens);

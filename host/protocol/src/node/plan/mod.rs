@@ -70,7 +70,8 @@ struct Closing {
 impl Node {
     pub(super) fn plan(&mut self, id: &RecordId) -> Plan {
         // The entry leaves the map meanwhile, so that it and the node can be borrowed together.
-        let Some(mut entry) = self.cache.get_mut(id).filter(|entry| !entry.activity.is_busy()).map(std::mem::take) else {
+        let Some(mut entry) = self.cache.get_mut(id).filter(|entry| !entry.activity.is_busy()).map(std::mem::take)
+        else {
             return Plan::Nothing;
         };
         let reservation = std::mem::take(&mut entry.reservation);

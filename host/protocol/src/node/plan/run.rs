@@ -5,8 +5,8 @@ use wasmcron_model::{Change, Item, RecordId};
 
 use super::{Closing, Plan, Staged};
 use crate::node::Node;
-use crate::node::entry::{Entry, Claim, Known};
-use crate::stored::{Cursor, Ending, Invitation, Envelope, OpenRun, RunRecord};
+use crate::node::entry::{Claim, Entry, Known};
+use crate::stored::{Cursor, Ending, Envelope, Invitation, OpenRun, RunRecord};
 use crate::write_limit::Contents;
 use crate::{Definition, Policy};
 
@@ -23,8 +23,10 @@ impl Node {
             accepted.run.begin(host, &invitation.revision, invitation.last_fence, self.time());
             let version = self.tokens.version();
             let (change, row) = (Change::Put(accepted.record(version)), Item::History(accepted.run.row.clone()));
-            let staged =
-                Staged { claim: Claim::of(&accepted.run), ..Staged::new(id, Some(Known::Run(version, Box::new(accepted)))) };
+            let staged = Staged {
+                claim: Claim::of(&accepted.run),
+                ..Staged::new(id, Some(Known::Run(version, Box::new(accepted))))
+            };
             return staged.write(entry, change, vec![row]);
         }
         let saves_fit = entry.next_saves().1 <= entry.limit.bytes();
@@ -33,7 +35,11 @@ impl Node {
             let contents =
                 Contents { result_of: ending.result.as_ref().map(|_| run.row.id.clone()), ..Contents::default() };
             let staged = Staged { notices: Vec::from_iter(notice), contents, ..Staged::new(id, Some(Known::Missing)) };
-            return staged.write(entry, Change::Delete(id.clone()), vec![Envelope::returned(run.clone(), ending, at).item()]);
+            return staged.write(
+                entry,
+                Change::Delete(id.clone()),
+                vec![Envelope::returned(run.clone(), ending, at).item()],
+            );
         }
         if entry.activity.is_in_doubt() || entry.has_saves() {
             let version = if entry.activity.is_in_doubt() { self.tokens.version() } else { *version };

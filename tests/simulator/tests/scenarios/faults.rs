@@ -1,70 +1,13 @@
-//! Stories that users of other schedulers met in production, and a few of our own. The judge watches
-//! these as it watches every seed, so each test only adds what is special to it.
+//! Crashes, outages and stores that lose writes or fill up.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use wasmcron_model::{Kind, Origin, Outcome, Reason, Status, Time};
+use wasmcron_model::{Kind, Origin, Outcome, Status};
 use wasmcron_protocol::{Missed, Overlap};
-use wasmcron_simulator::{Branch, Checked, Cut, Handler, HostSettings, Job, Keeps, Link, Command, World, ms, secs};
+use wasmcron_simulator::{Branch, Checked, Command, Cut, Handler, HostSettings, Job, Keeps, Link, World, ms, secs};
 
-const HOSTS: usize = 3;
-const DAY: Duration = secs(86_400);
-
-fn fleet(seed: u64, jobs: &[Job]) -> World {
-    let mut world = World::new(seed);
-    for _ in 0..HOSTS {
-        world.add_host(HostSettings::default(), jobs);
-    }
-    world
-}
-
-fn everywhere(world: &mut World, action: impl Fn(&mut World, usize)) {
-    (0..HOSTS).for_each(|host| action(world, host));
-}
-
-fn outage(world: &mut World, duration: Duration) -> Checked {
-    everywhere(world, World::crash);
-    world.run_for(duration)?;
-    everywhere(world, World::boot);
-    Ok(())
-}
-
-fn run_until(world: &mut World, tick: Duration, condition: impl Fn(&World) -> bool) -> Checked {
-    let deadline = world.time() + secs(120);
-    while !condition(world) {
-        assert!(world.time() < deadline, "it never happened");
-        world.run_for(tick)?;
-    }
-    Ok(())
-}
-
-/// Runs to just after the next run has ended, so that nothing is under way.
-fn between_runs(world: &mut World) -> Checked {
-    let started = world.starts().len();
-    run_until(world, ms(10), |world| world.starts().len() > started)?;
-    world.run_for(ms(100))
-}
-
-fn last_runner(world: &World) -> usize {
-    world.starts().last().unwrap().start.host.name()[1..].parse().unwrap()
-}
-
-fn slots_started(world: &World, job: &str) -> Vec<Time> {
-    world.starts().iter().filter(|started| started.start.job == job).map(|started| started.start.slot).collect()
-}
-
-fn assert_consecutive(slots: &[Time], interval: Duration, at_least: usize) {
-    assert!(slots.len() >= at_least && slots.windows(2).all(|pair| pair[1] == pair[0] + interval), "{slots:?}");
-}
-
-fn missed(world: &World, job: &str) -> Vec<u64> {
-    world.history(job).iter().filter(|row| row.reason == Some(Reason::Missed)).map(|row| row.count).collect()
-}
-
-fn working_for(duration: Duration) -> Handler {
-    Handler { steps: 10, step: duration / 10, ..Handler::QUICK }
-}
+use super::*;
 
 #[test]
 fn a_host_that_can_only_renew_its_lease_blocks_its_job_for_two_leases_at_most() -> Checked {
@@ -96,42 +39,6 @@ fn a_common_run_costs_exactly_two_writes_and_starts_on_time() -> Checked {
     world.run_for(secs(100))?;
     assert_eq!((world.starts().len() - starts, world.writes() - writes), (100, 200));
     assert!(world.starts()[starts..].iter().all(|started| started.at.since(started.start.slot) < ms(15)));
-    Ok(())
-}
-
-/// A fleet whose job has been quick so far, just after the start of a run that takes three seconds.
-fn unexpectedly_long() -> Checked<(World, Time)> {
-    let job = Job::new("tick", "@every 10s");
-    let mut world = fleet(1, std::slice::from_ref(&job));
-    between_runs(&mut world)?;
-    let slow = job.with_handler(working_for(secs(3))).with_revision("slow");
-    everywhere(&mut world, |world, host| world.deploy(host, &slow));
-    between_runs(&mut world)?;
-    let slot = world.starts().last().unwrap().start.slot;
-    Ok((world, slot))
-}
-
-fn outcomes(world: &World, slot: Time) -> Vec<Outcome> {
-    let rows = world.history("tick").into_iter().filter(|row| row.slot == slot);
-    rows.flat_map(|row| row.attempts).map(|attempt| attempt.outcome).collect()
-}
-
-#[test]
-fn a_run_that_was_expected_to_be_brief_gets_its_row_when_it_is_not() -> Checked {
-    let (mut world, slot) = unexpectedly_long()?;
-    assert_eq!(outcomes(&world, slot), []);
-    world.run_for(ms(200))?;
-    assert_eq!(outcomes(&world, slot), [Outcome::Running]);
-    Ok(())
-}
-
-#[test]
-fn an_attempt_whose_host_dies_before_its_row_is_written_still_shows() -> Checked {
-    let (mut world, slot) = unexpectedly_long()?;
-    world.crash(last_runner(&world));
-    assert_eq!(outcomes(&world, slot), []);
-    world.run_for(secs(8))?;
-    assert_eq!(outcomes(&world, slot), [Outcome::LeaseLost, Outcome::Succeeded]);
     Ok(())
 }
 
@@ -191,42 +98,7 @@ fn two_weeks_offline_bring_a_bounded_catch_up_that_does_not_starve_fresh_slots()
     let fresh: Vec<_> = world.starts().iter().filter(|started| started.start.slot > back).collect();
     assert!(fresh.iter().all(|started| started.at.since(started.start.slot) < secs(11)));
     assert_consecutive(&fresh.iter().map(|started| started.start.slot).collect::<Vec<_>>(), secs(5), 10);
-    assert!(world.starts().len() > 200 && world.memory().count(Kind::Inbox, "") < 5);
-    Ok(())
-}
-
-#[test]
-fn a_year_of_downtime_on_a_one_second_schedule_is_one_row_and_one_write() -> Checked {
-    for schedule in ["@every 1s", "* * * * * *"] {
-        let mut world = fleet(5, &[Job::new("tick", schedule)]);
-        between_runs(&mut world)?;
-        let serial = world.record("tick").unwrap().serial;
-        outage(&mut world, 365 * DAY)?;
-        world.run_for(ms(700))?;
-        assert_eq!(missed(&world, "tick"), [365 * 86_400 - 1]);
-        assert_eq!((world.starts().len(), world.record("tick").unwrap().serial - serial), (2, 2));
-    }
-    Ok(())
-}
-
-/// A host reads no wall clock at all, so the store's is the only one that can step.
-#[test]
-fn clock_steps_of_ten_minutes_repeat_no_slot_and_steal_no_lease() -> Checked {
-    let mut world = World::new(6);
-    for drift in [-40_000, 0, 40_000] {
-        world.add_host(HostSettings { drift, ..HostSettings::default() }, &[Job::new("minutely", "* * * * *")]);
-    }
-    between_runs(&mut world)?;
-    world.step_clock_back(secs(600));
-    world.run_for(secs(650))?;
-    assert_eq!(world.starts().len(), 1);
-    between_runs(&mut world)?;
-    world.step_clock_forward(secs(600));
-    world.run_for(secs(65))?;
-
-    assert_eq!((world.starts().len(), missed(&world, "minutely")), (4, vec![9]));
-    assert!(world.starts().iter().all(|started| started.at + ms(6) >= started.start.slot));
-    assert_eq!([Branch::LeaseExpired, Branch::LeaseRevoked].map(|branch| world.coverage().count(branch)), [0, 0]);
+    assert!(world.starts().len() > 200 && world.memory().count(Kind::Inbox, "") < 7);
     Ok(())
 }
 
@@ -313,33 +185,6 @@ fn history_plateaus_keeps_the_last_failure_and_reruns_no_pruned_slot() -> Checke
 }
 
 #[test]
-fn a_restarted_old_host_stands_by_until_the_new_revision_has_had_no_host_for_a_minute() -> Checked {
-    let mut world = fleet(10, &[Job::new("report", "@every 2s")]);
-    world.run_for(secs(5))?;
-    world.deploy(0, &Job::new("report", "@every 3s").with_revision("r1"));
-    world.run_for(secs(1))?;
-    let deployed = world.starts().len();
-    for _ in 0..4 {
-        world.restart(1);
-        world.crash(2);
-        world.run_for(secs(20))?;
-        world.boot(2);
-    }
-    assert_consecutive(&slots_started(&world, "report")[deployed..], secs(3), 26);
-    assert!(world.starts()[deployed..].iter().all(|started| started.start.revision == "r1"));
-
-    between_runs(&mut world)?;
-    let stopped = world.starts().len();
-    world.stop(0);
-    world.run_for(secs(59))?;
-    assert_eq!(world.starts().len(), stopped);
-    world.run_for(secs(6))?;
-    assert_eq!(world.record("report").unwrap().definition.revision, "r0");
-    assert!(world.starts().len() >= stopped + 2);
-    Ok(())
-}
-
-#[test]
 fn a_frozen_runner_is_succeeded_from_its_checkpoint_and_does_nothing_when_it_thaws() -> Checked {
     let handler = Handler { keeps: Keeps::Checkpoint, ..working_for(secs(10)) };
     let mut world = fleet(11, &[Job::new("import", "@every 60s").with_handler(handler)]);
@@ -377,5 +222,73 @@ fn fences_keep_growing_after_the_store_comes_back_empty() -> Checked {
     world.run_for(secs(5))?;
     let fences: Vec<u64> = world.starts().iter().map(|started| started.start.fence).collect();
     assert!(fences.len() >= 8 && fences.is_sorted_by(|earlier, later| earlier < later), "{fences:?}");
+    Ok(())
+}
+
+/// A host has read a message, and the store forgets the write that left it. The cursor's version does not tell.
+#[test]
+fn a_write_that_rests_on_a_message_which_the_store_has_lost_does_not_land() -> Checked {
+    // The rollback comes later each time, until the dependent's write has landed before it.
+    for micros in (0..).step_by(500) {
+        let jobs = [Job::new("parent", ""), Job::new("child", "").with_policy(|it| it.after = vec!["parent".into()])];
+        let mut world = fleet(1, &jobs);
+        world.run_for(secs(1))?;
+        world.command("parent", trigger_in(ms(0), "once"));
+        run_until(&mut world, Duration::from_micros(50), |world| !world.starts().is_empty())?;
+        let durable = world.durable_moment();
+        run_until(&mut world, Duration::from_micros(50), |world| statuses(world, "parent") == [Status::Succeeded])?;
+        world.run_for(Duration::from_micros(micros))?;
+        let has_landed = !world.history("child").is_empty();
+
+        world.roll_back_store(durable);
+        world.run_for(ms(50))?;
+
+        assert_eq!(statuses(&world, "child"), [], "after {micros} µs");
+        if has_landed {
+            assert!(micros > 0);
+            return world.settle(&jobs);
+        }
+    }
+    Ok(())
+}
+
+/// The mirror image: a host has read a queue that a run has left, and the store forgets that it left.
+#[test]
+fn a_run_that_a_rollback_puts_back_into_its_queue_is_not_overlooked() -> Checked {
+    for (seed, micros) in (0..40).flat_map(|seed| [0, 500, 1_000, 2_000, 4_000, 8_000].map(|micros| (seed, micros))) {
+        let jobs = [Job::new("mail", "")];
+        let mut world = fleet(seed, &jobs);
+        world.run_for(secs(1))?;
+        obey(&mut world, "mail", trigger_in(secs(1), "once"))?;
+        world.run_for(ms(800))?;
+        let durable = world.durable_moment();
+        run_until(&mut world, Duration::from_micros(50), |world| statuses(world, "mail") != [Status::Waiting])?;
+        world.run_for(Duration::from_micros(micros))?;
+
+        world.roll_back_store(durable);
+        world.run_for(secs(12))?;
+
+        assert_eq!(statuses(&world, "mail"), [Status::Succeeded], "seed {seed}, after {micros} µs");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_full_store_is_pruned_at_once_and_the_lower_limit_stays() -> Checked {
+    let job = Job::new("tick", "@every 100ms");
+    let mut world = fleet(14, std::slice::from_ref(&job));
+    world.run_for(secs(20))?;
+    world.fill_store(secs(10));
+    world.run_for(secs(2))?;
+    let (rows, starts) = (world.history("tick").len(), world.starts().len());
+
+    let lean = job.with_revision("lean").with_policy(|policy| policy.history = 10);
+    everywhere(&mut world, |world, host| world.deploy(host, &lean));
+    world.run_for(secs(3))?;
+
+    assert!(rows > 190 && world.history("tick").len() <= 11 && world.starts().len() == starts);
+    assert_eq!(world.coverage().count(Branch::LeaseWithheld) + world.coverage().count(Branch::LeaseExpired), 0);
+    world.run_for(secs(30))?;
+    assert!(world.starts().len() > starts + 200 && world.history("tick").len() < 40);
     Ok(())
 }

@@ -1,5 +1,4 @@
-//! Work that is spread over a fleet: shards, routes, flow control, dependents and enqueued runs. The
-//! judge watches these as it watches every seed, so each test only adds what is special to it.
+//! Work that is spread over a fleet: shards, routes, flow control, dependents and enqueued runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,7 +6,7 @@ use std::time::Duration;
 use wasmcron_model::{Kind, Status, Time};
 use wasmcron_protocol::{Overlap, Rate, Route, Shards};
 use wasmcron_simulator::{
-    Branch, Checked, Handler, HostSettings, Job, Keeps, Command, SINK, Started, World, in_zone, ms, secs,
+    Branch, Checked, Command, Handler, HostSettings, Job, Keeps, SINK, Started, World, in_zone, ms, secs,
 };
 
 const SINGLE: HostSettings = HostSettings { lease: secs(3), concurrency: 1, grace: secs(1), drift: 0, zone: "east" };
@@ -295,18 +294,21 @@ fn each_slot_of_a_growing_skipped_row_is_skipped_downstream_once() -> Checked {
 }
 
 #[test]
-fn more_mail_to_a_missing_job_than_a_poll_holds_hides_no_work_and_arrives_in_the_end() -> Checked {
+fn subscriptions_to_a_missing_job_leave_the_due_index_and_count_when_the_job_comes() -> Checked {
     let mut jobs: Vec<Job> = (0..600).map(|n| after(&format!("child{n}"), &["missing"])).collect();
     jobs.push(Job::new("other", ""));
     let mut world = fleet(11, 1, HostSettings::default(), &jobs)?;
-    assert_eq!(world.memory().count(Kind::Inbox, "missing/"), 600);
+    assert_eq!(world.memory().count(Kind::Inbox, "missing/"), 0);
     trigger(&mut world, "other");
     world.run_for(ms(500))?;
     assert!(all_succeeded(&world, "other", 1));
 
     world.deploy(0, &Job::new("missing", ""));
     world.run_for(secs(1))?;
-    assert_eq!((world.record("missing").unwrap().dependents.len(), world.memory().count(Kind::Inbox, "")), (600, 0));
+    assert_eq!(
+        (world.record("missing").unwrap().dependents.len(), world.memory().count(Kind::Inbox, "missing/")),
+        (600, 0)
+    );
     Ok(())
 }
 
@@ -347,7 +349,7 @@ fn a_job_with_more_runs_than_the_host_has_places_delays_no_other() -> Checked {
 
 #[test]
 fn large_inputs_arrive_whatever_the_store_takes_in_a_write() -> Checked {
-    for (limit, is_ever_rejected) in [(5_000_000, false), (300_000, true)] {
+    for limit in [5_000_000, 300_000] {
         let handler = Handler { keeps: Keeps::Children, padding: 100_000, ..Handler::QUICK };
         let fan = Job::new("fan", "").with_policy(|policy| policy.shards = Shards::Count(64)).with_handler(handler);
         let mut world = fleet(2, 1, HostSettings::default(), &[fan, Job::new(SINK, "")])?;
@@ -357,7 +359,7 @@ fn large_inputs_arrive_whatever_the_store_takes_in_a_write() -> Checked {
         world.run_for(secs(5))?;
 
         assert_eq!(Vec::from_iter(world.history(SINK).iter().map(|row| row.status)), [Status::Succeeded; 64]);
-        assert_eq!(world.coverage().count(Branch::WriteRejected) > 0, is_ever_rejected);
+        assert_eq!(world.coverage().count(Branch::WriteRejected), 0);
     }
     Ok(())
 }
