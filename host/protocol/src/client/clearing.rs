@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId, Run, Scan, Time, Version, Write};
 
-use super::removal::Step;
-use super::{Client, Connection, Result};
+use super::{Client, Connection, Result, Step};
 use crate::Read;
-use crate::stored::{Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id};
+use crate::stored::{
+    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id,
+};
 
 /// Entries and state may be large, and rows may be many.
 const RECORD_PAGE: u32 = 64;
@@ -26,12 +27,22 @@ struct Page {
 }
 
 impl<C: Connection> Client<C> {
-    pub(super) async fn clear_page(&self, name: &str, expect: Option<Version>, tombstone: Tombstone, now: Time) -> Result<Step, C> {
+    pub(super) async fn clear_page(
+        &self,
+        name: &str,
+        expect: Option<Version>,
+        tombstone: Tombstone,
+        now: Time,
+    ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
         let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
-        // The revisions of a renamed job stay, so that a host which still has one of them knows it for a leftover.
-        let kinds = [Kind::Inbox, Kind::State, Kind::Run, Kind::Revision];
-        let kinds = &kinds[..if !was_clearing { 1 } else if is_renamed { 3 } else { 4 }];
+        let kinds: &[Kind] = match (was_clearing, is_renamed) {
+            (false, _) => &[Kind::Inbox],
+            // Run records go first, since an attempt can save and return through one. The revisions of a renamed job
+            // stay, so that a host which still has one of them knows it for a leftover.
+            (true, true) => &[Kind::Run, Kind::Inbox, Kind::State],
+            (true, false) => &[Kind::Run, Kind::Inbox, Kind::State, Kind::Revision],
+        };
         for kind in kinds {
             let scan = Scan::Prefix { kind: *kind, prefix: format!("{name}/"), after: None, limit: RECORD_PAGE };
             let records = self.connection.read(Read::Scan(scan)).await?.records;
@@ -44,7 +55,8 @@ impl<C: Connection> Client<C> {
             }
         }
         if !was_clearing {
-            return Ok(Step::Finished);
+            let lapsed = page.tombstone.announced_until.take_if(|until| !Tombstone::is_announced(*until, now));
+            return if lapsed.is_some() { self.write_page(name, expect, page, now).await } else { Ok(Step::Finished) };
         }
         let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
         for row in self.connection.read(Read::History(query)).await?.rows {
@@ -53,8 +65,17 @@ impl<C: Connection> Client<C> {
             }
         }
         if page.items.is_empty() {
-            page.tombstone.clearing = false;
-            page.items = self.release_receiver(name, &page.tombstone, now).await?;
+            (page.tombstone.clearing, page.tombstone.announced_until) = (false, Some(now + Tombstone::ANNOUNCE_FOR));
+            if let Some(to) = &page.tombstone.renamed_to {
+                // The new cursor takes over the old job's account before it can account for a slot itself.
+                let account = Envelope::inherited(to, Cursor::default()).id();
+                if !self.connection.read(Read::Get(vec![account])).await?.records.is_empty()
+                    && let step @ (Step::Taken | Step::Blocked) = self.deliver_once(to, true).await?
+                {
+                    return Ok(step);
+                }
+                page.items = self.release_receiver(name, to, now).await?;
+            }
         }
         self.write_page(name, expect, page, now).await
     }
@@ -65,13 +86,11 @@ impl<C: Connection> Client<C> {
     }
 
     /// Lets the job under the new name go to work. Nothing else writes its record while it receives.
-    async fn release_receiver(&self, name: &str, tombstone: &Tombstone, now: Time) -> Result<Vec<Item>, C> {
-        let Some(to) = &tombstone.renamed_to else { return Ok(Vec::new()) };
+    async fn release_receiver(&self, name: &str, to: &str, now: Time) -> Result<Vec<Item>, C> {
         match self.get(JobRecord::id(to)).await? {
             Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
-                // The cursor takes over the old job's account before it can account for a slot itself.
-                while !self.deliver_once(to, true).await? {}
-                let write = JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
+                let write =
+                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
                 Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
             }
             _ => Ok(Vec::new()),
@@ -96,7 +115,9 @@ impl Page {
         self.push([Item::Record(Change::Delete(record.id.clone()))]);
         let RecordId { kind, key } = &record.id;
         match (kind, self.tombstone.renamed_to.clone()) {
-            (Kind::Inbox, _) if Envelope::is_id(&record.id) => decode(&record).into_iter().for_each(|it| self.take_message(it)),
+            (Kind::Inbox, _) if Envelope::is_id(&record.id) => {
+                decode(&record).into_iter().for_each(|it| self.take_message(it))
+            }
             (Kind::Inbox, _) if Queue::is_marker(&record.id) || JobRecord::is_change_id(&record.id) => {}
             (Kind::Inbox, _) => decode(&record).into_iter().for_each(|waiting| self.take_entry(waiting, now)),
             (Kind::State, Some(to)) => {
@@ -114,7 +135,7 @@ impl Page {
                 self.tombstone.dependents.extend(wanted.then(|| job.clone()));
             }
             (Message::Upstream { .. }, Some(_)) if self.tombstone.merged.is_some() => {}
-            (Message::Upstream { .. } | Message::Command { .. }, Some(to)) => {
+            (Message::Upstream { .. } | Message::Relay { .. } | Message::Command { .. }, Some(to)) => {
                 self.push([Envelope { to: to.to_string(), ..envelope }.item()]);
             }
             _ => {}
@@ -132,6 +153,11 @@ impl Page {
             return self.push([Item::Forget { job: row.job.clone(), run: row.id.clone() }]);
         };
         let mut waiting = if let Waiting::Admitted(run) = waiting { Waiting::Pending(run) } else { waiting };
+        if let (Waiting::Slots { row, schedule, .. }, Some(since)) = (&mut waiting, self.tombstone.merged)
+            && let Some(own) = schedule.slots(row.slot - Duration::from_micros(1), since.min(row.last_slot))
+        {
+            (row.last_slot, row.count) = (own.last, own.count);
+        }
         let row = waiting.row_mut();
         row.job = to;
         // A slot that is due at its very instant counts as an overlap, and only the cursor can keep that count.

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Time, Version, Write};
 
-use super::{Client, Connection, Result, Tries, live};
+use super::{Client, Connection, Result, Step, Tries, live};
 use crate::Refusal;
 use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJob, Tombstone, Waiting};
 
@@ -20,16 +20,6 @@ use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJo
 const STOP_WITHIN: Duration = Duration::from_secs(5);
 /// Keys that were used under older names than these are forgotten.
 const MAX_FORMER_IDENTITIES: usize = 8;
-
-/// What a step has come to.
-#[derive(PartialEq, Eq)]
-pub(super) enum Step {
-    /// There is more to do at once.
-    Taken,
-    /// The job's attempts have yet to end, or someone else took the step.
-    Blocked,
-    Finished,
-}
 
 /// The record that step 2 consumes, so that it is taken once only.
 fn ticket(name: &str) -> RecordId {
@@ -44,10 +34,15 @@ impl<C: Connection> Client<C> {
             let now = self.now().await?;
             let mut write = match self.get(JobRecord::id(name)).await? {
                 Some((_, StoredJob::Job(job))) if matches!(job.life, Life::Deleting { .. }) => break,
-                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.is_none() && (it.clearing || tries.count > 0) => break,
+                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.is_none() && (it.clearing || tries.count > 0) => {
+                    break;
+                }
                 // The name of a renamed job is freed for the files that it had.
-                Some((version, StoredJob::Tombstone(tombstone))) if tombstone.renamed_to.is_some() && !tombstone.clearing => {
-                    let freed = StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
+                Some((version, StoredJob::Tombstone(tombstone)))
+                    if tombstone.renamed_to.is_some() && !tombstone.clearing =>
+                {
+                    let freed =
+                        StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
                     Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version(), now)), Vec::new())
                 }
                 stored => {
@@ -73,7 +68,9 @@ impl<C: Connection> Client<C> {
             let now = self.now().await?;
             let (version, job) = match self.get(JobRecord::id(old)).await? {
                 Some((_, StoredJob::Job(job))) if job.life == (Life::Moving { to: new.into() }) => break,
-                Some((_, StoredJob::Tombstone(it))) if it.renamed_to.as_deref() == Some(new) && (it.clearing || tries.count > 0) => {
+                Some((_, StoredJob::Tombstone(it)))
+                    if it.renamed_to.as_deref() == Some(new) && (it.clearing || tries.count > 0) =>
+                {
                     break;
                 }
                 stored => live(old, stored)?,
@@ -133,34 +130,41 @@ impl<C: Connection> Client<C> {
     }
 
     pub(super) async fn take_step(&self, write: Write) -> Result<Step, C> {
-        Ok(if self.commit(write.using_reserve()).await? { Step::Taken } else { Step::Blocked })
+        self.commit(write.using_reserve()).await.map(Step::from)
     }
 
     /// Steps 1 to 3.
-    async fn retire(&self, (own, job): (Version, &JobRecord), (version, cursor): (Version, Cursor), now: Time) -> Result<Step, C> {
-        let is_overdue = matches!(job.life, Life::Deleting { since } if now.since(since).max(since.since(now)) >= STOP_WITHIN);
+    async fn retire(
+        &self,
+        (own, job): (Version, &JobRecord),
+        (version, cursor): (Version, Cursor),
+        now: Time,
+    ) -> Result<Step, C> {
+        let is_overdue =
+            matches!(job.life, Life::Deleting { since } if now.since(since).max(since.since(now)) >= STOP_WITHIN);
         let awaits_attempts = cursor.runs_at_work() > 0 && !is_overdue;
-        // A rename keeps what the messages say, and those of a deleted job only matter for its attempts.
-        let needs_messages = awaits_attempts || matches!(job.life, Life::Moving { .. });
         if cursor.generation != job.generation {
-            let won = self.write_cursor(job, (version, &cursor), None, true).await?;
-            return Ok(if won { Step::Taken } else { Step::Blocked });
-        }
-        if needs_messages && !self.deliver_once(&job.name, true).await? {
-            return Ok(Step::Taken);
+            return self.write_cursor(job, (version, &cursor), None, true).await.map(Step::from);
         }
         if awaits_attempts {
+            // An attempt that has ended may be on its way back as a message.
+            self.deliver_once(&job.name, true).await?;
             return Ok(Step::Blocked);
         }
 
         let mut items = Vec::new();
         let mut send = |to: &str, tag: String, message| items.push(Envelope { to: to.to_owned(), tag, message }.item());
-        // The tombstone collects these. They sort before any later message from a dependent.
         for dependent in &cursor.dependents {
+            if matches!(job.life, Life::Deleting { .. }) {
+                send(dependent, cursor.tag(&job.name, usize::from(u16::MAX)), Message::UpstreamDeleted);
+            }
+            // The tombstone collects this message, which sorts before any later one from the dependent.
             send(&job.name, format!(" {dependent}"), Message::Subscribe { job: dependent.clone(), wanted: true });
         }
         if let Life::Moving { to } = &job.life {
-            let Some(receiver) = self.receiver(job, to).await? else { return self.prepare_receiver((own, job), to, &cursor, now).await };
+            let Some(receiver) = self.receiver(job, to).await? else {
+                return self.prepare_receiver((own, job), to, &cursor, now).await;
+            };
             let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {
                 let subscribe = |job: &Name, wanted| Message::Subscribe { job: job.to_string(), wanted };
@@ -169,7 +173,7 @@ impl<C: Connection> Client<C> {
                     send(upstream, cursor.tag(&job.name, 2 * index + 2), subscribe(to, true));
                 }
             }
-            send(to, cursor.tag(&job.name, 0), Message::Inherited(Box::new(Cursor { run: None, ..cursor.clone() })));
+            items.push(Envelope::inherited(to, Cursor { run: None, ..cursor.clone() }).item());
             items.extend(cursor.run.into_iter().flat_map(|run| Waiting::Admitted(*run).items()));
         }
         self.take_step(Write::new(Some(version), Change::Delete(Cursor::id(&job.name)), items)).await
@@ -178,12 +182,19 @@ impl<C: Connection> Client<C> {
     /// The job under the new name, if it is ready to receive this one.
     async fn receiver(&self, job: &JobRecord, to: &str) -> Result<Option<JobRecord>, C> {
         let stored = self.get::<StoredJob>(JobRecord::id(to)).await?;
-        let is_ready = |it: &&std::sync::Arc<JobRecord>| matches!(&it.life, Life::Receiving { from, .. } if *from == job.name);
+        let is_ready =
+            |it: &&std::sync::Arc<JobRecord>| matches!(&it.life, Life::Receiving { from, .. } if *from == job.name);
         Ok(stored.as_ref().and_then(|(_, stored)| stored.job()).filter(is_ready).map(|it| JobRecord::clone(it)))
     }
 
     /// Step 2. If the new name has been taken for another deletion or rename meanwhile, this one is called off.
-    async fn prepare_receiver(&self, (own, job): (Version, &JobRecord), to: &str, cursor: &Cursor, now: Time) -> Result<Step, C> {
+    async fn prepare_receiver(
+        &self,
+        (own, job): (Version, &JobRecord),
+        to: &str,
+        cursor: &Cursor,
+        now: Time,
+    ) -> Result<Step, C> {
         let (stored, its_cursor) = self.job_and_cursor(to).await?;
         let (expect, stored) = stored.unzip();
         let former = |receiver: &JobRecord| {
@@ -196,7 +207,8 @@ impl<C: Connection> Client<C> {
             }
             Some(StoredJob::Job(existing)) => {
                 let created = its_cursor.map_or(now, |(_, cursor)| cursor.created);
-                let mut receiver = JobRecord { former: former(&existing), life: life(Some(created)), ..JobRecord::clone(&existing) };
+                let mut receiver =
+                    JobRecord { former: former(&existing), life: life(Some(created)), ..JobRecord::clone(&existing) };
                 if job.pauses.is_paused() {
                     receiver.pauses.pause(now);
                     receiver.held |= job.held;

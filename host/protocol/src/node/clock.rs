@@ -17,11 +17,16 @@ const DAY: Duration = Duration::from_secs(86_400);
 /// A fleet that was down for longer may as well have been started with a wrong date.
 const LONGEST_DOWNTIME: Duration = Duration::from_secs(180 * 86_400);
 
+/// How long after such a leap nothing is deleted for its age, which no correction of the clock could undo.
+const SPARE_FOR: Duration = Duration::from_secs(3_600);
+
 #[derive(Default)]
 pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
     doubted_since: Option<Uptime>,
+    /// When a jump of more than a day into the future was believed.
+    leapt: Option<Uptime>,
 }
 
 /// The store read its clock between `sent` and `received`.
@@ -42,6 +47,10 @@ impl Clock {
         self.doubted_since.is_some()
     }
 
+    pub fn has_just_leapt(&self, now: Uptime) -> bool {
+        self.leapt.is_some_and(|leapt| now < leapt + SPARE_FOR)
+    }
+
     /// Whether this instant is surely in the future, by more than a clock may step.
     pub fn is_far_ahead(&self, time: Time, now: Uptime) -> bool {
         let latest = |reading: Reading| reading.time + now.saturating_sub(reading.sent) * 11 / 10;
@@ -55,8 +64,11 @@ impl Clock {
         let earliest = trusted.time + reading.sent.saturating_sub(trusted.received) * 9 / 10;
         let has_jumped = self.is_far_ahead(reading.time, now) || reading.time + CLOCK_TOLERANCE < earliest;
         let expected = trusted.time + now.saturating_sub(trusted.received);
-        let is_plausible = distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
+        let is_plausible =
+            distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
         if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
+            self.leapt =
+                if reading.time.since(expected) > DAY { Some(now) } else { self.leapt.filter(|_| !has_jumped) };
             (self.trusted, self.doubted_since) = (Some(reading), None);
         } else {
             self.doubted_since.get_or_insert(now);
@@ -67,7 +79,9 @@ impl Clock {
     fn read_first(&mut self, reading: Reading, wall: Time, renewals: impl Iterator<Item = Time>) {
         let is_suspect = |last: &Time| {
             let downtime = reading.time.since(*last);
-            last.since(reading.time) > SKEW || downtime > LONGEST_DOWNTIME || downtime.min(reading.time.since(wall)) > DAY
+            last.since(reading.time) > SKEW
+                || downtime > LONGEST_DOWNTIME
+                || downtime.min(reading.time.since(wall)) > DAY
         };
         let expected = renewals.min_by_key(|renewed| distance(*renewed, reading.time)).filter(is_suspect);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });

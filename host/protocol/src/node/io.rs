@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time,
-    Write,
+    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time, Write,
 };
 use wasmcron_schedule::Slots;
 
@@ -68,7 +67,7 @@ pub enum Effect {
     /// For [`Keeper::report_load`](crate::Keeper::report_load).
     ReportLoad(u32),
     /// For [`Keeper::report_held`](crate::Keeper::report_held).
-    ReportHeld(bool),
+    ReportHeld(Option<Time>),
     Notice(Notice),
     /// Nothing runs and everything is recorded, so the lease can be released.
     Stopped,

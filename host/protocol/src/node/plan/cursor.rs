@@ -22,7 +22,8 @@ impl Node {
         let (job, version, cursor) = (&job, *version, &**cursor);
         if entry.activity.is_in_doubt() && cursor.generation != job.generation {
             // An adoption can lose without the version having moved, so it would not settle the doubt.
-            let (cursor, version) = (Cursor { serial: cursor.serial.wrapping_add(1), ..cursor.clone() }, self.tokens.version());
+            let (cursor, version) =
+                (Cursor { serial: cursor.serial.wrapping_add(1), ..cursor.clone() }, self.tokens.version());
             let change = Change::Put(cursor.record(job, version));
             return Staged::new(id, Some(Known::Cursor(version, Box::new(cursor)))).write(entry, change, Vec::new());
         }
@@ -38,7 +39,8 @@ impl Node {
         }
 
         let (_, saves) = entry.next_saves();
-        let mut transaction = Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
+        let mut transaction =
+            Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
         let delivered = entry.inbox.take().map_or(0, |inbox| transaction.read_inbox(*inbox));
         entry.has_messages = (entry.has_messages || delivered < messages) && entry.limit.takes_messages();
@@ -76,7 +78,7 @@ impl Node {
             transaction.claim(Claimant { host, room, fleet: &fleet });
         }
         if own.is_some() && (transaction.is_changed() || is_my_turn(transaction.cursor().prune_overdue(job))) {
-            transaction.prune();
+            transaction.prune(!self.clock.has_just_leapt(self.now));
         }
         let queue = transaction.queue_to_read().filter(|_| room > 0);
 
@@ -97,11 +99,12 @@ impl Node {
             let wanted = Wanted { messages: entry.has_messages, queue, due_by };
             return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), queue.is_some());
         }
-        let recheck = self.is_understudy(job).then(|| entry.learned_at + RECHECK);
+        let may_be_replaced = !job.is_live() && self.follows(id);
+        let recheck = (may_be_replaced || self.is_understudy(job)).then(|| entry.learned_at + RECHECK);
         if recheck.is_some_and(|due| due <= self.time()) {
             return Plan::Read(Freshness::Stale);
         }
-        let wake = if preferred { cursor.wake(job) } else { recheck };
+        let wake = earliest([cursor.wake(job).filter(|_| preferred), recheck]);
         let is_due = |due: Option<Time>| due.is_some_and(|due| due <= self.time());
         let wants_room = starter.is_some() && (is_due(wake) || is_due(cursor.next_start(job)));
         // A run that is due but cannot start must not make the preferred host sleep through the next slot.
@@ -130,8 +133,9 @@ impl Node {
     fn stage_proposal(&self, id: &RecordId, before: &Cursor, proposal: Proposal) -> (wasmcron_model::Write, Staged) {
         let Proposal { write, cursor, version, detached, prune, notices } = proposal;
         let is_new = |claim: &Claim| before.run.as_ref().is_none_or(|before| !claim.is_of(before));
-        let is_mine =
-            |record: &RunRecord| record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == self.claimant());
+        let is_mine = |record: &RunRecord| {
+            record.invitation.as_ref().is_none_or(|invited| Some(&invited.host) == self.claimant())
+        };
         let result_of = write.items.iter().find_map(|item| match item {
             Item::History(row) if row.result.is_some() => Some(row.id.clone()),
             _ => None,
@@ -162,6 +166,8 @@ impl Node {
     /// take each overdue slot first, and all of them would start late.
     fn is_understudy(&self, job: &JobRecord) -> bool {
         let loaded = self.registry.get(&job.name).filter(|loaded| loaded.standing.stands_by());
-        loaded.zip(self.claimant()).is_some_and(|(loaded, host)| self.fleet.prefers(host, &job.name, &loaded.definition))
+        loaded
+            .zip(self.claimant())
+            .is_some_and(|(loaded, host)| self.fleet.prefers(host, &job.name, &loaded.definition))
     }
 }

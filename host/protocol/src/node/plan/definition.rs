@@ -32,6 +32,7 @@ impl Node {
         let job = known.stored.as_ref().and_then(StoredJob::job);
         let write = match (job, &entry.known) {
             (_, Known::Unreadable) => None,
+            _ if known.is_unreadable() => None,
             (Some(job), Known::Cursor(_, cursor)) if is_adoptable(job, cursor) => {
                 self.review_standing(job, known.own_place);
                 return self.revise(id, known, job, cursor);
@@ -110,7 +111,8 @@ impl Node {
     }
 
     fn revise(&mut self, id: &RecordId, known: &KnownJob, job: &JobRecord, cursor: &Cursor) -> Option<Plan> {
-        let (host, loaded, expect): (_, _, Version) = (self.claimant()?.clone(), self.registry.get(&id.key)?, known.version?);
+        let (host, loaded, expect): (_, _, Version) =
+            (self.claimant()?.clone(), self.registry.get(&id.key)?, known.version?);
         let (cause, definition) = (self.cause_to_revise(loaded, known, job, cursor)?, Arc::clone(&loaded.definition));
         let notice = Notice::Revised { job: job.name.clone(), revision: definition.revision.clone() };
         let write = job.revise(expect, definition, (host.name(), cause), self.time(), &mut self.tokens);

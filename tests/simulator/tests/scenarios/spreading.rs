@@ -1,5 +1,4 @@
-//! Work that is spread over a fleet: shards, routes, flow control, dependents and enqueued runs. The
-//! judge watches these as it watches every seed, so each test only adds what is special to it.
+//! Work that is spread over a fleet: shards, routes, flow control, dependents and enqueued runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,7 +6,7 @@ use std::time::Duration;
 use wasmcron_model::{Kind, Status, Time};
 use wasmcron_protocol::{Overlap, Rate, Route, Shards};
 use wasmcron_simulator::{
-    Branch, Checked, Handler, HostSettings, Job, Keeps, Order, SINK, Started, World, in_zone, ms, secs,
+    Branch, Checked, Command, Handler, HostSettings, Job, Keeps, SINK, Started, World, in_zone, ms, secs,
 };
 
 const SINGLE: HostSettings = HostSettings { lease: secs(3), concurrency: 1, grace: secs(1), drift: 0, zone: "east" };
@@ -31,7 +30,7 @@ fn after(name: &str, parents: &[&str]) -> Job {
 }
 
 fn trigger(world: &mut World, job: &str) {
-    world.order(job, Order::Trigger { key: world.time().to_string(), delay: ms(0) });
+    world.command(job, Command::Trigger { key: world.time().to_string(), delay: ms(0) });
 }
 
 fn trigger_many(world: &mut World, job: &str, count: usize) -> Checked {
@@ -121,7 +120,7 @@ fn a_broadcast_runs_on_the_labelled_hosts_and_fails_with_one_that_dies() -> Chec
     let jobs = [job.with_policy(|policy| (policy.shards, policy.labels) = (Shards::Broadcast, in_zone("west")))];
     let mut world = fleet(3, 2, HostSettings::default(), &jobs)?;
     assert!(placement(&mut world, "flush")?.is_empty() && world.record("flush").unwrap().unhosted.is_some());
-    world.order("flush", Order::Cancel(world.history("flush")[0].id.clone()));
+    world.command("flush", Command::Cancel(world.history("flush")[0].id.clone()));
     world.run_for(secs(1))?;
     for _ in 0..3 {
         world.add_host(HostSettings { zone: "west", ..HostSettings::default() }, &jobs);
@@ -282,7 +281,7 @@ fn a_dependent_that_is_deployed_with_its_parent_follows_the_very_first_slot() ->
 fn each_slot_of_a_growing_skipped_row_is_skipped_downstream_once() -> Checked {
     let jobs = [Job::new("parent", "@every 1s"), after("child", &["parent"]), after("grandchild", &["child"])];
     let mut world = fleet(10, 2, HostSettings::default(), &jobs)?;
-    world.order("parent", Order::Pause);
+    world.command("parent", Command::Pause);
     world.run_for(secs(10))?;
     world.settle(&jobs)?;
     let skipped = |job| -> Vec<u64> {
@@ -295,18 +294,21 @@ fn each_slot_of_a_growing_skipped_row_is_skipped_downstream_once() -> Checked {
 }
 
 #[test]
-fn more_mail_to_a_missing_job_than_a_poll_holds_hides_no_work_and_arrives_in_the_end() -> Checked {
+fn subscriptions_to_a_missing_job_leave_the_due_index_and_count_when_the_job_comes() -> Checked {
     let mut jobs: Vec<Job> = (0..600).map(|n| after(&format!("child{n}"), &["missing"])).collect();
     jobs.push(Job::new("other", ""));
     let mut world = fleet(11, 1, HostSettings::default(), &jobs)?;
-    assert_eq!(world.memory().count(Kind::Inbox, "missing/"), 600);
+    assert_eq!(world.memory().count(Kind::Inbox, "missing/"), 0);
     trigger(&mut world, "other");
     world.run_for(ms(500))?;
     assert!(all_succeeded(&world, "other", 1));
 
     world.deploy(0, &Job::new("missing", ""));
     world.run_for(secs(1))?;
-    assert_eq!((world.record("missing").unwrap().dependents.len(), world.memory().count(Kind::Inbox, "")), (600, 0));
+    assert_eq!(
+        (world.record("missing").unwrap().dependents.len(), world.memory().count(Kind::Inbox, "missing/")),
+        (600, 0)
+    );
     Ok(())
 }
 
@@ -347,7 +349,7 @@ fn a_job_with_more_runs_than_the_host_has_places_delays_no_other() -> Checked {
 
 #[test]
 fn large_inputs_arrive_whatever_the_store_takes_in_a_write() -> Checked {
-    for (limit, is_ever_rejected) in [(5_000_000, false), (300_000, true)] {
+    for limit in [5_000_000, 300_000] {
         let handler = Handler { keeps: Keeps::Children, padding: 100_000, ..Handler::QUICK };
         let fan = Job::new("fan", "").with_policy(|policy| policy.shards = Shards::Count(64)).with_handler(handler);
         let mut world = fleet(2, 1, HostSettings::default(), &[fan, Job::new(SINK, "")])?;
@@ -357,7 +359,7 @@ fn large_inputs_arrive_whatever_the_store_takes_in_a_write() -> Checked {
         world.run_for(secs(5))?;
 
         assert_eq!(Vec::from_iter(world.history(SINK).iter().map(|row| row.status)), [Status::Succeeded; 64]);
-        assert_eq!(world.coverage().count(Branch::WriteRejected) > 0, is_ever_rejected);
+        assert_eq!(world.coverage().count(Branch::WriteRejected), 0);
     }
     Ok(())
 }
