@@ -18,7 +18,7 @@ use super::{Mailbox, Message, RequestKind};
 pub enum Command {
     Advertise(String),
     ReportLoad(u32),
-    ReportHeld(bool),
+    ReportHeld(Option<Time>),
     Stop,
     Release,
 }

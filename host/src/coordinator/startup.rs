@@ -136,7 +136,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         concurrency,
         load: 0,
         deployed: takes_deployed,
-        held: false,
+        held: None,
         release: env!("CARGO_PKG_VERSION").to_owned(),
         joined: None,
         renewed: None,
