@@ -36,7 +36,7 @@ pub enum Error {
     Contended(String),
     #[error("the command was sent, and may or may not have been carried out: {0}")]
     Unconfirmed(StoreError),
-    #[error("the store cannot answer that: {0}")]
+    #[error("this command cannot use the store yet: {0}")]
     Outdated(StoreError),
     #[error(transparent)]
     Store(#[from] StoreError),

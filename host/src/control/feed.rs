@@ -20,7 +20,7 @@ pub struct Feed {
 }
 
 impl Control {
-    /// It starts from now.
+    /// The feed starts from now.
     pub async fn feed(&self, job: Option<String>) -> Result<Feed> {
         if let Some(job) = &job {
             self.require_job(job).await?;

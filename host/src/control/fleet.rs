@@ -14,10 +14,10 @@ use super::{Control, Result};
 keywords! {
     pub enum HostState {
         Live = "live",
-        /// It has a lease, but has yet to renew it.
+        /// The host has a lease, but has yet to renew it.
         Joining = "joining",
         Stopping = "stopping",
-        /// Its lease has not been renewed for its whole length, and no host has revoked it yet.
+        /// The host's lease has not been renewed for its whole length, and no other has revoked it yet.
         Expired = "expired",
         Released = "released",
         Revoked = "revoked",
@@ -55,7 +55,7 @@ pub struct HostView {
     pub jobs: Option<usize>,
     pub errors: Vec<String>,
     pub labels: BTreeMap<String, String>,
-    /// It takes the jobs that are deployed through the store.
+    /// The host takes the jobs that are deployed through the store.
     pub deployed: bool,
     pub release: String,
     #[serde(with = "duration")]

@@ -15,10 +15,10 @@ keywords! {
     /// The first of these that applies.
     #[derive(Default)]
     pub enum JobState {
-        /// No version of it has ever loaded, or its record is damaged.
+        /// No version of the job has ever loaded, or its record is damaged.
         #[default]
         Broken = "broken",
-        /// Its deletion or its rename waits for its attempts to end.
+        /// The job's deletion or rename waits for its attempts to end.
         Deleting = "deleting",
         Renaming = "renaming",
         /// The job is paused, or the whole namespace is.
@@ -27,7 +27,7 @@ keywords! {
         NoHost = "no-host",
         Running = "running",
         Waiting = "waiting",
-        /// Its schedule has no slot left.
+        /// The job's schedule has no slot left.
         Finished = "finished",
         Idle = "idle",
     }
@@ -40,7 +40,7 @@ pub struct JobView {
     pub state: JobState,
     pub schedule: Option<String>,
     pub timezone: Option<String>,
-    /// When it runs, in words.
+    /// When the job runs, in words.
     pub description: Option<String>,
     pub after: Vec<String>,
     /// The jobs that run after it.
@@ -48,9 +48,9 @@ pub struct JobView {
     /// `None` while no host can run the job.
     pub next: Option<Time>,
     pub paused: bool,
-    /// Its own pause also keeps its runs from starting.
+    /// The job's own pause also keeps its runs from starting.
     pub held: bool,
-    /// `pause --all` holds it, with every other job.
+    /// `pause --all` holds the job, with every other job.
     pub namespace_paused: bool,
     pub running: u64,
     /// Rows in line, some of which may stand for many slots.
@@ -60,16 +60,16 @@ pub struct JobView {
     pub recent: Vec<Status>,
     pub last_success: Option<Time>,
     pub revision: Option<String>,
-    /// It came through the store.
+    /// The job came through the store.
     pub deployed: bool,
-    /// It runs elsewhere, and pings.
+    /// The job runs elsewhere, and pings.
     pub monitor: bool,
     #[serde(skip)]
     pub ping_id: Option<String>,
     /// `None` for a broadcast.
     pub shards: Option<u32>,
     pub labels: Labels,
-    /// The eligible ones.
+    /// The live hosts that may run the job.
     pub hosts: Vec<String>,
     pub standby: Vec<Standby>,
     pub errors: Vec<JobError>,

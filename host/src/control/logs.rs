@@ -28,7 +28,7 @@ pub struct AttemptEnd {
     #[serde(flatten)]
     pub details: Attempt,
     pub result: Option<String>,
-    /// It succeeded, and the run went on.
+    /// The attempt succeeded, and the run went on.
     pub more: bool,
 }
 
@@ -112,7 +112,7 @@ impl LogReader {
         Ok(events)
     }
 
-    /// The same, but it rides out a store that is away.
+    /// Reads as [`LogReader::read`] does, but rides out a store that is away.
     pub async fn read_patiently(&mut self) -> Result<Vec<LogEvent>> {
         let (fence, open, events) = patiently(|| self.advance()).await?;
         (self.fence, self.open) = (fence, open);

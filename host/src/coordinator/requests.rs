@@ -88,7 +88,7 @@ pub async fn commit(store: &dyn Store, writes: &[Write], on_full: impl Fn(String
     Ok(verdicts)
 }
 
-/// One batch at a time, so that pruning never crowds out a claim.
+/// Prunes one batch at a time, so that pruning never crowds out a claim.
 async fn prune(store: Arc<dyn Store>, mut waiting: mpsc::Receiver<Retention>) {
     let mut batch = Vec::new();
     while waiting.recv_many(&mut batch, PRUNE_BATCH).await > 0 {

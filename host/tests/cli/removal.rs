@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::handlers;
-use crate::site::{Site, assert_has, list, string};
+use crate::site::{Site, assert_has, finish, list, string};
 
 fn remove_files(site: &Site, job: &str) {
     for extension in ["wasm", "toml"] {
@@ -108,4 +108,45 @@ fn a_rename_asks_before_it_merges_two_histories() {
     assert_eq!(site.json(&["rename", "old", "new", "--yes"])["finished"], true);
     assert_eq!(list(&site.json(&["runs", "new"])).len(), 2);
     assert_eq!(names(&site.json(&["jobs"])), ["new"]);
+}
+
+#[test]
+fn the_api_holds_renames_and_deletes() {
+    let site = Site::new();
+    site.job("old", handlers::hello(), "").job("new", handlers::hello(), "");
+    let (_host, address) = site.server(&[]);
+    site.until(&["jobs"], |jobs| names(jobs) == ["new", "old"]);
+    site.text(&["trigger", "new", "--wait"]);
+    let curl = |path: &str, flags: &[&str]| {
+        let url = format!("http://{address}{path}");
+        let mut curl =
+            site.program("curl", &[&["-qsS", "--noproxy", "*", "-w", "\n%{http_code}", &url], flags].concat());
+        let output = finish(curl.env("PATH", std::env::var("PATH").unwrap())).stdout;
+        let (body, status) = output.rsplit_once('\n').unwrap();
+        (status.parse::<u16>().unwrap(), body.to_owned())
+    };
+    let post = |path: &str, body: &str, status: u16, part: &str| {
+        let answer = curl(&format!("/api/v1{path}"), &["-d", body]);
+        assert!(answer.0 == status && answer.1.contains(part), "{path}: {answer:?}");
+    };
+
+    post("/namespace/pause", "", 200, r#""unconfirmed":[]"#);
+    assert_has(&curl("/hosts", &[]).1, "The whole namespace is paused");
+    assert_has(&curl("/api/v1/namespace", &[]).1, r#""paused":true"#);
+    post("/namespace/resume", "", 200, r#""changed":true"#);
+    assert!(!curl("/hosts", &[]).1.contains("The whole namespace is paused"));
+
+    post("/jobs/old/pause", r#"{"hold": true}"#, 200, r#""held":true"#);
+    post("/jobs/old/rename", r#"{"to": ""}"#, 400, "cannot be the new name");
+    post("/jobs/old/rename", r#"{"to": "new"}"#, 409, "set `merge`");
+    post("/jobs/old/rename", r#"{"to": "new", "merge": true}"#, 200, r#""finished":true"#);
+    post("/jobs/old/trigger", "", 404, "has been renamed");
+    post("/jobs/new/trigger", "", 200, "the job is held");
+    assert_has(&curl("/metrics", &[]).1, r#"wasmcron_job_held{job_name="new"} 1"#);
+
+    remove_files(&site, "new");
+    site.until(&["jobs"], |jobs| jobs[0]["hosts"] == json!([]));
+    post("/jobs/new/delete", "", 200, r#""finished":true"#);
+    post("/jobs/new/delete", "", 404, "there is no job");
+    assert!(!curl("/metrics", &[]).1.contains("job_name="));
 }

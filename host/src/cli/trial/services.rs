@@ -25,7 +25,7 @@ struct Saved {
     checkpoint: Option<Vec<u8>>,
     state: HashMap<String, Vec<u8>>,
     progress: Option<Progress>,
-    orders: u32,
+    requests: u32,
 }
 
 impl InMemory {
@@ -37,18 +37,18 @@ impl InMemory {
         self.saved().progress
     }
 
-    /// Logs what a host would have done, and returns how many such orders there have been.
+    /// Logs what a host would have done, and returns how many such requests there have been.
     fn describe(&self, verb: &str, job: &str, details: [Option<String>; 3]) -> Result<u32, ServiceError> {
         if !self.job.may_enqueue(job) {
             return Err(ServiceError::job_not_granted(job));
         }
-        let orders = &mut self.saved().orders;
-        *orders = orders.saturating_add(1);
-        if *orders <= MAX_DESCRIBED {
+        let requests = &mut self.saved().requests;
+        *requests = requests.saturating_add(1);
+        if *requests <= MAX_DESCRIBED {
             let details: String = details.into_iter().flatten().map(|detail| format!(", {detail}")).collect();
             self.log(LogLine { level: Level::Debug, text: format!("a host would {verb} a run of {job}{details}") });
         }
-        Ok(*orders)
+        Ok(*requests)
     }
 
     fn saved(&self) -> MutexGuard<'_, Saved> {

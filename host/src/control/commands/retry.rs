@@ -6,8 +6,17 @@ use crate::control::{Control, Error, Result};
 
 impl Control {
     pub async fn retry(&self, run: &str) -> Result<Run> {
-        let run = self.run(run).await?;
-        self.on_job(&run.job, self.client().retry(&run)).await
+        self.reopen(self.run(run).await?).await
+    }
+
+    /// Returns the run as the retry left it, even if a host has started it since.
+    async fn reopen(&self, ended: Run) -> Result<Run> {
+        let current = self.on_job(&ended.job, self.client().retry(&ended)).await?;
+        let last = ended.attempts.last().map_or(0, |attempt| attempt.number);
+        Ok(match current.attempts.iter().find(|attempt| attempt.number > last) {
+            Some(next) => Run { status: Status::Waiting, due: Some(next.started), ended: None, ..ended },
+            None => current,
+        })
     }
 
     /// Retries each shard of this run's slot or trigger that failed or was cancelled, and returns them.
@@ -20,8 +29,7 @@ impl Control {
         // A shard that never started is refused, and that must come before any other is retried.
         shards.sort_by_key(|row| !row.attempts.is_empty());
         for shard in &mut shards {
-            let reopened = self.on_job(&shard.job, self.client().retry(shard)).await?;
-            *shard = reopened;
+            *shard = self.reopen(shard.clone()).await?;
         }
         Ok(shards)
     }

@@ -38,9 +38,9 @@ keywords! {
         /// No run of the job starts: it was paused with `--hold`, or it is being deleted or renamed.
         Held = "held",
         NamespacePaused = "namespace-paused",
-        /// It has yet to be recorded as skipped for the job's calendar.
+        /// The slot has yet to be recorded as skipped for the job's calendar.
         Excepted = "excepted",
-        /// It is due, and nothing stands in the way.
+        /// The slot is due, and nothing stands in the way.
         Unclaimed = "unclaimed",
         NoHost = "no-host",
         /// Hosts hold the job, but none has its labels.

@@ -12,7 +12,7 @@ const MAX_NAMED_HOSTS: usize = 3;
 
 pub(in crate::control) struct Obstacle {
     pub cause: Cause,
-    /// It follows "because".
+    /// The words that follow "because".
     pub clause: String,
 }
 

@@ -1,7 +1,7 @@
 //! What one attempt reads and writes. Reads go straight to the store. Its own checkpoint, state and log go through
 //! the node, which lets them land only while the attempt is its run's latest. The runs that it enqueues go to their jobs.
 
-mod bulletin;
+mod output;
 mod reader;
 mod runs;
 mod writer;
@@ -20,7 +20,7 @@ use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
 use wasmcron_protocol::{Event, SaveError, Start};
 
 use super::{Mailbox, Message};
-use bulletin::Bulletin;
+use output::Output;
 pub use reader::Reader;
 use runs::Enqueued;
 use writer::Failure;
@@ -43,13 +43,14 @@ pub struct AttemptServices {
     /// What the store's clock read when [`uptime`] was zero.
     boot_time: Time,
     saw_stopping: AtomicBool,
-    has_news: Notify,
-    memo: Mutex<Memo>,
+    has_output: Notify,
+    local: Mutex<Local>,
 }
 
+/// What the host keeps in memory for the length of one attempt.
 #[derive(Default)]
-struct Memo {
-    bulletin: Bulletin,
+struct Local {
+    output: Output,
     enqueued: Enqueued,
     /// State keys that are known to count against the limit already.
     existing_keys: HashSet<String>,
@@ -58,8 +59,8 @@ struct Memo {
 
 impl AttemptServices {
     pub fn new(host: Arc<Host>, start: Start, job: Arc<Job>, lease: Lease, now: Time) -> AttemptServices {
-        let (saw_stopping, has_news, memo) = Default::default();
-        AttemptServices { start, job, host, lease, boot_time: now - uptime(), saw_stopping, has_news, memo }
+        let (saw_stopping, has_output, local) = Default::default();
+        AttemptServices { start, job, host, lease, boot_time: now - uptime(), saw_stopping, has_output, local }
     }
 
     pub fn saw_stopping(&self) -> bool {
@@ -68,8 +69,8 @@ impl AttemptServices {
 
     /// The latest progress, and the bytes of log that were stored.
     pub fn tally(&self) -> (Option<Progress>, u64) {
-        let bulletin = &self.memo().bulletin;
-        (bulletin.progress, bulletin.logged)
+        let output = &self.local().output;
+        (output.progress, output.logged)
     }
 
     pub async fn input(&self) -> Result<Option<String>, String> {
@@ -83,8 +84,8 @@ impl AttemptServices {
         self.boot_time + uptime()
     }
 
-    fn memo(&self) -> MutexGuard<'_, Memo> {
-        self.memo.lock().unwrap_or_else(PoisonError::into_inner)
+    fn local(&self) -> MutexGuard<'_, Local> {
+        self.local.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn save(&self, item: Item) -> Result<(), ServiceError> {
@@ -97,7 +98,7 @@ impl AttemptServices {
     }
 
     async fn check_room_for(&self, key: &str) -> Result<(), ServiceError> {
-        if self.memo().existing_keys.contains(key) || self.state(key).await?.is_some() {
+        if self.local().existing_keys.contains(key) || self.state(key).await?.is_some() {
             return Ok(());
         }
         let keys = self.host.reader.key_count(&self.start.job).await;
@@ -130,7 +131,7 @@ impl Services for AttemptServices {
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {
-        if self.start.number == 1 && !self.memo().has_saved_checkpoint {
+        if self.start.number == 1 && !self.local().has_saved_checkpoint {
             return Ok(None);
         }
         let Some(attachment) = self.host.reader.attachment(&self.start.run, CHECKPOINT).await else { return Ok(None) };
@@ -141,14 +142,14 @@ impl Services for AttemptServices {
     }
 
     async fn save_checkpoint(&self, value: Vec<u8>) -> Result<(), ServiceError> {
-        self.memo().has_saved_checkpoint = true;
+        self.local().has_saved_checkpoint = true;
         let checkpoint = stored::Checkpoint { revision: self.start.revision.to_string(), value };
         self.save(Item::Attach(checkpoint.attach(&self.start.run))).await
     }
 
     async fn state(&self, key: &str) -> Result<Option<Vec<u8>>, ServiceError> {
         let value = self.host.reader.record(state_id(&self.start.job, key)).await.map(|record| record.body);
-        self.memo().existing_keys.extend(value.is_some().then(|| key.to_owned()));
+        self.local().existing_keys.extend(value.is_some().then(|| key.to_owned()));
         Ok(value)
     }
 
@@ -157,12 +158,12 @@ impl Services for AttemptServices {
         let change = match value {
             Some(value) => {
                 self.check_room_for(key).await?;
-                self.memo().existing_keys.insert(key.to_owned());
+                self.local().existing_keys.insert(key.to_owned());
                 // No write is conditional on a state record, so its version only tells who wrote it.
                 Change::Put(Record::plain(id, Version(self.start.fence.cast_signed()), value))
             }
             None => {
-                self.memo().existing_keys.remove(key);
+                self.local().existing_keys.remove(key);
                 Change::Delete(id)
             }
         };

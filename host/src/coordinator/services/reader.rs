@@ -123,7 +123,7 @@ impl Reader {
     }
 }
 
-/// One read at a time, of all that was asked for meanwhile. A read that fails drops its senders.
+/// Sends one read at a time, for all that was asked for meanwhile. A read that fails drops its senders.
 async fn read_records(store: Arc<dyn Store>, mut wanted: mpsc::UnboundedReceiver<Wanted>) {
     let mut batch: Vec<Wanted> = Vec::new();
     while wanted.recv_many(&mut batch, RECORDS_PER_READ).await > 0 {

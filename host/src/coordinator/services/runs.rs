@@ -69,7 +69,7 @@ impl AttemptServices {
     fn child_key(&self, job: &str, input: Option<&str>) -> Name {
         let key = |repeat| child_key(&self.start.run, self.start.step, job, input, repeat);
         let first = key(0);
-        let repeats = &mut self.memo().enqueued.repeats;
+        let repeats = &mut self.local().enqueued.repeats;
         match *repeats.entry(first.clone()).and_modify(|repeat| *repeat += 1).or_default() {
             0 => first,
             repeat => key(repeat),
@@ -77,7 +77,7 @@ impl AttemptServices {
     }
 
     fn take_room_in(&self, job: &str) -> Result<(), Failure> {
-        let Enqueued { count, targets, .. } = &mut self.memo().enqueued;
+        let Enqueued { count, targets, .. } = &mut self.local().enqueued;
         if *count >= MAX_ENQUEUED {
             let fix = "save a checkpoint, and ask for more";
             return Err(Failure(ServiceError::Refused(format!("one attempt may enqueue {MAX_ENQUEUED} runs; {fix}"))));
@@ -92,7 +92,7 @@ impl AttemptServices {
             return Err(Failure(ServiceError::job_not_granted(name)));
         }
         let is_fresh = |target: &&Target| target.room > 0 && uptime() < target.read_at + REREAD_AFTER;
-        if let Some(target) = self.memo().enqueued.targets.get(name).filter(is_fresh) {
+        if let Some(target) = self.local().enqueued.targets.get(name).filter(is_fresh) {
             return Ok(target.job.clone());
         }
         let (job_id, cursor_id) = (JobRecord::id(name), Cursor::id(name));
@@ -111,7 +111,7 @@ impl AttemptServices {
         let cursor: Option<Cursor> = found.record(&cursor_id).map(decode).transpose()?;
         let room = MAX_WAITING.saturating_sub(cursor.map_or(0, |cursor| cursor.pending.waiting()));
         let target = Target { job: job.clone(), room: room.min(REREAD_AFTER_RUNS), read_at: uptime() };
-        self.memo().enqueued.targets.insert(name.to_owned(), target);
+        self.local().enqueued.targets.insert(name.to_owned(), target);
         Ok(job)
     }
 }

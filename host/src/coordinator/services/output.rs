@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = 128 << 10;
 const LINE_OVERHEAD: u64 = 64;
 
 #[derive(Default)]
-pub struct Bulletin {
+pub struct Output {
     pub progress: Option<Progress>,
     pub logged: u64,
     has_new_progress: bool,
@@ -35,23 +35,23 @@ pub struct Bulletin {
 impl AttemptServices {
     pub(super) fn add_line(&self, LogLine { level, text }: LogLine, at: Time) {
         info!(target: "handler", job = &*self.start.job, run = %self.start.run, "{level}: {text}");
-        let bulletin = &mut self.memo().bulletin;
+        let output = &mut self.local().output;
         let is_full = |logged| self.start.logged.saturating_add(logged) > RUN_LOG_BYTES;
         let (bytes, entry) = (text.len(), self.entry(at, level, text));
-        if !is_full(bulletin.logged) {
-            bulletin.logged += bytes as u64 + LINE_OVERHEAD;
-            self.has_news.notify_one();
-            if !is_full(bulletin.logged) {
-                return bulletin.unflushed.push(entry);
+        if !is_full(output.logged) {
+            output.logged += bytes as u64 + LINE_OVERHEAD;
+            self.has_output.notify_one();
+            if !is_full(output.logged) {
+                return output.unflushed.push(entry);
             }
             let text = format!(
                 "log truncated: a run may log {}MiB in all; from here on it has only the last lines of each attempt \
                  that fails or ends the run",
                 RUN_LOG_BYTES >> 20
             );
-            bulletin.unflushed.push(self.entry(at, Level::Warn, text));
+            output.unflushed.push(self.entry(at, Level::Warn, text));
         }
-        bulletin
+        output
             .tail
             .get_or_insert_with(|| Tail::new(TAIL_BYTES / LINE_OVERHEAD as usize, TAIL_BYTES).into())
             .push(entry, bytes);
@@ -63,33 +63,33 @@ impl AttemptServices {
 
     /// Stores the rest of the log. A step that has more to do gets no tail, since a run may have 100,000 of them.
     pub fn close_log(&self, has_more: bool) {
-        let tail = self.memo().bulletin.tail.take();
+        let tail = self.local().output.tail.take();
         if let Some(tail) = tail.filter(|_| !has_more) {
             let gap = tail.left_out().zip(tail.first()).map(|(amount, first)| {
                 self.entry(first.at, Level::Warn, format!("log truncated: at least {amount} left out here"))
             });
-            self.memo().bulletin.unflushed.extend(gap.into_iter().chain(tail.into_lines()));
+            self.local().output.unflushed.extend(gap.into_iter().chain(tail.into_lines()));
         }
         self.flush_log();
     }
 
     pub(super) fn set_progress(&self, progress: Progress) {
-        let bulletin = &mut self.memo().bulletin;
-        bulletin.progress = Some(progress);
-        if !mem::replace(&mut bulletin.has_new_progress, true) {
-            self.has_news.notify_one();
+        let output = &mut self.local().output;
+        output.progress = Some(progress);
+        if !mem::replace(&mut output.has_new_progress, true) {
+            self.has_output.notify_one();
         }
     }
 
-    /// Lets operators see news soon, yet keeps a long attempt's log in few pieces.
+    /// Lets operators see output soon, yet keeps a long attempt's log in few pieces.
     pub async fn keep_publishing(&self) -> Infallible {
         loop {
-            self.has_news.notified().await;
-            let flushes = self.memo().bulletin.flushes;
+            self.has_output.notified().await;
+            let flushes = self.local().output.flushes;
             tokio::time::sleep(Duration::from_millis(100) + Duration::from_millis(10) * flushes.min(1_000)).await;
             self.flush_log();
-            let bulletin = &mut self.memo().bulletin;
-            if let Some(progress) = bulletin.progress.filter(|_| mem::take(&mut bulletin.has_new_progress)) {
+            let output = &mut self.local().output;
+            if let Some(progress) = output.progress.filter(|_| mem::take(&mut output.has_new_progress)) {
                 self.host.mailbox.send(Message::Event(Event::Progress(self.start.attempt, progress)));
             }
         }
@@ -104,15 +104,15 @@ impl AttemptServices {
     }
 
     fn flush_log(&self) {
-        let bulletin = &mut self.memo().bulletin;
-        let (lines, mut bytes) = (mem::take(&mut bulletin.unflushed), 0);
+        let output = &mut self.local().output;
+        let (lines, mut bytes) = (mem::take(&mut output.unflushed), 0);
         let ends_piece = |line: &LogEntry| {
             bytes += line.text.len() + LINE_OVERHEAD as usize;
             bytes >= PIECE_BYTES && mem::take(&mut bytes) > 0
         };
         for lines in lines.split_inclusive(ends_piece) {
-            bulletin.flushes += 1;
-            let piece = LogEntry::attach(lines, &self.start.run, self.start.number, bulletin.flushes);
+            output.flushes += 1;
+            let piece = LogEntry::attach(lines, &self.start.run, self.start.number, output.flushes);
             let save = Save { item: Item::Attach(piece), ticket: None };
             self.host.mailbox.send(Message::Event(Event::Save(self.start.attempt, save)));
         }
