@@ -24,8 +24,13 @@ pub struct Args {
 pub async fn run(globals: &Globals, control: Control, Args { job, yes }: Args) -> Result<(), Failure> {
     if !yes {
         confirm(&match control.renamed_to(&job).await? {
-            Some(new) => format!("{job} has been renamed to {new}, and this lets its old files run again as a new job"),
-            None => format!("this deletes {job} for good, with its history, logs, state and waiting runs"),
+            Some(new) => format!(
+                "{job} has been renamed to {new}; deleting the old name lets files of that name run as a new job"
+            ),
+            None => {
+                control.require_job(&job).await?;
+                format!("this deletes {job} for good, with its history, logs, state and waiting runs")
+            }
         })?;
     }
     let done = control.delete(&job).await?;

@@ -39,7 +39,7 @@ impl Control {
         Ok(is_storable(name) && self.record(JobRecord::id(name)).await?.is_some_and(|record| !is_tombstone(&record)))
     }
 
-    pub(super) async fn require_job(&self, name: &str) -> Result<()> {
+    pub async fn require_job(&self, name: &str) -> Result<()> {
         if self.is_job(name).await? { Ok(()) } else { Err(self.missing_job(name).await?) }
     }
 

@@ -34,7 +34,7 @@ fn delete_takes_a_job_that_no_host_has_with_all_that_is_its() {
     let first = site.json(&["trigger", "old", "--key", "k", "--wait"]);
     site.trigger(&["old", "--in", "1d"]);
     site.fails(&["delete", "old"], 2, "add --yes");
-    site.fails(&["delete", "olt", "--yes"], 2, "did you mean \"old\"?");
+    site.fails(&["delete", "olt"], 2, "did you mean \"old\"?");
     site.fails(&["delete", "old", "--yes"], 2, "in the jobs directory of a live host (a)");
 
     remove_files(&site, "old");
