@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Generation, JobRecord, OpenRun, Queue, is_default};
+use super::{Generation, JobRecord, OpenRun, Queue, is_default, micros};
 use crate::ids::spread;
 use crate::{HostId, Rate};
 
@@ -24,10 +24,13 @@ pub struct Cursor {
     /// The generation of the job's record that the cursor has adopted.
     pub generation: Generation,
     pub follows: Follows,
+    #[serde(with = "micros")]
     pub created: Time,
     /// Every slot up to this instant has a history row, and no later slot has run, but for those in `ahead`.
+    #[serde(with = "micros")]
     pub position: Time,
     /// The latest reading of the clock that went into this record or its queues.
+    #[serde(with = "micros")]
     pub clock: Time,
     /// The fence of the latest attempt.
     pub fence: u64,
@@ -76,7 +79,7 @@ pub struct Cursor {
     #[serde(default, skip_serializing_if = "is_default")]
     pub latest: Option<Latest>,
     pub(crate) recent: Recent,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(default, with = "micros::optional", skip_serializing_if = "is_default")]
     pub last_success: Option<Time>,
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -192,11 +195,13 @@ pub(crate) struct Recent(pub u32);
 #[serde(default)]
 pub struct RowSummary {
     pub count: u64,
+    #[serde(with = "micros::optional")]
     pub oldest: Option<Time>,
+    #[serde(with = "micros::optional")]
     pub newest: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub log_bytes: u64,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(with = "micros::optional", skip_serializing_if = "is_default")]
     pub pruned: Option<Time>,
     /// The end of the wait for lower limits that a full store has cut short.
     #[serde(skip_serializing_if = "is_default")]

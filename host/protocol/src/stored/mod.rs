@@ -12,6 +12,7 @@ mod job;
 mod join;
 mod key;
 mod message;
+mod micros;
 mod pauses;
 mod queue;
 mod run;
