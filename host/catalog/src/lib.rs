@@ -5,7 +5,7 @@
 //! | module | job |
 //! |---|---|
 //! | `watch` | repeats a load on a thread, and reports the differences |
-//! | `parcel` | reads a job that travels through the store |
+//! | `bundle` | reads a job that travels through the store |
 //! | `permits` | says what a host allows |
 //! | `resolve` | decides which version of each job runs |
 //! | `links` | checks what jobs say of each other |
@@ -21,6 +21,7 @@
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
+mod bundle;
 mod claims;
 mod directory;
 mod handlers;
@@ -28,7 +29,6 @@ mod job;
 mod job_file;
 mod keys;
 mod links;
-mod parcel;
 mod paths;
 mod permits;
 mod problem;
@@ -45,11 +45,11 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+pub use bundle::{Bundle, needs_handler, pack, preview, unpack};
 use directory::{Directory, Kind};
 pub use handlers::{Compiled, Handlers};
 pub use job::Job;
 pub use keys::schema;
-pub use parcel::{Parcel, needs_handler, pack, preview, unpack};
 use paths::Root;
 pub use permits::Permits;
 pub use problem::Problem;

@@ -19,7 +19,9 @@ mod time;
 pub use history::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status};
 pub use memory::Memory;
 pub use record::{Kind, Record, RecordId, Version};
-pub use request::{Attachment, Change, HistoryQuery, Item, LOG_DROPPED, LOG_PREFIX, Poll, Retention, Scan, Snapshot, Write};
+pub use request::{
+    Attachment, Change, HistoryQuery, Item, LOG_DROPPED, LOG_PREFIX, Poll, Retention, Scan, Snapshot, Write,
+};
 #[doc(hidden)]
 pub use schemars;
 pub use size::Size;

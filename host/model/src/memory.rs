@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    Attachment, Change, HistoryQuery, Item, Kind, LOG_DROPPED, LOG_PREFIX, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot,
-    Status, Time, Write,
+    Attachment, Change, HistoryQuery, Item, Kind, LOG_DROPPED, LOG_PREFIX, Poll, Record, RecordId, Retention, Run,
+    RunId, Scan, Snapshot, Status, Time, Write,
 };
 
 /// Written to be plainly right, not fast: polls and queries walk all that it holds.

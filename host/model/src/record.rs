@@ -23,7 +23,7 @@ keywords! {
         Alert = "alert",
         /// What an operator did, until it is due.
         Action = "action",
-        /// The list of deployed jobs, and a stamp that changes with it.
+        /// The releases of deployed jobs, the log of their changes, and the reference counts of their files.
         Deployments = "deployments",
         /// A piece of a deployed file.
         Chunk = "chunk",

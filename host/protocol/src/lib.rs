@@ -8,13 +8,16 @@
 //! - [`Node`]: one host's view of the store, and which transactions it writes when.
 //! - [`client`]: what operators and handlers ask for, and the chores that take many requests.
 //! - [`Keeper`]: one host's lease, apart from the node so that nothing can starve it.
+//! - [`DeploymentsEdit`]: the next write to the jobs that are deployed through the store.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 pub mod client;
+mod deployments;
 mod ids;
 mod job;
 mod keeper;
+pub mod migration;
 mod node;
 mod policy;
 mod read;
@@ -24,6 +27,7 @@ mod write_limit;
 
 use std::time::Duration;
 
+pub use deployments::DeploymentsEdit;
 pub use ids::{HostId, Identity, Tokens, child_key, is_uuid, ping_id};
 pub use job::{Backfill, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};

@@ -1,14 +1,14 @@
 //! `wasmcron deploy`, `rollback` and `undeploy`: jobs that reach the hosts through the store.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use wasmcron_catalog::{Compiled, Handlers, Parcel, Problem};
+use wasmcron_catalog::{Bundle, Compiled, Handlers, Problem};
 
 use super::cache::Cache;
 use super::{Failure, Globals, check, output};
-use crate::control::{Control, Deployed, Shipment};
+use crate::control::{Control, DeployRequest, Deployed};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,33 +48,34 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         false => wasmcron_catalog::load_file(&args.path, &compiler),
     };
     check::refuse(&catalog.problems)?;
-    let parcels = wasmcron_catalog::pack(&catalog.jobs).map_err(unusable)?;
-    if parcels.is_empty() {
+    let bundles = wasmcron_catalog::pack(&catalog.jobs).map_err(unusable)?;
+    if bundles.is_empty() {
         return Err(Failure::Usage(format!("{} holds no jobs", args.path.display())));
     }
     let mut handlers = Files::new();
-    let revisions = parcels.iter().map(|parcel| revision(parcel, &compiler, &mut handlers));
+    let revisions = bundles.iter().map(|bundle| revision(bundle, &compiler, &mut handlers));
     let revisions = revisions.collect::<Result<Vec<_>, _>>()?;
 
     globals.operate(async |control| {
+        let names: HashSet<&String> = bundles.iter().map(|bundle| &bundle.name).collect();
         for job in &catalog.jobs {
             control.check_deployable(&job.name).await?;
-            for parent in job.definition.policy.after.iter().filter(|name| parcels.iter().all(|it| it.name != **name)) {
+            for parent in job.definition.policy.after.iter().filter(|name| !names.contains(name)) {
                 if let Err(error) = control.job_view(parent).await {
                     output::note(format_args!("warning: {} runs after {parent}, but {error}", job.name));
                 }
             }
         }
         let mut all = Vec::new();
-        for (Parcel { name, text, handler }, revision) in parcels.iter().zip(&revisions) {
+        for (Bundle { name, text, handler }, revision) in bundles.iter().zip(&revisions) {
             let handler = handler.as_ref().and_then(|path| handlers.get(path)).map(|(bytes, _)| bytes.as_slice());
-            let done = control.deploy(Shipment { job: name, revision, job_file: text, handler }).await?;
+            let done = control.deploy(DeployRequest { job: name, revision, job_file: text, handler }).await?;
             if !globals.json {
                 output::line(news(&done))?;
             }
             all.push(done);
         }
-        if control.hosts().await.is_ok_and(|hosts| !hosts.iter().any(|host| host.state.is_alive() && host.deployed)) {
+        if control.has_host_for_deployed().await.is_ok_and(|has_host| !has_host) {
             output::note("warning: no live host takes deployed jobs; start one with --deployed");
         }
         if globals.json { output::json(&all) } else { Ok(()) }
@@ -82,15 +83,15 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
 }
 
 /// Validates the very bytes that will be sent, as a host will read them.
-fn revision(parcel: &Parcel, compiler: &Handlers, handlers: &mut Files) -> Result<String, Failure> {
-    if let Some(path) = parcel.handler.as_ref().filter(|path| !handlers.contains_key(*path)) {
+fn revision(bundle: &Bundle, compiler: &Handlers, handlers: &mut Files) -> Result<String, Failure> {
+    if let Some(path) = bundle.handler.as_ref().filter(|path| !handlers.contains_key(*path)) {
         let refuse = |why: String| Failure::Usage(format!("{}: {why}", path.display()));
         let bytes = std::fs::read(path).map_err(|error| refuse(error.to_string()))?;
         let compiled = compiler.compile(path, &bytes).map_err(refuse)?;
         handlers.insert(path.clone(), (bytes, compiled));
     }
-    let compiled = parcel.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);
-    match wasmcron_catalog::unpack(&parcel.name, &parcel.text, compiled) {
+    let compiled = bundle.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);
+    match wasmcron_catalog::unpack(&bundle.name, &bundle.text, compiled) {
         Ok(job) => Ok(job.definition.revision.clone()),
         Err(problems) => check::refuse(&problems).map(|()| String::new()),
     }

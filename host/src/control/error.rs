@@ -20,6 +20,8 @@ pub enum Error {
     NotDeployed(String),
     #[error("a deployed file does not match its hash in the store; deploy it again")]
     Damaged,
+    #[error("the upload of job {0:?} took over an hour, or the store lost it; deploy it again")]
+    UploadExpired(String),
     #[error("{0}")]
     Invalid(String),
     /// The command does not apply as things stand.
@@ -51,7 +53,7 @@ impl Error {
             Error::Contended(_) | Error::Unconfirmed(_) | Error::Store(_) | Error::Unreadable(_) | Error::Damaged => {
                 false
             }
-            Error::Outdated(_) => false,
+            Error::Outdated(_) | Error::UploadExpired(_) => false,
             Error::Refused(refusal) => !matches!(
                 refusal,
                 Refusal::QueueFull

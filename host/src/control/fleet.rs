@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
-use wasmcron_model::{Record, Scan, Time, duration, keywords};
+use wasmcron_model::{Record, RecordId, Scan, Time, duration, keywords};
 use wasmcron_protocol::HostId;
-use wasmcron_protocol::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
+use wasmcron_protocol::stored::{Catalog, CatalogRecord, LeaseRecord, LeaseState, decode};
 
 use super::{Control, Result};
 
@@ -76,7 +76,7 @@ pub(super) struct Member {
     pub state: HostState,
     pub lease: LeaseRecord,
     /// Only for a host that is alive.
-    pub catalog: Option<Arc<CatalogRecord>>,
+    pub catalog: Option<Arc<Catalog>>,
     has_attempts: bool,
 }
 
@@ -84,12 +84,12 @@ impl Fleet {
     /// The hosts that still claim runs, with the revision of the job that each holds.
     pub fn holders<'a>(&'a self, job: &'a str) -> impl Iterator<Item = (&'a Member, &'a String)> {
         let claiming = self.members.iter().filter(|member| member.state != HostState::Stopping);
-        claiming.filter_map(move |member| Some((member, member.catalog.as_ref()?.jobs.get(job)?)))
+        claiming.filter_map(move |member| Some((member, member.catalog.as_ref()?.revision(job)?)))
     }
 
     /// The first error that keeps a job from loading on some host.
     pub fn load_error(&self, job: &str) -> Option<&str> {
-        let mut errors = self.members.iter().flat_map(|member| &member.catalog).flat_map(|catalog| &catalog.errors);
+        let mut errors = self.members.iter().flat_map(|member| &member.catalog).flat_map(|catalog| catalog.errors());
         errors.find(|error| error.jobs.iter().any(|name| name == job)).map(|error| error.message.as_str())
     }
 }
@@ -106,8 +106,12 @@ impl Control {
                 state,
                 running,
                 concurrency: lease.concurrency,
-                jobs: catalog.as_ref().map(|catalog| catalog.jobs.len()),
-                errors: catalog.iter().flat_map(|catalog| &catalog.errors).map(|error| error.message.clone()).collect(),
+                jobs: catalog.as_ref().map(|catalog| catalog.job_count()),
+                errors: catalog
+                    .iter()
+                    .flat_map(|catalog| catalog.errors())
+                    .map(|error| error.message.clone())
+                    .collect(),
                 labels: lease.labels,
                 deployed: lease.deployed,
                 release: lease.release,
@@ -120,7 +124,22 @@ impl Control {
         Ok(views)
     }
 
+    /// Whether a host that is alive takes deployed jobs.
+    pub async fn has_host_for_deployed(&self) -> Result<bool> {
+        let fleet = self.fleet_with(|_| Vec::new()).await?;
+        Ok(fleet.members.iter().any(|member| member.state.is_alive() && member.lease.deployed))
+    }
+
     pub(super) async fn fleet(&self) -> Result<Fleet> {
+        self.fleet_with(Catalog::page_ids).await
+    }
+
+    /// The catalogs of this fleet hold the load errors and this job, but lack most other jobs.
+    pub(super) async fn fleet_for(&self, job: &str) -> Result<Fleet> {
+        self.fleet_with(|host| Catalog::page_ids_for(host, job)).await
+    }
+
+    async fn fleet_with(&self, pages: impl Fn(&HostId) -> Vec<RecordId>) -> Result<Fleet> {
         let snapshot = self.snapshot().await?;
         let mut catalogs = HashMap::new();
         let mut members = Vec::new();
@@ -129,7 +148,7 @@ impl Control {
             let id = HostId::from(record.id.key.as_str());
             let state = HostState::of(&id, &lease, snapshot.now);
             let catalog = match lease.catalog.as_ref().filter(|_| state.is_alive()) {
-                Some(hash) => self.catalog(&id, hash, &mut catalogs).await?,
+                Some(hash) => Some(self.catalog(&id, hash, pages(&id), &mut catalogs).await?),
                 None => None,
             };
             let has_attempts = snapshot.holders.iter().any(|holder| holder == id.as_str());
@@ -144,15 +163,18 @@ impl Control {
         &self,
         host: &HostId,
         hash: &str,
-        known: &mut HashMap<String, Arc<CatalogRecord>>,
-    ) -> Result<Option<Arc<CatalogRecord>>> {
+        mut pages: Vec<RecordId>,
+        known: &mut HashMap<String, Arc<Catalog>>,
+    ) -> Result<Arc<Catalog>> {
         if let Some(catalog) = known.get(hash) {
-            return Ok(Some(catalog.clone()));
+            return Ok(catalog.clone());
         }
-        let Some(record) = self.record(CatalogRecord::id(host)).await? else { return Ok(None) };
-        let catalog = Arc::new(decode::<CatalogRecord>(&record)?);
-        known.insert(catalog.hash.clone(), catalog.clone());
-        Ok(Some(catalog))
+        pages.push(CatalogRecord::id(host));
+        let mut records = self.store.get(&pages).await?;
+        let root = records.pop().flatten().and_then(|root| decode::<CatalogRecord>(&root).ok());
+        let catalog = Arc::new(Catalog::default().with_pages(host, records.iter().flatten()));
+        known.extend(root.map(|root| (root.hash().into(), catalog.clone())));
+        Ok(catalog)
     }
 
     /// The record of each attempt that the host runs.

@@ -166,7 +166,7 @@ pub fn description(policy: &Policy) -> String {
 fn load_errors(fleet: &Fleet) -> BTreeMap<Option<&str>, Vec<JobError>> {
     let mut hosts: BTreeMap<(Option<&str>, &str), BTreeSet<&str>> = BTreeMap::new();
     for member in &fleet.members {
-        for error in member.catalog.iter().flat_map(|catalog| &catalog.errors) {
+        for error in member.catalog.iter().flat_map(|catalog| catalog.errors()) {
             let jobs = error.jobs.iter().map(|job| Some(job.as_str())).chain(error.jobs.is_empty().then_some(None));
             for job in jobs {
                 hosts.entry((job, &error.message)).or_default().insert(member.id.name());
@@ -219,7 +219,7 @@ impl Control {
     }
 
     pub async fn job_view(&self, name: &str) -> Result<JobView> {
-        let fleet = self.fleet().await?;
+        let fleet = self.fleet_for(name).await?;
         let errors = load_errors(&fleet).remove(&Some(name)).unwrap_or_default();
         match self.find_job(name).await? {
             Some((job, cursor)) => {

@@ -62,7 +62,7 @@ impl Control {
         if let Some(new) = self.renamed_to(name).await? {
             return Ok(Refusal::Renamed { old: name.to_owned(), new }.into());
         }
-        if let Some(cause) = self.fleet().await?.load_error(name) {
+        if let Some(cause) = self.fleet_for(name).await?.load_error(name) {
             return Ok(Error::NotLoaded { name: name.to_owned(), cause: cause.to_owned() });
         }
         let name: String = name.chars().take(MAX_KEY_BYTES).collect();

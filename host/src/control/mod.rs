@@ -37,7 +37,7 @@ use wasmcron_store::Store;
 
 pub use commands::{Backfilled, Deleted, Known, MAX_INPUT_BYTES, Paused, Renamed, Trigger, Triggered, When};
 pub use connection::{StoreConnection, random_token, read};
-pub use deployments::{Deployed, Deployment, MAX_JOB_FILE_BYTES, Shipment};
+pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES};
 pub use error::{Error, Result};
 pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};

@@ -7,22 +7,28 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::{Interval, MissedTickBehavior};
 use wasmcron_catalog::{Compiled, Handlers, Job, Permits, Problem, Update};
-use wasmcron_protocol::stored::{Blob, Deployments, Release};
+use wasmcron_protocol::stored::{Blob, LogPosition, Release};
 
 use super::{Mailbox, Message, Source};
-use crate::control::{self, Control};
+use crate::control::{self, Changes, Control};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// It bounds the memory that handlers take on their way.
-const MAX_FETCHES: usize = 4;
+/// Jobs that load in quick succession reach the coordinator together, so that it publishes its catalog once.
+const REPORT_EVERY: Duration = Duration::from_millis(100);
+/// This bounds the memory that handlers take on their way.
+const MAX_HANDLER_FETCHES: usize = 4;
+const MAX_JOB_FILE_FETCHES: usize = 16;
 
 struct Loader {
     control: Control,
     handlers: Handlers,
     permits: Permits,
-    turns: tokio::sync::Semaphore,
+    handler_turns: Semaphore,
+    job_file_turns: Semaphore,
 }
 
 type Loaded = (String, Release, Result<Job, Vec<Problem>>);
@@ -32,7 +38,8 @@ struct Follower {
     mailbox: Mailbox,
     wanted: HashMap<String, (Release, AbortHandle)>,
     loading: JoinSet<Loaded>,
-    problems: BTreeMap<String, Vec<Problem>>,
+    /// What the coordinator has yet to hear of each job. `None` removes the job.
+    unreported: BTreeMap<String, Option<Result<Job, Vec<Problem>>>>,
 }
 
 pub fn follow(
@@ -44,60 +51,82 @@ pub fn follow(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let follow = async move {
         let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-        let turns = tokio::sync::Semaphore::new(MAX_FETCHES);
-        let loader = Arc::new(Loader { control, handlers, permits, turns });
-        let (wanted, loading, problems) = Default::default();
-        Follower { loader, mailbox, wanted, loading, problems }.run().await;
+        let [handler_turns, job_file_turns] = [MAX_HANDLER_FETCHES, MAX_JOB_FILE_FETCHES].map(Semaphore::new);
+        let loader = Arc::new(Loader { control, handlers, permits, handler_turns, job_file_turns });
+        let (wanted, loading, unreported) = Default::default();
+        Follower { loader, mailbox, wanted, loading, unreported }.run().await;
     };
     std::thread::Builder::new().name("deployed".to_owned()).spawn(move || runtime.block_on(follow)).map(drop)
 }
 
+fn every(period: Duration) -> Interval {
+    let mut ticks = tokio::time::interval(period);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks
+}
+
 impl Follower {
     async fn run(mut self) {
-        let (control, mut seen) = (self.loader.control.clone(), None);
-        let mut looks = tokio::time::interval(LOOK_EVERY);
-        looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let (mut looks, mut reports, mut position) = (every(LOOK_EVERY), every(REPORT_EVERY), LogPosition::default());
         loop {
             tokio::select! {
                 Some(loaded) = self.loading.join_next() => loaded.into_iter().for_each(|loaded| self.accept(loaded)),
+                _ = reports.tick(), if !self.unreported.is_empty() => self.report(),
                 _ = looks.tick() => {
-                    if control.deployments_version().await.is_ok_and(|version| version != seen)
-                        && let Ok((version, list)) = control.deployments().await
-                    {
-                        seen = version;
-                        self.want(&list);
+                    if let Ok(changes) = self.loader.control.deployment_changes(position).await {
+                        position = changes.position;
+                        self.apply(changes);
                     }
                 }
             }
         }
     }
 
-    fn want(&mut self, list: &Deployments) {
-        let gone = self.wanted.extract_if(|name, _| list.current(name).is_none());
-        let removed: Vec<String> = gone.inspect(|(_, (_, task))| task.abort()).map(|(name, _)| name).collect();
-        self.problems.retain(|name, _| list.current(name).is_some());
-        for (name, release) in list.jobs.keys().filter_map(|name| Some((name, list.current(name)?))) {
-            if self.wanted.get(name).is_none_or(|(wanted, _)| wanted != release) {
-                let task = self.loading.spawn(self.loader.clone().load(name.clone(), release.clone()));
-                self.wanted.insert(name.clone(), (release.clone(), task)).inspect(|(_, older)| older.abort());
+    fn apply(&mut self, Changes { mut jobs, lists_all, .. }: Changes) {
+        if lists_all {
+            for name in self.wanted.keys() {
+                jobs.entry(name.clone()).or_insert(Ok(None));
             }
         }
-        if !removed.is_empty() {
-            self.tell(Vec::new(), removed);
+        for (name, current) in jobs {
+            match current {
+                Ok(Some(release)) if self.wanted.get(&name).is_some_and(|(wanted, _)| *wanted == release) => {}
+                Ok(Some(release)) => {
+                    let task = self.loading.spawn(self.loader.clone().load(name.clone(), release.clone()));
+                    self.wanted.insert(name, (release, task)).inspect(|(_, older)| older.abort());
+                }
+                Ok(None) => {
+                    self.wanted.remove(&name).inspect(|(_, task)| task.abort());
+                    self.unreported.insert(name, None);
+                }
+                Err(unreadable) => {
+                    let problem = Problem::of_job(&name, format!("{name}.toml"), &unreadable.to_string());
+                    self.unreported.insert(name, Some(Err(vec![problem])));
+                }
+            }
         }
     }
 
     fn accept(&mut self, (name, release, loaded): Loaded) {
         if self.wanted.get(&name).is_some_and(|(wanted, _)| *wanted == release) {
-            self.problems.remove(&name);
-            let job = loaded.map_err(|problems| self.problems.insert(name, problems));
-            self.tell(job.into_iter().map(Arc::new).collect(), Vec::new());
+            // A failure keeps the job's last version going, so the coordinator must first hear what that is.
+            if loaded.is_err() && self.unreported.contains_key(&name) {
+                self.report();
+            }
+            self.unreported.insert(name, Some(loaded));
         }
     }
 
-    fn tell(&self, changed: Vec<Arc<Job>>, removed: Vec<String>) {
-        let problems = self.problems.values().flatten().cloned().collect();
-        self.mailbox.send(Message::Catalog(Source::Store, Update { changed, removed, problems }));
+    fn report(&mut self) {
+        let mut update = Update::default();
+        for (name, loaded) in std::mem::take(&mut self.unreported) {
+            match loaded {
+                Some(Ok(job)) => update.changed.push(Arc::new(job)),
+                Some(Err(problems)) => update.problems.extend(problems),
+                None => update.removed.push(name),
+            }
+        }
+        self.mailbox.send(Message::Catalog(Source::Store, update));
     }
 }
 
@@ -105,23 +134,30 @@ impl Loader {
     async fn load(self: Arc<Loader>, name: String, release: Release) -> Loaded {
         let file = PathBuf::from(format!("{name}.toml"));
         let parts = async {
+            let turn = self.job_file_turns.acquire().await;
             let text = String::from_utf8_lossy(&self.fetch(&release.job_file).await?).into_owned();
+            drop(turn);
             match &release.handler {
                 Some(handler) => Ok((text, Some(self.compile(handler, file.with_extension("wasm")).await?))),
                 None => Ok((text, None)),
             }
         };
         let job = parts.await.map_err(|why: String| vec![Problem::of_job(&name, &file, &why)]);
-        let mut job = job.and_then(|(text, handler)| wasmcron_catalog::unpack(&name, &text, handler.as_ref()));
-        job.iter_mut().for_each(|job| self.permits.confine(job));
+        let name_in_file = release.deployed_as.as_ref().unwrap_or(&name);
+        let mut job = job.and_then(|(text, handler)| wasmcron_catalog::unpack(name_in_file, &text, handler.as_ref()));
+        match &mut job {
+            Ok(job) => {
+                (job.name, job.file) = (name.clone(), file);
+                self.permits.confine(job);
+            }
+            Err(problems) => problems.iter_mut().for_each(|problem| problem.jobs = vec![name.clone()]),
+        }
         (name, release, job)
     }
 
     async fn compile(&self, file: &Blob, shown: PathBuf) -> Result<Arc<Compiled>, String> {
-        let _turn = self.turns.acquire().await;
-        // A blob's stored name begins with its digest.
-        let name = serde_json::json!(file);
-        if let Some(compiled) = name.as_str().and_then(|name| self.handlers.get(name.split_once('-')?.0)) {
+        let _turn = self.handler_turns.acquire().await;
+        if let Some(compiled) = self.handlers.get(file.digest()) {
             return Ok(compiled);
         }
         let (bytes, handlers) = (self.fetch(file).await?, self.handlers.clone());

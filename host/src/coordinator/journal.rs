@@ -1,6 +1,5 @@
 //! What a host says in its own log, and counts in its metrics.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use tracing::{error, info, warn};
@@ -9,16 +8,16 @@ use wasmcron_model::{Origin, Outcome, Time, duration};
 use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{Loss, Notice, Policy, Start};
 
-use super::shelf::Shelf;
+use super::registry::Registry;
 use crate::control::words::span;
 use crate::metrics::METRICS;
 
 /// A larger update is summed up in one line.
 const MAX_LISTED_JOBS: usize = 50;
 
-pub fn reloaded(update: &Update, shelf: &Shelf, known: &HashSet<String>) {
+pub fn reloaded(update: &Update, registry: &Registry) {
     if !update.removed.is_empty() {
-        METRICS.keep_only(|job| shelf.get(job).is_some());
+        METRICS.keep_only(|job| registry.get(job).is_some());
     }
     if update.changed.len() + update.removed.len() > MAX_LISTED_JOBS {
         info!(loaded = update.changed.len(), removed = update.removed.len(), "jobs changed");
@@ -35,7 +34,7 @@ pub fn reloaded(update: &Update, shelf: &Shelf, known: &HashSet<String>) {
             info!(job, "job removed");
         }
     }
-    for problem in update.problems.iter().map(ToString::to_string).filter(|problem| !known.contains(problem)) {
+    for problem in &update.problems {
         error!("{problem}");
     }
 }

@@ -11,9 +11,9 @@ mod deployed;
 mod health;
 mod journal;
 mod lease;
+mod registry;
 mod requests;
 mod services;
-mod shelf;
 mod startup;
 mod vitals;
 
@@ -35,8 +35,8 @@ use attempt::Runner;
 use chores::Chores;
 use health::{Health, RequestKind};
 use lease::LeaseThread;
+use registry::{Registry, Source};
 use requests::Requests;
-use shelf::{Shelf, Source};
 pub use startup::{Runtimes, Settings, StartError};
 use vitals::Signs;
 pub use vitals::Vitals;
@@ -93,7 +93,7 @@ struct Coordinator {
     lease_thread: LeaseThread,
     health: Health,
     lease: Option<(HostId, Lease)>,
-    shelf: Shelf,
+    registry: Registry,
     /// `None` once the attempt has been told to abort.
     running: HashMap<AttemptId, Option<oneshot::Sender<Outcome>>>,
     savers: HashMap<u64, oneshot::Sender<Result<(), SaveError>>>,
@@ -186,13 +186,12 @@ impl Coordinator {
     }
 
     fn reload(&mut self, source: Source, update: Update) -> Event {
-        let known = self.shelf.problems().map(ToString::to_string).collect();
-        let update = self.shelf.update(source, update);
-        journal::reloaded(&update, &self.shelf, &known);
-        let Update { changed, removed, problems } = update;
+        let update = self.registry.update(source, update);
+        journal::reloaded(&update, &self.registry);
+        let Update { changed, removed, .. } = update;
         let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();
         let share = |problem: &Problem| LoadError { jobs: problem.jobs.clone(), message: problem.to_string() };
-        let errors = problems.iter().take(MAX_SHARED_ERRORS).map(share).collect();
+        let errors = self.registry.problems().take(MAX_SHARED_ERRORS).map(share).collect();
         Event::Catalog { changed: definitions, removed, errors }
     }
 
@@ -236,7 +235,7 @@ impl Coordinator {
 
     fn start(&mut self, start: Box<Start>) {
         // A reload or a lost lease may have come in the same batch of messages as the grant.
-        let job = self.shelf.get(&start.job).filter(|job| job.definition.revision == start.revision);
+        let job = self.registry.get(&start.job).filter(|job| job.definition.revision == start.revision);
         let lease = self.lease.as_ref().filter(|(host, _)| *host == start.host);
         let attempt = start.attempt;
         let abort = match (job, lease) {

@@ -19,7 +19,7 @@ use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, RequestKind};
 use super::{
-    Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Requests, Runner, Shelf, Source, Vitals, deployed,
+    Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Registry, Requests, Runner, Source, Vitals, deployed,
 };
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{AlertSender, Channels, Mailer};
@@ -154,7 +154,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
         health,
         lease: None,
-        shelf: Shelf::new(permits),
+        registry: Registry::new(permits),
         running: HashMap::new(),
         savers: HashMap::new(),
         last_ticket: 0,

@@ -65,6 +65,29 @@ fn a_deployed_job_is_deleted_once_it_is_undeployed() {
 }
 
 #[test]
+fn a_deployed_job_is_renamed_with_its_releases() {
+    let site = Site::new();
+    site.job("tick", handlers::hello(), "");
+    let _host = site.host("a", &["--deployed", "--allow-exec"], &["tick"]);
+    let await_revision = |name: &str, revision: &Value| {
+        let runs_it = |job: &Value| job["name"] == name && job["revision"] == *revision && job["hosts"][0] == "a";
+        site.until(&["jobs"], |jobs| list(jobs).iter().any(runs_it));
+    };
+    let [first, second] = [1, 2].map(|retries| {
+        site.write("jobs.toml", format!("[[job]]\nname = 'old'\ncommand = 'true'\nretries = {retries}"));
+        let revision = site.json(&["deploy", "jobs.toml"])[0]["revision"].clone();
+        await_revision("old", &revision);
+        revision
+    });
+    site.text(&["rename", "old", "new"]);
+    await_revision("new", &second);
+    site.text(&["rollback", "new"]);
+    await_revision("new", &first);
+    site.text(&["trigger", "new", "--wait"]);
+    site.fails(&["undeploy", "old"], 2, "no job \"old\" is deployed");
+}
+
+#[test]
 fn a_renamed_job_keeps_its_history_pause_keys_and_waiting_runs() {
     let site = Site::new();
     site.job("old", handlers::hello(), "schedule = '@every 1s'").job("then", handlers::hello(), "after = 'old'");

@@ -84,8 +84,8 @@ pub(super) enum Known {
     Missing,
     Cursor(Version, Box<Cursor>),
     Run(Version, Box<RunRecord>),
-    /// This host's own catalog record, by its hash.
-    Catalog(Version, String),
+    /// This host's own catalog record.
+    Catalog(Version, CatalogRecord),
     Unreadable,
 }
 
@@ -143,7 +143,7 @@ impl Known {
     pub fn decode(record: &Record) -> Result<Known, Unreadable> {
         Ok(match record.id.kind {
             Kind::Cursor => Known::Cursor(record.version, decode(record)?),
-            Kind::Catalog => Known::Catalog(record.version, decode::<CatalogRecord>(record)?.hash),
+            Kind::Catalog => Known::Catalog(record.version, decode(record)?),
             _ => Known::Run(record.version, decode(record)?),
         })
     }

@@ -1,14 +1,15 @@
 //! The other hosts as polls show them: who is alive, who holds which job, and whose lease has run out.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Record, RecordId, Snapshot, Time, Version, Write};
+use wasmcron_model::{Change, Item, Name, RecordId, Snapshot, Time, Version, Write};
 
 use crate::ids::spread;
 use crate::job::{Candidate, Hosting};
-use crate::stored::{CatalogRecord, LeaseRecord, LeaseState, decode};
+use crate::stored::{Catalog, CatalogRecord, LeaseRecord, LeaseState, decode};
 use crate::{Definition, HostId, Labels, Tokens, Uptime};
 
 /// How long a lease that is over stays on show.
@@ -25,6 +26,19 @@ pub(super) struct Fleet {
     peers: Vec<Peer>,
     /// Whether `peers` are all the other live hosts, each with its latest catalog.
     complete: bool,
+    /// The jobs whose hosting was asked for while `peers` were not complete.
+    undecided: RefCell<BTreeSet<Name>>,
+}
+
+/// What has changed among the peers.
+#[derive(Default)]
+pub(super) struct Regrouped {
+    /// A peer came or went, so any job may now belong elsewhere.
+    pub hosts_changed: bool,
+    /// Otherwise only these may.
+    pub jobs: BTreeSet<Name>,
+    /// Each catalog that no peer has any more, and the one that took its place.
+    pub withdrawn: Vec<(Arc<Catalog>, Arc<Catalog>)>,
 }
 
 struct Member {
@@ -32,19 +46,19 @@ struct Member {
     /// When this version was first seen.
     since: Uptime,
     lease: LeaseRecord,
-    catalog: Option<Arc<CatalogRecord>>,
+    catalog: Option<Arc<Catalog>>,
 }
 
 struct Peer {
     host: HostId,
     weight: u64,
     labels: Labels,
-    catalog: Arc<CatalogRecord>,
+    catalog: Arc<Catalog>,
 }
 
 impl Peer {
     fn is_eligible(&self, job: &str, definition: &Definition) -> bool {
-        self.catalog.jobs.get(job) == Some(&definition.revision) && definition.policy.accepts(&self.labels)
+        self.catalog.revision(job) == Some(&definition.revision) && definition.policy.accepts(&self.labels)
     }
 }
 
@@ -54,7 +68,7 @@ impl Member {
     }
 
     fn catalog_is_current(&self) -> bool {
-        self.catalog.as_ref().is_some_and(|catalog| self.lease.catalog.as_ref() == Some(&catalog.hash))
+        self.catalog.as_ref().is_some_and(|catalog| self.lease.catalog.as_deref() == Some(catalog.hash()))
     }
 }
 
@@ -112,7 +126,8 @@ impl Fleet {
                 let revoked = LeaseRecord { state: LeaseState::Revoked, ..member.lease.clone() };
                 (Change::Put(revoked.record(host, tokens.version())), Vec::new())
             } else if member.lease.state.is_over() && now >= member.since + FORGET_AFTER && !self.dead.contains(host) {
-                (Change::Delete(LeaseRecord::id(host)), vec![Item::Record(Change::Delete(CatalogRecord::id(host)))])
+                let catalog = Catalog::page_ids(host).into_iter().chain([CatalogRecord::id(host)]);
+                (Change::Delete(LeaseRecord::id(host)), catalog.map(Change::Delete).map(Item::Record).collect())
             } else {
                 return None;
             };
@@ -121,10 +136,11 @@ impl Fleet {
         self.members.iter().filter_map(chore).collect()
     }
 
-    /// Shares catalogs between hosts with the same hash, and returns those that must be read.
-    pub fn catalogs_to_read(&mut self, own: Option<&Arc<CatalogRecord>>) -> Vec<RecordId> {
-        let held = self.members.values().filter_map(|member| member.catalog.as_ref()).chain(own);
-        let by_hash: BTreeMap<String, _> = held.map(|catalog| (catalog.hash.clone(), Arc::clone(catalog))).collect();
+    /// Shares catalogs between hosts with the same hash, and returns the roots of those that must be read.
+    pub fn catalogs_to_read(&mut self, own: Option<&Arc<Catalog>>) -> Vec<RecordId> {
+        let held = self.catalogs().chain(own);
+        let by_hash: BTreeMap<String, _> =
+            held.map(|catalog| (catalog.hash().to_owned(), Arc::clone(catalog))).collect();
         let mut unknown = BTreeMap::new();
         for (host, member) in &mut self.members {
             match member.lease.catalog.as_ref().filter(|_| member.lease.state == LeaseState::Live) {
@@ -136,14 +152,18 @@ impl Fleet {
         unknown.into_values().collect()
     }
 
-    pub fn read_catalog(&mut self, record: &Record) {
-        if let Some(member) = self.members.get_mut(&HostId::from(record.id.key.as_str())) {
-            member.catalog = decode(record).ok().map(Arc::new);
+    pub fn catalogs(&self) -> impl Iterator<Item = &Arc<Catalog>> {
+        self.members.values().filter_map(|member| member.catalog.as_ref())
+    }
+
+    pub fn set_catalog(&mut self, host: &HostId, catalog: Catalog) {
+        if let Some(member) = self.members.get_mut(host) {
+            member.catalog = Some(Arc::new(catalog));
         }
     }
 
-    /// Works out the peers again. If any job may now belong elsewhere, it returns the catalogs that no peer has any more.
-    pub fn regroup(&mut self, own: Option<&HostId>) -> Option<Vec<Arc<CatalogRecord>>> {
+    /// Works out the peers again.
+    pub fn regroup(&mut self, own: Option<&HostId>) -> Regrouped {
         let others = || {
             let members = self.members.iter();
             members.filter(|(host, member)| Some(*host) != own && member.is_live())
@@ -158,11 +178,27 @@ impl Fleet {
             })
         };
         let peers: Vec<Peer> = others().filter_map(peer).collect();
-        let identity = |peer: &Peer| (peer.host.clone(), peer.catalog.hash.clone());
-        let changed = complete != self.complete || !peers.iter().map(identity).eq(self.peers.iter().map(identity));
+        let before = std::mem::replace(&mut self.peers, peers);
         self.complete = complete;
-        let before = std::mem::replace(&mut self.peers, peers).into_iter().map(|peer| peer.catalog);
-        changed.then(|| before.filter(|old| self.peers.iter().all(|peer| peer.catalog.hash != old.hash)).collect())
+        let mut regrouped = Regrouped {
+            hosts_changed: !before.iter().map(|peer| &peer.host).eq(self.peers.iter().map(|peer| &peer.host)),
+            jobs: if complete { self.undecided.take() } else { BTreeSet::new() },
+            withdrawn: Vec::new(),
+        };
+        for Peer { host, catalog: old, .. } in before {
+            let place = self.peers.binary_search_by(|peer| peer.host.cmp(&host));
+            let new = place.map(|place| self.peers[place].catalog.clone()).unwrap_or_default();
+            if old.hash() == new.hash() {
+                continue;
+            }
+            if !regrouped.hosts_changed {
+                regrouped.jobs.extend(old.difference(&new).chain(new.difference(&old)).map(|(job, _)| job.into()));
+            }
+            if self.peers.iter().all(|peer| peer.catalog.hash() != old.hash()) {
+                regrouped.withdrawn.push((old, new));
+            }
+        }
+        regrouped
     }
 
     /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts
@@ -192,7 +228,7 @@ impl Fleet {
 
     /// Whether a host is live, and not known to lack this revision.
     pub fn may_hold(&self, host: &HostId, job: &str, revision: &str) -> bool {
-        let lacks = |catalog: &Arc<CatalogRecord>| catalog.jobs.get(job).is_none_or(|held| held != revision);
+        let lacks = |catalog: &Arc<Catalog>| catalog.revision(job).is_none_or(|held| held != revision);
         self.members.get(host).is_some_and(|member| member.is_live() && !member.catalog.as_ref().is_some_and(lacks))
     }
 
@@ -201,8 +237,11 @@ impl Fleet {
         if self.peers.iter().any(|peer| peer.is_eligible(job, current)) {
             return Some(Hosting::Current);
         }
-        let held = || self.peers.iter().filter_map(|peer| peer.catalog.jobs.get(job)).chain(own_revision);
+        let held = || self.peers.iter().filter_map(|peer| peer.catalog.revision(job)).chain(own_revision);
         let only_others = held().next().is_some() && held().all(|revision| *revision != current.revision);
+        if !self.complete {
+            self.undecided.borrow_mut().insert(job.into());
+        }
         self.complete.then_some(if only_others { Hosting::OtherRevision } else { Hosting::Nothing })
     }
 }

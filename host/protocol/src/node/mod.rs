@@ -8,6 +8,7 @@
 mod attempts;
 mod backoff;
 mod cache;
+mod catalogs;
 mod clock;
 mod entry;
 mod fleet;
@@ -42,7 +43,7 @@ pub use room::kept_places;
 use work_queue::{List, WorkQueue};
 
 use crate::job::Inbox;
-use crate::stored::{CatalogRecord, Cursor, JobRecord, Pauses, RevisionRecord};
+use crate::stored::{Catalog, CatalogRecord, Cursor, JobRecord, Pauses, RevisionRecord};
 use crate::{HostId, Labels, Read, Tokens, Uptime};
 
 const MAX_BATCH_WRITES: usize = 256;
@@ -127,7 +128,9 @@ enum Purpose {
     Inbox(RecordId, Box<Inbox>),
     /// Finds the records that name a holder.
     Sweep(String),
-    Catalogs,
+    CatalogRoots,
+    /// For each host, the part of its catalog that need not be read.
+    CatalogPages(Vec<(HostId, Catalog)>),
     /// Writes that the next poll would propose again; for each, the host that it revokes.
     Chores(Vec<Option<HostId>>),
 }
@@ -244,7 +247,7 @@ impl Node {
             self.fire_timers();
             while self.may_ask() && self.send_batch() {}
         }
-        if self.registry.any_least_busy
+        if self.registry.any_least_busy()
             && std::mem::replace(&mut self.reported_load, self.running.len()) != self.running.len()
         {
             self.effects.push(Effect::ReportLoad(self.running.len() as u32));

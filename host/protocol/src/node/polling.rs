@@ -189,25 +189,6 @@ impl Node {
         }
     }
 
-    fn read_catalogs(&mut self) {
-        let unknown = self.fleet.catalogs_to_read(self.registry.catalog.as_ref());
-        if !unknown.is_empty() && !self.pending.values().any(|purpose| matches!(purpose, Purpose::Catalogs)) {
-            self.ask(Request::Read(Read::Get(unknown)), Purpose::Catalogs);
-        }
-        self.regroup();
-    }
-
-    pub(super) fn regroup(&mut self) {
-        let Some(gone) = self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host)) else { return };
-        // A revision that has left the fleet may be the current one, and if its job is not due, no poll says so.
-        for (job, revision) in gone.iter().flat_map(|catalog| &catalog.jobs) {
-            if self.registry.get(job).is_some_and(|loaded| loaded.definition.revision != *revision) {
-                self.touch(&Cursor::id(job)).outdate(Freshness::Stale);
-            }
-        }
-        self.touch_all();
-    }
-
     /// Looks for this host's invitations, and for the records of dead holders. That repeats for as
     /// long as any names them, because a claim can land after its host died.
     fn sweep(&mut self, snapshot: &Snapshot) {

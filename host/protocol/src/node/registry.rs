@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wasmcron_model::Name;
 
-use crate::stored::{CatalogRecord, LoadError};
+use crate::stored::{Catalog, LoadError};
 use crate::{Definition, Route, Uptime};
 
 #[derive(Default)]
@@ -15,9 +15,9 @@ pub(super) struct Registry {
     /// The last revision of removed jobs, since a file may be replaced by deleting it first.
     removed: BTreeMap<Name, String>,
     /// `None` until the jobs directory has been read.
-    pub catalog: Option<Arc<CatalogRecord>>,
-    /// Whether other hosts need to know how busy this one is.
-    pub any_least_busy: bool,
+    pub catalog: Option<Arc<Catalog>>,
+    /// How many of the jobs go to the least busy host.
+    least_busy: usize,
 }
 
 pub(super) struct Loaded {
@@ -50,13 +50,20 @@ impl Standing {
 
 impl Registry {
     pub fn update(&mut self, changed: Vec<(String, Arc<Definition>)>, removed: &[String], errors: Vec<LoadError>) {
+        let is_least_busy = |definition: &Definition| usize::from(definition.policy.route == Route::LeastBusy);
+        let mut revisions = Vec::new();
         for name in removed {
+            revisions.push((name.clone(), None));
             let held = self.jobs.remove_entry(name.as_str());
+            self.least_busy -= held.as_ref().map_or(0, |(_, loaded)| is_least_busy(&loaded.definition));
             self.removed.extend(held.map(|(name, loaded)| (name, loaded.definition.revision.clone())));
         }
         for (name, definition) in changed {
+            revisions.push((name.clone(), Some(definition.revision.clone())));
             let name = Name::from(name);
             let held = self.jobs.remove(&name);
+            self.least_busy -= held.as_ref().map_or(0, |loaded| is_least_busy(&loaded.definition));
+            self.least_busy += is_least_busy(&definition);
             let pending = held.as_ref().is_some_and(|loaded| loaded.changed_to);
             let unchanged = held.as_ref().filter(|loaded| loaded.definition.revision == definition.revision);
             let standing = unchanged.map_or(Standing::Unknown, |loaded| loaded.standing);
@@ -64,9 +71,12 @@ impl Registry {
             let changed_to = pending || before.is_some_and(|revision| revision != definition.revision);
             self.jobs.insert(name, Loaded { definition, changed_to, standing });
         }
-        self.any_least_busy = self.jobs.values().any(|loaded| loaded.definition.policy.route == Route::LeastBusy);
-        let revisions = self.jobs.iter().map(|(name, loaded)| (name.to_string(), loaded.definition.revision.clone()));
-        self.catalog = Some(Arc::new(CatalogRecord::new(revisions.collect(), errors)));
+        self.catalog = Some(Arc::new(self.catalog.take().unwrap_or_default().updated(revisions, errors)));
+    }
+
+    /// Whether other hosts need to know how busy this one is.
+    pub fn any_least_busy(&self) -> bool {
+        self.least_busy > 0
     }
 
     pub fn count(&self) -> usize {

@@ -58,9 +58,9 @@ impl Node {
             (Purpose::Sweep(_), Some(Reply::Found(Found { records, .. }))) => {
                 records.iter().for_each(|record| self.overhear(request, record));
             }
-            (Purpose::Catalogs, Some(Reply::Found(Found { records, .. }))) => {
-                records.iter().for_each(|record| self.fleet.read_catalog(record));
-                self.regroup();
+            (Purpose::CatalogRoots, Some(Reply::Found(found))) => self.read_catalog_roots(&found.records),
+            (Purpose::CatalogPages(catalogs), Some(Reply::Found(found))) => {
+                self.read_catalog_pages(catalogs, &found.records)
             }
             (Purpose::Chores(revoked), Some(Reply::Verdicts(verdicts))) => {
                 let revoked = revoked
@@ -73,7 +73,14 @@ impl Node {
                 }
             }
             // The next poll asks again.
-            (Purpose::Sweep(_) | Purpose::Catalogs | Purpose::Chores(_) | Purpose::Probe, _) => {}
+            (
+                Purpose::Sweep(_)
+                | Purpose::CatalogRoots
+                | Purpose::CatalogPages(_)
+                | Purpose::Chores(_)
+                | Purpose::Probe,
+                _,
+            ) => {}
         }
     }
 
@@ -252,10 +259,10 @@ impl Node {
     /// Sets what a record is known to hold, now that no write to it is in doubt.
     fn know(&mut self, id: &RecordId, known: Known) {
         // The catalog of an earlier incarnation is not the one that the lease points to.
-        if let Known::Catalog(_, hash) = &known
+        if let Known::Catalog(_, root) = &known
             && self.follows(id)
         {
-            self.effects.push(Effect::Advertise(hash.clone()));
+            self.effects.push(Effect::Advertise(root.hash().into()));
         }
         if let Known::Cursor(_, cursor) = &known {
             self.interrupt_detached(&id.key, cursor);

@@ -1,24 +1,54 @@
-//! Jobs that reach the hosts through the store. One record lists them all, so that one write can both drop a
-//! release and delete the files that nothing else needs.
-
-use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+//! Jobs that reach the hosts through the store. All these records are of kind `Deployments`, but for the chunks.
+//!
+//! | key | body |
+//! |---|---|
+//! | `head` | [`DeploymentsHead`] |
+//! | `job/NAME` | [`Releases`] |
+//! | `change/SEQUENCE` | [`DeploymentChange`] |
+//! | `file/BLOB` | [`FileRecord`] |
+//!
+//! Every write is conditional on the head, and carries the other records as items.
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use wasmcron_model::{Change, Item, Kind, Record, RecordId, Time, Version, Write};
+use wasmcron_model::{Kind, RecordId, Scan, Time};
 
-use super::encode;
+use super::is_default;
 
 /// The revision of a deployed job starts with this, and no other does.
 pub const DEPLOYED: &str = "d-";
 
+const JOB_PREFIX: &str = "job/";
+const CHANGE_PREFIX: &str = "change/";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Deployments {
-    /// Each job's releases, the current one last.
-    pub jobs: BTreeMap<String, Vec<Release>>,
-    /// Each file in the store, and until when it stays even if no release names it.
-    files: BTreeMap<Blob, Time>,
+pub struct DeploymentsHead {
+    /// The end of the change log.
+    pub position: LogPosition,
+    /// The oldest comes first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) uploads: Vec<Upload>,
+}
+
+/// A place in the change log. The token is random, so a store that rolled back never comes to the same place again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LogPosition {
+    pub(crate) sequence: u64,
+    pub(crate) token: u64,
+}
+
+/// Files that are on their way into the store. An upload holds a reference to each, as a release does.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Upload {
+    pub id: u64,
+    pub began: Time,
+    pub files: Vec<Blob>,
+}
+
+/// One job's releases, the current one last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Releases {
+    pub releases: Vec<Release>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,11 +57,89 @@ pub struct Release {
     pub at: Time,
     pub job_file: Blob,
     pub handler: Option<Blob>,
+    /// The name that the job has in its file, if it was renamed after this release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deployed_as: Option<String>,
+}
+
+/// An entry of the change log, from which hosts learn what has changed since they last looked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeploymentChange {
+    pub from: LogPosition,
+    pub to: LogPosition,
+    pub job: String,
+    /// `None` if the job is no longer deployed.
+    pub current: Option<Release>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct FileRecord {
+    /// How many releases and uploads name the file.
+    pub references: u64,
 }
 
 /// A file by its SHA-256 and its length: `HEX-BYTES`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Blob(String);
+
+impl DeploymentsHead {
+    pub fn id() -> RecordId {
+        RecordId::new(Kind::Deployments, "head")
+    }
+}
+
+impl Releases {
+    /// The current one, and those that `rollback` can return to.
+    pub const MAX: usize = 4;
+
+    pub fn id(job: &str) -> RecordId {
+        RecordId::new(Kind::Deployments, format!("{JOB_PREFIX}{job}"))
+    }
+
+    /// The job that a record with such an id is about.
+    pub fn job_of(id: &RecordId) -> &str {
+        id.key.strip_prefix(JOB_PREFIX).unwrap_or_default()
+    }
+
+    /// The records of the jobs whose names follow `job`.
+    pub fn after(job: Option<&str>, limit: u32) -> Scan {
+        let after = job.map(|job| Releases::id(job).key.into());
+        Scan::Prefix { kind: Kind::Deployments, prefix: JOB_PREFIX.to_owned(), after, limit }
+    }
+
+    pub fn current(&self) -> Option<&Release> {
+        self.releases.last()
+    }
+
+    /// Makes a release the current one. It takes the place of a current one with the same revision.
+    pub fn push(&mut self, release: Release) {
+        self.releases.pop_if(|current| current.revision == release.revision);
+        self.releases.push(release);
+        self.releases.drain(..self.releases.len().saturating_sub(Releases::MAX));
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Blob> {
+        self.releases.iter().flat_map(|release| release.handler.iter().chain([&release.job_file]))
+    }
+}
+
+impl DeploymentChange {
+    pub(crate) fn id(sequence: u64) -> RecordId {
+        RecordId::new(Kind::Deployments, format!("{CHANGE_PREFIX}{sequence:016x}"))
+    }
+
+    /// The entries that follow `position`, in order.
+    pub fn after(position: LogPosition, limit: u32) -> Scan {
+        let after = Some(DeploymentChange::id(position.sequence).key.into());
+        Scan::Prefix { kind: Kind::Deployments, prefix: CHANGE_PREFIX.to_owned(), after, limit }
+    }
+}
+
+impl FileRecord {
+    pub fn id(file: &Blob) -> RecordId {
+        RecordId::new(Kind::Deployments, format!("file/{}", file.0))
+    }
+}
 
 impl Blob {
     /// Within what every store takes in one request.
@@ -41,88 +149,14 @@ impl Blob {
         Blob(format!("{:x}-{}", Sha256::digest(bytes), bytes.len()))
     }
 
+    /// The SHA-256, in hexadecimal.
+    pub fn digest(&self) -> &str {
+        self.0.split('-').next().unwrap_or_default()
+    }
+
     pub fn chunks(&self) -> impl Iterator<Item = RecordId> {
         let length = self.0.rsplit('-').next().and_then(|length| length.parse::<u32>().ok()).unwrap_or(0) as usize;
         (0..length.div_ceil(Blob::CHUNK_BYTES))
             .map(|index| RecordId::new(Kind::Chunk, format!("{}/{index:05}", self.0)))
-    }
-}
-
-impl Release {
-    pub fn files(&self) -> impl Iterator<Item = &Blob> {
-        self.handler.iter().chain([&self.job_file])
-    }
-}
-
-impl Deployments {
-    pub const MAX_JOBS: usize = 1_000;
-    /// The current one, and those that `rollback` can return to.
-    pub const MAX_RELEASES: usize = 4;
-    const UPLOAD_WITHIN: Duration = Duration::from_secs(3_600);
-
-    pub fn id() -> RecordId {
-        RecordId::new(Kind::Deployments, "list")
-    }
-
-    /// A record without a body that has the list's version, for hosts to watch.
-    pub fn stamp_id() -> RecordId {
-        RecordId::new(Kind::Deployments, "stamp")
-    }
-
-    pub fn current(&self, job: &str) -> Option<&Release> {
-        self.jobs.get(job)?.last()
-    }
-
-    /// Protects a file while it is sent, and makes sure that an upload which breaks off is collected.
-    pub fn reserve(&mut self, file: Blob, now: Time) {
-        self.files.insert(file, now + Deployments::UPLOAD_WITHIN);
-    }
-
-    /// False if one of its files has been collected since it was reserved.
-    pub fn release(&mut self, job: &str, release: Release) -> bool {
-        if !release.files().all(|file| self.files.contains_key(file)) {
-            return false;
-        }
-        self.files.extend(release.files().map(|file| (file.clone(), Time::EPOCH)));
-        let releases = self.jobs.entry(job.to_owned()).or_default();
-        releases.pop_if(|current| current.revision == release.revision);
-        releases.push(release);
-        releases.drain(..releases.len().saturating_sub(Deployments::MAX_RELEASES));
-        true
-    }
-
-    /// It also deletes the files that are no longer needed.
-    pub fn into_write(mut self, expect: Option<Version>, version: Version, now: Time) -> Write {
-        let needed: BTreeSet<&Blob> = self.jobs.values().flatten().flat_map(Release::files).collect();
-        let unused = self.files.extract_if(.., |file, until| *until <= now && !needed.contains(file));
-        let deletions = unused.flat_map(|(file, _)| Vec::from_iter(file.chunks())).map(Change::Delete);
-        let stamp = Change::Put(Record::plain(Deployments::stamp_id(), version, Vec::new()));
-        let items = deletions.chain([stamp]).map(Item::Record).collect();
-        Write::new(expect, Change::Put(Record::plain(Deployments::id(), version, encode(&self))), items)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn deleted(list: &Deployments, now: Time) -> usize {
-        list.clone().into_write(None, Version(1), now).items.len() - 1
-    }
-
-    #[test]
-    fn a_file_goes_with_the_last_release_that_names_it() {
-        let (now, mut list) = (Time::EPOCH + Duration::from_secs(1), Deployments::default());
-        let handler = Blob::of(&vec![0; Blob::CHUNK_BYTES + 1]);
-        let release = Release { revision: "d-1".into(), at: now, job_file: Blob::of(b""), handler: Some(handler) };
-        assert!(!list.release("a", release.clone()));
-
-        release.files().for_each(|file| list.reserve(file.clone(), now));
-        assert_eq!((deleted(&list, now), deleted(&list, now + Deployments::UPLOAD_WITHIN)), (0, 2));
-        assert!(list.release("a", release.clone()) && list.release("b", release));
-        list.jobs.remove("a");
-        assert_eq!(deleted(&list, now), 0);
-        list.jobs.remove("b");
-        assert_eq!(deleted(&list, now), 2);
     }
 }

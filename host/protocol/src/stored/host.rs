@@ -1,12 +1,9 @@
 //! What a host tells the fleet about itself.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Record, RecordId, Time, Version, keywords};
 
 use super::{encode, is_default};
-use crate::ids::digest;
 use crate::{HostId, Labels};
 
 keywords! {
@@ -30,7 +27,7 @@ impl LeaseState {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LeaseRecord {
     pub state: LeaseState,
-    /// The hash of the host's [`CatalogRecord`], once it has written one.
+    /// The hash of the host's [`Catalog`](super::Catalog), once it has written one.
     pub catalog: Option<String>,
     pub labels: Labels,
     pub concurrency: u32,
@@ -56,37 +53,5 @@ impl LeaseRecord {
 
     pub(crate) fn record(&self, host: &HostId, version: Version) -> Record {
         Record::plain(LeaseRecord::id(host), version, encode(self))
-    }
-}
-
-/// A file that a host could not load.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LoadError {
-    /// The jobs that it concerns, as far as is known.
-    pub jobs: Vec<String>,
-    /// With the file and the line.
-    pub message: String,
-}
-
-/// The jobs that a host can run. It is apart from the lease so that renewal stays small.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CatalogRecord {
-    pub hash: String,
-    /// The revision of each job.
-    pub jobs: BTreeMap<String, String>,
-    pub errors: Vec<LoadError>,
-}
-
-impl CatalogRecord {
-    pub(crate) fn new(jobs: BTreeMap<String, String>, errors: Vec<LoadError>) -> CatalogRecord {
-        CatalogRecord { hash: digest([encode(&(&jobs, &errors)).as_slice()]).into(), jobs, errors }
-    }
-
-    pub fn id(host: &HostId) -> RecordId {
-        RecordId::new(Kind::Catalog, host.as_str())
-    }
-
-    pub(crate) fn record(&self, id: RecordId, version: Version) -> Record {
-        Record::plain(id, version, encode(self))
     }
 }

@@ -79,15 +79,24 @@ impl Control {
             return Err(Error::Invalid(format!("the job is called {new:?} already")));
         }
         self.require_job(old).await?;
-        if self.is_deployed(old).await? {
-            return Err(Error::Conflict(format!("{old} is deployed; undeploy it, rename it, and deploy it as {new}")));
+        let is_deployed = self.is_deployed(old).await?;
+        if is_deployed {
+            self.check_deployable(new).await?;
+            if self.is_deployed(new).await? {
+                return Err(Error::Conflict(format!("{old} and {new} are both deployed; undeploy one of them first")));
+            }
         }
         if !may_merge && self.has_runs_or_state(new).await? {
             return Err(Error::WouldMerge { old: old.to_owned(), new: new.to_owned() });
         }
         let dependents = self.dependents_of(old).await?;
         let finished = self.on_job(old, self.client().rename(old, new)).await?;
-        let hosts_with_old_file = self.hosts_with(old).await?;
+        let hosts_with_old_file = if is_deployed {
+            self.move_releases(old, new).await?;
+            Vec::new()
+        } else {
+            self.hosts_with(old).await?
+        };
         Ok(Renamed { from: old.to_owned(), job: new.to_owned(), finished, dependents, hosts_with_old_file })
     }
 
@@ -106,10 +115,10 @@ impl Control {
     }
 
     async fn hosts_with(&self, job: &str) -> Result<Vec<String>> {
-        Ok(self.fleet().await?.holders(job).map(|(member, _)| member.id.name().to_owned()).collect())
+        Ok(self.fleet_for(job).await?.holders(job).map(|(member, _)| member.id.name().to_owned()).collect())
     }
 
     async fn is_deployed(&self, job: &str) -> Result<bool> {
-        Ok(self.deployments().await?.1.current(job).is_some())
+        Ok(self.releases(job).await?.current().is_some())
     }
 }

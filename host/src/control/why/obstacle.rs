@@ -104,7 +104,7 @@ impl Control {
         let (running, concurrency) = (self.running_on(member).await?, member.lease.concurrency);
         let free = (concurrency as usize).saturating_sub(running.len());
         let own = running.iter().filter(|record| owner(&record.id).key == job).count();
-        let jobs = member.catalog.as_ref().map_or(0, |catalog| catalog.jobs.len());
+        let jobs = member.catalog.as_ref().map_or(0, |catalog| catalog.job_count());
         Ok(free > own.min(kept_places(concurrency, jobs, 0)))
     }
 }

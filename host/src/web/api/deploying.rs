@@ -10,7 +10,7 @@ use wasmcron_model::Time;
 
 use super::Nothing;
 use super::table::{Reply, whole};
-use crate::control::{Deployed, Deployment, MAX_JOB_FILE_BYTES, Shipment, description};
+use crate::control::{DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES, description};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -62,14 +62,14 @@ pub async fn deploy(call: Call, Files { job_file, handler }: Files) -> Reply<Dep
                 .decode(text.replace(['\r', '\n'], ""))
                 .map_err(|error| Fault::invalid(format!("handler is not Base64: {error}")))?,
         ),
-        None => match control.deployments().await?.1.current(job).and_then(|release| release.handler.clone()) {
+        None => match control.releases(job).await?.current().and_then(|release| release.handler.clone()) {
             Some(file) => Some(control.download(&file).await?),
             None => None,
         },
     };
     let (handler, validated) = validate(&call, &job_file, handler).await?;
     let revision = &validated.definition.revision;
-    whole(control.deploy(Shipment { job, revision, job_file: &job_file, handler: handler.as_deref() }).await?)
+    whole(control.deploy(DeployRequest { job, revision, job_file: &job_file, handler: handler.as_deref() }).await?)
 }
 
 async fn validate(call: &Call, job_file: &str, handler: Option<Vec<u8>>) -> Result<(Option<Vec<u8>>, Job), Fault> {

@@ -6,8 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmcron_model::{Change, RecordId, Time, Write};
-use wasmcron_protocol::stored::{Cursor, Deployments, decode};
-use wasmcron_store::Options;
+use wasmcron_protocol::stored::{Cursor, DeploymentsHead, Releases, decode};
+use wasmcron_protocol::{DeploymentsEdit, Tokens};
+use wasmcron_store::{Options, Store};
 use wasmcron_test_kit::{cap, limit};
 
 use crate::handlers;
@@ -33,12 +34,17 @@ fn an_input_a_key_and_a_backfill() {
     assert_eq!(site.json(&["backfill", "tick", "--from", from, "--to", &last_of(slots)])["queued"], slots);
 }
 
-/// Changes a record in the store, as a short cut to what would take too long to reach.
-fn edit<T: Serialize + DeserializeOwned>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
+fn with_store(site: &Site, work: impl AsyncFnOnce(&dyn Store)) {
     let url = format!("sqlite://{}", site.path("wasmcron.db").display()).parse().unwrap();
     let options = Options { url, namespace: "default".into(), create: false, timeout: Duration::from_secs(60) };
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let store = wasmcron_store::open(&options).await.unwrap();
+    tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(async { work(&*wasmcron_store::open(&options).await.unwrap()).await });
+}
+
+/// Changes a record in the store, as a short cut to what would take too long to reach.
+fn edit<T: Serialize + DeserializeOwned>(site: &Site, id: RecordId, change: impl FnOnce(&mut T)) {
+    with_store(site, async |store| {
         let mut record = store.get(&[id]).await.unwrap().remove(0).unwrap();
         let mut body: T = decode(&record).unwrap();
         change(&mut body);
@@ -80,18 +86,28 @@ fn waiting_slots() {
 }
 
 #[test]
-fn deployed_jobs() {
+fn deployed_jobs_have_no_limit() {
     cap!();
-    let (site, most) = (Site::new(), limit("deployed jobs"));
+    let (site, jobs) = (Site::new(), 1_010);
     site.job("tick", handlers::hello(), "").host("a", QUIET, &["tick"]).stop();
-    site.write("a.toml", "command = 'x'").write("b.toml", "command = 'x'").write("c.toml", "command = 'x'");
-    site.text(&["deploy", "a.toml"]);
-    edit(&site, Deployments::id(), |list: &mut Deployments| {
-        let releases = list.jobs["a"].clone();
-        list.jobs.extend((2..most).map(|n| (n.to_string(), releases.clone())));
+    site.write("first.toml", "command = 'true'").text(&["deploy", "first.toml"]);
+    with_store(&site, async |store| {
+        let records = store.get(&[DeploymentsHead::id(), Releases::id("first")]).await.unwrap();
+        let releases: Releases = decode(records[1].as_ref().unwrap()).unwrap();
+        let mut edit = DeploymentsEdit::new(records[0].as_ref(), Time::EPOCH, Tokens::new(1)).unwrap();
+        (2..jobs).for_each(|job| edit.replace(&format!("job-{job}"), &Releases::default(), &releases));
+        let files = store.get(&edit.files_to_read()).await.unwrap();
+        assert_eq!(store.commit(&[edit.into_write(&files).unwrap()]).await.unwrap(), [true]);
     });
-    site.text(&["deploy", "b.toml"]);
-    site.fails(&["deploy", "c.toml"], 2, "are deployed already");
+    let _host = site.host("b", &[QUIET, &["--deployed"]].concat(), &[]);
+    let await_jobs = |count| site.until(&["hosts"], |hosts| list(hosts).iter().any(|host| host["jobs"] == count));
+    await_jobs(jobs);
+
+    site.write("last.toml", "command = 'true'").text(&["deploy", "last.toml"]);
+    await_jobs(jobs + 1);
+    site.until(&["trigger", "last", "--wait"], |run| run["status"] == "succeeded");
+    site.text(&["undeploy", "job-2"]);
+    await_jobs(jobs);
 }
 
 #[test]

@@ -36,7 +36,12 @@ fn records_under(world: &World, job: &str) -> u64 {
 
 #[test]
 fn no_command_starves_on_a_job_that_is_written_far_more_often_than_a_round_trip_takes() -> Checked {
-    let job = Job::new("busy", "@every 100ms").with_handler(Handler { failures: 20, steps: 9, streams: true, ..Handler::QUICK });
+    let job = Job::new("busy", "@every 100ms").with_handler(Handler {
+        failures: 20,
+        steps: 9,
+        streams: true,
+        ..Handler::QUICK
+    });
     let mut world = fleet(1, &[job.with_policy(|policy| policy.overlap = Overlap::Allow)]);
     let before = world.time();
     world.move_operator(ms(80));

@@ -12,7 +12,7 @@ use super::entry::{Activity, Claim, Entry, Freshness, Known, Reservation};
 use super::work_queue::Timer;
 use super::{AttemptId, Node, Notice};
 use crate::job::Inbox;
-use crate::stored::{Ending, Envelope, RunRecord, earliest, owner};
+use crate::stored::{CatalogRecord, Ending, Envelope, RunRecord, earliest, owner};
 use crate::write_limit::{Contents, WriteLimit};
 
 /// How long the entry of a job that this host does not hold is kept, so that each poll need not read its record again.
@@ -163,15 +163,17 @@ impl Node {
 
     fn plan_catalog(&mut self, id: &RecordId, entry: &Entry) -> Plan {
         let Some(catalog) = self.registry.catalog.as_ref().filter(|_| self.follows(id)) else { return Plan::Nothing };
-        match &entry.known {
-            Known::Unreadable => Plan::Nothing,
-            Known::Catalog(_, hash) if *hash == catalog.hash && !entry.activity.is_in_doubt() => Plan::Nothing,
-            _ => {
-                let version = self.tokens.version();
-                let change = Change::Put(catalog.record(id.clone(), version));
-                Staged::new(id, Some(Known::Catalog(version, catalog.hash.clone()))).write(entry, change, Vec::new())
-            }
-        }
+        let root = catalog.root();
+        let stored = match &entry.known {
+            Known::Unreadable => return Plan::Nothing,
+            Known::Catalog(_, stored) if *stored == root && !entry.activity.is_in_doubt() => return Plan::Nothing,
+            Known::Catalog(_, stored) => stored,
+            _ => &CatalogRecord::default(),
+        };
+        let version = self.tokens.version();
+        let (change, pages) =
+            (Change::Put(root.record(id.clone(), version)), catalog.page_changes(id, stored, version));
+        Staged::new(id, Some(Known::Catalog(version, root))).write(entry, change, pages)
     }
 
     fn closing(&self, entry: &Entry) -> Option<Closing> {

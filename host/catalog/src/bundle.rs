@@ -1,4 +1,4 @@
-//! Jobs that travel through the store: from files to parcels, and from a parcel to a job.
+//! Jobs that travel through the store: from files to bundles, and from a bundle to a job.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -16,15 +16,15 @@ use crate::values::check_name;
 use crate::{Job, Problem};
 
 /// One job's part of its file, and where its handler is.
-pub struct Parcel {
+pub struct Bundle {
     pub name: String,
     pub text: String,
     pub handler: Option<PathBuf>,
 }
 
-pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Parcel>, Problem> {
+pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Bundle>, Problem> {
     let mut texts: HashMap<&Path, HashMap<String, String>> = HashMap::new();
-    let mut parcels = Vec::new();
+    let mut bundles = Vec::new();
     for job in jobs {
         if !job.is_bare() && !texts.contains_key(&*job.file) {
             texts.insert(&job.file, sections(&job.file)?);
@@ -36,9 +36,9 @@ pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Parcel>, Problem> {
             None => String::new(),
         };
         let handler = if job.is_bare() { Some(job.file.clone()) } else { job.handler_file.as_deref().map(Into::into) };
-        parcels.push(Parcel { name: job.name.clone(), text, handler });
+        bundles.push(Bundle { name: job.name.clone(), text, handler });
     }
-    Ok(parcels)
+    Ok(bundles)
 }
 
 fn sections(path: &Path) -> Result<HashMap<String, String>, Problem> {
