@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Fleet, SECOND, now, wait_until};
+use crate::harness::{Fleet, Host, Run, SECOND, now, wait_for, wait_until};
 
 pub fn an_unpaid_order_expires_and_a_paid_one_does_not(fleet: &mut Fleet) {
     let grant = "allow.jobs = ['expire']";
@@ -73,4 +73,35 @@ pub fn a_retry_or_a_takeover_doubles_no_fan_out_and_repeats_no_step(fleet: &mut 
     );
     let progress = &fleet.cli.json::<Value>(&["runs", "drain"])[0]["attempts"][3]["progress"];
     assert_eq!(*progress, json!({"done": 10, "failed": 0, "total": 10}));
+}
+
+/// The store's clock must be that of its host.
+pub fn a_key_that_has_lapsed_gets_a_run_with_a_new_id(fleet: &mut Fleet) {
+    fleet.jobs.probe("order", "enqueue:charge,input=enqueued,key=monthly", "allow.jobs = ['charge']");
+    fleet.jobs.probe("charge", "append:start", "");
+    fleet.jobs.probe("remind", "append:start", "history = 1");
+    fleet.start(&["a"]);
+    fleet.cli.wait_for_job("charge", |_| true);
+    let remind = ["trigger", "remind", "--key", "monthly", "--input", "keyed"];
+    let first = fleet.cli.trigger("remind", &remind[2..]);
+    fleet.cli.trigger("remind", &["--wait"]);
+    wait_until("the keyed run to be pruned", || fleet.cli.runs("remind").iter().all(|run| run.id != first));
+    let charges = fleet.journal("charge");
+
+    for (days, runs) in [(0, 1), (6, 1), (8, 2)] {
+        fleet.stop("a");
+        fleet.start_host(Host { skew: days * 86_400, ..Host::named("a") });
+        fleet.cli.trigger("order", &["--wait"]);
+        assert_eq!(fleet.cli.wait_for_ends("charge", runs).len(), runs, "after {days} days");
+        assert!(days > 7 || fleet.cli.json::<Value>(&remind)["duplicate"] == true);
+    }
+
+    let [earlier, later] = &charges.all()[..] else { panic!("{:#?}", charges.all()) };
+    assert_ne!(earlier.run, later.run);
+    // The command's own clock is true, so it is the host that lets this key lapse.
+    let is_new = |run: &Value| run["duplicate"] == false;
+    let again = wait_for("the key to lapse", || Some(fleet.cli.json::<Value>(&remind)).filter(is_new));
+    let again: Run = serde_json::from_value(again).unwrap();
+    assert_ne!(again.id, first);
+    fleet.journal("remind").wait_for(|start| start.run == again.id);
 }

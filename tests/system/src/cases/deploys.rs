@@ -22,10 +22,10 @@ pub fn a_rolling_deploy_doubles_no_slot_and_never_falls_back(fleet: &mut Fleet) 
 
     restart(fleet, "a", &new);
     journal.wait_for(|start| start.tag == "second");
-    // A host that the deploy has not reached restarts, and so does the only one that it has.
-    restart(fleet, "b", &old);
-    journal.wait_for_more(1, "start");
+    // The only host that the deploy has reached restarts, and so does one that it has not. The other order is a rollback.
     restart(fleet, "a", &new);
+    journal.wait_for_more(1, "start");
+    restart(fleet, "b", &old);
     journal.wait_for_more(1, "start");
     restart(fleet, "b", &new);
     restart(fleet, "c", &new);

@@ -64,3 +64,26 @@ pub fn each_policy_makes_up_its_share_of_an_outage(fleet: &mut Fleet) {
         fleet.cli.assert_accounts_for(job, &journal);
     }
 }
+
+pub fn a_slot_of_a_schedule_that_is_gone_is_recorded_and_not_made_up(fleet: &mut Fleet) {
+    let slot = go_down_before_slot(fleet, |fleet, slot| {
+        let jobs = &["kept", "moved", "reused"];
+        jobs.iter().for_each(|job| fleet.jobs.probe(job, "append:start", &format!("schedule = '@at {slot}'")));
+        jobs
+    });
+    fleet.jobs.probe("kept", "append:start log:edited", &format!("schedule = '@at {slot}'"));
+    fleet.jobs.probe("moved", "append:start", &format!("schedule = '@at {}'", slot + SECOND * 3_600));
+    fleet.jobs.remove("reused.toml");
+    wait_till(slot + SECOND * 10);
+
+    fleet.start(&["a", "b"]);
+    assert_eq!(fleet.journal("kept").wait_for_attempt(1).slot, slot);
+    fleet.jobs.probe("reused", "append:start", "");
+
+    for job in ["moved", "reused"] {
+        let row = fleet.cli.wait_for_end(job);
+        assert!(row.is_skipped_as("missed") && row.slot == slot, "{job}: {row:#?}");
+        let id = fleet.cli.trigger(job, &["--wait"]);
+        assert_eq!(Vec::from_iter(fleet.journal(job).all().into_iter().map(|start| start.run)), [id], "{job}");
+    }
+}

@@ -1,11 +1,15 @@
 //! The cases, each a function of a fresh [`Fleet`](crate::harness::Fleet), and the lists that make tests of them.
 
+pub mod brakes;
+pub mod clocks;
 pub mod crashes;
 pub mod delayed;
+pub mod deleting;
 pub mod dependencies;
 pub mod deploys;
 pub mod examples;
 pub mod flow;
+pub mod full;
 pub mod handlers;
 pub mod missed;
 pub mod neighbours;
@@ -14,8 +18,10 @@ pub mod outages;
 pub mod overlap;
 pub mod placement;
 pub mod reload;
+pub mod renaming;
 pub mod retention;
 pub mod retries;
+pub mod revisions;
 pub mod shards;
 pub mod shipping;
 pub mod slots;
@@ -36,6 +42,8 @@ macro_rules! core_suite {
             crashes::a_host_frozen_past_its_lease_writes_nothing_more,
             outages::hosts_ride_out_a_restart_of_the_store,
             shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
+            deleting::a_deleted_job_leaves_nothing_to_the_next_of_its_name,
+            renaming::a_job_that_is_renamed_before_its_file_keeps_everything,
         }
         $crate::cases::tests! { $backend, deployed, Alone:
             shipping::a_large_handler_is_deployed_rolled_back_and_collected,
@@ -60,6 +68,16 @@ macro_rules! distant_suite {
     };
 }
 
+/// The hosts are near the store, and the operator is 80 ms away.
+macro_rules! distant_operator_suite {
+    ($server:ty) => {
+        $crate::cases::tests! { $crate::harness::Networked<$server>, distant_operator, Alone:
+            brakes::no_command_from_afar_starves_on_a_job_that_runs_flat_out,
+            renaming::a_host_finishes_a_rename_or_a_deletion_that_was_killed_half_way,
+        }
+    };
+}
+
 macro_rules! whole_suite {
     ($backend:ty) => {
         $crate::cases::core_suite!($backend);
@@ -71,6 +89,7 @@ macro_rules! whole_suite {
             stopping::a_run_that_outlasts_the_grace_is_handed_over,
         }
         $crate::cases::tests! { $backend, shared, Shared:
+            brakes::pause_all_holds_every_job_and_host_until_resume_all,
             crashes::a_bystanders_restart_disturbs_nothing,
             crashes::a_run_resumes_after_all_hosts_restart,
             crashes::kills_at_slot_boundaries_leave_no_unexplained_gap,
@@ -117,19 +136,36 @@ macro_rules! whole_suite {
 macro_rules! fleet_suite {
     ($backend:ty) => {
         $crate::cases::tests! { $backend, fleet, Shared:
+            brakes::a_hold_starts_no_retry_step_or_shard,
+            delayed::a_key_that_has_lapsed_gets_a_run_with_a_new_id,
             delayed::a_retry_or_a_takeover_doubles_no_fan_out_and_repeats_no_step,
             delayed::an_unpaid_order_expires_and_a_paid_one_does_not,
+            deleting::a_job_that_a_host_still_holds_is_never_left_half_deleted,
+            deleting::a_job_with_no_host_says_so_is_pruned_and_keeps_what_waits,
+            deleting::a_message_to_no_job_expires,
+            deleting::delete_ends_a_jobs_subscriptions_and_keeps_its_dependents,
+            deleting::delete_stops_a_running_attempt,
             dependencies::a_child_gets_its_parents_results_once_a_failed_shard_is_retried,
             dependencies::calendars_and_bounds_hold_back_a_job_and_those_after_it,
             dependencies::kills_between_parent_and_child_neither_lose_nor_double_it,
             examples::the_batch_and_pipeline_examples_add_up,
             flow::a_full_host_starts_by_priority_and_loses_no_slot_of_a_rush,
             flow::concurrency_per_host_and_rate_hold_and_lose_no_run,
+            missed::a_slot_of_a_schedule_that_is_gone_is_recorded_and_not_made_up,
             placement::each_route_picks_its_host,
             placement::labels_choose_the_hosts_and_a_broadcast_runs_on_each,
+            renaming::a_job_that_is_renamed_after_its_file_keeps_everything,
+            renaming::a_rename_waits_for_a_running_attempt_which_can_be_cancelled,
+            renaming::a_renamed_dependent_runs_once_after_each_run_upstream,
+            retention::keep_logs_drops_the_oldest_logs_and_keeps_their_rows,
+            retention::lower_limits_delete_nothing_for_an_hour,
+            retention::triggers_leave_no_records_once_their_rows_are_pruned,
+            revisions::a_host_that_stood_by_waits_a_minute,
+            revisions::a_stale_host_stands_by_however_many_edits_it_has_missed,
             shards::old_and_new_shards_never_work_at_once,
         }
         $crate::cases::tests! { $backend, strained, Alone:
+            revisions::new_hosts_with_old_files_take_over_within_a_second,
             strain::a_job_with_more_runs_than_places_leaves_room_for_others,
             strain::attempts_wait_for_file_descriptors,
             strain::attempts_wait_for_memory_and_leave_some_for_others,
@@ -151,4 +187,4 @@ macro_rules! tests {
     };
 }
 
-pub(crate) use {core_suite, distant_suite, fleet_suite, tests, whole_suite};
+pub(crate) use {core_suite, distant_operator_suite, distant_suite, fleet_suite, tests, whole_suite};

@@ -104,7 +104,7 @@ pub(super) fn compile_guests() {
 }
 
 /// The library that shifts a process's wall clock.
-pub(super) fn faketime() -> PathBuf {
+pub fn faketime() -> PathBuf {
     let roots = [PathBuf::from("/"), repository().join(".tools/root")];
     let dirs = [format!("usr/lib/{}-linux-gnu", env::consts::ARCH), "usr/lib64".into(), "usr/lib".into()];
     let places = roots.iter().flat_map(|root| dirs.iter().map(move |dir| root.join(dir)));

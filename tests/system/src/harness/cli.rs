@@ -1,15 +1,17 @@
 //! The operator's commands.
 
 use std::collections::BTreeSet;
-use std::process::Output;
+use std::net::SocketAddr;
+use std::process::{Command, Output};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wasmcron_model::Time;
+use wasmcron_model::{Kind, Time};
 
 use super::artifacts::wasmcron;
-use super::{Journal, LEASE, SECOND, now, wait_for, wait_until};
+use super::{Journal, LEASE, Proxy, SECOND, now, wait_for, wait_until};
 
 /// A row of `wasmcron runs --json`.
 #[derive(Clone, Debug, Deserialize)]
@@ -17,6 +19,7 @@ pub struct Run {
     pub id: String,
     pub slot: Time,
     pub shard: u32,
+    pub origin: String,
     pub status: String,
     pub reason: Option<String>,
     pub count: u32,
@@ -64,8 +67,38 @@ pub struct Cli {
 }
 
 impl Cli {
+    /// An operator who is this far from a store on a loopback port, for as long as the proxy lives.
+    pub fn at_a_distance(&self, round_trip: Duration) -> (Cli, Proxy) {
+        let server: SocketAddr = self.url.split(['/', '@', '?']).find_map(|part| part.parse().ok()).unwrap();
+        let proxy = Proxy::with_delay(server, round_trip);
+        let url = self.url.replace(&server.to_string(), &proxy.address().to_string());
+        (Cli { url, namespace: self.namespace.clone() }, proxy)
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = wasmcron();
+        command.args(args).args(["--store", &self.url, "--namespace", &self.namespace]);
+        command
+    }
+
     pub fn output(&self, args: &[&str]) -> Output {
-        wasmcron().args(args).args(["--store", &self.url, "--namespace", &self.namespace]).output().unwrap()
+        self.command(args).output().unwrap()
+    }
+
+    /// The standard error of a command that must fail.
+    #[track_caller]
+    pub fn refusal(&self, args: &[&str]) -> String {
+        let output = self.output(args);
+        assert!(!output.status.success(), "wasmcron {args:?}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// How many records of a kind the store holds under a prefix. No command shows that.
+    pub fn records(&self, kind: Kind, prefix: &str) -> u64 {
+        let (url, namespace) = (self.url.parse().unwrap(), self.namespace.clone());
+        let options = wasmcron_store::Options { url, namespace, create: false, timeout: SECOND * 20 };
+        let count = async { wasmcron_store::open(&options).await?.count(kind, prefix).await };
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(count).unwrap()
     }
 
     /// The standard output of a command that must succeed.
@@ -92,6 +125,13 @@ impl Cli {
     pub fn wait_for_job(&self, job: &str, fits: impl Fn(&Value) -> bool) -> Value {
         let look = || self.list("jobs").into_iter().find(|row| row["name"] == job && fits(row));
         wait_for(&format!("the job {job} to be listed as expected"), look)
+    }
+
+    /// Waits until no live host holds any revision of the job.
+    #[track_caller]
+    pub fn wait_for_no_host(&self, job: &str) -> Value {
+        let none = Value::Array(Vec::new());
+        self.wait_for_job(job, |row| row["hosts"] == none && row["standby"] == none)
     }
 
     /// Waits until exactly these hosts are eligible for the job, and have had the time to learn of each other.

@@ -84,6 +84,11 @@ impl Fleet {
         if exists { fs::write(path, "") } else { fs::remove_file(path) }.unwrap();
     }
 
+    /// Starts an operator's command and does not wait for it. A failure shows its output.
+    pub fn spawn(&self, cli: &Cli, args: &[&str]) -> Process {
+        Process::start(&mut cli.command(args), &self.log_path("operator"))
+    }
+
     /// Starts hosts on the shared jobs directory, all at once, and waits until each has a lease and a job.
     #[track_caller]
     pub fn start(&mut self, names: &[&str]) {

@@ -36,6 +36,10 @@ impl Jobs {
         fs::rename(draft, self.0.join(file)).unwrap();
     }
 
+    pub fn rename(&self, file: &str, to: &str) {
+        fs::rename(self.0.join(file), self.0.join(to)).unwrap();
+    }
+
     pub fn remove(&self, file: &str) {
         fs::remove_file(self.0.join(file)).unwrap();
     }

@@ -53,6 +53,11 @@ impl Journal {
         wait_for(&format!("a record in {}", self.0.display()), || self.all().into_iter().find(&fits))
     }
 
+    /// The inputs of the runs that have one, in the order in which they started.
+    pub fn inputs(&self) -> Vec<String> {
+        self.events("start").into_iter().filter_map(|start| start.input).collect()
+    }
+
     /// The first record of an attempt.
     #[track_caller]
     pub fn wait_for_attempt(&self, attempt: u32) -> Record {

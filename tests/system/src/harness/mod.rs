@@ -15,7 +15,7 @@ mod turns;
 mod wait;
 pub mod web;
 
-pub use artifacts::{Guest, built, repository, wasmcron};
+pub use artifacts::{Guest, built, faketime, repository, wasmcron};
 pub use backend::{Backend, Cut};
 pub use certificates::{Certificates, ELSEWHERE};
 pub use cli::{Attempt, Cli, Run};

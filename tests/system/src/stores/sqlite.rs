@@ -14,6 +14,11 @@ use crate::harness::{self, Backend, Company, Cut, Fleet, Host, SECOND, built};
 
 whole_suite!(Sqlite);
 fleet_suite!(Sqlite);
+// The store's clock is that of each host.
+crate::cases::tests! { Sqlite, clock, Shared:
+    clocks::a_short_start_a_year_ahead_harms_nothing,
+    clocks::jobs_go_on_within_a_minute_after_a_long_start_a_year_ahead,
+}
 
 pub struct Sqlite {
     dir: PathBuf,

@@ -3,7 +3,7 @@ use std::process::Command;
 use super::{case, serve};
 use crate::cases::EVERY_SECOND;
 use crate::harness::clients::{curl, succeed};
-use crate::harness::{now, repository, wait_for};
+use crate::harness::{now, repository, wait_for, wait_until};
 
 #[test]
 fn promtool_accepts_the_metrics_and_they_count_what_happened() {
@@ -55,5 +55,25 @@ fn promtool_accepts_the_metrics_and_they_count_what_happened() {
         {
             assert!(text.contains(name) || name == "wasmcron_skipped_slots_total", "the rules use {name}");
         }
+    });
+}
+
+#[test]
+fn a_deleted_job_has_no_metrics() {
+    case(|fleet| {
+        ["gone", "kept"].iter().for_each(|job| fleet.jobs.probe(job, "", ""));
+        let url = format!("{}/metrics", serve(fleet, "a", &[]));
+        ["gone", "kept"].iter().for_each(|job| _ = fleet.cli.trigger(job, &["--wait"]));
+        let has = |series: &str| curl(&url, &[]).body.contains(series);
+        wait_until("the job's metrics", || {
+            has(r#"failing{job_name="gone""#) && has(r#"attempts_total{job_name="gone""#)
+        });
+
+        fleet.jobs.remove("gone.toml");
+        fleet.cli.wait_for_no_host("gone");
+        fleet.cli.text(&["delete", "gone", "--yes"]);
+
+        wait_until("the job's metrics to go", || !has(r#""gone""#));
+        assert!(has(r#"failing{job_name="kept""#) && has(r#"attempts_total{job_name="kept""#));
     });
 }

@@ -1,5 +1,8 @@
 //! A stream or an account with a limit on bytes.
 
+use std::net::SocketAddr;
+use std::path::Path;
+
 use serde_json::json;
 use wasmcron_model::Kind;
 use wasmcron_store::conformance::Site;
@@ -7,10 +10,41 @@ use wasmcron_store::conformance::samples::{id, put, record, set, with};
 
 use super::server::Node;
 use super::{JETSTREAM, LOGIN, PUBLISH, nats, with_user};
+use crate::harness::{Networked, Server};
 use crate::stores::filling::{assert_full_but_working, assert_room_comes_back, commit_once_there_is_room, fill};
 use crate::stores::replicated_log::filled;
 
 const LIMIT: u64 = 8 << 20;
+
+fn limited_account() -> String {
+    let account = format!("jetstream {{ max_file: {LIMIT} }}, users: [{{ user: cron, password: hunter2 }}]");
+    format!("{JETSTREAM}\naccounts {{ A {{ {account} }} }}")
+}
+
+struct Small(Node);
+
+impl Server for Small {
+    fn start(dir: &Path) -> Small {
+        Small(Node::start(&dir.join("nats"), &limited_account()))
+    }
+
+    fn address(&self) -> SocketAddr {
+        self.0.address()
+    }
+
+    fn url(&self, address: SocketAddr) -> String {
+        format!("nats://cron:hunter2@{address}?trim_after=1s")
+    }
+
+    fn restart(&mut self) {
+        self.0.restart();
+    }
+}
+
+crate::cases::tests! { Networked<Small>, fleet, Shared:
+    full::a_full_store_recovers_when_a_job_is_deleted,
+    full::a_full_store_recovers_when_history_is_lowered,
+}
 
 async fn limited_stream(node: &Node, options: &str) -> Site {
     let site = Site::new(&format!("{}{options}", node.url()));
@@ -38,8 +72,7 @@ async fn a_full_stream_recovers() {
 
 #[tokio::test]
 async fn a_full_account_recovers() {
-    let account = format!("jetstream {{ max_file: {LIMIT} }}, users: [{{ user: cron, password: hunter2 }}]");
-    let (_dir, node) = nats(&format!("{JETSTREAM}\naccounts {{ A {{ {account} }} }}"));
+    let (_dir, node) = nats(&limited_account());
     assert_recovers(&Site::new(&format!("nats://cron:hunter2@{}?trim_after=1s", node.address()))).await;
 }
 

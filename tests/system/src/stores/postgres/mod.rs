@@ -1,6 +1,7 @@
 //! PostgreSQL. The suites run as a user with the documented least privileges, whose transactions are serializable
 //! by default, in a database with an English collation.
 
+mod clock;
 mod costs;
 mod locks;
 mod losses;
@@ -16,7 +17,7 @@ use tempfile::TempDir;
 
 use self::server::Cluster;
 use super::redis::serve;
-use crate::cases::{distant_suite, whole_suite};
+use crate::cases::{distant_operator_suite, distant_suite, whole_suite};
 use crate::harness::{Networked, Server};
 
 impl Server for Cluster {
@@ -39,6 +40,7 @@ impl Server for Cluster {
 
 whole_suite!(Networked<Cluster>);
 distant_suite!(Cluster);
+distant_operator_suite!(Cluster);
 
 mod conformance {
     wasmcron_store::conformance_suite!(super::serve::<super::Cluster>());

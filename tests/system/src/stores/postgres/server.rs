@@ -1,6 +1,7 @@
 //! One PostgreSQL server.
 
 use std::env;
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::net::SocketAddr;
 use std::os::unix::fs::{PermissionsExt, chown};
@@ -73,12 +74,17 @@ impl Backup {
 pub struct Cluster {
     data: PathBuf,
     pub port: u16,
+    env: Vec<(&'static str, OsString)>,
     process: Option<Process>,
 }
 
 impl Cluster {
     pub fn start(dir: &Path) -> Cluster {
-        let mut cluster = Cluster { data: dir.join("postgres"), port: 0, process: None };
+        Cluster::start_with_env(dir, Vec::new())
+    }
+
+    pub fn start_with_env(dir: &Path, env: Vec<(&'static str, OsString)>) -> Cluster {
+        let mut cluster = Cluster { data: dir.join("postgres"), port: 0, env, process: None };
         EMPTY.restore(&cluster.data);
         // Another test may take the port before the server does.
         let started = (0..3).any(|_| {
@@ -143,8 +149,9 @@ impl Cluster {
     /// Returns whether it came up.
     fn launch(&mut self) -> bool {
         self.put("postgresql.conf", format!("{SETTINGS}\nport = {}\n", self.port));
-        let mut process =
-            Process::start(program("postgres", &self.data).args(["-D", "."]), &self.data.with_extension("log"));
+        let mut command = program("postgres", &self.data);
+        command.args(["-D", "."]).envs(self.env.iter().cloned());
+        let mut process = Process::start(&mut command, &self.data.with_extension("log"));
         let is_up = wait_for("the server to be ready", || {
             let state = fs::read_to_string(self.data.join("postmaster.pid")).unwrap_or_default();
             if process.status().is_some() { Some(false) } else { state.contains("\nready").then_some(true) }

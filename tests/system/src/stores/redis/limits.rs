@@ -8,7 +8,8 @@ use wasmcron_store::conformance::{Site, Twin};
 
 use super::server::{Node, ask, figure};
 use super::{LOGIN, Redis, durable_with_user, open, redis};
-use crate::harness::{self, Company, Host, Networked, SECOND, now, wait_till};
+use crate::cases::full;
+use crate::harness::{self, Company, Fleet, Host, Networked, SECOND, now, wait_till};
 use crate::stores::filling::{assert_full_but_working, assert_room_comes_back, fill};
 
 fn scripts_run(node: &Node) -> u32 {
@@ -101,4 +102,25 @@ async fn large_requests_go_in_pieces_and_leave_no_key_behind() {
 
     twin.land([8_999, 1_499, 1_498].map(|n| forget(n, "j"))).await;
     assert_eq!(node.ask::<Vec<String>>("KEYS *"), [format!("{prefix}format")]);
+}
+
+fn leave_little_room(fleet: &Fleet) {
+    let used = figure(&ask::<String>(&fleet.store.url(), "INFO"), "used_memory");
+    ask::<()>(&fleet.store.url(), &format!("CONFIG SET maxmemory {}", used + (4 << 20)));
+}
+
+#[test]
+fn a_fleet_at_maxmemory_recovers_when_history_is_lowered() {
+    harness::run::<Networked<Redis>>(Company::Shared, |fleet| {
+        leave_little_room(fleet);
+        full::a_full_store_recovers_when_history_is_lowered(fleet);
+    });
+}
+
+#[test]
+fn a_fleet_at_maxmemory_recovers_when_a_job_is_deleted() {
+    harness::run::<Networked<Redis>>(Company::Shared, |fleet| {
+        leave_little_room(fleet);
+        full::a_full_store_recovers_when_a_job_is_deleted(fleet);
+    });
 }

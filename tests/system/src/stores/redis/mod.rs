@@ -55,6 +55,7 @@ impl Server for Redis {
 
 whole_suite!(Networked<Redis>);
 crate::cases::distant_suite!(Redis);
+crate::cases::distant_operator_suite!(Redis);
 
 mod conformance {
     wasmcron_store::conformance_suite!(super::serve::<super::Redis>());
