@@ -101,17 +101,16 @@ pub fn delete_stops_a_running_attempt(fleet: &mut Fleet) {
     assert_eq!(fleet.cli.json::<Value>(&["runs"]), json!([]));
 }
 
-pub fn a_job_that_a_host_still_holds_is_never_left_half_deleted(fleet: &mut Fleet) {
+pub fn delete_refuses_a_job_that_a_host_still_holds(fleet: &mut Fleet) {
     fleet.jobs.probe("held", "state-increment", "");
-    fleet.start(&["a"]);
+    fleet.start(&["holder"]);
     fleet.cli.trigger("held", &["--wait"]);
 
     assert!(fleet.cli.refusal(&["delete", "held"]).contains("--yes"));
-    let is_deleted = fleet.cli.output(&["delete", "held", "--yes"]).status.success();
+    assert!(fleet.cli.refusal(&["delete", "held", "--yes"]).contains("holder"));
 
     fleet.cli.trigger("held", &["--wait"]);
-    let counts = Vec::from_iter(fleet.journal("held").all().iter().map(|state| state.n));
-    assert_eq!(counts, if is_deleted { [1, 1] } else { [1, 2] });
+    assert_eq!(Vec::from_iter(fleet.journal("held").all().iter().map(|state| state.n)), [1, 2]);
 }
 
 pub fn a_job_with_no_host_says_so_is_pruned_and_keeps_what_waits(fleet: &mut Fleet) {
