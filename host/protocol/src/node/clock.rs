@@ -25,7 +25,7 @@ pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
     doubted_since: Option<Uptime>,
-    /// When a jump of more than a day into the future was believed.
+    /// When this host believed a jump of over a day into the future, or started over a week after the fleet last worked.
     leapt: Option<Uptime>,
 }
 
@@ -83,7 +83,9 @@ impl Clock {
                 || downtime > LONGEST_DOWNTIME
                 || downtime.min(reading.time.since(wall)) > DAY
         };
-        let expected = renewals.min_by_key(|renewed| distance(*renewed, reading.time)).filter(is_suspect);
+        let last = renewals.min_by_key(|renewed| distance(*renewed, reading.time));
+        let expected = last.filter(is_suspect);
+        self.leapt = last.filter(|last| reading.time.since(*last) > DAY * 7).map(|_| reading.received);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });
         self.doubted_since = expected.map(|_| reading.received);
     }

@@ -111,7 +111,9 @@ impl Cursor {
     /// When every host must look at the job.
     fn due(&self, job: &JobRecord) -> Option<Time> {
         let is_marked = self.run.as_ref().is_some_and(|run| run.mark.is_some());
-        if is_marked || self.flow.replacing.is_some() || !self.cancelling.is_empty() || self.rewound.is_some() {
+        // A host that is invited to one of the detached runs must hear of a hold.
+        let stops_detached = !self.cancelling.is_empty() || (job.held && self.detached > 0);
+        if is_marked || stops_detached || self.flow.replacing.is_some() || self.rewound.is_some() {
             return Some(AT_ONCE);
         }
         let overdue = |due: Option<Time>| due.map(|due| due + OVERDUE_AFTER);

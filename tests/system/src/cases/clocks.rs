@@ -48,6 +48,17 @@ pub fn a_short_start_a_year_ahead_harms_nothing(fleet: &mut Fleet) {
     assert_unharmed(fleet);
 }
 
+/// So short a gap may be true, so the host goes on at once.
+pub fn a_start_four_months_ahead_prunes_nothing(fleet: &mut Fleet) {
+    start_with_much_to_lose(fleet);
+    fleet.stop("a");
+
+    fleet.start_host(Host { skew: 120 * 86_400, ..Host::named("a") });
+
+    fleet.journal("tick").wait_for_more(4, "start");
+    assert_eq!(fleet.cli.runs("done").len(), 3);
+}
+
 /// After a while the host has to believe its clock, since the machine may really have been off for a year.
 pub fn jobs_go_on_within_a_minute_after_a_long_start_a_year_ahead(fleet: &mut Fleet) {
     start_with_much_to_lose(fleet);

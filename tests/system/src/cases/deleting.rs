@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wasmcron_model::Kind;
 
 use super::EVERY_SLOT;
-use crate::harness::{Fleet, SECOND, now, wait_till, wait_until};
+use crate::harness::{Fleet, Run, SECOND, now, wait_till, wait_until};
 
 const YEARLY: &str = "schedule = '0 0 1 1 *'";
 const OLD_SLOT: &str = "2020-01-01T00:00:00Z";
@@ -126,8 +126,8 @@ pub fn a_job_with_no_host_says_so_is_pruned_and_keeps_what_waits(fleet: &mut Fle
     assert_eq!((&job["state"], &job["next"]), (&json!("no-host"), &Value::Null));
     let triggered = fleet.cli.output(&["trigger", "orphan", "--input", "waiting"]);
     assert!(triggered.status.success() && String::from_utf8_lossy(&triggered.stderr).contains("host"), "{triggered:?}");
-    let statuses = || Vec::from_iter(fleet.cli.runs("orphan").into_iter().map(|run| run.status));
-    wait_until("all but the latest success to be pruned", || statuses() == ["succeeded", "waiting"]);
+    let ended = || Vec::from_iter(fleet.cli.runs("orphan").into_iter().filter(Run::is_over).map(|run| run.status));
+    wait_until("all but the latest success to be pruned", || ended() == ["succeeded"]);
 
     fleet.jobs.probe("orphan", "append:start", "");
     journal.wait_for(|start| start.input.as_deref() == Some("waiting"));

@@ -55,7 +55,7 @@ pub fn a_job_that_is_renamed_after_its_file_keeps_everything(fleet: &mut Fleet) 
     assert_everything_moves(fleet, |fleet| {
         fleet.jobs.rename("old.toml", "new.toml");
         fleet.journal("new").wait_for_count(1, "start");
-        fleet.cli.text(&["rename", "old", "new"]);
+        fleet.cli.text(&["rename", "old", "new", "--yes"]);
     });
 }
 

@@ -17,6 +17,7 @@ fleet_suite!(Sqlite);
 // The store's clock is that of each host.
 crate::cases::tests! { Sqlite, clock, Shared:
     clocks::a_short_start_a_year_ahead_harms_nothing,
+    clocks::a_start_four_months_ahead_prunes_nothing,
     clocks::jobs_go_on_within_a_minute_after_a_long_start_a_year_ahead,
 }
 

@@ -58,7 +58,7 @@ impl Node {
         let policy = self.policy_to_accept(run, invitation)?;
         // Past its expiry an invitation may be for a revision that has since been superseded.
         let is_valid = self.time() < invitation.expires || run.pinned.is_some();
-        let is_open = is_valid && !self.is_cancelled(run) && !self.pauses.is_paused();
+        let is_open = is_valid && !self.is_called_off(run) && !self.pauses.is_paused();
         (is_open && self.claimant() == Some(&invitation.host)).then(|| self.room_for(&run.row.job, policy, entry))
     }
 
@@ -68,9 +68,12 @@ impl Node {
         (*revision == invitation.revision && policy.accepts(&self.settings.labels)).then_some(policy)
     }
 
-    fn is_cancelled(&self, run: &OpenRun) -> bool {
-        let cursor = self.cache.get(&Cursor::id(&run.row.job)).and_then(Entry::cursor);
-        run.mark.is_some() || cursor.is_some_and(|cursor| cursor.cancelling.contains(&run.row.id))
+    /// Whether the run has been cancelled since its invitation, or its job may start no runs any more.
+    fn is_called_off(&self, run: &OpenRun) -> bool {
+        let entry = self.cache.get(&Cursor::id(&run.row.job));
+        run.mark.is_some()
+            || entry.and_then(Entry::cursor).is_some_and(|cursor| cursor.cancelling.contains(&run.row.id))
+            || entry.and_then(Entry::job_record).is_some_and(|job| !job.may_start_runs())
     }
 
     /// A broadcast waits for a busy host for as long as that could run it. Other runs move on.
@@ -79,6 +82,6 @@ impl Node {
             Some(own) if *own == invitation.host => self.policy_to_accept(run, invitation).is_some(),
             _ => self.fleet.may_hold(&invitation.host, &run.row.job, &invitation.revision),
         };
-        self.is_cancelled(run) || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))
+        self.is_called_off(run) || (self.time() >= invitation.expires && !(run.pinned.is_some() && may_yet_accept()))
     }
 }
