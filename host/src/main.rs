@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `alerts` | delivers alerts by mail and webhook |
 //! | `allocator` | the process's heap |
+//! | `backup` | exports a namespace to a file, and restores it |
 //! | `cli` | parses commands and prints their results |
 //! | `control` | what an operator can ask and do, over the store |
 //! | `coordinator` | a host: joins the catalog, the protocol, the store and the executor |
@@ -17,6 +18,7 @@
 
 mod alerts;
 mod allocator;
+mod backup;
 mod cli;
 mod control;
 mod coordinator;

@@ -7,11 +7,13 @@
 //! - `job`: the next write to one job's cursor. Every policy lives here.
 //! - [`Node`]: one host's view of the store, and which transactions it writes when.
 //! - [`client`]: what operators and handlers ask for, and the chores that take many requests.
+//! - [`migration`], [`backup`]: a whole namespace, from the last format or from another store.
 //! - [`Keeper`]: one host's lease, apart from the node so that nothing can starve it.
 //! - [`DeploymentsEdit`]: the next write to the jobs that are deployed through the store.
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
+pub mod backup;
 pub mod client;
 mod deployments;
 mod ids;

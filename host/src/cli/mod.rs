@@ -2,6 +2,7 @@
 
 mod actions;
 mod backfill;
+mod backup;
 mod build;
 mod cancel;
 mod check;
@@ -95,15 +96,12 @@ impl Globals {
         Ok(wasmcron_store::Options { url, namespace, create, timeout: STORE_TIMEOUT })
     }
 
-    /// Runs a command on the store, which must exist: only a host creates one.
+    /// Runs a command on the store, which must exist: only a host or a restore creates one.
     fn operate<F: Future<Output = Result<(), Failure>>>(&self, command: impl FnOnce(Control) -> F) -> F::Output {
         let options = self.store_options(false)?;
         block_on(async {
             let store = wasmcron_store::open(&options).await?;
-            let user = ["SUDO_USER", "USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-            let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
-            command(Control::new(store, options.namespace).acting_for(&format!("cli {user}@{}", run::machine_name())))
-                .await
+            command(Control::new(store, options.namespace).acting_for(&origin())).await
         })
     }
 }
@@ -160,6 +158,10 @@ enum Command {
     Rollback(deploy::Job),
     /// Remove a deployed job from every host
     Undeploy(deploy::Job),
+    /// Write a namespace to a file, with its history, state and waiting runs
+    Export(backup::Export),
+    /// Load an export into any store, and leave it paused
+    Restore(backup::Restore),
     /// Print the script that completes these commands in a shell
     Completions(usage::Completions),
     /// Write the man pages
@@ -205,9 +207,18 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Deploy(args) => deploy::run(globals, args),
         Command::Rollback(args) => globals.operate(|control| deploy::rollback(globals, control, args)),
         Command::Undeploy(args) => globals.operate(|control| deploy::undeploy(globals, control, args)),
+        Command::Export(args) => backup::export(globals, args),
+        Command::Restore(args) => backup::restore(globals, args),
         Command::Completions(args) => usage::completions(args),
         Command::Man(args) => usage::man(args),
     }
+}
+
+/// Who gives the command, as the audit log names them.
+fn origin() -> String {
+    let user = ["SUDO_USER", "USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
+    let user = user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()));
+    format!("cli {user}@{}", run::machine_name())
 }
 
 fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {

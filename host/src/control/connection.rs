@@ -28,7 +28,7 @@ impl StoreConnection {
         StoreConnection { store, may_have_written: AtomicBool::new(false) }
     }
 
-    async fn resend<T, F: Future<Output = Result<T, StoreError>>>(&self, request: impl Fn() -> F) -> Result<T> {
+    pub async fn resend<T, F: Future<Output = Result<T, StoreError>>>(&self, request: impl Fn() -> F) -> Result<T> {
         let (deadline, mut pause) = (Instant::now() + RESEND_FOR, Duration::from_millis(2));
         loop {
             match request().await {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmcron_model::{Kind, Record};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::stored::{Cursor, JobRecord, StoredJob, Tombstone, decode};
-use wasmcron_store::{FORMAT, StoreError};
+use wasmcron_store::StoreError;
 
 use super::{Control, Error, Result};
 
@@ -43,9 +43,12 @@ impl Control {
         if self.is_job(name).await? { Ok(()) } else { Err(self.missing_job(name).await?) }
     }
 
-    /// Refuses a store whose records are those of an older release.
+    /// Refuses a store whose records are those of an older release, or are being migrated or restored.
     pub(super) async fn require_format(&self) -> Result<()> {
-        if self.store.format().await? < FORMAT { Err(Error::Outdated(StoreError::outdated())) } else { Ok(()) }
+        match super::require_ready(&self.store).await {
+            Err(not_ready @ StoreError::Refused(_)) => Err(Error::Outdated(not_ready)),
+            other => Ok(other.map(drop)?),
+        }
     }
 
     /// What the job that had this name is called now.

@@ -9,6 +9,7 @@
 //! | `why` | explain a slot |
 //! | `commands` | change a job or a run, exactly once |
 //! | `connection` | carry the requests of the protocol's client to the store |
+//! | `gate` | write nothing to a namespace that is not ready |
 //! | `deployments` | ship jobs through the store |
 //! | `actions` | the audit log: who did what, and when |
 //! | `words` | amounts and instants as people say them |
@@ -20,6 +21,7 @@ mod deployments;
 mod error;
 mod feed;
 mod fleet;
+mod gate;
 mod jobs;
 mod logs;
 mod lookup;
@@ -41,6 +43,7 @@ pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE
 pub use error::{Error, Result};
 pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};
+pub use gate::require_ready;
 pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
@@ -62,7 +65,7 @@ pub struct Control {
 impl Control {
     /// `namespace` is the one that `store` was opened with.
     pub fn new(store: Arc<dyn Store>, namespace: String) -> Control {
-        Control { store, namespace, origin: "".into() }
+        Control { store: Arc::new(gate::Gate::new(store)), namespace, origin: "".into() }
     }
 
     /// Commands are recorded as coming from `origin`.

@@ -15,6 +15,7 @@ mod registry;
 mod requests;
 mod services;
 mod startup;
+mod upgrade;
 mod vitals;
 
 use std::collections::HashMap;
@@ -117,6 +118,7 @@ impl Coordinator {
                 lease: self.lease.as_ref().map(|(_, lease)| lease.clone()),
                 store_is_away: self.health.is_away(),
                 is_stopping: self.runner.is_stopping(),
+                is_upgrading: false,
             });
             if self.runner.is_stopping()
                 && self.running.is_empty()

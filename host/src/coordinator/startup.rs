@@ -119,6 +119,10 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         store = open(&options, &mut health) => store?,
         () = signals.next() => return Ok(()),
     };
+    tokio::select! {
+        prepared = super::upgrade::prepare(&store, &options.namespace, &vitals, &mut health) => prepared?,
+        () = signals.next() => return Ok(()),
+    }
     if takes_deployed {
         let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
         deployed::follow(as_guest, handlers, permits.clone(), mailbox.clone())?;

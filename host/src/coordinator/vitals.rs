@@ -13,6 +13,7 @@ pub(super) struct Signs {
     pub lease: Option<Lease>,
     pub store_is_away: bool,
     pub is_stopping: bool,
+    pub is_upgrading: bool,
 }
 
 impl Vitals {
@@ -24,6 +25,11 @@ impl Vitals {
             Signs { lease: Some(lease), .. } if lease.is_held() => Ok(()),
             _ => Err("the host holds no lease"),
         }
+    }
+
+    /// Whether the host waits for those of an older release to stop, or migrates the store.
+    pub fn is_upgrading(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_upgrading
     }
 
     pub(super) fn set(&self, signs: Signs) {

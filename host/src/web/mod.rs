@@ -49,6 +49,8 @@ fn router(site: Site, access: Arc<Access>) -> Router {
 async fn ready(State(site): State<Site>) -> (StatusCode, String) {
     match site.vitals.readiness() {
         Ok(()) => (StatusCode::OK, "ready\n".to_owned()),
+        // A rolling update stops the older hosts only once this one is ready, and this one waits for that.
+        Err(_) if site.vitals.is_upgrading() => (StatusCode::OK, "upgrading\n".to_owned()),
         Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
     }
 }

@@ -48,8 +48,8 @@ pub trait Connection {
 }
 
 pub struct Client<C> {
-    connection: C,
-    namespace: Name,
+    pub(crate) connection: C,
+    pub(crate) namespace: Name,
     /// Who asks, as the audit log names them.
     origin: String,
 }
@@ -133,11 +133,11 @@ impl<C: Connection> Client<C> {
         if tries.wait(&self.connection).await { Ok(()) } else { Err(Refusal::Contended(format!("{what:?}")).into()) }
     }
 
-    fn tokens(&self) -> Tokens {
+    pub(crate) fn tokens(&self) -> Tokens {
         Tokens::new(self.connection.token())
     }
 
-    fn action(&self, action: &str, job: &str, at: Time) -> Action {
+    pub(crate) fn action(&self, action: &str, job: &str, at: Time) -> Action {
         Action { at, action: action.into(), job: job.into(), run: None, detail: None, origin: self.origin.clone() }
     }
 }

@@ -25,7 +25,7 @@ type Input = Result<Vec<u8>, String>;
 
 impl JobRecord {
     /// Where the join for an outcome upstream may be: under the job's present identity, or under a former one.
-    pub(super) fn join_ids(&self, slot: Time, trigger: Option<&RunId>) -> Vec<RecordId> {
+    pub(crate) fn join_ids(&self, slot: Time, trigger: Option<&RunId>) -> Vec<RecordId> {
         let has_one_parent = self.policy().after.len() == 1;
         self.identities().map(|identity| Join::id(&identity.join_key(slot, trigger, has_one_parent))).collect()
     }

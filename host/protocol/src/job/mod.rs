@@ -41,6 +41,7 @@ use front::Front;
 pub(crate) use inbox::{Inbox, PageSizes, Wanted};
 pub use monitor::{Ping, Signal};
 pub(crate) use placement::Candidate;
+pub(crate) use queue::is_queued_slot;
 pub use refusal::{MAX_WAITING, Refusal};
 
 use crate::stored::{Cursor, Envelope, JobRecord, Join, Message, Pauses, Queue, RunRecord, earliest};
@@ -178,6 +179,6 @@ fn slots_of(row: &Run) -> Slots {
 }
 
 /// Slot ranges exclude their start, so this is how one begins at `time` itself.
-fn just_before(time: Time) -> Time {
+pub(crate) fn just_before(time: Time) -> Time {
     time - std::time::Duration::from_micros(1)
 }

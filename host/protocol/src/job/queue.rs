@@ -125,7 +125,7 @@ impl Transaction<'_> {
 }
 
 /// Whether the entry is a slot that came on time and has not been admitted. One that is retried is due later than its slot.
-pub(super) fn is_queued_slot(waiting: &Waiting) -> bool {
+pub(crate) fn is_queued_slot(waiting: &Waiting) -> bool {
     let Waiting::Pending(OpenRun { row, .. }) = waiting else { return false };
     row.origin == Origin::Schedule && row.attempts.is_empty() && row.due == Some(row.slot)
 }

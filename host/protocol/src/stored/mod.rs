@@ -17,6 +17,7 @@ mod micros;
 mod pauses;
 mod queue;
 mod run;
+mod setup;
 
 use std::fmt;
 
@@ -29,7 +30,7 @@ pub use alert::{Alert, Incident, RunRef};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LogEntry};
 pub use catalog::{Catalog, CatalogRecord, LoadError};
 pub use cursor::{Cursor, Follows, Latest, QueueSummary, RowSummary, Span};
-pub(crate) use cursor::{Skipping, Started};
+pub(crate) use cursor::{Alarms, Flow, Recent, Skipping, Started};
 pub use deployments::{Blob, DEPLOYED, DeploymentChange, DeploymentsHead, LogPosition, Release, Releases};
 pub(crate) use deployments::{FileRecord, Upload};
 pub(crate) use due::{FALLBACK_AFTER, OVERDUE_AFTER, earliest};
@@ -42,6 +43,7 @@ pub use pauses::{NamespaceRecord, Pauses};
 pub(crate) use queue::place;
 pub use queue::{Queue, Waiting};
 pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
+pub use setup::Setup;
 
 /// The due time of what needs a host at once. Only the namespace's record and changes to jobs come before it.
 pub(crate) const AT_ONCE: Time = Time::from_micros(2);

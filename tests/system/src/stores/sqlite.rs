@@ -111,6 +111,10 @@ impl Client {
     pub fn execute(&mut self, sql: &'static str) {
         self.runtime.block_on(sqlx::raw_sql(sql).execute(self.connection.as_mut().unwrap())).unwrap();
     }
+
+    pub fn column(&mut self, sql: &'static str) -> Vec<String> {
+        self.runtime.block_on(sqlx::query_scalar(sql).fetch_all(self.connection.as_mut().unwrap())).unwrap()
+    }
 }
 
 impl Drop for Client {

@@ -1,0 +1,234 @@
+//! Exporting one job. Its history decides: each row is emitted once, an open one with exactly one record that holds its
+//! run, and the cursor comes last, with counts of what was emitted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wasmcron_model::{HistoryQuery, Kind, LOG_PREFIX, Origin, Run, RunId, Status, Version};
+use wasmcron_schedule::Schedule;
+
+use super::export::{Export, PAGE};
+use super::open_run::{Place, entry_ids};
+use super::{Entry, Result, Source};
+use crate::job::{is_queued_slot, just_before};
+use crate::stored::{
+    Cursor, Envelope, JobRecord, Join, JoinState, Queue, QueueSummary, RowSummary, StoredJob, Waiting, decode,
+    earliest, place,
+};
+use crate::{Identity, Read, Refusal};
+
+struct JobExport<'a, C> {
+    export: &'a Export<'a, C>,
+    job: JobRecord,
+    /// The cursor as it was before the first row was read, with counts of what has been emitted since.
+    cursor: Cursor,
+    /// The waiting rows that stand for many slots. Such a row moves through history as its slots get rows of their own.
+    ranges: Vec<(Run, Schedule)>,
+    /// The first shard of the slot that was emitted last, and those of its shards that are settled. `None` is all.
+    slot: Option<(RunId, Option<BTreeSet<RunId>>)>,
+}
+
+impl<C: Source> Export<'_, C> {
+    pub(super) async fn job_and_cursor(&self, identity: &Identity) -> Result<(JobRecord, Option<Cursor>), C> {
+        let ids = [JobRecord::id(&identity.job), Cursor::id(&identity.job)];
+        let found = self.source.read(Read::Get(ids.to_vec())).await?;
+        match found.record(&ids[0]).map(decode).transpose()? {
+            Some(StoredJob::Job(job)) if job.is_live() && job.identity == *identity => {
+                Ok((JobRecord::clone(&job), found.record(&ids[1]).map(decode).transpose()?))
+            }
+            _ => Err(Refusal::Busy(identity.job.to_string()).into()),
+        }
+    }
+
+    pub(super) async fn job(&self, identity: &Identity) -> Result<(), C> {
+        let (job, cursor) = self.job_and_cursor(identity).await?;
+        let now = self.source.snapshot().await?.now;
+        let cursor = cursor.unwrap_or_else(|| Cursor::new(&job, now));
+        let rows = RowSummary { surplus: cursor.rows.surplus, ..RowSummary::default() };
+        let (admitted, pending) = (QueueSummary::default(), QueueSummary::default());
+        let cursor =
+            Cursor { run: None, detached: 0, unhosted: None, dormant: false, admitted, pending, rows, ..cursor };
+        let mut export = JobExport { export: self, job, cursor, ranges: Vec::new(), slot: None };
+        for started in export.cursor.started.clone() {
+            export.row(&started.run.row).await?;
+        }
+        export.ranges().await?;
+        export.history().await?;
+
+        let JobExport { job, mut cursor, .. } = export;
+        // A backfill must know that rows are missing, also if they went during the export.
+        cursor.rows.pruned = self.job_and_cursor(identity).await?.1.and_then(|later| later.rows.pruned);
+        // The runs that are being replaced cannot be told from those that have come since.
+        cursor.flow.replacing = None;
+        if cursor.detached == 0 {
+            cursor.cancelling.clear();
+        }
+        self.source.emit(Entry::Job(Box::new(job), Box::new(cursor)))
+    }
+}
+
+impl<C: Source> JobExport<'_, C> {
+    async fn ranges(&mut self) -> Result<(), C> {
+        let mut ranges = BTreeMap::new();
+        let collect = |record| {
+            if let Ok(range @ Waiting::Slots { .. }) = decode(&record) {
+                ranges.entry(range.row().id.clone()).or_insert(range);
+            }
+            Ok(())
+        };
+        self.export.each(Kind::Inbox, &Queue::Pending.prefix(&self.job.name), collect).await?;
+        for range in ranges.into_values() {
+            if !self.is_after_cursor(range.row()) {
+                self.emit(Place::Queued(range)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn history(&mut self) -> Result<(), C> {
+        let source = self.export.source;
+        let mut query = HistoryQuery { job: Some(self.job.name.to_string()), limit: PAGE, ..HistoryQuery::default() };
+        loop {
+            let rows = source.read(Read::History(query.clone())).await?.rows;
+            let Some(last) = rows.last() else { return Ok(()) };
+            query.before = Some((last.slot, last.id.clone()));
+            // Most open runs wait, and one read finds all of those.
+            let ids = Vec::from_iter(rows.iter().filter(|row| row.status == Status::Waiting).flat_map(entry_ids));
+            let records = if ids.is_empty() { Vec::new() } else { source.read(Read::Get(ids)).await?.records };
+            let entries = records.iter().filter_map(|record| decode::<Waiting>(record).ok());
+            let mut entries: BTreeMap<_, _> = entries.map(|entry| (entry.row().id.clone(), entry)).collect();
+            for row in rows {
+                if self.is_wanted(&row) {
+                    let entry = entries.remove(&row.id);
+                    self.slot(row, entry).await?;
+                }
+            }
+        }
+    }
+
+    /// The slots that came due since the cursor was read are left to the restored job, like all later ones.
+    fn is_after_cursor(&self, row: &Run) -> bool {
+        let Cursor { position, ahead, rewound, .. } = &self.cursor;
+        matches!(row.origin, Origin::Schedule | Origin::CatchUp)
+            && row.slot > *position
+            && rewound.is_none()
+            && !ahead.iter().any(|(after, until)| *after < row.slot && row.slot <= *until)
+    }
+
+    fn is_wanted(&self, row: &Run) -> bool {
+        let is_of_range = |(range, schedule): &(Run, Schedule)| {
+            let is_within = row.origin == range.origin && (range.slot..=range.last_slot).contains(&row.slot);
+            row.id == range.id || (is_within && schedule.next_after(just_before(row.slot)) == Some(row.slot))
+        };
+        let is_settled = self.slot.as_ref().is_some_and(|(first, settled)| {
+            *first == row.first_shard() && settled.as_ref().is_none_or(|settled| settled.contains(&row.id))
+        });
+        // A monitor's open runs are in its cursor, and were emitted from there.
+        let is_pinged = self.cursor.started.iter().any(|started| started.run.row.id == row.id)
+            || (self.job.policy().grace.is_some() && row.status == Status::Running && row.slot >= self.export.began);
+        !(is_settled || is_pinged || self.is_after_cursor(row) || self.ranges.iter().any(is_of_range))
+    }
+
+    /// Emits a row with all its fellow shards, which may have got their rows since the page was read.
+    async fn slot(&mut self, row: Run, entry: Option<Waiting>) -> Result<(), C> {
+        let first = row.first_shard();
+        let mut settled = self.slot.take().filter(|(it, _)| *it == first).and_then(|(_, it)| it).unwrap_or_default();
+        settled.insert(row.id.clone());
+        let place = match entry {
+            Some(entry) => Some(Place::Queued(entry)),
+            None => self.place_of(row).await?,
+        };
+        let is_whole = matches!(&place, Some(Place::Queued(Waiting::Pending(run))) if run.shards == 0);
+        let fellows = (0..place.as_ref().map_or(0, Place::shards)).map(|shard| first.with_shard(shard));
+        let fellows = Vec::from_iter(fellows.filter(|id| settled.insert(id.clone())));
+        if let Some(place) = place {
+            self.emit(place).await?;
+        }
+        for ids in fellows.chunks(PAGE as usize) {
+            for row in self.export.source.read(Read::Runs(ids.to_vec())).await?.rows {
+                if let Some(place) = self.place_of(row).await? {
+                    self.emit(place).await?;
+                }
+            }
+        }
+        self.slot = Some((first, (!is_whole).then_some(settled)));
+        Ok(())
+    }
+
+    async fn place_of(&self, mut row: Run) -> Result<Option<Place>, C> {
+        if row.status.is_open() {
+            return self.export.locate(row).await;
+        }
+        // The row that skipped slots join may have grown since the cursor was read.
+        if let Some(skipping) = self.cursor.skipping.as_ref().filter(|skipping| skipping.id == row.id) {
+            (row.last_slot, row.count) = (skipping.slots.last, skipping.slots.count);
+        }
+        Ok(Some(Place::Ended(row)))
+    }
+
+    async fn emit(&mut self, run: Place) -> Result<(), C> {
+        self.row(run.row()).await?;
+        if let Place::Queued(Waiting::Admitted(run)) | Place::Returned(run, ..) = &run {
+            let flow = &mut self.cursor.flow;
+            flow.shards = if run.pinned.is_some() { Some(0) } else { Some(run.shards).filter(|shards| *shards != 1) };
+            flow.ever_sharded |= flow.shards.is_some();
+        }
+        match run {
+            Place::Ended(_) => Ok(()),
+            Place::Returned(run, ending, at) => {
+                self.cursor.detached = self.cursor.detached.saturating_add(1);
+                self.export.item(Envelope::returned(run, ending, at).item())
+            }
+            Place::Queued(waiting) => {
+                let summary = self.cursor.summary_mut(waiting.queue());
+                summary.entries += 1;
+                summary.slots += u64::from(is_queued_slot(&waiting));
+                summary.head = earliest([summary.head, Some(place(waiting.row()))]);
+                let [_, entry] = waiting.items();
+                if let Waiting::Slots { row, schedule, .. } = waiting {
+                    self.ranges.push((row, schedule));
+                }
+                self.export.item(entry)
+            }
+        }
+    }
+
+    async fn row(&mut self, row: &Run) -> Result<(), C> {
+        let (source, cursor) = (self.export.source, &mut self.cursor);
+        source.emit(Entry::Row(row.clone()))?;
+        for attachment in source.attachments(&row.id, "").await? {
+            let is_counted = row.ended.is_some() && attachment.name.starts_with(LOG_PREFIX);
+            cursor.rows.log_bytes += if is_counted { attachment.body.len() as u64 } else { 0 };
+            source.emit(Entry::Attachment(attachment))?;
+        }
+        cursor.rows.count += u64::from(row.ended.is_some());
+        (cursor.rows.oldest, cursor.rows.newest) =
+            (earliest([cursor.rows.oldest, row.ended]), cursor.rows.newest.max(row.ended));
+        cursor.fence = row.attempts.iter().map(|attempt| attempt.fence).fold(cursor.fence, u64::max);
+        if row.origin == Origin::Upstream && cursor.rewound.is_none() && cursor.ahead.is_empty() {
+            cursor.position = cursor.position.max(row.last_slot);
+        }
+        self.close_join(row).await
+    }
+
+    /// The export may hold a run upstream as open, or its message as undelivered, although this run has followed from
+    /// it. A join that is done keeps it from following a second time.
+    async fn close_join(&self, row: &Run) -> Result<(), C> {
+        let (parents, began) = (self.job.policy().after.len(), self.export.began);
+        let is_recent = row.shard == 0 && row.status != Status::Skipped && row.ended.is_none_or(|ended| ended >= began);
+        match row.origin {
+            _ if parents == 0 || !is_recent => Ok(()),
+            Origin::Trigger if parents > 1 => {
+                let joins =
+                    self.export.source.read(Read::Get(self.job.join_ids(row.slot, Some(&row.id)))).await?.records;
+                let mut own =
+                    joins.into_iter().filter(|record| decode(record).is_ok_and(|join: Join| join.run == row.id));
+                own.try_for_each(|record| self.export.record(record))
+            }
+            Origin::Trigger | Origin::Upstream => {
+                let done = Join { run: row.id.clone(), state: JoinState::Done, tallies: Vec::new() };
+                self.export.record(done.record(Join::id(&row.id), Version(0), began))
+            }
+            Origin::Schedule | Origin::CatchUp | Origin::Backfill => Ok(()),
+        }
+    }
+}
