@@ -67,6 +67,10 @@ impl Connection for StoreConnection {
         self.resend(commit).await
     }
 
+    fn is_rejection(error: &Error) -> bool {
+        matches!(error, Error::Store(StoreError::Rejected(_)))
+    }
+
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
     }

@@ -17,13 +17,14 @@ use crate::stored::{
 const RECORD_PAGE: u32 = 64;
 const ROW_PAGE: u32 = 256;
 /// A page takes on nothing more once it is past this size.
-const PAGE_BYTES: usize = 256 << 10;
+pub(super) const PAGE_BYTES: usize = 256 << 10;
 
 /// The items of one page, and the tombstone as they leave it.
 struct Page {
     tombstone: Tombstone,
     items: Vec<Item>,
     bytes: usize,
+    limit: usize,
 }
 
 impl<C: Connection> Client<C> {
@@ -33,9 +34,10 @@ impl<C: Connection> Client<C> {
         expect: Option<Version>,
         tombstone: Tombstone,
         now: Time,
+        limit: usize,
     ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
-        let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
+        let mut page = Page { tombstone, items: Vec::new(), bytes: 0, limit };
         let kinds: &[Kind] = match (was_clearing, is_renamed) {
             (false, _) => &[Kind::Inbox],
             // Run records go first, since an attempt can save and return through one. The revisions of a renamed job
@@ -100,7 +102,7 @@ impl<C: Connection> Client<C> {
 
 impl Page {
     fn has_room(&self) -> bool {
-        self.bytes <= PAGE_BYTES
+        self.bytes <= self.limit
     }
 
     fn push(&mut self, items: impl IntoIterator<Item = Item>) {

@@ -42,6 +42,10 @@ pub trait Connection {
     fn snapshot(&self) -> impl Future<Output = Result<Snapshot, Self>>;
     fn read(&self, read: Read) -> impl Future<Output = Result<Found, Self>>;
     fn commit(&self, writes: Vec<Write>) -> impl Future<Output = Result<Vec<bool>, Self>>;
+    /// Whether the store has said that it will never take a write as it is, as when that is too large.
+    fn is_rejection(_error: &Self::Error) -> bool {
+        false
+    }
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
     /// A random number.
     fn token(&self) -> u64;

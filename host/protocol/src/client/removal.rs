@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Time, Version, Write};
 
+use super::clearing::PAGE_BYTES;
 use super::{Client, Connection, Result, Step, Tries, live};
 use crate::Refusal;
 use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJob, Tombstone, Waiting};
@@ -99,7 +100,7 @@ impl<C: Connection> Client<C> {
 
     /// Takes steps for as long as they can be taken, and tells whether the job is gone.
     pub(super) async fn finish_removal(&self, name: &str) -> Result<bool, C> {
-        let (mut tries, mut incarnation) = (Tries::new(), None);
+        let (mut tries, mut incarnation, mut limit) = (Tries::new(), None, PAGE_BYTES);
         loop {
             let now = self.now().await?;
             let step = match self.job_and_cursor(name).await? {
@@ -109,22 +110,24 @@ impl<C: Connection> Client<C> {
                         return Ok(job.identity.incarnation != first);
                     }
                     match cursor {
-                        Some(cursor) => self.retire((version, &job), cursor, now).await?,
-                        None => self.bury(version, &job, now).await?,
+                        Some(cursor) => self.retire((version, &job), cursor, now).await,
+                        None => self.bury(version, &job, now).await,
                     }
                 }
                 (_, Some(_)) => return Ok(false),
                 (Some((version, StoredJob::Tombstone(tombstone))), None) => {
                     incarnation.get_or_insert(tombstone.incarnation.wrapping_sub(1));
-                    self.clear_page(name, Some(version), tombstone, now).await?
+                    self.clear_page(name, Some(version), tombstone, now, limit).await
                 }
-                (None, None) => self.clear_page(name, None, Tombstone::default(), now).await?,
+                (None, None) => self.clear_page(name, None, Tombstone::default(), now, limit).await,
             };
             match step {
-                Step::Taken => tries = Tries::new(),
-                Step::Blocked if tries.wait(&self.connection).await => {}
-                Step::Blocked => return Ok(false),
-                Step::Finished => return Ok(true),
+                Err(error) if C::is_rejection(&error) && limit > 0 => limit /= 16,
+                Err(error) => return Err(error),
+                Ok(Step::Taken) => tries = Tries::new(),
+                Ok(Step::Blocked) if tries.wait(&self.connection).await => {}
+                Ok(Step::Blocked) => return Ok(false),
+                Ok(Step::Finished) => return Ok(true),
             }
         }
     }
@@ -165,6 +168,12 @@ impl<C: Connection> Client<C> {
             let Some(receiver) = self.receiver(job, to).await? else {
                 return self.prepare_receiver((own, job), to, &cursor, now).await;
             };
+            // The receiver must have stopped before anything arrives, or it would start runs without their state.
+            if let Some((version, its_cursor)) = self.get::<Cursor>(Cursor::id(to)).await?
+                && its_cursor.generation != receiver.generation
+            {
+                return self.write_cursor(&receiver, (version, &its_cursor), None, true).await.map(Step::from);
+            }
             let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {
                 let subscribe = |job: &Name, wanted| Message::Subscribe { job: job.to_string(), wanted };

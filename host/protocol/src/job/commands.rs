@@ -95,8 +95,10 @@ impl Transaction<'_> {
             _ if row.count > 1 || self.is_rest_of_a_range(row) => return Err(Refusal::NeverRan),
             _ => {}
         }
-        let is_delayed = row.attempts.is_empty() && row.slot > self.now;
-        let due = Some(if is_delayed { row.slot } else { self.now });
+        let is_early = row.attempts.is_empty() && row.slot >= self.now;
+        let is_delayed = is_early && row.origin == Origin::Trigger;
+        // A slot that is due at its very instant would count as an overlap.
+        let due = Some(if is_early { row.slot + Duration::from_micros(u64::from(!is_delayed)) } else { self.now });
         let mut run =
             OpenRun { is_delayed, ..OpenRun::new(Run { status: Status::Waiting, due, ended: None, ..row.clone() }) };
         // One shard is retried, not its slot, so it keeps the count, parameter and host that it had.

@@ -71,6 +71,9 @@ impl Transaction<'_> {
         let span = |(first, last): (Time, Time), other: (Time, Time)| (first.min(other.0), last.max(other.1));
         new.backfilled = new.backfilled.into_iter().chain(old.backfilled).reduce(span);
         new.created = new.created.min(old.created);
+        // If the old job met a clock that was ahead, this one is rewound and repaired in its place.
+        new.clock = new.clock.max(old.clock);
+        new.rewound = new.rewound.or(old.rewound);
         new.fence = new.fence.max(old.fence);
         new.follows_from = new.follows_from.max(old.follows_from);
         new.last_success = new.last_success.max(old.last_success);

@@ -20,6 +20,8 @@ pub(super) struct Entry {
     pub learned_at: Time,
     /// A cursor's entry also holds its job's record.
     pub job: Option<Box<KnownJob>>,
+    /// The last request that had gone out when the cursor was first seen to be far ahead of the clock.
+    pub ahead_since: Option<RequestId>,
     pub freshness: Freshness,
     pub activity: Activity,
     pub limit: WriteLimit,

@@ -153,7 +153,7 @@ impl Node {
         }
     }
 
-    /// A job's record is due when its deletion or rename has been left unfinished, and for a while after it is finished.
+    /// A job's record is due during its deletion or rename, and for a while afterwards.
     fn hear_of_removal(&mut self, record: &Record) {
         let (name, cursor) = (&record.id.key, Cursor::id(&record.id.key));
         let is_news = |entry: &Entry| entry.job.as_ref().is_none_or(|known| known.version != Some(record.version));

@@ -118,9 +118,6 @@ impl RevisionRecord {
 }
 
 impl StoredJob {
-    /// How long hosts leave a deletion or a rename to whoever last worked on it.
-    const RESUME_AFTER: Duration = Duration::from_secs(5);
-
     pub fn job(&self) -> Option<&Arc<JobRecord>> {
         if let StoredJob::Job(job) = self { Some(job) } else { None }
     }
@@ -129,11 +126,12 @@ impl StoredJob {
         if let StoredJob::Tombstone(tombstone) = self { Some(tombstone) } else { None }
     }
 
-    pub fn record(&self, name: &str, version: Version, now: Time) -> Record {
+    /// The record of an unfinished deletion or rename is due, so that hosts finish it if its operator does not.
+    pub fn record(&self, name: &str, version: Version, _now: Time) -> Record {
         let due = match self {
             StoredJob::Job(job) if !matches!(job.life, Life::Deleting { .. } | Life::Moving { .. }) => None,
             StoredJob::Tombstone(tombstone) if !tombstone.clearing => tombstone.announced_until.map(|_| AT_ONCE),
-            StoredJob::Job(_) | StoredJob::Tombstone(_) => Some(now + StoredJob::RESUME_AFTER),
+            StoredJob::Job(_) | StoredJob::Tombstone(_) => Some(AT_ONCE),
         };
         Record { due, ..Record::plain(JobRecord::id(name), version, encode(self)) }
     }

@@ -155,7 +155,11 @@ impl World {
         trace!(self, "the store's clock steps {step:?} forward");
         self.store.origin = self.store.origin + step;
         // Hosts never believe a clock that is far from their own, so theirs stay within a few minutes.
-        self.store.wall_origin = self.store.wall_origin.max(self.store.origin - secs(200));
+        if self.store.skew + step > secs(200) {
+            self.store.wall_origin = self.store.wall_origin + step;
+        } else {
+            self.store.skew += step;
+        }
         self.store.latest_origin = self.store.latest_origin.max(self.store.origin);
         self.network.disturb(self.now + if step > secs(10) { DOUBT } else { Duration::ZERO });
     }

@@ -24,7 +24,8 @@ const RESEND_FOR: Duration = secs(15);
 pub enum Failure {
     Refused(Refusal),
     Unreadable(Unreadable),
-    /// The store was away or full, or rejected a write.
+    Rejected,
+    /// The store was away or full.
     Store,
 }
 
@@ -94,9 +95,14 @@ impl Connection for Wire {
         };
         let won = |verdict| match verdict {
             Verdict::Won | Verdict::Lost => Ok(verdict == Verdict::Won),
-            Verdict::Rejected(_) | Verdict::Full => Err(Failure::Store),
+            Verdict::Rejected(_) => Err(Failure::Rejected),
+            Verdict::Full => Err(Failure::Store),
         };
         verdicts.into_iter().map(won).collect()
+    }
+
+    fn is_rejection(error: &Failure) -> bool {
+        *error == Failure::Rejected
     }
 
     async fn sleep(&self, duration: Duration) {

@@ -23,6 +23,8 @@ pub(crate) struct Store {
     pub(super) latest_origin: Time,
     /// The same for the hosts' wall clocks.
     pub(super) wall_origin: Time,
+    /// The steps forward that those have not shared.
+    pub(super) skew: Duration,
     pub(super) full_until: Duration,
     pub(super) stepped_back: Duration,
     /// When each host with a fast clock last read the store's, and how fast it is.
@@ -44,6 +46,7 @@ impl Store {
             origin,
             latest_origin: origin,
             wall_origin: origin,
+            skew: Duration::ZERO,
             full_until: Duration::ZERO,
             stepped_back,
             readers,

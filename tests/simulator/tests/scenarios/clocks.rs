@@ -137,3 +137,21 @@ fn a_run_that_was_triggered_by_a_wrong_clock_starts_after_the_correction() -> Ch
     assert_eq!(statuses(&world, "reminder"), [Status::Succeeded, Status::Waiting]);
     Ok(())
 }
+
+#[test]
+fn a_deletion_that_was_begun_and_cut_off_under_a_wrong_clock_is_finished() -> Checked {
+    let mut world = settled_fleet(&Job::new("tick", "@every 1s"))?;
+    everywhere(&mut world, |world, host| world.remove(host, "tick"));
+    world.set_clock_ahead(YEAR, false, secs(5));
+    world.move_operator(ms(20));
+    let command = world.command("tick", Command::Delete);
+    run_until(&mut world, ms(1), |world| {
+        world.stored_job("tick").is_some_and(|it| it.job().is_none_or(|job| !job.is_live()))
+    })?;
+    world.interrupt(command);
+
+    world.run_for(secs(7))?;
+
+    assert_eq!((world.history("tick"), world.coverage().count(Branch::Deleted)), (Vec::new(), 1));
+    Ok(())
+}

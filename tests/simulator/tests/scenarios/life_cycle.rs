@@ -232,3 +232,15 @@ fn a_key_that_comes_again_after_a_week_has_a_new_run_id() -> Checked {
     assert_eq!(BTreeSet::from_iter(world.starts().iter().map(|started| &started.start.run)).len(), 3);
     Ok(())
 }
+
+#[test]
+fn a_rename_goes_in_smaller_pages_if_the_store_rejects_large_ones() -> Checked {
+    let mut world = fleet(7, &[Job::new("old", "@every 100ms")]);
+    world.run_for(secs(30))?;
+    world.limit_writes(8 << 10);
+
+    assert!(obey(&mut world, "old", Command::Rename("new".into()))?);
+
+    assert!(world.history("new").len() >= 299 && world.coverage().count(Branch::WriteRejected) > 0);
+    Ok(())
+}

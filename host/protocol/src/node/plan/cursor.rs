@@ -53,6 +53,7 @@ impl Node {
         let takes_more = entry.limit.bytes() > 0 || (saves == 0 && !transaction.is_changed());
         let own = self.claimant().filter(|_| takes_more);
         let is_ahead = self.clock.is_far_ahead(cursor.clock, self.now);
+        entry.ahead_since = entry.ahead_since.or(Some(self.last_request)).filter(|_| is_ahead);
         if is_ahead && own.is_some() && self.is_clock_confirmed(entry) {
             transaction.rewind();
         }
@@ -154,7 +155,7 @@ impl Node {
     /// Whether a cursor that is ahead of this host's clock shows that the clock was corrected. Otherwise the store's clock
     /// has jumped forward since this host last read it, or another host keeps another time.
     fn is_clock_confirmed(&self, entry: &Entry) -> bool {
-        self.polling.answered > entry.learned
+        entry.ahead_since.is_some_and(|since| self.polling.answered > since)
             && self.fleet.live_renewals().all(|renewed| !self.clock.is_far_ahead(renewed, self.now))
     }
 
