@@ -10,18 +10,22 @@ import { rolldown } from "rolldown";
 import { rewriteUnicodePropertyEscapes } from "../node_modules/@bytecodealliance/jco/dist/engine-compat.js";
 import { BUILTINS, SDK } from "./builtins.js";
 import { Imports, isOurs } from "./imports.js";
+import { patterns } from "./patterns.js";
+import { peers } from "./peers.js";
 
 const MAIN = "\0main";
 
 /**
  * @param {string} entry
+ * @param {string[]} dependencies the packages that the project lists
  * @param {import("./files.js").Files} files gets the files that the code names
  * @returns {Promise<{ code: string, notes: string[] }>}
  */
-export async function bundle(entry, files) {
+export async function bundle(entry, dependencies, files) {
   const main = `
     import ${JSON.stringify(resolve(SDK, "runtime/globals.ts"))};
-    import { attempt } from ${JSON.stringify(resolve(SDK, "src/attempt.ts"))};
+    import { attempt, rehearse } from ${JSON.stringify(resolve(SDK, "src/attempt.ts"))};
+    await rehearse();
     export const run = () => attempt(() => import(${JSON.stringify(resolve(entry))}));`;
   const constants = {
     WASMCRON_BUILTINS: JSON.stringify(Object.keys(BUILTINS).sort()),
@@ -43,6 +47,8 @@ export async function bundle(entry, files) {
       },
       imports.plugin(),
       files.plugin(),
+      peers(dependencies),
+      patterns,
     ],
     // What the bundler thinks of a package's code is nothing that the user can act on.
     onLog: (level, log, report) => void (log.id?.includes("/node_modules/") || report(level, log)),
@@ -53,7 +59,8 @@ export async function bundle(entry, files) {
     .catch((error) => {
       imports.faults.add(error.message);
     });
-  if (!generated || imports.faults.size > 0) throw new Error([...imports.faults].sort().join("\n"));
+  const faults = [...imports.faults, ...files.faults()];
+  if (!generated || faults.length > 0) throw new Error(faults.sort().join("\n"));
   const [{ code, map }] = generated.output;
   const origins = JSON.stringify(originsOf(code, new SourceMap(JSON.parse(String(map)))));
   const whole = `${rewriteUnicodePropertyEscapes(code) ?? code}\nconst WASMCRON_ORIGINS = ${JSON.stringify(origins)};\n`;

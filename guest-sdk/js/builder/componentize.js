@@ -16,11 +16,12 @@ import { componentize } from "@bytecodealliance/componentize-js";
 // @ts-ignore
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 
-import { mended, withoutHeapLimit } from "./repairs.js";
-import { withState } from "./sections.js";
+import { mendedBindings, mendedEngine } from "./repairs.js";
+import { withoutData, withState } from "./sections.js";
 
 const witFiles = readdirSync("wit", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".wit"));
-const world = witFiles.sort().reduce((hash, path) => hash.update(readFileSync(join("wit", path))), createHash("sha256")).digest("hex");
+const sources = [join(import.meta.dirname, "repairs.js"), ...witFiles.sort().map((path) => join("wit", path))];
+const version = sources.reduce((hash, path) => hash.update(readFileSync(path)), createHash("sha256")).digest("hex");
 
 /**
  * @template T
@@ -29,7 +30,7 @@ const world = witFiles.sort().reduce((hash, path) => hash.update(readFileSync(jo
  * @returns {T}
  */
 function kept(step, make) {
-  const file = join(import.meta.dirname, "..", `${step}-${world.slice(0, 12)}`);
+  const file = join(import.meta.dirname, "..", `${step}-${version.slice(0, 12)}`);
   if (!existsSync(file)) {
     // Another project may be building too.
     writeFileSync(`${file}.${process.pid}`, serialize(make()), { flush: true });
@@ -40,11 +41,11 @@ function kept(step, make) {
 
 const { spliceBindings, stubWasi } = splicer;
 splicer.spliceBindings = (/** @type {Buffer} */ engine, /** @type {unknown[]} */ ...inputs) => {
-  const spliced = kept("spliced", () => spliceBindings(withoutHeapLimit(engine), ...inputs));
-  return { ...spliced, jsBindings: mended(spliced.jsBindings) };
+  const spliced = kept("spliced", () => spliceBindings(mendedEngine(engine), ...inputs));
+  return { ...spliced, jsBindings: mendedBindings(spliced.jsBindings) };
 };
 splicer.stubWasi = (/** @type {Uint8Array} */ snapshot, /** @type {unknown[]} */ ...inputs) => {
-  return withState(kept("stubbed", () => stubWasi(snapshot, ...inputs)), snapshot);
+  return withState(kept("stubbed", () => withoutData(stubWasi(snapshot, ...inputs))), snapshot);
 };
 
 // The splicer is WebAssembly itself, and reads the WIT through WASI.

@@ -5,6 +5,7 @@ import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
 import { parseSync, Visitor } from "rolldown/utils";
 
+import { edited, MODULES } from "./edits.js";
 import { isOurs, packageOf } from "./imports.js";
 
 /** @typedef {import("rolldown/utils").ESTree.Node} Node */
@@ -30,17 +31,27 @@ export class Files {
   #found = new Set();
   /** The project's files that the code names, and that look private. @type {Set<string>} */
   #withheld = new Set();
+  /** The places where the project's code computes the name of a file beside it or above it. @type {Set<string>} */
+  #computed = new Set();
+  #hasList = false;
 
   /** @returns {import("rolldown").Plugin} */
   plugin() {
     return {
       name: "files",
       transform: {
-        filter: { id: /\.[cm]?[jt]sx?$/, code: MENTIONS },
+        filter: { id: MODULES, code: MENTIONS },
         handler: (code, file) => {
           if (isOurs(file)) return null;
           const { program } = parseSync(file, code);
-          for (const path of pathsIn(program, file)) this.#addNamed(path, file);
+          for (const { path, start, isComputed } of pathsIn(program, file)) {
+            // A directory above the module holds source, and often secrets, so it is never taken whole.
+            if (!isBelow(path, file)) {
+              this.#addNamed(path, file);
+            } else if (isComputed && isBelow(resolve(), path + sep) && !packageOf(file)) {
+              this.#computed.add(`${relative(".", file)}:${code.slice(0, start).split("\n").length}`);
+            }
+          }
           // Each line stays where it was.
           return { code: withLocation(program, code, file), map: null };
         },
@@ -50,8 +61,10 @@ export class Files {
 
   /** @param {unknown} listed `wasmcron.files` in package.json */
   addListed(listed) {
+    if (listed === undefined) return;
     if (!Array.isArray(listed))
       throw new Error('package.json: "wasmcron.files" must be a list of files and directories');
+    this.#hasList = true;
     for (const name of listed) {
       if (!existsSync(name) || !isBelow(resolve(), resolve(name))) {
         throw new Error(
@@ -60,6 +73,14 @@ export class Files {
       }
       for (const file of below(resolve(name))) this.#found.add(file);
     }
+  }
+
+  /** @returns {string[]} one line for each thing that fails the build */
+  faults() {
+    const fix = 'list those that it may mean in package.json, as "wasmcron": { "files": [...] }, which may be empty';
+    return [...(this.#hasList ? [] : this.#computed)].map(
+      (place) => `${place} computes a file's name, so the build cannot tell which files to bundle; ${fix}`,
+    );
   }
 
   /** @returns {Record<string, string>} the file for each path in the sandbox */
@@ -99,7 +120,7 @@ export class Files {
     const root = packageOf(source)?.dir ?? resolve();
     const isPlain = (/** @type {string} */ file) =>
       isBelow(root, file) && !/(^|\/)(\.|node_modules(\/|$))/.test(relative(root, file));
-    if (!isPlain(named) || named === source || isBelow(named, source) || !existsSync(named)) return;
+    if (!isPlain(named) || named === source || !existsSync(named)) return;
     for (const file of below(named)) {
       const isSecret = () => statSync(file).size < 1 << 20 && readFileSync(file).includes("PRIVATE KEY-----");
       if (!isPlain(realpathSync(file)) || file.endsWith(".node")) continue;
@@ -130,7 +151,7 @@ function below(path) {
  *
  * @param {import("rolldown/utils").ESTree.Program} program
  * @param {string} file
- * @returns {string[]}
+ * @returns {{ path: string, start: number, isComputed: boolean }[]}
  */
 function pathsIn(program, file) {
   const known = new Map([
@@ -168,17 +189,20 @@ function pathsIn(program, file) {
     }
   };
 
-  /** @type {string[]} */
+  /** @type {ReturnType<typeof pathsIn>} */
   const paths = [];
-  /** @type {(path: string) => unknown} */
-  const add = (path) => paths.push(resolve(path.replace(/[^/]*\0.*/s, "")));
+  /** @type {(node: Node) => void} */
+  const add = (node) => {
+    const value = valueOf(node);
+    const isComputed = isAbsolute(value) && value.includes(UNKNOWN);
+    paths.push({ path: resolve(value.replace(/[^/]*\0.*/s, "")), start: node.start, isComputed });
+  };
   /** @type {Set<Node>} */
   const parts = new Set();
   /** @type {(node: Node, ...inner: Node[]) => void} */
   const consider = (node, ...inner) => {
-    const value = valueOf(node);
-    if (!isAbsolute(value)) return;
-    if (!parts.has(node)) add(value);
+    if (!isAbsolute(valueOf(node))) return;
+    if (!parts.has(node)) add(node);
     for (const part of inner) parts.add(part);
   };
   new Visitor({
@@ -188,7 +212,7 @@ function pathsIn(program, file) {
     NewExpression: (node) => consider(node),
     CallExpression(node) {
       consider(node, ...node.arguments);
-      if (READERS.test(nameOf(node.callee)) && node.arguments[0] && !packageOf(file)) add(valueOf(node.arguments[0]));
+      if (READERS.test(nameOf(node.callee)) && node.arguments[0] && !packageOf(file)) add(node.arguments[0]);
     },
   }).visit(program);
   return paths;
@@ -209,7 +233,7 @@ function withLocation(program, code, file) {
     ["__filename", filename],
     ["__dirname", folder],
   ]);
-  /** @type {[start: number, end: number, text: string][]} */
+  /** @type {import("./edits.js").Edit[]} */
   const edits = [];
   new Visitor({
     MetaProperty: ({ start, end, meta: { name } }) =>
@@ -230,8 +254,5 @@ function withLocation(program, code, file) {
   const declarations = [...free]
     .filter(([name]) => code.includes(name))
     .map(([name, path]) => `var ${name} = ${JSON.stringify(path)};`);
-  const edited = edits
-    .sort(([a], [b]) => b - a)
-    .reduce((text, [start, end, put]) => text.slice(0, start) + put + text.slice(end), code);
-  return declarations.join("") + edited.replace(/^#!/, "//");
+  return declarations.join("") + edited(code, edits).replace(/^#!/, "//");
 }

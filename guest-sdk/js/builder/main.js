@@ -9,9 +9,10 @@ import { Files } from "./files.js";
 
 const entry = String(process.argv[2]);
 try {
+  const manifest = JSON.parse(readFileSync("package.json", "utf8").trimStart());
   const files = new Files();
-  files.addListed(JSON.parse(readFileSync("package.json", "utf8").trimStart()).wasmcron?.files ?? []);
-  const { code, notes } = await bundle(entry, files);
+  files.addListed(manifest.wasmcron?.files);
+  const { code, notes } = await bundle(entry, Object.keys({ ...manifest.dependencies }), files);
   writeFileSync(".wasmcron/build/bundle.js", code);
   writeFileSync(".wasmcron/build/files.json", JSON.stringify(files.all()));
   writeFileSync(".wasmcron/build/defaults.json", JSON.stringify(readDefaults(entry, readFileSync(entry, "utf8"))));

@@ -16,12 +16,27 @@ const PAGES_PER_STEP = 16;
  */
 export function withState(code, snapshot) {
   const state = new Map(sectionsOf(snapshot).map(({ id, content }) => [id, content]));
-  const sections = sectionsOf(code).flatMap(({ id, content }) => {
+  return rewritten(code, ({ id, content }) => {
     const taken = ([MEMORY, GLOBALS, DATA].includes(id) && state.get(id)) || content;
-    const made = id === MEMORY ? roundedUp(taken) : id === DATA_COUNT ? countOf(state.get(DATA) ?? content) : taken;
-    return [Uint8Array.of(id, ...encode(made.length)), made];
+    return id === MEMORY ? roundedUp(taken) : id === DATA_COUNT ? countOf(state.get(DATA) ?? content) : taken;
   });
-  return Buffer.concat([code.subarray(0, HEADER_BYTES), ...sections]);
+}
+
+/**
+ * For a module that all projects share, which must not hold the source of the first.
+ *
+ * @type {(module: Uint8Array) => Uint8Array}
+ */
+export const withoutData = (module) =>
+  rewritten(module, ({ id, content }) => (id === DATA ? Uint8Array.of(0) : content));
+
+/** @type {(module: Uint8Array, change: (section: Section) => Uint8Array) => Uint8Array} */
+function rewritten(module, change) {
+  const sections = sectionsOf(module).flatMap((section) => {
+    const made = change(section);
+    return [Uint8Array.of(section.id, ...encode(made.length)), made];
+  });
+  return Buffer.concat([module.subarray(0, HEADER_BYTES), ...sections]);
 }
 
 /** @type {(module: Uint8Array) => Section[]} */

@@ -6,6 +6,7 @@ import { now } from "wasi:clocks/monotonic-clock@0.2.0";
 import * as log from "wasmcron:handler/log@0.1.0";
 
 import { lacking, unsupported } from "../runtime/errors.js";
+import { defineLazily } from "../runtime/lazy.js";
 import { nextTick, uncaught } from "../runtime/loop.js";
 import { setTimeZone } from "../src/intl/index.js";
 import EventEmitter from "./events.js";
@@ -74,24 +75,21 @@ const process = Object.assign(new EventEmitter(), {
   ...lacking("process", "kill abort binding dlopen", "run this as a `command` job"),
 });
 
-const onDemand = {
+defineLazily<object>(process, {
   env: environment,
   // The script is not the entry: a guard that compares it with `import.meta.url` would run the job a second time.
   argv: (): string[] => [process.execPath, "/app/wasmcron", ...getArguments().slice(1)],
   stdout: (): object => standardStream(1),
   stderr: (): object => standardStream(2),
   stdin: (): object => new Proxy({}, { get: (_, name) => (name === "isTTY" ? undefined : noInput()) }),
-};
-for (const [name, make] of Object.entries(onDemand)) {
-  const keep = (value: unknown): void => void Object.defineProperty(process, name, { value, writable: true });
-  const get = (): unknown => (keep(make()), Reflect.get(process, name));
-  Object.defineProperty(process, name, { get, set: keep, enumerable: true, configurable: true });
-}
+});
 
 function noInput(): never {
   throw unsupported("process.stdin", "read `ctx.input`");
 }
 
-uncaught.handle = (error) => process.emit("uncaughtException", error, "uncaughtException");
+uncaught.handle = (error, promise) =>
+  (promise && process.emit("unhandledRejection", error, promise)) ||
+  process.emit("uncaughtException", error, promise ? "unhandledRejection" : "uncaughtException");
 
 export default process as typeof process & { env: Record<string, string | undefined> };

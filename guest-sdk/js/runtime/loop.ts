@@ -15,8 +15,15 @@ export const engine = {
   clearTimeout: globalThis.clearTimeout.bind(globalThis) as (timer: unknown) => void,
 };
 
-/** `process` puts its listeners in `handle`, which returns whether one took the error. */
-export const uncaught = { handle: (_error: unknown): boolean => false, ...Promise.withResolvers<never>() };
+export const uncaught = {
+  /** Whether a listener on `process` took the error of a callback or of a promise. */
+  handle: (_error: unknown, _promise?: Promise<unknown>): boolean => false,
+  /** Ends the attempt with this error. */
+  fail: (_error: unknown): void => {},
+};
+
+/** The engine's own set of rejected promises that have no handler. The builder's `repairs.js` exposes it. */
+declare const WASMCRON_REJECTED: Set<Promise<unknown>>;
 
 let ticks: Callback[] = [];
 let tasks: Callback[] = [];
@@ -33,14 +40,20 @@ export function queueTask(callback: Callback): void {
   wake();
 }
 
-function wake(): void {
+/** Has the loop take a turn once the promise jobs have run. */
+export function wake(): void {
   if (isAwake) return;
   isAwake = true;
   engine.setTimeout(turn, 0);
 }
 
+/** Like Node, this takes a rejection as unhandled when no promise job or tick is left that could add a handler. */
 function turn(): void {
-  if (ticks.length === 0 && nextTask < tasks.length) guarded(tasks[nextTask++]!);
+  const hasWork = ticks.length > 0 || nextTask < tasks.length || WASMCRON_REJECTED.size > 0;
+  if (ticks.length === 0) {
+    if (WASMCRON_REJECTED.size > 0) takeRejections();
+    else if (nextTask < tasks.length) guarded(tasks[nextTask++]!);
+  }
   while (ticks.length > 0) {
     const batch = ticks;
     ticks = [];
@@ -48,7 +61,8 @@ function turn(): void {
   }
   if (nextTask * 2 >= tasks.length) [tasks, nextTask] = [tasks.slice(nextTask), 0];
   isAwake = false;
-  if (tasks.length > 0) wake();
+  // The promise jobs that follow any work may leave a rejection, and then nothing else may ever wake the loop.
+  if (hasWork) wake();
 }
 
 /** What a callback throws fails the attempt, as it would end Node. */
@@ -56,12 +70,20 @@ export function guarded(callback: Callback): void {
   try {
     callback();
   } catch (error) {
-    try {
-      if (!uncaught.handle(error)) uncaught.reject(error);
-    } catch (second) {
-      uncaught.reject(second);
-    }
+    raise(error);
   }
+}
+
+function raise(error: unknown, promise?: Promise<unknown>): void {
+  try {
+    if (!uncaught.handle(error, promise)) uncaught.fail(error);
+  } catch (second) {
+    uncaught.fail(second);
+  }
+}
+
+function takeRejections(): void {
+  for (const promise of WASMCRON_REJECTED) promise.catch((error) => raise(error, promise));
 }
 
 /**

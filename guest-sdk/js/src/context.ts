@@ -4,6 +4,7 @@ import * as progress from "wasmcron:handler/progress@0.1.0";
 import * as runs from "wasmcron:handler/runs@0.1.0";
 import * as secrets from "wasmcron:handler/secrets@0.1.0";
 
+import { defineLazily } from "../runtime/lazy.js";
 import { call, count, text } from "./calls.js";
 import { Database } from "./sql.js";
 import { Checkpoint, State } from "./storage.js";
@@ -26,37 +27,57 @@ export interface Progress {
 /** The attempt that a handler is running in. */
 export class Context {
   /** The job's name. */
-  readonly job: string = context.job();
+  declare readonly job: string;
   /** The run's id. Every attempt of a run sees the same one, so it serves as an idempotency key. */
-  readonly run: string = context.run();
+  declare readonly run: string;
   /** The instant at which the run was due, as RFC 3339 in UTC. */
-  readonly slot: string = context.slot();
+  declare readonly slot: string;
   /** The same instant. */
-  readonly slotTime: Date = new Date(Number(context.slotUnixMs()));
+  declare readonly slotTime: Date;
   /** The attempt's number within the run, from 1. */
-  readonly attempt: number = context.attempt();
+  declare readonly attempt: number;
   /** Grows with every attempt. A system that remembers the highest fence it has seen can refuse older attempts. */
-  readonly fence: bigint = context.fence();
+  declare readonly fence: bigint;
   /** This run's shard, from 0. */
-  readonly shard: number = context.shard();
+  declare readonly shard: number;
   /** How many shards the slot has. */
-  readonly shards: number = context.shards();
+  declare readonly shards: number;
   /** This shard's entry in the job's `shards` list. */
-  readonly parameter: string | undefined = context.parameter();
+  declare readonly parameter: string | undefined;
   /** The name of the host that runs this attempt. */
-  readonly host: string = context.host();
+  declare readonly host: string;
   /** The revision of the job that this attempt runs. */
-  readonly revision: string = context.revision();
+  declare readonly revision: string;
   /** The input that the run was given. */
-  readonly input: string | undefined = context.input();
+  declare readonly input: string | undefined;
   /** The job's `args`. */
-  readonly args: readonly string[] = environment.getArguments().slice(1);
+  declare readonly args: readonly string[];
   /** The job's `[env]`. */
-  readonly env: Readonly<Record<string, string | undefined>> = Object.fromEntries(environment.getEnvironment());
+  declare readonly env: Readonly<Record<string, string | undefined>>;
   /** Where this run has got to, for a later attempt to resume from. */
   readonly checkpoint: Checkpoint = new Checkpoint();
   /** What the job keeps from run to run. */
   readonly state: State = new State();
+
+  /** Few handlers read many of these, and a call to the host for each would be much of an attempt's start. */
+  constructor() {
+    defineLazily<Context>(this, {
+      job: context.job,
+      run: context.run,
+      slot: context.slot,
+      slotTime: () => new Date(Number(context.slotUnixMs())),
+      attempt: context.attempt,
+      fence: context.fence,
+      shard: context.shard,
+      shards: context.shards,
+      parameter: context.parameter,
+      host: context.host,
+      revision: context.revision,
+      input: context.input,
+      args: () => environment.getArguments().slice(1),
+      env: () => Object.fromEntries(environment.getEnvironment()),
+    });
+  }
 
   /** Whether the host is shutting down. The attempt is cut off when the host's grace period ends. */
   stopping(): boolean {

@@ -3,6 +3,8 @@
 import { type Descriptor, getDirectories } from "wasi:filesystem/preopens@0.2.0";
 
 import { payloadOf, systemError } from "../../runtime/errors.js";
+import { uncaught } from "../../runtime/loop.js";
+import { NoRetry } from "../../src/errors.js";
 import { bytesOf } from "../buffer.js";
 import path from "../path.js";
 import { fileURLToPath } from "../url.js";
@@ -34,6 +36,8 @@ const FAILURES: Record<string, [code: string, text: string]> = {
 export const FOLLOW = { symlinkFollow: true };
 export const NO_FOLLOW = { symlinkFollow: false };
 
+const PROJECT = "/app";
+
 /** Longest first. */
 let roots: [Descriptor, string][] | undefined;
 
@@ -52,12 +56,38 @@ export function refuse(cause: string): never {
 
 /** The directory that the host has opened above a file, and the way from there. */
 export function locate(file: string): [Descriptor, string] {
+  const whole = file ? `${path.resolve(file)}/` : refuse("no-entry");
+  const [directory, prefix] = rootOf(whole);
+  // A directory that is granted as `/data` is `data` in the working directory too.
+  const outside = whole.startsWith(`${PROJECT}/`) && prefix === "/" && whole.slice(PROJECT.length);
+  const granted = outside && rootOf(outside)[1];
+  if (granted && granted !== "/") {
+    refuseIfBundled(directory, granted.slice(1, -1));
+    return locate(outside);
+  }
+  return [directory, whole.slice(prefix.length, -1).replace(/^\/$/, "") || "."];
+}
+
+function rootOf(whole: string): [Descriptor, string] {
   roots ??= getDirectories()
     .map(([directory, name]): [Descriptor, string] => [directory, path.resolve(name).replace(/\/?$/, "/")])
     .sort(([, a], [, b]) => b.length - a.length);
-  const whole = `${path.resolve(file)}/`;
-  const [directory, prefix] = (file && roots.find(([, name]) => whole.startsWith(name))) || refuse("no-entry");
-  return [directory, whole.slice(prefix.length, -1).replace(/^\/$/, "") || "."];
+  return roots.find(([, name]) => whole.startsWith(name)) ?? refuse("no-entry");
+}
+
+/** This also fails the attempt, since `existsSync` and many callers take any error for a missing file. */
+function refuseIfBundled(top: Descriptor, name: string): void {
+  try {
+    top.statAt(NO_FOLLOW, `${PROJECT.slice(1)}/${name}`);
+  } catch (thrown) {
+    return void payloadOf(thrown);
+  }
+  const error = new NoRetry(
+    `${name} may mean the granted /${name}, or the copy that the build bundled; ` +
+      `grant the directory as ${PROJECT}/${name} to hide that copy, or under another name`,
+  );
+  uncaught.fail(error);
+  throw error;
 }
 
 /** Gives a failure of WASI the shape that Node's has. */

@@ -6,9 +6,9 @@ import { Duplex, Writable } from "node:stream";
 import { abortError, coded, unsupported } from "../../runtime/errors.js";
 import { type Exchange, type HeaderList, HostExchange, type OnHead, type RequestHead } from "../../runtime/exchange.js";
 import type { OnDone } from "../../runtime/streams.js";
-import { setTimeout, type Timeout } from "../../runtime/timers.js";
 import { Buffer, bytesOf } from "../buffer.js";
 import { checkServerIdentity } from "../net/certificates.js";
+import { TimedDuplex } from "../net/idle.js";
 import type { Socket } from "../net/socket.js";
 import { type Agent, Limiter } from "./agent.js";
 import { IncomingMessage } from "./response.js";
@@ -36,25 +36,11 @@ export function validateHeaderValue(name: string, value: unknown): void {
 }
 
 /** Stands for the host's connection, since clients set timeouts on a request's socket and wait for its events. */
-class HostSocket extends Duplex {
+class HostSocket extends TimedDuplex {
   connecting = false;
-  timeout = 0;
-  #idle?: Timeout;
 
   constructor(readonly encrypted: boolean) {
     super({ read() {} });
-  }
-
-  setTimeout(delay: number, listener?: () => void): this {
-    this.timeout = delay;
-    this.#idle?.close();
-    this.#idle = delay > 0 && !this.destroyed ? setTimeout(() => this.emit("timeout"), delay) : undefined;
-    if (listener) this[delay > 0 ? "once" : "removeListener"]("timeout", listener);
-    return this;
-  }
-
-  noteActivity(): void {
-    this.#idle?.refresh();
   }
 
   setKeepAlive = (): this => this;
@@ -63,7 +49,7 @@ class HostSocket extends Duplex {
   unref = (): this => this;
 
   override _destroy(error: Error | null, done: OnDone): void {
-    this.#idle?.close();
+    this.stopTimer();
     done(error);
   }
 }

@@ -1,13 +1,13 @@
 // `net.Socket`, as a client.
 
-import { Duplex, type DuplexOptions } from "node:stream";
+import type { DuplexOptions } from "node:stream";
 
 import { coded, unsupported } from "../../runtime/errors.js";
 import type { OnDone } from "../../runtime/streams.js";
-import { setTimeout, type Timeout } from "../../runtime/timers.js";
 import { Buffer, bytesOf } from "../buffer.js";
 import { type Address, isIP, resolve } from "./addresses.js";
 import { type Connection, dial } from "./connection.js";
+import { TimedDuplex } from "./idle.js";
 
 export interface Options extends DuplexOptions {
   host?: string;
@@ -41,11 +41,10 @@ export function normalize<T extends Options>(args: unknown[]): [T, (() => void)?
   return [Object.assign({}, ...args.filter((each) => typeof each === "object"), named), listener];
 }
 
-export class Socket extends Duplex {
+export class Socket extends TimedDuplex {
   connecting = false;
   bytesRead = 0;
   bytesWritten = 0;
-  timeout?: number;
   /** The name that it was asked to connect to. A TLS socket over this one verifies it. */
   _host?: string;
   #connection?: Connection;
@@ -55,7 +54,6 @@ export class Socket extends Duplex {
   #isReading = false;
   #deferred?: () => void;
   #giveUp?: () => void;
-  #idle?: Timeout;
   #onread?: Options["onread"];
   #keepAlive?: [enabled: boolean, delay: number];
 
@@ -134,14 +132,6 @@ export class Socket extends Duplex {
     return this.#connection ? { ...this.#connection.local, family: this.remoteFamily } : {};
   }
 
-  setTimeout(delay: number, listener?: () => void): this {
-    this.timeout = delay;
-    this.#idle?.close();
-    this.#idle = delay > 0 && !this.destroyed ? setTimeout(() => this.emit("timeout"), delay) : undefined;
-    if (listener) this[delay > 0 ? "once" : "removeListener"]("timeout", listener);
-    return this;
-  }
-
   setKeepAlive(enabled = false, delay = 0): this {
     this.#keepAlive = [Boolean(enabled), delay];
     this.#connection?.adjust((socket) => {
@@ -177,14 +167,14 @@ export class Socket extends Duplex {
     const connection = this.#connection!;
     connection.input.pause();
     [this.#connection, this.#isOpen] = [undefined, false];
-    this.#idle?.close();
+    this.stopTimer();
     return connection;
   }
 
   protected adopt(connection: Connection): void {
     [this.#connection, this.connecting] = [connection, false];
     if (this.#keepAlive) this.setKeepAlive(...this.#keepAlive);
-    this.#idle?.refresh();
+    this.noteActivity();
     this.connected(connection);
   }
 
@@ -210,7 +200,7 @@ export class Socket extends Duplex {
     this.#connection!.input.read((error, bytes) => {
       this.#wantsData = this.#isReading = false;
       if (error) return void this.destroy(error);
-      this.#idle?.refresh();
+      this.noteActivity();
       this.bytesRead += bytes?.length ?? 0;
       this.push(bytes ? bytesOf(bytes) : null);
       if (!bytes) this.read(0);
@@ -220,7 +210,7 @@ export class Socket extends Duplex {
   override _write(bytes: Buffer, _encoding: string, done: OnDone): void {
     if (!this.connecting && !this.#connection) return done(coded("ERR_SOCKET_CLOSED", "Socket is closed"));
     if (!this.#isOpen) return void (this.#deferred = () => this._write(bytes, "", done));
-    this.#idle?.refresh();
+    this.noteActivity();
     this.bytesWritten += bytes.length;
     this.#connection!.output.write(bytes, done);
   }
@@ -238,7 +228,7 @@ export class Socket extends Duplex {
   override _destroy(error: Error | null, done: OnDone): void {
     this.#giveUp?.();
     this.#connection?.close();
-    this.#idle?.close();
+    this.stopTimer();
     this.#giveUp = this.#connection = this.#deferred = undefined;
     this.connecting = this.#isOpen = this.#isReading = false;
     done(error);

@@ -28,6 +28,27 @@ export const refusals = () =>
 
 export const thrown = () => new Promise(() => setTimeout(() => assert.fail("thrown in a timer")));
 
+async function save() {
+  for (let hop = 0; hop < 10; hop++) await Promise.resolve();
+  throw new Error("nobody awaits this");
+}
+
+export async function rejected() {
+  const saving = save();
+  await new Promise((done) => setTimeout(done, 1));
+  await saving.catch(() => {});
+}
+
+/** No later callback comes, before which the loop could notice the rejection. */
+export function rejectedWhileWaiting() {
+  setTimeout(save, 1);
+  return new Promise(() => {});
+}
+
+export const rejectedLast = () => void save();
+
+export const readIfThere = (file) => fs.existsSync(file) && fs.readFileSync(file, "utf8");
+
 export function exited() {
   try {
     process.exit(3);

@@ -74,6 +74,33 @@ export default () =>
       setTimeout(() => JSON.parse("{"));
       return (await caught).name;
     },
+    async unhandled() {
+      const seen = [];
+      const listener = (reason, promise) => seen.push([reason, promise instanceof Promise]);
+      process.on("unhandledRejection", listener);
+      const [soon, inTick] = [Promise.reject("soon"), Promise.reject("in a tick")];
+      void Promise.reject("never");
+      await Promise.resolve();
+      soon.catch(() => {});
+      process.nextTick(() => inTick.catch(() => {}));
+      await sleep(1);
+      process.off("unhandledRejection", listener);
+
+      const caught = new Promise((done) => process.once("uncaughtException", (...values) => done(values)));
+      void Promise.reject(new RangeError("no listener"));
+      return [seen, (await caught).map(String)];
+    },
+    computedPatterns() {
+      const [letter, capital] = ["\\p{L}", "\\p{Lu}"];
+      const matches = (pattern, flags) => "Ärger, 𝒜b [ß] 42 😀".match(new RegExp(pattern, flags));
+      return [
+        matches(`${letter}+`, "gu"),
+        matches(`[${capital}\\d]|\\[${letter}\\]`, "gu"),
+        matches("[^\\P{Extended_Pictographic}]", "gu"),
+        matches(`[${letter}--${capital}]+`, "gv"),
+        matches(letter, "g"),
+      ];
+    },
     stack() {
       const plain = { name: "Plain", message: "captured" };
       Error.captureStackTrace(plain);

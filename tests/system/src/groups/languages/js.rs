@@ -154,6 +154,7 @@ fn a_handler_carries_the_files_that_it_names_but_no_secrets() {
     let source = "import { readFileSync } from 'node:fs';
         export default ({ input }) => [
           readFileSync(`${import.meta.dirname}/letters/${input}`), readFileSync('.env'), readFileSync('../outside.txt'),
+          readFileSync(`${import.meta.dirname}/${input}`),
         ];";
     let (carried, left) = (
         ["letters/en.txt", "listed/rates.csv"],
@@ -172,6 +173,11 @@ fn a_handler_carries_the_files_that_it_names_but_no_secrets() {
     for name in carried.iter().chain(&left).chain(&["../outside.txt"]) {
         assert_eq!(handler.contains(&content(name)), carried.contains(name), "{name}");
     }
+    put(&project, &[("package.json", "{}")]);
+    let error = fail(author(home.path()).args(["build", "job", "--out", "jobs"]), 1);
+    assert!(error.contains("index.js:4 computes a file's name") && !error.contains("index.js:3"), "{error}");
+
+    put(&project, &[("package.json", r#"{"wasmcron": {"files": ["listed"]}}"#)]);
     let large = fs::File::create(project.join("listed/large")).unwrap();
     large.set_len(limit("a JavaScript handler's files") as u64).unwrap();
     let error = fail(author(home.path()).args(["build", "job", "--out", "jobs"]), 1);
@@ -195,6 +201,25 @@ fn a_script_with_a_main_guard_works_once_and_hears_of_its_exit() {
 
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success() && said.contains("exit 0 after 1 call"), "{said}");
+}
+
+#[test]
+fn a_package_finds_the_peer_that_it_loads_by_a_computed_name() {
+    let _turn = Company::Shared.wait_for_turn();
+    let home = tempfile::tempdir().unwrap();
+    put(
+        &home.path().join("job"),
+        &[
+            ("package.json", r#"{"dependencies": {"orm": "1", "driver": "1"}}"#),
+            ("index.js", "import load from 'orm'; export default () => load('driver');"),
+            ("node_modules/orm/index.js", "module.exports = (dialect) => require(dialect);"),
+            ("node_modules/orm/package.json", r#"{"peerDependenciesMeta": {"driver": {}, "other": {}}}"#),
+            ("node_modules/driver/index.js", "module.exports = 'the driver is here';"),
+        ],
+    );
+    succeed(author(home.path()).args(["build", "job", "--out", "jobs"]));
+
+    assert!(succeed(author(home.path()).args(["try", "jobs/job.wasm"])).contains("the driver is here"));
 }
 
 fn put(dir: &Path, files: &[(&str, &str)]) {

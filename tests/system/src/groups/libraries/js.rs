@@ -55,6 +55,9 @@ fn what_the_sandbox_refuses_says_what_to_do() {
 #[test]
 fn what_would_end_node_fails_the_attempt() {
     assert_says(in_sandbox("thrown").unwrap_err(), "thrown in a timer");
+    for step in ["rejected", "rejectedWhileWaiting", "rejectedLast"] {
+        assert_says(in_sandbox(step).unwrap_err(), "nobody awaits this");
+    }
     assert_says(in_sandbox("exited").unwrap_err(), "process.exit(3)");
 }
 
@@ -85,4 +88,23 @@ fn the_job_file_sets_the_default_zone_and_locale() {
     assert_says(tried(""), r#"["7/4/2024, 10:07:09 PM",22,"1,234.5"]"#);
     assert_says(tried("TZ = 'Europe/Berlin'\nLANG = 'de_DE.UTF-8'"), r#"["5.7.2024, 00:07:09",0,"1.234,5"]"#);
     assert_says(tried("TZ = 'Berlin'"), "Invalid time zone specified: Berlin");
+}
+
+#[test]
+fn a_relative_path_leads_to_a_granted_directory_and_never_to_a_stale_copy() {
+    let _turn = Company::Shared.wait_for_turn();
+    let dir = tempfile::tempdir().unwrap();
+    fs::write(dir.path().join("job.wasm"), projects::handler(JS.project)).unwrap();
+    fs::create_dir(dir.path().join("real")).unwrap();
+    fs::write(dir.path().join("real/rates.csv"), "today's rates").unwrap();
+    for (guest, folder, expected) in [
+        ("/in", "in", "today's rates"),
+        ("/assets", "assets", "grant the directory as /app/assets"),
+        ("/app/assets", "assets", "today's rates"),
+    ] {
+        fs::write(dir.path().join("job.toml"), format!("allow.read_dirs = ['./real::{guest}']")).unwrap();
+        let arguments = ["try", "job.toml", "--input", &format!("sandbox readIfThere {folder}/rates.csv")];
+        let output = wasmcron().current_dir(&dir).args(arguments).output().unwrap();
+        assert_says(String::from_utf8_lossy(&output.stdout), expected);
+    }
 }
