@@ -17,7 +17,8 @@ use std::time::Duration;
 
 use crate::__bindings::wasmcron::handler::tls as host;
 
-/// What a handshake offers and accepts. By default it verifies the server against the host's authorities.
+/// What a handshake offers and accepts. By default it verifies the server against the host's authorities, and
+/// a read fails if the connection ends without TLS's `close_notify`.
 #[derive(Clone)]
 pub struct Tls {
     options: Vec<(String, String)>,
@@ -37,7 +38,7 @@ pub struct Handshake {
 
 impl Default for Tls {
     fn default() -> Tls {
-        Tls { options: Vec::new(), timeout: Duration::from_secs(30) }
+        Tls { options: Vec::new(), timeout: Duration::from_secs(30) }.option("close-notify", "required")
     }
 }
 

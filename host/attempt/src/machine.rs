@@ -30,6 +30,10 @@ pub trait Runnable: Send + Sync {
 pub struct Needs<'a> {
     /// The file descriptors that it holds from its start to its end.
     pub descriptors: u64,
+    /// Whether it opens files as it goes.
+    pub opens_files: bool,
+    /// The most connections that it opens as it goes.
+    pub connections: u64,
     /// The most bytes that it may draw from its [`MemoryBudget`].
     pub memory: u64,
     /// A pool of the work's own, of which it holds one unit.
@@ -63,7 +67,9 @@ pub struct Execution<'a> {
     pub guard: Guard,
     pub log: Log,
     pub memory: MemoryBudget,
-    pub open_files: OpenFiles,
+    pub open_files: Arc<OpenFiles>,
+    /// How many files and streams the attempt may hold.
+    pub max_open_files: usize,
     /// The name and the value of each granted secret.
     pub secrets: Vec<(String, String)>,
     /// The URLs of the granted databases, in order.
@@ -84,18 +90,19 @@ impl Machine {
         let Attempt { context, limits, grants, lease, abort, services } = attempt;
         let mut guard = Guard::new(lease, limits.timeout, abort);
         let waiting = Waiting { deadlines: guard.deadlines(), services: services.clone() };
-        let fixed = [Some((&self.capacity.descriptors, needs.descriptors)), needs.instance.map(|pool| (pool, 1))];
-        let mut shares = fixed.map(|need| need.map(|(pool, size)| (pool.share(&context.job, size), size)));
+        let max_open_files = self.capacity.open_files_each;
+        let further = needs.connections + if needs.opens_files { max_open_files as u64 } else { 0 };
+        // An attempt that opens anything as it goes, if only the file of a secret, starts with one descriptor to spare.
+        let spare = u64::from(further > 0 || grants.secret_names().next().is_some());
+        let (first, most) = (needs.descriptors + spare, needs.descriptors + further.max(spare));
+        let mut descriptors = self.capacity.descriptors.share(&context.job, most);
+        let mut instance = needs.instance.map(|pool| pool.share(&context.job, 1));
         let mut memory = MemoryBudget::new(needs.memory, &context.job, &self.capacity.memory, waiting.clone());
-        let mut open_files = OpenFiles::new(self.capacity.open_files_each, &self.capacity.descriptors, waiting.clone());
         // Memory comes last: an attempt that holds some must never wait for one that waits for more.
         let take_all = async {
-            let mut has_waited = false;
-            for (share, size) in shares.iter_mut().flatten() {
-                has_waited |= waiting.grow(share, *size).await;
-            }
-            if needs.descriptors > 0 || !grants.secrets.is_empty() {
-                waiting.deadlines.untimed(open_files.until_one_is_spare()).await;
+            let mut has_waited = waiting.grow(&mut descriptors, first).await;
+            if let Some(instance) = &mut instance {
+                has_waited |= waiting.grow(instance, 1).await;
             }
             memory.begin().await || has_waited
         };
@@ -111,6 +118,7 @@ impl Machine {
                 Ok(values) => values,
                 Err(stop) => return stop.into(),
             };
+        let open_files = Arc::new(OpenFiles::new(descriptors, first, spare, most));
         let (machine, next_action) = (self, NextAction::default());
         work.run(Execution {
             machine,
@@ -122,6 +130,7 @@ impl Machine {
             log,
             memory,
             open_files,
+            max_open_files,
             secrets,
             urls,
             headers,
@@ -140,7 +149,7 @@ impl Execution<'_> {
             run: self.context.run.to_string(),
             attempt: self.context.attempt,
             keep_steps: self.grants.keep_steps,
-            fence: Arc::new(move || deadlines.hold()),
+            gate: Arc::new(move || deadlines.hold()),
         };
         Session::new(self.machine.sql.clone(), caller)
     }

@@ -1,10 +1,8 @@
 //! How far a server is verified before it gets a password, and against which authorities.
 
 use std::net::IpAddr;
-use std::sync::LazyLock;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use rustls::RootCertStore;
+use wasmcron_net::tls::Authorities;
 
 /// What to do when TLS with Postgres fails.
 pub const POSTGRES_ADVICE: &str = "check that sslrootcert names the server's CA and that its certificate names this \
@@ -16,7 +14,7 @@ pub const MYSQL_ADVICE: &str = "check that ssl-ca names the server's CA and that
     or choose an ssl-mode: verify_identity (the default for another machine), verify_ca, or without any check \
     required, preferred or disabled";
 
-/// In libpq's words, from the weakest to the strongest.
+/// How far a server is verified, in libpq's words, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mode {
     Disable,
@@ -49,16 +47,9 @@ pub fn is_this_machine(host: &str) -> bool {
         || host.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
 }
 
-/// The system's authorities as PEM, for sqlx. Those that rustls cannot use are left out, or sqlx would refuse all.
+/// The system's authorities as PEM, which is how sqlx takes them.
 pub fn system_authorities() -> Vec<u8> {
-    static PEM: LazyLock<String> = LazyLock::new(|| {
-        let all = rustls_native_certs::load_native_certs().certs.into_iter();
-        let usable = all.filter(|certificate| RootCertStore::empty().add(certificate.clone()).is_ok());
-        let pem =
-            |der| format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
-        usable.map(pem).collect()
-    });
-    PEM.clone().into_bytes()
+    Authorities::system().unwrap_or_default().to_pem().into_bytes()
 }
 
 #[cfg(test)]

@@ -10,12 +10,13 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, Uri};
 use wasmcron_net::tls::Trust;
-use wasmcron_net::{CONNECT_TIMEOUT, Gate};
+use wasmcron_net::{CONNECT_TIMEOUT, Gate, Quota};
 
 use crate::connect::Connector;
 use crate::connection::{Connection, Failed};
 use crate::download::InUse;
 use crate::proxy::Proxy;
+use crate::unread::Unread;
 use crate::upload::{Payload, Progress};
 use crate::{AllowList, Download, Error, Origin, Proxies, Session};
 
@@ -32,9 +33,15 @@ pub struct Terms<'a> {
     pub allow: &'a AllowList,
     pub timeouts: Timeouts,
     pub gate: Gate,
-    /// Without one, the request has a connection of its own.
+    /// Without a session, the request has a connection of its own.
     pub session: Option<&'a Session>,
     pub secret_headers: &'a [SecretHeader],
+}
+
+impl Terms<'_> {
+    pub(crate) fn quota(&self) -> Quota {
+        self.session.map_or_else(Quota::default, Session::quota)
+    }
 }
 
 /// A header that is added to each request to its origin, and to no other.
@@ -91,7 +98,11 @@ impl Client {
             None => None,
         };
         let (connection, (response, upload)) = self.exchange(request, &origin, proxy.as_ref(), &terms).await?;
-        Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, InUse { connection, upload, permit })))
+        let unread = terms.session.map_or_else(|| Unread::new(usize::MAX), Session::unread);
+        let head =
+            unread.charge(response.headers().iter().map(|(name, value)| name.as_str().len() + value.len()).sum())?;
+        let in_use = InUse { connection, upload, permit };
+        Ok(response.map(|body| Download::new(body, terms.timeouts.between_bytes, in_use, unread, head)))
     }
 
     /// Sends nothing, but leaves the session a connection for its next request to that origin.

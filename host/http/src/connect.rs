@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::{self, CertificateError};
 use wasmcron_net::tls::{Options, Trust, server_name};
-use wasmcron_net::{Gate, descriptor_pause, dial, lacks_descriptors, look_up};
+use wasmcron_net::{descriptor_pause, dial, lacks_descriptors, look_up};
 
 use crate::connection::Connection;
 use crate::proxy::Proxy;
@@ -101,22 +101,26 @@ async fn socket(
     terms: &Terms<'_>,
 ) -> Result<Box<dyn Stream>, Error> {
     let limit = terms.timeouts.connect;
+    let descriptor = match terms.session {
+        Some(session) => session.descriptor().await,
+        None => None,
+    };
     loop {
-        match timeout(limit, connect(origin, allow, &terms.gate)).await.map_err(|_| Error::ConnectTimeout(limit))? {
+        match timeout(limit, connect(origin, allow, terms)).await.map_err(|_| Error::ConnectTimeout(limit))? {
             Err(Error::Lookup(error) | Error::Connect(error)) if lacks_descriptors(&error) => {
                 // Attempts that kept theirs while they waited could wait for each other.
                 terms.session.inspect(|session| session.close_idle());
                 descriptor_pause().await;
             }
-            stream => return Ok(Box::new(Socket::new(stream?, terms.gate.clone(), write_timeout.clone()))),
+            stream => return Ok(Box::new(Socket::new(stream?, terms.gate.clone(), write_timeout.clone(), descriptor))),
         }
     }
 }
 
-async fn connect(origin: &Origin, allow: &AllowList, gate: &Gate) -> Result<TcpStream, Error> {
-    let addresses = look_up(&origin.endpoint.host, gate).await.map_err(Error::Lookup)?;
+async fn connect(origin: &Origin, allow: &AllowList, terms: &Terms<'_>) -> Result<TcpStream, Error> {
+    let addresses = look_up(&origin.endpoint.host, &terms.gate, &terms.quota()).await.map_err(Error::Lookup)?;
     let addresses = allow.screen(origin, addresses).map_err(Error::Restricted)?;
-    dial(addresses, origin.endpoint.port, gate).await.map_err(Error::Connect)
+    dial(addresses, origin.endpoint.port, &terms.gate).await.map_err(Error::Connect)
 }
 
 /// The proxy picks the address, so each that the name has must be allowed. HTTPS needs no such check: a server that
@@ -125,7 +129,7 @@ async fn screen_for_proxy(origin: &Origin, terms: &Terms<'_>) -> Result<(), Erro
     if origin.tls {
         return Ok(());
     }
-    let found = timeout(SCREENING_TIMEOUT, look_up(&origin.endpoint.host, &terms.gate)).await;
+    let found = timeout(SCREENING_TIMEOUT, look_up(&origin.endpoint.host, &terms.gate, &terms.quota())).await;
     let mut addresses = found.into_iter().flatten().flatten();
     addresses.try_for_each(|address| terms.allow.screen(origin, vec![address]).map(drop)).map_err(Error::Restricted)
 }

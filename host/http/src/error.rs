@@ -35,6 +35,8 @@ pub enum Error {
     TunnelRefused(hyper::StatusCode),
     #[error("{open} requests are open, and none ended within {}; read or drop some responses first", format(*.waited))]
     Full { open: usize, waited: Duration },
+    #[error("responses that are not yet read take too much memory")]
+    TooMuchUnread,
     #[error("no response within {}", format(*.0))]
     ResponseTimeout(Duration),
     #[error("the response stalled for {}", format(*.0))]

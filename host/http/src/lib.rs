@@ -7,7 +7,8 @@
 //! |---|---|
 //! | `origin` | a scheme, host and port, and the allow-list of those |
 //! | `client` | one request, from its head to its response |
-//! | `session` | what an attempt's requests share: their limit, and idle connections |
+//! | `session` | what an attempt's requests share: their limits, and idle connections |
+//! | `unread` | counts what the host holds of responses |
 //! | `proxy` | which requests go through a proxy, and its tunnel |
 //! | `connect`, `connection` | from an origin to a connection, and one exchange on it |
 //! | `socket` | a socket that writes only while it may |
@@ -26,6 +27,7 @@ mod origin;
 mod proxy;
 mod session;
 mod socket;
+mod unread;
 mod upload;
 mod webhook;
 

@@ -1,4 +1,4 @@
-//! What the requests of one attempt share: a limit on how many are open, and the connections that lie idle.
+//! What the requests of one attempt share: their limits, and the connections that lie idle.
 
 use std::pin::pin;
 use std::sync::atomic::AtomicU64;
@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
+use wasmcron_net::{Quota, descriptor_pause};
 
 use crate::connection::Connection;
+use crate::unread::Unread;
 use crate::{Error, Origin};
 
-/// Each holds a socket, and buffers of about half a MiB.
+/// Each open request holds a socket, and buffers of about half a MiB.
 const OPEN_REQUESTS: usize = 128;
 const IDLE_CONNECTIONS: usize = 32;
 
@@ -24,18 +26,53 @@ struct Shared {
     permits: Arc<Semaphore>,
     /// How many requests have got a permit.
     admitted: AtomicU64,
-    /// The most recently used is the last.
+    /// The most recently used connection is the last.
     idle: Mutex<Vec<(Connection, Instant)>>,
+    quota: Quota,
+    unread: Arc<Unread>,
 }
 
 impl Default for Session {
     fn default() -> Session {
-        let permits = Arc::new(Semaphore::new(OPEN_REQUESTS));
-        Session(Arc::new(Shared { permits, admitted: AtomicU64::new(0), idle: Mutex::default() }))
+        Session::new(Quota::default(), usize::MAX)
     }
 }
 
 impl Session {
+    /// The most sockets that a session holds.
+    pub const CONNECTIONS: usize = OPEN_REQUESTS + IDLE_CONNECTIONS;
+
+    /// A response fails if it would take those that are not yet read past `unread_bytes`.
+    pub fn new(quota: Quota, unread_bytes: usize) -> Session {
+        let (permits, unread) = (Arc::new(Semaphore::new(OPEN_REQUESTS)), Unread::new(unread_bytes));
+        Session(Arc::new(Shared { permits, admitted: AtomicU64::new(0), idle: Mutex::default(), quota, unread }))
+    }
+
+    /// The most bytes that the host has held of responses that were not yet read.
+    pub fn peak_unread(&self) -> usize {
+        self.0.unread.peak()
+    }
+
+    pub(crate) fn unread(&self) -> Arc<Unread> {
+        self.0.unread.clone()
+    }
+
+    pub(crate) fn quota(&self) -> Quota {
+        self.0.quota.clone()
+    }
+
+    /// The session gives up its idle connections while it waits, since their descriptors may be all that it can get.
+    pub(crate) async fn descriptor(&self) -> Option<OwnedSemaphorePermit> {
+        let mut descriptor = pin!(self.0.quota.descriptor());
+        loop {
+            tokio::select! {
+                biased;
+                descriptor = &mut descriptor => return descriptor,
+                () = descriptor_pause() => self.close_idle(),
+            }
+        }
+    }
+
     /// Closes the idle connections, and admits no more requests.
     pub fn close(&self) {
         self.0.permits.close();

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::sync::OwnedSemaphorePermit;
 use wasmcron_model::duration;
 use wasmcron_net::{Gate, pass};
 
@@ -33,11 +34,12 @@ pub struct Socket {
     timeout: IdleTimeout,
     /// Nothing has come back since the last write, which may still be in the kernel's buffer.
     is_sending: bool,
+    _descriptor: Option<OwnedSemaphorePermit>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, gate: Gate, limit: WriteTimeout) -> Socket {
-        Socket { stream, gate, limit, timeout: IdleTimeout::default(), is_sending: false }
+    pub fn new(stream: TcpStream, gate: Gate, limit: WriteTimeout, descriptor: Option<OwnedSemaphorePermit>) -> Socket {
+        Socket { stream, gate, limit, timeout: IdleTimeout::default(), is_sending: false, _descriptor: descriptor }
     }
 }
 

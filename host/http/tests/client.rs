@@ -8,15 +8,17 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http_body_util::{BodyExt, StreamBody};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use wasmcron_http::{
     AllowList, Body, Client, Download, Error, Frame, Pattern, Request, Response, Session, SigningKeys, Terms, Timeouts,
     WebhookRequest,
 };
+use wasmcron_net::{Descriptors, Gate, Quota};
 use wasmcron_test_kit::{cap, limit, mangled};
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -307,6 +309,80 @@ async fn only_so_many_connections_lie_idle() {
     }
     assert_eq!(sockets[0].read(&mut [0]).await.unwrap(), 0);
     assert!(tokio::time::timeout(MOMENT, sockets[1].read(&mut [0])).await.is_err());
+}
+
+#[tokio::test]
+async fn a_response_counts_until_it_is_read() {
+    let mut server = Server::new("http").await;
+    server.session = Session::new(Quota::default(), 25_000);
+    let answer = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 10000\r\n\r\n{}", "x".repeat(10_000));
+    let get = async || {
+        let (response, (mut socket, _)) = (server.get(), server.accept().await);
+        socket.write_all(answer.as_bytes()).await.unwrap();
+        // The client closes the connection once it has taken or refused the whole body.
+        let _ = socket.read_u8().await;
+        response
+    };
+    for _ in 0..3 {
+        assert_eq!(text(get().await).await.len(), 10_000);
+    }
+    assert!((10_000..12_000).contains(&server.session.peak_unread()));
+
+    let _unread = [get().await, get().await];
+    while server.session.peak_unread() < 20_000 {
+        tokio::task::yield_now().await;
+    }
+    let error = get().await.await.unwrap().unwrap().into_body().collect().await.unwrap_err();
+    assert_eq!(error.to_string(), "responses that are not yet read take too much memory");
+    assert!(server.session.peak_unread() > 25_000);
+}
+
+#[tokio::test]
+async fn slow_lookups_of_one_session_leave_turns_for_another() {
+    let mut server = Server::new("http").await;
+    server.url = server.url.replace("127.0.0.1", "localhost");
+    // The gate is asked on the thread of each lookup, so one that blocks stands for a name server that is slow.
+    let ((_release, released), (begins, mut begun)) = (std::sync::mpsc::channel::<()>(), mpsc::unbounded_channel());
+    let released = std::sync::Mutex::new(released);
+    let gate: Gate = Arc::new(move || begins.send(()).is_ok() && released.lock().unwrap().recv().is_ok());
+    let slow = Session::default();
+    for _ in 0..100 {
+        let (url, gate, slow) = (server.url.clone(), gate.clone(), slow.clone());
+        tokio::spawn(async move {
+            let (allow, timeouts) = (AllowList::from_iter([url.parse().unwrap()]), Timeouts::default());
+            let terms = Terms { allow: &allow, timeouts, gate, session: Some(&slow), secret_headers: &[] };
+            Client::default().send(Request::get(&url).body(String::new()).unwrap(), terms).await.map(drop)
+        });
+    }
+    for _ in 0..limit("an attempt's lookups at once") {
+        begun.recv().await;
+    }
+
+    tokio::time::timeout(Duration::from_secs(20), used(&server)).await.expect("the other session gets a turn");
+
+    assert!(begun.try_recv().is_err());
+}
+
+struct Counted(Arc<Semaphore>);
+
+impl Descriptors for Counted {
+    fn take(&self) -> BoxFuture<'_, OwnedSemaphorePermit> {
+        Box::pin(async { self.0.clone().acquire_owned().await.unwrap() })
+    }
+}
+
+#[tokio::test]
+async fn a_connection_holds_a_descriptor_and_an_idle_one_gives_it_up() {
+    let (mut first, mut second, free) =
+        (Server::new("http").await, Server::new("http").await, Arc::new(Semaphore::new(1)));
+    first.session = Session::new(Quota::new(Arc::new(Counted(free.clone()))), usize::MAX);
+    second.session = first.session.clone();
+    let mut idle = used(&first).await;
+    assert_eq!(free.available_permits(), 0);
+
+    used(&second).await;
+
+    assert_eq!(idle.read(&mut [0]).await.unwrap(), 0);
 }
 
 #[test]

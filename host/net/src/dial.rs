@@ -11,8 +11,8 @@ use futures_util::stream::FuturesUnordered;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
-use crate::Host;
-use crate::descriptors::{self, lacks_descriptors};
+use crate::descriptors::lacks_descriptors;
+use crate::{Host, Quota};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long an address has to itself before the next is tried too, as in RFC 8305.
@@ -21,7 +21,7 @@ const HEAD_START: Duration = Duration::from_millis(250);
 /// A lookup cannot be interrupted, and holds one of the threads that also serve files.
 static LOOKUPS: Semaphore = Semaphore::const_new(64);
 
-/// Asked before every lookup, connection and write. Once it says no, nothing more is sent.
+/// A gate is asked before every lookup, connection and write. Once it says no, nothing more is sent.
 /// A clone lives for as long as the connection does.
 pub type Gate = Arc<dyn Fn() -> bool + Send + Sync>;
 
@@ -29,7 +29,7 @@ pub fn pass(gate: &Gate) -> io::Result<()> {
     if gate() { Ok(()) } else { Err(io::Error::other("the sender was stopped")) }
 }
 
-pub async fn look_up(host: &Host, gate: &Gate) -> io::Result<Vec<IpAddr>> {
+pub async fn look_up(host: &Host, gate: &Gate, quota: &Quota) -> io::Result<Vec<IpAddr>> {
     let (name, gate) = match host {
         Host::Address(address) => return Ok(vec![*address]),
         // RFC 6761 reserves these names for this machine, but many resolvers would ask the network.
@@ -38,9 +38,10 @@ pub async fn look_up(host: &Host, gate: &Gate) -> io::Result<Vec<IpAddr>> {
         }
         Host::Name(name) => (name.clone(), gate.clone()),
     };
-    let turn = LOOKUPS.acquire().await;
+    // The thread keeps both turns, since a lookup goes on even if its caller is dropped.
+    let turns = (quota.lookups.clone().acquire_owned().await, LOOKUPS.acquire().await);
     let look_up = move || {
-        let _turn = turn;
+        let _turns = turns;
         pass(&gate)?;
         match (name, 0).to_socket_addrs() {
             Ok(found) => Ok(found.map(|found| found.ip().to_canonical()).collect()),
@@ -53,7 +54,6 @@ pub async fn look_up(host: &Host, gate: &Gate) -> io::Result<Vec<IpAddr>> {
 
 /// Connects to the first of the addresses that answers.
 pub async fn dial(addresses: Vec<IpAddr>, port: u16, gate: &Gate) -> io::Result<TcpStream> {
-    descriptors::check_spare()?;
     let (mut waiting, mut dialling) = (addresses.into_iter(), FuturesUnordered::new());
     let mut failure = io::Error::other("the name has no address");
     loop {

@@ -22,8 +22,6 @@ pub const KEY_BYTES: usize = 256;
 pub const BODY_WRITE_BYTES: usize = 64 * KIB;
 /// Each may hold a descriptor, and buffers of about 200 KiB.
 pub const OPEN_SOCKETS: usize = 128;
-/// The host has only so many threads for lookups, and all attempts share them.
-pub const LOOKUPS_AT_ONCE: usize = 8;
 /// The different addresses that an attempt's lookups may give.
 pub const FOUND_ADDRESSES: usize = 65_536;
 /// What may wait for a socket to take it.

@@ -6,7 +6,19 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::Error;
-use crate::dialects::Dialect;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    MySql,
+    Sqlite,
+}
+
+impl Dialect {
+    pub fn placeholder(self, number: usize) -> String {
+        if self == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
+    }
+}
 
 pub enum Address {
     Postgres(Url),

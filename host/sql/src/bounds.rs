@@ -14,24 +14,26 @@ pub const PIECE_BYTES: usize = 256 << 10;
 pub const READ_AHEAD_BYTES: usize = 8 << 20;
 /// What they together keep in temporary files.
 pub const SPOOL_BYTES: usize = 2 << 30;
-/// Open at once, in one attempt. A result that fits one piece needs none.
+/// What the cursors of all attempts on a host keep there.
+pub const HOST_SPOOL_BYTES: usize = 8 << 30;
+/// The cursors that one attempt may have open. A result that fits one piece needs none.
 pub const CURSORS: usize = 16;
 pub const STEP_BYTES: usize = 256;
 /// The least time for which a marker is kept, so that a short `keep_for` cannot make an open run repeat a step.
 pub const KEEP_STEPS: Duration = Duration::from_secs(90 * 86_400);
-/// Open at once, in one attempt.
+/// The transactions that one attempt may have open.
 pub const TRANSACTIONS: usize = 4;
 
-/// To one URL.
+/// A host's connections to one URL.
 pub const CONNECTIONS: usize = 16;
 /// How many of a job's attempts have a connection at once.
 pub const FIRST_CONNECTIONS: usize = 8;
-/// Further connections for those attempts. Kept apart, or each might wait for another to end its transaction.
+/// Further connections for those attempts. They are counted apart, or each attempt might wait for another to end its transaction.
 pub const FURTHER_CONNECTIONS: usize = 4;
 const _: () = assert!(FIRST_CONNECTIONS + FURTHER_CONNECTIONS < CONNECTIONS, "one job must not fill a pool");
 
-/// For a connection from a pool, and for SQLite's lock.
+/// The longest wait for a connection from a pool, and for SQLite's lock.
 pub const WAIT: Duration = Duration::from_secs(30);
-/// To connect, and for each of the host's own errands on a connection.
+/// The time to connect, and for each of the host's own errands on a connection.
 pub const ERRAND: Duration = Duration::from_secs(10);
 pub const IDLE: Duration = Duration::from_secs(30);

@@ -9,6 +9,7 @@ use std::mem;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Receiver};
 
 use crate::bounds::{CURSORS, READ_AHEAD_BYTES, SPOOL_BYTES};
@@ -69,13 +70,17 @@ enum Rest {
 pub type Opened = (Reply, Option<u32>);
 
 /// One attempt's open cursors.
-#[derive(Default)]
 pub struct Cursors {
     open: BTreeMap<u32, Cursor>,
     last_number: u32,
+    disk: Arc<Semaphore>,
 }
 
 impl Cursors {
+    pub fn new(disk: Arc<Semaphore>) -> Cursors {
+        Cursors { open: BTreeMap::new(), last_number: 0, disk }
+    }
+
     pub fn check_room(&self) -> Result<(), Error> {
         if self.open.len() < CURSORS {
             return Ok(());
@@ -102,7 +107,7 @@ impl Cursors {
     /// Runs the statement to its end.
     pub async fn open_whole(&mut self, mut running: Running<'_>) -> Result<Opened, Error> {
         let ahead = self.read_ahead(&mut running).await?;
-        let rest = spool(running, self.room_on_disk()).await?;
+        let rest = spool(running, self.room_on_disk(), &self.disk).await?;
         Ok(self.keep(ahead, rest))
     }
 
@@ -113,7 +118,7 @@ impl Cursors {
         // This stays if the call is dropped, so that a part cannot pass for the whole result.
         let cut_short = Rest::Failed(Error::refused("the result was cut short, when another call timed out"));
         if let Rest::Running(running, _) = mem::replace(&mut cursor.rest, cut_short) {
-            cursor.rest = spool(running, room).await.unwrap_or_else(Rest::Failed);
+            cursor.rest = spool(running, room, &self.disk).await.unwrap_or_else(Rest::Failed);
         }
     }
 
@@ -168,11 +173,11 @@ impl Cursors {
     }
 }
 
-async fn spool(mut running: Running<'_>, room: usize) -> Result<Rest, Error> {
+async fn spool(mut running: Running<'_>, room: usize, disk: &Arc<Semaphore>) -> Result<Rest, Error> {
     if running.is_over() {
         return Ok(Rest::Nothing);
     }
-    let mut spool = Spool::create().await?;
+    let mut spool = Spool::create(disk.clone()).await?;
     while let Some(piece) = running.next().await? {
         spool.push(piece.values).await?;
         if spool.bytes > room {
@@ -190,15 +195,31 @@ async fn spool(mut running: Running<'_>, room: usize) -> Result<Rest, Error> {
 mod tests {
     use super::*;
 
-    #[tokio::test]
-    async fn an_endless_result_does_not_fill_the_disk() {
-        let endless = Running::new(false, |rows| async move {
-            loop {
+    fn kilobytes(count: usize) -> Running<'static> {
+        Running::new(false, move |rows| async move {
+            for _ in 0..count {
                 let values = vec![Value::Text("x".repeat(1000))];
                 rows.send(Reply { values, ..Reply::default() }).await?;
             }
-        });
-        let error = spool(endless, 10_000).await.err().unwrap();
+            Ok(Reply::default())
+        })
+    }
+
+    #[tokio::test]
+    async fn an_endless_result_does_not_fill_the_disk() {
+        let error = spool(kilobytes(usize::MAX), 10_000, &Arc::new(Semaphore::new(1 << 20))).await.err().unwrap();
         assert!(error.message.contains("would have to wait on the host's disk"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn attempts_share_the_room_on_the_disk() {
+        let disk = Arc::new(Semaphore::new(15_000));
+        let first = spool(kilobytes(10), SPOOL_BYTES, &disk).await.unwrap();
+
+        let error = spool(kilobytes(10), SPOOL_BYTES, &disk).await.err().unwrap();
+        assert!(error.message.contains("this host's attempts together"), "{error}");
+
+        drop(first);
+        assert!(spool(kilobytes(14), SPOOL_BYTES, &disk).await.is_ok());
     }
 }

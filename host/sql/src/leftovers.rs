@@ -3,7 +3,7 @@
 //! A server ends a silent transaction by itself, but not one whose statement is still at work for a host that has
 //! died or frozen. So each statement carries a label, by which the next attempt finds it.
 
-use crate::dialects::Dialect;
+use crate::address::Dialect;
 use crate::loan::Loan;
 use crate::{Caller, Error, Rows, Value};
 
@@ -11,16 +11,6 @@ const POSTGRES: &str = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity \
     WHERE state = 'active' AND usename = session_user AND strpos(query, $1) = 1 AND query COLLATE \"C\" < $2";
 const MYSQL: &str =
     "SELECT id FROM information_schema.processlist WHERE locate(?, info) = 1 AND CAST(info AS BINARY) < ?";
-
-/// A comment to start a statement with. Those of one run sort by attempt.
-pub fn label(caller: &Caller) -> String {
-    format!("{}{:010} */ ", start_of_label(caller), caller.attempt)
-}
-
-fn start_of_label(caller: &Caller) -> String {
-    let run = caller.run.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    format!("/* wasmcron run {run} attempt ")
-}
 
 /// Fails only if the connection does: without this, the attempt merely waits longer.
 pub async fn end(loan: &mut Loan, caller: &Caller) -> Result<(), Error> {
@@ -31,7 +21,7 @@ pub async fn end(loan: &mut Loan, caller: &Caller) -> Result<(), Error> {
 }
 
 async fn try_to_end(loan: &mut Loan, caller: &Caller) -> Result<(), Error> {
-    let labels = [start_of_label(caller), label(caller)].map(Value::Text);
+    let labels = [caller.start_of_label(), caller.label()].map(Value::Text);
     match loan.dialect() {
         Dialect::Postgres => drop(loan.run(POSTGRES, &labels, Rows::Discard).await?),
         Dialect::MySql => {
@@ -39,7 +29,7 @@ async fn try_to_end(loan: &mut Loan, caller: &Caller) -> Result<(), Error> {
                 loan.run("KILL ?", &[id], Rows::Discard).await?;
             }
         }
-        // Its statements run inside their host.
+        // SQLite's statements run inside their host.
         Dialect::Sqlite => {}
     }
     Ok(())

@@ -13,12 +13,14 @@
 //! | `leftovers` | ends the statements that earlier attempts left running |
 //! | `pool`, `loan` | who gets a connection, and what becomes of it afterwards |
 //! | `dialects` | Postgres, MySQL and SQLite behind one trait |
+//! | `caller`, `address` | who runs a statement, and on which database |
 //! | `bounds` | every limit |
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 mod address;
 mod bounds;
+mod caller;
 mod cursor;
 mod dialects;
 mod error;
@@ -34,8 +36,10 @@ mod steps;
 mod transaction;
 mod value;
 
+pub use caller::Caller;
 pub use error::Error;
 pub use pool::Pools;
 pub use reply::{Reply, Rows};
-pub use session::{Caller, Fence, On, Session};
+pub use session::{On, Session};
 pub use value::{Array, Value};
+use wasmcron_net::Gate;

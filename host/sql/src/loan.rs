@@ -8,11 +8,12 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::timeout;
 
+use crate::address::Dialect;
 use crate::bounds::ERRAND;
-use crate::dialects::{self, Connection, Dialect, close};
+use crate::dialects::{self, Connection};
 use crate::error::Aftermath;
-use crate::pool::{Need, Pool, Seat};
-use crate::{Caller, Error, Fence, Reply, Rows, Value, leftovers};
+use crate::pool::{Need, Permit, Pool, close};
+use crate::{Caller, Error, Gate, Reply, Rows, Value};
 
 /// A connection that was idle for longer is tried before it is lent.
 const FRESH: Duration = Duration::from_millis(500);
@@ -22,22 +23,22 @@ type Errand<T> = for<'c> fn(&'c mut dyn Connection) -> BoxFuture<'c, Result<T, E
 pub struct Loan {
     pub pool: Arc<Pool>,
     session: u64,
-    fence: Fence,
+    gate: Gate,
     label: String,
-    /// Or why there is none any more.
+    /// The connection, or why there is none any more.
     connection: Result<Box<dyn Connection>, Error>,
-    seat: Option<Seat>,
+    permit: Option<Permit>,
     /// Whether a statement may be running.
     pub is_busy: bool,
 }
 
 impl Loan {
     pub async fn take(pool: Arc<Pool>, session: u64, caller: &Caller, need: Need) -> Result<Loan, Error> {
-        let seat = Some(pool.seat(&caller.job, need).await?);
-        let connection = Ok(fenced(&caller.fence, Box::pin(find(&pool, session, &caller.fence))).await?);
+        let permit = Some(pool.permit(&caller.job, need).await?);
+        let connection = Ok(gated(&caller.gate, Box::pin(find(&pool, session, &caller.gate))).await?);
         // SQLite has no server to show it to.
-        let label = if pool.address.dialect() == Dialect::Sqlite { String::new() } else { leftovers::label(caller) };
-        Ok(Loan { pool, session, fence: caller.fence.clone(), label, connection, seat, is_busy: false })
+        let label = if pool.address.dialect() == Dialect::Sqlite { String::new() } else { caller.label() };
+        Ok(Loan { pool, session, gate: caller.gate.clone(), label, connection, permit, is_busy: false })
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -53,14 +54,14 @@ impl Loan {
         let connection = self.connection.as_mut().map_err(|why| why.clone())?;
         self.is_busy = true;
         let statement = self.label.clone() + statement.trim_start_matches('\u{feff}');
-        let result = fenced(&self.fence, connection.run(&statement, parameters, rows)).await;
+        let result = gated(&self.gate, connection.run(&statement, parameters, rows)).await;
         self.note(result)
     }
 
     pub async fn call<T>(&mut self, errand: Errand<T>) -> Result<T, Error> {
         let connection = self.connection.as_mut().map_err(|why| why.clone())?;
         self.is_busy = true;
-        let result = fenced(&self.fence, errand(connection.as_mut())).await;
+        let result = gated(&self.gate, errand(connection.as_mut())).await;
         self.note(result)
     }
 
@@ -86,9 +87,9 @@ impl Loan {
 
     /// Later calls fail with `why`.
     pub fn close(&mut self, why: Error) {
-        let seat = self.seat.take();
+        let permit = self.permit.take();
         if let Ok(connection) = std::mem::replace(&mut self.connection, Err(why)) {
-            close(connection, self.is_busy, seat);
+            close(connection, self.is_busy, permit);
         }
     }
 }
@@ -103,7 +104,7 @@ fn over() -> Error {
     Error::refused("the transaction is over")
 }
 
-async fn find(pool: &Pool, session: u64, fence: &Fence) -> Result<Box<dyn Connection>, Error> {
+async fn find(pool: &Pool, session: u64, gate: &Gate) -> Result<Box<dyn Connection>, Error> {
     while let Some(mut idle) = pool.take_idle(session) {
         if idle.since.elapsed() < FRESH {
             return Ok(idle.connection);
@@ -115,13 +116,13 @@ async fn find(pool: &Pool, session: u64, fence: &Fence) -> Result<Box<dyn Connec
             Err(_) => pool.close_idle(|_| true),
         }
     }
-    let connected = timeout(ERRAND, dialects::connect(&pool.address, pool.lease, fence)).await;
+    let connected = timeout(ERRAND, dialects::connect(&pool.address, pool.lease, gate)).await;
     let connected = connected.unwrap_or_else(|_| Err(Error::refused(format_args!("no answer in {ERRAND:?}"))));
     connected.map_err(|error| pool.address.mask(error).after("cannot connect"))
 }
 
-/// Asks the fence whenever `work` is about to go on, since any wait may have outlasted the lease.
-async fn fenced<T>(fence: &Fence, mut work: BoxFuture<'_, Result<T, Error>>) -> Result<T, Error> {
+/// Asks the gate whenever `work` is about to go on, since any wait may have outlasted the lease.
+async fn gated<T>(gate: &Gate, mut work: BoxFuture<'_, Result<T, Error>>) -> Result<T, Error> {
     let refusal = || Poll::Ready(Err(Error::abandoned("the host lost its lease")));
-    poll_fn(|cx| if fence() { work.as_mut().poll(cx) } else { refusal() }).await
+    poll_fn(|cx| if gate() { work.as_mut().poll(cx) } else { refusal() }).await
 }

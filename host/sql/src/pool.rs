@@ -9,17 +9,19 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Error;
 use crate::address::Address;
-use crate::bounds::{CONNECTIONS, FIRST_CONNECTIONS, FURTHER_CONNECTIONS, IDLE, WAIT};
-use crate::dialects::{Connection, close};
+use crate::bounds::{CONNECTIONS, ERRAND, FIRST_CONNECTIONS, FURTHER_CONNECTIONS, HOST_SPOOL_BYTES, IDLE, WAIT};
+use crate::dialects::Connection;
 
-/// Keyed by URL, so that a rotated password gets a new pool and the old one runs dry. Clones share everything.
+/// Pools are keyed by URL, so that a rotated password gets a new pool and the old one runs dry. Clones share everything.
 #[derive(Clone)]
 pub struct Pools {
     lease: Duration,
     by_url: Arc<Mutex<HashMap<String, Weak<Pool>>>>,
+    /// The bytes that spools may still take on the disk.
+    pub(crate) disk: Arc<Semaphore>,
 }
 
-/// For a process that holds no lease.
+/// The default is for a process that holds no lease.
 impl Default for Pools {
     fn default() -> Pools {
         Pools::new(Duration::from_secs(15))
@@ -38,7 +40,7 @@ impl Pools {
     pub fn new(lease: Duration) -> Pools {
         // MySQL counts in whole seconds, and Postgres in 31 bits of milliseconds.
         let lease = Duration::from_secs(lease.as_secs().clamp(1, 86_400));
-        Pools { lease, by_url: Arc::default() }
+        Pools { lease, by_url: Arc::default(), disk: Arc::new(Semaphore::new(HOST_SPOOL_BYTES)) }
     }
 
     pub(crate) fn get(&self, url: &str) -> Result<Arc<Pool>, Error> {
@@ -49,7 +51,7 @@ impl Pools {
         let pool = Arc::new(Pool {
             address: Address::parse(url)?,
             lease: self.lease,
-            seats: Arc::new(Semaphore::new(CONNECTIONS)),
+            permits: Arc::new(Semaphore::new(CONNECTIONS)),
             shares: Mutex::default(),
             idle: Mutex::default(),
         });
@@ -63,9 +65,9 @@ impl Pools {
 pub(crate) struct Pool {
     pub address: Address,
     pub lease: Duration,
-    seats: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     shares: Mutex<HashMap<(String, Need), Weak<Semaphore>>>,
-    /// Oldest first.
+    /// The oldest connection comes first.
     idle: Mutex<Vec<Idle>>,
 }
 
@@ -77,7 +79,7 @@ pub(crate) enum Need {
 }
 
 /// The right to use one connection.
-pub(crate) struct Seat {
+pub(crate) struct Permit {
     _of_job: OwnedSemaphorePermit,
     _of_pool: OwnedSemaphorePermit,
 }
@@ -90,8 +92,8 @@ pub(crate) struct Idle {
 }
 
 impl Pool {
-    /// First come, first served.
-    pub async fn seat(&self, job: &str, need: Need) -> Result<Seat, Error> {
+    /// Callers get their permits in the order in which they came.
+    pub async fn permit(&self, job: &str, need: Need) -> Result<Permit, Error> {
         let deadline = tokio::time::Instant::now() + WAIT;
         let take = async |semaphore: Arc<Semaphore>, holders: &str| {
             let permit = tokio::time::timeout_at(deadline, semaphore.acquire_owned()).await;
@@ -99,9 +101,9 @@ impl Pool {
                 Error::refused(format_args!("no connection came free in {WAIT:?}: {holders}; keep transactions short"))
             })
         };
-        Ok(Seat {
+        Ok(Permit {
             _of_job: take(self.share(job, need), "this job holds all that one job may").await?,
-            _of_pool: take(self.seats.clone(), "this host's jobs hold all of the pool").await?,
+            _of_pool: take(self.permits.clone(), "this host's jobs hold all of the pool").await?,
         })
     }
 
@@ -116,13 +118,13 @@ impl Pool {
         })
     }
 
-    /// For the holder of a seat. If there is nothing for this session, it makes room for a new connection.
+    /// The caller must hold a permit. If there is nothing for this session, it makes room for a new connection.
     pub fn take_idle(&self, session: u64) -> Option<Idle> {
         let mut idle = lock(&self.idle);
         if let Some(at) = idle.iter().rposition(|idle| idle.owner.is_none_or(|owner| owner == session)) {
             return Some(idle.remove(at));
         }
-        if idle.len() > self.seats.available_permits() {
+        if idle.len() > self.permits.available_permits() {
             close(idle.remove(0).connection, false, None);
         }
         None
@@ -146,6 +148,17 @@ impl Pool {
     }
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Closes a connection in the background. The permit stays taken until it is done.
+pub(crate) fn close(connection: Box<dyn Connection>, is_busy: bool, permit: Option<Permit>) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(async move {
+            let _ =
+                tokio::time::timeout(ERRAND, if is_busy { connection.interrupt() } else { connection.close() }).await;
+            drop(permit);
+        });
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

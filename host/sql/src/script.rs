@@ -1,7 +1,7 @@
 //! SQL as a job file has it: several statements in one text, with parameters by name.
 
 use crate::address::Address;
-use crate::dialects::Dialect;
+use crate::address::Dialect;
 use crate::{Error, Value};
 
 #[derive(Debug, Default, PartialEq)]

@@ -4,30 +4,16 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
+use crate::address::Dialect;
 use crate::bounds::TRANSACTIONS;
 use crate::cursor::{Cursors, Opened, Running};
-use crate::dialects::Dialect;
 use crate::loan::Loan;
 use crate::pool::{Need, Pool};
 use crate::statement::{self, Kind};
 use crate::steps::{self, STEPS_PER_PRUNING};
 use crate::transaction::Transaction;
-use crate::{Error, Pools, Reply, Rows, Value, leftovers};
-
-/// Whether the attempt may still act. No statement is sent once it says no.
-pub type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
-
-pub struct Caller {
-    pub job: String,
-    pub run: String,
-    /// Its number within the run.
-    pub attempt: u32,
-    /// How long the markers of this run's steps are kept, if that is longer than the least.
-    pub keep_steps: Duration,
-    pub fence: Fence,
-}
+use crate::{Caller, Error, Pools, Reply, Rows, Value, leftovers};
 
 /// Where a statement runs.
 #[derive(Clone, Copy)]
@@ -58,19 +44,13 @@ impl Session {
     pub fn new(pools: Pools, caller: Caller) -> Session {
         static IDS: AtomicU64 = AtomicU64::new(0);
         let id = IDS.fetch_add(1, Ordering::Relaxed);
-        Session {
-            id,
-            pools,
-            caller,
-            used: Vec::new(),
-            open: BTreeMap::new(),
-            last_number: 0,
-            cursors: Cursors::default(),
-        }
+        let cursors = Cursors::new(pools.disk.clone());
+        Session { id, pools, caller, used: Vec::new(), open: BTreeMap::new(), last_number: 0, cursors }
     }
 
     pub async fn run(&mut self, on: On<'_>, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
         check(parameters)?;
+        self.make_way(on, statement).await?;
         let url = match on {
             On::Url(url) => url,
             On::Transaction(number) => {
@@ -90,6 +70,7 @@ impl Session {
     ) -> Result<Opened, Error> {
         check(&parameters)?;
         self.cursors.check_room()?;
+        self.make_way(on, &statement).await?;
         let url = match on {
             On::Url(url) => url,
             On::Transaction(number) => {
@@ -160,6 +141,19 @@ impl Session {
         if let Some(transaction) = self.open.remove(&number) {
             transaction.rollback().await;
         }
+    }
+
+    /// A statement such as `ALTER` would wait for the attempt's own `SELECT`, which goes on only when it is fetched. So
+    /// that `SELECT` first runs to its end.
+    async fn make_way(&mut self, on: On<'_>, statement: &str) -> Result<(), Error> {
+        let pool = match on {
+            On::Url(url) => self.used(url)?.pool.clone(),
+            On::Transaction(number) => self.open.get(&number).ok_or_else(not_open)?.pool.clone(),
+        };
+        if self.cursors.hold(&pool) && statement::locks_tables(statement, pool.address.dialect()) {
+            self.cursors.release(&pool).await;
+        }
+        Ok(())
     }
 
     fn used(&mut self, url: &str) -> Result<&mut Used, Error> {

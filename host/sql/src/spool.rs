@@ -6,6 +6,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::bounds::HOST_SPOOL_BYTES;
 use crate::{Error, Value};
 
 /// Pieces come out in the order in which they went in.
@@ -15,21 +18,29 @@ pub struct Spool {
     sizes: VecDeque<usize>,
     read_bytes: usize,
     pub bytes: usize,
+    disk: Arc<Semaphore>,
+    /// The file's part of `disk`.
+    taken: Vec<OwnedSemaphorePermit>,
 }
 
 impl Spool {
-    pub async fn create() -> Result<Spool, Error> {
+    /// `disk` has a permit for each byte that the spools of the host may still take.
+    pub async fn create(disk: Arc<Semaphore>) -> Result<Spool, Error> {
         let file = Arc::new(blocking(tempfile::tempfile).await?);
-        Ok(Spool { file, sizes: VecDeque::new(), read_bytes: 0, bytes: 0 })
+        Ok(Spool { file, sizes: VecDeque::new(), read_bytes: 0, bytes: 0, disk, taken: Vec::new() })
     }
 
     pub async fn push(&mut self, piece: Vec<Value>) -> Result<(), Error> {
-        let file = self.file.clone();
-        let size = blocking(move || {
-            let bytes = postcard::to_allocvec(&piece).map_err(io::Error::other)?;
-            (&*file).write_all(&bytes).map(|()| bytes.len())
-        });
-        let size = size.await?;
+        let bytes = blocking(move || postcard::to_allocvec(&piece).map_err(io::Error::other)).await?;
+        let (file, size) = (self.file.clone(), bytes.len());
+        self.taken.push(self.disk.clone().try_acquire_many_owned(size as u32).map_err(|_| {
+            Error::refused(format_args!(
+                "this host's attempts together have {}GiB of rows waiting on its disk; \
+                 try again later, or read them with a plain SELECT outside a transaction",
+                HOST_SPOOL_BYTES >> 30
+            ))
+        })?);
+        blocking(move || (&*file).write_all(&bytes)).await?;
         self.sizes.push_back(size);
         self.bytes += size;
         Ok(())

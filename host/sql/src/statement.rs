@@ -3,7 +3,7 @@
 //! This guards against mistakes. Keeping attempts apart does not rest on it.
 
 use crate::Error;
-use crate::dialects::Dialect;
+use crate::address::Dialect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -17,6 +17,8 @@ pub enum Kind {
 /// What MySQL runs without first committing.
 const MYSQL_IN_TRANSACTION: &str =
     "SELECT INSERT UPDATE DELETE REPLACE WITH VALUES TABLE CALL DO SET SAVEPOINT RELEASE SHOW EXPLAIN DESCRIBE DESC";
+const LOCKING_TABLES: &str =
+    "ALTER CREATE DROP RENAME TRUNCATE LOCK CLUSTER REFRESH REINDEX VACUUM FLUSH OPTIMIZE REPAIR";
 
 pub fn judge(statement: &str, dialect: Dialect, in_transaction: bool) -> Result<Kind, Error> {
     let words = first_words(statement, dialect);
@@ -56,7 +58,13 @@ pub fn only_reads(statement: &str, dialect: Dialect) -> bool {
         && !statement.split(|c: char| !c.is_alphanumeric() && c != '_').any(writes)
 }
 
-/// In upper case. Those that are missing are empty.
+/// Whether the statement may need a table to itself, and so wait until nobody reads that table.
+pub fn locks_tables(statement: &str, dialect: Dialect) -> bool {
+    let [verb, ..] = first_words(statement, dialect);
+    LOCKING_TABLES.split(' ').any(|word| word == verb)
+}
+
+/// The first three words, in upper case. Those that are missing are empty.
 fn first_words(mut rest: &str, dialect: Dialect) -> [String; 3] {
     [(); 3].map(|()| {
         loop {

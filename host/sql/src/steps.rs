@@ -3,8 +3,8 @@
 //! The marker is the transaction's first write. A second attempt's insert waits for that transaction, and then either
 //! finds the row or takes its place.
 
+use crate::address::Dialect;
 use crate::bounds::{KEEP_STEPS, STEP_BYTES};
-use crate::dialects::Dialect;
 use crate::error::Aftermath;
 use crate::loan::Loan;
 use crate::transaction::Transaction;

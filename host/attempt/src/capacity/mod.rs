@@ -18,16 +18,13 @@ pub use waiting::Waiting;
 
 use crate::bounds;
 
-/// Descriptors kept for the store's connections, the web server's, and the files that the host reads.
+/// The least that is kept for the store's connections, the web server's, SQL pools, lookups and the host's own files.
 const HOST_DESCRIPTORS: u64 = 128;
-/// The most descriptors that are left over for the files and connections that attempts open as they go.
-const SPARE_DESCRIPTORS: u64 = 4096;
 
 pub struct Capacity {
     pub memory: Arc<FairPool>,
-    /// The descriptors that attempts reserve before they start.
     pub descriptors: Arc<FairPool>,
-    /// How many more each attempt may open as it goes.
+    /// How many files and streams one attempt may hold.
     pub open_files_each: usize,
 }
 
@@ -36,8 +33,7 @@ impl Capacity {
         // The last quarter of the memory is for the host itself, for compiling, and for commands.
         let memory = memory.unwrap_or_else(|| os::memory().map_or(u64::MAX, |all| ((all >> 20) * 3 / 4) << 20));
         let open_file_limit = os::raise_open_file_limit();
-        let descriptors = open_file_limit.saturating_sub(HOST_DESCRIPTORS);
-        let descriptors = (descriptors / 4).max(descriptors.saturating_sub(SPARE_DESCRIPTORS));
+        let descriptors = open_file_limit - (open_file_limit / 4).max(HOST_DESCRIPTORS).min(open_file_limit / 2);
         Capacity {
             memory: FairPool::new(
                 memory,

@@ -1,64 +1,92 @@
-//! An attempt's wait for a descriptor, when the process is close to its `ulimit -n`.
+//! The file descriptors of one attempt, for its files and its connections, which it draws from the host's.
 //!
-//! Attempts keep their files while they wait for more, so they could wait for each other for ever. Therefore as many
-//! descriptors as one attempt may hold are left for one attempt at a time, which can then always go on. Some more are
-//! left for attempts that hold only a few, so that a job which opens many stops no other.
+//! The attempt's share grows to the most that it has held at once, and goes back when the attempt ends.
 
+use std::future::pending;
+use std::pin::pin;
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
-use wasmcron_net::{descriptor_pause, has_spare_descriptors};
+use futures_util::future::BoxFuture;
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore};
+use wasmcron_net::Descriptors;
 
-use super::pool::FairPool;
-use super::waiting::Waiting;
-
-const FEW: usize = 2;
-
-static PRECEDENCE: Semaphore = Semaphore::const_new(1);
+use super::pool::Share;
 
 pub struct OpenFiles {
-    count: usize,
-    /// The most that one attempt may hold.
-    most: u64,
-    precedence: Option<SemaphorePermit<'static>>,
-    pool: Arc<FairPool>,
-    waiting: Waiting,
+    /// The descriptors of the share that are not in use.
+    free: Arc<Semaphore>,
+    /// The share, and its size.
+    share: Mutex<(Share, u64)>,
+    limit: u64,
 }
 
 impl OpenFiles {
-    pub(crate) fn new(most: usize, pool: &Arc<FairPool>, waiting: Waiting) -> OpenFiles {
-        OpenFiles { count: 0, most: most as u64, precedence: None, pool: pool.clone(), waiting }
+    /// `share` has `size` already, and `spare` of those are free.
+    pub(crate) fn new(share: Share, size: u64, spare: u64, limit: u64) -> OpenFiles {
+        let (free, limit) = (Arc::new(Semaphore::new(spare as usize)), limit.min(share.largest()));
+        OpenFiles { free, share: Mutex::new((share, size)), limit }
     }
 
-    pub fn limit(&self) -> usize {
-        self.most as usize
-    }
-
-    pub fn opened(&mut self) {
-        self.count += 1;
-    }
-
-    pub fn closed(&mut self) {
-        self.count = self.count.saturating_sub(1);
-    }
-
-    pub async fn until_one_is_spare(&mut self) {
-        if self.may_open() {
-            return;
+    /// Adds one descriptor to the share. At the limit it never returns, and the attempt has to close one of its own.
+    async fn grow(&self) {
+        let (share, size) = &mut *self.share.lock().await;
+        if *size >= self.limit {
+            return pending().await;
         }
-        self.pool.warn();
-        self.waiting.services.waits(true);
-        while !self.may_open() {
-            descriptor_pause().await;
+        if let Some(turn) = share.grow_to(*size + 1) {
+            let _ = turn.await;
         }
-        self.waiting.services.waits(false);
+        *size += 1;
+        self.free.add_permits(1);
+    }
+}
+
+impl Descriptors for OpenFiles {
+    fn take(&self) -> BoxFuture<'_, OwnedSemaphorePermit> {
+        Box::pin(async {
+            let mut free = pin!(self.free.clone().acquire_owned());
+            loop {
+                tokio::select! {
+                    biased;
+                    Ok(permit) = &mut free => return permit,
+                    () = self.grow() => {}
+                }
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use wasmcron_model::Name;
+
+    use super::*;
+    use crate::FairPool;
+
+    fn attempt(pool: &Arc<FairPool>, limit: u64) -> OpenFiles {
+        OpenFiles::new(pool.share(&Name::from("job"), limit), 0, 0, limit)
     }
 
-    fn may_open(&mut self) -> bool {
-        if has_spare_descriptors(if self.count < FEW { self.most } else { self.most * 3 / 2 }) {
-            return true;
+    async fn waits(files: &OpenFiles) -> bool {
+        tokio::time::timeout(Duration::from_millis(50), files.take()).await.is_err()
+    }
+
+    #[tokio::test]
+    async fn an_attempt_waits_for_the_descriptors_of_another_and_reuses_its_own() {
+        let pool = FairPool::new(7, String::new());
+        let (first, second) = (attempt(&pool, 5), attempt(&pool, 5));
+        let mut held = Vec::new();
+        for _ in 0..5 {
+            held.push(first.take().await);
         }
-        self.precedence = self.precedence.take().or_else(|| PRECEDENCE.try_acquire().ok());
-        self.precedence.is_some() && has_spare_descriptors(0)
+        assert!(waits(&first).await && waits(&second).await);
+
+        held.pop();
+        held.push(first.take().await);
+        drop((held, first));
+
+        let _both = (second.take().await, second.take().await);
     }
 }

@@ -11,11 +11,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use rustls::{ClientConnection, ProtocolVersion};
+use rustls::ProtocolVersion;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
+use crate::tls::Client;
 use crate::{Gate, pass};
 use state::{Flow, State};
 
@@ -53,7 +54,7 @@ pub struct SocketOptions {
     pub hop_limit: u8,
 }
 
-/// Linux's.
+/// The defaults are those of Linux.
 impl Default for SocketOptions {
     fn default() -> SocketOptions {
         let [keep_alive_idle, keep_alive_interval] = [7_200, 75].map(Duration::from_secs);
@@ -139,7 +140,7 @@ impl Connection {
     }
 
     /// From here on the connection carries TLS. Reads and writes go on in plain text.
-    pub fn secure(self: &Arc<Self>, client: ClientConnection) -> Result<(), String> {
+    pub fn secure(self: &Arc<Self>, client: Client) -> Result<(), String> {
         drop(self.advanced());
         self.change(|state| state.secure(client))
     }

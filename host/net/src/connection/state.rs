@@ -6,13 +6,15 @@ use bytes::{BufMut, Bytes, BytesMut};
 use rustls::ClientConnection;
 
 use super::Failure;
+use crate::tls::Client;
 
 #[derive(Default)]
 pub struct State {
     pub tls: Option<Box<ClientConnection>>,
+    requires_close_notify: bool,
     /// Plain text that the owner has not read.
     received: Bytes,
-    /// As it goes on the wire.
+    /// Bytes that wait for the socket, encrypted if it has TLS.
     pub unsent: BytesMut,
     input: Flow,
     pub output: Flow,
@@ -61,7 +63,10 @@ impl State {
     /// Takes what came from the socket. No bytes are its end.
     pub fn receive(&mut self, bytes: Vec<u8>) {
         let Some(tls) = self.tls.as_mut().filter(|_| !bytes.is_empty()) else {
-            if bytes.is_empty() {
+            if bytes.is_empty() && self.requires_close_notify && !self.is_handshaking() {
+                let message = "it ended without TLS's close_notify, so what was read may be cut short".to_owned();
+                self.input = Flow::Failed(Failure { kind: "protocol", message });
+            } else if bytes.is_empty() {
                 self.end_input();
             }
             return self.received = bytes.into();
@@ -95,12 +100,12 @@ impl State {
         }
     }
 
-    pub fn secure(&mut self, mut client: ClientConnection) -> Result<(), String> {
+    pub fn secure(&mut self, Client { mut connection, requires_close_notify }: Client) -> Result<(), String> {
         if self.tls.is_some() {
             return Err("the socket already has TLS".to_owned());
         }
-        client.set_buffer_limit(None);
-        self.tls = Some(Box::new(client));
+        connection.set_buffer_limit(None);
+        (self.tls, self.requires_close_notify) = (Some(Box::new(connection)), requires_close_notify);
         // The owner would take these bytes for part of the secured stream.
         if !std::mem::take(&mut self.received).is_empty() {
             let message = "the server sent plain text where TLS was to begin".to_owned();

@@ -1,13 +1,16 @@
 //! Whom to trust, and what a handshake offers.
 
+mod authorities;
 mod options;
 mod trust;
 mod verifier;
 
 use rustls::{CertificateError, Error};
 
-pub use options::Options;
+pub use authorities::Authorities;
+pub use options::{Client, Options};
 pub use trust::Trust;
+pub use verifier::{Verifier, Verify};
 
 use crate::{Failure, Host};
 

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use encoding_rs::UTF_8;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, ClientConnection, SupportedProtocolVersion};
 
-use super::trust::Authorities;
+use super::authorities::Authorities;
 use super::verifier::{Verifier, Verify};
 use super::{Trust, server_name};
 use crate::Host;
@@ -16,12 +17,20 @@ use crate::Host;
 const MAX_OPTIONS_BYTES: usize = 1 << 20;
 const VERSIONS: [(&str, &SupportedProtocolVersion); 2] = [("1.2", &TLS12), ("1.3", &TLS13)];
 
+/// The client's side of a handshake that has not begun.
+#[derive(Debug)]
+pub struct Client {
+    pub(crate) connection: ClientConnection,
+    pub(crate) requires_close_notify: bool,
+}
+
 /// The default verifies the server fully, against the host's authorities.
 #[derive(Default)]
 pub struct Options {
     verify: Verify,
     authorities: Authorities,
     distrusts_host: bool,
+    requires_close_notify: bool,
     chain: Vec<CertificateDer<'static>>,
     key: Option<PrivateKeyDer<'static>>,
     protocols: Vec<Vec<u8>>,
@@ -52,7 +61,7 @@ impl Options {
             ("verify", "none") => self.verify = Verify::None,
             ("verify", _) => return Err("must be full, chain or none".to_owned()),
             ("ca" | "extra-ca", pem) => {
-                self.authorities.add_pem(pem.as_bytes())?;
+                self.authorities.add_pem(&UTF_8.decode(pem.as_bytes()).0)?;
                 self.distrusts_host |= name == "ca";
             }
             ("cert", pem) => {
@@ -67,6 +76,8 @@ impl Options {
                 self.protocols.push(protocol.into());
             }
             ("alpn", _) => return Err("takes up to 16 protocols, each of 1 to 255 bytes".to_owned()),
+            ("close-notify", "required" | "optional") => self.requires_close_notify = value == "required",
+            ("close-notify", _) => return Err("must be required or optional".to_owned()),
             ("min-version", _) => self.min_version = Some(version()?),
             ("max-version", _) => self.max_version = Some(version()?),
             _ => return Err("does not exist".to_owned()),
@@ -104,14 +115,15 @@ impl Options {
     }
 
     /// The client's side of a handshake with `server`, which has sent nothing yet.
-    pub async fn client(self, trust: &Trust, server: &str) -> Result<ClientConnection, String> {
+    pub async fn client(self, trust: &Trust, server: &str) -> Result<Client, String> {
         let host = match server {
             // No name is sent for an address.
             "" if self.verify != Verify::Full => Host::Address([0; 4].into()),
             server => server.parse().map_err(|_| "the server's name must be a name or an IP address")?,
         };
-        let name = server_name(&host)?;
-        ClientConnection::new(Arc::new(self.config(trust).await?), name).map_err(|error| error.to_string())
+        let (name, requires_close_notify) = (server_name(&host)?, self.requires_close_notify);
+        let connection = ClientConnection::new(Arc::new(self.config(trust).await?), name);
+        Ok(Client { connection: connection.map_err(|error| error.to_string())?, requires_close_notify })
     }
 }
 
@@ -127,6 +139,7 @@ mod tests {
         for (pairs, why) in [
             (&[("ciphers", "ALL")][..], "ciphers does not exist"),
             (&[("verify", "no")], "full, chain or none"),
+            (&[("close-notify", "no")], "required or optional"),
             (&[("ca", "/etc/ca.pem")], "ca has no certificate"),
             (&[("key", "hunter2")], "a private key in PEM"),
             (&[("alpn", "")], "1 to 255 bytes"),

@@ -9,13 +9,13 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
-use super::trust::Authorities;
+use super::authorities::Authorities;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Verify {
     #[default]
     Full,
-    /// Any name will do.
+    /// An authority must have signed the certificate, for any name.
     Chain,
     None,
 }

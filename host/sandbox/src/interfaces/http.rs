@@ -1,11 +1,13 @@
 //! Outgoing `wasi:http`. wasmtime implements its resources; this decides whether and how a request is sent.
 
 use std::io::ErrorKind;
+use std::mem;
 use std::sync::Arc;
 
 use http_body_util::BodyExt;
 use wasmcron_attempt::{Deadlines, Grants, Level, Log};
 use wasmcron_http::{Client, Error, Origin, Request, Response, SecretHeader, Session, Terms, Timeouts};
+use wasmcron_model::Size;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::LinkOptions;
@@ -24,6 +26,8 @@ const PRECONNECT: &str = "PRECONNECT";
 pub struct Http {
     context: WasiHttpCtx,
     hooks: Hooks,
+    /// The bytes of unread responses that count toward the attempt's memory so far.
+    charged: usize,
 }
 
 struct Hooks(Arc<Sender>);
@@ -33,7 +37,7 @@ struct Sender {
     grants: Arc<Grants>,
     log: Log,
     deadlines: Deadlines,
-    /// Closed when the attempt ends.
+    /// The session is closed when the attempt ends.
     session: Session,
     headers: Vec<SecretHeader>,
 }
@@ -45,14 +49,33 @@ impl Http {
         headers: Vec<SecretHeader>,
         log: &Log,
         deadlines: Deadlines,
+        session: Session,
     ) -> Http {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
-        let sender = Sender { client, grants, log, deadlines, session: Session::default(), headers };
-        Http { context: WasiHttpCtx::new(), hooks: Hooks(Arc::new(sender)) }
+        let sender = Sender { client, grants, log, deadlines, session, headers };
+        Http { context: WasiHttpCtx::new(), hooks: Hooks(Arc::new(sender)), charged: 0 }
     }
 
     pub fn close(&self) {
         self.hooks.0.session.close();
+    }
+}
+
+impl Guest {
+    /// Counts the most that unread responses have taken toward the attempt's memory. They arrive in the background,
+    /// which cannot reach the budget, so this follows each host call.
+    pub async fn charge_for_responses(&mut self) -> wasmtime::Result<()> {
+        let peak = self.http.hooks.0.session.peak_unread();
+        let growth = peak - mem::replace(&mut self.http.charged, peak);
+        if growth > 0
+            && let Err(stop) = self.memory.budget.grow(growth).await
+        {
+            let held = Size::of(peak.next_multiple_of(1 << 10));
+            self.log
+                .message(Level::Error, &format!("unread responses hold {held}, which counts toward `limits.memory`"));
+            return Err(stop.into());
+        }
+        Ok(())
     }
 }
 
@@ -174,6 +197,7 @@ fn code(error: Error) -> Code {
         Error::Proxy(_, cause) => code(*cause),
         Error::TunnelRefused(_) => Code::DestinationUnavailable,
         Error::Full { .. } => Code::ConnectionLimitReached,
+        Error::TooMuchUnread => Code::HttpResponseBodySize(None),
         Error::ResponseTimeout(_) => Code::HttpResponseTimeout,
         Error::BodyTimeout(_) => Code::ConnectionReadTimeout,
         Error::Protocol(_) => Code::HttpProtocolError,

@@ -19,7 +19,7 @@ mod state;
 
 use std::sync::Arc;
 
-use wasmcron_attempt::{Context, Grants, Log, NextAction, OpenFiles, ServiceError, Services, Stop};
+use wasmcron_attempt::{Context, Grants, Log, NextAction, ServiceError, Services, Stop};
 use wasmcron_model::{Outcome, Size};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceTable};
 use wasmtime::{Engine, Result};
@@ -47,6 +47,7 @@ mod bindings {
 pub use algorithms::CodecMemory;
 pub use bindings::HandlerPre;
 use bindings::wasmcron::handler as wit;
+pub use filesystem::GrantedFiles;
 pub use http::Http;
 pub use sockets::Sockets;
 pub use sql::Sql;
@@ -64,7 +65,7 @@ pub struct Guest {
     pub log: Log,
     pub next_action: NextAction,
     pub memory: Limiter,
-    pub open_files: OpenFiles,
+    pub granted_files: GrantedFiles,
     pub codecs: CodecMemory,
     pub wasi: WasiCtx,
     pub resources: ResourceTable,

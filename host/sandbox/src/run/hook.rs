@@ -42,6 +42,7 @@ impl CallHookHandler<Guest> for Hook {
             self.deadlines.check(now)?;
         } else if matches!(event, CallHook::ReturningFromHost) {
             store.data_mut().charge_for_tmp().await?;
+            store.data_mut().charge_for_responses().await?;
         }
         Ok(())
     }

@@ -7,13 +7,15 @@ mod wasi;
 
 use async_trait::async_trait;
 use wasmcron_attempt::{Attempt, Execution, Handler, Level, Needs, Report, Runnable, Stop};
+use wasmcron_http::Session;
+use wasmcron_net::Quota;
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 
 use crate::bounds;
 use crate::engines::POOLED_MEMORY_BYTES;
 use crate::files::Files;
-use crate::interfaces::{CodecMemory, Guest, Http, Sockets, Sql};
+use crate::interfaces::{CodecMemory, GrantedFiles, Guest, Http, Sockets, Sql};
 use crate::limiter::Limiter;
 use crate::load::LoadedHandler;
 use hook::Hook;
@@ -34,9 +36,15 @@ impl Handler for LoadedHandler {
 #[async_trait]
 impl Runnable for LoadedHandler {
     fn needs(&self, Attempt { grants, limits, .. }: &Attempt) -> Needs<'_> {
-        let may_connect = !grants.http.patterns().is_empty() || !grants.tcp.patterns().is_empty();
-        let descriptors = grants.dirs.len().max(may_connect.into()) as u64;
-        Needs { descriptors, memory: limits.memory, instance: Some(&self.engines.instances) }
+        let http = if grants.http.patterns().is_empty() { 0 } else { Session::CONNECTIONS };
+        let tcp = if grants.tcp.patterns().is_empty() { 0 } else { bounds::OPEN_SOCKETS };
+        Needs {
+            descriptors: grants.dirs.len() as u64,
+            opens_files: !grants.dirs.is_empty(),
+            connections: (http + tcp) as u64,
+            memory: limits.memory,
+            instance: Some(&self.engines.instances),
+        }
     }
 
     async fn run(&self, execution: Execution<'_>) -> Report {
@@ -47,16 +55,17 @@ impl Runnable for LoadedHandler {
 async fn run(handler: &LoadedHandler, execution: Execution<'_>) -> Report {
     let session = execution.sql_session();
     let Execution { machine, context, limits, grants, services, mut guard, log, memory, open_files, .. } = execution;
-    let Execution { secrets, urls, headers, next_action, .. } = execution;
-    let max_resources = open_files.limit();
+    let Execution { secrets, urls, headers, next_action, max_open_files: max_resources, .. } = execution;
     let wasi = match guard.watch(wasi::context(&context, &grants, &log)).await.flatten() {
         Ok(wasi) => wasi,
         Err(stop) => return stop.into(),
     };
     let mut resources = ResourceTable::new();
     resources.set_max_capacity(max_resources);
-    let http = Http::new(&machine.http, &grants, headers, &log, guard.deadlines());
-    let sockets = Sockets::new(&machine.http, &grants, &log, guard.deadlines());
+    let quota = Quota::new(open_files.clone());
+    let requests = Session::new(quota.clone(), limits.memory as usize);
+    let http = Http::new(&machine.http, &grants, headers, &log, guard.deadlines(), requests);
+    let sockets = Sockets::new(&machine.http, &grants, &log, guard.deadlines(), quota);
     let files = Files::new(&handler.files);
     let sql = Sql::new(session, &grants, urls);
 
@@ -73,7 +82,7 @@ async fn run(handler: &LoadedHandler, execution: Execution<'_>) -> Report {
         log,
         next_action,
         memory: Limiter { budget: memory },
-        open_files,
+        granted_files: GrantedFiles::new(open_files),
         codecs: CodecMemory::default(),
         wasi,
         resources,

@@ -9,22 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::address::Address;
-use crate::bounds::ERRAND;
-use crate::pool::Seat;
-use crate::{Error, Fence, Reply, Rows, Value};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Postgres,
-    MySql,
-    Sqlite,
-}
-
-impl Dialect {
-    pub fn placeholder(self, number: usize) -> String {
-        if self == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
-    }
-}
+use crate::{Error, Gate, Reply, Rows, Value};
 
 /// After a call that was dropped, only `interrupt` is called.
 #[async_trait]
@@ -51,21 +36,10 @@ pub trait Connection: Send + Sync {
     async fn interrupt(self: Box<Self>);
 }
 
-pub async fn connect(address: &Address, lease: Duration, fence: &Fence) -> Result<Box<dyn Connection>, Error> {
+pub async fn connect(address: &Address, lease: Duration, gate: &Gate) -> Result<Box<dyn Connection>, Error> {
     Ok(match address {
         Address::Postgres(url) => Box::new(postgres::Postgres::connect(url, lease).await?),
         Address::MySql(url) => Box::new(mysql::MySql::connect(url, lease).await?),
-        Address::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, fence).await?),
+        Address::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, gate).await?),
     })
-}
-
-/// In the background. The seat stays taken until it is done.
-pub fn close(connection: Box<dyn Connection>, is_busy: bool, seat: Option<Seat>) {
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(async move {
-            let _ =
-                tokio::time::timeout(ERRAND, if is_busy { connection.interrupt() } else { connection.close() }).await;
-            drop(seat);
-        });
-    }
 }

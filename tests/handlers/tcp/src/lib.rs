@@ -8,7 +8,8 @@
 //! | `tls NAME OPTION=VALUE...` | secures it, where a `VALUE` of `$NAME` is that variable; `VERSION ALPN CERTIFICATES` |
 //! | `say TEXT` | writes a line; the line that comes back |
 //! | `send BYTES` | writes that many; `ok` |
-//! | `drain` | ends its output, and reads to the end; how many bytes came |
+//! | `read` | reads to the end; how many bytes came |
+//! | `drain` | ends its output, and then does the same |
 //! | `close` | `ok` |
 //! | `hoard HOST:PORT` | connects until that fails, closes all, and connects again; how many it held |
 //! | `tick` | writes the line `attempt N` again and again, whatever fails |
@@ -53,8 +54,10 @@ fn take(ctx: Context, step: &[&str], socket: &mut Option<TcpStream>) -> Result<S
             let mut filler = io::BufReader::with_capacity(64 << 10, io::repeat(b'x').take(bytes.parse()?));
             io::copy(&mut filler, &mut stream)?;
         }
-        (["drain"], Some(stream)) => {
-            stream.shutdown(Shutdown::Write)?;
+        ([verb @ ("read" | "drain")], Some(stream)) => {
+            if *verb == "drain" {
+                stream.shutdown(Shutdown::Write)?;
+            }
             return Ok(io::copy(&mut io::BufReader::with_capacity(64 << 10, stream), &mut io::sink())?.to_string());
         }
         (["tick"], Some(mut stream)) => loop {

@@ -17,8 +17,6 @@ use crate::bounds::FILE_CALL_BYTES;
 use crate::files::{self, Node};
 use crate::interfaces::{Guest, retyped};
 
-const OPEN_RETRIES: usize = 8;
-
 type Fd = Resource<Descriptor>;
 
 impl Open {
@@ -101,23 +99,19 @@ impl HostDescriptor for Guest {
         flags: DescriptorFlags,
     ) -> FsResult<Fd> {
         let Some(open) = self.in_memory(&fd) else {
-            // WASI reports a lack of descriptors as any other I/O error, so each of those gets a few more tries.
-            let mut retries = 0..OPEN_RETRIES;
-            loop {
-                self.open_files.until_one_is_spare().await;
-                match self.filesystem().open_at(retyped(&fd), links, path.clone(), how, flags).await {
-                    Err(error) if error.downcast_ref() == Some(&ErrorCode::Io) && retries.next().is_some() => {}
-                    opened => return opened.inspect(|_| self.open_files.opened()),
-                }
-            }
+            let permit = self.granted_files.permit(&*self.services).await;
+            let opened = self.filesystem().open_at(fd, links, path, how, flags).await?;
+            self.granted_files.opened(self.resources.get(&opened)?, permit);
+            return Ok(opened);
         };
         Ok(retyped(&self.resources.push(open.at(&path, how, flags)?)?))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
         if self.in_memory(&fd).is_none() {
-            self.open_files.closed();
-            return HostDescriptor::drop(&mut self.filesystem(), fd);
+            HostDescriptor::drop(&mut self.filesystem(), fd)?;
+            self.granted_files.release_closed();
+            return Ok(());
         }
         Ok(self.resources.delete::<Open>(retyped(&fd)).map(drop)?)
     }

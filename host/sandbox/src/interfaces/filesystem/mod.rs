@@ -1,6 +1,7 @@
 //! `wasi:filesystem`. A descriptor is either one of wasmtime's, in a granted directory, or a file in memory.
 
 mod descriptor;
+mod granted;
 mod streams;
 
 use wasmcron_attempt::Level;
@@ -16,6 +17,7 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::{Guest, retyped};
 use crate::files::Node;
+pub use granted::GrantedFiles;
 
 /// A descriptor of a file or directory in memory.
 #[derive(Clone)]

@@ -40,16 +40,12 @@ impl wasi::Host for Guest {
                 return Err(self.sockets.deny(&host, "it is not allowed", format_args!("{host}:PORT")).into());
             }
             Host::Name(_) => {
-                let (host, deadlines, turns) =
-                    (host.clone(), self.sockets.deadlines.clone(), self.sockets.lookups.clone());
+                let (host, deadlines, quota) =
+                    (host.clone(), self.sockets.deadlines.clone(), self.sockets.quota.clone());
+                let gate: Gate = Arc::new(move || deadlines.hold());
                 Pending::start(move || {
-                    let (host, deadlines, turns) = (host.clone(), deadlines.clone(), turns.clone());
-                    async move {
-                        // The gate keeps the turn, since a lookup goes on even if the handler drops it.
-                        let turn = turns.acquire_owned().await;
-                        let gate: Gate = Arc::new(move || turn.is_ok() && deadlines.hold());
-                        look_up(&host, &gate).await
-                    }
+                    let (host, gate, quota) = (host.clone(), gate.clone(), quota.clone());
+                    async move { look_up(&host, &gate, &quota).await }
                 })
             }
         };

@@ -21,7 +21,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use wasmcron_attempt::{Deadlines, Grants, Level, Log};
 use wasmcron_http::Client;
-use wasmcron_net::{Connection, Destination, Endpoint, Host, descriptor_pause, lacks_descriptors};
+use wasmcron_net::{Connection, Destination, Endpoint, Host, Quota, descriptor_pause, lacks_descriptors};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::SocketError;
 use wasmtime_wasi::p2::bindings::sockets::network::{self, ErrorCode};
@@ -30,38 +30,37 @@ use wasmtime_wasi::runtime::{AbortOnDropJoinHandle, spawn};
 use wasmtime_wasi::sockets::WasiSocketsView;
 
 use super::Guest;
-use crate::bounds::{FOUND_ADDRESSES, LOOKUPS_AT_ONCE, OPEN_SOCKETS};
+use crate::bounds::{FOUND_ADDRESSES, OPEN_SOCKETS};
 
 /// How long the last writes of a handler that has ended may wait for a server to take them.
 const LINGER: Duration = Duration::from_secs(5);
 
 /// One attempt's sockets. Once it is aborted or dropped, none of them sends another byte.
 pub struct Sockets {
-    /// It knows whom the host trusts.
+    /// The client knows whom the host trusts.
     client: Client,
     grants: Arc<Grants>,
     log: Log,
     deadlines: Deadlines,
     permits: Arc<Semaphore>,
-    lookups: Arc<Semaphore>,
+    quota: Quota,
     found: BTreeMap<IpAddr, Found>,
-    /// By the local port that the handler sees.
+    /// The key is the local port that the handler sees.
     connections: BTreeMap<u16, Weak<Connection>>,
 }
 
 /// What lookups have said of an address.
 struct Found {
-    /// The latest that led to it.
+    /// The latest name that led to it.
     name: Host,
     ports: BTreeSet<u16>,
 }
 
 impl Sockets {
-    pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines) -> Sockets {
+    pub fn new(client: &Client, grants: &Arc<Grants>, log: &Log, deadlines: Deadlines, quota: Quota) -> Sockets {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
         let (permits, found, connections) = (Arc::new(Semaphore::new(OPEN_SOCKETS)), BTreeMap::new(), BTreeMap::new());
-        let lookups = Arc::new(Semaphore::new(LOOKUPS_AT_ONCE));
-        Sockets { client, grants, log, deadlines, permits, lookups, found, connections }
+        Sockets { client, grants, log, deadlines, permits, quota, found, connections }
     }
 
     /// Closes what the handler left open, as the end of a process would.

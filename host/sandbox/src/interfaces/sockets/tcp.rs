@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 use wasmcron_attempt::Level;
 use wasmcron_net::{CONNECT_TIMEOUT, Connection, Gate, SocketOptions, dial};
@@ -27,14 +26,14 @@ type Streams = (Resource<DynInputStream>, Resource<DynOutputStream>);
 struct Socket {
     family: IpAddressFamily,
     options: SocketOptions,
-    /// It also holds the socket's permit among the attempt's, for as long as the connection lasts.
+    /// The gate also holds the socket's permit among the attempt's, for as long as the connection lasts.
     gate: Gate,
     stage: Stage,
 }
 
 enum Stage {
     New,
-    Connecting { pending: Pending<TcpStream>, remote: SocketAddr },
+    Connecting { pending: Pending<Arc<Connection>>, remote: SocketAddr },
     Connected { connection: Arc<Connection>, local: SocketAddr, remote: SocketAddr },
     Failed,
 }
@@ -108,12 +107,18 @@ impl tcp::HostTcpSocket for Guest {
             return Err(ErrorCode::InvalidArgument.into());
         }
         self.sockets.check(remote)?;
-        let gate = socket.gate.clone();
+        let (gate, quota) = (socket.gate.clone(), self.sockets.quota.clone());
         let pending = Pending::start(move || {
-            let gate = gate.clone();
+            let (gate, quota) = (gate.clone(), quota.clone());
             async move {
+                let descriptor = quota.descriptor().await;
+                let gate: Gate = Arc::new(move || {
+                    let _until_the_connection_ends = &descriptor;
+                    gate()
+                });
                 let dialled = timeout(CONNECT_TIMEOUT, dial(vec![remote.ip().to_canonical()], remote.port(), &gate));
-                dialled.await.unwrap_or(Err(ErrorKind::TimedOut.into()))
+                let stream = dialled.await.unwrap_or(Err(ErrorKind::TimedOut.into()))?;
+                Ok(Connection::new(stream, gate))
             }
         });
         socket.stage = Stage::Connecting { pending, remote };
@@ -127,7 +132,7 @@ impl tcp::HostTcpSocket for Guest {
         };
         let dialled = pending.take().ok_or(ErrorCode::WouldBlock)?;
         socket.stage = Stage::Failed;
-        let connection = Connection::new(dialled?, socket.gate.clone());
+        let connection = dialled?;
         if socket.options != SocketOptions::default() {
             connection.configure(socket.options)?;
         }

@@ -1,37 +1,35 @@
 //! TLS, with as much checking as `sslmode` asks for.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
-use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use tokio_rustls::rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use tokio_rustls::rustls::crypto::{self, WebPkiSupportedAlgorithms};
+use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use tokio_rustls::rustls::server::ParsedCertificate;
-use tokio_rustls::rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
-use tokio_rustls::{TlsConnector, rustls};
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use wasmcron_connect::tls::{Mode, POSTGRES_ADVICE};
+use wasmcron_net::tls::{Authorities, Verifier, Verify};
 
 use super::settings::Settings;
 use crate::Error;
 
-static SYSTEM_ROOTS: LazyLock<Arc<RootCertStore>> =
-    LazyLock::new(|| roots(rustls_native_certs::load_native_certs().certs));
-
 pub async fn connect(stream: TcpStream, settings: &Settings) -> Result<TlsStream<TcpStream>, Error> {
     #[expect(deprecated, reason = "ring has no post-quantum algorithms, and is the one provider here")]
     let config = ClientConfig::builder();
-    let verifier = Verifier {
-        roots: match &settings.root {
-            Some(path) => Some(roots(certificates(path, "sslrootcert")?)),
-            None => (settings.mode >= Mode::VerifyCa).then(|| SYSTEM_ROOTS.clone()),
-        },
-        checks_name: settings.mode == Mode::VerifyFull,
-        algorithms: config.crypto_provider().signature_verification_algorithms,
+    let verify = match settings.mode {
+        Mode::VerifyFull => Verify::Full,
+        mode if mode == Mode::VerifyCa || settings.root.is_some() => Verify::Chain,
+        _ => Verify::None,
     };
+    let authorities = match &settings.root {
+        Some(path) => Arc::new(Authorities::usable(certificates(path, "sslrootcert")?)),
+        None if verify == Verify::None => Arc::default(),
+        None => Authorities::system().unwrap_or_default(),
+    };
+    let verifier =
+        Verifier { verify, authorities, algorithms: config.crypto_provider().signature_verification_algorithms };
     let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let config = match (&settings.certificate, &settings.key) {
         (None, None) => config.with_no_client_auth(),
@@ -51,59 +49,4 @@ pub fn failed(cause: impl std::fmt::Display) -> Error {
 
 fn certificates(path: &Path, key: &str) -> Result<Vec<CertificateDer<'static>>, Error> {
     CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| Error::refused(error).after(key))
-}
-
-fn roots(certificates: Vec<CertificateDer>) -> Arc<RootCertStore> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    Arc::new(roots)
-}
-
-#[derive(Debug)]
-struct Verifier {
-    roots: Option<Arc<RootCertStore>>,
-    checks_name: bool,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer,
-        chain: &[CertificateDer],
-        name: &ServerName,
-        _: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if let Some(roots) = &self.roots {
-            let certificate = ParsedCertificate::try_from(certificate)?;
-            verify_server_cert_signed_by_trust_anchor(&certificate, roots, chain, now, self.algorithms.all)?;
-            if self.checks_name {
-                verify_server_name(&certificate, name)?;
-            }
-        }
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }

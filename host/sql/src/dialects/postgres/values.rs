@@ -121,18 +121,17 @@ pub fn decode(oid: Oid, cell: Option<&[u8]>) -> Value {
     })
 }
 
-/// In either `bytea_output`.
+/// Reads bytes in either format of `bytea_output`.
 fn bytea(text: &str) -> Option<Vec<u8>> {
-    let byte = |digits: &[u8], radix| u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok();
-    if let Some(hex) = text.strip_prefix("\\x") {
-        return hex.as_bytes().chunks(2).map(|pair| byte(pair, 16)).collect();
+    if let Some(digits) = text.strip_prefix("\\x") {
+        return hex::decode(digits).ok();
     }
     let (mut bytes, mut rest) = (Vec::new(), text.as_bytes());
     loop {
         let (next, length) = match rest {
             [] => return Some(bytes),
             [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', ..] => (byte(rest.get(1..4)?, 8)?, 4),
+            [b'\\', ..] => (u8::from_str_radix(str::from_utf8(rest.get(1..4)?).ok()?, 8).ok()?, 4),
             [plain, ..] => (*plain, 1),
         };
         bytes.push(next);

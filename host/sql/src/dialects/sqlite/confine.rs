@@ -9,7 +9,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 
-use crate::Fence;
+use crate::Gate;
 use crate::bounds::{ROW_BYTES, WAIT};
 
 const OPERATIONS_PER_CHECK: i32 = 1000;
@@ -20,7 +20,7 @@ const PRAGMAS: &str = "application_id auto_vacuum defer_foreign_keys foreign_key
     incremental_vacuum index_info index_list index_xinfo integrity_check journal_mode optimize quick_check table_info \
     table_list table_xinfo user_version wal_checkpoint";
 
-pub fn open(path: &Path, may_go_on: Fence) -> rusqlite::Result<Connection> {
+pub fn open(path: &Path, may_go_on: Gate) -> rusqlite::Result<Connection> {
     // If the file cannot be created, opening it fails too, and says so.
     let _ = wasmcron_connect::file::create_private(path);
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;

@@ -5,7 +5,7 @@ mod values;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use rusqlite::ErrorCode;
@@ -13,9 +13,8 @@ use tokio::runtime::Handle;
 
 use super::Connection;
 use crate::bounds::WAIT;
-use crate::pool::lock;
 use crate::reply::row_too_large;
-use crate::{Error, Fence, Reply, Rows, Value};
+use crate::{Error, Gate, Reply, Rows, Value};
 
 pub struct Sqlite {
     connection: Arc<Mutex<rusqlite::Connection>>,
@@ -32,10 +31,10 @@ impl Drop for InUse {
 }
 
 impl Sqlite {
-    pub async fn open(path: &Path, fence: &Fence) -> Result<Sqlite, Error> {
+    pub async fn open(path: &Path, gate: &Gate) -> Result<Sqlite, Error> {
         let in_use = InUse(Arc::new(AtomicBool::new(true)));
-        let (path, fence, flag) = (path.to_owned(), fence.clone(), in_use.0.clone());
-        let may_go_on = Arc::new(move || flag.load(Ordering::SeqCst) && fence());
+        let (path, gate, flag) = (path.to_owned(), gate.clone(), in_use.0.clone());
+        let may_go_on = Arc::new(move || flag.load(Ordering::SeqCst) && gate());
         let connection = blocking(move || Ok(confine::open(&path, may_go_on)?)).await?;
         Ok(Sqlite { connection: Arc::new(Mutex::new(connection)), in_use })
     }
@@ -76,7 +75,8 @@ fn run(connection: &rusqlite::Connection, statement: &str, parameters: &[Value],
 impl Connection for Sqlite {
     async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
         let (connection, statement, parameters) = (self.connection.clone(), statement.to_owned(), parameters.to_vec());
-        blocking(move || run(&lock(&connection), &statement, &parameters, rows)).await
+        blocking(move || run(&connection.lock().unwrap_or_else(PoisonError::into_inner), &statement, &parameters, rows))
+            .await
     }
 
     async fn begin(&mut self) -> Result<(), Error> {
@@ -99,7 +99,7 @@ impl Connection for Sqlite {
     async fn close(self: Box<Self>) {
         let Sqlite { connection, in_use } = *self;
         drop(in_use);
-        let _ = tokio::task::spawn_blocking(move || drop(lock(&connection))).await;
+        let _ = tokio::task::spawn_blocking(move || drop(connection.lock())).await;
     }
 
     async fn interrupt(self: Box<Self>) {

@@ -100,6 +100,22 @@ fn an_attempt_holds_only_so_many_requests_open() {
 }
 
 #[test]
+fn unread_responses_count_toward_the_memory_limit() {
+    case(|fleet| {
+        let server = Server::start();
+        let origin = server.origin();
+        put_job(fleet, &[&origin], "limits.memory = '4MiB'");
+        fleet.start(&["a"]);
+
+        let run = run(fleet, &format!("hoard {origin}/bytes/1048576 100"));
+
+        assert_eq!(run.outcomes(), ["out-of-memory"]);
+        let log = fleet.cli.text(&["logs", &run.id]);
+        assert!(log.contains("unread responses hold"), "{log}");
+    });
+}
+
+#[test]
 fn an_attempt_reuses_its_own_connections_and_no_others() {
     case(|fleet| {
         let certificates = Certificates::make();

@@ -8,7 +8,7 @@
 //! | `hold` | the same, once the test has noted `go` |
 //! | `pour=N` | sends that many bytes |
 //! | `wait` | nothing, but its echo waits until the test has noted `go` |
-//! | `bye` | closes |
+//! | `bye` | closes, without `close_notify` if it has TLS |
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -117,7 +117,13 @@ fn serve(mut socket: TcpStream, state: &State) -> io::Result<()> {
     if secured.conn.peer_certificates().is_some() {
         state.note("known client");
     }
-    echo(&mut secured, state).map(drop)
+    echo(&mut secured, state)?;
+    if state.count("bye") == 0 {
+        secured.conn.send_close_notify();
+        // The client may be gone by now.
+        let _ = secured.flush();
+    }
+    Ok(())
 }
 
 /// Returns whether to turn to TLS.

@@ -40,6 +40,24 @@ fn a_socket_turns_to_tls_in_place() {
 }
 
 #[test]
+fn a_stream_that_is_cut_is_not_taken_for_whole() {
+    case(|fleet| {
+        let server = Server::start_tls(&Certificates::make(), "node");
+        put_job(fleet, &[&server.address], "");
+        fleet.start(&["a"]);
+
+        let (connect, bye) = ((&*server.connect(), "ok"), ("say bye", "bye"));
+        let steps: [&[_]; 3] = [
+            &[connect, STARTTLS, ("tls 127.0.0.1 verify=none", SECURE), ("drain", "0")],
+            &[connect, STARTTLS, ("tls 127.0.0.1 verify=none close-notify=optional", SECURE), bye, ("read", "0")],
+            &[connect, STARTTLS, ("tls 127.0.0.1 verify=none", SECURE), bye, ("read", "error: ")],
+        ];
+        let log = check(fleet, &steps.concat());
+        assert_eq!(log.matches("ended without TLS's close_notify").count(), 1, "{log}");
+    });
+}
+
+#[test]
 fn a_server_is_verified_as_the_handler_asks() {
     case(|fleet| {
         let certificates = Certificates::make();

@@ -28,8 +28,8 @@ impl Attempt {
     pub fn of_job(pools: &Pools, url: &str, job: &str, run: &str) -> Attempt {
         let has_lease = Arc::new(AtomicBool::new(true));
         let flag = has_lease.clone();
-        let fence = Arc::new(move || flag.load(Ordering::SeqCst));
-        let caller = Caller { job: job.into(), run: run.into(), attempt: 1, keep_steps: Duration::ZERO, fence };
+        let gate = Arc::new(move || flag.load(Ordering::SeqCst));
+        let caller = Caller { job: job.into(), run: run.into(), attempt: 1, keep_steps: Duration::ZERO, gate };
         Attempt { session: Session::new(pools.clone(), caller), url: url.into(), transaction: None, has_lease }
     }
 

@@ -13,6 +13,7 @@ super::on!([postgres, mysql, sqlite]:
     a_long_result_comes_whole_and_in_order,
     an_endless_result_is_read_until_it_is_closed,
     other_statements_run_beside_a_cursor,
+    a_table_is_altered_while_it_is_read,
     a_statement_that_is_dropped_takes_its_transaction_along,
 );
 super::on!([postgres, sqlite]: a_write_lands_though_its_rows_are_not_read, a_row_is_bounded);
@@ -87,6 +88,20 @@ async fn other_statements_run_beside_a_cursor(db: &mut Database) {
     for opened in [inner, within, outer] {
         assert_eq!(finish(&mut attempt, opened).await, count);
     }
+}
+
+async fn a_table_is_altered_while_it_is_read(db: &mut Database) {
+    let mut attempt = Attempt::new(db);
+    attempt.note(0).await;
+    let (long, count) = long(db);
+    let long = format!("SELECT i, cell FROM notes CROSS JOIN ({long}) AS numbered WHERE id = 0");
+    let opened = attempt.open(&long, &[]).await.unwrap();
+
+    let altered = timeout(Duration::from_secs(60), attempt.run("ALTER TABLE notes ADD extra integer", &[])).await;
+
+    altered.expect("ALTER does not wait for the cursor").unwrap();
+    assert_eq!(db.ask("SELECT count(extra) FROM notes"), "0");
+    assert_eq!(finish(&mut attempt, opened).await, count);
 }
 
 async fn a_statement_that_is_dropped_takes_its_transaction_along(db: &mut Database) {
