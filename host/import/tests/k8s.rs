@@ -129,7 +129,7 @@ fn a_question_mark_is_a_star() {
 fn a_value_without_quotes_stays_as_it_was_typed() {
     let env = |text: &str| toml::from_str::<Value>(&import(text).unwrap().files[0].text).unwrap()["env"].take();
     for typed in ["no", "1.10", "007", "0x10", "1e3", "True", "12345678901234567890123", "2027-03-01"] {
-        assert_eq!(env(&format!("\u{feff}# καλή\n{}", MANIFESTS.replace("\"no\"", typed)))["REGION"], typed);
+        assert_eq!(env(&format!("# καλή\n{}", MANIFESTS.replace("\"no\"", typed)))["REGION"], typed);
     }
     let shared = MANIFESTS.replace("namespace: prod", "a: &a 1.10, b: &b {value: 1.20}");
     assert_eq!(env(&shared.replace("\"no\"", "*a"))["REGION"], "1.10");

@@ -3,6 +3,7 @@
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 
+use encoding_rs::UTF_8;
 use url::Url;
 
 use super::Failure;
@@ -96,11 +97,12 @@ fn address(text: &str) -> Option<SocketAddr> {
 
 fn token(flag: &str, given: Option<String>, file: Option<PathBuf>) -> Result<Option<Token>, Failure> {
     let read = |file: PathBuf| {
-        std::fs::read_to_string(&file)
+        std::fs::read(&file)
+            .map(|bytes| UTF_8.decode(&bytes).0.into_owned())
             .map_err(|error| Failure::Usage(format!("{flag}-file: cannot read {}: {error}", file.display())))
     };
     let Some(text) = given.or(file.map(read).transpose()?) else { return Ok(None) };
-    match text.trim_start_matches('\u{feff}').trim() {
+    match text.trim() {
         "" => Err(Failure::Usage(format!("{flag} is empty; give it a value, or leave it out"))),
         text if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
             Err(Failure::Usage(format!("{flag} must be one line of ASCII, since it is sent in a header")))

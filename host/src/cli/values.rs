@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::UTF_8;
 use wasmcron_model::Time;
 
 use super::Failure;
@@ -40,9 +41,10 @@ impl Input {
             let limit = MAX_INPUT_BYTES >> 10;
             return Err(refuse(format!("the input is longer than {limit} KiB; pass a reference to the data")));
         }
-        let text = String::from_utf8(bytes)
-            .map_err(|_| refuse("the input is not UTF-8 text; convert it, or encode it as Base64".to_owned()))?;
-        Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))
+        match UTF_8.decode_with_bom_removal(&bytes) {
+            (text, false) => Ok(Some(text.into_owned())),
+            _ => Err(refuse("the input is not UTF-8 text; convert it, or encode it as Base64".to_owned())),
+        }
     }
 }
 

@@ -109,8 +109,10 @@ impl Call {
         if self.uri.query().is_some_and(|query| !query.is_empty()) {
             return Err(Fault::invalid("this route takes a JSON body, and no query"));
         }
-        let body = self.body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.body).trim_ascii();
-        serde_json::from_slice(if body.is_empty() { b"{}" } else { body })
+        let (body, false) = encoding_rs::UTF_8.decode_with_bom_removal(&self.body) else {
+            return Err(Fault::invalid("the JSON body is not UTF-8"));
+        };
+        serde_json::from_str(if body.trim_ascii().is_empty() { "{}" } else { &body })
             .map_err(|error| Fault::invalid(format!("in the JSON body: {error}")))
     }
 

@@ -12,6 +12,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).map_err(Error::io("read", path))
 }
 
+/// Reads a file as an editor saved it. Bytes that are no text become U+FFFD.
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read(path)?).0.into_owned())
+}
+
 /// A reader sees the old content or the new, never a part. A file that already has this content is left alone, so
 /// that it costs no rebuild and no reload. Returns whether it changed.
 pub fn replace(path: &Path, content: &[u8]) -> Result<bool> {

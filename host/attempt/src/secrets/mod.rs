@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt};
 
+use encoding_rs::UTF_8;
 use wasmcron_model::Size;
 
 pub use values::{SecretValues, environment, read};
@@ -97,17 +98,16 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Without what editors and `echo` add.
+/// A secret's text, without what editors and `echo` add.
 fn value(bytes: &[u8]) -> Result<String, String> {
     if bytes.len() > SECRET_BYTES {
         return Err(format!("is larger than {}; put large data in a granted directory", Size::of(SECRET_BYTES)));
     }
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Err("is UTF-16; save it as UTF-8".to_owned());
+    let (text, _, is_damaged) = UTF_8.decode(bytes);
+    if is_damaged || text.contains('\0') {
+        return Err("is not UTF-8 text; encode a binary value, as base64 for example".to_owned());
     }
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or("is not UTF-8 text; encode a binary value, as base64 for example")?;
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
+    match text.trim_end_matches(['\r', '\n']) {
         "" => Err("is empty; write its value there".to_owned()),
         text => Ok(text.to_owned()),
     }
@@ -140,14 +140,14 @@ mod tests {
     #[test]
     fn only_what_editors_add_is_dropped() {
         assert_eq!(read_file_of(b"\xef\xbb\xbf one\r\ntwo \r\n").unwrap(), " one\r\ntwo ");
+        assert_eq!(read_file_of(b"\xff\xfea\0\r\0\n\0").unwrap(), "a");
         assert_eq!(read_file_of(&[b'x'; SECRET_BYTES]).unwrap().len(), SECRET_BYTES);
     }
 
     #[test]
     fn an_unusable_value_is_refused_with_the_cause() {
-        let cases: [(&[u8], &str); 5] = [
+        let cases: [(&[u8], &str); 4] = [
             (b"\n", "is empty"),
-            (b"\xff\xfea\0", "is UTF-16"),
             (b"a\x80", "is not UTF-8"),
             (b"a\0b", "is not UTF-8"),
             (&[b'x'; SECRET_BYTES + 1], "is larger than 64KiB"),

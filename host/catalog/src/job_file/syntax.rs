@@ -35,7 +35,9 @@ fn explain(section: Section, error: &Error) -> Fault {
 
 fn hint(line: &str, error: &str) -> Option<&'static str> {
     let value = line.split_once('=').map(|(_, value)| value.trim());
-    if error.contains("duplicate") {
+    if line.contains('\0') {
+        Some("this line has a NUL character; save the file as UTF-8")
+    } else if error.contains("duplicate") {
         Some("this key or table is already set above; remove one of the two")
     } else if line.contains('\\') && (error.contains("escape") || error.contains("unicode")) {
         Some("a backslash in \"double quotes\" starts an escape; use 'single quotes', or write it twice")

@@ -85,6 +85,16 @@ fn another_encoding_is_named_with_its_line() {
 }
 
 #[test]
+fn utf_16_without_a_byte_order_mark_is_refused_with_the_fix() {
+    for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(
+            only_problem(Site::new().write("a.toml", Vec::from_iter("retries = 1\n".encode_utf16().flat_map(unit)))),
+            "jobs/a.toml:1: invalid TOML: this line has a NUL character; save the file as UTF-8"
+        );
+    }
+}
+
+#[test]
 fn a_file_name_cannot_steer_the_terminal() {
     assert_eq!(
         only_problem(Site::new().write("a\x1b[2J.wasm", handler(""))),

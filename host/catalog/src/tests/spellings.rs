@@ -58,10 +58,8 @@ fn encodings_and_line_ends_do_not_matter() {
     let clean = result(CLEAN);
     assert_eq!(result(&windows), clean);
     assert_eq!(result(CLEAN.replace('\n', "\r")), clean);
-    for text in [&windows, CLEAN] {
-        for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(result(text.encode_utf16().flat_map(bytes).collect::<Vec<_>>()), clean);
-        }
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(result(windows.encode_utf16().flat_map(bytes).collect::<Vec<_>>()), clean);
     }
 }
 

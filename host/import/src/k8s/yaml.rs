@@ -9,7 +9,6 @@ use serde_saphyr::{Error, Spanned};
 use crate::Remark;
 
 pub fn documents(text: &str) -> Result<Vec<Value>, Remark> {
-    let text = text.trim_start_matches('\u{feff}');
     let documents: Vec<Spanned<Node>> = serde_saphyr::from_multiple(text).map_err(|error| explain(text, &error))?;
     Ok(documents.into_iter().map(|document| as_typed(text, document)).collect())
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use wasmcron_attempt::MAX_HANDLER_BYTES;
 use wasmcron_model::Size;
 use wasmparser::{BinaryReader, Parser, Payload};
@@ -50,14 +51,15 @@ impl<'a> Binary<'a> {
 }
 
 fn not_wasm(bytes: &[u8]) -> LoadError {
-    let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    let (start, ..) = UTF_8.decode(&bytes[..bytes.len().min(4 << 10)]);
+    let text = start.trim_ascii_start();
     LoadError::new(if bytes.is_empty() {
         "the file is empty; copy it again"
     } else if MAGIC.starts_with(bytes) {
         "the file is truncated; copy it again"
-    } else if text.starts_with(b"version https://git-lfs") {
+    } else if text.starts_with("version https://git-lfs") {
         "the file is not WebAssembly but a Git LFS pointer; run `git lfs pull`"
-    } else if text.starts_with(b"(") || text.starts_with(b";;") {
+    } else if text.starts_with('(') || text.starts_with(";;") {
         "the file is not WebAssembly in binary form; if it is the text form, convert it with `wasm-tools parse`"
     } else {
         "the file is not WebAssembly; build the handler for the target wasm32-wasip2"

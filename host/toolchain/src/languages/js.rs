@@ -52,8 +52,7 @@ impl Toolchain for Js {
 }
 
 fn read_json(path: &Path) -> Result<Value> {
-    let bytes = files::read(path)?;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+    serde_json::from_str(&files::read_text(path)?)
         .map_err(|error| Error::Usage(format!("{} is not valid JSON: {error}", path.display())))
 }
 

@@ -11,8 +11,7 @@ const EXAMPLE: &str = r#"//wasmcron:default schedule = "@every 1m""#;
 pub fn read(dir: &Path, sources: &[String]) -> Result<String> {
     let mut declared = String::new();
     for name in sources {
-        let source = files::read(&dir.join(name))?;
-        collect(&String::from_utf8_lossy(&source), &mut declared).map_err(|(line, problem)| {
+        collect(&files::read_text(&dir.join(name))?, &mut declared).map_err(|(line, problem)| {
             Error::Failed(format!("{name}:{line}: {problem}; write, for example, {EXAMPLE}"))
         })?;
     }
@@ -21,7 +20,7 @@ pub fn read(dir: &Path, sources: &[String]) -> Result<String> {
 
 /// An error has the line's number.
 fn collect(source: &str, declared: &mut String) -> std::result::Result<(), (usize, String)> {
-    for (number, line) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
+    for (number, line) in (1..).zip(source.lines()) {
         let Some(comment) = line.trim().strip_prefix("//") else { continue };
         let (word, setting) = comment.trim_start().split_once(char::is_whitespace).unwrap_or((comment, ""));
         if word.eq_ignore_ascii_case("wasmcron:default") {
@@ -51,7 +50,9 @@ mod tests {
         let clean = "//wasmcron:default retries = 1\n// wasmcron: a scheduler\n//wasmcron:default limits.fuel = 9\n";
         let untidy = "\u{feff}// Wasmcron:Default\tretries = 1 \r\n\r\n\t//wasmcron:default  limits.fuel = 9";
         assert_eq!(declared(clean).unwrap(), "retries = 1\nlimits.fuel = 9\n");
-        assert_eq!(declared(untidy), declared(clean));
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("main.go"), untidy).unwrap();
+        assert_eq!(read(dir.path(), &["main.go".to_owned()]).ok(), declared(clean).ok());
     }
 
     #[test]

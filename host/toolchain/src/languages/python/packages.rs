@@ -28,9 +28,8 @@ impl Requirements {
         let mut stamp = format!("{SANDBOX_VERSION} {declared:?}").into_bytes();
         let mut arguments = Vec::new();
 
-        let list = if dir.join(LIST).exists() { files::read(&dir.join(LIST))? } else { Vec::new() };
-        let text = String::from_utf8_lossy(&list);
-        let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
+        let text = if dir.join(LIST).exists() { files::read_text(&dir.join(LIST))? } else { String::new() };
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let words: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
         if !words.is_empty() {
             arguments.extend(["--requirement".to_owned(), LIST.to_owned()]);
