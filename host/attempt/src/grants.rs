@@ -19,7 +19,7 @@ pub struct Grants {
     pub dirs_within: Option<Vec<PathBuf>>,
     pub http: AllowList,
     pub tcp: wasmcron_net::AllowList<Endpoint>,
-    /// Their names. The values are read as each attempt starts.
+    /// The names of the secrets. Their values are read as each attempt starts.
     pub secrets: Vec<String>,
     pub secret_headers: Vec<BoundSecret>,
     pub databases: Vec<Database>,

@@ -47,7 +47,7 @@ impl Guard {
         if deadlines.lease.is_held() { Ok(output) } else { Err(lease_lost()) }
     }
 
-    /// For work that goes on between the handler's calls, and so has to check for itself.
+    /// Work that goes on between the handler's calls checks these deadlines for itself.
     pub fn deadlines(&self) -> Deadlines {
         self.deadlines.clone()
     }
@@ -65,7 +65,7 @@ pub struct Deadlines {
 
 struct Timeout {
     length: Duration,
-    /// On the [`uptime`] clock.
+    /// When the time is up, on the [`uptime`] clock.
     ends_micros: AtomicU64,
     moved: Notify,
 }

@@ -30,7 +30,7 @@ struct Shared {
 const OVER: u64 = 0;
 
 impl Lease {
-    /// Held until [`uptime`] reaches `deadline`.
+    /// A lease that is held until [`uptime`] reaches `deadline`.
     pub fn until(deadline: Duration) -> Lease {
         Lease(Arc::new(Shared { deadline_nanos: AtomicU64::new(nanos(deadline)), ended: Notify::new() }))
     }

@@ -79,7 +79,7 @@ pub struct Execution<'a> {
 }
 
 impl Machine {
-    /// Also raises the process's limit on open files as far as it may.
+    /// This also raises the process's limit on open files as far as it may.
     pub fn new(MachineSettings { memory, secrets, http, sql }: MachineSettings) -> Machine {
         Machine { secrets, http, sql, capacity: Capacity::new(memory) }
     }

@@ -12,15 +12,15 @@ use crate::MAX_STATE_KEYS;
 /// When the attempt is stopped, a call in progress is dropped.
 #[async_trait]
 pub trait Services: Send + Sync {
-    /// Must not block.
+    /// This call must not block.
     fn log(&self, line: LogLine);
 
-    /// For a line that was held back since it was written, at this reading of [`uptime`](crate::uptime).
+    /// Logs a line that was held back since it was written, at this reading of [`uptime`](crate::uptime).
     fn log_late(&self, line: LogLine, _written: Duration) {
         self.log(line);
     }
 
-    /// Must not block.
+    /// This call must not block.
     fn progress(&self, progress: Progress);
 
     fn stopping(&self) -> bool;

@@ -25,7 +25,7 @@ pub(crate) struct Claim<'a> {
 }
 
 impl<'a> Claim<'a> {
-    /// Of a file that is in no directory.
+    /// The claim of a file that is in no directory.
     pub fn apart(file: &'a JobFile, start: usize, spec: &Arc<Spec>, path: &'a Arc<Path>) -> Claim<'a> {
         let (spec, file, calendars) = (spec.clone(), Some(file), Vec::new());
         Claim { spec, source: path, path, file, start, handler_file: None, calendars, settled: true }
@@ -42,7 +42,7 @@ impl<'a> Claim<'a> {
 }
 
 pub(crate) struct Claims<'a> {
-    /// Sorted by name, so that rivals for one name are neighbours.
+    /// The claims are sorted by name, so that rivals for one name are neighbours.
     pub all: Vec<Claim<'a>>,
     /// The handlers that job files name.
     pub named: HashSet<&'a Path>,

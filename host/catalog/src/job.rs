@@ -129,7 +129,7 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
         secrets: settings.secrets.clone(),
         secret_headers: settings.secret_headers.clone(),
         databases: settings.databases.clone(),
-        // For as long as the run can be retried.
+        // Markers are kept for as long as the run can be retried.
         keep_steps: if settings.databases.is_empty() { Duration::ZERO } else { settings.policy.keep_for },
     };
     if grants == **NOTHING { NOTHING.clone() } else { Arc::new(grants) }

@@ -28,7 +28,7 @@ impl Root {
         Ok(Root { only: file.file_stem().map(OsString::from), ..root })
     }
 
-    /// For jobs that come from no directory.
+    /// The root of jobs that come from no directory.
     pub fn store() -> Root {
         Root { named: PathBuf::new(), absolute: PathBuf::new(), only: None }
     }

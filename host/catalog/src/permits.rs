@@ -14,7 +14,7 @@ pub struct Permits {
     pub exec: ExecPolicy,
     pub http: AllowList,
     pub tcp: wasmcron_net::AllowList<wasmcron_net::Endpoint>,
-    /// Without links in them.
+    /// These paths have no links in them.
     pub dirs: Vec<PathBuf>,
     pub secrets: Vec<String>,
 }

@@ -68,7 +68,7 @@ struct Poller {
     started: Instant,
     /// Since when the directory has held something that the resolver has not seen.
     stale: Option<Instant>,
-    /// As of the last scan.
+    /// The directory's outage, as of the last scan.
     outage: Option<Problem>,
     /// The problems of the last update, if there was one.
     told: Option<Vec<Problem>>,

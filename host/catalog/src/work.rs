@@ -16,7 +16,7 @@ pub enum Work {
 }
 
 impl Work {
-    /// As in a job file.
+    /// The key that names this kind in a job file.
     pub fn kind(&self) -> &'static str {
         match self {
             Work::Handler(_) => "handler",

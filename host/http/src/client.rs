@@ -53,11 +53,11 @@ pub struct SecretHeader {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timeouts {
-    /// For the lookup and the connection, and again for each of a proxy's tunnel and the TLS handshake.
+    /// The time for the lookup and the connection, and again for each of a proxy's tunnel and the TLS handshake.
     pub connect: Duration,
-    /// From the last piece of the request to the response's head.
+    /// The time from the last piece of the request to the response's head.
     pub first_byte: Duration,
-    /// For each further piece of a body, in either direction.
+    /// The time for each further piece of a body, in either direction.
     pub between_bytes: Duration,
 }
 
@@ -118,7 +118,7 @@ impl Client {
         Ok(())
     }
 
-    /// On an idle connection if there is one, and otherwise, or if the server has closed that, on a new one.
+    /// The request takes an idle connection. If there is none, or the server has closed that, it takes a new one.
     async fn exchange(
         &self,
         mut request: Request<Payload>,

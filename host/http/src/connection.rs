@@ -14,7 +14,7 @@ use crate::socket::WriteTimeout;
 use crate::upload::{Payload, Progress, Upload};
 use crate::{Error, Origin, Timeouts};
 
-/// For each direction of a connection. It also bounds a response's head.
+/// The buffer of each direction of a connection. It also bounds a response's head.
 const BUFFER_BYTES: usize = 128 << 10;
 const MAX_HEADERS: usize = 256;
 /// How long a used connection may take to send the last of its previous request.

@@ -34,7 +34,7 @@ impl Origin {
         Ok(Origin { endpoint: Endpoint::parse(authority, Some(default_port(tls)))?, tls })
     }
 
-    /// As in a `Host` header.
+    /// The origin as a `Host` header spells it.
     pub(crate) fn authority(&self) -> String {
         let Origin { endpoint, tls } = self;
         if endpoint.port == default_port(*tls) { endpoint.host.to_string() } else { endpoint.to_string() }
@@ -44,7 +44,7 @@ impl Origin {
 impl FromStr for Origin {
     type Err = String;
 
-    /// As an entry of an allow-list, but with no wildcard.
+    /// An origin is spelled like an entry of an allow-list, but with no wildcard.
     fn from_str(text: &str) -> Result<Origin, String> {
         if text.contains('*') {
             return Err("it must be one origin, with no *".to_owned());

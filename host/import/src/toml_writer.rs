@@ -25,7 +25,7 @@ impl TomlWriter {
         self.line(&format!("{key} = {}", value.into()));
     }
 
-    /// With the reason beside it.
+    /// Sets a key, with the reason in a comment beside it.
     pub fn set_because(&mut self, key: &str, value: impl Into<Value>, why: &str) {
         self.line(&format!("{:<26} # {why}", format!("{key} = {}", value.into())));
     }

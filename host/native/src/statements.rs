@@ -8,7 +8,7 @@ const STEP: &str = "sql";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statements {
-    /// Its name among the job's grants.
+    /// The database's name among the job's grants.
     pub database: String,
     pub statements: Vec<String>,
 }

@@ -26,7 +26,7 @@ pub struct Webhook {
     pub url: Text,
     pub method: Method,
     pub headers: Vec<(String, Text)>,
-    /// For runs that have no input.
+    /// The body for runs that have no input.
     pub body: Option<String>,
     /// The name of the secret that signs the call.
     pub secret: Option<String>,

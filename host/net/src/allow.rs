@@ -23,7 +23,7 @@ pub struct Pattern<D> {
     below: bool,
 }
 
-/// Sorted, and without repeats. The default allows nothing.
+/// The patterns are sorted, and have no repeats. The default allows nothing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllowList<D>(Vec<Pattern<D>>);
 

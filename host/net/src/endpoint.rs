@@ -11,7 +11,7 @@ const BAD_HOST: &str = "the host must be a name, an IPv4 address, or an IPv6 add
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Host {
-    /// In lower-case ASCII, without a final dot.
+    /// A name is in lower-case ASCII, without a final dot.
     Name(String),
     /// An IPv4 address is never in its IPv6 form.
     Address(IpAddr),

@@ -89,7 +89,7 @@ impl Engines {
     }
 }
 
-/// Must outlive the attempt's instance.
+/// An allocation must outlive the attempt's instance.
 pub struct Allocation<'a> {
     engines: &'a Engines,
     pool: Option<SemaphorePermit<'a>>,

@@ -51,7 +51,7 @@ impl Address {
         }
     }
 
-    /// For an error from connecting, in case a client library or a server repeats what it was given.
+    /// Hides the password in an error from connecting, in case a client library or a server repeats it.
     pub fn mask(&self, mut error: Error) -> Error {
         if let Address::Postgres(url) | Address::MySql(url) = self {
             let in_query = url.query_pairs().filter(|(key, _)| key == "password").map(|(_, value)| value.into_owned());

@@ -63,7 +63,7 @@ pub struct Reply {
     pub values: Vec<Value>,
     /// How many rows were inserted, updated or deleted.
     pub changed: u64,
-    /// Those of earlier pieces included.
+    /// The number of rows, with those of earlier pieces.
     pub(crate) rows: usize,
     /// The size of `values`.
     pub(crate) bytes: usize,

@@ -38,7 +38,7 @@ fn split(mut rest: &str, dialect: Dialect, named: &[(&str, Value)]) -> Vec<State
     statements
 }
 
-/// Of the word, quotation, comment or single character that `text` starts with.
+/// The length of the word, quotation, comment or single character that `text` starts with.
 fn token_length(text: &str, dialect: Dialect) -> usize {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let word_from = |start: usize| text[start..].find(|c| !is_word(c)).map_or(text.len(), |end| start + end);

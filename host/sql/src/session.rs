@@ -18,7 +18,7 @@ use crate::{Caller, Error, Pools, Reply, Rows, Value, leftovers};
 /// Where a statement runs.
 #[derive(Clone, Copy)]
 pub enum On<'a> {
-    /// By itself, on the database at this URL.
+    /// The statement runs by itself, on the database at this URL.
     Url(&'a str),
     Transaction(u32),
 }

@@ -23,7 +23,7 @@ pub enum Value {
     Uuid(String),
     /// Where Postgres expects an array, a JSON array is sent as one.
     Json(String),
-    /// As in `2027-01-04`.
+    /// A date is spelled as in `2027-01-04`.
     Date(String),
     /// Only a cursor returns one. A result that is returned whole has its text.
     Array(Box<Array>),
@@ -32,7 +32,7 @@ pub enum Value {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Array {
     pub elements: Vec<Value>,
-    /// In the database's own spelling. It is empty for an array within an array.
+    /// The array in the database's own spelling. It is empty for an array within an array.
     pub text: String,
 }
 
@@ -86,7 +86,7 @@ pub(crate) fn is_decimal(text: &str) -> bool {
     text.bytes().all(|byte| b"0123456789+-.eE".contains(&byte)) && text.parse::<f64>().is_ok()
 }
 
-/// In UTC, as every dialect reads it and as SQLite's own functions write it: `2027-01-04 09:00:00.25`.
+/// Spells a time in UTC, as every dialect reads it and as SQLite's own functions write it: `2027-01-04 09:00:00.25`.
 pub(crate) fn format_timestamp(micros: i64) -> Result<String, Error> {
     let time = Timestamp::from_microsecond(micros).map(|instant| Offset::UTC.to_datetime(instant));
     let time = time.ok().filter(|time| time.year() > 0);

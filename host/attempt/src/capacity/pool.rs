@@ -38,7 +38,7 @@ struct State {
     free_reserve: u64,
     shares: HashMap<u64, Holding>,
     jobs: HashMap<Name, JobHolding>,
-    /// By their shares' ids, which is oldest first: the size that each asks for.
+    /// The size that each waiting share asks for. The key is the share's id, so the oldest comes first.
     waiting: BTreeMap<u64, (u64, oneshot::Sender<()>)>,
     last_id: u64,
     next_warning: Duration,

@@ -13,7 +13,7 @@ use crate::{BoundSecret, Context, Grants, Log, Stop};
 pub struct SecretValues {
     /// The handler's own, each with its name. It gets none of the others.
     pub secrets: Vec<(String, String)>,
-    /// Those of the granted databases, in order.
+    /// The URLs of the granted databases, in order.
     pub urls: Vec<String>,
     pub headers: Vec<SecretHeader>,
 }

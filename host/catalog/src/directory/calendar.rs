@@ -11,10 +11,10 @@ use crate::job_file::decode;
 pub(crate) const MAX_BYTES: u64 = 16 << 20;
 
 pub(crate) struct CalendarFile {
-    /// Of its text, whatever its encoding and line ends.
+    /// The hash of the file's text, whatever its encoding and line ends.
     pub digest: String,
     events: Result<Ics, IcsError>,
-    /// So that any number of jobs share one calendar.
+    /// Each zone's calendar is made once, so that any number of jobs share it.
     by_zone: Mutex<HashMap<String, Result<Calendar, IcsError>>>,
 }
 

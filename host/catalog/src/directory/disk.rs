@@ -53,7 +53,7 @@ pub(super) struct Version {
 }
 
 impl Version {
-    /// By the wall clock, so only a hint.
+    /// The time since the file changed. It is read from the wall clock, so it is only a hint.
     pub fn age(&self) -> Duration {
         let (seconds, nanos) = (self.changed.0.try_into().unwrap_or(0), self.changed.1.try_into().unwrap_or(0));
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();

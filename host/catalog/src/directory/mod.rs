@@ -173,7 +173,7 @@ impl Directory {
 }
 
 impl Parsed {
-    /// Without the repeats that follow each other, which are most.
+    /// The file's handlers, without the repeats that follow each other, which are most.
     pub fn distinct_handlers(&self) -> impl Iterator<Item = &Arc<Path>> {
         let is_same =
             |a: &Option<Arc<Path>>, b: &Option<_>| a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| Arc::ptr_eq(a, b));

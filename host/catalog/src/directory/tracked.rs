@@ -15,11 +15,11 @@ pub(crate) type Files<T> = HashMap<Arc<Path>, Tracked<T>>;
 
 pub(crate) struct Tracked<T> {
     pub path: PathBuf,
-    /// Found in the jobs directory, as opposed to only named by a job.
+    /// The file was found in the jobs directory, and is not only named by a job.
     pub listed: bool,
     /// When it was last seen to change.
     pub changed: Instant,
-    /// As last read. A file that was never read counts as missing.
+    /// The content as it was last read. A file that was never read counts as missing.
     pub content: Result<T, FileError>,
     pub(super) state: State,
     pub(super) stamp: Stamp,

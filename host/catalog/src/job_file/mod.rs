@@ -76,7 +76,7 @@ impl JobFile {
         self.faults.push(fault);
     }
 
-    /// By fingerprint, the sound specs that have a `[[job]]` section to themselves.
+    /// The sound specs that have a `[[job]]` section to themselves, by fingerprint.
     fn reusable(&self) -> HashMap<u64, &Arc<Spec>> {
         let sections = self.specs.chunk_by(|(a, _), (b, _)| a == b).filter(|_| !self.incomplete);
         let alone = sections.filter_map(|specs| match specs {

@@ -8,7 +8,7 @@ use toml_parser::lexer::TokenKind;
 #[derive(Clone, Copy)]
 pub(crate) struct Section<'a> {
     pub text: &'a str,
-    /// Its offset in the file.
+    /// The section's offset in the file.
     pub start: usize,
 }
 

@@ -5,7 +5,7 @@ use wasmcron_protocol::Shards;
 use crate::keys::{Key, Setter};
 use crate::settings::Settings;
 
-/// Its offsets count from the start of its section, so they hold when the text above it changes.
+/// A spec's offsets count from the start of its section, so they hold when the text above it changes.
 #[derive(Default)]
 pub(crate) struct Spec {
     pub name: String,

@@ -25,7 +25,7 @@ impl Lines {
         Lines(text.match_indices('\n').filter_map(|(at, _)| u32::try_from(at).ok()).collect())
     }
 
-    /// Counts from 1.
+    /// The line of an offset, counted from 1.
     pub fn number(&self, at: usize) -> usize {
         self.0.partition_point(|&newline| (newline as usize) < at) + 1
     }

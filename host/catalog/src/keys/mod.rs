@@ -17,7 +17,7 @@ use crate::settings::Settings;
 use crate::values::Value;
 
 pub(crate) struct Key {
-    /// With its table, as in `limits.fuel`.
+    /// The name includes the table, as in `limits.fuel`.
     pub name: &'static str,
     /// What an editor shows beside it.
     about: &'static str,

@@ -45,7 +45,7 @@ impl Site {
         self.0.path().join("jobs")
     }
 
-    /// Relative to `jobs`, also where that is a symlink.
+    /// The path of a name that is relative to `jobs`, also where that is a symlink.
     fn path(&self, name: &str) -> PathBuf {
         name.strip_prefix("../").map_or_else(|| self.dir().join(name), |outside| self.0.path().join(outside))
     }
@@ -77,7 +77,7 @@ impl Site {
         catalog.jobs.remove(0)
     }
 
-    /// As if the directory had been named `jobs`.
+    /// The problems as they would read if the directory had been named `jobs`.
     fn messages(&self, problems: &[Problem]) -> Vec<String> {
         let prefix = format!("{}/", self.0.path().display());
         problems.iter().map(|problem| problem.to_string().replace(&prefix, "")).collect()

@@ -10,7 +10,7 @@ use wasmcron_net::{AllowList, Destination, Endpoint};
 use super::{Value, check_total, too_many};
 use crate::settings::Mount;
 
-/// For `args` and for `[env]`, each.
+/// The most items in `args`, and the most in `[env]`.
 const MAX_ITEMS: usize = 1_024;
 const MAX_DATABASES: usize = 32;
 const MAX_MOUNTS: usize = 32;
@@ -27,7 +27,7 @@ impl Value<'_> {
         check_total(args.iter().map(String::len).sum()).map(|()| args)
     }
 
-    /// Sorted by name.
+    /// The variables, sorted by name.
     pub fn env(self) -> Result<Vec<(String, String)>, String> {
         let table = self.toml.get_ref().as_table().ok_or("expected a table, as in env = { MODE = \"full\" }")?;
         if table.len() > MAX_ITEMS {
@@ -51,7 +51,7 @@ impl Value<'_> {
         }
     }
 
-    /// Their names, sorted.
+    /// The secrets' names, sorted.
     pub fn secrets(self) -> Result<Vec<String>, String> {
         let mut by_variable = BTreeMap::new();
         for item in self.list(MAX_SECRETS)? {
@@ -84,7 +84,7 @@ impl Value<'_> {
         self.list(MAX_DESTINATIONS)?.into_iter().zip(1..).map(entry).collect()
     }
 
-    /// Sorted by name. No message quotes a value, which may be a URL by mistake.
+    /// The databases, sorted by name. No message quotes a value, which may be a URL by mistake.
     pub fn databases(self) -> Result<Vec<Database>, String> {
         let table = self.toml.get_ref().as_table().ok_or(
             "expected a table of names, each with the secret that holds its URL, as in { billing = \"billing_url\" }",

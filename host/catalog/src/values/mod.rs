@@ -21,7 +21,7 @@ pub(crate) use outside::{METHODS, SECRET};
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_TEXT_BYTES: usize = 4_096;
-/// For a long text, and for all the items of a list together.
+/// The limit for a long text, and for all the items of a list together.
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy)]
@@ -89,7 +89,7 @@ impl<'a> Value<'a> {
         self.text()?.parse().map_err(|error: T::Err| error.to_string())
     }
 
-    /// Only the text: what it means depends on other keys.
+    /// The schedule stays text here, since what it means depends on other keys.
     pub fn schedule(self) -> Result<Option<String>, String> {
         Ok(match self.text()? {
             instant if self.toml.get_ref().is_datetime() => Some(format!("@at {instant}")),

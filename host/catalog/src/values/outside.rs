@@ -69,7 +69,7 @@ impl Value<'_> {
         method.ok_or_else(|| format!("{:?} is not one of GET, HEAD, POST, PUT, PATCH, DELETE", clip(text)))
     }
 
-    /// Sorted by name, in lower case.
+    /// The headers, sorted by their names, which are in lower case.
     pub fn headers(self) -> Result<Vec<(String, Text)>, String> {
         let table = self.toml.get_ref().as_table();
         let table = table.ok_or("expected a table, as in headers = { Authorization = \"secret:api_auth\" }")?;

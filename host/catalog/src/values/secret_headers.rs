@@ -10,7 +10,7 @@ const MAX_HEADERS: usize = 64;
 const FORM: &str = "\"https://api.example.com\" = { Authorization = \"Bearer secret:api_key\" }";
 
 impl Value<'_> {
-    /// Sorted by origin and header. No message quotes a value, which may be the secret itself by mistake.
+    /// The result is sorted by origin and header. No message quotes a value, which may be the secret itself by mistake.
     pub fn secret_headers(self) -> Result<Vec<BoundSecret>, String> {
         let malformed = || format!("expected origins, each with a table of headers, as in {FORM}");
         let mut all = Vec::new();

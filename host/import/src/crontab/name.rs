@@ -49,7 +49,7 @@ fn program(simple: &str) -> Option<String> {
     Some(format!("{name} {}", verb.unwrap_or_default()))
 }
 
-/// As a shell cuts them, so that a path may have blanks. What follows `-c` is a command line itself.
+/// Cuts words as a shell does, so that a path may have blanks. What follows `-c` is a command line itself.
 fn words(simple: &str) -> Vec<String> {
     let quoted = shlex::split(simple).filter(|words| words.iter().all(|word| word != "-c"));
     quoted.unwrap_or_else(|| simple.split_whitespace().map(str::to_owned).collect())

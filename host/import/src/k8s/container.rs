@@ -98,7 +98,7 @@ fn environment(fields: &mut Fields, notes: &mut Vec<String>) -> (BTreeMap<String
     (variables, secrets, left_out)
 }
 
-/// As the kubelet does: `$(NAME)` becomes its value if it has one, and `$$` becomes `$`.
+/// Expands text as the kubelet does: `$(NAME)` becomes its value if it has one, and `$$` becomes `$`.
 fn expand(text: &str, variables: &BTreeMap<String, String>, room: &mut usize) -> String {
     let (mut expanded, mut rest) = (String::new(), text);
     while let Some((before, after)) = rest.split_once('$').filter(|_| expanded.len() < *room) {

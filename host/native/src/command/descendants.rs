@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 
 use super::processes::{self, Process};
 
-/// Between SIGTERM and SIGKILL.
+/// The time that a command has between SIGTERM and SIGKILL.
 const CLEAN_UP_WITHIN: Duration = Duration::from_secs(2);
 /// A process that outlasts SIGKILL for this long is stuck in the kernel, or belongs to a user whom we cannot signal.
 const DIE_WITHIN: Duration = Duration::from_secs(2);

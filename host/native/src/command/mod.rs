@@ -56,7 +56,7 @@ const PIPE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum CommandLine {
-    /// For the shell.
+    /// A line for the shell.
     Text(String),
     /// A program and its arguments, which no shell sees.
     Words(Vec<String>),
@@ -65,9 +65,9 @@ pub enum CommandLine {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
     pub line: CommandLine,
-    /// Without it: `SHELL` in the job's environment, or `/bin/sh`.
+    /// The default shell is `SHELL` in the job's environment, or `/bin/sh`.
     pub shell: Option<String>,
-    /// For runs that have no input.
+    /// The standard input of runs that have no input.
     pub stdin: Option<String>,
     pub user: Option<String>,
     /// `None` is the user's home.
@@ -83,7 +83,7 @@ pub struct Supervised<'a> {
 /// The host's end of a supervisor. Dropping it makes the supervisor kill the command.
 struct Supervisor {
     pid: Pid,
-    /// On the [`uptime`] clock.
+    /// When the supervisor started, on the [`uptime`] clock.
     started: Duration,
     socket: UnixStream,
     stdout: pipe::Receiver,

@@ -8,14 +8,14 @@ use rustix::process::{Pid, Signal, getpid, kill_process};
 
 const MAX_NAMED: usize = 10;
 
-/// Its ids are those of the PID namespace in which `/proc` was mounted.
+/// A process, with the ids of the PID namespace in which `/proc` was mounted.
 pub struct Process {
     id: i32,
     parent: i32,
     pub group: i32,
     pub session: i32,
     pub name: String,
-    /// On the [`uptime`](wasmcron_attempt::uptime) clock, rounded down to 10 ms.
+    /// When it started, on the [`uptime`](wasmcron_attempt::uptime) clock, rounded down to 10 ms.
     pub started: Duration,
 }
 
@@ -92,7 +92,7 @@ pub fn descendants(is_wanted: impl Fn(&Process) -> bool) -> Vec<Process> {
     found
 }
 
-/// For a message.
+/// Lists the processes for a message.
 pub fn names(processes: &[Process]) -> String {
     let names = BTreeSet::from_iter(processes.iter().map(|process| process.name.as_str()));
     let more = (names.len() > MAX_NAMED).then_some("...");

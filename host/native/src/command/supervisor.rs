@@ -23,7 +23,7 @@ use super::launch::Program;
 use super::processes::names;
 
 pub(super) const ARGUMENT: &str = "--supervise-command";
-/// As `ps` shows it. It does not hold the host's name, so that killing hosts by name spares their supervisors.
+/// The name that `ps` shows. It does not hold the host's, so that killing hosts by name spares their supervisors.
 pub(super) const NAME: &CStr = c"job-supervisor";
 /// Timers stand still while the machine is suspended, and the deadline does not.
 const LONGEST_SLEEP: Duration = Duration::from_millis(250);
@@ -31,7 +31,7 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 #[derive(Serialize, Deserialize)]
 pub(super) struct StartRequest {
     pub program: Program,
-    /// On the [`uptime`] clock.
+    /// When the lease ends, on the [`uptime`] clock.
     pub deadline: Duration,
 }
 
@@ -46,7 +46,7 @@ pub(super) enum Instruction {
 pub(super) struct ExitReport {
     /// `None` if the command was ended before its work was done.
     pub exit: Option<Exit>,
-    /// For the attempt's log.
+    /// These warnings go to the attempt's log.
     pub warnings: Vec<String>,
 }
 

@@ -163,7 +163,7 @@ impl Connection {
         }
     }
 
-    /// In DER, the server's own first.
+    /// The server's certificates in DER, its own first.
     pub fn peer_certificates(&self) -> Vec<Vec<u8>> {
         let state = self.state();
         let chain = state.tls.as_ref().and_then(|tls| tls.peer_certificates()).unwrap_or_default();

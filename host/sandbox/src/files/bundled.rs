@@ -72,7 +72,7 @@ impl BundledFiles {
         Node::Dir(root)
     }
 
-    /// For a job that is granted `/` itself: the directories to lay over that, each with its path.
+    /// The directories to lay over the root of a job that is granted `/` itself, each with its path.
     pub(super) fn parts(&self) -> Vec<(Node, String)> {
         let tops = self.root.keys().map(String::as_str).filter(|name| *name != ZONES[0]);
         let paths = tops.map(str::to_owned).chain([ZONES.join("/")]);

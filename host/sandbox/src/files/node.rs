@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::tmp::{Inode, Stat};
 use super::{Content, ErrorCode, Result};
 
-// As on Linux.
+// A name may be as long as on Linux.
 pub const NAME_BYTES: usize = 255;
 const PATH_BYTES: usize = 4096;
 /// The start of 2000. A build does not record times, and ZIP archives refuse those before 1980.

@@ -10,7 +10,7 @@ const ENTRY_BYTES: u64 = 64;
 
 #[derive(Default)]
 pub struct Pages {
-    /// By the offset at which each starts. What no page holds is zeros.
+    /// The key is the offset at which a page starts. What no page holds is zeros.
     pages: BTreeMap<u64, Vec<u8>>,
     len: u64,
     footprint: u64,

@@ -101,7 +101,7 @@ impl Inode {
         Ok(pages.read(offset, most).into())
     }
 
-    /// With no `offset`, at the end.
+    /// Without an `offset`, the bytes go at the end.
     pub fn write(&self, offset: Option<u64>, bytes: &[u8]) -> Result {
         self.change_file(|pages| pages.write(offset.unwrap_or(pages.len()), bytes))
     }
@@ -195,7 +195,7 @@ impl Inode {
 }
 
 impl Drop for Inode {
-    /// Without recursion, as a handler can nest directories as deep as it likes.
+    /// This does not recurse, as a handler can nest directories as deep as it likes.
     fn drop(&mut self) {
         let mut orphans = self.clear();
         while let Some(orphan) = orphans.pop() {

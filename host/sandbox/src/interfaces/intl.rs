@@ -10,10 +10,10 @@ use wasmtime::{Result, StoreContextMut, Trap};
 use super::Guest;
 use crate::bounds::{INTL_DESCRIPTION_BYTES, INTL_TEXT_BYTES};
 
-// About what the same time would cost in WebAssembly, where a microsecond is 10,000 fuel.
+// A call costs about what the same time would in WebAssembly, where a microsecond is 10,000 fuel.
 const FUEL_PER_CALL: u64 = 10_000;
 const FUEL_PER_BYTE: u64 = 100;
-/// For building a formatter, and for any other search through the locales' or zones' tables.
+/// The cost of building a formatter, and of any other search through the locales' or zones' tables.
 const FUEL_PER_SEARCH: u64 = 1_000_000;
 
 type Store<'a> = StoreContextMut<'a, Guest>;

@@ -15,7 +15,7 @@ pub struct Sql {
     session: Session,
     /// Each with its URL.
     databases: Vec<(Database, String)>,
-    /// For the next call that can wait.
+    /// The timeout of the next call that can wait.
     timeout: Option<Duration>,
 }
 

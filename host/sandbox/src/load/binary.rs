@@ -21,7 +21,7 @@ const DEFLATED_FILE_SECTION: &str = "wasmcron.file.deflated";
 pub struct Binary<'a> {
     /// The file without the defaults and bundled files at its end. Handlers that differ only in those are compiled once.
     pub code: &'a [u8],
-    /// Unless the file is a component.
+    /// The core module, unless the file is a component.
     module: Option<Module<'a>>,
     pub defaults: Option<String>,
     pub files: BundledFiles,

@@ -21,7 +21,7 @@ pub struct Template<'a> {
     module: &'a [u8],
     /// All that the module's memory starts with.
     snapshot: Vec<u8>,
-    /// Of all but the snapshot. It is also the filler, which therefore cannot occur anywhere else in the component.
+    /// The hash of all but the snapshot. It is also the filler, which therefore occurs nowhere else in the component.
     pub digest: String,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Template<'a> {
     }
 }
 
-/// Of a component or a module that is known to be well formed.
+/// The sections of a component or a module that is known to be well formed.
 fn sections(wasm: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     let mut reader = BinaryReader::new(wasm.get(HEADER_BYTES..).unwrap_or_default(), 0);
     std::iter::from_fn(move || {

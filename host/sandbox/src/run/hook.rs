@@ -13,7 +13,7 @@ use crate::interfaces::Guest;
 /// Host calls burn next to no fuel, so a handler that loops on them is made to yield by the clock.
 const TIME_PER_TURN: Duration = Duration::from_millis(1);
 
-/// Its error is a trap, which no handler can catch.
+/// The hook's error is a trap, which no handler can catch.
 pub struct Hook {
     deadlines: Deadlines,
     turn_ends_micros: AtomicU64,

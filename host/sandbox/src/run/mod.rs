@@ -20,7 +20,7 @@ use crate::limiter::Limiter;
 use crate::load::LoadedHandler;
 use hook::Hook;
 
-/// About 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
+/// A turn is about 0.1 ms of work. Busy handlers delay their neighbours in proportion to this.
 const FUEL_PER_TURN: u64 = 1_000_000;
 
 impl Handler for LoadedHandler {

@@ -13,7 +13,7 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 const WRITE_BYTES: usize = 64 << 10;
 
-/// Always ready and never closed, so that a full log does not fail the handler.
+/// The stream is always ready and never closed, so that a full log does not fail the handler.
 #[derive(Clone)]
 pub struct Output {
     log: Log,

@@ -37,7 +37,7 @@ pub fn spellings(value: &str) -> Vec<String> {
     forms.chain([value.trim()]).filter(|form| !form.is_empty()).map(str::to_owned).collect()
 }
 
-/// Without its quotes.
+/// The value as a JSON string, without its quotes.
 fn json(value: &str) -> String {
     let quoted = serde_json::Value::from(value).to_string();
     quoted[1..quoted.len() - 1].to_owned()

@@ -9,7 +9,7 @@ use super::{Answer, Guest, Store, burn, charge_for};
 
 /// The most input, and the most output, of one step.
 const STEP_BYTES: usize = 64 << 10;
-/// More than the state of zlib takes.
+/// The state of zlib takes less than this.
 const ZLIB_BYTES: usize = 384 << 10;
 /// Brotli's tables. Its window, of up to 16 MiB, is counted once the data has said how large it is.
 const BROTLI_BYTES: usize = 1 << 20;
@@ -26,7 +26,7 @@ pub struct CodecMemory {
 
 struct Codec {
     engine: Engine,
-    /// Its part of [`CodecMemory`].
+    /// This codec's part of [`CodecMemory`].
     bytes: usize,
 }
 
@@ -34,7 +34,7 @@ enum Engine {
     Deflate(Compress),
     Inflate(Decompress),
     Brotli(Box<BrotliState<StandardAlloc, StandardAlloc, StandardAlloc>>),
-    /// After the end or an error, when the libraries promise nothing.
+    /// The stream has ended or failed, after which the libraries promise nothing.
     Over,
 }
 

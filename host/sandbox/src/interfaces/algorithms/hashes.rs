@@ -10,7 +10,7 @@ use super::{Answer, Guest, Store, burn, charge_for};
 use crate::bounds::ALGORITHM_BYTES;
 
 const FUEL_PER_ROUND: u64 = 5_000;
-/// About half a millisecond of PBKDF2.
+/// This many rounds of PBKDF2 take about half a millisecond.
 const ROUNDS_PER_TURN: u64 = 1_000;
 
 #[derive(Clone)]

@@ -13,7 +13,7 @@ pub use self::codecs::CodecMemory;
 use super::Guest;
 use crate::bounds::ALGORITHM_BYTES;
 
-// About what the same time would cost in WebAssembly, where a microsecond is 10,000 fuel.
+// A call costs about what the same time would in WebAssembly, where a microsecond is 10,000 fuel.
 const FUEL_PER_CALL: u64 = 5_000;
 const FUEL_PER_BYTE: u64 = 20;
 
@@ -28,7 +28,7 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> Result<()> {
     codecs::define(&mut host)
 }
 
-/// For one pass over the arguments.
+/// Charges the fuel for one pass over the arguments.
 fn charge_for(store: &mut Store, arguments: &[&[u8]]) -> Result<()> {
     if arguments.iter().any(|bytes| bytes.len() > ALGORITHM_BYTES) {
         bail!("a call to `algorithms` takes up to {} in an argument", Size::of(ALGORITHM_BYTES));

@@ -15,7 +15,7 @@ use super::Connection;
 use crate::{Error, Reply, Rows, Value};
 
 const WHICH_SERVER: &str = "SELECT concat(@@hostname, ':', @@port, ':', @@server_id)";
-/// In seconds: a year, the most that a server takes.
+/// A year in seconds, which is the most that a server takes.
 const LONGEST_TIMEOUT: u64 = 365 * 86_400;
 const NO_SUCH_SAVEPOINT: &str = "(error 1305,";
 const KEYS: [&str; 11] = [
@@ -39,7 +39,7 @@ pub struct MySql {
     id: u64,
     /// sqlx lets nobody name this type, so it is taken from a result.
     decimal: MySqlTypeInfo,
-    /// In seconds.
+    /// The lease, in seconds.
     lease: u64,
     /// Whether the server now waits for this host for any time, and not for a lease.
     is_paced: bool,

@@ -58,7 +58,7 @@ pub fn decode(row: &MySqlRow, column: &MySqlColumn) -> Result<Value, Error> {
         }
         name if name == "YEAR" || name.ends_with("INT UNSIGNED") => Some(unsigned(cell.iter().rev())),
         "BIT" => Some(unsigned(cell.iter())),
-        // By way of its shortest digits, or 0.1 would become 0.10000000149.
+        // A float is widened by way of its shortest digits, or 0.1 would become 0.10000000149.
         "FLOAT" => cell.try_into().ok().and_then(|b| f32::from_le_bytes(b).to_string().parse().ok()).map(Value::Real),
         "DOUBLE" => cell.try_into().ok().map(f64::from_le_bytes).map(Value::Real),
         "DECIMAL" => Some(Value::from_utf8(cell, Value::Decimal)),
@@ -81,7 +81,7 @@ pub fn decode(row: &MySqlRow, column: &MySqlColumn) -> Result<Value, Error> {
     Ok(value.unwrap_or_else(|| Value::Bytes(cell.to_vec())))
 }
 
-/// From its highest byte to its lowest.
+/// Reads a number from its highest byte to its lowest.
 fn unsigned<'a>(bytes: impl Iterator<Item = &'a u8>) -> Value {
     let value = bytes.fold(0, |value: u64, byte| value << 8 | u64::from(*byte));
     value.try_into().map_or_else(|_| Value::Decimal(value.to_string()), Value::Integer)

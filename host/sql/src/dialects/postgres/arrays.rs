@@ -72,7 +72,7 @@ impl Reader<'_> {
         if self.bytes > ROW_BYTES { Err(row_too_large()) } else { Ok(value) }
     }
 
-    /// From after the opening quote.
+    /// Reads an element from after its opening quote.
     fn quoted(&mut self) -> Option<String> {
         let (mut text, mut chars) = (String::new(), self.rest.chars());
         loop {

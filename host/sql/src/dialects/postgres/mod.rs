@@ -122,7 +122,7 @@ fn json_array(value: &Value) -> Option<&str> {
     if let Value::Json(json) = value { json.trim_start().starts_with('[').then_some(json) } else { None }
 }
 
-/// From a tag such as `INSERT 0 3`.
+/// The number of changed rows in a tag such as `INSERT 0 3`.
 fn changed(tag: &str) -> Option<u64> {
     let mut words = tag.split(' ');
     words.next().filter(|verb| ["INSERT", "UPDATE", "DELETE", "MERGE"].contains(verb))?;

@@ -14,7 +14,7 @@ pub struct Settings {
     pub host: String,
     pub port: u16,
     pub password: String,
-    /// For the first message.
+    /// The parameters of the first message to the server.
     pub startup: Vec<(&'static str, String)>,
     pub user: String,
     pub mode: Mode,

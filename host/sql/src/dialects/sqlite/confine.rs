@@ -15,7 +15,7 @@ use crate::bounds::{ROW_BYTES, WAIT};
 const OPERATIONS_PER_CHECK: i32 = 1000;
 const NAP: Duration = Duration::from_millis(5);
 
-/// Those that may be given a value. Others name directories, or set limits for the whole process.
+/// The pragmas that may be given a value. Others name directories, or set limits for the whole process.
 const PRAGMAS: &str = "application_id auto_vacuum defer_foreign_keys foreign_key_check foreign_key_list \
     incremental_vacuum index_info index_list index_xinfo integrity_check journal_mode optimize quick_check table_info \
     table_list table_xinfo user_version wal_checkpoint";

@@ -110,7 +110,7 @@ impl Connection for Sqlite {
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Error {
         let message = match &error {
-            // Its own text repeats the whole statement.
+            // This error's own text repeats the whole statement.
             rusqlite::Error::SqlInputError { msg, .. } => msg.clone(),
             rusqlite::Error::MultipleStatement => "a call takes one statement".to_owned(),
             _ => error.to_string(),
