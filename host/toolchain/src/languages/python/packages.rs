@@ -1,9 +1,12 @@
 //! A project's dependencies, from `requirements.txt` and `pyproject.toml`.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
 use toml::Table;
 
 use super::{SANDBOX_VERSION, empty, pip_install, strings};
@@ -25,28 +28,21 @@ pub struct Requirements {
 impl Requirements {
     pub fn read(dir: &Path, pyproject: &Table) -> Result<Requirements> {
         let declared = strings(pyproject, "project.dependencies")?.unwrap_or_default();
-        let mut stamp = format!("{SANDBOX_VERSION} {declared:?}").into_bytes();
+        let mut stamp = Stamp { project: dir, hash: Sha256::new_with_prefix(SANDBOX_VERSION), seen: BTreeSet::new() };
         let mut arguments = Vec::new();
 
         let text = if dir.join(LIST).exists() { files::read_text(&dir.join(LIST))? } else { String::new() };
-        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let words: Vec<&str> = lines.flat_map(str::split_whitespace).collect();
-        if !words.is_empty() {
+        if words(&text).next().is_some() {
             arguments.extend(["--requirement".to_owned(), LIST.to_owned()]);
         }
-        for word in words {
-            stamp.extend(format!(" {word}").bytes());
-            // Another list, or a wheel.
-            if dir.join(word).is_file() {
-                stamp.extend(files::read(&dir.join(word))?);
-            }
-        }
+        stamp.list(dir, &text)?;
+        stamp.list(dir, &declared.join("\n"))?;
         let lines = text.replace("\\\n", " ").lines().map(str::to_owned).chain(declared.clone()).collect();
         if !declared.is_empty() {
             arguments.push("--".to_owned());
             arguments.extend(declared);
         }
-        Ok(Requirements { arguments, lines, stamp })
+        Ok(Requirements { arguments, lines, stamp: stamp.hash.finalize().to_vec() })
     }
 
     /// Into `packages` below the stage, unless they are there. Returns those that have no wheel: pip stops at the
@@ -84,6 +80,63 @@ impl Requirements {
     }
 }
 
+/// A hash of the requirements, and of the local files that they lead pip to.
+struct Stamp<'a> {
+    project: &'a Path,
+    hash: Sha256,
+    seen: BTreeSet<PathBuf>,
+}
+
+impl Stamp<'_> {
+    /// pip finds some paths from the list's directory, `dir`, and others from the project's, so both count.
+    fn list(&mut self, dir: &Path, text: &str) -> Result {
+        let mut option = "";
+        for word in words(text) {
+            self.hash.update(format!(" {word}"));
+            let value;
+            (option, value) = match word.split_once('=') {
+                Some(both) if word.starts_with("--") => both,
+                _ if word.starts_with("--") => (word, ""),
+                _ if word.starts_with('-') => word.split_at_checked(2).unwrap_or((word, "")),
+                _ => (option, word),
+            };
+            if !value.is_empty() {
+                let path = value.split_once("file:").map_or(value, |(_, path)| path.trim_start_matches("//"));
+                let path = path.split(['[', ';', '#']).next().unwrap_or(path).trim_matches(['"', '\'']);
+                let path = percent_decode_str(path).decode_utf8_lossy();
+                [dir, self.project].iter().try_for_each(|from| self.path(option, &from.join(&*path)))?;
+                option = "";
+            }
+        }
+        Ok(())
+    }
+
+    fn path(&mut self, option: &str, path: &Path) -> Result {
+        if !fs::canonicalize(path).is_ok_and(|path| self.seen.insert(path)) {
+            return Ok(());
+        }
+        match option {
+            "-r" | "--requirement" | "-c" | "--constraint" => {
+                self.list(path.parent().unwrap_or(path), &files::read_text(path)?)?;
+            }
+            "-f" | "--find-links" if path.is_dir() => {
+                let entries = fs::read_dir(path).map_err(Error::io("read", path))?.flatten().map(|entry| entry.path());
+                BTreeSet::from_iter(entries).iter().try_for_each(|file| self.path("", file))?;
+            }
+            _ if path.extension().is_some_and(|ending| ending == "whl") => self.hash.update(files::read(path)?),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Of a list of requirements, without its comments.
+fn words(list: &str) -> impl Iterator<Item = &str> {
+    list.lines()
+        .flat_map(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')))
+        .filter(|word| *word != "\\")
+}
+
 /// What pip says if it fails.
 fn pip(dir: &Path, packages: &Path, arguments: &[String]) -> Result<Option<String>> {
     if arguments.is_empty() {
@@ -112,11 +165,14 @@ mod tests {
     use super::*;
 
     fn read(written: &[(&str, &str)]) -> Requirements {
-        let dir = tempfile::tempdir().unwrap();
+        read_in(tempfile::tempdir().unwrap().path(), written)
+    }
+
+    fn read_in(dir: &Path, written: &[(&str, &str)]) -> Requirements {
         for (name, text) in written {
-            fs::write(dir.path().join(name), text).unwrap();
+            files::replace(&dir.join(name), text.replace("HERE", &dir.to_string_lossy()).as_bytes()).unwrap();
         }
-        Requirements::read(dir.path(), &super::super::pyproject(dir.path()).unwrap()).unwrap()
+        Requirements::read(dir, &super::super::pyproject(dir).unwrap()).unwrap()
     }
 
     #[test]
@@ -131,8 +187,23 @@ mod tests {
     }
 
     #[test]
-    fn a_change_in_an_included_list_installs_again() {
-        let stamp = |base| read(&[(LIST, "-r base.txt"), ("base.txt", base)]).stamp;
-        assert_ne!(stamp("a==1"), stamp("a==2"));
+    fn a_change_in_any_file_that_pip_reads_installs_again() {
+        let wheel = "wheels/a-1+b-py3-none-any.whl";
+        for (file, text, changed) in [
+            (LIST, "-r base.txt", "base.txt"),
+            (LIST, "-rlists/all.txt", "lists/inner.txt"),
+            (LIST, "--requirement=lists/all.txt # and what that includes", "lists/pins.txt"),
+            (LIST, "-r lists/all.txt", wheel),
+            (LIST, "./wheels/a-1+b-py3-none-any.whl[extra]; python_version > '3'", wheel),
+            (LIST, "--no-index --find-links wheels\na", wheel),
+            ("pyproject.toml", "project.dependencies = ['a @ file://HERE/wheels/a-1%2Bb-py3-none-any.whl']", wheel),
+        ] {
+            let dir = tempfile::tempdir().unwrap();
+            let all = format!("-r inner.txt\n-c pins.txt\n-r all.txt\n{wheel}");
+            let stamp =
+                |content| read_in(dir.path(), &[(file, text), ("lists/all.txt", &all), (changed, content)]).stamp;
+            assert_eq!(stamp("a==1"), stamp("a==1"), "{text}");
+            assert_ne!(stamp("a==1"), stamp("a==2"), "{text}");
+        }
     }
 }
