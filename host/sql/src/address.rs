@@ -6,7 +6,19 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::Error;
-use crate::dialects::Dialect;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Postgres,
+    MySql,
+    Sqlite,
+}
+
+impl Dialect {
+    pub fn placeholder(self, number: usize) -> String {
+        if self == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
+    }
+}
 
 pub enum Address {
     Postgres(Url),
@@ -39,7 +51,7 @@ impl Address {
         }
     }
 
-    /// For an error from connecting, in case a client library or a server repeats what it was given.
+    /// Hides the password in an error from connecting, in case a client library or a server repeats it.
     pub fn mask(&self, mut error: Error) -> Error {
         if let Address::Postgres(url) | Address::MySql(url) = self {
             let in_query = url.query_pairs().filter(|(key, _)| key == "password").map(|(_, value)| value.into_owned());
