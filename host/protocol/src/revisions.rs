@@ -67,7 +67,7 @@ impl JobRecord {
             items.push(Envelope { to: upstream.clone(), tag: cursor.tag(&self.name, 0), message }.item());
         }
         let name = self.name.clone();
-        Write::new(expect, Change::Put(StoredJob::Job(Arc::new(self)).record(&name, tokens.version(), now)), items)
+        Write::new(expect, Change::Put(StoredJob::Job(Arc::new(self)).record(&name, tokens.version())), items)
     }
 
     /// Keeps this much history for a while, where the job's own limits are lower.
@@ -93,7 +93,7 @@ impl JobRecord {
         let place = self.place.wrapping_add(1);
         let mut revised = JobRecord { definition, place, displaced, ..self.clone() };
         revised.retain(self.policy().keep(), now);
-        let mut write = revised.into_write(Some(expect), now, tokens);
+        let mut write = revised.into_write(Some(expect), tokens);
         write.items.push(RevisionRecord { place }.item(&self.name, &new));
         let action = Action {
             at: now,

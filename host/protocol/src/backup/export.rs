@@ -134,7 +134,7 @@ impl<C: Source> Export<'_, C> {
                 _ => return Err(Refusal::Busy(name.into()).into()),
             };
             renamed.extend(tombstone.renamed_to.is_some().then(|| name.clone()));
-            self.record(StoredJob::Tombstone(tombstone).record(&name, record.version, self.began))
+            self.record(StoredJob::Tombstone(tombstone).record(&name, record.version))
         };
         self.each(Kind::Job, "", list).await?;
         Ok((jobs, renamed))

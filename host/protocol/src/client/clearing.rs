@@ -53,12 +53,12 @@ impl<C: Connection> Client<C> {
             if count > 0 {
                 // An entry and the message that announces it must both be gone before the name is free.
                 page.tombstone.clearing |= taken < count || count >= RECORD_PAGE as usize;
-                return self.write_page(name, expect, page, now).await;
+                return self.write_page(name, expect, page).await;
             }
         }
         if !was_clearing {
             let lapsed = page.tombstone.announced_until.take_if(|until| !Tombstone::is_announced(*until, now));
-            return if lapsed.is_some() { self.write_page(name, expect, page, now).await } else { Ok(Step::Finished) };
+            return if lapsed.is_some() { self.write_page(name, expect, page).await } else { Ok(Step::Finished) };
         }
         let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
         for row in self.connection.read(Read::History(query)).await?.rows {
@@ -76,23 +76,23 @@ impl<C: Connection> Client<C> {
                 {
                     return Ok(step);
                 }
-                page.items = self.release_receiver(name, to, now).await?;
+                page.items = self.release_receiver(name, to).await?;
             }
         }
-        self.write_page(name, expect, page, now).await
+        self.write_page(name, expect, page).await
     }
 
-    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page, now: Time) -> Result<Step, C> {
-        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version(), now);
+    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page) -> Result<Step, C> {
+        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version());
         self.take_step(Write::new(expect, Change::Put(record), page.items)).await
     }
 
     /// Lets the job under the new name go to work. Nothing else writes its record while it receives.
-    async fn release_receiver(&self, name: &str, to: &str, now: Time) -> Result<Vec<Item>, C> {
+    async fn release_receiver(&self, name: &str, to: &str) -> Result<Vec<Item>, C> {
         match self.get(JobRecord::id(to)).await? {
             Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
                 let write =
-                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
+                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, &mut self.tokens());
                 Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
             }
             _ => Ok(Vec::new()),

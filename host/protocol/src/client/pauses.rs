@@ -47,7 +47,7 @@ impl<C: Connection> Client<C> {
             }
             let action = self.action(if brake == Brake::Resume { "resume" } else { "pause" }, name, now);
             let action = Action { detail: (brake == Brake::Hold).then(|| "held".to_owned()), ..action };
-            let mut write = job.into_write(Some(version), now, &mut self.tokens());
+            let mut write = job.into_write(Some(version), &mut self.tokens());
             write.items.extend(action.items(self.tokens().version()));
             has_written = true;
             if self.commit(write.using_reserve()).await? {

@@ -44,12 +44,12 @@ impl<C: Connection> Client<C> {
                 {
                     let freed =
                         StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
-                    Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version(), now)), Vec::new())
+                    Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version())), Vec::new())
                 }
                 stored => {
                     let (version, job) = live(name, stored)?;
                     let job = JobRecord { life: Life::Deleting { since: now }, ..JobRecord::clone(&job) };
-                    job.into_write(Some(version), now, &mut self.tokens())
+                    job.into_write(Some(version), &mut self.tokens())
                 }
             };
             write.items.extend(self.action("delete", name, now).items(self.tokens().version()));
@@ -80,7 +80,7 @@ impl<C: Connection> Client<C> {
                 return Err(Refusal::Busy(new.to_owned()).into());
             }
             let job = JobRecord { life: Life::Moving { to: new.into() }, ..JobRecord::clone(&job) };
-            let mut write = job.into_write(Some(version), now, &mut self.tokens());
+            let mut write = job.into_write(Some(version), &mut self.tokens());
             write.items.push(Item::Record(Change::Put(Record::plain(ticket(old), Version(0), Vec::new()))));
             let action = Action { detail: Some(format!("{old} to {new}")), ..self.action("rename", new, now) };
             write.items.extend(action.items(self.tokens().version()));
@@ -111,7 +111,7 @@ impl<C: Connection> Client<C> {
                     }
                     match cursor {
                         Some(cursor) => self.retire((version, &job), cursor, now).await,
-                        None => self.bury(version, &job, now).await,
+                        None => self.bury(version, &job).await,
                     }
                 }
                 (_, Some(_)) => return Ok(false),
@@ -212,7 +212,7 @@ impl<C: Connection> Client<C> {
         let life = |created| Life::Receiving { from: job.name.clone(), created };
         let mut write = match stored {
             _ if !can_receive(stored.as_ref()) => {
-                JobRecord { life: Life::Live, ..job.clone() }.into_write(Some(own), now, &mut self.tokens())
+                JobRecord { life: Life::Live, ..job.clone() }.into_write(Some(own), &mut self.tokens())
             }
             Some(StoredJob::Job(existing)) => {
                 let created = its_cursor.map_or(now, |(_, cursor)| cursor.created);
@@ -224,7 +224,7 @@ impl<C: Connection> Client<C> {
                 }
                 // The history that is about to arrive is not cut to the new job's limits at once.
                 receiver.retain(job.keep(now), now);
-                receiver.into_write(expect, now, &mut self.tokens())
+                receiver.into_write(expect, &mut self.tokens())
             }
             stored => {
                 let tombstone = stored.as_ref().and_then(StoredJob::tombstone).cloned().unwrap_or_default();
@@ -239,7 +239,7 @@ impl<C: Connection> Client<C> {
     }
 
     /// Step 4.
-    async fn bury(&self, version: Version, job: &JobRecord, now: Time) -> Result<Step, C> {
+    async fn bury(&self, version: Version, job: &JobRecord) -> Result<Step, C> {
         let (incarnation, generation) = (job.identity.incarnation.wrapping_add(1), job.generation.0);
         let mut tombstone = Tombstone { incarnation, generation, clearing: true, ..Tombstone::default() };
         if let Life::Moving { to } = &job.life {
@@ -247,7 +247,7 @@ impl<C: Connection> Client<C> {
             tombstone.merged = if let Some(Life::Receiving { created, .. }) = life { created } else { None };
             tombstone.renamed_to = Some(to.clone());
         }
-        let record = StoredJob::Tombstone(tombstone).record(&job.name, self.tokens().version(), now);
+        let record = StoredJob::Tombstone(tombstone).record(&job.name, self.tokens().version());
         self.take_step(Write::new(Some(version), Change::Put(record), Vec::new())).await
     }
 }

@@ -148,7 +148,7 @@ impl Job {
     }
 
     pub fn items(&self, version: Version) -> Vec<Item> {
-        let job = StoredJob::Job(Arc::new(self.record.clone())).record(&self.record.name, version, self.cursor.clock);
+        let job = StoredJob::Job(Arc::new(self.record.clone())).record(&self.record.name, version);
         let records = [job, self.cursor.record(&self.record, version)];
         let mut items = Vec::from(records.map(|record| Item::Record(Change::Put(record))));
         let revisions = self.superseded.iter().rev().chain([&self.record.definition.revision]);

@@ -1,4 +1,4 @@
-//! Rewriting a namespace a page at a time. State, alerts, history, attachments and chunks stay as they are.
+//! Rewriting a namespace a page at a time. State, alerts, actions, history, attachments and chunks stay as they are.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::jobs::Job;
 use super::memos::{self, Memo};
 use super::{Migration, Report, Result, Upgradable, deployments};
 use crate::Read;
-use crate::stored::{Action, Envelope, KeyRecord, RunRecord, Setup, Unreadable, Waiting, decode};
+use crate::stored::{Envelope, KeyRecord, RunRecord, Setup, Unreadable, Waiting, decode};
 
 pub(super) const FIRST_SIZE: u32 = 16;
 const MAX_SIZE: u32 = 256;
@@ -40,7 +40,6 @@ enum Stage {
     /// This goes by the keys that had a memo, so it comes before the stage that adds the others.
     Inbox,
     LapsedKeys,
-    Actions,
     Deployments,
 }
 
@@ -59,8 +58,8 @@ struct Page {
 
 impl Stage {
     fn next(self) -> Option<Stage> {
-        use Stage::{Actions, Deployments, Inbox, Jobs, LapsedKeys, Memos, Runs};
-        [Jobs, Runs, Memos, Inbox, LapsedKeys, Actions, Deployments].get(self as usize + 1).copied()
+        use Stage::{Deployments, Inbox, Jobs, LapsedKeys, Memos, Runs};
+        [Jobs, Runs, Memos, Inbox, LapsedKeys, Deployments].get(self as usize + 1).copied()
     }
 }
 
@@ -90,7 +89,6 @@ impl<C: Upgradable> Migration<C> {
                 Stage::Memos => self.rewrite_memos(&mut page).await?,
                 Stage::Inbox => self.rewrite_inbox(&mut page).await?,
                 Stage::LapsedKeys => self.add_lapsed_keys(&mut page).await?,
-                Stage::Actions => self.rewrite_actions(&mut page).await?,
                 Stage::Deployments => self.rewrite_deployments().await?,
             }
             // Records may be large, so no read is for many more than the last write could take.
@@ -210,16 +208,6 @@ impl<C: Upgradable> Migration<C> {
             page.progress.before = Some((row.slot, row.id.clone()));
         }
         Ok(())
-    }
-
-    /// Format 1 kept a trigger's entry for 90 days, whatever became of its run.
-    async fn rewrite_actions(&self, page: &mut Page) -> Result<(), C> {
-        let (records, version, now) = (self.scan(Kind::Action, page).await?, page.version, page.now);
-        let convert = |record: &Record| {
-            let due = Some(decode::<Action>(record)?.next_check(now));
-            Ok(Vec::from_iter((due != record.due).then(|| put(Record { version, due, ..record.clone() }))))
-        };
-        self.fill(page, records, convert).await
     }
 
     async fn rewrite_deployments(&self) -> Result<(), C> {

@@ -25,8 +25,9 @@ pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
     doubted_since: Option<Uptime>,
-    /// When this host believed a jump of over a day into the future, or started over a week after the fleet last worked.
-    leapt: Option<Uptime>,
+    /// When this host believed a jump of over a day into the future, or started over a week after the fleet last worked,
+    /// and by how much.
+    leapt: Option<(Uptime, Duration)>,
 }
 
 /// The store read its clock between `sent` and `received`.
@@ -48,7 +49,12 @@ impl Clock {
     }
 
     pub fn has_just_leapt(&self, now: Uptime) -> bool {
-        self.leapt.is_some_and(|leapt| now < leapt + SPARE_FOR)
+        self.leapt.is_some_and(|(leapt, _)| now < leapt + SPARE_FOR)
+    }
+
+    /// Whether that leap was longer than a fleet is ever down, so that even expired keys may be worth keeping.
+    pub fn has_just_leapt_far(&self, now: Uptime) -> bool {
+        self.has_just_leapt(now) && self.leapt.is_some_and(|(_, by)| by > LONGEST_DOWNTIME)
     }
 
     /// Whether this instant is surely in the future, by more than a clock may step.
@@ -67,8 +73,11 @@ impl Clock {
         let is_plausible =
             distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
         if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
-            self.leapt =
-                if reading.time.since(expected) > DAY { Some(now) } else { self.leapt.filter(|_| !has_jumped) };
+            self.leapt = if reading.time.since(expected) > DAY {
+                Some((now, reading.time.since(expected)))
+            } else {
+                self.leapt.filter(|_| !has_jumped)
+            };
             (self.trusted, self.doubted_since) = (Some(reading), None);
         } else {
             self.doubted_since.get_or_insert(now);
@@ -85,7 +94,7 @@ impl Clock {
         };
         let last = renewals.min_by_key(|renewed| distance(*renewed, reading.time));
         let expected = last.filter(is_suspect);
-        self.leapt = last.filter(|last| reading.time.since(*last) > DAY * 7).map(|_| reading.received);
+        self.leapt = last.map(|last| (reading.received, reading.time.since(last))).filter(|(_, by)| *by > DAY * 7);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });
         self.doubted_since = expected.map(|_| reading.received);
     }

@@ -103,7 +103,7 @@ impl Node {
                 Kind::Inbox => self.hear_of_inbox(record),
                 _ if self.clock.is_doubted() => {}
                 Kind::Job => self.hear_of_removal(record),
-                Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt(self.now) => {}
+                Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt_far(self.now) => {}
                 Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
                 Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
                 _ => {}

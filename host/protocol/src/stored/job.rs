@@ -127,7 +127,7 @@ impl StoredJob {
     }
 
     /// The record of an unfinished deletion or rename is due, so that hosts finish it if its operator does not.
-    pub fn record(&self, name: &str, version: Version, _now: Time) -> Record {
+    pub fn record(&self, name: &str, version: Version) -> Record {
         let due = match self {
             StoredJob::Job(job) if !matches!(job.life, Life::Deleting { .. } | Life::Moving { .. }) => None,
             StoredJob::Tombstone(tombstone) if !tombstone.clearing => tombstone.announced_until.map(|_| AT_ONCE),
@@ -192,12 +192,12 @@ impl JobRecord {
     }
 
     /// The write that stores this record, as it has been edited, as the next generation.
-    pub fn into_write(mut self, expect: Option<Version>, now: Time, tokens: &mut Tokens) -> Write {
+    pub fn into_write(mut self, expect: Option<Version>, tokens: &mut Tokens) -> Write {
         let outdated = Change::Delete(self.change_id());
         self.generation = Generation(self.generation.0.wrapping_add(1), tokens.token() as u32);
         let (name, version) = (self.name.clone(), tokens.version());
         let change = Record { due: Some(CHANGE_DUE), ..Record::plain(self.change_id(), version, Vec::new()) };
-        let record = StoredJob::Job(Arc::new(self)).record(&name, version, now);
+        let record = StoredJob::Job(Arc::new(self)).record(&name, version);
         Write::new(expect, Change::Put(record), vec![Item::Record(outdated), Item::Record(Change::Put(change))])
     }
 

@@ -116,7 +116,7 @@ async fn store_with(policy: Policy, mut items: Vec<Item>) -> (Control, Arc<Fault
     let definition = Arc::new(Definition { revision: "r".to_owned(), policy });
     let job = JobRecord::new(Identity::new("default", "job", 0), Generation::default(), definition);
     items.push(Item::Record(Change::Put(Cursor::new(&job, day(20)).record(&job, Version(1)))));
-    let change = Change::Put(StoredJob::Job(job.into()).record("job", Version(1), day(20)));
+    let change = Change::Put(StoredJob::Job(job.into()).record("job", Version(1)));
     store.commit(&[Write::new(None, change, items)]).await.unwrap();
     let faulty = Arc::new(Faulty { store, next_fault: Mutex::default(), delayed: Mutex::default(), _dir: dir });
     (Control::new(faulty.clone(), "default".to_owned()), faulty)

@@ -89,7 +89,7 @@ impl Node {
             }
         };
         let job = JobRecord { generation: Generation(cursor.generation.0, job.generation.1), ..job };
-        Some(job.into_write(known.version, self.time(), &mut self.tokens))
+        Some(job.into_write(known.version, &mut self.tokens))
     }
 
     /// Keeps track of how this host's revision stands to the current one. `place` is its own in the order.
