@@ -180,12 +180,10 @@ fn memos_of_dependents_become_joins() {
 #[test]
 fn alerts_actions_state_attachments_and_deployments_stay() {
     let (before, store) = (format_1::namespace(), migrated());
-    for kind in [Kind::State, Kind::Alert, Kind::Chunk] {
+    for kind in [Kind::State, Kind::Alert, Kind::Action, Kind::Chunk] {
         assert_eq!(store.records(kind, ""), before.records(kind, ""));
     }
     assert_eq!(store.body::<Alert>(Kind::Alert, "tick/0/1").tries, 1);
-    assert_eq!(store.record(Kind::Action, "mail/pause"), before.record(Kind::Action, "mail/pause"));
-    assert_eq!(store.record(Kind::Action, "mail/trigger").unwrap().due, Some(NOW + Duration::from_secs(400)));
     assert_eq!(store.memory.borrow().attachments(&follower(), "input", None)[0].name, "input-error");
     assert_eq!(store.body::<Releases>(Kind::Deployments, "job/shipped").current().unwrap().revision, "d-1");
     assert_eq!(store.record(Kind::Deployments, "list"), None);
