@@ -3,7 +3,6 @@
 import functools
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
 from zoneinfo import ZoneInfoNotFoundError
 
 from . import paths
@@ -20,58 +19,57 @@ ALTERNATIVES = {
     "ujson": "json",
 }
 
-
-class Fault(NamedTuple):
-    text: str
-    is_certain: bool = False
-    """It counts even where the project could catch it."""
-
-
-class Closed(Exception):
-    """The snapshot has been taken without a library, so the project needs a new one."""
+_faults: dict[str, str | None] = {}
+"""Why each `MODULE` or `MODULE:MEMBER` that was tried cannot be imported, if it cannot."""
+_effective: set[str] = set()
+"""Those that brought a module into the snapshot."""
 
 
-_outcomes: dict[tuple[str, tuple[str, ...]], Fault | None] = {}
-_is_closed = False
+def load(names: list[str]) -> None:
+    for name in names:
+        before = len(sys.modules)
+        _faults[name] = fault(name.partition(":")[0]) or _import(name)
+        if len(sys.modules) > before:
+            _effective.add(name)
+    unusable()
 
 
-def close() -> None:
-    global _is_closed
-    _is_closed = True
+def fault(name: str) -> str | None:
+    return _faults.get(name)
 
 
-def load(name: str, members: tuple[str, ...]) -> Fault | None:
-    if (name, members) not in _outcomes:
-        if _is_closed and not (name in sys.modules and vars(sys.modules[name]).keys() >= set(members)):
-            raise Closed(name)
-        _outcomes[name, members] = _import(name, members)
-    return _outcomes[name, members]
+def lack_any(names: list[str]) -> bool:
+    """Whether one of these has not been tried, and is not there without that."""
+    untried = (name.partition(":") for name in names if name not in _faults)
+    return not all(
+        sys.modules.get(module) and (not member or member in vars(sys.modules[module])) for module, _, member in untried
+    )
 
 
-def is_installed(top: str) -> bool:
-    """Such a package comes before a directory of the project that has no `__init__.py`."""
-    return (paths.PACKAGES / top / "__init__.py").exists() or (paths.PACKAGES / f"{top}.py").exists()
+def exceed(names: list[str]) -> bool:
+    """Whether the snapshot holds a module for an import that is not among these."""
+    return not _effective.issubset(names)
 
 
 @functools.cache
-def unusable() -> dict[str, Fault]:
+def unusable() -> dict[str, str]:
     """The modules of those packages that the project lists, that have native code, and that do not import without."""
     faults = {}
     for marker in sorted(paths.PACKAGES.glob("*.dist-info/REQUESTED")):
         files = [line.partition(",")[0] for line in (marker.parent / "RECORD").read_text().splitlines()]
         modules = {_module(file).partition(".")[0] for file in files if file.endswith(".so") and ".libs/" not in file}
-        faults.update({name: fault for name in sorted(modules) if name[0].isalpha() and (fault := load(name, ()))})
+        faults.update({name: why for name in sorted(modules) if name[0].isalpha() and (why := _import(name))})
     return faults
 
 
-def _import(name: str, members: tuple[str, ...]) -> Fault | None:
+def _import(name: str) -> str | None:
+    module, _, member = name.partition(":")
     try:
-        module = __import__(name, fromlist=members)
-        for member in members:
-            if member != "*" and not hasattr(module, member):
-                raise ImportError(f"cannot import name {member!r} from {name!r}", name=f"{name}.{member}")
+        imported = __import__(module, fromlist=[member] if member else [])
+        if member not in ("", "*") and not hasattr(imported, member):
+            raise ImportError(f"cannot import name {member!r} from {module!r}", name=f"{module}.{member}")
     except Exception as error:
-        return Fault(_explain(name, error))
+        return _explain(module, error)
     return None
 
 

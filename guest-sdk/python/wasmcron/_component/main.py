@@ -1,7 +1,6 @@
 """The module that componentize-py starts from."""
 
-from .. import _host
-from . import attempt, code, libraries, project, snapshot
+from . import attempt, code, project, snapshot
 
 snapshot.prepare()
 
@@ -10,9 +9,6 @@ class WitWorld:
     def run(self) -> str:
         if code.load():
             return attempt.run()
-        # With no project bundled, this is `wasmcron build`, which has the snapshot compile one that was edited.
-        try:
-            project.build()
-        except libraries.Closed as missing:
-            raise _host.Err(f"the snapshot lacks {missing}") from None
+        # With no project bundled, this is `wasmcron build`, which has the snapshot check and compile one.
+        project.build()
         return ""

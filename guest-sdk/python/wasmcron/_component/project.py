@@ -1,20 +1,17 @@
-"""Follows the project's imports, in functions too, and reports all that is wrong at once.
+"""Checks and compiles the project, and reports all that is wrong at once.
 
-Libraries are imported now, so that attempts do not pay for it. The project's own modules are only compiled: they run
-in each attempt, so that their top level sees its clock, environment and random numbers.
+This runs in a sandbox that starts from the snapshot, so none of the source gets into the snapshot's memory. The
+project's modules are only compiled: they run in each attempt, so that their top level sees its clock, environment and
+random numbers.
 """
 
 import ast
-import importlib.util
 import json
 import marshal
 import re
-import sys
-from collections.abc import Iterator
 
-from . import BuildError, code, declarations, libraries, paths
+from . import BuildError, code, declarations, imports, libraries, paths
 
-CONDITIONAL = ast.If | ast.Try | ast.TryStar | ast.With
 THREADS = re.compile(r"threading\.(Thread|Timer)|multiprocessing\.(pool|dummy)\..*")
 PROCESSES = re.compile(
     r"(subprocess|multiprocessing)\.(run|call|check_\w+|get\w*output|Popen|Pool|Process)|os\.(system|popen|fork)"
@@ -22,84 +19,55 @@ PROCESSES = re.compile(
 )
 
 
-def build() -> bool:
-    """Leaves the compiled modules and a report in the stage, and returns whether the project can run."""
-    project, defaults = Project(), {}
-    if handler := project.load("handler"):
-        try:
-            declarations.check_run(handler)
-            defaults = declarations.defaults(handler)
-        except BuildError as error:
-            project.errors.append(str(error))
-    project.check_packages()
-    code.save(project.compiled)
-    report = {"errors": project.errors, "warnings": project.warnings, "defaults": defaults}
+def build() -> None:
+    """Leaves the compiled modules and a report in the stage, or else the list for a new snapshot."""
+    scan = imports.Scan(paths.STAGE)
+    # A module that does not parse hides its imports, which are likely to be back with the next edit.
+    if libraries.lack_any(scan.names()) or (libraries.exceed(scan.names()) and not scan.errors):
+        scan.save()
+        report: dict[str, object] = {"outdated": True}
+    else:
+        project = Project(scan)
+        code.save(project.compiled)
+        report = {"errors": project.errors, "warnings": project.warnings, "defaults": project.defaults}
     (paths.STAGE / "report.json").write_text(json.dumps(report))
-    return not project.errors
 
 
 class Project:
-    def __init__(self) -> None:
+    def __init__(self, scan: imports.Scan) -> None:
         self.compiled: code.Modules = {}
-        self.errors: list[str] = []
+        self.defaults: dict[str, object] = {}
+        self.errors = list(scan.errors)
         self.warnings: list[str] = []
-        self._seen: set[str] = set()
-        self._explained: set[str] = set()
-        self._imported: set[str] = set()
         self._words: dict[str, str] = {}
         """Those of its strings that could name a module, and their places."""
 
-    def load(self, name: str) -> ast.Module | None:
-        """Compiles one of the project's modules, and loads all that it imports."""
-        if name in self._seen or not (path := _source(name)):
-            return None
-        self._seen.add(name)
+        for name, (path, tree) in scan.modules.items():
+            self._compile(name, path, tree)
+        self._check_imports(scan.libraries)
+        self._check_packages({library.module.partition(".")[0] for library in scan.libraries})
+
+    def _compile(self, name: str, path: str, tree: ast.Module) -> None:
         try:
-            tree = ast.parse((paths.STAGED_PROJECT / path).read_bytes(), path)
             self.compiled[name] = path, marshal.dumps(compile(tree, path, "exec", dont_inherit=True))
+            if name == "handler":
+                declarations.check_run(tree)
+                self.defaults = declarations.defaults(tree)
         except SyntaxError as error:
-            self.errors.append(f"{path}:{error.lineno or 1}: {error.msg}")
-            return None
+            self.errors.append(imports.explain(path, error))
+        except BuildError as error:
+            self.errors.append(str(error))
 
-        package = name if path.endswith("/__init__.py") else name.rpartition(".")[0]
-        bound = {}
-        for node, required in _statements(tree, required=True):
-            for module, members in _targets(node, package):
-                fault = self._import(module, members)
-                if fault and (required or fault.is_certain) and fault.text not in self._explained:
-                    self._explained.add(fault.text)
-                    self.errors.append(f"{path}:{node.lineno}: {fault.text}")
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            bound.update({alias.asname or alias.name: prefix + alias.name for alias in node.names})
-        for inner in ast.walk(tree):
-            self._inspect(inner, path, bound)
-        return tree
-
-    def _import(self, name: str, members: tuple[str, ...]) -> libraries.Fault | None:
-        top = name.partition(".")[0]
-        if not top:
-            return libraries.Fault("this relative import leads out of the project's packages")
-        if top in sys.stdlib_module_names or top == "wasmcron":
-            if path := _source(top):
-                return libraries.Fault(f"{path} has the name of a module of Python or of the SDK; rename it", True)
-        elif _source(top) or (_is_directory(top) and not libraries.is_installed(top)):
-            if not _source(name) and not _is_directory(name):
-                return libraries.Fault(f"the project has no module {name}")
-            parts = name.split(".")
-            # A member need not be a module, and a namespace package has no source.
-            for module in [
-                *(".".join(parts[: end + 1]) for end in range(len(parts))),
-                *(f"{name}.{m}" for m in members),
-            ]:
-                self.load(module)
-            return None
-        self._imported.add(top)
-        return libraries.load(name, members)
+        nodes, bound = list(ast.walk(tree)), {}
+        for node in nodes:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                bound.update({alias.asname or alias.name: prefix + alias.name for alias in node.names})
+        for node in nodes:
+            self._inspect(node, path, bound)
 
     def _inspect(self, node: ast.AST, path: str, bound: dict[str, str]) -> None:
         match node:
-            case ast.AsyncFunctionDef(name="run"):
-                libraries.load("asyncio", ())
             case ast.Constant(value=str(text)) if word := re.fullmatch(r"(?:\w+\+)?(\w+)(?:[.:]\S*)?", text):
                 self._words.setdefault(word[1], f"{path}:{node.lineno}")
             case ast.Call(func=function):
@@ -112,51 +80,22 @@ class Project:
                     advice = "the sandbox has no processes; use a job with a `command`"
                     self.warnings.append(f"{path}:{node.lineno}: {name} will fail: {advice}")
 
-    def check_packages(self) -> None:
+    def _check_imports(self, wanted: list[imports.Import]) -> None:
+        places: dict[str, str] = {}
+        for library in wanted:
+            if library.is_required and (fault := next(filter(None, map(libraries.fault, library.names())), None)):
+                places.setdefault(fault, library.place)
+        self.errors.extend(f"{place}: {fault}" for fault, place in places.items())
+
+    def _check_packages(self, imported: set[str]) -> None:
         """Those that no statement imports may be imported by name, as a driver is from a database's URL."""
         for module, fault in libraries.unusable().items():
-            if module in self._imported:
+            if module in imported:
                 continue
             if module in self._words:
-                self.errors.append(f"{self._words[module]}: {fault.text}")
+                self.errors.append(f"{self._words[module]}: {fault}")
             else:
-                self.warnings.append(f"if anything imports {module}, it will fail: {fault.text}")
-
-
-def _source(name: str) -> str | None:
-    stem = name.replace(".", "/")
-    return next(
-        (path for path in (f"{stem}/__init__.py", f"{stem}.py") if (paths.STAGED_PROJECT / path).is_file()), None
-    )
-
-
-def _is_directory(name: str) -> bool:
-    return (paths.STAGED_PROJECT / name.replace(".", "/")).is_dir()
-
-
-def _statements(node: ast.AST, *, required: bool) -> Iterator[tuple[ast.Import | ast.ImportFrom, bool]]:
-    match node:
-        case ast.Import() | ast.ImportFrom():
-            yield node, required
-        case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
-            for child in node.orelse:
-                yield from _statements(child, required=required)
-        case ast.expr():
-            pass
-        case _:
-            for inner in ast.iter_child_nodes(node):
-                yield from _statements(inner, required=required and not isinstance(node, CONDITIONAL))
-
-
-def _targets(node: ast.Import | ast.ImportFrom, package: str) -> list[tuple[str, tuple[str, ...]]]:
-    """Each module, with the names that are taken from it. One that cannot be resolved has no name."""
-    names = tuple(alias.name for alias in node.names)
-    if isinstance(node, ast.Import):
-        return [(name, ()) for name in names]
-    try:
-        return [(importlib.util.resolve_name("." * node.level + (node.module or ""), package), names)]
-    except ImportError:
-        return [("", names)]
+                self.warnings.append(f"if anything imports {module}, it will fail: {fault}")
 
 
 def _dotted(node: ast.expr, bound: dict[str, str]) -> str:

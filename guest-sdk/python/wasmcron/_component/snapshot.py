@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import json
 import os
 import py_compile
 import shutil
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from .. import _host, _system
 from .._system.network import names, tls
-from . import BuildError, code, libraries, logs, paths, project
+from . import code, imports, libraries, logs, paths
 
 # Parts of the standard library that are large, and of no use without a terminal, a screen or processes.
 LEFT_OUT = ["_pyrepl", "config-*", "curses", "ensurepip", "idlelib", "pydoc_data", "tkinter", "turtle*", "venv"]
@@ -37,8 +38,7 @@ def prepare() -> None:
     for name in IMPORTED_LATE:
         importlib.import_module(name)
 
-    if not project.build():
-        raise BuildError
+    libraries.load(json.loads((paths.STAGE / imports.LIST).read_text()))
     _copy_standard_library()
     imported = {vars(module).get("__file__") for module in sys.modules.values() if type(module) is type(sys)}
     for package in paths.PACKAGES.iterdir():
@@ -69,7 +69,6 @@ def _precompile(sources: list[Path]) -> None:
 
 
 def _forget_the_build() -> None:
-    libraries.close()
     names.online = True
     os.environ.clear()
     sys.pycache_prefix, sys.dont_write_bytecode = None, True

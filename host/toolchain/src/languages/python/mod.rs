@@ -7,7 +7,7 @@
 //! | `source` | which of the project's files go into the handler |
 //! | `named` | which files its code names |
 //! | `packages` | installs its dependencies |
-//! | `snapshot` | runs the SDK's checks, in a new snapshot or in the last one |
+//! | `snapshot` | makes a snapshot for the project's imports, and runs the SDK's checks in it |
 
 mod named;
 mod packages;
@@ -62,7 +62,7 @@ fn make(project: &Project, source: &Source, requirements: &Requirements) -> Resu
         written.map_err(Error::io("write", &copy))?;
     }
     source.notes.iter().for_each(tool::say);
-    let (mut wasm, report) = snapshot::check(project, source, requirements, &stage)?;
+    let (mut wasm, report) = snapshot::check(project, requirements, &stage)?;
     lines(&report["warnings"]).for_each(|warning| tool::say(format_args!("warning: {warning}")));
 
     // These are the paths of the SDK's `_component/paths.py`.

@@ -51,31 +51,6 @@ impl Source {
         Ok(source)
     }
 
-    /// The lines of its modules that may hold a password or a key.
-    pub fn private_lines(&self) -> Vec<&[u8]> {
-        const HINTS: [&str; 12] = [
-            "://",
-            "auth",
-            "bearer",
-            "connect",
-            "credential",
-            "key",
-            "login",
-            "passphrase",
-            "passw",
-            "pwd",
-            "secret",
-            "token",
-        ];
-        let is_random = |word: &str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
-        let is_private = |line: &&[u8]| {
-            let line = String::from_utf8_lossy(line).to_lowercase();
-            HINTS.iter().any(|hint| line.contains(hint)) || line.split(|c: char| !c.is_alphanumeric()).any(is_random)
-        };
-        let modules = self.files.iter().filter(|(path, _)| path.ends_with(".py"));
-        modules.flat_map(|(_, code)| code.split(|byte| *byte == b'\n')).filter(is_private).collect()
-    }
-
     fn add(&mut self, project: &Path, path: &str) -> Result {
         if !self.files.contains_key(path) {
             self.bytes += fs::metadata(project.join(path)).map_or(0, |file| file.len());
@@ -253,19 +228,6 @@ mod tests {
             ["1 may mean sql/app.db", "2 may mean credentials.json", "2 may mean key.pem", "3 may mean data"];
         assert_eq!(notes[..2], ["bundling ca.pem", "bundling sql"]);
         assert_eq!(notes[2..], left_out.map(|note| format!("warning: handler.py:{note}")));
-    }
-
-    #[test]
-    fn lines_with_passwords_and_keys_are_private() {
-        let lines = [
-            "PASSWORD = 'a'",
-            "url = 'postgres://a:b@c'",
-            "f('AKIA0123456789ABCDEF')",
-            "smtp.login('a', 'b')",
-            "return 'hello 2'",
-        ];
-        let source = read(&lines.join("\n"), &[], "").unwrap();
-        assert_eq!(source.private_lines(), lines.map(str::as_bytes)[..4]);
     }
 
     #[test]

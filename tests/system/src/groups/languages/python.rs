@@ -25,16 +25,27 @@ fn three_commands_make_a_job() {
     let (home, build) = (home.path(), ["build", "greeter", "--out", "jobs"]);
     succeed(author(home).args(["new", "greeter", "--lang", "python"]));
     let source = home.join("greeter/handler.py");
-    let code = format!("\u{feff}{}", fs::read_to_string(&source).unwrap().replace('\n', "\r\n"));
+    let password = "tiger lily by the garden wall";
+    let code = format!("\u{feff}{}WORDS = '{password}'\n", fs::read_to_string(&source).unwrap()).replace('\n', "\r\n");
     fs::write(&source, &code).unwrap();
 
     succeed(author(home).args(build));
     assert!(succeed(author(home).args(build)).starts_with("up to date"));
     assert_greets(&mut author(home));
 
-    fs::write(&source, "import os\nasync def run(ctx):\n    return os.getcwd()\n").unwrap();
-    assert_eq!(edited(home), ("/".to_owned(), true), "asyncio is new to the snapshot");
-    let greeting = "async def run(ctx):\n    return open('greeting.txt').read()\ndefaults = {'timeout': '7m'}\n";
+    let has_password =
+        || String::from_utf8_lossy(&fs::read(home.join("jobs/greeter.wasm")).unwrap()).contains(password);
+    assert!(has_password());
+    fs::write(&source, "import os\ndef run(ctx):\n    return os.getcwd()\n").unwrap();
+    assert_eq!(edited(home), ("/".to_owned(), false), "the last snapshot will do");
+    assert!(!has_password());
+
+    fs::write(&source, "import sys\nasync def run(ctx):\n    return 'asyncio' in sys.modules\n").unwrap();
+    assert_eq!(edited(home), ("true".to_owned(), true), "asyncio is new to the snapshot");
+    fs::write(&source, "import sys\ndef run(ctx):\n    return 'asyncio' in sys.modules\n").unwrap();
+    assert_eq!(edited(home), ("false".to_owned(), true), "asyncio must go from the snapshot");
+
+    let greeting = "def run(ctx):\n    return open('greeting.txt').read()\ndefaults = {'timeout': '7m'}\n";
     fs::write(&source, greeting).unwrap();
     fs::write(home.join("greeter/greeting.txt"), "hello").unwrap();
     assert_eq!(edited(home), ("hello".to_owned(), false), "the last snapshot will do");
