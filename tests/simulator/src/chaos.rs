@@ -225,6 +225,7 @@ impl<'a> Chaos<'a> {
         let (error, duration) =
             (dice.pick(&[secs(3_600), secs(365 * 86_400)]), dice.pick(&[secs(5), secs(20), secs(45)]));
         let is_shared = dice.percent(60);
+        self.world.store.may_be_spared |= error > secs(86_400);
         self.world.set_clock_ahead(error, is_shared, duration);
         self.later(duration, |_| {});
     }
@@ -270,6 +271,7 @@ impl<'a> Chaos<'a> {
         let enqueues = self.revisions.iter().any(|revisions| revisions[0].name == SINK);
         let downtime =
             self.world.dice.pick(&[secs(12), secs(90), secs(3_600), secs(86_400) * if enqueues { 3 } else { 8 }]);
+        self.world.store.may_be_spared |= downtime > secs(7 * 86_400);
         self.world.run_for(downtime)?;
         for host in 0..self.world.hosts.len() {
             let delay = self.world.dice.up_to(secs(2));

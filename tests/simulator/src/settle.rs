@@ -119,7 +119,7 @@ impl World {
             "is paused or shows no host"
         } else if record.run.is_some() || record.detached > 0 || entries.iter().any(is_open) {
             "has open runs"
-        } else if record.rewound.is_some() || record.clock > self.time() + secs(30) {
+        } else if record.rewound.is_some() || record.position > self.time() + secs(30) {
             "is ahead of the clock"
         } else if record.next_slot().is_some_and(|slot| slot + record.follows.delay <= self.time()) {
             "has a slot overdue"

@@ -83,10 +83,14 @@ impl Transaction<'_> {
         // A slot has run if any of its shards has.
         let has_run = |row: &Run| row.status.is_open() || !row.attempts.is_empty();
         rows.sort_by_key(|row| (row.slot, !has_run(row), row.shard));
-        for row in rows {
+        let next_starts = Vec::from_iter(rows.iter().skip(1).map(|row| row.slot).chain([Time::MAX]));
+        for (row, next_start) in rows.into_iter().zip(next_starts) {
             self.walk_gap(&mut walk, just_before(row.slot));
             if has_run(&row) {
                 walk.report.already_ran += walk.count(row.last_slot);
+            } else if row.count > 1 && next_start <= row.last_slot {
+                // After a merge, slots that one job skipped may have run under the other.
+                walk.report.unknown += walk.count(row.last_slot);
             } else if self.may_hide_a_run(&row)
                 || walk.schedule.slots(just_before(row.slot), row.last_slot) != Some(slots_of(&row))
             {
@@ -157,7 +161,8 @@ impl Transaction<'_> {
         let sides = [(just_before(row.slot), just_before(taken.first)), (taken.last, row.last_slot)];
         for Slots { first, last, count } in sides.into_iter().filter_map(|(after, until)| schedule.slots(after, until))
         {
-            let id = self.job.identity.range_id(first, self.cursor.serial);
+            // Rows of two jobs that were merged may overlap, so other ranges of this write may begin at the same slot.
+            let id = self.job.identity.range_id(first, self.cursor.serial ^ (self.items.len() as u64) << 52);
             let side = Run { id, slot: first, last_slot: last, count, ..row.clone() };
             self.close(side, row.status, row.ended.unwrap_or(self.now));
         }

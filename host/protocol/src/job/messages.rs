@@ -18,6 +18,12 @@ impl Transaction<'_> {
             if (delivered > 0 && self.is_full()) || self.saves > self.limit.bytes() || !self.limit.takes_messages() {
                 break;
             }
+            // A command goes by rows that were read before an adoption in this write may have changed them.
+            if matches!(envelope.message, Message::Command { .. })
+                && self.cursor.before.generation != self.job.generation
+            {
+                break;
+            }
             delivered += 1;
             self.items.push(Item::Consume(envelope.id()));
             match envelope.message {

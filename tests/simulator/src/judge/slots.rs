@@ -150,7 +150,8 @@ pub(super) fn check(
         }
         let was_waiting = old.as_ref().is_some_and(|old| old.status.is_open());
         if let Some(reason) = row.reason.filter(|_| is_fresh || was_waiting) {
-            let replaced = after.policy().overlap == Overlap::Replace && row.slot < after.position;
+            let replaced =
+                after.policy().overlap == Overlap::Replace && (row.slot < after.position || before.rewound.is_some());
             let holds = is_justified(reason, row, before, ruling);
             ensure!(
                 P3,

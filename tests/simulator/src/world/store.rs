@@ -32,6 +32,8 @@ pub(crate) struct Store {
     /// The most that such a host has run ahead between two readings.
     gain: Duration,
     pub losses: u32,
+    /// The clock has leapt by days, after which hosts prune nothing for its age for an hour.
+    pub may_be_spared: bool,
     pub(super) max_write: usize,
     /// The writes to cursors and runs that hosts have sent.
     pub writes: u64,
@@ -52,6 +54,7 @@ impl Store {
             readers,
             gain,
             losses: 0,
+            may_be_spared: false,
             max_write: 5_000_000,
             writes: 0,
         }

@@ -2,9 +2,10 @@
 
 use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Write};
 
-use super::{Bench, at, every, secs};
+use super::{Bench, at, definition, every, secs};
 use crate::client::Brake;
 use crate::job::{Backfill, Refusal};
+use crate::revisions::Cause;
 use crate::stored::{Ending, Queue, Retry};
 use crate::{Missed, Overlap, Policy};
 
@@ -318,4 +319,19 @@ fn a_retry_of_a_slot_that_never_started_neither_replaces_nor_is_replaced() {
     bench.tick(20.0);
 
     assert_eq!(bench.history(), "10 running, 20 waiting");
+}
+
+#[test]
+fn a_backfill_does_not_share_a_write_with_a_change_of_schedule() {
+    let mut bench = Bench::new(Policy { missed: Missed::All, ..every("1m") });
+    let (version, job) = bench.job();
+    let next = definition("v2", Policy { missed: Missed::All, ..every("30s") });
+    assert!(bench.store.commit(&job.revise(version, next, ("a", Cause::New), at(80.0), &mut bench.tokens)));
+
+    let report = bench.backfill(80.0, 60.0, 60.0);
+
+    assert_eq!(
+        (report, bench.history()),
+        (Ok(Backfill { already_ran: 1, ..Backfill::default() }), "60 waiting".into())
+    );
 }

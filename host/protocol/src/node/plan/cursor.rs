@@ -43,7 +43,9 @@ impl Node {
             Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
         let delivered = entry.inbox.take().map_or(0, |inbox| transaction.read_inbox(*inbox));
-        entry.has_messages = (entry.has_messages || delivered < messages) && entry.limit.takes_messages();
+        // A host that doubts the clock leaves messages to the others, since its own time may be the wrong one.
+        let takes_messages = entry.limit.takes_messages() && !self.clock.is_doubted();
+        entry.has_messages = (entry.has_messages || delivered < messages) && takes_messages;
         let mut notice = None;
         if let Some(closing) = self.closing(entry).filter(|_| !transaction.is_full()) {
             transaction.end_inline(closing.ending, closing.at);
