@@ -52,7 +52,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
             return Ok(());
         }
         tokio::time::sleep(FOLLOW_EVERY).await;
-        events = log.read_patiently().await?;
+        events = log.read_with_retries().await?;
     }
 }
 

@@ -5,7 +5,7 @@ use wasmcron_model::{Attempt, LOG_DROPPED, LOG_PREFIX, Outcome, Run, RunId, Stat
 use wasmcron_protocol::stored::{Cursor, LogEntry, decode};
 
 use super::runs::parse_run_id;
-use super::{Control, Error, Result, patiently};
+use super::{Control, Error, Result, with_retries};
 
 /// The statuses of a run that has attempts, open ones first: one that ends between two queries is still found.
 const STARTED: [Status; 5] = [Status::Running, Status::Waiting, Status::Succeeded, Status::Failed, Status::Cancelled];
@@ -113,8 +113,8 @@ impl LogReader {
     }
 
     /// Reads as [`LogReader::read`] does, but rides out a store that is away.
-    pub async fn read_patiently(&mut self) -> Result<Vec<LogEvent>> {
-        let (fence, open, events) = patiently(|| self.advance()).await?;
+    pub async fn read_with_retries(&mut self) -> Result<Vec<LogEvent>> {
+        let (fence, open, events) = with_retries(|| self.advance()).await?;
         (self.fence, self.open) = (fence, open);
         Ok(events)
     }

@@ -49,7 +49,7 @@ pub use why::Explanation;
 /// How many records or rows one request reads.
 const PAGE: u32 = 1_000;
 /// How long whoever watches a run puts up with a store that is away.
-const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Control {
@@ -103,8 +103,8 @@ impl Control {
 }
 
 /// Repeats a read while the store is away.
-async fn patiently<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+async fn with_retries<T, F: Future<Output = Result<T>>>(read: impl Fn() -> F) -> Result<T> {
+    let deadline = Instant::now() + RETRY_FOR;
     loop {
         match read().await {
             Err(error) if error.may_pass() && Instant::now() < deadline => {}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
 
-use super::{Control, Error, PAGE, Result, patiently};
+use super::{Control, Error, PAGE, Result, with_retries};
 
 pub(super) const TICK: Duration = Duration::from_micros(1);
 
@@ -84,7 +84,7 @@ impl Control {
     pub async fn wait(&self, id: &RunId) -> Result<Run> {
         let mut pause = Duration::from_millis(10);
         loop {
-            let run = patiently(|| self.run(&id.0)).await?;
+            let run = with_retries(|| self.run(&id.0)).await?;
             if !run.status.is_open() {
                 return Ok(run);
             }
@@ -96,7 +96,7 @@ impl Control {
     /// Returns once all shards of a trigger have ended, given the id of the first.
     pub async fn wait_for_shards(&self, first: &RunId) -> Result<Vec<Run>> {
         let first = self.wait(first).await?;
-        let mut shards = patiently(|| self.shards(&first)).await?;
+        let mut shards = with_retries(|| self.shards(&first)).await?;
         for shard in shards.iter_mut().filter(|shard| shard.status.is_open()) {
             *shard = self.wait(&shard.id).await?;
         }

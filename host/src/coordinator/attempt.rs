@@ -16,7 +16,7 @@ use wasmcron_protocol::{Event, Start};
 use wasmcron_store::Store;
 
 use super::services::{AttemptServices, Host, Reader, Writer};
-use super::{Mailbox, Message, journal};
+use super::{LoopSender, Message, journal};
 use crate::executor::Executor;
 
 pub struct Runner {
@@ -32,15 +32,15 @@ impl Runner {
         store: Arc<dyn Store>,
         namespace: String,
         handlers: Handle,
-        mailbox: Mailbox,
+        to_loop: LoopSender,
     ) -> Runner {
         let (reader, writer) = (Reader::new(store.clone()), Writer::new(store));
-        let host = Host { reader, writer, namespace, mailbox, stopping: AtomicBool::new(false) };
+        let host = Host { reader, writer, namespace, to_loop, stopping: AtomicBool::new(false) };
         Runner { executor: Arc::new(executor), handlers, host: Arc::new(host) }
     }
 
-    pub fn mailbox(&self) -> &Mailbox {
-        &self.host.mailbox
+    pub fn to_loop(&self) -> &LoopSender {
+        &self.host.to_loop
     }
 
     /// Turns `stopping()` true for handlers.
@@ -67,7 +67,7 @@ impl Runner {
                 ending.unwrap_or_else(|_| Ending::new(Outcome::Trapped, Some("wasmcron itself panicked".into())));
             services.close_log(ending.more);
             journal::ended(&services.start, &services.job.definition.policy, &ending, uptime() - began);
-            host.mailbox.send(Message::Event(Event::Ended(services.start.attempt, ending)));
+            host.to_loop.send(Message::Event(Event::Ended(services.start.attempt, ending)));
         });
         abort
     }

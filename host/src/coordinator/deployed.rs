@@ -13,7 +13,7 @@ use tokio::time::{Interval, MissedTickBehavior};
 use wasmcron_catalog::{Compiled, Handlers, Job, Permits, Problem, Update};
 use wasmcron_protocol::stored::{Blob, LogPosition, Release};
 
-use super::{Mailbox, Message, Source};
+use super::{LoopSender, Message, Source};
 use crate::control::{self, Changes, Control};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ type Loaded = (String, Release, Result<Job, Vec<Problem>>);
 
 struct Follower {
     loader: Arc<Loader>,
-    mailbox: Mailbox,
+    to_loop: LoopSender,
     wanted: HashMap<String, (Release, AbortHandle)>,
     loading: JoinSet<Loaded>,
     /// What the coordinator has yet to hear of each job. `None` removes the job.
@@ -46,7 +46,7 @@ pub fn follow(
     store: wasmcron_store::Options,
     handlers: Handlers,
     permits: Permits,
-    mailbox: Mailbox,
+    to_loop: LoopSender,
 ) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let follow = async move {
@@ -54,7 +54,7 @@ pub fn follow(
         let [handler_turns, job_file_turns] = [MAX_HANDLER_FETCHES, MAX_JOB_FILE_FETCHES].map(Semaphore::new);
         let loader = Arc::new(Loader { control, handlers, permits, handler_turns, job_file_turns });
         let (wanted, loading, unreported) = Default::default();
-        Follower { loader, mailbox, wanted, loading, unreported }.run().await;
+        Follower { loader, to_loop, wanted, loading, unreported }.run().await;
     };
     std::thread::Builder::new().name("deployed".to_owned()).spawn(move || runtime.block_on(follow)).map(drop)
 }
@@ -126,7 +126,7 @@ impl Follower {
                 None => update.removed.push(name),
             }
         }
-        self.mailbox.send(Message::Catalog(Source::Store, update));
+        self.to_loop.send(Message::Catalog(Source::Store, update));
     }
 }
 

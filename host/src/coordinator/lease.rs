@@ -13,7 +13,7 @@ use wasmcron_model::{Record, Time};
 use wasmcron_protocol::{Keeper, KeeperOutput};
 use wasmcron_store::{Options, Store, StoreError};
 
-use super::{Mailbox, Message, RequestKind};
+use super::{LoopSender, Message, RequestKind};
 
 pub enum Command {
     Advertise(String),
@@ -36,12 +36,17 @@ struct Readings {
 }
 
 impl LeaseThread {
-    pub fn spawn(keeper: Keeper, lease: Duration, mut options: Options, mailbox: Mailbox) -> io::Result<LeaseThread> {
+    pub fn spawn(
+        keeper: Keeper,
+        lease: Duration,
+        mut options: Options,
+        to_loop: LoopSender,
+    ) -> io::Result<LeaseThread> {
         // A renewal that hangs must leave time for another, on a new connection.
         options.timeout = options.timeout.min(lease * 2 / 5);
         let (commands, inbox) = mpsc::unbounded_channel();
         let readings = Arc::new(Readings { boot_time: 0.into(), worked_at: (uptime().as_micros() as u64).into() });
-        let driver = Driver { keeper, mailbox, readings: readings.clone(), lease: None };
+        let driver = Driver { keeper, to_loop, readings: readings.clone(), lease: None };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let connection = Connection { options, store: OnceCell::new() };
         std::thread::Builder::new()
@@ -62,7 +67,7 @@ impl LeaseThread {
 
 struct Driver {
     keeper: Keeper,
-    mailbox: Mailbox,
+    to_loop: LoopSender,
     readings: Arc<Readings>,
     /// The deadline that the sandbox checks.
     lease: Option<Lease>,
@@ -96,13 +101,13 @@ impl Driver {
                         // renewal came. That one stays fenced; later ones need a deadline that holds.
                         self.lease.take_if(|lease| !lease.is_held());
                         let lease = self.lease.get_or_insert_with(|| Lease::until(deadline)).clone();
-                        self.mailbox.send(Message::LeaseHeld { host, deadline, lease });
+                        self.to_loop.send(Message::LeaseHeld { host, deadline, lease });
                     }
                     KeeperOutput::Lost { loss, .. } => {
                         self.lease.take().iter().for_each(Lease::end);
-                        self.mailbox.send(Message::LeaseLost(loss));
+                        self.to_loop.send(Message::LeaseLost(loss));
                     }
-                    KeeperOutput::Released => return self.mailbox.send(Message::LeaseReleased),
+                    KeeperOutput::Released => return self.to_loop.send(Message::LeaseReleased),
                 }
             }
 
@@ -131,7 +136,7 @@ impl Driver {
             Ok(Answer::Got(record)) => self.keeper.got(record.as_ref(), uptime()),
             Err(_) => self.keeper.failed(uptime()),
         }
-        self.mailbox.send(Message::StoreAnswered(RequestKind::Lease, answer.map(drop)));
+        self.to_loop.send(Message::StoreAnswered(RequestKind::Lease, answer.map(drop)));
     }
 }
 

@@ -73,9 +73,9 @@ enum Message {
 
 /// Sending fails only once the loop has ended, and then nobody needs the message.
 #[derive(Clone)]
-struct Mailbox(mpsc::UnboundedSender<Message>);
+struct LoopSender(mpsc::UnboundedSender<Message>);
 
-impl Mailbox {
+impl LoopSender {
     fn send(&self, message: Message) {
         let _ = self.0.send(message);
     }
@@ -244,7 +244,7 @@ impl Coordinator {
                 Some(self.runner.start(start, job.clone(), lease.clone(), now))
             }
             _ => {
-                self.runner.mailbox().send(Message::Event(Event::Ended(attempt, Ending::UNSTARTED)));
+                self.runner.to_loop().send(Message::Event(Event::Ended(attempt, Ending::UNSTARTED)));
                 None
             }
         };

@@ -9,7 +9,7 @@ use wasmcron_model::{Retention, Write};
 use wasmcron_protocol::{Event, Reply, Request, RequestId, StoreFailed, Verdict};
 use wasmcron_store::{Store, StoreError};
 
-use super::{Mailbox, Message, RequestKind};
+use super::{LoopSender, Message, RequestKind};
 use crate::control::read;
 use crate::metrics::METRICS;
 
@@ -19,28 +19,28 @@ const MAX_PRUNES_WAITING: usize = 100_000;
 
 pub struct Requests {
     store: Arc<dyn Store>,
-    mailbox: Mailbox,
+    to_loop: LoopSender,
     prunes: mpsc::Sender<Retention>,
 }
 
 impl Requests {
-    pub fn new(store: Arc<dyn Store>, mailbox: Mailbox) -> Requests {
+    pub fn new(store: Arc<dyn Store>, to_loop: LoopSender) -> Requests {
         let (prunes, waiting) = mpsc::channel(MAX_PRUNES_WAITING);
         tokio::spawn(prune(store.clone(), waiting));
-        Requests { store, mailbox, prunes }
+        Requests { store, to_loop, prunes }
     }
 
     pub fn ask(&self, id: RequestId, request: Request) {
-        let (store, mailbox) = (self.store.clone(), self.mailbox.clone());
+        let (store, to_loop) = (self.store.clone(), self.to_loop.clone());
         tokio::spawn(async move {
             let (began, is_probe) = (uptime(), matches!(request, Request::Probe(_)));
-            let (kind, reply) = perform(&*store, request, &mailbox).await;
+            let (kind, reply) = perform(&*store, request, &to_loop).await;
             METRICS.store_answered(kind.as_str(), uptime() - began, reply.is_ok());
             // A probe writes nothing, so a store whose disk is full answers it, and is not back for that.
             if !is_probe {
-                mailbox.send(Message::StoreAnswered(kind, reply.as_ref().map(drop).map_err(Clone::clone)));
+                to_loop.send(Message::StoreAnswered(kind, reply.as_ref().map(drop).map_err(Clone::clone)));
             }
-            mailbox.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
+            to_loop.send(Message::Event(Event::Replied(id, reply.map_err(|_| StoreFailed))));
         });
     }
 
@@ -49,16 +49,20 @@ impl Requests {
     }
 }
 
-async fn perform(store: &dyn Store, request: Request, mailbox: &Mailbox) -> (RequestKind, Result<Reply, StoreError>) {
+async fn perform(
+    store: &dyn Store,
+    request: Request,
+    to_loop: &LoopSender,
+) -> (RequestKind, Result<Reply, StoreError>) {
     match request {
         Request::Poll(poll) => {
             (RequestKind::Poll, store.poll(poll).await.map(|it| Reply::Snapshot(it, jiff::Timestamp::now().into())))
         }
         Request::Commit(writes) => {
-            let verdicts = commit(store, &writes, |error| mailbox.send(Message::StoreFull(error))).await;
+            let verdicts = commit(store, &writes, |error| to_loop.send(Message::StoreFull(error))).await;
             let took_room = |(write, verdict): (&Write, &Verdict)| !write.uses_reserve && *verdict == Verdict::Won;
             if writes.iter().zip(verdicts.iter().flatten()).any(took_room) {
-                mailbox.send(Message::StoreHasRoom);
+                to_loop.send(Message::StoreHasRoom);
             }
             (RequestKind::Write, verdicts.map(Reply::Verdicts))
         }

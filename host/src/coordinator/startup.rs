@@ -19,7 +19,7 @@ use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, RequestKind};
 use super::{
-    Alarm, Chores, Coordinator, LeaseThread, Mailbox, Message, Registry, Requests, Runner, Source, Vitals, deployed,
+    Alarm, Chores, Coordinator, LeaseThread, LoopSender, Message, Registry, Requests, Runner, Source, Vitals, deployed,
 };
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{AlertSender, Channels, Mailer};
@@ -97,14 +97,14 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     // As PID 1 the host inherits every orphan in its container, whether or not it runs commands.
     wasmcron_native::reap_children();
     let (sender, inbox) = mpsc::unbounded_channel();
-    let mailbox = Mailbox(sender);
+    let to_loop = LoopSender(sender);
 
     let machine = &executor.machine;
     if let Some(heartbeat) = heartbeat {
         tokio::spawn(heartbeat::beat(heartbeat, machine.http.clone(), vitals.clone()));
     }
     let channels = Channels { mailer, http: machine.http.clone(), secrets: machine.secrets.clone(), public_url };
-    let updates = mailbox.clone();
+    let updates = to_loop.clone();
     let on_update = move |update| updates.send(Message::Catalog(Source::Directory, update));
     let _watcher = match &dir {
         Some(dir) => Some(wasmcron_catalog::watch(dir, handlers.clone(), on_update)?),
@@ -121,7 +121,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     };
     if takes_deployed {
         let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
-        deployed::follow(as_guest, handlers, permits.clone(), mailbox.clone())?;
+        deployed::follow(as_guest, handlers, permits.clone(), to_loop.clone())?;
     }
     info!(host = name, dir = dir.as_ref().map(tracing::field::debug), store = %options.url, namespace = options.namespace, "starting");
     address.inspect(|address| info!(address = %format_args!("http://{address}"), "listening"));
@@ -146,12 +146,12 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         node: Node::new(NodeSettings { namespace: options.namespace.clone(), labels, concurrency, seed: seed()? }),
         alarm: Alarm::new()?,
         grace,
-        requests: Requests::new(store.clone(), mailbox.clone()),
+        requests: Requests::new(store.clone(), to_loop.clone()),
         chores: Chores::new(Control::new(store.clone(), options.namespace.clone())),
         alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
-        runner: Runner::new(executor, store, options.namespace.clone(), attempts, mailbox.clone()),
-        lease_thread: LeaseThread::spawn(keeper, lease, options, mailbox.clone())?,
+        runner: Runner::new(executor, store, options.namespace.clone(), attempts, to_loop.clone()),
+        lease_thread: LeaseThread::spawn(keeper, lease, options, to_loop.clone())?,
         health,
         lease: None,
         registry: Registry::new(permits),
@@ -164,7 +164,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     tokio::spawn(async move {
         loop {
             signals.next().await;
-            mailbox.send(Message::Signal);
+            to_loop.send(Message::Signal);
         }
     });
     coordinator.run(inbox).await;

@@ -12,7 +12,7 @@ use wasmcron_model::{
 use wasmcron_protocol::client::Brake;
 use wasmcron_protocol::stored::{Cursor, Ending, Envelope, Generation, JobRecord, Message, OpenRun, StoredJob};
 use wasmcron_protocol::{Definition, Identity, Missed, Policy};
-use wasmcron_schedule::Schedule;
+use wasmcron_schedule::{Dialect, Schedule};
 use wasmcron_store::{Options, Result, Store, StoreError};
 
 use super::{Known, Trigger, When};
@@ -245,7 +245,8 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
 
 #[tokio::test]
 async fn what_a_resume_would_start_is_counted_by_kind() {
-    let schedule = Schedule::parse("0 0 0 21-23 1 * 2020", Default::default()).ok();
+    let quartz = wasmcron_schedule::Options { dialect: Dialect::Quartz, ..Default::default() };
+    let schedule = Some(Schedule::parse("0 0 0 21-23 1 ? 2020", quartz).unwrap());
     let century = Duration::from_secs(36_500 * 86_400);
     for (policy, missed) in [(Missed::All, 3), (Missed::Latest, 1), (Missed::Skip, 0)] {
         let policy = Policy { schedule: schedule.clone(), missed: policy, catch_up: century, ..daily() };

@@ -82,7 +82,7 @@ impl Control {
 
     /// Has the job's cursor count a new run if no host will see to that, and tells what keeps the run from starting.
     async fn follow_up(&self, job: &JobRecord) -> Result<Option<String>> {
-        let (fleet, pauses) = tokio::try_join!(self.fleet(), self.namespace_pauses())?;
+        let (fleet, pauses) = tokio::try_join!(self.fleet_for(&job.name), self.namespace_pauses())?;
         if fleet.holders(&job.name).next().is_none() {
             let _ = self.client().deliver(&job.name).await;
         }

@@ -3,7 +3,7 @@
 use wasmcron_model::{Change, Record, Version, Write};
 use wasmcron_protocol::stored::Blob;
 
-use crate::control::{Control, Error, Result, patiently};
+use crate::control::{Control, Error, Result, with_retries};
 
 impl Control {
     pub async fn download(&self, file: &Blob) -> Result<Vec<u8>> {
@@ -25,7 +25,7 @@ impl Control {
                 }
                 Ok(())
             };
-            patiently(send).await?;
+            with_retries(send).await?;
         }
         Ok(())
     }

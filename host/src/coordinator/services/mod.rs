@@ -19,7 +19,7 @@ use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
 use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
 use wasmcron_protocol::{Event, SaveError, Start};
 
-use super::{Mailbox, Message};
+use super::{LoopSender, Message};
 use output::Output;
 pub use reader::Reader;
 use runs::Enqueued;
@@ -31,7 +31,7 @@ pub struct Host {
     pub reader: Reader,
     pub writer: Writer,
     pub namespace: String,
-    pub mailbox: Mailbox,
+    pub to_loop: LoopSender,
     pub stopping: AtomicBool,
 }
 
@@ -90,7 +90,7 @@ impl AttemptServices {
 
     async fn save(&self, item: Item) -> Result<(), ServiceError> {
         let (answer, accepted) = oneshot::channel();
-        self.host.mailbox.send(Message::Save(self.start.attempt, item, answer));
+        self.host.to_loop.send(Message::Save(self.start.attempt, item, answer));
         accepted.await.unwrap_or(Err(SaveError::Superseded)).map_err(|error| match error {
             SaveError::Superseded => ServiceError::Superseded,
             SaveError::Rejected(reason) => ServiceError::Refused(reason),
@@ -127,7 +127,7 @@ impl Services for AttemptServices {
     }
 
     fn waits(&self, is_waiting: bool) {
-        self.host.mailbox.send(Message::Event(Event::Waiting(self.start.attempt, is_waiting)));
+        self.host.to_loop.send(Message::Event(Event::Waiting(self.start.attempt, is_waiting)));
     }
 
     async fn checkpoint(&self) -> Result<Option<Checkpoint>, ServiceError> {

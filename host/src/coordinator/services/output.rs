@@ -90,7 +90,7 @@ impl AttemptServices {
             self.flush_log();
             let output = &mut self.local().output;
             if let Some(progress) = output.progress.filter(|_| mem::take(&mut output.has_new_progress)) {
-                self.host.mailbox.send(Message::Event(Event::Progress(self.start.attempt, progress)));
+                self.host.to_loop.send(Message::Event(Event::Progress(self.start.attempt, progress)));
             }
         }
     }
@@ -98,7 +98,7 @@ impl AttemptServices {
     pub async fn tell_when_slow(&self) -> Infallible {
         if let Some(limit) = self.job.definition.policy.alert.slow {
             tokio::time::sleep(limit).await;
-            self.host.mailbox.send(Message::Event(Event::Slow(self.start.attempt)));
+            self.host.to_loop.send(Message::Event(Event::Slow(self.start.attempt)));
         }
         std::future::pending().await
     }
@@ -114,7 +114,7 @@ impl AttemptServices {
             output.flushes += 1;
             let piece = LogEntry::attach(lines, &self.start.run, self.start.number, output.flushes);
             let save = Save { item: Item::Attach(piece), ticket: None };
-            self.host.mailbox.send(Message::Event(Event::Save(self.start.attempt, save)));
+            self.host.to_loop.send(Message::Event(Event::Save(self.start.attempt, save)));
         }
     }
 }

@@ -63,7 +63,7 @@ impl AttemptServices {
     }
 
     fn announce_message(&self, job: &JobRecord) {
-        self.host.mailbox.send(Message::Event(Event::Messages(job.name.clone())));
+        self.host.to_loop.send(Message::Event(Event::Messages(job.name.clone())));
     }
 
     fn child_key(&self, job: &str, input: Option<&str>) -> Name {
