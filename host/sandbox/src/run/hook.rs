@@ -13,7 +13,7 @@ use crate::interfaces::Guest;
 /// Host calls burn next to no fuel, so a handler that loops on them is made to yield by the clock.
 const TIME_PER_TURN: Duration = Duration::from_millis(1);
 
-/// Its error is a trap, which no handler can catch.
+/// The hook's error is a trap, which no handler can catch.
 pub struct Hook {
     deadlines: Deadlines,
     turn_ends_micros: AtomicU64,
@@ -42,6 +42,7 @@ impl CallHookHandler<Guest> for Hook {
             self.deadlines.check(now)?;
         } else if matches!(event, CallHook::ReturningFromHost) {
             store.data_mut().charge_for_tmp().await?;
+            store.data_mut().charge_for_responses().await?;
         }
         Ok(())
     }
