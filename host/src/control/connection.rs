@@ -28,7 +28,7 @@ impl StoreConnection {
         StoreConnection { store, may_have_written: AtomicBool::new(false) }
     }
 
-    async fn resend<T, F: Future<Output = Result<T, StoreError>>>(&self, request: impl Fn() -> F) -> Result<T> {
+    pub async fn resend<T, F: Future<Output = Result<T, StoreError>>>(&self, request: impl Fn() -> F) -> Result<T> {
         let (deadline, mut pause) = (Instant::now() + RESEND_FOR, Duration::from_millis(2));
         loop {
             match request().await {
@@ -65,6 +65,10 @@ impl Connection for StoreConnection {
             won
         };
         self.resend(commit).await
+    }
+
+    fn is_rejection(error: &Error) -> bool {
+        matches!(error, Error::Store(StoreError::Rejected(_)))
     }
 
     async fn sleep(&self, duration: Duration) {

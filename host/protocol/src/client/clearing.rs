@@ -17,13 +17,14 @@ use crate::stored::{
 const RECORD_PAGE: u32 = 64;
 const ROW_PAGE: u32 = 256;
 /// A page takes on nothing more once it is past this size.
-const PAGE_BYTES: usize = 256 << 10;
+pub(super) const PAGE_BYTES: usize = 256 << 10;
 
 /// The items of one page, and the tombstone as they leave it.
 struct Page {
     tombstone: Tombstone,
     items: Vec<Item>,
     bytes: usize,
+    limit: usize,
 }
 
 impl<C: Connection> Client<C> {
@@ -33,9 +34,10 @@ impl<C: Connection> Client<C> {
         expect: Option<Version>,
         tombstone: Tombstone,
         now: Time,
+        limit: usize,
     ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
-        let mut page = Page { tombstone, items: Vec::new(), bytes: 0 };
+        let mut page = Page { tombstone, items: Vec::new(), bytes: 0, limit };
         let kinds: &[Kind] = match (was_clearing, is_renamed) {
             (false, _) => &[Kind::Inbox],
             // Run records go first, since an attempt can save and return through one. The revisions of a renamed job
@@ -51,12 +53,12 @@ impl<C: Connection> Client<C> {
             if count > 0 {
                 // An entry and the message that announces it must both be gone before the name is free.
                 page.tombstone.clearing |= taken < count || count >= RECORD_PAGE as usize;
-                return self.write_page(name, expect, page, now).await;
+                return self.write_page(name, expect, page).await;
             }
         }
         if !was_clearing {
             let lapsed = page.tombstone.announced_until.take_if(|until| !Tombstone::is_announced(*until, now));
-            return if lapsed.is_some() { self.write_page(name, expect, page, now).await } else { Ok(Step::Finished) };
+            return if lapsed.is_some() { self.write_page(name, expect, page).await } else { Ok(Step::Finished) };
         }
         let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
         for row in self.connection.read(Read::History(query)).await?.rows {
@@ -74,23 +76,23 @@ impl<C: Connection> Client<C> {
                 {
                     return Ok(step);
                 }
-                page.items = self.release_receiver(name, to, now).await?;
+                page.items = self.release_receiver(name, to).await?;
             }
         }
-        self.write_page(name, expect, page, now).await
+        self.write_page(name, expect, page).await
     }
 
-    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page, now: Time) -> Result<Step, C> {
-        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version(), now);
+    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page) -> Result<Step, C> {
+        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version());
         self.take_step(Write::new(expect, Change::Put(record), page.items)).await
     }
 
     /// Lets the job under the new name go to work. Nothing else writes its record while it receives.
-    async fn release_receiver(&self, name: &str, to: &str, now: Time) -> Result<Vec<Item>, C> {
+    async fn release_receiver(&self, name: &str, to: &str) -> Result<Vec<Item>, C> {
         match self.get(JobRecord::id(to)).await? {
             Some((_, StoredJob::Job(job))) if matches!(&job.life, Life::Receiving { from, .. } if from == name) => {
                 let write =
-                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, now, &mut self.tokens());
+                    JobRecord { life: Life::Live, ..JobRecord::clone(&job) }.into_write(None, &mut self.tokens());
                 Ok(write.items.into_iter().chain([Item::Record(write.change)]).collect())
             }
             _ => Ok(Vec::new()),
@@ -100,7 +102,7 @@ impl<C: Connection> Client<C> {
 
 impl Page {
     fn has_room(&self) -> bool {
-        self.bytes <= PAGE_BYTES
+        self.bytes <= self.limit
     }
 
     fn push(&mut self, items: impl IntoIterator<Item = Item>) {

@@ -42,14 +42,18 @@ pub trait Connection {
     fn snapshot(&self) -> impl Future<Output = Result<Snapshot, Self>>;
     fn read(&self, read: Read) -> impl Future<Output = Result<Found, Self>>;
     fn commit(&self, writes: Vec<Write>) -> impl Future<Output = Result<Vec<bool>, Self>>;
+    /// Whether the store has said that it will never take a write as it is, as when that is too large.
+    fn is_rejection(_error: &Self::Error) -> bool {
+        false
+    }
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()>;
     /// A random number.
     fn token(&self) -> u64;
 }
 
 pub struct Client<C> {
-    connection: C,
-    namespace: Name,
+    pub(crate) connection: C,
+    pub(crate) namespace: Name,
     /// Who asks, as the audit log names them.
     origin: String,
 }
@@ -133,11 +137,11 @@ impl<C: Connection> Client<C> {
         if tries.wait(&self.connection).await { Ok(()) } else { Err(Refusal::Contended(format!("{what:?}")).into()) }
     }
 
-    fn tokens(&self) -> Tokens {
+    pub(crate) fn tokens(&self) -> Tokens {
         Tokens::new(self.connection.token())
     }
 
-    fn action(&self, action: &str, job: &str, at: Time) -> Action {
+    pub(crate) fn action(&self, action: &str, job: &str, at: Time) -> Action {
         Action { at, action: action.into(), job: job.into(), run: None, detail: None, origin: self.origin.clone() }
     }
 }

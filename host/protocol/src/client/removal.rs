@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Time, Version, Write};
 
+use super::clearing::PAGE_BYTES;
 use super::{Client, Connection, Result, Step, Tries, live};
 use crate::Refusal;
 use crate::stored::{Action, Cursor, Envelope, JobRecord, Life, Message, StoredJob, Tombstone, Waiting};
@@ -43,12 +44,12 @@ impl<C: Connection> Client<C> {
                 {
                     let freed =
                         StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
-                    Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version(), now)), Vec::new())
+                    Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version())), Vec::new())
                 }
                 stored => {
                     let (version, job) = live(name, stored)?;
                     let job = JobRecord { life: Life::Deleting { since: now }, ..JobRecord::clone(&job) };
-                    job.into_write(Some(version), now, &mut self.tokens())
+                    job.into_write(Some(version), &mut self.tokens())
                 }
             };
             write.items.extend(self.action("delete", name, now).items(self.tokens().version()));
@@ -79,7 +80,7 @@ impl<C: Connection> Client<C> {
                 return Err(Refusal::Busy(new.to_owned()).into());
             }
             let job = JobRecord { life: Life::Moving { to: new.into() }, ..JobRecord::clone(&job) };
-            let mut write = job.into_write(Some(version), now, &mut self.tokens());
+            let mut write = job.into_write(Some(version), &mut self.tokens());
             write.items.push(Item::Record(Change::Put(Record::plain(ticket(old), Version(0), Vec::new()))));
             let action = Action { detail: Some(format!("{old} to {new}")), ..self.action("rename", new, now) };
             write.items.extend(action.items(self.tokens().version()));
@@ -99,7 +100,7 @@ impl<C: Connection> Client<C> {
 
     /// Takes steps for as long as they can be taken, and tells whether the job is gone.
     pub(super) async fn finish_removal(&self, name: &str) -> Result<bool, C> {
-        let (mut tries, mut incarnation) = (Tries::new(), None);
+        let (mut tries, mut incarnation, mut limit) = (Tries::new(), None, PAGE_BYTES);
         loop {
             let now = self.now().await?;
             let step = match self.job_and_cursor(name).await? {
@@ -109,22 +110,24 @@ impl<C: Connection> Client<C> {
                         return Ok(job.identity.incarnation != first);
                     }
                     match cursor {
-                        Some(cursor) => self.retire((version, &job), cursor, now).await?,
-                        None => self.bury(version, &job, now).await?,
+                        Some(cursor) => self.retire((version, &job), cursor, now).await,
+                        None => self.bury(version, &job).await,
                     }
                 }
                 (_, Some(_)) => return Ok(false),
                 (Some((version, StoredJob::Tombstone(tombstone))), None) => {
                     incarnation.get_or_insert(tombstone.incarnation.wrapping_sub(1));
-                    self.clear_page(name, Some(version), tombstone, now).await?
+                    self.clear_page(name, Some(version), tombstone, now, limit).await
                 }
-                (None, None) => self.clear_page(name, None, Tombstone::default(), now).await?,
+                (None, None) => self.clear_page(name, None, Tombstone::default(), now, limit).await,
             };
             match step {
-                Step::Taken => tries = Tries::new(),
-                Step::Blocked if tries.wait(&self.connection).await => {}
-                Step::Blocked => return Ok(false),
-                Step::Finished => return Ok(true),
+                Err(error) if C::is_rejection(&error) && limit > 0 => limit /= 16,
+                Err(error) => return Err(error),
+                Ok(Step::Taken) => tries = Tries::new(),
+                Ok(Step::Blocked) if tries.wait(&self.connection).await => {}
+                Ok(Step::Blocked) => return Ok(false),
+                Ok(Step::Finished) => return Ok(true),
             }
         }
     }
@@ -165,6 +168,12 @@ impl<C: Connection> Client<C> {
             let Some(receiver) = self.receiver(job, to).await? else {
                 return self.prepare_receiver((own, job), to, &cursor, now).await;
             };
+            // The receiver must have stopped before anything arrives, or it would start runs without their state.
+            if let Some((version, its_cursor)) = self.get::<Cursor>(Cursor::id(to)).await?
+                && its_cursor.generation != receiver.generation
+            {
+                return self.write_cursor(&receiver, (version, &its_cursor), None, true).await.map(Step::from);
+            }
             let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {
                 let subscribe = |job: &Name, wanted| Message::Subscribe { job: job.to_string(), wanted };
@@ -203,7 +212,7 @@ impl<C: Connection> Client<C> {
         let life = |created| Life::Receiving { from: job.name.clone(), created };
         let mut write = match stored {
             _ if !can_receive(stored.as_ref()) => {
-                JobRecord { life: Life::Live, ..job.clone() }.into_write(Some(own), now, &mut self.tokens())
+                JobRecord { life: Life::Live, ..job.clone() }.into_write(Some(own), &mut self.tokens())
             }
             Some(StoredJob::Job(existing)) => {
                 let created = its_cursor.map_or(now, |(_, cursor)| cursor.created);
@@ -215,7 +224,7 @@ impl<C: Connection> Client<C> {
                 }
                 // The history that is about to arrive is not cut to the new job's limits at once.
                 receiver.retain(job.keep(now), now);
-                receiver.into_write(expect, now, &mut self.tokens())
+                receiver.into_write(expect, &mut self.tokens())
             }
             stored => {
                 let tombstone = stored.as_ref().and_then(StoredJob::tombstone).cloned().unwrap_or_default();
@@ -230,7 +239,7 @@ impl<C: Connection> Client<C> {
     }
 
     /// Step 4.
-    async fn bury(&self, version: Version, job: &JobRecord, now: Time) -> Result<Step, C> {
+    async fn bury(&self, version: Version, job: &JobRecord) -> Result<Step, C> {
         let (incarnation, generation) = (job.identity.incarnation.wrapping_add(1), job.generation.0);
         let mut tombstone = Tombstone { incarnation, generation, clearing: true, ..Tombstone::default() };
         if let Life::Moving { to } = &job.life {
@@ -238,7 +247,7 @@ impl<C: Connection> Client<C> {
             tombstone.merged = if let Some(Life::Receiving { created, .. }) = life { created } else { None };
             tombstone.renamed_to = Some(to.clone());
         }
-        let record = StoredJob::Tombstone(tombstone).record(&job.name, self.tokens().version(), now);
+        let record = StoredJob::Tombstone(tombstone).record(&job.name, self.tokens().version());
         self.take_step(Write::new(Some(version), Change::Put(record), Vec::new())).await
     }
 }

@@ -103,7 +103,7 @@ impl Node {
                 Kind::Inbox => self.hear_of_inbox(record),
                 _ if self.clock.is_doubted() => {}
                 Kind::Job => self.hear_of_removal(record),
-                Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt(self.now) => {}
+                Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt_far(self.now) => {}
                 Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
                 Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
                 _ => {}
@@ -153,7 +153,7 @@ impl Node {
         }
     }
 
-    /// A job's record is due when its deletion or rename has been left unfinished, and for a while after it is finished.
+    /// A job's record is due during its deletion or rename, and for a while afterwards.
     fn hear_of_removal(&mut self, record: &Record) {
         let (name, cursor) = (&record.id.key, Cursor::id(&record.id.key));
         let is_news = |entry: &Entry| entry.job.as_ref().is_none_or(|known| known.version != Some(record.version));
