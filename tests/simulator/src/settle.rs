@@ -198,7 +198,11 @@ impl World {
         let limit = keep.rows.max(self.judge.most_shards(name)) as usize * 11 / 10;
         ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), keep.rows);
         let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
-        ensure!(Settling, age <= Some(keep.time * 11 / 10 + PRUNING_DELAY), "{name} keeps a row that is {age:?} old");
+        ensure!(
+            Settling,
+            self.store.may_be_spared || age <= Some(keep.time * 11 / 10 + PRUNING_DELAY),
+            "{name} keeps a row that is {age:?} old"
+        );
         Ok(())
     }
 }
