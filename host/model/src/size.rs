@@ -31,7 +31,8 @@ impl Size {
 /// The one canonical spelling: in the largest unit that keeps the number whole.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, unit) = UNITS.into_iter().find(|&(_, unit)| self.0.is_multiple_of(unit)).unwrap_or(("B", 1));
+        let fits = |&(_, unit): &(&str, u64)| self.0 >= unit && self.0.is_multiple_of(unit);
+        let (name, unit) = UNITS.into_iter().find(fits).unwrap_or(("B", 1));
         write!(f, "{}{name}", self.0 / unit)
     }
 }

@@ -36,18 +36,20 @@ fn the_json_has_every_key_with_its_default() {
     let mut found = result(CLEAN);
     let revision = found.as_object_mut().unwrap().remove("revision").unwrap();
     assert!(revision.as_str().is_some_and(|text| text.len() == 16 && u64::from_str_radix(text, 16).is_ok()));
+    let env = json!({"DEBUG": "true", "FROM": "2027-03-01", "NOTE": "καλή\nμέρα"});
+    let allow = json!({"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "tcp": [], "sql": {}});
+    let alert = json!({"to": [], "secret": null, "slow": "none"});
     let expected = json!({
         "name": "a", "handler": "a.wasm", "args": ["--days", "7", "1.10"], "secrets": [], "secret_headers": {},
         "schedule": "0 9 * * mon-fri", "timezone": "Europe/Athens", "dialect": "unix", "offset": "0s", "jitter": "0s",
         "overlap": "queue", "missed": "latest", "catch_up": "1d", "timeout": "1m30s",
-        "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2, "history": 1000, "keep_for": "90d", "keep_logs": "32MiB",
+        "retries": 3, "backoff": "1h30m", "max_backoff": "1h", "takeovers": 2,
+        "history": 1000, "keep_for": "90d", "keep_logs": "32MiB",
         "starts": null, "ends": null, "except": [],
         "after": [], "shards": 1, "broadcast": false, "labels": {}, "route": "spread",
         "priority": 0, "concurrency": null, "per_host": null, "rate": null,
         "limits": {"fuel": 5_000_000_000u64, "memory": "256MiB"},
-        "env": {"DEBUG": "true", "FROM": "2027-03-01", "NOTE": "καλή\nμέρα"},
-        "allow": {"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "tcp": [], "sql": {}},
-        "alert": {"to": [], "secret": null, "slow": "none"},
+        "env": env, "allow": allow, "alert": alert,
     });
     assert_eq!(found, expected);
 }
