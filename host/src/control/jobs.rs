@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures_util::future::try_join_all;
 use serde::Serialize;
-use wasmcron_model::{Kind, Status, Time, keywords};
-use wasmcron_protocol::stored::{Cursor, DEPLOYED, JobRecord, Latest, Life, StoredJob, Unreadable, decode};
+use wasmcron_model::{Kind, Poll, Status, Time, keywords};
+use wasmcron_protocol::stored::{Cursor, DEPLOYED, Envelope, JobRecord, Latest, Life, StoredJob, Unreadable, decode};
 use wasmcron_protocol::{Labels, Policy};
 
 use super::fleet::Fleet;
+use super::lookup::MAX_FORESEEN;
 use super::{Control, Result};
 
 keywords! {
@@ -204,6 +206,7 @@ impl Control {
     /// The records of every job, by name.
     pub(super) async fn all_jobs(&self) -> Result<BTreeMap<String, Result<(Arc<JobRecord>, Cursor), Unreadable>>> {
         self.require_format().await?;
+        let due = self.store.poll(Poll { offset: 0, limit: MAX_FORESEEN }).await?.due;
         let (mut cursors, mut jobs) = (BTreeMap::new(), BTreeMap::new());
         self.each(Kind::Cursor, |record| drop(cursors.insert(record.id.key.clone(), decode(&record)))).await?;
         self.each(Kind::Job, |record| {
@@ -215,6 +218,13 @@ impl Control {
             jobs.insert(record.id.key.to_string(), job);
         })
         .await?;
+        let behind = BTreeSet::from_iter(due.iter().filter_map(|record| Envelope::added_to(&record.id)));
+        let behind = Vec::from_iter(behind.into_iter().filter(|name| jobs.get(*name).is_some_and(Result::is_ok)));
+        for (job, cursor) in
+            try_join_all(behind.into_iter().map(|name| self.find_job(name))).await?.into_iter().flatten()
+        {
+            jobs.insert(job.name.to_string(), Ok((job, cursor)));
+        }
         Ok(jobs)
     }
 

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use wasmcron_model::{Kind, Record};
 use wasmcron_protocol::Refusal;
-use wasmcron_protocol::stored::{Cursor, JobRecord, StoredJob, Tombstone, decode};
+use wasmcron_protocol::stored::{Cursor, Envelope, JobRecord, StoredJob, Tombstone, decode};
 use wasmcron_store::StoreError;
 
 use super::{Control, Error, Result};
 
 /// No store keeps a longer key.
 const MAX_KEY_BYTES: usize = 512;
+/// Past this many undelivered messages, the count of waiting runs lags until the hosts have caught up.
+pub(super) const MAX_FORESEEN: u32 = 256;
 
 impl Control {
     pub(super) async fn job(&self, name: &str) -> Result<(Arc<JobRecord>, Cursor)> {
@@ -20,15 +22,25 @@ impl Control {
         }
     }
 
-    /// A job that is being deleted or renamed counts for as long as it has a cursor.
+    /// A job that is being deleted or renamed counts for as long as it has a cursor. The cursor comes with the runs that
+    /// it has yet to hear of, so that whoever triggers a run sees it waiting at once.
     pub(super) async fn find_job(&self, name: &str) -> Result<Option<(Arc<JobRecord>, Cursor)>> {
         if !is_storable(name) {
             return Ok(None);
         }
-        let records = self.store.get(&[JobRecord::id(name), Cursor::id(name)]).await?;
-        let [Some(job), cursor] = &records[..] else { return Ok(None) };
+        // The messages are read again with the cursor, so one that is delivered meanwhile counts once.
+        let added = self.store.scan(&Envelope::first_added(name, MAX_FORESEEN)).await?.into_iter().map(|it| it.id);
+        let ids = Vec::from_iter([JobRecord::id(name), Cursor::id(name)].into_iter().chain(added));
+        let records = self.store.get(&ids).await?;
+        let [Some(job), cursor, added @ ..] = &records[..] else { return Ok(None) };
         match (decode(job), cursor) {
-            (Ok(StoredJob::Job(job)), Some(cursor)) => Ok(Some((job, decode(cursor)?))),
+            (Ok(StoredJob::Job(job)), Some(cursor)) => {
+                let mut cursor: Cursor = decode(cursor)?;
+                for envelope in added.iter().flatten().flat_map(decode::<Envelope>) {
+                    cursor.pending.foresee(&envelope.message);
+                }
+                Ok(Some((job, cursor)))
+            }
             (Ok(_), _) => Ok(None),
             (Err(unreadable), _) => self.require_format().await.and(Err(unreadable.into())),
         }

@@ -1,5 +1,7 @@
 //! `why`.
 
+use rustix::process::Signal;
+
 use crate::handlers;
 use crate::site::{Site, assert_has, list, string};
 
@@ -133,4 +135,16 @@ fn labels_calendars_delays_and_upstream_jobs_are_told() {
         "recorded",
         &format!("fail failed, later has no run. To go on: `wasmcron retry {failed}`"),
     );
+}
+
+#[test]
+fn a_triggered_run_is_seen_waiting_before_any_host_has_heard_of_it() {
+    let site = Site::new();
+    site.job("later", handlers::hello(), "");
+    let host = site.host("a", &[], &["later"]);
+    // A host that is frozen in a write would hold SQLite's lock, so this one is killed, and its lease lives on.
+    host.signal(Signal::KILL);
+    site.trigger(&["later", "--at", "2999-01-01T00:00:00Z"]);
+    assert_eq!(site.json(&["jobs"])[0]["waiting"], 1);
+    assert_has(string(&site.json(&["why", "later"])["explanation"]), "1 delayed run");
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Generation, JobRecord, OpenRun, Queue, is_default, micros};
+use super::{Generation, JobRecord, Message, OpenRun, Queue, is_default, micros};
 use crate::ids::spread;
 use crate::{HostId, Rate};
 
@@ -225,6 +225,14 @@ impl Follows {
 impl QueueSummary {
     pub fn waiting(&self) -> u64 {
         self.entries.max(0).unsigned_abs()
+    }
+
+    /// Takes in the runs of a message that has yet to be delivered, for a reader that must see them already.
+    pub fn foresee(&mut self, message: &Message) {
+        if let Message::Added { count, head, .. } = *message {
+            self.entries = self.entries.saturating_add(count.into());
+            self.head = Some(self.head.map_or(head, |known| known.min(head)));
+        }
     }
 }
 

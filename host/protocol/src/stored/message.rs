@@ -134,6 +134,16 @@ impl Envelope {
         Scan::Prefix { kind: Kind::Inbox, prefix: Envelope::prefix(job), after: None, limit: messages }
     }
 
+    /// The oldest of the messages that [`Envelope::added`] has left for a job.
+    pub fn first_added(job: &str, limit: u32) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: Envelope::prefix(job) + "+", after: None, limit }
+    }
+
+    /// The job whose cursor is to count the runs, if this is the id of a message from [`Envelope::added`].
+    pub fn added_to(id: &RecordId) -> Option<&str> {
+        id.key.split_once("/m/+").filter(|_| Envelope::is_id(id)).map(|(job, _)| job)
+    }
+
     pub(crate) fn is_id(id: &RecordId) -> bool {
         id.kind == Kind::Inbox && id.key.split('/').nth(1) == Some("m")
     }

@@ -8,8 +8,8 @@ use wasmcron_model::Time;
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const MILLISECOND: Duration = Duration::from_millis(1);
 
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(40);
+/// Only a failing test waits this long. A host that starts on a fixture of long ago first doubts the clock for 30 s.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The machine's true time, which is also that of every store server.
 pub fn now() -> Time {
