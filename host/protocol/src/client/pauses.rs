@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Time, Write};
+use wasmcron_model::{Change, Kind, Scan, Time, Write};
 
 use super::{Client, Connection, Result, Tries, live};
-use crate::stored::{Action, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, decode};
+use crate::stored::{Action, Ending, Envelope, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, RunRecord, decode};
 use crate::{HostId, Read};
 
 /// How long `pause --all` waits for the hosts to confirm.
 const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
+const RUNS_PER_PAGE: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Brake {
@@ -56,7 +57,32 @@ impl<C: Connection> Client<C> {
             self.try_again(&mut tries, name).await?;
         }
         self.await_adoption(name).await?;
+        if brake == Brake::Hold {
+            self.call_off_invitations(name).await?;
+        }
         Ok(has_written)
+    }
+
+    /// Sends back the runs that were on their way to a host, which may accept one before it has heard of the hold. A write
+    /// that loses needs no second try: its run has started, or gone back already.
+    async fn call_off_invitations(&self, name: &str) -> Result<(), C> {
+        let (now, mut after) = (self.now().await?, None);
+        loop {
+            let page = Scan::Prefix { kind: Kind::Run, prefix: format!("{name}/"), after, limit: RUNS_PER_PAGE };
+            let records = self.connection.read(Read::Scan(page)).await?.records;
+            let writes = Vec::from_iter(records.iter().filter_map(|record| {
+                let RunRecord { run, .. } = decode(record).ok().filter(|it: &RunRecord| it.invitation.is_some())?;
+                let items = vec![Envelope::returned(run, Ending::UNSTARTED, now).item()];
+                Some(Write::new(Some(record.version), Change::Delete(record.id.clone()), items).using_reserve())
+            }));
+            if !writes.is_empty() {
+                self.connection.commit(writes).await?;
+            }
+            match records.last() {
+                Some(last) if records.len() == RUNS_PER_PAGE as usize => after = Some(last.id.key.to_string()),
+                _ => return Ok(()),
+            }
+        }
     }
 
     /// Returns once the cursor has adopted the job's record as it is now, or a later one. Hosts see the change with their
