@@ -316,6 +316,7 @@ async fn a_response_counts_until_it_is_read() {
     let mut server = Server::new("http").await;
     server.session = Session::new(Quota::default(), 25_000);
     let answer = format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 10000\r\n\r\n{}", "x".repeat(10_000));
+    #[expect(clippy::async_yields_async, reason = "the test decides when a response is read")]
     let get = async || {
         let (response, (mut socket, _)) = (server.get(), server.accept().await);
         socket.write_all(answer.as_bytes()).await.unwrap();

@@ -19,6 +19,8 @@ mod mysql;
 #[cfg(feature = "nats")]
 mod nats;
 mod open;
+#[cfg(any(feature = "redis", feature = "nats", feature = "rabbitmq"))]
+mod pem;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "rabbitmq")]

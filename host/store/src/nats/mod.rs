@@ -61,9 +61,12 @@ impl Wire for Nats {
         Ok(Feed::new(futures_util::stream::unfold(consumer, next).boxed(), 1))
     }
 
-    async fn trim(&mut self, before: u64) -> Result<()> {
-        let request = json!({"seq": before.saturating_add(1)}).to_string().into_bytes();
-        self.link.publish(format!("$JS.API.STREAM.PURGE.{}", self.stream), &self.acks, request).await
+    async fn trim(&mut self, before: u64, is_urgent: bool) -> Result<()> {
+        let (verb, request) = (format!("STREAM.PURGE.{}", self.stream), json!({"seq": before.saturating_add(1)}));
+        if is_urgent {
+            return errors::check(self.link.ask(&verb, &request).await?).map(drop);
+        }
+        self.link.publish(format!("$JS.API.{verb}"), &self.acks, request.to_string().into_bytes()).await
     }
 
     fn trim_delay(&self) -> Option<Duration> {

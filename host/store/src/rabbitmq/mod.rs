@@ -56,7 +56,7 @@ impl Wire for RabbitMq {
         Ok(Feed::new(futures_util::stream::unfold(consumer.map_err(explain)?, next).boxed(), MAX_STEP))
     }
 
-    async fn trim(&mut self, _: u64) -> Result<()> {
+    async fn trim(&mut self, _: u64, _: bool) -> Result<()> {
         Ok(())
     }
 

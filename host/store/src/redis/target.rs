@@ -79,12 +79,7 @@ fn certificates(files: Vec<(String, String)>, is_tls: bool) -> Result<TlsCertifi
         if !is_tls {
             return Err(invalid(format!("the option {name} needs TLS; use rediss:// or rediss+cluster://")));
         }
-        let unusable = |why| invalid(format!("cannot use the file in the option {name}: {why}; name a PEM file"));
-        let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
-        if !text.contains(&format!("{label}-----")) {
-            return Err(unusable(format!("it holds no {}", label.to_ascii_lowercase())));
-        }
-        *file = Some(text.trim_start_matches('\u{feff}').as_bytes().to_vec());
+        *file = Some(crate::pem::read(name, &path, label).map_err(invalid)?.into_bytes());
     }
     if cert.is_some() != key.is_some() {
         return Err(invalid("the options cert and key go together; give both or neither"));

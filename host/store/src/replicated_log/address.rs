@@ -86,12 +86,7 @@ impl Grammar {
             if !is_tls {
                 return Err(invalid(format!("the option {name} needs TLS; use {}://", self.tls_scheme)));
             }
-            let unusable = |why| invalid(format!("cannot use the file in the option {name}: {why}; name a PEM file"));
-            let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;
-            if !text.contains(&format!("{label}-----")) {
-                return Err(unusable(format!("it holds no {}", label.to_ascii_lowercase())));
-            }
-            Ok(Some(Pem { path: path.into(), text: text.trim_start_matches('\u{feff}').to_owned() }))
+            Ok(Some(Pem { path: path.into(), text: crate::pem::read(name, path, label).map_err(invalid)? }))
         };
         let (ca, cert, key) = (file("ca", "CERTIFICATE")?, file("cert", "CERTIFICATE")?, file("key", "PRIVATE KEY")?);
         if cert.is_some() != key.is_some() {

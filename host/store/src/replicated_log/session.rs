@@ -171,10 +171,11 @@ impl Session<'_> {
         let Some(delay) = self.wire.trim_delay().filter(|_| self.is_host) else { return Ok(()) };
         self.trim_checked = Instant::now();
         // The delay guards against a power failure, but a stream that reaches its limit is sure to stop.
-        let delay = if self.headroom.is_nearly_gone() { Duration::ZERO } else { delay };
+        let is_urgent = self.headroom.is_nearly_gone();
+        let delay = if is_urgent { Duration::ZERO } else { delay };
         let Some(base) = self.replica.backlog.take_trim(now, delay) else { return Ok(()) };
         self.headroom.doubt();
-        unless_stalled(self.wire.trim(base)).await
+        unless_stalled(self.wire.trim(base, is_urgent)).await
     }
 
     fn send_snapshot(&mut self, snapshot: Vec<u8>) {

@@ -35,8 +35,9 @@ pub trait Wire: Send {
     /// Reads from this position, or from the first after it that is left. `None` is the stream's end.
     async fn follow(&mut self, from: Option<u64>) -> Result<Feed>;
 
-    /// Drops what lies before this position.
-    async fn trim(&mut self, before: u64) -> Result<()>;
+    /// Drops what lies before this position. An urgent trim is waited for, since later messages could overtake it and
+    /// find the stream full.
+    async fn trim(&mut self, before: u64, is_urgent: bool) -> Result<()>;
 
     /// How old a snapshot must be for [`Wire::trim`]. `None` where the server trims by itself.
     fn trim_delay(&self) -> Option<Duration>;

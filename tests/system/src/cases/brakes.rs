@@ -23,6 +23,7 @@ pub fn pause_all_holds_every_job_and_host_until_resume_all(fleet: &mut Fleet) {
     fleet.jobs.probe("added", "append:start", EVERY_SLOT);
     fleet.start(&["b"]);
     fleet.stop("a");
+    fleet.cli.wait_for_job("added", |_| true);
     fleet.cli.wait_for_run("added", |run| run.is_skipped_as("paused") && run.count >= 2);
     assert_eq!((long.inputs(), fleet.journal("added").all()), (vec!["running".to_owned()], vec![]));
 
