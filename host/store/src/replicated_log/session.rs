@@ -75,7 +75,9 @@ impl Session<'_> {
                 self.accept(call);
             }
             self.keep_room();
-            while let Some(message) = self.pending.next_message(self.replica) {
+            // Commits that use the reserve must not take the last room while a snapshot is on its way to free some.
+            let awaits_snapshot = self.encoding.is_some() && self.headroom.is_nearly_gone();
+            while !awaits_snapshot && let Some(message) = self.pending.next_message(self.replica) {
                 unless_stalled(self.wire.append(message)).await?;
             }
             tokio::select! {
@@ -175,7 +177,14 @@ impl Session<'_> {
         let delay = if is_urgent { Duration::ZERO } else { delay };
         let Some(base) = self.replica.backlog.take_trim(now, delay) else { return Ok(()) };
         self.headroom.doubt();
-        unless_stalled(self.wire.trim(base, is_urgent)).await
+        unless_stalled(self.wire.trim(base, is_urgent)).await?;
+        if is_urgent {
+            // The next snapshot starts only once it is known to fit.
+            self.measuring = None;
+            self.headroom.start_measuring();
+            self.headroom.measured(unless_stalled(self.wire.measure()).await?);
+        }
+        Ok(())
     }
 
     fn send_snapshot(&mut self, snapshot: Vec<u8>) {
