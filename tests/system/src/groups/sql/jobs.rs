@@ -29,13 +29,18 @@ async fn its_statements_commit_together_and_once(db: &mut Database) {
     assert!(run(&[], 2).last_error().contains("statement 2"));
     assert_eq!(db.ask("SELECT count(*) FROM slots"), "1");
 
-    // A store that has forgotten the run gives it the same id again.
-    let mut forgetful = Fleet::new::<Sqlite>();
-    forgetful.cli.namespace.clone_from(&fleet.cli.namespace);
-    forgetful.set_env("WASMCRON_SECRET_DB_URL", &db.url);
-    forgetful.jobs.put("job.toml", std::fs::read(fleet.jobs.path().join("job.toml")).unwrap());
-    forgetful.start(&["a"]);
-    forgetful.cli.trigger("job", &first);
-    assert_eq!(forgetful.cli.wait_for_end("job").result.as_deref(), Some("an earlier attempt has committed"));
-    assert_eq!(db.ask("SELECT count(*) FROM slots"), "1");
+    // A store that has forgotten a slot gives its run the same id again.
+    let yearly = "schedule = '@yearly'\nallow.sql.main = 'db_url'\n\
+                  [sql]\ndatabase = 'main'\nstatement = 'INSERT INTO slots VALUES (:slot)'";
+    for result in ["1 row", "an earlier attempt has committed"] {
+        let mut forgetful = Fleet::new::<Sqlite>();
+        forgetful.cli.namespace.clone_from(&fleet.cli.namespace);
+        forgetful.set_env("WASMCRON_SECRET_DB_URL", &db.url);
+        forgetful.jobs.put("yearly.toml", yearly);
+        forgetful.start(&["a"]);
+        forgetful.cli.wait_for_job("yearly", |_| true);
+        forgetful.cli.text(&["backfill", "yearly", "--from", "2020-12-01T00:00:00Z", "--to", "2021-02-01T00:00:00Z"]);
+        assert_eq!(forgetful.cli.wait_for_end("yearly").result.as_deref(), Some(result));
+        assert_eq!(db.ask("SELECT count(*) FROM slots"), "2");
+    }
 }
