@@ -95,6 +95,20 @@ need_node() {
     PATH=$prefix/bin:$PATH
 }
 
+# Graphile Worker needs a later Node.js than all else. This one stays off the PATH, so that no other figure depends on it.
+need_node_22() {
+    local prefix=$PWD/.tools/node-22
+    [[ -x $prefix/bin/node ]] && return
+    if node -e 'const [major, minor] = process.versions.node.split("."); process.exit(major * 100 + +minor < 2218 ? 1 : 0)'; then
+        mkdir -p "$prefix/bin"
+        ln -sf "$(command -v node)" "$prefix/bin/node"
+        return
+    fi
+    has micromamba || die "Node.js 22.18 or later is missing; install it, or micromamba for this script to get it with"
+    say "installing into .tools/: nodejs 22"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge nodejs=22
+}
+
 # need_packages DIR: those of its package-lock.json.
 need_packages() {
     need_node

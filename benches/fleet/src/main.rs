@@ -1,8 +1,11 @@
 //! Benchmarks with real hosts and real stores. `benches/run` builds and starts this, and
 //! `docs/performance.md` has the figures.
 
+mod api;
 mod bullmq;
+mod distance;
 mod figures;
+mod graphile;
 mod process;
 mod report;
 mod server;
@@ -27,7 +30,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-/// Measures wasmcron, and BullMQ beside it. Exits with 1 if a target is missed.
+/// Measures wasmcron, and BullMQ or Graphile Worker beside it. Exits with 1 if a target is missed.
 #[derive(Parser)]
 #[command(name = "benches/run")]
 struct Args {
@@ -46,7 +49,19 @@ struct Args {
     #[arg(long, value_name = "WASM")]
     also: Vec<PathBuf>,
 
-    /// Leave BullMQ out
+    /// For the figures of a queue: the round trips to the store, in milliseconds
+    #[arg(long, value_name = "MS", value_delimiter = ',', default_value = "0,20")]
+    away: Vec<u64>,
+
+    /// For the figures of a queue: divide their sizes by this
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    shrink: u32,
+
+    /// For the figures of a queue: the items in a batch
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..))]
+    batch: u32,
+
+    /// Leave the peers out
     #[arg(long)]
     alone: bool,
 
@@ -64,6 +79,22 @@ struct Args {
     /// The directory with the built handlers
     #[arg(long, default_value = "target/guests/wasm32-wasip2/guest")]
     handlers: PathBuf,
+
+    /// The Node.js for Graphile Worker, which needs 22.18 or later
+    #[arg(long, value_name = "PATH", default_value = ".tools/node-22/bin/node")]
+    graphile_node: PathBuf,
+}
+
+impl Args {
+    fn scaled(&self, size: u32) -> u32 {
+        size.div_ceil(self.shrink)
+    }
+
+    /// Only a server that the benchmark starts can be moved away.
+    fn distances(&self, store: &str) -> Vec<Duration> {
+        let away = if ["redis", "postgres"].contains(&store) { &self.away[..] } else { &[0] };
+        away.iter().copied().map(Duration::from_millis).collect()
+    }
 }
 
 fn main() -> ExitCode {

@@ -7,12 +7,13 @@ use std::os::unix::fs::chown;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
 use crate::process::Process;
-use crate::{Result, wait_until};
+use crate::{Result, distance, wait_until};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
@@ -52,6 +53,16 @@ impl Server {
         wait_until(store, || said().contains(ready) || !matches!(process.child.try_wait(), Ok(None)))?;
         said().contains(ready).then_some(()).ok_or_else(|| format!("{store} does not start: {}", said()))?;
         Ok(Server { url, process: Some(process), dir })
+    }
+
+    /// The URL for a client whose every round trip takes `away` longer.
+    pub fn url_from(&self, away: Duration) -> Result<String> {
+        if away.is_zero() {
+            return Ok(self.url.clone());
+        }
+        let address = self.url.split(['/', '@']).find(|part| part.starts_with("127.0.0.1:"));
+        let address = address.ok_or("only a server on loopback can be moved away")?;
+        Ok(self.url.replace(address, &distance::proxy(address.to_owned(), away)?))
     }
 
     /// In millions of bytes: the memory of Redis, or the files of another store without its write-ahead log.

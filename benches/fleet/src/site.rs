@@ -6,6 +6,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -30,13 +31,15 @@ pub struct Site {
     pub namespace: String,
     /// For hosts and commands.
     pub variables: &'static [(&'static str, &'static str)],
+    /// How hosts and commands reach the store.
+    url: String,
     wasmcron: PathBuf,
     dir: TempDir,
 }
 
 pub struct Host {
     pub process: Process,
-    port: u16,
+    pub port: u16,
 }
 
 impl Site {
@@ -51,10 +54,15 @@ impl Site {
             Options { url: server.url.parse()?, namespace: namespace.clone(), create: true, ..<_>::default() };
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let store = runtime.block_on(wasmcron_store::open(&options))?;
-        let wasmcron = args.wasmcron.clone();
-        let site = Site { hosts: Vec::new(), store, runtime, server, namespace, variables: &[], wasmcron, dir };
+        let (url, wasmcron) = (server.url.clone(), args.wasmcron.clone());
+        let site = Site { hosts: Vec::new(), store, runtime, server, namespace, variables: &[], url, wasmcron, dir };
         site.compile()?;
         Ok(site)
+    }
+
+    /// Moves the store away from the hosts and commands that are started afterwards.
+    pub fn away(self, away: Duration) -> Result<Site> {
+        Ok(Site { url: self.server.url_from(away)?, ..self })
     }
 
     /// Once, instead of on every host.
@@ -149,7 +157,7 @@ impl Site {
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.wasmcron);
-        command.args(args).env("WASMCRON_STORE", &self.server.url).env("WASMCRON_NAMESPACE", &self.namespace);
+        command.args(args).env("WASMCRON_STORE", &self.url).env("WASMCRON_NAMESPACE", &self.namespace);
         command.envs(self.variables.iter().copied());
         command
     }

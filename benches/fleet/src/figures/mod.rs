@@ -9,6 +9,7 @@ mod idle;
 mod lag;
 mod many;
 mod nightly;
+mod queue;
 mod rate;
 mod reload;
 mod requests;
@@ -57,6 +58,14 @@ pub enum Figure {
     Backlog,
     /// How 1,024 shards spread over ten hosts
     Shards,
+    /// A queue: two hosts work through 200,000 runs
+    Drain,
+    /// A queue: runs added by the API, one a request
+    Enqueue,
+    /// A queue: runs added by the API, in batches
+    Bulk,
+    /// A queue: from a request to its handler
+    Pickup,
     /// Whether memory, descriptors and the store level off
     Soak,
 }
@@ -84,6 +93,10 @@ impl Figure {
             Figure::Idle => idle::measure,
             Figure::Backlog => backlog::measure,
             Figure::Shards => shards::measure,
+            Figure::Drain => queue::drain::measure,
+            Figure::Enqueue => queue::enqueue::singly,
+            Figure::Bulk => queue::enqueue::in_bulk,
+            Figure::Pickup => queue::pickup::measure,
             Figure::Soak => soak::measure,
         };
         let ignores_store = matches!(

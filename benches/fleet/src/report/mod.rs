@@ -10,7 +10,7 @@ pub use plot::Curve;
 
 use crate::Result;
 
-const HEADINGS: [&str; 6] = ["figure", "store", "wasmcron", "BullMQ", "target", ""];
+const HEADINGS: [&str; 6] = ["figure", "store", "wasmcron", "peer", "target", ""];
 
 #[derive(Default)]
 pub struct Report {
@@ -65,6 +65,15 @@ impl Row<'_> {
 
 pub fn time(duration: Duration) -> String {
     format!("{duration:.1?}")
+}
+
+pub fn at_distance(figure: &str, away: Duration) -> String {
+    if away.is_zero() { figure.to_owned() } else { format!("{figure}, store {away:?} away") }
+}
+
+pub fn median(mut durations: Vec<Duration>) -> Duration {
+    durations.sort_unstable();
+    durations.get(durations.len() / 2).copied().unwrap_or(Duration::MAX)
 }
 
 pub fn p99(mut durations: Vec<Duration>) -> Duration {
