@@ -1,5 +1,6 @@
 //! The flags of `run` that say where a host serves HTTP, and to whom.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use encoding_rs::UTF_8;
 use url::Url;
 
 use super::Failure;
-use crate::web::{Access, Listener, Token};
+use crate::web::{Access, Application, Listener, Token};
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:7766";
 
@@ -34,6 +35,14 @@ pub struct Serving {
     #[arg(long, env = "WASMCRON_READ_TOKEN_FILE", value_name = "FILE", conflicts_with = "read_token")]
     read_token_file: Option<PathBuf>,
 
+    /// A token that may only enqueue, schedule and look at these jobs; repeat it, or put each on a line
+    #[arg(long = "app-token", env = "WASMCRON_APP_TOKEN", value_name = "TOKEN:JOB,JOB", hide_env_values = true)]
+    app_tokens: Vec<String>,
+
+    /// A file that holds them
+    #[arg(long, env = "WASMCRON_APP_TOKEN_FILE", value_name = "FILE", conflicts_with = "app_tokens")]
+    app_token_file: Option<PathBuf>,
+
     /// Lets monitors ping at /ping/KEY/JOB without a token
     #[arg(long, env = "WASMCRON_PING_KEY", value_name = "KEY", hide_env_values = true)]
     ping_key: Option<String>,
@@ -57,15 +66,21 @@ impl Serving {
         let access = Access {
             token: token("--token", self.token, self.token_file)?,
             read_token: token("--read-token", self.read_token, self.read_token_file)?,
+            app_tokens: app_tokens(self.app_tokens, self.app_token_file)?,
             ping_key: token("--ping-key", self.ping_key, None)?,
             public_urls: self.public_urls,
             is_loopback: address.ip().to_canonical().is_loopback(),
         };
+        let others = [&access.token, &access.read_token].map(Option::as_ref);
+        if access.app_tokens.iter().any(|(token, _)| others.contains(&Some(token))) {
+            return Err(Failure::Usage("--app-token must differ from --token and --read-token".to_owned()));
+        }
         if access.token.is_none() {
             let exposure = [
                 (!access.is_loopback, format!("--listen {text} is open to other machines, so it")),
                 (!access.public_urls.is_empty(), "--public-url opens the host to other machines, so it".to_owned()),
                 (access.read_token.is_some(), "--read-token".to_owned()),
+                (!access.app_tokens.is_empty(), "--app-token".to_owned()),
             ];
             if let Some((_, cause)) = exposure.into_iter().find(|(applies, _)| *applies) {
                 let fix = "set --token, --token-file or WASMCRON_TOKEN, for example to `openssl rand -hex 24`";
@@ -96,18 +111,41 @@ fn address(text: &str) -> Option<SocketAddr> {
 }
 
 fn token(flag: &str, given: Option<String>, file: Option<PathBuf>) -> Result<Option<Token>, Failure> {
+    given.or(read(flag, file)?).map(|text| parse_token(flag, &text)).transpose()
+}
+
+/// No message quotes a line, since any part of a malformed one may be the token.
+fn app_tokens(given: Vec<String>, file: Option<PathBuf>) -> Result<Vec<(Token, Application)>, Failure> {
+    const FLAG: &str = "--app-token";
+    let texts = Vec::from_iter(given.into_iter().chain(read(FLAG, file)?));
+    let mut jobs_of = BTreeMap::<&str, BTreeSet<String>>::new();
+    for line in texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()) {
+        let (token, jobs) = line.split_once(':').unwrap_or_default();
+        for job in jobs.split(',').map(str::trim) {
+            let fix = "write each as TOKEN:JOB,JOB, with the jobs that it may use";
+            wasmcron_catalog::check_name(job).map_err(|why| Failure::Usage(format!("{FLAG}: {why}; {fix}")))?;
+            jobs_of.entry(token.trim()).or_default().insert(job.to_owned());
+        }
+    }
+    jobs_of.into_iter().map(|(token, jobs)| Ok((parse_token(FLAG, token)?, Application::new(jobs)))).collect()
+}
+
+fn read(flag: &str, file: Option<PathBuf>) -> Result<Option<String>, Failure> {
     let read = |file: PathBuf| {
         std::fs::read(&file)
             .map(|bytes| UTF_8.decode(&bytes).0.into_owned())
             .map_err(|error| Failure::Usage(format!("{flag}-file: cannot read {}: {error}", file.display())))
     };
-    let Some(text) = given.or(file.map(read).transpose()?) else { return Ok(None) };
+    file.map(read).transpose()
+}
+
+fn parse_token(flag: &str, text: &str) -> Result<Token, Failure> {
     match text.trim() {
         "" => Err(Failure::Usage(format!("{flag} is empty; give it a value, or leave it out"))),
         text if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
             Err(Failure::Usage(format!("{flag} must be one line of ASCII, since it is sent in a header")))
         }
-        text => Ok(Some(Token::new(text.as_bytes()))),
+        text => Ok(Token::new(text.as_bytes())),
     }
 }
 

@@ -15,6 +15,7 @@ use subtle::ConstantTimeEq;
 use tokio::net::TcpStream;
 use url::Url;
 
+use super::applications::{Application, OpenRoutes};
 use super::{Fault, pages, peer};
 
 /// Kept as a hash, so that comparing takes the same time whatever the lengths.
@@ -25,6 +26,7 @@ pub struct Access {
     /// Without it, only the host's own user and root are served.
     pub token: Option<Token>,
     pub read_token: Option<Token>,
+    pub app_tokens: Vec<(Token, Application)>,
     /// It stands in a URL, and may only ping.
     pub ping_key: Option<Token>,
     /// The addresses under which people and proxies reach this host.
@@ -41,9 +43,11 @@ pub struct Peer {
 }
 
 /// Who sent a request that was let in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Caller {
+    /// Whether it may do all that an operator may.
     pub may_act: bool,
+    pub application: Option<Application>,
     pub address: SocketAddr,
 }
 
@@ -53,8 +57,14 @@ impl Token {
     }
 }
 
+impl PartialEq for Token {
+    fn eq(&self, other: &Token) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+}
+
 fn is(known: &Option<Token>, offered: Option<Token>) -> bool {
-    known.as_ref().zip(offered).is_some_and(|(known, offered)| known.0.ct_eq(&offered.0).into())
+    known.is_some() && *known == offered
 }
 
 impl Access {
@@ -64,6 +74,11 @@ impl Access {
 
     pub(super) fn may_act(&self, peer: Peer, headers: &HeaderMap) -> bool {
         peer.is_trusted || is(&self.token, offered_token(headers))
+    }
+
+    fn application(&self, headers: &HeaderMap) -> Option<Application> {
+        let offered = offered_token(headers)?;
+        self.app_tokens.iter().find(|(token, _)| *token == offered).map(|(_, application)| application.clone())
     }
 
     /// What a host without a token tells those whom it does not trust.
@@ -120,14 +135,19 @@ fn why_foreign(access: &Access, request: &Request) -> Option<&'static str> {
 }
 
 pub async fn check_token(
-    State(access): State<Arc<Access>>,
+    State((access, open_routes)): State<(Arc<Access>, Arc<OpenRoutes>)>,
     ConnectInfo(peer): ConnectInfo<Peer>,
     mut request: Request,
     next: Next,
 ) -> Response {
     let (may_act, may_look) =
         (access.may_act(peer, request.headers()), is(&access.read_token, offered_token(request.headers())));
-    if !may_act && !may_look {
+    let application = access.application(request.headers());
+    if application.is_some() {
+        if let Err(fault) = open_routes.admit(&request) {
+            return fault.into_response();
+        }
+    } else if !may_act && !may_look {
         if let Some(fault) = access.lacks_token() {
             let is_for_programs = request.uri().path().starts_with("/api/");
             return if is_for_programs { fault.into_response() } else { pages::failure(&fault) };
@@ -135,11 +155,10 @@ pub async fn check_token(
         let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="wasmcron", charset="UTF-8""#)];
         let fix = "send the token as `Authorization: Bearer TOKEN`, or in a browser as the password";
         return (challenge, refuse(StatusCode::UNAUTHORIZED, fix)).into_response();
-    }
-    if !may_act && !request.method().is_safe() {
+    } else if !may_act && !request.method().is_safe() {
         return refuse(StatusCode::FORBIDDEN, "this token may only look");
     }
-    request.extensions_mut().insert(Caller { may_act, address: peer.address });
+    request.extensions_mut().insert(Caller { may_act, application, address: peer.address });
     next.run(request).await
 }
 

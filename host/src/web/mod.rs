@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `server` | connections, on a thread of their own and within bounds |
 //! | `access` | who may look, who may act, and from which origin |
+//! | `applications` | what an application's token reaches |
 //! | `peer` | which user of this machine has connected |
 //! | `site`, `request`, `fault` | what routes share, what they read, and how they fail |
 //! | `api` | JSON and event streams under `/api/v1` |
@@ -12,6 +13,7 @@
 
 mod access;
 mod api;
+mod applications;
 mod fault;
 mod pages;
 mod peer;
@@ -30,6 +32,7 @@ use axum::routing::get;
 use axum::{Router, middleware};
 
 pub use access::{Access, Token};
+pub use applications::Application;
 use fault::Fault;
 pub use server::{Listener, serve};
 use site::Site;
@@ -37,8 +40,9 @@ use site::Site;
 use crate::metrics::METRICS;
 
 fn router(site: Site, access: Arc<Access>) -> Router {
-    let guarded = (api::routes().merge(pages::routes()).route("/metrics", get(metrics)))
-        .layer(middleware::from_fn_with_state(access.clone(), access::check_token));
+    let (api, open_routes) = api::routes();
+    let guarded = (api.merge(pages::routes()).route("/metrics", get(metrics)))
+        .layer(middleware::from_fn_with_state((access.clone(), Arc::new(open_routes)), access::check_token));
     let probes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
     (guarded.merge(pings::routes(access.clone())).merge(probes).merge(pages::assets()))
         .layer(middleware::from_fn_with_state(access, access::check_origin))

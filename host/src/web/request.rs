@@ -45,7 +45,7 @@ impl FromRequest<Site> for Call {
         let parameters = RawPathParams::from_request_parts(&mut head, site).await.map_err(Fault::invalid)?;
         let subject = parameters.iter().next().map(|(_, value)| value.to_owned()).unwrap_or_default();
         let caller =
-            *head.extensions.get::<Caller>().ok_or(Fault::new(StatusCode::UNAUTHORIZED, "no token was checked"))?;
+            head.extensions.remove::<Caller>().ok_or(Fault::new(StatusCode::UNAUTHORIZED, "no token was checked"))?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let is_api = head.uri.path().starts_with("/api/") && header("sec-fetch-site") != Some("same-origin");
         let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.address.ip());
@@ -60,6 +60,9 @@ impl FromRequest<Site> for Call {
                 wait_for_turn(&site.turns).await?,
             )
         };
+        if let Some((application, (parameter, value))) = caller.application.zip(parameters.iter().next()) {
+            application.require_own(parameter, value, &site.control).await?;
+        }
         Ok(Call {
             site: site.clone(),
             control: site.control.acting_for(&origin),

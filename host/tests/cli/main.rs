@@ -1,6 +1,7 @@
 //! The commands, through the real binary, on SQLite and with tiny handlers.
 #![cfg(feature = "sqlite")]
 
+mod applications;
 mod brakes;
 mod commands;
 mod conventions;

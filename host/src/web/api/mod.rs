@@ -12,6 +12,7 @@ use serde::Deserialize;
 use wasmcron_model::Run;
 
 use super::Site;
+use super::applications::OpenRoutes;
 use crate::control::LogEvent;
 use table::Table;
 
@@ -20,21 +21,28 @@ use table::Table;
 #[serde(deny_unknown_fields)]
 struct Nothing {}
 
-pub fn routes() -> Router<Site> {
+pub fn routes() -> (Router<Site>, OpenRoutes) {
     Table::default()
         .get("/jobs", "List the jobs by name", looking::jobs)
         .get("/jobs/{job}", "Show a job", looking::job)
+        .for_applications()
         .get("/jobs/{job}/runs", "List a job's runs, newest first", looking::runs)
+        .for_applications()
         .get("/jobs/{job}/logs", "Show the log of the run that started last", looking::logs)
+        .for_applications()
         .get("/jobs/{job}/why", "Explain what became of a slot", looking::why)
+        .for_applications()
         .get("/jobs/{job}/deployment", "Show a deployed job's file and releases", deploying::deployment)
         .get("/runs", "List runs, newest first", looking::runs)
         .get("/runs/{run}", "Show a run", looking::run)
+        .for_applications()
         .get("/runs/{run}/logs", "Show a run's log", looking::logs)
+        .for_applications()
         .get("/hosts", "List the hosts", looking::hosts)
         .get("/namespace", "Show whether every job is held, and what resuming would start", looking::namespace)
         .get("/actions", "List what operators did, newest first", looking::actions)
         .get("/next", "List the coming slots of a schedule", looking::next)
+        .for_applications()
         .stream::<Run, _, _>("/events", "Follow runs as they change: a `run` event for each", streams::runs)
         .stream::<LogEvent, _, _>("/jobs/{job}/logs/stream", "Follow a job's log", streams::log)
         .stream::<LogEvent, _, _>(
@@ -43,10 +51,12 @@ pub fn routes() -> Router<Site> {
             streams::log,
         )
         .post("/jobs/{job}/trigger", "Add one run", commands::trigger)
+        .for_applications()
         .post("/jobs/{job}/pause", "Skip the job's slots until it is resumed", commands::pause)
         .post("/jobs/{job}/resume", "Let a paused job run again", commands::resume)
         .post("/jobs/{job}/backfill", "Run past slots that never ran", commands::backfill)
         .post("/jobs/{job}/cancel", "Cancel the run that has a key", commands::cancel_keyed)
+        .for_applications()
         .post("/jobs/{job}/rename", "Give a job another name, with all that it has", commands::rename)
         .post("/jobs/{job}/delete", "Remove a job that no host has, with all that it has", commands::delete)
         .post("/namespace/pause", "Hold every job", commands::pause_all)

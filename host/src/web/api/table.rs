@@ -1,7 +1,7 @@
 //! Routes, and the OpenAPI document that their types add up to.
 
-use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, LINK};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::web::applications::OpenRoutes;
 use crate::web::request::Call;
 use crate::web::{Fault, Site};
 
@@ -51,13 +52,17 @@ pub struct Table {
     router: Router<Site>,
     paths: Value,
     schemas: SchemaGenerator,
+    /// The method and the path of the route that was added last.
+    latest: (Method, String),
+    open_routes: OpenRoutes,
 }
 
 impl Default for Table {
     fn default() -> Table {
         let settings = SchemaSettings::draft2020_12().for_serialize();
         let schemas = settings.with(|it| it.definitions_path = "/components/schemas".into()).into_generator();
-        Table { router: Router::new(), paths: json!({}), schemas }
+        let (latest, open_routes) = Default::default();
+        Table { router: Router::new(), paths: json!({}), schemas, latest, open_routes }
     }
 }
 
@@ -105,6 +110,16 @@ impl Table {
         Table { router: self.router.route(&format!("{BASE}{path}"), get(answer)), ..self }
     }
 
+    /// Opens the route that was added last to applications. Such a route must show and change nothing but the job or the
+    /// run that its path names, since that is what a token is checked against.
+    pub fn for_applications(mut self) -> Table {
+        let (method, path) = &self.latest;
+        self.paths[path][method.as_str().to_lowercase()]["description"] =
+            json!("An application's token may call this.");
+        self.open_routes.add(self.latest.clone());
+        self
+    }
+
     fn describe<I: JsonSchema, O: JsonSchema>(&mut self, method: &str, path: &str, summary: &str, media: &str) {
         let inline = SchemaSettings::draft2020_12().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
         let input = inline.into_generator().into_root_schema_for::<I>().to_value();
@@ -131,9 +146,10 @@ impl Table {
             operation["requestBody"] = json!({"content": {"application/json": {"schema": input}}});
         }
         self.paths[format!("{BASE}{path}")][method] = operation;
+        self.latest = (method.to_uppercase().parse().unwrap_or_default(), format!("{BASE}{path}"));
     }
 
-    pub fn into_router(mut self) -> Router<Site> {
+    pub fn into_router(mut self) -> (Router<Site>, OpenRoutes) {
         let document = json!({
             "openapi": "3.1.0",
             "info": {"title": "wasmcron", "version": env!("CARGO_PKG_VERSION")},
@@ -145,12 +161,14 @@ impl Table {
             },
         });
         let refuse = |status, what| Fault::new(status, format!("{what}; {BASE}/openapi.json lists the routes"));
-        self.router
+        let router = self
+            .router
             .route(
                 &format!("{BASE}/openapi.json"),
                 get(([(CONTENT_TYPE, "application/json")], format!("{document:#}\n"))),
             )
             .route("/api/{*rest}", any(refuse(StatusCode::NOT_FOUND, "there is no such route")))
-            .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"))
+            .method_not_allowed_fallback(refuse(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method"));
+        (router, self.open_routes)
     }
 }
