@@ -125,6 +125,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn propose(mut self, expect: Version, tokens: &mut Tokens) -> Proposal {
+        self.forget_short_gaps();
         let (version, cursor) = (tokens.version(), &mut *self.cursor);
         (cursor.serial, cursor.clock) = (cursor.serial.wrapping_add(1), cursor.clock.max(self.now));
         let mut items = self.items;

@@ -27,7 +27,7 @@ impl Transaction<'_> {
             *end = until;
             return;
         }
-        gaps.retain(|(after, until)| until.since(*after) > CLOCK_TOLERANCE);
+        gaps.retain(is_long);
         // A gap matters if the clock may be ahead by more than its age, so short and old ones go first.
         let worth =
             |(after, until): Span| until.since(after).as_millis() / (u128::from(now.since(until).as_secs()) + 1);
@@ -35,6 +35,12 @@ impl Transaction<'_> {
             gaps.remove(least);
         }
         gaps.push((after, until));
+    }
+
+    /// A short gap is kept only while it can grow.
+    pub(super) fn forget_short_gaps(&mut self) {
+        let Cursor { position, gaps, .. } = &mut *self.cursor;
+        gaps.retain(|gap| is_long(gap) || gap.1 == *position);
     }
 
     /// Slots from `first` to `last` run after all, so they are in no gap any more.
@@ -122,4 +128,8 @@ impl Transaction<'_> {
         let row = Run { last_slot: left.last, count: left.count, ended: Some(self.now), ..row.clone() };
         self.items.push(Item::History(row));
     }
+}
+
+fn is_long((after, until): &Span) -> bool {
+    until.since(*after) > CLOCK_TOLERANCE
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Generation, JobRecord, Message, OpenRun, Queue, is_default, micros};
+use super::{Generation, JobRecord, Message, OpenRun, Queue, is_default};
 use crate::ids::spread;
 use crate::{HostId, Rate};
 
@@ -17,22 +17,29 @@ const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status
 pub type Span = (Time, Time);
 
 /// The record is bounded, whatever the job does: it holds one open run at most, and only counts the others.
+///
+/// The fields that are skipped here are written by [`packed_cursor`](super::packed_cursor).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Cursor {
     /// Grows with each write, so that a host notices a store that went back in time.
+    #[serde(skip)]
     pub serial: u64,
     /// The generation of the job's record that the cursor has adopted.
+    #[serde(skip)]
     pub generation: Generation,
+    #[serde(flatten)]
     pub follows: Follows,
-    #[serde(with = "micros")]
+    #[serde(skip)]
     pub created: Time,
     /// Every slot up to this instant has a history row, and no later slot has run, but for those in `ahead`.
-    #[serde(with = "micros")]
+    #[serde(skip)]
     pub position: Time,
     /// The latest reading of the clock that went into this record or its queues.
-    #[serde(with = "micros")]
+    #[serde(skip)]
     pub clock: Time,
     /// The fence of the latest attempt.
+    #[serde(skip)]
     pub fence: u64,
     /// Since when no live host has held the current revision.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -76,11 +83,13 @@ pub struct Cursor {
     /// The cursor was rewound to this instant, and the job's rows have yet to be repaired.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rewound: Option<Time>,
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub latest: Option<Latest>,
+    #[serde(skip)]
     pub(crate) recent: Recent,
-    #[serde(default, with = "micros::optional", skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub last_success: Option<Time>,
+    #[serde(flatten)]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) alarms: Alarms,
@@ -96,7 +105,7 @@ pub struct Follows {
     /// The place of the revision in the order of revisions.
     #[serde(skip_serializing_if = "is_default")]
     pub place: u64,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip)]
     pub schedule: Option<Schedule>,
     /// How long after each slot the job starts: its own fixed share of `jitter`. A monitor waits this long for a ping.
     #[serde(skip_serializing_if = "is_default")]
@@ -194,14 +203,15 @@ pub(crate) struct Recent(pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RowSummary {
+    #[serde(skip)]
     pub count: u64,
-    #[serde(with = "micros::optional")]
+    #[serde(skip)]
     pub oldest: Option<Time>,
-    #[serde(with = "micros::optional")]
+    #[serde(skip)]
     pub newest: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub log_bytes: u64,
-    #[serde(with = "micros::optional", skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default")]
     pub pruned: Option<Time>,
     /// The end of the wait for lower limits that a full store has cut short.
     #[serde(skip_serializing_if = "is_default")]

@@ -13,7 +13,7 @@ mod job;
 mod join;
 mod key;
 mod message;
-mod micros;
+mod packed_cursor;
 mod pauses;
 mod queue;
 mod run;

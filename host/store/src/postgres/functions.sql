@@ -107,8 +107,10 @@ BEGIN
     END IF;
 
     IF run_write <> '{}' THEN
+        -- A row is in one of the two tables, so the large one is searched only for those that the small one lacks.
         runs := ARRAY(SELECT id FROM (SELECT unnest(run_write) AS write, unnest(run_id) AS id) AS run WHERE won[write]);
-        DELETE FROM wasmcron_running WHERE id = ANY (runs) AND namespace = space;
+        WITH stopped AS (DELETE FROM wasmcron_running WHERE id = ANY (runs) AND namespace = space RETURNING id)
+        SELECT array_agg(id) INTO runs FROM unnest(runs) AS id WHERE id NOT IN (TABLE stopped);
         DELETE FROM wasmcron_history WHERE id = ANY (runs) AND namespace = space;
         WITH run AS (
             SELECT DISTINCT ON (id) space, id, job, wasmcron_time(slot), wasmcron_time(last_slot), count, shard, origin,
