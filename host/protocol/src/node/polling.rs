@@ -12,6 +12,8 @@ use crate::{HostId, Read, Uptime};
 
 pub(super) const INTERVAL: Duration = Duration::from_millis(125);
 const PAGE: u32 = 512;
+/// A host that is behind with its work asks only for the most urgent, since the store is busy enough.
+const SHORT_PAGE: u32 = 32;
 const SWEEP_PAGE: u32 = 2_048;
 /// How often a host checks that it really runs what the store says it does.
 const OWN_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
@@ -22,8 +24,8 @@ pub(super) struct Polling {
     pub answered: RequestId,
     due: Uptime,
     backoff: Backoff,
-    /// The offset of the poll in flight.
-    asking: Option<u32>,
+    /// The poll in flight.
+    asking: Option<Poll>,
     /// When more is due than a page holds, every other poll walks through the rest, so that work
     /// which this host cannot take never hides work that it can.
     further: u32,
@@ -47,12 +49,11 @@ impl Polling {
 
     fn note_answer(&mut self, request: RequestId, due: usize, now: Uptime) {
         self.answered = request;
-        let is_full = due >= PAGE as usize;
         self.backoff.record(true, now);
-        self.next_offset = match self.asking.take() {
-            Some(0) if is_full => self.further + PAGE,
-            offset => {
-                self.further = offset.filter(|_| is_full).unwrap_or(0);
+        self.next_offset = match self.asking.take().filter(|asked| due >= asked.limit as usize) {
+            Some(Poll { offset: 0, limit }) => self.further + limit,
+            full => {
+                self.further = full.map_or(0, |asked| asked.offset);
                 0
             }
         };
@@ -63,14 +64,15 @@ impl Node {
     pub(super) fn poll_if_due(&mut self) {
         if self.polling.next().is_some_and(|due| self.now >= due) {
             self.health.polled.get_or_insert(self.now);
-            let offset = self.polling.next_offset;
-            (self.polling.due, self.polling.asking) = (self.now + INTERVAL, Some(offset));
-            self.ask(Request::Poll(Poll { offset, limit: PAGE }), Purpose::Poll { sent: self.now });
+            let poll =
+                Poll { offset: self.polling.next_offset, limit: if self.work.is_behind() { SHORT_PAGE } else { PAGE } };
+            (self.polling.due, self.polling.asking) = (self.now + INTERVAL, Some(poll));
+            self.ask(Request::Poll(poll), Purpose::Poll { sent: self.now });
         }
     }
 
     pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot, wall: Time) {
-        let is_first_page = self.polling.asking == Some(0);
+        let is_first_page = self.polling.asking.is_some_and(|asked| asked.offset == 0);
         self.polling.note_answer(request, snapshot.due.len(), self.now);
         self.backoff = Backoff::default();
         self.health.polled = Some(self.now);

@@ -34,7 +34,8 @@ type Packed<'a> = (Generation, Option<Cow<'a, Schedule>>, Readings, Endings, Row
 impl Serialize for Cursor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let offset = |time: Time| Offset::of(time, self.position);
-        let (fence, serial) = (Offset::of_fence(self.fence, self.position), Offset::of_fence(self.serial, self.created));
+        let (fence, serial) =
+            (Offset::of_fence(self.fence, self.position), Offset::of_fence(self.serial, self.created));
         let latest = self.latest.as_ref().map(|latest| (offset(latest.slot), latest.shard, latest.status));
         let packed: Packed = (
             self.generation,

@@ -104,7 +104,10 @@ impl Store for Redis {
             let mut call = self.link.call(&HISTORY);
             call.arg(&statuses).arg(&before).arg(limit).arg(&query.job).arg(indexed_key);
             let page = stored(self.link.run(&call).await?).map(|(id, row)| codec::run(&id, &row));
-            let page: Vec<Run> = page.collect::<Result<_>>()?;
+            let mut page: Vec<Run> = page.collect::<Result<_>>()?;
+            page.retain(|run| place(run.slot, &run.id) < before && (indexed_key.is_none() || run.key == query.key));
+            page.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
+            page.truncate(limit as usize);
             let next = page.last().filter(|_| page.len() == limit as usize).map(|last| place(last.slot, &last.id));
             runs.extend(page.into_iter().filter(|run| !is_sifting || run.key == query.key).take(left as usize));
             let Some(next) = next else { break };

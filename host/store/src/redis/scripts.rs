@@ -28,12 +28,12 @@ script!(COMMIT, "", "keys", "permissions", "prelude", "upgraded", "indexes", "co
 script!(COMMIT_TO_RESERVE, " flags=allow-oom", "keys", "permissions", "prelude", "upgraded", "indexes", "commit");
 script!(PRUNE, " flags=allow-oom", "keys", "permissions", "prelude", "upgraded", "indexes", "prune");
 script!(SETUP, " flags=allow-oom", "keys", "permissions", "setup");
-script!(UPGRADE, " flags=allow-oom", "keys", "permissions", "prelude", "indexes", "upgrade");
+script!(UPGRADE, " flags=allow-oom", "keys", "permissions", "prelude", "indexes", "running", "upgrade");
 script!(FORMAT, " flags=no-writes", "keys", "prelude", "format");
 script!(POLL, " flags=no-writes", "keys", "prelude", "poll");
 script!(RECORDS, " flags=no-writes", "keys", "prelude", "records");
 script!(RUNS, " flags=no-writes", "keys", "prelude", "runs");
-script!(HISTORY, " flags=no-writes", "keys", "prelude", "history");
+script!(HISTORY, " flags=no-writes", "keys", "prelude", "running", "history");
 script!(ATTACHMENTS, " flags=no-writes", "keys", "prelude", "attachments");
 
 /// The keys that every script declares. It derives the others from the first.

@@ -16,7 +16,7 @@
 
 local ARGV = ARGV
 local CONSUME, OWN_PUT, OWN_DELETE, PUT, DELETE, HISTORY, FORGET, LOG = byte('CPDpdhfl', 1, 8)
-local PLUS = byte('+')
+local PLUS, IS_RUNNING = byte('+'), byte(RUNNING)
 local steps, expected, conditions = ARGV[1], ARGV[2], #ARGV[2] / 9
 
 -- Lua searches a table for its length, so the long lists have counters.
@@ -150,9 +150,6 @@ local function index(run, row, by_job, note, ends)
     key = decode('s', row, at)
     note(job, key .. '\0' .. status .. slot .. run)
   end
-  if status == RUNNING then
-    return status, slot .. run .. job
-  end
   local last, by_slot = #by_job, status .. slot .. run
   by_job[last + 1], by_job[last + 2], by_job[last + 3] = BY_JOB .. job, by_slot, by_slot
   if status ~= WAITING then
@@ -163,26 +160,33 @@ local function index(run, row, by_job, note, ends)
 end
 
 local rows_in, rows_out, job_in, job_out, status_in, status_out = {}, {}, {}, {}, lists(), lists()
-local old_rows, ends_in, ends_out = get_all(RUNS, runs), {}, {}
+local old_rows, ends_in, ends_out, started, stopped = get_all(RUNS, runs), {}, {}, {}, {}
 for n = 1, #runs do
   local run = runs[n]
   local old, row = old_rows[n], new_row[run]
   if row == true then
     row = old
   end
-  if old then
+  if old and byte(old) == IS_RUNNING then
+    stopped[#stopped + 1] = run
+  elseif old then
     local status, member = index(run, old, job_out, remove_member, ends_out)
     local list = status_out[status]
     list[#list + 1] = member
   end
-  if row then
-    local status, member = index(run, row, job_in, add_member, ends_in)
-    local list, last = status_in[status], #rows_in
-    rows_in[last + 1], rows_in[last + 2] = run, row
-    last = #list
-    list[last + 1], list[last + 2] = '0', member
-  else
+  if not row then
     rows_out[#rows_out + 1] = run
+  elseif byte(row) == IS_RUNNING then
+    started[#started + 1] = run
+  else
+    local status, member = index(run, row, job_in, add_member, ends_in)
+    local list = status_in[status]
+    local last = #list
+    list[last + 1], list[last + 2] = '0', member
+  end
+  if row then
+    local last = #rows_in
+    rows_in[last + 1], rows_in[last + 2] = run, row
   end
 end
 
@@ -210,6 +214,8 @@ end
 
 call_all('HDEL', RUNS, rows_out)
 call_all('HSET', RUNS, rows_in)
+call_all('SREM', AT_WORK, stopped)
+call_all('SADD', AT_WORK, started)
 for status, list in pairs(status_out) do
   call_all('ZREM', BY_STATUS .. status, list)
 end

@@ -1,4 +1,5 @@
--- Returns the ids and the rows of the newest runs, merged from one range for each status.
+-- Returns the ids and the rows of the newest runs, merged from one range for each status. If running rows are wanted, all
+-- those of the job follow, whatever their place and their key.
 --
 -- ARGV: a letter for each status, the `slot id` that all sort before, limit, a job unless it is all of them, and
 -- perhaps a key of that job's runs.
@@ -11,25 +12,16 @@ local function newest(status)
   if not job then
     return call('ZRANGE', BY_STATUS .. status, '(' .. before, '-', 'BYLEX', 'REV', 'LIMIT', '0', limit)
   end
-  local found = {}
-  if status == RUNNING and not key then
-    for _, member in ipairs(call('ZRANGE', BY_STATUS .. status, '(' .. before, '-', 'BYLEX', 'REV')) do
-      if sub(member, 29) == job then
-        found[#found + 1] = member
-      end
-    end
-  else
-    local front = key and '+' .. key .. '\0' .. status or status
-    local from, to = '(' .. front .. before, '[' .. front
-    for n, member in ipairs(call('ZRANGE', BY_JOB .. job, from, to, 'BYLEX', 'REV', 'LIMIT', '0', limit)) do
-      found[n] = sub(member, #front + 1)
-    end
+  local found, front = {}, key and '+' .. key .. '\0' .. status or status
+  local from, to = '(' .. front .. before, '[' .. front
+  for n, member in ipairs(call('ZRANGE', BY_JOB .. job, from, to, 'BYLEX', 'REV', 'LIMIT', '0', limit)) do
+    found[n] = sub(member, #front + 1)
   end
   return found
 end
 
 local ranges = {}
-for status in string.gmatch(statuses, '.') do
+for status in string.gmatch(statuses, '[^' .. RUNNING .. ']') do
   ranges[#ranges + 1] = { members = newest(status), at = 1 }
 end
 
@@ -47,4 +39,12 @@ for n = 1, limit do
   end
   runs[n], best.at = sub(best_member, 9, 28), best.at + 1
 end
-return { runs, get_all(RUNS, runs) }
+
+local rows = get_all(RUNS, runs)
+local running = string.find(statuses, RUNNING) and running_runs() or {}
+for n, row in ipairs(get_all(RUNS, running)) do
+  if row and (not job or decode('s', row, 18) == job) then
+    runs[#runs + 1], rows[#runs + 1] = running[n], row
+  end
+end
+return { runs, rows }

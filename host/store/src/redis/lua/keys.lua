@@ -16,11 +16,12 @@ local HELD = PREFIX .. 'held:' -- for each holder, a set of record ids
 local RUNS = PREFIX .. 'runs' -- hash: run id -> row
 local ATTACHED = PREFIX .. 'attached:' -- for each run, a hash: name -> body
 
--- For each status, an ordered set of `slot id`. For running rows it is `slot id job`.
+-- Running rows are few and soon replaced, so they are in no other index, and a query reads them all.
+local AT_WORK = PREFIX .. 'running' -- set of run ids
+-- For each other status, an ordered set of `slot id`.
 local BY_STATUS = PREFIX .. 'status:'
 -- For each job, an ordered set of
---   `status slot id`, for queries. A call for one job cannot be shared with the rest of a commit, so running rows,
---     which are few and brief, stay out.
+--   `status slot id`, for queries.
 --   `+key NUL status slot id`, for queries by key.
 --   `ENDED ended id status slot +key`, for pruning rows. The last part is there only if the row has a key.
 --   `LOGGED ended id`, for pruning logs.

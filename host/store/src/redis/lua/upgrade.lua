@@ -39,6 +39,7 @@ if place then
   call('SET', PLACE, place)
   return 0
 end
+call_all('SADD', AT_WORK, running_runs())
 call('SET', FORMAT, CURRENT)
-call('UNLINK', PLACE)
+call('UNLINK', PLACE, RUNNING_IN_FORMAT_1)
 return 1
