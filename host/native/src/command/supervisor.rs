@@ -69,7 +69,11 @@ pub fn supervise_if_asked() {
         return;
     }
     #[cfg(target_os = "linux")]
-    let _ = rustix::thread::set_name(NAME);
+    {
+        let _ = rustix::thread::set_name(NAME);
+        // The host's allocator turns huge pages off for its process, and the command would inherit that.
+        let _ = rustix::thread::disable_transparent_huge_pages(false);
+    }
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();
     match setsid().map_err(io::Error::from).and_then(|_| runtime()?.block_on(supervise())) {
         // Where there is no `/proc`, the process group is all that can be found of the command.

@@ -85,3 +85,31 @@ mod rare {
         Cursor::deserialize(deserializer).map(Cow::Owned)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stored::encode;
+
+    #[test]
+    fn a_cursor_comes_back_whole_however_far_apart_its_readings_are() {
+        for (position, other) in [(Time::EPOCH, Time::MAX), (Time::MAX, Time::EPOCH)] {
+            let cursor = Cursor {
+                serial: u64::MAX,
+                generation: Generation(3, 4),
+                follows: Follows { place: 2, after: vec!["extract".into()], ..Follows::default() },
+                created: other,
+                position,
+                clock: other,
+                fence: u64::MAX - 1,
+                latest: Some(Latest { slot: other, shard: 5, status: Status::Failed }),
+                recent: Recent(u32::MAX),
+                last_success: Some(other),
+                rows: RowSummary { count: 7, oldest: Some(other), pruned: Some(other), ..RowSummary::default() },
+                dormant: true,
+                ..Cursor::default()
+            };
+            assert_eq!(serde_json::from_slice::<Cursor>(&encode(&cursor)).unwrap(), cursor);
+        }
+    }
+}
