@@ -67,7 +67,7 @@ fn a_job_becomes_a_record_a_cursor_and_revisions() {
         (&cursor.dependents[..], cursor.pending.entries, cursor.pending.head),
         (&["report".to_owned()][..], 1, Some(ago(20)))
     );
-    let stored: serde_json::Value = store.body(Kind::Cursor, "tick");
+    let stored = &store.body::<serde_json::Value>(Kind::Cursor, "tick")[5];
     assert_eq!((&stored["alarms"]["failing"], &stored["flow"]), (&json!([0]), &json!({"rate_free": ago(3)})));
     assert_eq!(stored["backfilled"], json!([ago(900), ago(880)]));
 
