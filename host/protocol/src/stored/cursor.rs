@@ -28,7 +28,7 @@ pub struct Cursor {
     /// The generation of the job's record that the cursor has adopted.
     #[serde(skip)]
     pub generation: Generation,
-    #[serde(flatten)]
+    #[serde(skip)]
     pub follows: Follows,
     #[serde(skip)]
     pub created: Time,
@@ -89,7 +89,7 @@ pub struct Cursor {
     pub(crate) recent: Recent,
     #[serde(skip)]
     pub last_success: Option<Time>,
-    #[serde(flatten)]
+    #[serde(skip)]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) alarms: Alarms,
@@ -105,7 +105,7 @@ pub struct Follows {
     /// The place of the revision in the order of revisions.
     #[serde(skip_serializing_if = "is_default")]
     pub place: u64,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_default")]
     pub schedule: Option<Schedule>,
     /// How long after each slot the job starts: its own fixed share of `jitter`. A monitor waits this long for a ping.
     #[serde(skip_serializing_if = "is_default")]
@@ -203,11 +203,11 @@ pub(crate) struct Recent(pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RowSummary {
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_default")]
     pub count: u64,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_default")]
     pub oldest: Option<Time>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "is_default")]
     pub newest: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub log_bytes: u64,

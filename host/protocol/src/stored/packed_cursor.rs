@@ -10,7 +10,7 @@ use wasmcron_model::packed::Offset;
 use wasmcron_model::{Status, Time};
 use wasmcron_schedule::Schedule;
 
-use super::{Cursor, Follows, Generation, Latest, Recent, RowSummary};
+use super::{Cursor, Follows, Generation, Latest, Recent, RowSummary, is_default};
 
 /// The position in microseconds, and then the creation, the clock, the fence, and the serial as an offset from the
 /// creation.
@@ -25,9 +25,16 @@ struct Endings(Recent, Option<Offset>, Option<(Offset, u32, Status)>);
 #[derive(Serialize, Deserialize)]
 struct Rows(u64, Option<Offset>, Option<Offset>);
 
-/// The fields that [`Cursor`] does not skip.
+/// The fields that [`Cursor`] does not skip, and what the array leaves of the two that it takes apart.
 #[derive(Serialize, Deserialize)]
-struct Rare<'a>(#[serde(with = "rare")] Cow<'a, Cursor>);
+struct Rare<'a> {
+    #[serde(flatten, with = "rare")]
+    cursor: Cow<'a, Cursor>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    follows: Follows,
+    #[serde(default, skip_serializing_if = "is_default")]
+    rows: RowSummary,
+}
 
 type Packed<'a> = (Generation, Option<Cow<'a, Schedule>>, Readings, Endings, Rows, Rare<'a>);
 
@@ -43,7 +50,11 @@ impl Serialize for Cursor {
             Readings(self.position.micros(), offset(self.created), offset(self.clock), fence, serial),
             Endings(self.recent, self.last_success.map(offset), latest),
             Rows(self.rows.count, self.rows.oldest.map(offset), self.rows.newest.map(offset)),
-            Rare(Cow::Borrowed(self)),
+            Rare {
+                cursor: Cow::Borrowed(self),
+                follows: Follows { schedule: None, after: self.follows.after.clone(), ..self.follows },
+                rows: RowSummary { count: 0, oldest: None, newest: None, ..self.rows },
+            },
         );
         packed.serialize(serializer)
     }
@@ -51,10 +62,10 @@ impl Serialize for Cursor {
 
 impl<'de> Deserialize<'de> for Cursor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Cursor, D::Error> {
-        let (generation, schedule, readings, endings, rows, Rare(rare)) = Packed::deserialize(deserializer)?;
+        let (generation, schedule, readings, endings, rows, rare) = Packed::deserialize(deserializer)?;
         let Readings(position, created, clock, fence, serial) = readings;
         let (Endings(recent, last_success, latest), Rows(count, oldest, newest)) = (endings, rows);
-        let (position, rare) = (Time::from_micros(position), rare.into_owned());
+        let position = Time::from_micros(position);
         let time = |offset: Offset| offset.time(position);
         Ok(Cursor {
             serial: serial.fence(time(created)),
@@ -68,7 +79,7 @@ impl<'de> Deserialize<'de> for Cursor {
             recent,
             last_success: last_success.map(time),
             rows: RowSummary { count, oldest: oldest.map(time), newest: newest.map(time), ..rare.rows },
-            ..rare
+            ..rare.cursor.into_owned()
         })
     }
 }
