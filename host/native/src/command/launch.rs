@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -37,6 +38,7 @@ impl Program {
     pub fn start(self) -> Result<Pid, String> {
         let (account, own) = (account(self.user.as_deref())?, unistd::geteuid());
         let other = Some(account.uid).filter(|uid| *uid != own);
+        share_output();
         if other.is_some() {
             act_as(&account).map_err(|error| {
                 let fix = "start the host as root or as that user, or remove `user`";
@@ -83,6 +85,15 @@ pub(super) fn account(name: Option<&str>) -> Result<Account, String> {
         (Ok(Some(User { name, uid, gid, dir, .. })), _) => Ok(Account { name, uid, gid, dir }),
         (_, None) => Ok(Account { name: uid.to_string(), uid, gid, dir: "/".into() }),
         (_, Some(name)) => Err(format!("this machine has no user {name}; create it, or change `user`")),
+    }
+}
+
+/// On Linux, to open `/dev/stdout` is to open the pipe anew, which only its maker may. Nothing leads to the pipes but
+/// the descriptors of the command and its host, so this lets in no other process.
+fn share_output() {
+    for pipe in [io::stdout().as_fd(), io::stderr().as_fd()] {
+        // Other systems refuse this, and do not need it.
+        let _ = rustix::fs::fchmod(pipe, rustix::fs::Mode::from_raw_mode(0o622));
     }
 }
 

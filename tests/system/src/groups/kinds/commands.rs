@@ -64,7 +64,10 @@ fn a_host_runs_only_what_its_flags_allow() {
 #[test]
 fn only_root_can_run_a_command_as_another_user() {
     case(|fleet| {
-        fleet.jobs.put("job.toml", "command = 'echo $LOGNAME $(id -un) $(id -G)'\nuser = 'nobody'\nworkdir = '~'");
+        fleet.jobs.put(
+            "job.toml",
+            "command = 'echo $LOGNAME $(id -un) $(id -G) > /dev/stdout'\nuser = 'nobody'\nworkdir = '~'",
+        );
         start(fleet, "a", &["--allow-exec"]);
         fleet.cli.trigger("job", &[]);
         fleet.cli.wait_for_end("job");
