@@ -3,6 +3,7 @@
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
 
 pub mod crontab;
+mod days;
 pub mod k8s;
 mod names;
 mod toml_writer;

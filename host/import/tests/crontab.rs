@@ -3,16 +3,31 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use wasmcron_import::crontab::{Source, import};
+use wasmcron_import::crontab::{Dialect, Source, Users, import};
 use wasmcron_import::{Import, Names, Remark};
 
 const MACHINE_ZONE: &str = "Pacific/Auckland";
 
 fn read(text: &str, has_users: bool) -> Result<Import, Vec<Remark>> {
-    import(
-        &Source { name: "my.crontab", text, has_users, owner: None, timezone: MACHINE_ZONE },
-        &mut Names::besides(["taken".into()]),
-    )
+    read_as(text, None, if has_users { Users::InLines } else { Users::Unknown })
+}
+
+fn read_as(text: &str, dialect: Option<Dialect>, users: Users) -> Result<Import, Vec<Remark>> {
+    let source = Source { name: "my.crontab", text, dialect, users, timezone: MACHINE_ZONE };
+    import(&source, &mut Names::besides(["taken".into()]))
+}
+
+fn sample(name: &str) -> String {
+    fs::read_to_string(format!("{}/tests/crontabs/{name}.crontab", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// These keys of each job.
+fn keys(import: &Import, keys: &[&str]) -> Value {
+    jobs(import).iter().map(|job| Value::from_iter(keys.iter().map(|key| job[key].clone()))).collect()
+}
+
+fn says(remarks: &[Remark], words: &str) -> bool {
+    remarks.iter().any(|remark| remark.message.contains(words))
 }
 
 fn jobs(import: &Import) -> Vec<Value> {
@@ -96,6 +111,117 @@ fn every_bad_line_is_named() {
     assert_eq!(errors.len(), expected.len(), "{errors:?}");
     for (error, (line, cause)) in errors.iter().zip(expected) {
         assert!(error.place == line && error.message.contains(cause), "{error:?}");
+    }
+}
+
+#[test]
+fn a_user_never_becomes_the_program_nor_a_program_the_user() {
+    let text = sample("user-column");
+    for text in [&text, "@daily shop cd /srv && make", "@daily ann /usr/local/bin/x", "@daily postgres /opt/vacuum"] {
+        assert!(says(&read(text, false).unwrap_err(), "--system"), "{text}");
+    }
+    assert!(says(&read("@daily ann /opt/x", false).unwrap().notes, "--system"));
+    for text in ["@daily php8.2 /srv/bin/x", "@daily mysql -e x", "@daily guard /usr/bin/x\n@daily /bin/y"] {
+        assert!(!says(&read(text, false).unwrap().notes, "--system"), "{text}");
+    }
+    let in_cron_d = |text| keys(&read_as(text, None, Users::LikelyInLines).unwrap(), &["user", "command"]);
+    assert_eq!(in_cron_d(&text), json!([["www-data", "/usr/bin/php /srv/site/tick.php"]]));
+    assert_eq!(in_cron_d("@daily php tick.php"), json!([[null, "php tick.php"]]));
+    assert!(says(&read("@daily /usr/bin/php tick.php", true).unwrap_err(), "has the user"));
+}
+
+#[test]
+fn a_lock_in_any_spelling_holds_for_the_fleet() {
+    let overlap = |text: &str| jobs(&read(text, false).unwrap())[0]["overlap"].take();
+    assert_eq!(overlap(&sample("flock")), "skip");
+    for (command, expected) in [
+        ("/usr/bin/flock -xn /tmp/a -c 'x y'", "skip"),
+        ("cd /srv && nice -n 5 flock --nonblock a x", "skip"),
+        ("flock -E 0 --nb /tmp/a x", "skip"),
+        ("flock -w0 /tmp/a x", "skip"),
+        ("flock --timeout=30 /tmp/a x", "skip"),
+        ("sudo -u app bash -lc \"flock -n /tmp/a x\"", "skip"),
+        ("( flock -n 9 || exit 1; x ) 9>/tmp/a", "skip"),
+        ("A=1 run-one x", "skip"),
+        ("flock /tmp/a x -n", "queue"),
+        ("flock --no-fork /tmp/a x", "queue"),
+        ("flock -sn /tmp/a x", "allow"),
+        ("echo flock -n # flock -n", "allow"),
+    ] {
+        assert_eq!(overlap(&format!("@daily {command}")), expected, "{command}");
+    }
+    assert!(says(&read("@daily flock /a x\n@daily flock -n /a y", false).unwrap().notes, "y and x share the lock /a"));
+}
+
+#[test]
+fn only_vixie_cron_cuts_at_a_percent_sign_and_never_in_silence() {
+    let text = sample("percent");
+    for text in [&text, "@daily echo \"50%\"", "@daily x `date +%F`", "@daily x ${A%b}"] {
+        assert!(says(&read(text, false).unwrap_err(), "first %"), "{text}");
+    }
+    assert!(says(&read("@daily date +%F", false).unwrap().notes, "first %"));
+    for dialect in [Dialect::BusyBox, Dialect::Supercronic] {
+        let import = read_as(&text, Some(dialect), Users::Unknown).unwrap();
+        let whole = json!([["tar czf /backup/site-$(date +%F).tgz /srv/site", null, "skip"]]);
+        assert_eq!(keys(&import, &["command", "stdin", "overlap"]), whole);
+    }
+    assert_eq!(jobs(&read(&sample("background"), false).unwrap())[0]["command"], "/opt/shop/rotate-exports &");
+}
+
+#[test]
+fn supercronic_has_seconds_years_and_variables_for_the_whole_file() {
+    let text = sample("supercronic") + "0 9 * * 1-5 2031 a\n0 9 */2 * 1/2 * b\n5 0 9 ? * MON * c\nA=1";
+    let expected = json!([
+        ["*/20 * * * * *", null, "/app/poll", {"A": "1"}],
+        ["0 0 9 * * mon-fri 2031", "quartz", "a", {"A": "1"}],
+        ["0 9 1-31/2 * 1-6/2", null, "b", {"A": "1"}],
+        ["5 0 9 * * MON", null, "c", {"A": "1"}],
+    ]);
+    assert_eq!(keys(&read(&text, false).unwrap(), &["schedule", "dialect", "command", "env"]), expected);
+    assert!(says(&read("0 0 9 * * MON-FRI a", false).unwrap_err(), "--dialect supercronic"));
+}
+
+#[test]
+fn busybox_counts_days_from_zero_and_ignores_most_variables() {
+    let text = "A=1\n*/15 * * * * run-parts /etc/periodic/15min\n5/10 0 */2 * * a \\\n b\n0 0 1 * 0-6 c\n0 0 1 * */2 d";
+    let import = read(text, false).unwrap();
+    let expected = json!([
+        ["*/15 * * * *", "run-parts /etc/periodic/15min", null],
+        ["5 0 2-31/2 * *", "a  b", null],
+        ["0 0 1 * *", "c", null],
+        ["0 0 1 * 0-6/2", "d", null],
+    ]);
+    assert_eq!(keys(&import, &["schedule", "command", "env"]), expected);
+    assert!(says(&import.notes, "A is left out"));
+}
+
+#[test]
+fn an_anacrontab_keeps_its_names_and_makes_up_what_it_missed() {
+    let text = sample("anacrontab") + "START_HOURS_RANGE=3-22\n@monthly 75 cron.monthly date +%F\n3 5 x y\n7 0 w z";
+    let expected = json!([
+        ["tidy", "10 0 * * *", null, "/opt/bin/tidy", "latest"],
+        ["cron-monthly", "15 4 1 * *", null, "date +%F", "latest"],
+        ["x", "@every 3d", "185m", "y", "latest"],
+        ["w", "0 3 * * sun", null, "z", "latest"],
+    ]);
+    assert_eq!(keys(&read(&text, false).unwrap(), &["name", "schedule", "offset", "command", "missed"]), expected);
+    assert!(says(&read("@monthly 15 name command\n* * * * * x", false).unwrap_err(), "anacrontab"));
+}
+
+#[test]
+fn a_job_is_named_after_the_program_that_does_the_work() {
+    assert_eq!(read(&sample("job-name"), true).unwrap().jobs, ["tally"]);
+    for (command, name) in [
+        ("test -x /usr/sbin/anacron || { cd / && run-parts --report /etc/cron.daily; }", "cron-daily"),
+        ("[ -x /usr/lib/php/sessionclean ] && if [ ! -d /run/x ]; then /usr/lib/php/sessionclean; fi", "sessionclean"),
+        ("[[ $(date +\\%d) -le 7 && -e a ]] && scrub", "scrub"),
+        ("if ! grep -q a /etc/b; then mend; fi", "mend"),
+        ("command -v debian-sa1 > /dev/null && debian-sa1 1 1", "debian-sa1"),
+        ("test -x /a -a \\! -d /b && perl -e 'sleep int(rand(43200))' && certbot -q renew", "certbot"),
+        ("sleep $((RANDOM \\% 60)); sudo -u postgres flock -w 5 /run/x vacuumdb 2>&1", "vacuumdb"),
+        ("for d in /a/*; do su app -c 'cd $d && sweep'; done", "sweep"),
+    ] {
+        assert_eq!(read(&format!("@daily root {command}"), true).unwrap().jobs, [name]);
     }
 }
 

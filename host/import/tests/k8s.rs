@@ -120,6 +120,57 @@ fn a_command_that_would_run_with_a_wrong_value_is_left_to_do() {
 }
 
 #[test]
+fn the_week_ends_on_saturday() {
+    let import = import(&MANIFESTS.replace("* * 1-5", "* * 1/2")).unwrap();
+    assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "30 2 * * 1-6/2");
+}
+
+#[test]
+fn a_job_that_starts_no_pod_gets_no_schedule() {
+    for field in ["parallelism: 0", "completions: 0"] {
+        let import = import(&MANIFESTS.replace("backoffLimit: 2", field)).unwrap();
+        assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap().get("schedule"), None);
+        assert!(import.notes.iter().any(|note| note.message.contains(field)), "{import:?}");
+    }
+}
+
+#[test]
+fn the_last_of_a_repeated_key_counts() {
+    let text = include_str!("manifests/duplicate-key.yaml");
+    let note = import(text).unwrap().notes.remove(0);
+    assert!(note.place == "12" && note.message.contains("restartPolicy is repeated"), "{note:?}");
+    let import = import(&text.replace("  jobTemplate:", "  schedule: '@daily'\n  jobTemplate:")).unwrap();
+    assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "@daily");
+}
+
+#[test]
+fn a_template_gives_its_cron_jobs_with_the_defaults_of_its_parameters() {
+    cap!();
+    let text = include_str!("manifests/openshift-template.yaml");
+    assert_eq!(import(text).unwrap().files[0].name, "tidy.toml");
+    let text = text.replace("tidy", "${NAME}-tidy").replace("10 4 * * *", "${WHEN}").replace("busybox", "${IMAGE}");
+    let text = text
+        .replace("hello", "'${EMPTY}${NAME} ${HOME}'")
+        .replace("  jobT", "  startingDeadlineSeconds: ${{N}}\n    jobT");
+    let with = |when: &str| {
+        let others = "{name: NAME, value: shop}, {name: N, value: 60}, {name: EMPTY}, {name: IMAGE, required: true}";
+        import(&format!("{text}parameters: [{others}, {{name: WHEN, {when}}}]"))
+    };
+    let file = with("value: '@daily'").unwrap().files.remove(0);
+    let job: Value = toml::from_str(&file.text).unwrap();
+    assert_eq!(
+        json!([file.name, job["schedule"], job["catch_up"], job["command"]]),
+        json!(["shop-tidy.toml", "@daily", "60s", ["echo", "shop ${HOME}"]])
+    );
+    let file = with("required: true").unwrap().files.remove(0);
+    assert!(file.name == "shop-tidy.toml.todo" && file.text.contains("parameter WHEN has no value"), "{file:?}");
+
+    let parameters = [json!({"name": "A", "value": "a".repeat(10_000)})];
+    let bomb = json!({"kind": "Template", "objects": ["${A}".repeat(10_000)], "parameters": parameters});
+    assert!(import(&bomb.to_string()).unwrap_err()[0].message.contains("over 8 MiB"));
+}
+
+#[test]
 fn a_question_mark_is_a_star() {
     let import = import(&MANIFESTS.replace("* * 1-5", "? ? 1-5")).unwrap();
     assert_eq!(toml::from_str::<Value>(&import.files[0].text).unwrap()["schedule"], "30 2 * * 1-5");

@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use wasmcron_import::crontab::{Dialect, Users};
 use wasmcron_import::{Import, MAX_INPUT_BYTES, Names, Remark, crontab, k8s};
 use wasmcron_schedule::check_timezone;
 
@@ -18,7 +19,8 @@ const MAX_LISTED_ERRORS: usize = 50;
 #[command(after_help = "\
 Examples:
   crontab -l | wasmcron import crontab - --out jobs
-  wasmcron import crontab /etc/cron.d/backup --system --out jobs
+  wasmcron import crontab /etc/cron.d/backup --out jobs
+  wasmcron import crontab docker/crontab --dialect supercronic --out jobs
   kubectl get cronjobs -o yaml | wasmcron import k8s - --out jobs
 
 What cannot be carried over is listed, here and in the job file. No file is overwritten.")]
@@ -33,21 +35,24 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Format {
-    /// Read a crontab
+    /// Read a crontab or an anacrontab
     Crontab {
         /// The crontab, or - for standard input
         file: PathBuf,
-        /// Each line names a user, as in /etc/crontab and /etc/cron.d
+        /// Each line names a user, which /etc/crontab and the files of a cron.d do without this flag
         #[arg(long)]
         system: bool,
         /// Whose crontab it is, and whom its commands run as [default: the host's user]
         #[arg(long, value_name = "NAME", conflicts_with = "system")]
         user: Option<String>,
+        /// The program that read it [default: vixie, unless the lines give another away]
+        #[arg(long, value_name = "vixie|busybox|supercronic|anacron")]
+        dialect: Option<Dialect>,
         /// The zone that cron ran in [default: this machine's]
         #[arg(long, value_name = "ZONE", value_parser = check_timezone)]
         tz: Option<String>,
     },
-    /// Read CronJob manifests, as YAML or JSON
+    /// Read CronJob manifests or OpenShift templates, as YAML or JSON
     K8s {
         /// The manifests, or - for standard input
         file: PathBuf,
@@ -64,16 +69,16 @@ pub fn run(globals: &Globals, Args { format, out }: Args) -> Result<(), Failure>
         Err(_) => format!("{shown}: {place}: {message}"),
     };
     let imported = match &format {
-        Format::Crontab { system, user, tz, .. } => {
+        Format::Crontab { system, user, dialect, tz, .. } => {
             let timezone = tz.clone().map_or_else(machine_zone, Ok)?;
             let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let source = crontab::Source {
-                name: &name,
-                text: &text,
-                has_users: *system,
-                owner: user.as_deref(),
-                timezone: &timezone,
+            let users = match user {
+                Some(owner) => Users::Owner(owner),
+                None if *system => Users::InLines,
+                None if is_among_system_crontabs(file) => Users::LikelyInLines,
+                None => Users::Unknown,
             };
+            let source = crontab::Source { name: &name, text: &text, dialect: *dialect, users, timezone: &timezone };
             crontab::import(&source, &mut Names::besides(taken.iter().cloned()))
         }
         Format::K8s { .. } => k8s::import(&text),
@@ -110,6 +115,12 @@ pub fn run(globals: &Globals, Args { format, out }: Args) -> Result<(), Failure>
             out.display()
         )),
     }
+}
+
+fn is_among_system_crontabs(file: &Path) -> bool {
+    let is_there =
+        |path: PathBuf| path.ends_with("etc/crontab") || path.parent().is_some_and(|dir| dir.ends_with("cron.d"));
+    file != Path::new("-") && std::path::absolute(file).is_ok_and(is_there)
 }
 
 fn read(file: &Path) -> Result<String, Failure> {

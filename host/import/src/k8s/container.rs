@@ -43,7 +43,8 @@ pub fn write(fields: &mut Fields, writer: &mut TomlWriter, known: &mut Secrets, 
         is_whole = false;
     }
 
-    let image = fields.text(&at("image")).unwrap_or_default();
+    let image = fields.take(&at("image"));
+    let image = image.as_str().unwrap_or_default();
     if command.is_empty() {
         notes.push(format!("the command is the entry point of the image {image}; put it first in `command`, and take .todo off the file's name"));
     } else {

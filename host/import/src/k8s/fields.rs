@@ -1,15 +1,28 @@
 //! A manifest from which fields are taken one by one, so that what is left is what was not carried over.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-pub struct Fields {
+use super::template::parameters_in;
+
+pub struct Fields<'a> {
     value: Value,
     pub errors: Vec<String>,
+    /// The parameters of its template that have no value.
+    unset: &'a BTreeSet<String>,
+    /// Those of them that the fields which were read refer to.
+    pub needed: BTreeSet<String>,
 }
 
-impl Fields {
-    pub fn new(value: Value) -> Fields {
-        Fields { value, errors: Vec::new() }
+impl<'a> Fields<'a> {
+    pub fn new(value: Value, unset: &'a BTreeSet<String>) -> Fields<'a> {
+        Fields { value, errors: Vec::new(), unset, needed: BTreeSet::new() }
+    }
+
+    /// The parameters without a value that `text` refers to.
+    pub fn unset_in(&self, text: &str) -> Vec<String> {
+        parameters_in(text).filter(|name| self.unset.contains(*name)).map(str::to_owned).collect()
     }
 
     /// `path` has slashes, as a JSON pointer does.
@@ -19,10 +32,12 @@ impl Fields {
 
     fn read<T>(&mut self, path: &str, expected: &str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let value = Some(self.take(path)).filter(|value| !value.is_null())?;
-        read(&value).or_else(|| {
+        let (result, unset) = (read(&value), self.unset_in(&value.to_string()));
+        if result.is_none() && unset.is_empty() {
             self.errors.push(format!("{} must be {expected}", path.replace('/', ".")));
-            None
-        })
+        }
+        self.needed.extend(unset);
+        result
     }
 
     pub fn text(&mut self, path: &str) -> Option<String> {
@@ -44,6 +59,10 @@ impl Fields {
             _ => None,
         };
         self.read(path, "true or false", read).unwrap_or_default()
+    }
+
+    pub fn is_zero(&self, path: &str) -> bool {
+        self.value.pointer(&format!("/{path}")).and_then(Value::as_str).is_some_and(|text| text.parse() == Ok(0))
     }
 
     pub fn length(&self, path: &str) -> usize {

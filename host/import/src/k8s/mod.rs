@@ -2,13 +2,16 @@
 
 mod container;
 mod fields;
+mod template;
 mod yaml;
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 use wasmcron_schedule::{Options, Schedule};
 
 use crate::toml_writer::TomlWriter;
-use crate::{File, Import, Names, Remark};
+use crate::{File, Import, Names, Remark, days};
 use fields::Fields;
 
 const JOB: &str = "spec/jobTemplate/spec";
@@ -16,45 +19,62 @@ const POD: &str = "spec/jobTemplate/spec/template/spec";
 const MAX_RETRIES: u32 = 1_000;
 const MAX_SHARDS: u32 = 1_024;
 
-/// YAML or JSON, with one document or many, and with lists. It takes nothing if a CronJob is invalid.
+/// YAML or JSON, with one document or many, and with lists and templates. It takes nothing if a CronJob is invalid.
 pub fn import(text: &str) -> Result<Import, Vec<Remark>> {
-    let documents = yaml::documents(text).map_err(|error| vec![error])?;
-    let (mut import, mut errors, mut names) = (Import::default(), Vec::new(), Names::default());
-    let mut secrets = container::Secrets::new();
-    for object in documents.into_iter().flat_map(objects) {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("?").to_owned();
-        let (kind, name) = (text("/kind"), text("/metadata/name"));
-        if object["kind"].is_null() {
-            errors.push(Remark::new("", "a document has no kind; is this what `kubectl get cronjobs -o yaml` prints?"));
-            break;
-        }
-        let place = format!("{kind} {name}");
-        if !kind.eq_ignore_ascii_case("CronJob") {
-            import.notes.push(Remark::new(place, "it is no CronJob, so it is left out"));
-            continue;
-        }
-        let (job, mut fields, mut notes) = (names.claim(&name), Fields::new(object), Vec::new());
-        notes.extend((job != name).then(|| format!("its job is named {job}")));
-        let file = convert(&job, &mut fields, &mut secrets, &mut notes);
-        errors.extend(fields.errors.into_iter().map(|message| Remark::new(&place, message)));
-        import.notes.extend(notes.into_iter().map(|message| Remark::new(&place, message)));
-        import.files.push(file);
-        import.jobs.push(job);
+    let mut importer = Importer { room: template::MAX_FILLED_BYTES, ..Importer::default() };
+    let documents = yaml::documents(text, &mut importer.import.notes).map_err(|error| vec![error])?;
+    if let Err(error) = documents.into_iter().try_for_each(|document| importer.take(document, &BTreeSet::new())) {
+        importer.errors.push(error);
     }
-    if errors.is_empty() { Ok(import) } else { Err(errors) }
+    if importer.errors.is_empty() { Ok(importer.import) } else { Err(importer.errors) }
 }
 
-/// The items of a `CronJobList` do not repeat their kind.
-fn objects(mut document: Value) -> Vec<Value> {
-    let kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
-    match (kind, document.get_mut("items").map(Value::take)) {
-        (Some(kind), Some(Value::Array(mut items))) => {
-            for item in items.iter_mut().filter_map(Value::as_object_mut) {
-                item.entry("kind").or_insert(kind.as_str().into());
-            }
-            items
+#[derive(Default)]
+struct Importer {
+    import: Import,
+    errors: Vec<Remark>,
+    names: Names,
+    secrets: container::Secrets,
+    /// How many bytes the parameters of templates may still add.
+    room: usize,
+}
+
+impl Importer {
+    /// `unset` are the parameters that the template around the object gives no value. An error ends the import.
+    fn take(&mut self, mut object: Value, unset: &BTreeSet<String>) -> Result<(), Remark> {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or("?").to_owned();
+        let (kind, name) = (text("/kind"), text("/metadata/name"));
+        let place = format!("{kind} {name}");
+        if object.is_null() {
+            return Ok(());
+        } else if object["kind"].is_null() {
+            return Err(Remark::new("", "a document has no kind; is this what `kubectl get cronjobs -o yaml` prints?"));
         }
-        _ => Vec::from_iter(Some(document).filter(|document| !document.is_null())),
+        if let (Some(kind), Value::Array(items)) = (kind.strip_suffix("List"), object["items"].take()) {
+            for mut item in items {
+                // The items of a `CronJobList` do not repeat their kind.
+                item.as_object_mut().map(|item| item.entry("kind").or_insert(kind.into()));
+                self.take(item, unset)?;
+            }
+        } else if kind == "Template" && object["objects"].is_array() {
+            let (objects, unset) = template::process(object, &mut self.room).map_err(|why| Remark::new(place, why))?;
+            objects.into_iter().try_for_each(|object| self.take(object, &unset))?;
+        } else if kind.eq_ignore_ascii_case("CronJob") || kind == "ScheduledJob" {
+            self.add(&name, &place, Fields::new(object, unset));
+        } else {
+            self.import.notes.push(Remark::new(place, "it is no CronJob, so it is left out"));
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: &str, place: &str, mut fields: Fields) {
+        let job = self.names.claim(name);
+        let mut notes = Vec::from_iter((job != name).then(|| format!("its job is named {job}")));
+        let file = convert(&job, &mut fields, &mut self.secrets, &mut notes);
+        self.errors.extend(fields.errors.into_iter().map(|message| Remark::new(place, message)));
+        self.import.notes.extend(notes.into_iter().map(|message| Remark::new(place, message)));
+        self.import.files.push(file);
+        self.import.jobs.push(job);
     }
 }
 
@@ -69,6 +89,10 @@ fn convert(job: &str, fields: &mut Fields, secrets: &mut container::Secrets, not
     let mut is_whole = container::write(fields, &mut body, secrets, notes);
     if fields.text(&format!("{JOB}/completionMode")).is_some_and(|mode| mode == "Indexed") {
         notes.push("JOB_COMPLETION_INDEX is now WASMCRON_SHARD; change the command to read that, and take .todo off the file's name".to_owned());
+        is_whole = false;
+    }
+    for parameter in &fields.needed {
+        notes.push(format!("the template's parameter {parameter} has no value; give it one there and import again, or correct this file and take .todo off its name"));
         is_whole = false;
     }
 
@@ -103,17 +127,23 @@ fn schedule(fields: &mut Fields, writer: &mut TomlWriter, notes: &mut Vec<String
     let (Some(schedule), zone) = (fields.text("spec/schedule"), fields.text("spec/timeZone")) else {
         return fields.errors.push("spec.schedule is missing".to_owned());
     };
-    // To Kubernetes a `?` is a `*`, in any of its five fields.
-    let has_five_fields = schedule.split_whitespace().filter(|field| !field.contains('=')).count() == 5;
-    let schedule = if has_five_fields { schedule.replace('?', "*") } else { schedule };
-    if let Err(error) = Schedule::parse(&schedule, Options { timezone: zone.as_deref(), ..Options::default() }) {
+    let (typed, schedule) = (schedule.split_whitespace().collect::<Vec<_>>().join(" "), in_our_terms(&schedule));
+    let parsed = Schedule::parse(&schedule, Options { timezone: zone.as_deref(), ..Options::default() });
+    if let (Err(error), true) = (parsed, fields.needed.is_empty()) {
         fields.errors.push(format!("spec.schedule: {error}"));
     }
-    if fields.flag("spec/suspend") {
-        notes.push("it is suspended, so its schedule is commented out; it still runs when triggered".to_owned());
-        writer.comment(&format!("schedule = {}", Value::from(with_either_day(&schedule))));
+    if schedule != typed {
+        notes.push(format!("what Kubernetes means by {typed:?} is written {schedule:?} here"));
+    } else if schedule.contains("@every") {
+        notes.push("@every now counts from 1970, and not from the CronJob's creation; `offset` shifts it".to_owned());
+    }
+    let idle = ["parallelism", "completions"].into_iter().find(|field| fields.is_zero(&format!("{JOB}/{field}")));
+    let idle = idle.map(|field| format!("with {field}: 0 it starts no pod"));
+    if let Some(why) = fields.flag("spec/suspend").then(|| "it is suspended".to_owned()).or(idle) {
+        notes.push(format!("{why}, so its schedule is commented out; it still runs when triggered"));
+        writer.comment(&format!("schedule = {}", Value::from(schedule.as_str())));
     } else {
-        writer.set("schedule", with_either_day(&schedule));
+        writer.set("schedule", schedule.as_str());
     }
     match zone {
         Some(zone) => writer.set("timezone", zone),
@@ -122,13 +152,13 @@ fn schedule(fields: &mut Fields, writer: &mut TomlWriter, notes: &mut Vec<String
     }
 }
 
-/// To Kubernetes `*/2` restricts a day field, so that either day field may match. To cron it does not.
-fn with_either_day(schedule: &str) -> String {
+/// To Kubernetes a `?` is a `*`, in any of its five fields.
+fn in_our_terms(schedule: &str) -> String {
     let mut fields: Vec<String> = schedule.split_whitespace().map(str::to_owned).collect();
-    if let [.., _, _, day, _, weekday] = &mut fields[..]
-        && [&day, &weekday].iter().all(|field| !["*", "?", "*/1"].contains(&field.as_str()))
-    {
-        (*day, *weekday) = (day.replace("*/", "1-31/"), weekday.replace("*/", "0-6/"));
+    let zones = fields.iter().take_while(|field| field.contains('=')).count();
+    if let [minute, hour, day, month, weekday] = &mut fields[zones..] {
+        (*day, *weekday) = days::from_go(&day.replace('?', "*"), &weekday.replace('?', "*"));
+        [minute, hour, month].into_iter().for_each(|field| *field = field.replace('?', "*"));
     }
     fields.join(" ")
 }
@@ -138,6 +168,7 @@ fn policies(fields: &mut Fields, writer: &mut TomlWriter, notes: &mut Vec<String
         None | Some("allow") => "allow",
         Some("forbid") => "skip",
         Some("replace") => "replace",
+        Some(policy) if policy.contains("${") && !fields.needed.is_empty() => "skip",
         Some(_) => return fields.errors.push("spec.concurrencyPolicy must be Allow, Forbid or Replace".to_owned()),
     };
     writer.set_because("overlap", overlap, "concurrencyPolicy");

@@ -3,14 +3,17 @@
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
-use serde_saphyr::{Error, Spanned};
+use serde_json::{Map, Value};
+use serde_saphyr::{DuplicateKeyPolicy, Error, Spanned};
 
 use crate::Remark;
 
-pub fn documents(text: &str) -> Result<Vec<Value>, Remark> {
-    let documents: Vec<Spanned<Node>> = serde_saphyr::from_multiple(text).map_err(|error| explain(text, &error))?;
-    Ok(documents.into_iter().map(|document| as_typed(text, document)).collect())
+/// Of a repeated key the last counts, as it does for Kubernetes, and `notes` says so.
+pub fn documents(text: &str, notes: &mut Vec<Remark>) -> Result<Vec<Value>, Remark> {
+    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::PassThrough };
+    let documents: Vec<Spanned<Node>> =
+        serde_saphyr::from_multiple_with_options(text, options).map_err(|error| explain(text, &error))?;
+    Ok(documents.into_iter().map(|document| as_typed(text, document, notes)).collect())
 }
 
 fn explain(text: &str, error: &Error) -> Remark {
@@ -47,7 +50,7 @@ enum Node {
     Map(Vec<(String, Spanned<Node>)>),
 }
 
-fn as_typed(source: &str, node: Spanned<Node>) -> Value {
+fn as_typed(source: &str, node: Spanned<Node>, notes: &mut Vec<Remark>) -> Value {
     match node.value {
         Node::Null => Value::Null,
         Node::Text(text) => text.into(),
@@ -56,8 +59,18 @@ fn as_typed(source: &str, node: Spanned<Node>) -> Value {
             let place = span.byte_offset().zip(span.byte_len());
             place.and_then(|(start, length)| source.get(start as usize..(start + length) as usize)).into()
         }
-        Node::List(items) => items.into_iter().map(|item| as_typed(source, item)).collect(),
-        Node::Map(fields) => fields.into_iter().map(|(name, field)| (name, as_typed(source, field))).collect(),
+        Node::List(items) => items.into_iter().map(|item| as_typed(source, item, notes)).collect(),
+        Node::Map(fields) => {
+            let mut map = Map::new();
+            for (name, field) in fields {
+                if map.contains_key(&name) {
+                    let message = format!("the key {name} is repeated; the last one counts, as in Kubernetes");
+                    notes.push(Remark::new(field.referenced.line(), message));
+                }
+                map.insert(name, as_typed(source, field, notes));
+            }
+            map.into()
+        }
     }
 }
 
