@@ -64,6 +64,8 @@ pub use work::Work;
 pub struct Catalog {
     pub jobs: Vec<Arc<Job>>,
     pub problems: Vec<Problem>,
+    /// What may not be as its author expects, but keeps no job from loading.
+    pub notes: Vec<Problem>,
 }
 
 /// Reads a jobs directory once. Fails only if the directory itself cannot be read.
@@ -78,8 +80,11 @@ pub fn load_file(file: &Path, handlers: &Handlers) -> Catalog {
         Ok(_) if Kind::of(file).is_none() => Err(Problem::new(file, "expected a .wasm handler or a .toml job file")),
         Ok(_) => Root::around(file),
     };
-    root.and_then(|root| load_root(root, handlers))
-        .unwrap_or_else(|problem| Catalog { jobs: Vec::new(), problems: vec![problem] })
+    root.and_then(|root| load_root(root, handlers)).unwrap_or_else(|problem| Catalog {
+        jobs: Vec::new(),
+        problems: vec![problem],
+        notes: Vec::new(),
+    })
 }
 
 fn load_root(root: Root, handlers: &Handlers) -> Result<Catalog, Problem> {
@@ -98,7 +103,14 @@ fn load_root(root: Root, handlers: &Handlers) -> Result<Catalog, Problem> {
     if is_whole {
         problems.append(&mut resolver.bad_links);
     }
-    Ok(Catalog { jobs, problems })
+    let (mut notes, now) =
+        (problem::Report::default(), wasmcron_model::Time::EPOCH + std::time::UNIX_EPOCH.elapsed().unwrap_or_default());
+    for file in directory.calendars.values() {
+        for (line, message) in file.content.iter().flat_map(|calendar| calendar.notes(now)) {
+            notes.add(directory.root.show(&file.path), line, &message, None);
+        }
+    }
+    Ok(Catalog { jobs, problems, notes: notes.into_problems() })
 }
 
 /// The names that a directory's files use, whether or not those load.

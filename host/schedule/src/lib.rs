@@ -10,14 +10,16 @@ mod calendar;
 mod cron;
 mod error;
 mod every;
+mod foreign;
 mod moment;
+mod rrule;
 mod schedule;
 mod zone;
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Time, keywords};
 
-pub use calendar::{Calendar, Ics, IcsError, Period};
+pub use calendar::{Calendar, Ics, IcsError, IcsNote, Period};
 pub use error::{ScheduleError, Setting};
 pub use moment::Moment;
 pub use schedule::{Options, Schedule};

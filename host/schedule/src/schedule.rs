@@ -8,10 +8,11 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use wasmcron_model::{Time, duration};
 
-use crate::cron::{Cron, foreign};
+use crate::cron::Cron;
 use crate::every::{self, Grid};
 use crate::moment::TICK;
-use crate::{Dialect, Moment, ScheduleError, Setting, Slots, at, zone};
+use crate::rrule::{self, Rrule};
+use crate::{Dialect, Moment, ScheduleError, Setting, Slots, at, foreign, zone};
 
 /// In bytes. Listing every value of every field but the year takes about half of it.
 const MAX_EXPRESSION: usize = 1024;
@@ -19,7 +20,7 @@ const MAX_EXPRESSION: usize = 1024;
 /// What a job file says about its schedule, besides the expression.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
-    /// An IANA name; UTC if there is none. A `CRON_TZ=` or `TZ=` prefix in the expression wins.
+    /// An IANA name; UTC if there is none. A zone that the expression names wins.
     pub timezone: Option<&'a str>,
     pub dialect: Dialect,
     /// Shifts the slots of `@every`.
@@ -59,17 +60,29 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone)]
 enum Rule {
     Cron(Cron),
+    Rrule(Rrule),
     Every(Grid),
     At(Time),
 }
 
 impl Schedule {
     pub fn parse(expression: &str, options: Options) -> Result<Schedule, ScheduleError> {
-        let (_, fields) = split_zone_prefix(expression.trim_start_matches('\u{feff}'));
-        if expression.len() <= MAX_EXPRESSION {
-            foreign::refuse(fields.trim(), options.dialect).map_err(|message| Setting::Expression.error(message))?;
+        if expression.len() > MAX_EXPRESSION {
+            return Schedule::parse_stored(expression, options);
         }
-        Schedule::parse_stored(expression, options)
+        let in_expression = |message| Setting::Expression.error(message);
+        let (prefix, text) = split_zone_prefix(expression.trim_start_matches('\u{feff}'));
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let (text, named, dialect) = if rrule::is_rule(&text) {
+            let (text, zone) = rrule::normalize(&text).map_err(in_expression)?;
+            (text, zone.map(|zone| zone::name_of(&zone).to_owned()), options.dialect)
+        } else if let Some(ours) = foreign::translate(&text, options.dialect).map_err(in_expression)? {
+            (ours.expression, ours.timezone, ours.dialect)
+        } else {
+            (text, None, options.dialect)
+        };
+        let prefix = named.as_deref().or(prefix).map(|zone| format!("TZ=\"{zone}\" ")).unwrap_or_default();
+        Schedule::parse_stored(&(prefix + &text), Options { dialect, ..options })
     }
 
     /// Also takes what looks like another scheduler's expression, so that a record which holds one can be read.
@@ -138,6 +151,7 @@ impl Schedule {
         let (after, until) = self.narrow(after, Time::MAX)?;
         match &self.0.rule {
             Rule::Cron(cron) => cron.batches(after, until).next().map(|slots| slots.first),
+            Rule::Rrule(rule) => rule.batches(after, until).next().map(|slots| slots.first),
             Rule::Every(grid) => grid.slots(after, until).map(|slots| slots.first),
             Rule::At(slot) => (after < *slot && *slot <= until).then_some(*slot),
         }
@@ -148,6 +162,7 @@ impl Schedule {
         let (after, until) = self.narrow(after, until)?;
         match &self.0.rule {
             Rule::Cron(cron) => cron.batches(after, until).reduce(Slots::followed_by),
+            Rule::Rrule(rule) => rule.batches(after, until).reduce(Slots::followed_by),
             Rule::Every(grid) => grid.slots(after, until),
             Rule::At(slot) => (after < *slot && *slot <= until).then(|| Slots::one(*slot)),
         }
@@ -177,6 +192,8 @@ impl Schedule {
         let mut text = match (&self.0.rule, timezone) {
             (Rule::Cron(cron), Some(zone)) => format!("{} ({zone})", cron.in_words()),
             (Rule::Cron(cron), None) => cron.in_words(),
+            (Rule::Rrule(rule), Some(zone)) => format!("{} ({zone})", rule.in_words()),
+            (Rule::Rrule(rule), None) => rule.in_words(),
             (Rule::At(slot), _) => format!("once, at {slot}"),
             (Rule::Every(_), _) => {
                 let period =
@@ -216,7 +233,9 @@ impl Rule {
     /// The canonical spelling of `text`, and what it means.
     fn parse(text: &str, zone: &TimeZone, options: Options) -> Result<(String, Rule), String> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        if !text.starts_with('@') {
+        if text.starts_with("DTSTART") {
+            return Rrule::parse(&text, zone).map(|rule| (text, Rule::Rrule(rule)));
+        } else if !text.starts_with('@') {
             let cron = Cron::parse(&text, options.dialect, zone)?;
             return Ok((text, Rule::Cron(cron)));
         }
@@ -247,7 +266,7 @@ impl Rule {
             Rule::Every(_) => {
                 Err(format!("offset {offset:?} must be whole milliseconds, up to {}", duration::format(duration::MAX)))
             }
-            Rule::Cron(_) | Rule::At(_) => Err(format!(
+            _ => Err(format!(
                 "offset {} only applies to an @every schedule; remove it, and put the time in the schedule itself",
                 duration::format(offset)
             )),
@@ -267,7 +286,7 @@ fn expand_macro(keyword: &str) -> Result<&'static str, String> {
             .to_owned()),
         _ => Err(format!(
             "unknown schedule {keyword:?}; write @yearly, @annually, @monthly, @weekly, @daily, @midnight, @hourly, \
-             \"@every DURATION\", \"@at INSTANT\" or a cron expression"
+             \"@every DURATION\", \"@at INSTANT\", an RRULE or a cron expression"
         )),
     }
 }
@@ -283,7 +302,7 @@ impl Eq for Schedule {}
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.0.rule, &self.0.form.timezone) {
-            (Rule::Cron(_), Some(zone)) => f.pad(&format!("{} ({zone})", self.expression())),
+            (Rule::Cron(_) | Rule::Rrule(_), Some(zone)) => f.pad(&format!("{} ({zone})", self.expression())),
             _ => f.pad(self.expression()),
         }
     }

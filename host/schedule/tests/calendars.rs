@@ -132,7 +132,7 @@ fn what_is_not_understood_is_refused_with_its_line() {
         (event("DTEND;TZID=Custom:20270101T100000"), 4, "unknown time zone \"Custom\""),
         (event("DURATION:-P1D"), 4, "not a duration"),
         (event("DTEND:20270101T080000"), 2, "ends before it starts"),
-        (event("UID:a").replace("VEVENT", "VTODO"), 2, "VTODO is not supported"),
+        (with_zone("BEGIN:STANDARD|TZOFFSETTO:x|END:STANDARD", "DTSTART;TZID=Own:20270101T090000"), 3, "not an offset"),
         (event("UID:a").replace("END:VCALENDAR", ""), 1, "cut short"),
         (file(&["SUMMARY:a"]), 2, "no DTSTART"),
         ("<html>".to_owned(), 1, "expected BEGIN:VCALENDAR"),
@@ -140,6 +140,113 @@ fn what_is_not_understood_is_refused_with_its_line() {
         let error = read("UTC", &text).unwrap_err();
         assert!(error.line == line && error.message.contains(message), "{error:?}");
     }
+}
+
+/// The definition of the zone `Own` comes after the event that uses it.
+fn with_zone(parts: &str, event: &str) -> String {
+    let zone = format!("BEGIN:VTIMEZONE|TZID:Own|{parts}|END:VTIMEZONE|END:VCALENDAR").replace('|', "\r\n");
+    file(&[event]).replace("END:VCALENDAR", &zone)
+}
+
+fn part(from: &str, to: &str, start: &str, more: &str) -> String {
+    format!("BEGIN:STANDARD|TZOFFSETFROM:{from}|TZOFFSETTO:{to}|DTSTART:{start}|{more}|END:STANDARD")
+}
+
+#[test]
+fn a_zone_that_only_the_file_defines_has_the_offsets_of_the_real_one() {
+    let outlook = include_str!("ics/outlook-zone.ics");
+    for text in [outlook.to_owned(), outlook.replace('"', "").replace(":TRUE", ":FALSE")] {
+        assert_eq!(read("Asia/Tokyo", &text), Ok(periods("Asia/Tokyo", &["2031-03-03"]).unwrap()));
+    }
+    let yearly = |from, to, start, rule| part(from, to, start, &format!("RRULE:FREQ=YEARLY;{rule}"));
+    let new_york = [
+        yearly("-0500", "-0400", "19870405T020000", "BYMONTH=4;BYDAY=1SU;UNTIL=20060402T070000Z"),
+        yearly("-0400", "-0500", "19671029T020000", "BYMONTH=10;BYDAY=-1SU;COUNT=40"),
+        yearly("-0500", "-0400", "20070311T020000", "BYMONTH=3;BYDAY=SU;BYMONTHDAY=8,9,10,11,12,13,14"),
+        yearly("-0400", "-0500", "20071104T020000", "BYMONTH=11;BYDAY=1SU;BYHOUR=2;BYMINUTE=0"),
+    ];
+    let sydney = [
+        yearly("+1100", "+1000", "16010101T030000", "BYDAY=1SU;BYMONTH=4"),
+        yearly("+1000", "+1100", "16010101T020000", "BYDAY=1SU;BYMONTH=10"),
+    ];
+    let jerusalem = [
+        yearly("+0200", "+0300", "20130329T020000", "BYMONTH=3;BYDAY=FR;BYMONTHDAY=23,24,25,26,27,28,29"),
+        yearly("+0300", "+0200", "20131027T020000", "BYMONTH=10;BYDAY=-1SU"),
+    ];
+    let sao_paulo = [
+        part("-0300", "-0200", "20171015T000000", "RDATE:20181104T000000"),
+        part("-0200", "-0300", "20180218T000000", "RDATE:20190217T000000"),
+    ];
+    for (name, parts, year) in [
+        ("America/New_York", &new_york[..], 2004),
+        ("Australia/Sydney", &sydney, 2027),
+        ("Asia/Jerusalem", &jerusalem, 2027),
+        ("America/Sao_Paulo", &sao_paulo, 2018),
+    ] {
+        let event = format!("DTSTART;TZID=Own:{year}0101T023000|DURATION:PT1H|RRULE:FREQ=DAILY");
+        let [own, real] = [with_zone(&parts.join("|"), &event), file(&[&event.replace("Own", name)])]
+            .map(|text| windows(&read("UTC", &text).unwrap(), &format!("{year}-01-01"), 3_000));
+        assert_eq!(own.iter().zip(&real).find(|(own, real)| own != real), None, "{name}");
+        assert_eq!(own.len(), 3_000);
+    }
+}
+
+#[test]
+fn a_midnight_that_was_turned_into_utc_keeps_its_day_in_any_zone() {
+    let text = include_str!("ics/exchange-until.ics");
+    for (zone, until) in [
+        ("Romance Standard Time", "20310119T230000Z"),
+        ("New Zealand Standard Time", "20310119T110000Z"),
+        ("Own", "20310119T183000Z"),
+        ("Own", "20310120T080000Z"),
+        ("Own", "20310127T045959Z"),
+    ] {
+        let text = text.replace("Romance Standard Time", zone).replace("20310119T230000Z", until);
+        for job_zone in ["UTC", "America/Los_Angeles", "Asia/Tokyo"] {
+            let mondays = periods(job_zone, &["2031-01-06", "2031-01-13", "2031-01-20"]).unwrap();
+            assert_eq!(read(job_zone, &text), Ok(mondays), "{until} for {job_zone}");
+        }
+    }
+}
+
+fn notes(text: &str) -> String {
+    Ics::parse(text).unwrap().notes().iter().map(|note| format!("{}: {}\n", note.line, note.message)).collect()
+}
+
+#[test]
+fn a_make_up_working_day_is_not_excepted_and_a_doubtful_one_is_named() {
+    assert!(read("Asia/Shanghai", include_str!("ics/makeup-workday.ics")).unwrap().is_empty());
+    for (titles, is_excepted, note) in [
+        (
+            &["春节补班", "國慶 補班 第1天", "调休上班", "春节（班）", "[班] 元旦", "Make-up Workday"][..],
+            false,
+            "is not excepted",
+        ),
+        (&["调休", "春节放假，7日上班", "值班", "Working day"], true, "may be a working day"),
+        (&["春节（休）", "调休放假", "Non-working day", "Labour Day"], true, ""),
+    ] {
+        for title in titles {
+            let text = file(&[&format!("DTSTART;VALUE=DATE:20310202|SUMMARY:{title}")]);
+            assert_eq!(!read("UTC", &text).unwrap().is_empty(), is_excepted, "{title}");
+            let notes = notes(&text);
+            assert!(notes.contains(note) && notes.contains(title) != note.is_empty(), "{title}: {notes}");
+        }
+    }
+    let text = file(&[
+        "DTSTART;VALUE=DATE:20310104|DURATION:P2D|RRULE:FREQ=WEEKLY",
+        "DTSTART;VALUE=DATE:20310202|DURATION:P2D|SUMMARY:立春",
+        "DTSTART:20310202T090000|DTEND:20310202T180000|SUMMARY:补班",
+    ]);
+    let expected = ["2031-02-01T00:00 1440", "2031-02-03T00:00 1440", "2031-02-08T00:00 2880"];
+    assert_eq!(windows(&read("UTC", &text).unwrap(), "2031-01-28", 3), expected);
+}
+
+#[test]
+fn a_task_excepts_nothing_and_is_named() {
+    let task = "BEGIN:VTODO\r\nDTSTART;TZID=Mars:20270102T090000\r\nRRULE:FREQ=HOURLY\r\nEND:VTODO\r\n";
+    let text = file(&["DTSTART;VALUE=DATE:20270101"]).replace("END:VCAL", &format!("{task}{task}END:VCAL"));
+    assert_eq!(read("UTC", &text), Ok(periods("UTC", &["2027-01-01"]).unwrap()));
+    assert_eq!(notes(&text), "5: VTODO is no event, so it excepts nothing; the file has 2 of them\n");
 }
 
 #[test]
@@ -159,8 +266,13 @@ fn arbitrary_text_is_a_calendar_or_is_refused_with_a_line_of_its_own() {
         "UID:a|RECURRENCE-ID:20270402T003000Z|DTSTART:99981231T230000|STATUS:CANCELLED",
     ]
     .map(|event| file(&[event]));
+    let parts = [
+        part("+0100", "+0200", "16010101T020000", "RRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH=3"),
+        part("+0200", "+0100", "19961027T030000", "RRULE:FREQ=YEARLY;BYDAY=-1SU;BYMONTH=10|RDATE:20200101T000000"),
+    ];
+    let zoned = with_zone(&parts.join("|"), "DTSTART;TZID=Own:20270101T090000|RRULE:FREQ=WEEKLY");
     let mut accepted = 0;
-    for text in mangled(&samples.each_ref().map(String::as_str), 10_000) {
+    for text in mangled(&samples.each_ref().map(String::as_str), 10_000).chain(mangled(&[&zoned], 1_000)) {
         match read("Pacific/Apia", &text) {
             Err(error) => assert!((1..=text.lines().count().max(1)).contains(&error.line), "{text:?}: {error:?}"),
             Ok(calendar) => accepted += windows(&calendar, "2027-01-01", 3).len().min(1),

@@ -53,6 +53,74 @@ fn the_nearest_workday_stays_in_its_month() {
 }
 
 #[test]
+fn an_rrule_counts_from_its_start() {
+    for (text, after, expected) in [
+        ("DTSTART:20270108T090000 RRULE:FREQ=WEEKLY;INTERVAL=2", "2020", "2027-01-08T09 2027-01-22T09 2027-02-05T09"),
+        ("FREQ=WEEKLY;DTSTART=20270108T090000Z;INTERVAL=2", "2127", "2127-01-10T09 2127-01-24T09 2127-02-07T09"),
+        (
+            "dtstart:20270105T120000\nrrule:freq=daily;interval=3;byhour=9,17",
+            "2027",
+            "2027-01-05T17 2027-01-08T09 2027-01-08T17",
+        ),
+        (
+            "DTSTART:20270101 RRULE:FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=-1;COUNT=2",
+            "2027",
+            "2027-01-29T00 2027-02-26T00",
+        ),
+        ("DTSTART:20261231T010000 RRULE:FREQ=DAILY;BYHOUR=1,2,3;COUNT=5", "2027", "2027-01-01T01 2027-01-01T02"),
+        ("RRULE:FREQ=YEARLY;UNTIL=20320229 DTSTART:20240229T230000", "2027", "2028-02-29T23 2032-02-29T23"),
+        (
+            "DTSTART;TZID=Europe/Berlin:20270327T023000 RRULE:FREQ=DAILY",
+            "2027",
+            "2027-03-27T01 2027-03-28T01 2027-03-29T00",
+        ),
+        (
+            "DTSTART;TZID=Tokyo Standard Time:20270102T090000 RRULE:FREQ=DAILY;UNTIL=20270103T000000Z",
+            "2027",
+            "2027-01-02T00 2027-01-03T00",
+        ),
+    ] {
+        let slots = coming(text, Unix, &format!("{after}-01-01"), 3);
+        assert_eq!(Vec::from_iter(slots.iter().map(|slot| &slot[..13])).join(" "), expected, "{text}");
+        let schedule = parse(text, Unix).unwrap();
+        let stored: Schedule = serde_json::from_str(&serde_json::to_string(&schedule).unwrap()).unwrap();
+        let all = std::iter::successors(schedule.next_after(Time::EPOCH), |slot| schedule.next_after(*slot));
+        let some: Vec<Time> = all.take(200).collect();
+        assert_eq!(stored.slots(Time::EPOCH, some[some.len() - 1]).unwrap().count, some.len() as u64, "{text}");
+    }
+}
+
+#[test]
+fn an_expression_that_names_its_scheduler_is_translated() {
+    for (text, ours) in [
+        ("cron(0 18 ? * MON-FRI *)", "0 18 * * mon-fri"),
+        ("cron(0/15 8 ? * 1,2/2 *)", "0/15 8 * * sun,mon-sat/2"),
+        ("cron(0 9 ? * 6L 2027-2028)", "0 0 9 * * friL 2027-2028"),
+        ("cron(0 9 ? * 3#2 *)", "0 9 * * tue#2"),
+        ("TZ=Asia/Tokyo cron(0 9 L * ? *)", "0 9 L * * (Asia/Tokyo)"),
+        ("rate(90 minutes)", "@every 1h30m"),
+        ("rate(1 day)", "@every 1d"),
+        ("at(2027-03-01T09:00:00)", "@at 2027-03-01T09:00:00Z"),
+        ("OnCalendar=Mon..Fri 09:00 Europe/Athens", "0 9 * * mon-fri (Europe/Athens)"),
+        ("OnCalendar=weekly", "0 0 * * mon"),
+        ("OnCalendar=Sat *-*-1..7 18:00:30", "30 0 18 * * sat#1"),
+    ] {
+        assert_eq!(parse(text, Quartz).unwrap().to_string(), ours);
+    }
+}
+
+/// Each line of the file has an event, and what `systemd-analyze calendar --iterations=12 --base-time=2027-01-01`
+/// of systemd 252 gave for it in UTC.
+#[test]
+fn a_calendar_event_has_the_slots_that_systemd_gives_it() {
+    for line in include_str!("systemd.txt").lines() {
+        let (event, expected) = line.split_once(" => ").unwrap();
+        assert_eq!(coming(&format!("OnCalendar={event}"), Unix, "2027-01-01", 12).join(" "), expected, "{event}");
+        assert!(parse(event, Unix).unwrap_err().to_string().contains("calendar event of systemd; write"), "{event}");
+    }
+}
+
+#[test]
 fn a_skipped_day_is_one_long_gap() {
     let expected = ["2011-12-29T22:00:00Z", "2011-12-30T10:00:00Z", "2011-12-30T22:00:00Z"];
     assert_eq!(coming("TZ=Pacific/Apia 0 12 * * *", Unix, "2011-12-29", 3), expected);
@@ -136,6 +204,26 @@ fn each_refusal_names_its_cause() {
         ("0 9 ? * 2 *", Unix, "AWS"),
         ("0 18 ? * MON-FRI *", Unix, "AWS"),
         ("0 9 * ? *", Unix, "AWS"),
+        ("cron(0 9 * * *)", Unix, "no valid AWS expression: it needs six"),
+        ("cron(0 9 1 * 2 *)", Unix, "must be ?"),
+        ("cron(0 9 ? * 0 *)", Unix, "1 is Sunday"),
+        ("rate(2 weeks)", Unix, "minutes, hours or days"),
+        ("H/15 * * * *", Unix, r#"Jenkins's H; write "*/15 * * * *", and jitter = "15m""#),
+        ("H H(2-5) * * 1-5", Unix, r#"write "0 2 * * 1-5", and jitter = "4h""#),
+        ("H(0-29)/10 9 H/7 * *", Unix, r#"write "0-29/10 9 1-28/7 * *", and jitter = "10m""#),
+        ("H H 1-7 * 1", Unix, "for both write an RRULE"),
+        ("10~39 3 * * *", Unix, r#"OpenBSD; write "10 3 * * *", and jitter = "30m""#),
+        ("*-*-* 4:00 UTC", Unix, r#"systemd; write "CRON_TZ=UTC 0 4 * * *""#),
+        ("*-*-* 4:00:00.5", Unix, "systemd, but second"),
+        ("OnCalendar=soon", Unix, "cannot be taken"),
+        ("OnUnitActiveSec=15min", Unix, "@every 15min"),
+        ("RRULE:FREQ=WEEKLY;INTERVAL=2", Unix, "needs a start"),
+        ("DTSTART:20270101 RRULE:FREQ=HOURLY;INTERVAL=5", Unix, "@every 5h"),
+        ("DTSTART:20270101 RRULE:FREQ=DAILY EXDATE:20270102", Unix, "`except`"),
+        ("DTSTART:20270101 RRULE:FREQ=DAILY;BYHOUR=24", Unix, r#"hour "24""#),
+        ("DTSTART:20270101 RRULE:FREQ=DAILY;BYHOUR=1,2;BYSETPOS=1", Unix, "one time of day"),
+        ("DTSTART:20270101 RRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30", Unix, "no date fits"),
+        ("DTSTART:20270101 RRULE:FREQ=DAILY;UNTIL=20260101", Unix, "no date fits"),
         ("? 9 * * *", Unix, "outside the two day fields"),
         ("0 0 9 ? * 2-6", Unix, "looks like a Quartz expression"),
         ("0 0 9 ? * 6L", Unix, "looks like a Quartz expression"),

@@ -25,7 +25,7 @@ pub struct Args {
 }
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let Catalog { jobs, problems } = wasmcron_catalog::load(&args.dir, &args.cache.handlers()?)
+    let Catalog { jobs, problems, notes } = wasmcron_catalog::load(&args.dir, &args.cache.handlers()?)
         .map_err(|problem| Failure::Usage(problem.to_string()))?;
     if globals.json {
         output::json(&jobs)?;
@@ -34,6 +34,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     } else if problems.is_empty() {
         output::note(format_args!("{} holds no jobs; put a .wasm file there", args.dir.display()));
     }
+    notes.iter().for_each(|note| output::note(format_args!("note: {note}")));
     refuse(&problems)
 }
 

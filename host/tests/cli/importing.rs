@@ -33,6 +33,39 @@ fn an_import_loads_and_overwrites_nothing() {
 }
 
 #[test]
+fn each_kind_of_crontab_gives_jobs_that_load() {
+    let site = Site::new();
+    let system = "*/10 * * * * www-data flock /run/a /usr/bin/php tick.php";
+    fs::create_dir(site.path("cron.d")).unwrap();
+    site.write("cron.d/site", system).write("site", system).write("periods", "3 10 tidy /opt/bin/tidy");
+    site.write("image", "0 4 * * 1 2031 archive $(date +%F)");
+    site.fails(&["import", "crontab", "site"], 2, "add --system");
+    site.fails(&["import", "crontab", "image", "--dialect", "vixie"], 2, "--dialect supercronic");
+    for file in ["cron.d/site", "periods", "image"] {
+        site.text(&["import", "crontab", file, "--tz", "UTC"]);
+    }
+    let jobs = site.json(&["check"]);
+    let row = |index: usize| json!(["name", "schedule", "user", "overlap"].map(|key| &jobs[index][key]));
+    assert_eq!(row(0), json!(["archive", "0 0 4 * * mon 2031", null, "skip"]));
+    assert_eq!(row(1), json!(["tick", "*/10 * * * *", "www-data", "queue"]));
+    assert_eq!(row(2), json!(["tidy", "@every 3d", null, "skip"]));
+}
+
+#[test]
+fn check_says_what_a_calendar_does_not_except() {
+    let site = Site::new();
+    let event = |day, title| format!("BEGIN:VEVENT\nDTSTART:{day}\nSUMMARY:{title}\nEND:VEVENT\n");
+    let events = event("20200101", "New Year") + &event("21000103", "补班");
+    site.write("jobs/old.ics", format!("BEGIN:VCALENDAR\n{events}END:VCALENDAR\n"));
+    let schedule = "DTSTART:20270108T090000 RRULE:FREQ=WEEKLY;INTERVAL=2";
+    site.write("jobs/pay.toml", format!("command = 'true'\nschedule = '{schedule}'\nexcept = ['old.ics']"));
+    let output = site.run(&["check"]);
+    assert!(output.status == 0 && output.stderr.contains("old.ics: it excepts nothing from now on"), "{output:?}");
+    assert!(output.stderr.contains("old.ics:6: \"补班\" is a make-up working day"), "{output:?}");
+    assert_eq!(site.json(&["check"])[0]["schedule"], schedule);
+}
+
+#[test]
 fn try_runs_a_command_only_when_allowed() {
     let site = Site::new();
     let container = json!({"containers": [{"command": ["sh", "-c", "echo $GREETING"], "env": [{"name": "GREETING", "value": "hi"}]}]});

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
-use wasmcron_schedule::{Calendar, Ics, IcsError};
+use wasmcron_model::Time;
+use wasmcron_schedule::{Calendar, Ics, IcsError, IcsNote};
 
 use crate::job_file::decode;
 
@@ -30,5 +31,20 @@ impl CalendarFile {
         let events = self.events.as_ref().map_err(IcsError::clone)?;
         let mut by_zone = self.by_zone.lock().unwrap_or_else(PoisonError::into_inner);
         by_zone.entry(timezone.to_owned()).or_insert_with(|| events.calendar(timezone)).clone()
+    }
+
+    /// What a user should know of the file, though it loads, each with its line if it has one.
+    pub fn notes(&self, now: Time) -> Vec<(Option<usize>, String)> {
+        let Ok(events) = &self.events else { return Vec::new() };
+        let by_zone = self.by_zone.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_spent = by_zone.values().flatten().any(|calendar| calendar.next_window(now).is_none());
+        let spent = is_spent.then(|| {
+            (
+                None,
+                "it excepts nothing from now on, since all its events are past or do not count; export it anew"
+                    .to_owned(),
+            )
+        });
+        events.notes().into_iter().map(|IcsNote { line, message }| (Some(line), message)).chain(spent).collect()
     }
 }

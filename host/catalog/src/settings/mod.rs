@@ -183,7 +183,7 @@ impl Settings {
 
 /// Names in lower case, and `L` and `W` in upper case, so that `MON-FRI` and `mon-fri` have one revision.
 fn in_one_case(expression: &str) -> String {
-    if expression.starts_with('@') {
+    if expression.starts_with('@') || expression.starts_with("DTSTART") {
         return expression.to_owned();
     }
     let mut text = expression.as_bytes().to_ascii_uppercase();

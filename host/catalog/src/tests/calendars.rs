@@ -52,7 +52,7 @@ fn a_mistake_is_reported_where_it_is_and_stops_the_job() {
         ("[[2027-02-01, 2027-02-02]]", "jobs/a.toml:1: except: write a range as"),
     ] {
         let site = site(&format!("except = {except}"));
-        let Catalog { jobs, problems } = site.write("a.ics", holiday("20270230")).load();
+        let Catalog { jobs, problems, .. } = site.write("a.ics", holiday("20270230")).load();
         let found = site.messages(&problems);
         assert!(found.len() == 1 && found[0].starts_with(message), "{found:?}");
         assert_eq!((jobs.len(), &problems[0].jobs), (0, &vec!["a".to_owned()]));

@@ -134,11 +134,11 @@ fn one_file_loads_with_its_twin_and_without_its_neighbours() {
     site.write("a.txt", "");
     let load = |name| crate::load_file(&site.path(name), &HANDLERS);
     for (file, name, retries) in [("a.wasm", "a", 4), ("a.toml", "a", 4), ("b.wasm", "b", 0)] {
-        let Catalog { jobs, problems } = load(file);
+        let Catalog { jobs, problems, .. } = load(file);
         assert_eq!((names(&jobs), jobs[0].definition.policy.retries, problems), (vec![name], retries, vec![]));
     }
     for file in ["b.toml", "c.toml", "a.txt"] {
-        let Catalog { jobs, problems } = load(file);
+        let Catalog { jobs, problems, .. } = load(file);
         assert_eq!((jobs.len(), problems.len(), &problems[0].file), (0, 1, &site.path(file)));
     }
 }

@@ -3,6 +3,7 @@
 //! A calendar is part of its job's record, so it is bounded, and stored compactly. What recurs is kept as a rule
 //! and never unrolled up to some date near today, so all hosts make the same calendar of the same files.
 
+mod defined_zone;
 mod ics;
 mod period;
 mod rule;
@@ -15,8 +16,11 @@ use std::sync::{Arc, LazyLock};
 use serde::{Deserialize, Serialize};
 use wasmcron_model::Time;
 
-pub use ics::{Ics, IcsError};
+pub use ics::{Ics, IcsError, IcsNote};
+pub(crate) use ics::{Recurrence, Stamp, known_zone};
 pub use period::Period;
+pub(crate) use rule::Rule;
+pub(crate) use series::HORIZON;
 use series::Series;
 
 use crate::zone;
@@ -24,6 +28,8 @@ use crate::zone;
 const MAX_WINDOWS: usize = 5_000;
 const MAX_SERIES: usize = 200;
 const MAX_SKIPS: usize = 2_000;
+/// Each series stores its zone, which is long if its file defined it.
+const MAX_ZONE_BYTES: usize = 64 << 10;
 
 /// Excepted stretches of time. Cheap to clone and to compare.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +84,11 @@ impl Calendar {
             (windows.len(), MAX_WINDOWS, "separate stretches of time"),
             (series.len(), MAX_SERIES, "recurring events"),
             (series.iter().map(|series| series.skips.len()).sum(), MAX_SKIPS, "exceptions to recurring events"),
+            (
+                series.iter().map(|it| zone::name_of(&it.zone).len()).sum(),
+                MAX_ZONE_BYTES,
+                "bytes of recurring events' zones",
+            ),
         ];
         match sizes.into_iter().find(|(size, limit, _)| size > limit) {
             Some((size, limit, what)) => Err(format!("{size} {what} are more than {limit}; remove those in the past")),

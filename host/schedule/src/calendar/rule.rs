@@ -6,6 +6,8 @@ use std::str::FromStr;
 use jiff::Span;
 use jiff::civil::{Date, Weekday};
 
+use crate::cron::words::{MONTHS, WEEKDAYS, every, list, ordinal};
+
 const MAX_BYTES: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,7 @@ enum Frequency {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Rule {
+pub(crate) struct Rule {
     pub text: String,
     frequency: Frequency,
     interval: i16,
@@ -36,6 +38,45 @@ impl Rule {
         let passed = (self.period_of(from) - origin).max(0) / interval;
         let periods = (origin + passed * interval..=self.period_of(last)).step_by(self.interval.unsigned_abs().into());
         periods.flat_map(move |period| self.dates_in(period, first))
+    }
+
+    /// Whether the month can have any of its days, which spares a search through a yearly rule's other months.
+    pub fn allows_month(&self, month: i8) -> bool {
+        allows(&self.months, |wanted| wanted == i16::from(month))
+    }
+
+    /// As in `every 2 weeks on Friday`.
+    pub fn in_words(&self, first: Date) -> String {
+        let nth = |n: i16| match n {
+            -1 => "last".to_owned(),
+            ..0 => format!("{} last", ordinal(n.unsigned_abs().into())),
+            _ => ordinal(n.unsigned_abs().into()),
+        };
+        let weekday = |(place, day): (Option<i16>, Weekday)| {
+            let name = WEEKDAYS[day.to_sunday_zero_offset() as usize];
+            place.map_or(name.to_owned(), |place| format!("the {} {name}", nth(place)))
+        };
+        let dates = list(&Vec::from_iter(self.month_days.iter().map(|day| nth(*day))));
+        let weekdays = list(&Vec::from_iter(self.weekdays.iter().copied().map(weekday)));
+        let mut months = Vec::from_iter(self.months.iter().map(|month| MONTHS[*month as usize].to_owned()));
+        let days = match (dates.is_empty(), weekdays.is_empty(), self.frequency) {
+            (false, false, _) => format!(" on the {dates} day if {weekdays}"),
+            (false, true, _) => format!(" on the {dates} day"),
+            (true, false, _) => format!(" on {weekdays}"),
+            (true, true, Frequency::Daily) => String::new(),
+            (true, true, Frequency::Weekly) => format!(" on {}", weekday((None, first.weekday()))),
+            (true, true, frequency) => {
+                if frequency == Frequency::Yearly && months.is_empty() {
+                    months.push(MONTHS[first.month() as usize].to_owned());
+                }
+                format!(" on the {} day", nth(first.day().into()))
+            }
+        };
+        let months = if months.is_empty() { String::new() } else { format!(" in {}", list(&months)) };
+        let places = list(&Vec::from_iter(self.positions.iter().map(|place| nth(*place))));
+        let only = if places.is_empty() { places } else { format!(", only the {places} of those days") };
+        let unit = ["day", "week", "month", "year"][self.frequency as usize];
+        format!("{}{days}{months}{only}", every(self.interval.unsigned_abs().into(), unit))
     }
 
     /// Numbers days, weeks, months or years consecutively.
@@ -90,7 +131,7 @@ impl Rule {
             Frequency::Monthly => day.day() == first.day(),
             Frequency::Yearly => day.day() == first.day() && (!self.months.is_empty() || day.month() == first.month()),
         };
-        allows(&self.months, |month| month == i16::from(day.month()))
+        self.allows_month(day.month())
             && allows(&self.month_days, |wanted| is_nth(wanted, in_month().0, in_month().1))
             && allows(&self.weekdays, is_weekday)
             && is_like_first()
@@ -112,7 +153,7 @@ impl FromStr for Rule {
     /// Expects upper case, and no blanks.
     fn from_str(text: &str) -> Result<Rule, String> {
         if text.len() > MAX_BYTES {
-            return Err(format!("the rule is longer than {MAX_BYTES} bytes; split the event"));
+            return Err(format!("the rule is longer than {MAX_BYTES} bytes; split it"));
         }
         let frequency = match text.split(';').find_map(|part| part.strip_prefix("FREQ=")) {
             Some("DAILY") => Frequency::Daily,

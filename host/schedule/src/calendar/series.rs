@@ -8,12 +8,13 @@ use jiff::{SignedDuration, Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use wasmcron_model::Time;
 
+use super::defined_zone;
 use super::rule::Rule;
 use crate::moment::TICK;
 use crate::{Moment, zone};
 
 /// Where an endless series ends, as the years of a cron expression do. It bounds the search for a rare day.
-pub(super) const HORIZON: Date = Date::constant(2199, 12, 31);
+pub(crate) const HORIZON: Date = Date::constant(2199, 12, 31);
 
 /// Days on the wall, which may have 23 or 25 hours, and then elapsed seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,9 +46,13 @@ pub(super) struct Series {
 impl Series {
     /// Its days from `from` on, skipped or not. The first day counts even if the rule does not yield it.
     pub fn dates(&self, from: Date) -> impl Iterator<Item = Date> {
-        let first = self.first.date();
-        let later = self.rule.dates(first, from, self.last).filter(move |date| *date > first);
-        std::iter::once(first).chain(later).filter(move |date| (from..=self.last).contains(date))
+        self.dates_until(from, self.last)
+    }
+
+    pub fn dates_until(&self, from: Date, until: Date) -> impl Iterator<Item = Date> {
+        let (first, last) = (self.first.date(), self.last.min(until));
+        let later = self.rule.dates(first, from, last).filter(move |date| *date > first);
+        std::iter::once(first).chain(later).filter(move |date| (from..=last).contains(date))
     }
 
     pub fn windows(&self, from: Date) -> impl Iterator<Item = Range<Time>> {
@@ -86,7 +91,8 @@ impl TryFrom<Form> for Series {
     type Error = Box<dyn std::error::Error>;
 
     fn try_from(Form { first, zone, length, rule, last, skips }: Form) -> Result<Series, Self::Error> {
-        let (zone, skips) = (zone::find(&zone)?, skips.iter().map(|date| date.parse()).collect::<Result<_, _>>()?);
+        let (zone, skips) =
+            (defined_zone::find(&zone)?, skips.iter().map(|date| date.parse()).collect::<Result<_, _>>()?);
         Ok(Series { first: first.parse()?, zone, length, rule: rule.parse()?, last: last.parse()?, skips })
     }
 }

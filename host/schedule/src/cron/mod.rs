@@ -6,17 +6,19 @@
 mod bits;
 mod days;
 mod field;
-pub(crate) mod foreign;
 mod pattern;
 pub(crate) mod words;
 
 use std::ops::Range;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use wasmcron_model::Time;
 
+pub(crate) use self::field::Field;
 use self::pattern::Pattern;
+use crate::calendar::Rule;
 use crate::{Dialect, Slots, zone};
 
 const MICROS: i64 = 1_000_000;
@@ -58,6 +60,15 @@ impl Cron {
             ));
         }
         Ok(cron)
+    }
+
+    /// The days of a rule that began on `first`, at these hours, minutes and seconds.
+    pub fn recurring(rule: Rule, first: Date, times: [Vec<u32>; 3], zone: &TimeZone) -> Cron {
+        Cron { pattern: Pattern::recurring(rule, first, times), zone: zone.clone() }
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        &self.zone
     }
 
     pub fn in_words(&self) -> String {

@@ -13,17 +13,49 @@ use super::days::Days;
 use super::field::{Field, starts_with_star};
 use super::words::{self, MONTHS, list, spans};
 use crate::Dialect;
+use crate::calendar::Rule;
 
 #[derive(Clone)]
 pub struct Pattern {
     seconds: Bits,
     minutes: Bits,
     hours: Bits,
-    days: Days,
+    days: Dates,
     months: Bits,
     /// Sorted; `None` for every year.
     years: Option<Vec<u32>>,
     fixed_time: bool,
+}
+
+/// What picks the days of a month.
+#[derive(Clone)]
+enum Dates {
+    Fields(Days),
+    /// A recurrence rule, and the day on which it began.
+    Rule(Box<Rule>, Date),
+}
+
+impl Dates {
+    /// The matching days of the month that begins on `first`, counted from 0.
+    fn in_month(&self, first: Date) -> Bits {
+        match self {
+            Dates::Fields(days) => days.in_month(first),
+            Dates::Rule(rule, _) if !rule.allows_month(first.month()) => Bits::default(),
+            Dates::Rule(rule, began) => {
+                let last = first.last_of_month();
+                let days = rule.dates(*began, first, last).filter(|day| (first..=last).contains(day));
+                days.map(|day| u32::from(day.day().unsigned_abs()) - 1).collect()
+            }
+        }
+    }
+
+    /// `None` for every day.
+    fn in_words(&self) -> Option<String> {
+        match self {
+            Dates::Fields(days) => days.in_words(),
+            Dates::Rule(rule, began) => Some(rule.in_words(*began)),
+        }
+    }
 }
 
 /// One or more matching wall times.
@@ -46,11 +78,17 @@ impl Pattern {
             seconds: bits(Field::Second, second)?,
             minutes: bits(Field::Minute, minute)?,
             hours: bits(Field::Hour, hour)?,
-            days: Days::parse(day, weekday, dialect)?,
+            days: Dates::Fields(Days::parse(day, weekday, dialect)?),
             months: bits(Field::Month, month)?,
             years: if matches!(year, "*" | "?") { None } else { Some(sorted(Field::Year.parse(year)?)) },
             fixed_time: !starts_with_star(minute) && !starts_with_star(hour),
         })
+    }
+
+    pub fn recurring(rule: Rule, first: Date, times: [Vec<u32>; 3]) -> Pattern {
+        let ([hours, minutes, seconds], days) = (times.map(Bits::from_iter), Dates::Rule(Box::new(rule), first));
+        let fixed_time = hours.count() < 24 && minutes.count() < 60;
+        Pattern { seconds, minutes, hours, days, months: (1..=12).collect(), years: None, fixed_time }
     }
 
     pub fn in_words(&self) -> String {

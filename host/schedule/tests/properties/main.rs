@@ -174,11 +174,16 @@ fn any_text_is_refused_in_one_clean_line_or_is_a_working_schedule() {
     let mut accepted = 0;
     for _ in 0..10_000 {
         let Expression { text, dialect, .. } = Expression::random_days(rng);
-        let mut text = match rng.u8(..8) {
+        let mut text = match rng.u8(..12) {
             0 => String::new(),
             1 => "@every 1h30m".to_owned(),
             2 => "TZ=Pacific/Apia @at 2011-12-30T09:00:00".to_owned(),
             3 => Expression::random_times(rng).text,
+            4 => "DTSTART;TZID=Asia/Tokyo:20270108T090000 RRULE:FREQ=MONTHLY;BYDAY=-1FR;BYHOUR=1,5;COUNT=31".to_owned(),
+            5 => rng
+                .choice(["OnCalendar=Mon..Fri 27-*~07/2 0/5:00 UTC", "cron(0 9 ? * 2/2 *)", "H(1-7)/2 1~5 * * *"])
+                .unwrap()
+                .to_owned(),
             _ => text,
         };
         for _ in 0..rng.u8(1..4) {

@@ -128,7 +128,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     }
 }
 
-fn pick(Catalog { mut jobs, problems }: Catalog, name: Option<&str>) -> Result<Arc<Job>, Failure> {
+fn pick(Catalog { mut jobs, problems, .. }: Catalog, name: Option<&str>) -> Result<Arc<Job>, Failure> {
     if let Some(job) = jobs.iter().find(|job| Some(job.name.as_str()) == name) {
         return Ok(job.clone());
     }

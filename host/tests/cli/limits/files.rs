@@ -37,7 +37,8 @@ fn check(cases: &[Case], write: impl Fn(&Site, &str, String)) {
     let output = past.run(&["check", "--json"]);
     assert_eq!((output.status, output.stdout.as_str()), (2, "[]\n"), "{}", output.stderr);
     for (index, (row, _, cause)) in cases.iter().enumerate() {
-        let error = output.stderr.lines().find(|line| line.contains(&format!("/case-{index}."))).unwrap_or_default();
+        let mut errors = output.stderr.lines().filter(|line| !line.starts_with("note: "));
+        let error = errors.find(|line| line.contains(&format!("/case-{index}."))).unwrap_or_default();
         assert!(error.contains(cause), "{row}: {error}");
     }
 }
@@ -129,7 +130,20 @@ fn each_part_of_a_calendar() {
         (1..=count).map(day).collect::<Vec<_>>().join(",")
     };
     let rule = |n| format!("RRULE:FREQ=DAILY;INTERVAL={:0>1$}\n", 1, n - "FREQ=DAILY;INTERVAL=".len());
+    let zone = |parts: &str| {
+        let event = "BEGIN:VEVENT\nDTSTART;TZID=z#:20270101T090000\nEND:VEVENT\n";
+        format!("BEGIN:VTIMEZONE\nTZID:z#\n{parts}END:VTIMEZONE\n{event}")
+    };
+    let part = |more: &str| format!("BEGIN:STANDARD\nDTSTART:19700101T000000\nTZOFFSETTO:+0100\n{more}END:STANDARD\n");
     let cases: &[Case] = &[
+        ("make-up working days in a file", &|n| event(&format!("SUMMARY:补班\nDURATION:P{n}D\n")), "working days"),
+        ("zones that a file defines and uses", &|n| many(&zone(&part("")), n), "zones of its own"),
+        ("the rules of such a zone", &|n| zone(&part("RRULE:FREQ=YEARLY\n").repeat(n)), "rules"),
+        (
+            "its listed changes of the clocks since 2000",
+            &|n| zone(&part(&format!("RDATE:{}\n", every_other_day(n)))),
+            "changes of the clocks",
+        ),
         ("events in a file", &|n| event("").repeat(n), "events; export fewer"),
         ("recurring events in a file", &|n| event("RRULE:FREQ=DAILY;COUNT=2\n").repeat(n), "recurring events; export"),
         ("the nesting of its components", &|n| event(&(many("BEGIN:X\n", n - 2) + &many("END:X\n", n - 2))), "nest"),
@@ -195,7 +209,15 @@ fn files_in_a_directory() {
 fn what_is_imported() {
     cap!();
     let size = "a crontab, or a file of manifests";
+    let template = |n: usize| {
+        let parameters = format!("[{{name: A, value: {}}}, {{name: B, value: '{}'}}]", x(1_024), x(n % 1_024));
+        format!(
+            "kind: Template\nparameters: {parameters}\nobjects: [{{kind: Pod, a: '${{B}}{}'}}]",
+            "${A}".repeat(n / 1_024)
+        )
+    };
     let cases: &[(&str, Case)] = &[
+        ("k8s", ("what the parameters of templates add", &template, "the parameters add over")),
         ("crontab", (size, &|n| "#".repeat(n), "MiB; split it")),
         ("crontab", ("variables in a crontab", &|n| many("A#=1\n", n) + "@daily x", "variables")),
         ("k8s", ("YAML documents", &|n| "---\nkind: Pod\n".repeat(n), "too much YAML")),

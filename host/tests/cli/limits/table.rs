@@ -9,6 +9,7 @@ use wasmcron_test_kit::{limit, limits, manual};
 const COMPARED: &[(&str, &str, &str)] = &[
     ("files in a Python project, or in one that is watched", "toolchain/src/sources.rs", "MAX_ENTRIES"),
     ("files in a Python project, or in one that is watched", "toolchain/src/languages/python/source.rs", "MAX_ENTRIES"),
+    ("the definitions of those events' zones", "schedule/src/calendar/mod.rs", "MAX_ZONE_BYTES"),
     ("the compile cache", "sandbox/src/bounds.rs", "CACHE_BYTES"),
     ("the call stack", "sandbox/src/bounds.rs", "STACK_BYTES"),
     ("addresses that its lookups give", "sandbox/src/bounds.rs", "FOUND_ADDRESSES"),

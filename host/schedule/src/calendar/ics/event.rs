@@ -2,8 +2,9 @@
 
 use wasmcron_model::text::clip;
 
-use super::lines::Property;
+use super::lines::{Property, unescape};
 use super::values::{Stamp, parse_length};
+use super::zones::Zones;
 use crate::calendar::rule::Rule;
 use crate::calendar::series::Length;
 
@@ -11,6 +12,7 @@ use crate::calendar::series::Length;
 pub(super) struct Event {
     pub line: usize,
     pub uid: Option<String>,
+    pub title: String,
     pub start: Option<Stamp>,
     pub end: Option<End>,
     pub recurrence: Option<Recurrence>,
@@ -21,6 +23,8 @@ pub(super) struct Event {
     pub is_cancelled: bool,
     /// Outlook may write a whole day as two midnights, and mark it so.
     pub is_marked_all_day: bool,
+    /// Apple says here, in upper case, whether a day is free or worked.
+    pub special_day: Option<String>,
 }
 
 pub(super) enum End {
@@ -28,7 +32,7 @@ pub(super) enum End {
     After(Length),
 }
 
-pub(super) struct Recurrence {
+pub(crate) struct Recurrence {
     pub rule: Rule,
     pub count: Option<usize>,
     pub until: Option<Stamp>,
@@ -36,18 +40,20 @@ pub(super) struct Recurrence {
 
 impl Event {
     /// Passes over what has no bearing on when the event takes place.
-    pub fn read(&mut self, property: &Property) -> Result<(), String> {
-        let stamp = |text: &str| Stamp::parse(text, property);
+    pub fn read(&mut self, property: &Property, zones: &Zones) -> Result<(), String> {
+        let stamp = |text: &str| Stamp::parse(text, property, zones);
         let items = || property.value.split(',').filter(|item| !item.trim().is_empty());
         match property.name.as_str() {
             "UID" => self.uid = Some(property.value.to_owned()),
+            "SUMMARY" => self.title = unescape(property.value),
+            "X-APPLE-SPECIAL-DAY" => self.special_day = Some(property.value.to_ascii_uppercase()),
             "STATUS" => self.is_cancelled = property.is("CANCELLED"),
             "X-MICROSOFT-CDO-ALLDAYEVENT" => self.is_marked_all_day = property.is("TRUE"),
             "DTSTART" => set_once(&mut self.start, stamp(property.value)?, "start")?,
             "DTEND" => set_once(&mut self.end, End::At(stamp(property.value)?), "end")?,
             "DURATION" => set_once(&mut self.end, End::After(parse_length(property.value)?), "end")?,
             "RRULE" if property.value.is_empty() => {}
-            "RRULE" => set_once(&mut self.recurrence, Recurrence::parse(property)?, "rule")?,
+            "RRULE" => set_once(&mut self.recurrence, Recurrence::parse(property.value)?, "rule")?,
             "EXDATE" => self.removed.extend(items().map(stamp).collect::<Result<Vec<_>, _>>()?),
             "RDATE" => {
                 for item in items() {
@@ -76,8 +82,8 @@ fn set_once<T>(field: &mut Option<T>, value: T, what: &str) -> Result<(), String
 }
 
 impl Recurrence {
-    fn parse(property: &Property) -> Result<Recurrence, String> {
-        let text = property.value.to_ascii_uppercase().replace(char::is_whitespace, "");
+    pub fn parse(text: &str) -> Result<Recurrence, String> {
+        let text = text.to_ascii_uppercase().replace(char::is_whitespace, "");
         let (mut count, mut until, mut rest) = (None, None, Vec::new());
         for part in text.split(';').filter(|part| !part.is_empty()) {
             match part.split_once('=') {
@@ -86,7 +92,7 @@ impl Recurrence {
                     let parsed = parsed.ok_or_else(|| format!("COUNT={} needs a number above 0", clip(number)))?;
                     set_once(&mut count, parsed, "COUNT")?;
                 }
-                Some(("UNTIL", stamp)) => set_once(&mut until, Stamp::parse(stamp, property)?, "UNTIL")?,
+                Some(("UNTIL", stamp)) => set_once(&mut until, Stamp::plain(stamp)?, "UNTIL")?,
                 _ => rest.push(part),
             }
         }

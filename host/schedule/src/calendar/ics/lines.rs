@@ -41,7 +41,12 @@ pub(super) struct Property<'a> {
 
 impl<'a> Property<'a> {
     pub fn parse(line: &'a str) -> Option<Property<'a>> {
-        let (head, value) = line.split_once(unquoted(':'))?;
+        let (mut head, mut value) = line.split_once(unquoted(':'))?;
+        // Some programs put no quotes around a zone such as `(UTC+09:00) Osaka`.
+        if head.contains("TZID=") && value.contains(':') && !value.get(..4).is_some_and(|it| it.parse::<u16>().is_ok())
+        {
+            (head, value) = line.rsplit_once(':')?;
+        }
         let mut parts = head.split(unquoted(';'));
         let name = parts.next()?.trim().to_ascii_uppercase();
         Some(Property {
@@ -59,6 +64,12 @@ impl<'a> Property<'a> {
     pub fn is(&self, value: &str) -> bool {
         self.value.eq_ignore_ascii_case(value)
     }
+}
+
+/// A text as it reads, on one line.
+pub(super) fn unescape(text: &str) -> String {
+    let unescaped = |part: &str| part.replace("\\n", " ").replace("\\N", " ").replace('\\', "");
+    text.split("\\\\").map(unescaped).collect::<Vec<_>>().join("\\")
 }
 
 /// Matches `wanted` outside of double quotes, reading forwards.

@@ -5,14 +5,14 @@ use jiff::fmt::temporal::{Pieces, PiecesOffset, SpanParser};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
 use wasmcron_model::text::clip;
-use windows_timezones::WindowsTimezone;
 
 use super::lines::Property;
+use super::zones::Zones;
 use crate::calendar::series::Length;
 use crate::{Moment, zone};
 
 #[derive(Clone)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     pub wall: DateTime,
     pub is_date: bool,
     /// `None` for a date or a floating time.
@@ -21,34 +21,35 @@ pub(super) struct Stamp {
 
 impl Stamp {
     /// `text` is the property's value, or an item of it.
-    pub fn parse(text: &str, property: &Property) -> Result<Stamp, String> {
+    pub(super) fn parse(text: &str, property: &Property, zones: &Zones) -> Result<Stamp, String> {
+        let stamp = Stamp::plain(text)?;
+        let wants_date = property.parameter("VALUE").is_some_and(|kind| kind.eq_ignore_ascii_case("DATE"));
+        if stamp.is_date || (wants_date && stamp.wall.time() == jiff::civil::Time::midnight()) {
+            return Ok(Stamp { is_date: true, zone: None, ..stamp });
+        }
+        match property.parameter("TZID") {
+            Some(id) if stamp.zone.is_none() => Ok(Stamp { zone: Some(zones.find(id)?), ..stamp }),
+            _ => Ok(stamp),
+        }
+    }
+
+    /// A date, a floating time, or a time in UTC.
+    pub fn plain(text: &str) -> Result<Stamp, String> {
         let invalid = || format!("{:?} is not a date or a time, as in 20270301 or 20270301T090000Z", clip(text));
         let pieces = Pieces::parse(text.trim()).ok().filter(|pieces| pieces.time_zone_annotation().is_none());
         let pieces = pieces.filter(|pieces| pieces.date().year() > 0).ok_or_else(invalid)?;
-        let wants_date = property.parameter("VALUE").is_some_and(|kind| kind.eq_ignore_ascii_case("DATE"));
-        let Some(time) = pieces.time().filter(|time| !wants_date || *time != jiff::civil::Time::midnight()) else {
-            return Ok(Stamp { wall: pieces.date().into(), is_date: true, zone: None });
-        };
         let zone = match pieces.offset() {
             Some(PiecesOffset::Zulu) => Some(zone::find(zone::UTC)?),
             Some(_) => return Err(invalid()),
-            None => property.parameter("TZID").map(find_zone).transpose()?,
+            None => None,
         };
-        Ok(Stamp { wall: pieces.date().to_datetime(time), is_date: false, zone })
+        let wall = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        Ok(Stamp { wall, is_date: pieces.time().is_none(), zone })
     }
 
     pub fn instant(&self, floating: &TimeZone) -> Timestamp {
         Moment::Local(self.wall).start(self.zone.as_ref().unwrap_or(floating))
     }
-}
-
-/// An IANA name, also behind a vendor's prefix as in `/mozilla.org/20050126_1/Europe/Berlin`, or a Windows name.
-fn find_zone(id: &str) -> Result<TimeZone, String> {
-    let windows = id.parse().ok().map(WindowsTimezone::tzdb_id);
-    let tails = id.match_indices('/').map(|(slash, _)| &id[slash + 1..]).take(4);
-    [id].into_iter().chain(windows).chain(tails).find_map(zone::lookup).ok_or_else(|| {
-        format!("unknown time zone {:?}; replace it with an IANA name, as in TZID=Europe/Athens", clip(id))
-    })
 }
 
 pub(super) fn parse_length(text: &str) -> Result<Length, String> {

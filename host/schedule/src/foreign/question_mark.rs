@@ -1,4 +1,4 @@
-//! Expressions of other schedulers that would parse, but mean something else here. A `?` gives them away.
+//! Expressions of AWS and Quartz that would parse, but mean something else here. A `?` gives them away.
 
 use crate::Dialect;
 
@@ -12,9 +12,11 @@ pub fn refuse(text: &str, dialect: Dialect) -> Result<(), String> {
     };
     if fields.len() == 6 && (month == "?" || times[2] == "?") {
         let place = if month == "?" { "month" } else { "hour" };
+        let (quartz, aws) = (format!("0 {text}"), format!("cron({text})"));
         return Err(format!(
             "{text:?} has a ? as its {place}, so it looks like an AWS expression, which has no seconds and ends with \
-             the year; for that meaning write \"0 {text}\" and choose the quartz dialect, and otherwise write * for the ?"
+             the year; for that meaning write {quartz:?} and choose the quartz dialect, or {aws:?}, and \
+             otherwise write * for the ?"
         ));
     }
     if times.iter().chain([&month]).any(|field| field.contains('?')) {
