@@ -32,8 +32,13 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.job_name }} has not succeeded for 26 hours" }
 
+      # A host's series appears with its first missed slots, and so shows no increase for them.
       - alert: WasmcronSlotsMissed
-        expr: sum by (job_name) (increase(wasmcron_skipped_slots_total{reason="missed"}[15m])) > 0
+        expr: |
+          sum by (job_name) (
+            (wasmcron_skipped_slots_total{reason="missed"} unless last_over_time(wasmcron_skipped_slots_total[1d] offset 15m))
+            or increase(wasmcron_skipped_slots_total{reason="missed"}[15m])
+          ) > 0
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.job_name }} missed slots" }
 

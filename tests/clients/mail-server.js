@@ -11,8 +11,9 @@ const server = new SMTPServer({
   disableReverseLookup: true,
   onAuth: ({ username, password }, _, done) =>
     username === "cron" && password === "p@ss" ? done(null, { user: username }) : done(new Error("wrong login")),
-  async onData(stream, { secure, user, envelope }, done) {
-    console.log(JSON.stringify({ secure, user, to: envelope.rcptTo.map((to) => to.address), mail: await text(stream) }));
+  async onData(stream, { secure, user, envelope, hostNameAppearsAs: greeting }, done) {
+    const to = envelope.rcptTo.map(({ address }) => address);
+    console.log(JSON.stringify({ secure, user, greeting, to, mail: await text(stream) }));
     done();
   },
 });

@@ -7,6 +7,7 @@ use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::transport::smtp::extension::ClientId;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use percent_encoding::percent_decode_str;
 use url::Url;
@@ -89,6 +90,9 @@ impl Mailer {
                 Security::StartTlsIfOffered => Tls::Opportunistic(tls),
                 Security::Off => Tls::None,
             });
+        // Many servers refuse a client that greets them with a loopback address.
+        builder = builder
+            .hello_name(ClientId::Domain(machine.replace(|it: char| !it.is_ascii_alphanumeric() && it != '.', "-")));
         if let Some((user, password)) = login {
             builder = builder.credentials(Credentials::new(user, password));
         }

@@ -5,8 +5,10 @@
 //! | `sender` | claims a stored alert, sends it, and records how that went |
 //! | `message` | what an alert says |
 //! | `mail`, `webhook` | the two ways to say it |
+//! | `body` | what each chat takes from a webhook |
 //! | `heartbeat` | pings an outside monitor, since a dead fleet cannot alert |
 
+mod body;
 pub mod heartbeat;
 mod mail;
 mod message;

@@ -134,5 +134,5 @@ fn fresh() -> Version {
 /// Without a URL's path, which is often its password.
 fn shown(to: &str) -> &str {
     let start = to.find("://").map_or(to.len(), |scheme| scheme + 3);
-    to[start..].find(['/', '?']).map_or(to, |end| &to[..start + end])
+    to[start..].find(['/', '?', '#']).map_or(to, |end| &to[..start + end])
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 
+use axum::http::HeaderName;
 use encoding_rs::UTF_8;
 use url::Url;
 
@@ -47,6 +48,10 @@ pub struct Serving {
     #[arg(long, env = "WASMCRON_PING_KEY", value_name = "KEY", hide_env_values = true)]
     ping_key: Option<String>,
 
+    /// The header in which a login proxy names the user, for `actions`; as in X-Forwarded-User
+    #[arg(long, env = "WASMCRON_USER_HEADER", value_name = "NAME")]
+    user_header: Option<HeaderName>,
+
     /// The address at which people reach this host by name or through a proxy; alerts link to the first
     #[arg(long = "public-url", env = "WASMCRON_PUBLIC_URL", value_name = "URL", value_delimiter = ',', value_parser = public_url)]
     pub public_urls: Vec<Url>,
@@ -69,6 +74,7 @@ impl Serving {
             app_tokens: app_tokens(self.app_tokens, self.app_token_file)?,
             ping_key: token("--ping-key", self.ping_key, None)?,
             public_urls: self.public_urls,
+            user_header: self.user_header,
             is_loopback: address.ip().to_canonical().is_loopback(),
         };
         let others = [&access.token, &access.read_token].map(Option::as_ref);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::net::TcpStream;
 use url::Url;
+use wasmcron_model::text::clip;
 
 use super::applications::{Application, OpenRoutes};
 use super::{Fault, pages, peer};
@@ -31,6 +32,8 @@ pub struct Access {
     pub ping_key: Option<Token>,
     /// The addresses under which people and proxies reach this host.
     pub public_urls: Vec<Url>,
+    /// Where a login proxy names the user.
+    pub user_header: Option<HeaderName>,
     pub is_loopback: bool,
 }
 
@@ -48,7 +51,8 @@ pub struct Caller {
     /// Whether it may do all that an operator may.
     pub may_act: bool,
     pub application: Option<Application>,
-    pub address: SocketAddr,
+    /// What `actions` calls it: its address, and the user if a proxy names one.
+    pub name: String,
 }
 
 impl Token {
@@ -79,6 +83,11 @@ impl Access {
     fn application(&self, headers: &HeaderMap) -> Option<Application> {
         let offered = offered_token(headers)?;
         self.app_tokens.iter().find(|(token, _)| *token == offered).map(|(_, application)| application.clone())
+    }
+
+    fn user(&self, headers: &HeaderMap) -> Option<String> {
+        let user = String::from_utf8_lossy(headers.get(self.user_header.as_ref()?)?.as_bytes());
+        Some(clip(user.trim()).into_owned()).filter(|user| !user.is_empty())
     }
 
     /// What a host without a token tells those whom it does not trust.
@@ -158,7 +167,10 @@ pub async fn check_token(
     } else if !may_act && !request.method().is_safe() {
         return refuse(StatusCode::FORBIDDEN, "this token may only look");
     }
-    request.extensions_mut().insert(Caller { may_act, application, address: peer.address });
+    // An application does not come through the proxy, so it could name anyone.
+    let (user, address) = (access.user(request.headers()).filter(|_| application.is_none()), peer.address.ip());
+    let name = user.map_or_else(|| address.to_string(), |user| format!("{user} via {address}"));
+    request.extensions_mut().insert(Caller { may_act, application, name });
     next.run(request).await
 }
 

@@ -48,7 +48,7 @@ impl FromRequest<Site> for Call {
             head.extensions.remove::<Caller>().ok_or(Fault::new(StatusCode::UNAUTHORIZED, "no token was checked"))?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
         let is_api = head.uri.path().starts_with("/api/") && header("sec-fetch-site") != Some("same-origin");
-        let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.address.ip());
+        let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.name);
 
         let is_command = !head.method.is_safe();
         let (body, turn) = if is_command && head.uri.path().ends_with("/deploy") {

@@ -54,6 +54,21 @@ fn one_token_acts_and_the_other_only_looks() {
 }
 
 #[test]
+fn a_login_proxy_names_the_user_of_an_action() {
+    case(|fleet| {
+        fleet.jobs.probe("job", "", "");
+        let base = serve(fleet, "a", &["--user-header", "X-Forwarded-User"]);
+        fleet.cli.wait_for_job("job", |_| true);
+        curl(&format!("{base}/api/v1/jobs/job/pause"), &["-XPOST", "-H", "X-Forwarded-User: ann@example.com"]);
+        curl(&format!("{base}/api/v1/jobs/job/resume"), &["-XPOST", "-H", "X-User: eve"]);
+
+        let actions = curl(&format!("{base}/api/v1/actions"), &[]).body;
+        let origins = [r#""api ann@example.com via 127.0.0.1""#, r#""api 127.0.0.1""#];
+        assert!(origins.iter().all(|origin| actions.contains(origin)), "{actions}");
+    });
+}
+
+#[test]
 fn a_web_page_cannot_drive_a_local_host() {
     case(|fleet| {
         fleet.jobs.probe("job", "", "");

@@ -47,12 +47,12 @@ fn an_alert_outlives_its_host_and_a_receiver_that_is_down() {
         let is_up = Arc::new(AtomicBool::new(false));
         let web = Web::start({
             let is_up = is_up.clone();
-            move |_| Reply::new(if is_up.load(SeqCst) { 200 } else { 503 }, "")
+            move |_| Reply::new(if is_up.load(SeqCst) { 200 } else { 503 }, "/hunter2 is\nbeing moved")
         });
-        fleet.jobs.probe("job", "fail", &format!("alert.to = '{}'", web.origin()));
+        fleet.jobs.probe("job", "fail", &format!("alert.to = '{}/hunter2'", web.origin()));
         fleet.start(&["a"]);
         fleet.cli.trigger("job", &[]);
-        wait_until("a try to fail", || fleet.log("a").contains("alert not sent"));
+        wait_until("a try to fail", || fleet.log("a").contains("503 Service Unavailable /… is being moved"));
         fleet.kill("a");
         is_up.store(true, SeqCst);
         fleet.start(&["b"]);
@@ -87,6 +87,9 @@ fn mail_goes_to_each_address_over_starttls_with_a_login() {
         mails.sort_by_key(|mail| mail["to"].to_string());
         for (mail, to) in mails.iter().zip(["ann@example.com", "bob@example.com"]) {
             assert_eq!(json!([mail["secure"], mail["user"], mail["to"]]), json!([true, "cron", [to]]));
+            let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap().to_lowercase();
+            let letters = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_alphanumeric));
+            assert_eq!(letters(mail["greeting"].as_str().unwrap()), letters(&machine));
             let (head, body) = mail["mail"].as_str().unwrap().split_once("\r\n\r\n").unwrap();
             assert!(
                 head.contains("is failing") && !head.contains("Bcc") && body.replace("=\r\n", "").contains("oops"),

@@ -49,6 +49,7 @@ fn promtool_accepts_the_metrics_and_they_count_what_happened() {
 
         let rules = repository().join("examples/prometheus/rules.yml");
         succeed(Command::new("promtool").args(["check", "rules"]).arg(&rules), "");
+        succeed(Command::new("promtool").args(["test", "rules"]).arg(rules.with_extension("test.yml")), "");
         let rules = std::fs::read_to_string(rules).unwrap();
         for name in
             rules.split(|c: char| !c.is_ascii_lowercase() && c != '_').filter(|word| word.starts_with("wasmcron_"))
