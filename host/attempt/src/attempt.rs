@@ -32,6 +32,8 @@ pub struct Context {
     pub parameter: Option<String>,
     pub revision: Name,
     pub input: Option<String>,
+    pub key: Option<String>,
+    pub group: Option<String>,
 }
 
 impl Context {

@@ -50,6 +50,9 @@ pub struct Enqueue {
     /// `None` is now.
     pub at: Option<Time>,
     pub key: Option<String>,
+    /// Moves the key's run if that has not started, and otherwise gives the key a new one.
+    pub replace: bool,
+    pub group: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

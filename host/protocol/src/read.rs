@@ -6,6 +6,8 @@ use wasmcron_model::{HistoryQuery, Memory, Record, RecordId, Run, RunId, Scan};
 pub enum Read {
     Get(Vec<RecordId>),
     Scan(Scan),
+    /// The records of several scans, one after the other. They are not read at one instant.
+    Scans(Vec<Scan>),
     Runs(Vec<RunId>),
     History(HistoryQuery),
 }
@@ -23,6 +25,7 @@ impl Read {
         match self {
             Read::Get(ids) => Found::records(ids.iter().filter_map(|id| memory.get(id)).cloned()),
             Read::Scan(scan) => Found::records(memory.scan(scan)),
+            Read::Scans(scans) => Found::records(scans.iter().flat_map(|scan| memory.scan(scan))),
             Read::Runs(ids) => Found::rows(ids.iter().filter_map(|id| memory.run(id)).cloned()),
             Read::History(query) => Found::rows(memory.history(query)),
         }

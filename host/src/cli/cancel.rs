@@ -57,7 +57,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
         output::note(format_args!("its slot still has {}; --all-shards cancels them all", count(open, "open shard")));
     }
     if globals.json {
-        return output::json(&run);
+        return output::json(&control.with_input(run).await?);
     }
     let news = match run.status {
         Status::Cancelled => "is cancelled".to_owned(),

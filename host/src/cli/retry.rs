@@ -25,7 +25,8 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     let Some(first) = runs.first() else { return Ok(()) };
     trigger::warn_if_stuck(&control, &first.job).await;
     if globals.json {
-        return if args.all_shards { output::json(&runs) } else { output::json(first) };
+        let views = control.with_inputs(runs).await?;
+        return if args.all_shards { output::json(&views) } else { output::json(&views[0]) };
     }
     runs.iter().try_for_each(|run| output::line(format_args!("run {} of {} is in line again", run.id, run.job)))
 }

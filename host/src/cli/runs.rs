@@ -31,7 +31,7 @@ pub struct Args {
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
     let runs = control.runs(args.job.as_deref(), args.status, args.limit as usize).await?;
     if globals.json {
-        return output::json(&runs);
+        return output::json(&control.with_inputs(runs).await?);
     }
     if runs.is_empty() {
         output::note(args.status.map_or_else(|| "no runs yet".to_owned(), |status| format!("no {status} runs")));

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use wasmcron_model::{Run, Status, Time, duration};
+use wasmcron_protocol::client::{NewRun, When};
 
 use super::{Failure, Globals, output, values};
 use crate::control::words::{second, shard};
-use crate::control::{Control, Known, Trigger, When};
+use crate::control::{Control, Known};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -14,6 +15,7 @@ Examples:
   wasmcron trigger report
   wasmcron trigger report --input '{\"full\": true}' --wait
   wasmcron trigger remind --in 2d --key user-42
+  wasmcron trigger remind --in 3d --key user-42 --replace
 
 It prints the run's id, or with --wait the run's result: one for each shard.")]
 pub struct Args {
@@ -31,9 +33,17 @@ pub struct Args {
     #[arg(long = "in", value_name = "DURATION", conflicts_with = "at", value_parser = duration::parse)]
     delay: Option<Duration>,
 
-    /// An idempotency key of up to 256 bytes: the same key twice is one run
+    /// An idempotency key of up to 256 bytes: the same request twice is one run, and another is refused
     #[arg(long)]
     key: Option<String>,
+
+    /// Give the key's waiting run this time, input and group; if it has started or ended, add a new one
+    #[arg(long, requires = "key")]
+    replace: bool,
+
+    /// Whose run it is, in up to 256 bytes
+    #[arg(long)]
+    group: Option<String>,
 
     /// Wait for the run to end, and exit with 1 unless it succeeded
     #[arg(long)]
@@ -42,13 +52,17 @@ pub struct Args {
 
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
     let when = args.at.map_or(When::In(args.delay.unwrap_or_default()), When::At);
-    let mut triggered = control.trigger(&args.job, Trigger { when, input: args.input.read()?, key: args.key }).await?;
-    let (Known::Run(Run { id, .. }) | Known::Pruned { id, .. }) = &triggered.run;
-    let id = id.clone();
+    let (input, key, replace, group) = (args.input.read()?, args.key, args.replace, args.group);
+    let run = NewRun { when, input, key, replace, group, ..control.new_run() };
+    let mut triggered = control.trigger(&args.job, run).await?;
+    let id = triggered.run.id().clone();
+    if triggered.replaced {
+        output::note(format_args!("run {id} was waiting under this key, and has been replaced"));
+    }
     if triggered.duplicate {
         output::note(format_args!("this key was used before, for run {id}; nothing was added"));
     }
-    if let Known::Run(Run { status: Status::Waiting, due, .. }) = triggered.run {
+    if let Some(Run { status: Status::Waiting, due, .. }) = triggered.run.row() {
         if let Some(due) = due.filter(|_| args.at.is_some() || args.delay.is_some()) {
             output::note(format_args!("run {id} is due at {}", second(due)));
         }
@@ -66,7 +80,7 @@ pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), 
     if globals.json {
         // The first shard that did not succeed speaks for all.
         if let Some(run) = shards.into_iter().min_by_key(|run| run.status == Status::Succeeded) {
-            triggered.run = Known::Run(run);
+            triggered.run = Known::Run(Box::new(control.with_input(run).await?));
         }
         output::json(&triggered)?;
     } else {

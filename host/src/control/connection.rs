@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use tokio::time::Instant;
 use wasmcron_model::{Poll, Snapshot, Write};
 use wasmcron_protocol::client::Connection;
@@ -68,7 +69,7 @@ impl Connection for StoreConnection {
     }
 
     fn is_rejection(error: &Error) -> bool {
-        matches!(error, Error::Store(StoreError::Rejected(_)))
+        matches!(error, Error::Store(StoreError::Rejected(_)) | Error::Unconfirmed(StoreError::Rejected(_)))
     }
 
     async fn sleep(&self, duration: Duration) {
@@ -90,6 +91,10 @@ pub async fn read(store: &dyn Store, query: &Read) -> Result<Found, StoreError> 
     Ok(match query {
         Read::Get(ids) => Found::records(store.get(ids).await?.into_iter().flatten()),
         Read::Scan(scan) => Found::records(store.scan(scan).await?),
+        Read::Scans(scans) => {
+            let pages = Vec::from_iter(scans.iter().map(|scan| store.scan(scan)));
+            Found::records(try_join_all(pages).await?.into_iter().flatten())
+        }
         Read::Runs(ids) => Found::rows(store.runs(ids).await?.into_iter().flatten()),
         Read::History(query) => Found::rows(store.history(query).await?),
     })

@@ -6,7 +6,7 @@ use wasmcron_store::StoreError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("there is no job {name:?}; {}", hint(.nearest))]
     NoSuchJob { name: String, nearest: Option<String> },
@@ -47,6 +47,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// For bad input in an item of a batch, which is counted from 0.
+    pub fn in_batch(index: usize, why: impl std::fmt::Display) -> Error {
+        Error::Invalid(format!("in item {index}, counted from 0: {why}; no item was stored"))
+    }
+
     /// Whether the request was wrong, rather than the store or the fleet.
     pub fn is_bad_request(&self) -> bool {
         match self {

@@ -1,11 +1,11 @@
 //! Runs as they change, anywhere in the fleet. No store pushes changes, so this compares one look with the last.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use wasmcron_model::{Run, RunId, Status, Time};
 
-use super::{Control, Result};
+use super::{Control, Result, RunView};
 
 /// A slot that is claimed later than this is found only while its run is open.
 const LATE: Duration = Duration::from_secs(12);
@@ -26,7 +26,7 @@ impl Control {
             self.require_job(job).await?;
         }
         let mut feed = Feed { control: self.clone(), job, looked: self.now().await?, seen: HashMap::new() };
-        feed.read().await?;
+        (feed.seen, feed.looked) = feed.look().await?;
         Ok(feed)
     }
 
@@ -47,7 +47,17 @@ impl Control {
 
 impl Feed {
     /// The runs that are new or have changed, by slot. A read that fails loses nothing.
-    pub async fn read(&mut self) -> Result<Vec<Run>> {
+    pub async fn read(&mut self) -> Result<Vec<RunView>> {
+        let (found, now) = self.look().await?;
+        let changed = found.values().filter(|run| self.seen.get(&run.id) != Some(run));
+        let mut changed = Vec::from_iter(changed.cloned());
+        changed.sort_by(|a, b| (a.slot, &a.id).cmp(&(b.slot, &b.id)));
+        let changed = self.control.with_inputs(changed).await?;
+        (self.seen, self.looked) = (found, now);
+        Ok(changed)
+    }
+
+    async fn look(&self) -> Result<(HashMap<RunId, Run>, Time)> {
         let (control, job) = (&self.control, self.job.as_deref());
         let (now, since) = (control.now().await?, self.looked - LATE);
         let mut rows = control.lately(job, since, now).await?;
@@ -62,11 +72,6 @@ impl Feed {
                 found.extend(control.store.run(&id).await?.map(|run| (id, run)));
             }
         }
-
-        let changed = found.values().filter(|run| self.seen.get(&run.id) != Some(run));
-        let changed: BTreeMap<_, _> = changed.map(|run| ((run.slot, &run.id), run.clone())).collect();
-        let changed = changed.into_values().collect();
-        (self.seen, self.looked) = (found, now);
-        Ok(changed)
+        Ok((found, now))
     }
 }

@@ -95,6 +95,10 @@ impl Store for Gate {
         self.store.upgrade().await
     }
 
+    async fn require_room(&self) -> Result<()> {
+        self.store.require_room().await
+    }
+
     async fn warnings(&self) -> Result<Vec<String>> {
         self.store.warnings().await
     }

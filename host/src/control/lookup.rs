@@ -9,8 +9,8 @@ use wasmcron_store::StoreError;
 
 use super::{Control, Error, Result};
 
-/// No store keeps a longer key.
-const MAX_KEY_BYTES: usize = 512;
+/// No store keeps a record with a longer key.
+const MAX_RECORD_KEY_BYTES: usize = 512;
 /// Past this many undelivered messages, the count of waiting runs lags until the hosts have caught up.
 pub(super) const MAX_FORESEEN: u32 = 256;
 
@@ -80,7 +80,7 @@ impl Control {
         if let Some(cause) = self.fleet_for(name).await?.load_error(name) {
             return Ok(Error::NotLoaded { name: name.to_owned(), cause: cause.to_owned() });
         }
-        let name: String = name.chars().take(MAX_KEY_BYTES).collect();
+        let name: String = name.chars().take(MAX_RECORD_KEY_BYTES).collect();
         let typed = name.trim().to_lowercase();
         let typed = typed.trim_end_matches(".wasm").trim_end_matches(".toml");
         let mut allowed = (typed.len() / 3).clamp(1, 4);
@@ -101,7 +101,7 @@ impl Control {
 
 /// Whether a store can be asked for this name at all.
 pub(super) fn is_storable(name: &str) -> bool {
-    name.len() <= MAX_KEY_BYTES && !name.contains('\0')
+    name.len() <= MAX_RECORD_KEY_BYTES && !name.contains('\0')
 }
 
 fn is_tombstone(record: &Record) -> bool {

@@ -37,7 +37,7 @@ use tokio::time::Instant;
 use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot, Time};
 use wasmcron_store::Store;
 
-pub use commands::{Backfilled, Deleted, Known, MAX_INPUT_BYTES, Paused, Renamed, Trigger, Triggered, When};
+pub use commands::{Backfilled, Deleted, Known, Paused, Renamed, Triggered};
 pub use connection::{StoreConnection, random_token, read};
 pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES};
 pub use error::{Error, Result};
@@ -47,6 +47,8 @@ pub use gate::require_ready;
 pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
+pub use runs::RunView;
+pub use wasmcron_protocol::client::MAX_INPUT_BYTES;
 pub use why::Explanation;
 
 /// How many records or rows one request reads.
@@ -60,12 +62,13 @@ pub struct Control {
     namespace: String,
     /// Who gives the commands, as the audit log names them.
     origin: Arc<str>,
+    triggers: commands::Triggers,
 }
 
 impl Control {
     /// `namespace` is the one that `store` was opened with.
     pub fn new(store: Arc<dyn Store>, namespace: String) -> Control {
-        Control { store: Arc::new(gate::Gate::new(store)), namespace, origin: "".into() }
+        Control { store: Arc::new(gate::Gate::new(store)), namespace, origin: "".into(), triggers: Default::default() }
     }
 
     /// Commands are recorded as coming from `origin`.

@@ -2,11 +2,25 @@
 
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
+use wasmcron_protocol::stored::INPUT;
 
 use super::{Control, Error, PAGE, Result, with_retries};
 
 pub(super) const TICK: Duration = Duration::from_micros(1);
+
+/// Inputs may be large, so few are read at once.
+const INPUTS_AT_ONCE: usize = 32;
+
+/// A run as programs see it.
+#[derive(Debug, serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "Run")]
+pub struct RunView {
+    #[serde(flatten)]
+    pub run: Run,
+    pub input: Option<String>,
+}
 
 /// History rows, newest first, read in pages that grow.
 pub(super) struct Rows<'a> {
@@ -78,6 +92,23 @@ impl Control {
 
     pub async fn run(&self, id: &str) -> Result<Run> {
         self.find_run(id).await?.ok_or_else(|| Error::NoSuchRun(id.to_owned()))
+    }
+
+    pub async fn with_input(&self, run: Run) -> Result<RunView> {
+        Ok(RunView { input: self.input_of(&run).await?, run })
+    }
+
+    pub async fn with_inputs(&self, runs: Vec<Run>) -> Result<Vec<RunView>> {
+        stream::iter(runs).map(|run| self.with_input(run)).buffered(INPUTS_AT_ONCE).try_collect().await
+    }
+
+    /// All shards share the input of the first. A slot of the job's own schedule has none.
+    pub(super) async fn input_of(&self, run: &Run) -> Result<Option<String>> {
+        if run.key.is_none() && !matches!(run.origin, Origin::Trigger | Origin::Upstream) {
+            return Ok(None);
+        }
+        let found = self.store.attachments(&run.first_shard(), INPUT, None).await?;
+        Ok(found.into_iter().find(|it| it.name == INPUT).map(|it| String::from_utf8_lossy(&it.body).into_owned()))
     }
 
     /// Returns once the run has ended.

@@ -108,6 +108,8 @@ async fn attempt(
         parameter: start.parameter.clone(),
         revision: start.revision.clone(),
         input,
+        key: start.key.clone(),
+        group: start.group.clone(),
     };
     let (limits, grants) = (job.limits.clone(), job.grants.clone());
     tokio::select! {

@@ -34,7 +34,7 @@ pub struct Call {
     pub last_event: Option<usize>,
     body: Bytes,
     is_command: bool,
-    _turn: OwnedSemaphorePermit,
+    turn: Option<OwnedSemaphorePermit>,
 }
 
 impl FromRequest<Site> for Call {
@@ -72,7 +72,7 @@ impl FromRequest<Site> for Call {
             subject,
             body,
             is_command,
-            _turn: turn,
+            turn: Some(turn),
         })
     }
 }
@@ -86,6 +86,11 @@ impl Drop for Call {
 }
 
 impl Call {
+    /// For a request that will share its calls to the store with others, and so need not keep those waiting.
+    pub fn end_turn(&mut self) {
+        self.turn = None;
+    }
+
     /// A job file may hold a monitor's UUID, or a password in `[env]`.
     pub fn require_full_token(&self) -> Result<(), Fault> {
         self.may_act.then_some(()).ok_or_else(|| Fault::new(StatusCode::FORBIDDEN, "this token may not see job files"))

@@ -96,6 +96,12 @@ pub trait Store: Send + Sync {
     /// they are. Any number of hosts may call it at once, and a call that was cut short is completed by the next.
     async fn upgrade(&self) -> Result<()>;
 
+    /// Fails with [`StoreError::Full`] once a store that lives in each process's memory should take nothing more from
+    /// applications. Its commits still work then, so that the runs which wait can be worked off.
+    async fn require_room(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The store's settings that can lose acknowledged writes, a sentence each.
     async fn warnings(&self) -> Result<Vec<String>> {
         Ok(vec![])

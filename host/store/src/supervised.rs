@@ -150,6 +150,10 @@ impl Store for Supervised {
         answer.map_err(|error| error.full_as_unavailable().at(&self.options.url))
     }
 
+    async fn require_room(&self) -> Result<()> {
+        self.in_turn(&self.records, self.back_end().await?.require_room()).await
+    }
+
     async fn warnings(&self) -> Result<Vec<String>> {
         self.supervise(&self.history, self.back_end().await?.warnings()).await
     }

@@ -14,11 +14,20 @@ fn a_trigger_carries_its_input_and_a_key_makes_it_one_run() {
     assert_eq!([&first["status"], &first["origin"]], ["succeeded", "trigger"]);
     assert_has(&site.text(&["logs", "echo"]), "héllo");
 
-    let second = site.json(&["trigger", "echo", "--key", "k", "--wait"]);
+    site.fails(&["trigger", "echo", "--key", "k"], 2, "another time, input or group");
+    let second = site.json(&["trigger", "echo", "--input", "héllo", "--key", "k", "--wait"]);
+    assert_eq!([&second["input"], &site.json(&["runs"])[0]["input"]], ["héllo"; 2]);
     assert_eq!((&second["id"], &first["duplicate"], &second["duplicate"]), (&first["id"], &json!(false), &json!(true)));
     assert_ne!(site.trigger(&["echo"]), site.trigger(&["echo"]));
     assert_eq!(list(&site.json(&["runs"])).len(), 3);
 
+    let later = site.json(&["trigger", "echo", "--key", "k", "--replace", "--in", "1d", "--input", "later"]);
+    let now = site.json(&["trigger", "echo", "--key", "k", "--replace", "--input", "now", "--group", "g", "--wait"]);
+    assert!(later["id"] != first["id"] && later["id"] == now["id"], "{first} {later} {now}");
+    assert_eq!([&later["replaced"], &now["replaced"], &now["group"]], [&json!(null), &json!(true), &json!("g")]);
+    assert_has(&site.text(&["logs", string(&now["id"])]), "now");
+
+    site.fails(&["trigger", "echo", "--replace"], 2, "--key");
     site.fails(&["trigger", "Echo"], 2, "did you mean \"echo\"?");
     site.fails(&["trigger", "echo", "--key", &"k".repeat(257)], 2, "256 bytes");
     site.fails(&["trigger", "echo", "--key", ""], 2, "256 bytes");

@@ -106,7 +106,7 @@ fn a_renamed_job_keeps_its_history_pause_keys_and_waiting_runs() {
     }
     assert_eq!(site.json(&["why", "new", string(&ran["slot"])])["run"]["id"], ran["id"]);
     assert_has(&site.text(&["logs", "new"]), "hello");
-    let again = site.json(&["trigger", "new", "--key", "k"]);
+    let again = site.json(&["trigger", "new", "--in", "1d", "--key", "k"]);
     assert_eq!((string(&again["id"]), &again["job"], &again["key"]), (&*waiting, &json!("new"), &json!("k")));
 
     remove_files(&site, "old");

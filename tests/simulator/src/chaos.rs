@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use wasmcron_model::{Run, Status, Time};
+use wasmcron_protocol::client::{Caller, NewRun, When};
 
 use crate::dice::Dice;
 use crate::world::trace;
@@ -32,10 +33,11 @@ enum Fault {
     FullStore,
     Delete,
     Rename,
+    Application,
 }
 
 /// Each fault, the percentage of seeds that have it, and its weight in those.
-const FAULTS: [(Fault, u32, usize); 16] = [
+const FAULTS: [(Fault, u32, usize); 17] = [
     (Fault::Crash, 60, 3),
     (Fault::Stop, 50, 3),
     (Fault::Freeze, 50, 3),
@@ -52,6 +54,7 @@ const FAULTS: [(Fault, u32, usize); 16] = [
     (Fault::FullStore, 15, 1),
     (Fault::Delete, 15, 1),
     (Fault::Rename, 20, 1),
+    (Fault::Application, 30, 10),
 ];
 
 pub(crate) struct Chaos<'a> {
@@ -197,6 +200,7 @@ impl<'a> Chaos<'a> {
             Fault::Deploy => self.deploy(job),
             Fault::Removal => self.remove(job, host),
             Fault::Command => self.command(job),
+            Fault::Application => self.application(job),
             Fault::WrongClock => self.wrong_clock(),
             Fault::FullStore => world.fill_store(duration),
             Fault::Delete | Fault::Rename if is_linked => {}
@@ -318,6 +322,31 @@ impl<'a> Chaos<'a> {
             if let Some(absence) = absence {
                 self.later(absence, move |world| world.deploy(host, &file));
             }
+        }
+    }
+
+    /// A few requests at nearly the same time, so that they race with each other and with the hosts.
+    fn application(&mut self, job: usize) {
+        let (soon, downtimes) = (self.world.time() + ms(300), self.downtimes);
+        for _ in 0..self.world.dice.pick(&[1, 2, 3]) {
+            let dice = &mut self.world.dice;
+            let key = |dice: &mut Dice| format!("{downtimes}-{}", dice.index(3));
+            let run = |dice: &mut Dice| {
+                let key = dice.percent(60).then(|| key(dice));
+                NewRun {
+                    when: dice.pick(&[When::In(ms(0)), When::In(ms(0)), When::At(soon), When::In(secs(3))]),
+                    input: dice.percent(80).then(|| dice.index(1_000).to_string()),
+                    replace: key.is_some() && dice.percent(80),
+                    key,
+                    ..NewRun::new(Caller::Application)
+                }
+            };
+            let command = match dice.pick(&[0, 1, 1, 1, 4]) {
+                0 => Command::Withdraw(key(dice)),
+                count => Command::Enqueue((0..count).map(|_| run(dice)).collect()),
+            };
+            let (name, delay) = (self.revisions[job][0].name.clone(), dice.up_to(ms(450)));
+            self.later(delay, move |world| _ = world.command(&name, command));
         }
     }
 

@@ -93,6 +93,8 @@ branches! {
     /// A later attempt asked for a run that an earlier one had enqueued.
     EnqueuedAgain,
     CancelledByKey,
+    /// `replace` gave a waiting run another time or input.
+    Moved,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -116,6 +116,8 @@ fn context() -> Context {
         shard: 0,
         shards: 1,
         parameter: None,
+        key: None,
+        group: None,
         revision: "".into(),
         input: None,
     }

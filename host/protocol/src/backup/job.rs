@@ -12,7 +12,7 @@ use super::{Entry, Result, Source};
 use crate::job::{is_queued_slot, just_before};
 use crate::stored::{
     Cursor, Envelope, JobRecord, Join, JoinState, Queue, QueueSummary, RowSummary, StoredJob, Waiting, decode,
-    earliest, place,
+    earliest, is_movable, place,
 };
 use crate::{Identity, Read, Refusal};
 
@@ -25,6 +25,8 @@ struct JobExport<'a, C> {
     ranges: Vec<(Run, Schedule)>,
     /// The first shard of the slot that was emitted last, and those of its shards that are settled. `None` is all.
     slot: Option<(RunId, Option<BTreeSet<RunId>>)>,
+    /// The runs that were emitted while `replace` could still move them to a part of history that is yet to be read.
+    movable: BTreeSet<RunId>,
 }
 
 impl<C: Source> Export<'_, C> {
@@ -47,7 +49,8 @@ impl<C: Source> Export<'_, C> {
         let (admitted, pending) = (QueueSummary::default(), QueueSummary::default());
         let cursor =
             Cursor { run: None, detached: 0, unhosted: None, dormant: false, admitted, pending, rows, ..cursor };
-        let mut export = JobExport { export: self, job, cursor, ranges: Vec::new(), slot: None };
+        let mut export =
+            JobExport { export: self, job, cursor, ranges: Vec::new(), slot: None, movable: BTreeSet::new() };
         for started in export.cursor.started.clone() {
             export.row(&started.run.row).await?;
         }
@@ -119,9 +122,10 @@ impl<C: Source> JobExport<'_, C> {
             let is_within = row.origin == range.origin && (range.slot..=range.last_slot).contains(&row.slot);
             row.id == range.id || (is_within && schedule.next_after(just_before(row.slot)) == Some(row.slot))
         };
-        let is_settled = self.slot.as_ref().is_some_and(|(first, settled)| {
-            *first == row.first_shard() && settled.as_ref().is_none_or(|settled| settled.contains(&row.id))
-        });
+        let is_settled = self.movable.contains(&row.first_shard())
+            || self.slot.as_ref().is_some_and(|(first, settled)| {
+                *first == row.first_shard() && settled.as_ref().is_none_or(|settled| settled.contains(&row.id))
+            });
         // A monitor's open runs are in its cursor, and were emitted from there.
         let is_pinged = self.cursor.started.iter().any(|started| started.run.row.id == row.id)
             || (self.job.policy().grace.is_some() && row.status == Status::Running && row.slot >= self.export.began);
@@ -138,6 +142,7 @@ impl<C: Source> JobExport<'_, C> {
             None => self.place_of(row).await?,
         };
         let is_whole = matches!(&place, Some(Place::Queued(Waiting::Pending(run))) if run.shards == 0);
+        self.movable.extend(place.as_ref().filter(|place| is_whole && is_movable(place.row())).map(|_| first.clone()));
         let fellows = (0..place.as_ref().map_or(0, Place::shards)).map(|shard| first.with_shard(shard));
         let fellows = Vec::from_iter(fellows.filter(|id| settled.insert(id.clone())));
         if let Some(place) = place {

@@ -4,7 +4,7 @@ use wasmcron_model::{Kind, Outcome, RecordId, Run, Scan, Status, Time};
 
 use super::export::Export;
 use super::{Result, Source};
-use crate::stored::{Cursor, Ending, Envelope, Message, OpenRun, Queue, RunRecord, Waiting, decode};
+use crate::stored::{Cursor, Ending, Envelope, Message, OpenRun, Queue, RunRecord, Waiting, decode, is_movable};
 use crate::{HostId, Read};
 
 /// A run that is in none of its places this often has lost its record.
@@ -53,7 +53,7 @@ fn orphan(row: Run, now: Time) -> Place {
 }
 
 pub(super) fn entry_ids(row: &Run) -> [RecordId; 2] {
-    Queue::ALL.map(|queue| queue.id_of(row))
+    Queue::ALL.map(|queue| queue.id_of(row, 0))
 }
 
 impl<C: Source> Export<'_, C> {
@@ -95,6 +95,11 @@ impl<C: Source> Export<'_, C> {
             } else if let Message::Returned { run, ending, at } = decode::<Envelope>(&record)?.message {
                 return Ok(Some(Place::Returned(*run, ending, at)));
             }
+        }
+        if is_movable(row)
+            && let Some(record) = self.source.read(Read::Scan(Queue::find_pending(row))).await?.records.pop()
+        {
+            return Ok(Some(Place::Queued(decode(&record)?)));
         }
         Ok(None)
     }

@@ -60,11 +60,17 @@ impl<C: Connection> Client<C> {
         let stored = self.get::<StoredJob>(JobRecord::id(&row.job)).await?;
         let is_moving =
             |(_, it): &(Version, StoredJob)| it.job().is_some_and(|job| matches!(job.life, Life::Moving { .. }));
+        let job = stored.as_ref().and_then(|(_, stored)| stored.job().cloned());
         if !stored.as_ref().is_some_and(is_moving) {
             super::live(&row.job, stored)?;
         }
         let action = Action { run: Some(row.id.clone()), ..self.action(action, &row.job, self.now().await?) };
-        self.command(command(row.id.clone()), action).await?;
+        let command = command(row.id.clone());
+        let is_cancel = matches!(command, Command::Cancel(_));
+        self.command(command, action).await?;
+        if let Some(job) = job {
+            self.mark_key(&job, row, is_cancel).await?;
+        }
         Ok(self.row(&row.id).await?.unwrap_or_else(|| row.clone()))
     }
 

@@ -5,7 +5,8 @@
 //!
 //! | module | does |
 //! |---|---|
-//! | `enqueue` | adds a run, once for each key |
+//! | `new_run`, `enqueue` | checks and adds runs, and moves those that wait |
+//! | `keys` | finds and cancels the run of a key |
 //! | `commands` | cancels, retries and backfills, by message |
 //! | `pauses` | pauses a job or the namespace |
 //! | `removal`, `clearing` | deletes and renames a job, and clears up after one |
@@ -14,6 +15,8 @@
 mod clearing;
 mod commands;
 mod enqueue;
+mod keys;
+mod new_run;
 mod pauses;
 mod removal;
 mod upkeep;
@@ -24,7 +27,8 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use wasmcron_model::{Name, RecordId, Run, RunId, Snapshot, Time, Version, Write};
 
-pub use enqueue::{Enqueued, Key, NewRun};
+pub use enqueue::Enqueued;
+pub use new_run::{Caller, MAX_INPUT_BYTES, NewRun, When, check_key};
 pub use pauses::{Brake, NamespacePause};
 
 use crate::stored::{Action, Cursor, JobRecord, Life, StoredJob, Unreadable, decode};

@@ -117,6 +117,7 @@ impl Transaction<'_> {
             parameter: policy.shards.parameter(shard),
             pinned: assignee.clone().filter(|_| policy.shards == Shards::Broadcast),
             assignee,
+            input: run.input.clone(),
             ..OpenRun::new(Run { id: run.row.id.with_shard(shard), shard, ..run.row.clone() })
         };
         (0..).zip(assignees).map(shard).collect()

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Origin, Record, RecordId, Run, RunId, Status, Time};
 
-use crate::stored::{Command, Cursor, Envelope, JobRecord, Join, Message, Queue, Unreadable, Waiting, decode};
+use crate::stored::{
+    Command, Cursor, Envelope, JobRecord, Join, Message, Queue, Unreadable, Waiting, decode, is_movable,
+};
 use crate::{Found, Read};
 
 /// About the most that is worth reading at once. One write does not consume more.
@@ -60,6 +62,10 @@ enum Step {
     Rows,
     History,
     Records,
+    /// The entries of runs that `replace` has moved.
+    Moved,
+    /// The rows of those that were still not found, since they may have moved again.
+    Unmoved,
     Done,
 }
 
@@ -122,7 +128,15 @@ impl Inbox {
                 }
                 Step::History => (self.queries.last().cloned().map(Read::History), Step::Records),
                 Step::Records => {
-                    (Some(self.records_to_read()).filter(|ids| !ids.is_empty()).map(Read::Get), Step::Done)
+                    (Some(self.records_to_read()).filter(|ids| !ids.is_empty()).map(Read::Get), Step::Moved)
+                }
+                Step::Moved => {
+                    let scans = Vec::from_iter(self.unfound().map(Queue::find_pending));
+                    ((!scans.is_empty()).then_some(Read::Scans(scans)), Step::Unmoved)
+                }
+                Step::Unmoved => {
+                    let runs = Vec::from_iter(self.unfound().map(|row| row.id.clone()));
+                    ((!runs.is_empty()).then_some(Read::Runs(runs)), Step::Done)
                 }
                 Step::Done => return None,
             };
@@ -145,7 +159,13 @@ impl Inbox {
                 self.learn_history(rows);
                 Step::History
             }
-            Step::Records | Step::Done => self.learn_records(&records).map(|()| Step::Done)?,
+            Step::Records => self.learn_records(&records).map(|()| Step::Moved)?,
+            Step::Moved => self.learn_records(&records).map(|()| Step::Unmoved)?,
+            Step::Unmoved if rows.iter().any(|row| !self.rows.contains(row)) => {
+                self.entries.clear();
+                Step::Rows
+            }
+            Step::Unmoved | Step::Done => Step::Done,
         };
         Ok(())
     }
@@ -228,10 +248,18 @@ impl Inbox {
         self.queries.extend(Some(query).filter(|query| query.before.is_some()));
     }
 
+    /// The waiting rows that the commands name.
+    fn named(&self) -> impl Iterator<Item = &Run> {
+        let named = BTreeSet::from_iter(self.commands().filter_map(Command::run));
+        self.rows.iter().filter(move |row| row.status == Status::Waiting && named.contains(&row.id))
+    }
+
+    fn unfound(&self) -> impl Iterator<Item = &Run> {
+        self.named().filter(|row| is_movable(row) && self.entries.iter().all(|entry| entry.row().id != row.id))
+    }
+
     fn records_to_read(&self) -> Vec<RecordId> {
-        let is_named =
-            |row: &&Run| row.status == Status::Waiting && self.commands().any(|it| it.run() == Some(&row.id));
-        let entries = self.rows.iter().filter(is_named).flat_map(|row| Queue::ALL.map(|queue| queue.id_of(row)));
+        let entries = self.named().flat_map(|row| Queue::ALL.map(|queue| queue.id_of(row, 0)));
         let joins = self.envelopes.iter().flat_map(|envelope| match &envelope.message {
             Message::Upstream { slots, trigger, .. } => self.job.join_ids(slots.first, trigger.as_ref()),
             _ => Vec::new(),

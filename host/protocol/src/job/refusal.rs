@@ -21,6 +21,12 @@ pub enum Refusal {
     Ended { run: RunId, status: Status },
     #[error("{MAX_WAITING} runs of this job are waiting already; let some run, or cancel them")]
     QueueFull,
+    #[error(
+        "the key {key:?} stands for run {run}, which has another time, input or group; use `replace`, or another key"
+    )]
+    KeyTaken { key: String, run: RunId },
+    #[error("the key {key:?} stands for run {run}, which was cancelled; use `replace`, or another key")]
+    KeyCancelled { key: String, run: RunId },
     #[error("the run is still {0}; only a failed or cancelled run can be retried")]
     StillOpen(Status),
     #[error("the run succeeded; for one more, use `wasmcron trigger`")]

@@ -158,6 +158,6 @@ impl Delivery<'_> {
 
     fn key(&self, run: RunId, from: Time) -> Item {
         let id = KeyRecord::id(&run.0);
-        Item::Record(Change::Put(KeyRecord { run, until: from + KeyRecord::MEMORY }.record(id, self.version)))
+        Item::Record(Change::Put(KeyRecord::new(run, from + KeyRecord::MEMORY).record(id, self.version)))
     }
 }

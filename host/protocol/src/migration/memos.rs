@@ -39,7 +39,7 @@ impl Memo {
             }
             Memo::Used(due) => {
                 let until = record.due.unwrap_or(due.unwrap_or(now).max(now) + KeyRecord::MEMORY);
-                let key = KeyRecord { run: run.clone(), until }.record(record.id.clone(), version);
+                let key = KeyRecord::new(run.clone(), until).record(record.id.clone(), version);
                 let done = may_be_follower.then(|| join(JoinState::Done, Vec::new()));
                 done.into_iter().chain([Item::Record(Change::Put(key))]).collect()
             }
@@ -54,6 +54,6 @@ pub(super) fn may_have_lapsed_key(row: &Run) -> bool {
 
 /// A key that counts for `trigger` alone. Hosts first look at it in a week, so that all do not come due with the upgrade.
 pub(super) fn lapsed_key(row: &Run, version: Version, now: Time) -> Item {
-    let record = KeyRecord { run: row.id.clone(), until: Time::EPOCH }.record(KeyRecord::id(&row.id.0), version);
+    let record = KeyRecord::new(row.id.clone(), Time::EPOCH).record(KeyRecord::id(&row.id.0), version);
     Item::Record(Change::Put(Record { due: Some(now + KeyRecord::MEMORY), ..record }))
 }

@@ -61,6 +61,9 @@ impl Node {
                 parameter: run.parameter.clone(),
                 step: run.steps,
                 logged: run.logged,
+                input: run.input.clone(),
+                key: run.row.key.clone(),
+                group: run.row.group.clone(),
             })));
         }
         let ended = (!can_start).then(|| (Ending::UNSTARTED, self.time()));

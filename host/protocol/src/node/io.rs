@@ -8,7 +8,7 @@ use wasmcron_model::{
 };
 use wasmcron_schedule::Slots;
 
-use crate::stored::{Ending, LoadError, Unreadable};
+use crate::stored::{Ending, Input, LoadError, Unreadable};
 use crate::{Definition, Found, HostId, Read, Uptime};
 
 #[derive(Clone, Debug)]
@@ -136,6 +136,9 @@ pub struct Start {
     /// How many of the run's earlier attempts ended with more to do, and how much they all logged.
     pub step: u32,
     pub logged: u64,
+    pub input: Input,
+    pub key: Option<String>,
+    pub group: Option<String>,
 }
 
 /// A checkpoint, a state key or a piece of log. It lands only while its attempt is the run's latest,

@@ -9,7 +9,7 @@ use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Generation, JobRecord, Message, OpenRun, Queue, is_default};
 use crate::ids::spread;
-use crate::{HostId, Rate};
+use crate::{HostId, MAX_WAITING, Rate};
 
 const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status::Failed), Some(Status::Cancelled)];
 
@@ -275,6 +275,11 @@ impl Cursor {
     /// Runs that have been admitted and have not ended.
     pub fn open_runs(&self) -> u64 {
         (u64::from(self.run.is_some()) + u64::from(self.detached)).saturating_add(self.admitted.waiting())
+    }
+
+    /// How many more runs may be enqueued.
+    pub fn room(&self) -> u64 {
+        MAX_WAITING.saturating_sub(self.pending.waiting())
     }
 
     /// Runs that have an attempt, or an invitation to one.

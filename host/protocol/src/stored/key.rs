@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
+use wasmcron_model::{Kind, Name, Record, RecordId, RunId, Time, Version};
 
-use super::encode;
+use super::{encode, is_default};
 use crate::{Backfill, Refusal};
 
 /// An idempotency key, and the run that it stands for.
@@ -14,11 +14,24 @@ pub struct KeyRecord {
     pub run: RunId,
     /// The key is in use until then, even if its run has been pruned.
     pub until: Time,
+    /// A digest of the request that gave the run its time, input and group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub request: Option<Name>,
+    /// The [edition](super::OpenRun::edition) that this request gave the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edition: u32,
+    /// The run has been cancelled, or a message to that effect is on its way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cancelled: bool,
 }
 
 impl KeyRecord {
     /// How long after its run was due, or has ended, a key is in use.
     pub const MEMORY: Duration = Duration::from_secs(7 * 86_400);
+
+    pub fn new(run: RunId, until: Time) -> KeyRecord {
+        KeyRecord { run, until, request: None, edition: 0, cancelled: false }
+    }
 
     /// `digest` is from [`Identity::key_digest`](crate::Identity::key_digest) or [`child_key`](crate::child_key).
     pub fn id(digest: &str) -> RecordId {

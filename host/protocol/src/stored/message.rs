@@ -117,6 +117,15 @@ impl Envelope {
         Some(Envelope { to: first.job.to_string(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
     }
 
+    /// Announces the new place of a run that the same write moves within its job's pending queue.
+    pub(crate) fn moved(row: &Run, edition: u32, at: Time) -> Option<Envelope> {
+        let mut envelope = Envelope::added([row], at)?;
+        if let Message::Added { count, .. } = &mut envelope.message {
+            *count = 0;
+        }
+        Some(Envelope { tag: format!("{}~{edition:08x}", envelope.tag), ..envelope })
+    }
+
     /// The message sorts before all others. A job receives from one other at a time, so one tag is enough.
     pub(crate) fn inherited(to: &str, cursor: Cursor) -> Envelope {
         Envelope { to: to.to_owned(), tag: " ".to_owned(), message: Message::Inherited(Box::new(cursor)) }

@@ -40,9 +40,9 @@ pub use join::{Join, JoinState, Part, Tally};
 pub use key::{KeyRecord, Receipt};
 pub use message::{Command, Envelope, Message, Sender, UpstreamOutcome};
 pub use pauses::{NamespaceRecord, Pauses};
-pub(crate) use queue::place;
 pub use queue::{Queue, Waiting};
-pub use run::{Ending, Invitation, OpenRun, Retry, RunRecord};
+pub(crate) use queue::{is_movable, place};
+pub use run::{Ending, Input, Invitation, OpenRun, Retry, RunRecord};
 pub use setup::Setup;
 
 /// The due time of what needs a host at once. Only the namespace's record and changes to jobs come before it.

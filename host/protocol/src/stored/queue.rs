@@ -1,7 +1,7 @@
 //! A job's two queues, in which each waiting run has a record of its own.
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Change, Item, Kind, Record, RecordId, Run, Scan, Time, Version};
+use wasmcron_model::{Change, Item, Kind, Origin, Record, RecordId, Run, Scan, Status, Time, Version};
 use wasmcron_schedule::Schedule;
 
 use super::{OpenRun, encode};
@@ -29,9 +29,15 @@ impl Queue {
         Scan::Prefix { kind: Kind::Inbox, prefix: self.prefix(job), after: None, limit: entries + 1 }
     }
 
-    /// Where a waiting row is kept, if it is in this queue.
-    pub fn id_of(self, row: &Run) -> RecordId {
-        RecordId::new(Kind::Inbox, format!("{}{:016x}/{}", self.prefix(&row.job), place(row).micros(), row.id))
+    /// Where a waiting row is kept, if it is in this queue and has this [edition](OpenRun::edition).
+    pub fn id_of(self, row: &Run, edition: u32) -> RecordId {
+        let key = format!("{}{:016x}/{}", self.prefix(&row.job), place(row).micros(), row.id);
+        RecordId::new(Kind::Inbox, if edition == 0 { key } else { format!("{key}~{edition:08x}") })
+    }
+
+    /// Finds a row's entry in the pending queue, whatever its edition.
+    pub(crate) fn find_pending(row: &Run) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: Queue::Pending.id_of(row, 0).key.into(), after: None, limit: 1 }
     }
 
     /// The marker holds the serial of the cursor's last write to the queue. A reader can tell from it that a page is
@@ -50,7 +56,12 @@ pub(crate) fn place(row: &Run) -> Time {
     row.due.unwrap_or(row.slot)
 }
 
-/// An entry of a queue. Only a write to the job's cursor takes one out.
+/// Whether a `replace` may move the run at any moment, with no write to its job's cursor.
+pub(crate) fn is_movable(row: &Run) -> bool {
+    row.key.is_some() && row.origin == Origin::Trigger && row.status == Status::Waiting && row.attempts.is_empty()
+}
+
+/// An entry of a queue. Only a write to the job's cursor takes one out for good.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Waiting {
@@ -84,7 +95,7 @@ impl Waiting {
     }
 
     pub fn id(&self) -> RecordId {
-        self.queue().id_of(self.row())
+        self.queue().id_of(self.row(), if let Waiting::Pending(run) = self { run.edition } else { 0 })
     }
 
     /// The entry and its history row. No write is conditional on an entry's version.

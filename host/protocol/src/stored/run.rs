@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Attempt, Kind, Outcome, Progress, Record, RecordId, Run, Status, Time, Version, packed};
+use wasmcron_model::{Attempt, Kind, Name, Outcome, Progress, Record, RecordId, Run, Status, Time, Version, packed};
 
 use super::{encode, is_default};
 use crate::HostId;
@@ -52,6 +52,35 @@ pub struct OpenRun {
     /// The run follows triggered runs upstream.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_follower: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub input: Input,
+    /// Each `replace` draws a new one. It is part of the key of the run's entry in the pending queue, so that a write
+    /// which rests on an older entry loses.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edition: u32,
+}
+
+/// A run's input is always among its attachments. A small one also travels with the run, which spares its attempt a read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Input {
+    /// Only the attachments can tell.
+    #[default]
+    Attached,
+    Absent,
+    Inline(Name),
+}
+
+impl Input {
+    const MAX_INLINE_BYTES: usize = 512;
+
+    pub fn of(input: Option<&str>) -> Input {
+        match input {
+            Some(input) if input.len() > Input::MAX_INLINE_BYTES => Input::Attached,
+            Some(input) => Input::Inline(input.into()),
+            None => Input::Absent,
+        }
+    }
 }
 
 impl OpenRun {
@@ -71,6 +100,8 @@ impl OpenRun {
             result_is_altered: false,
             is_delayed: false,
             is_follower: false,
+            input: Input::Attached,
+            edition: 0,
         }
     }
 

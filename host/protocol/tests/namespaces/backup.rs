@@ -6,7 +6,7 @@ use serde_json::json;
 use wasmcron_model::{Attachment, Item, Kind, Outcome, Run, RunId, Status, Time, Version};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::backup::{Entry, Obstacle, Restore, export};
-use wasmcron_protocol::client::{Client, Key, NewRun};
+use wasmcron_protocol::client::{Caller, Client, NewRun, When};
 use wasmcron_protocol::migration::{Migration, Report};
 use wasmcron_protocol::stored::{
     Cursor, Envelope, Message, NamespaceRecord, OpenRun, Queue, Releases, UpstreamOutcome, Waiting,
@@ -59,7 +59,8 @@ fn assert_is_whole(store: &Store) {
 
 fn enqueue(store: &Store, key: &str, at: Time) -> (RunId, bool) {
     let (job, _) = finish(client(store).live_job("mail")).unwrap();
-    let new = NewRun { at, input: Some(key.into()), key: Some(Key::Given(key.into())), is_trigger: false };
+    let new =
+        NewRun { when: When::At(at), input: Some(key.into()), key: Some(key.into()), ..NewRun::new(Caller::Handler) };
     let enqueued = finish(client(store).enqueue(&job, new, NOW)).unwrap();
     (enqueued.id, enqueued.duplicate)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use wasmcron_model::{Kind, Outcome, Record, RecordId, RunId, Status, Time, Version};
-use wasmcron_protocol::client::{Client, Key, NewRun};
+use wasmcron_protocol::client::{Caller, Client, NewRun};
 use wasmcron_protocol::migration::{Migration, Report};
 use wasmcron_protocol::stored::{
     Alert, Cursor, Envelope, Join, JoinState, KeyRecord, LeaseRecord, LeaseState, Message, Queue, Releases,
@@ -148,7 +148,8 @@ fn keys_still_stand_for_their_runs() {
     let store = migrated();
     let (job, _) = finish(client(&store).live_job("mail")).unwrap();
     let enqueue = |key: &str, is_trigger| {
-        let new = NewRun { at: NOW, input: None, key: Some(Key::Given(key.into())), is_trigger };
+        let caller = if is_trigger { Caller::Operator("test".into()) } else { Caller::Handler };
+        let new = NewRun { key: Some(key.into()), ..NewRun::new(caller) };
         let enqueued = finish(client(&store).enqueue(&job, new, NOW)).unwrap();
         (enqueued.duplicate, enqueued.id == keyed(key))
     };

@@ -16,7 +16,8 @@ impl wit::runs::Host for Guest {
         reply(async {
             check_size("an input", input.as_deref().unwrap_or_default().as_bytes())?;
             key.as_deref().map(check_key).transpose()?;
-            services.enqueue(Enqueue { job, input, at: at.map(instant).transpose()?, key }).await
+            let at = at.map(instant).transpose()?;
+            services.enqueue(Enqueue { job, input, at, key, replace: false, group: None }).await
         })
         .await
     }

@@ -109,6 +109,8 @@ pub fn attempt(services: &Arc<Recorder>) -> Attempt {
             shard: 3,
             shards: 4,
             parameter: None,
+            key: None,
+            group: None,
             revision: "rev-1".into(),
             input: Some("the input".to_owned()),
         },

@@ -161,6 +161,8 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
         shard,
         shards,
         parameter: layout.parameter(shard),
+        key: None,
+        group: None,
         revision: job.definition.revision.as_str().into(),
         input,
     })

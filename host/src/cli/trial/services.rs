@@ -100,7 +100,7 @@ impl Services for InMemory {
     }
 
     // Inputs and keys are not shown: only the sandbox knows which secrets to mask.
-    async fn enqueue(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, ServiceError> {
+    async fn enqueue(&self, Enqueue { job, input, at, key, .. }: Enqueue) -> Result<String, ServiceError> {
         let input = input.map(|input| format!("with {} of input", count(input.len() as u64, "byte")));
         let details = [at.map(|at| format!("due at {at}")), input, key.as_ref().map(|_| "under a key".to_owned())];
         let number = self.describe("enqueue", &job, details)?;

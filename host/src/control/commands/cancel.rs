@@ -2,8 +2,8 @@
 
 use wasmcron_model::{Run, Status};
 use wasmcron_protocol::Refusal;
+use wasmcron_protocol::client::check_key;
 
-use super::trigger::check_key;
 use crate::control::{Control, Error, Result};
 
 impl Control {
@@ -14,7 +14,7 @@ impl Control {
 
     /// Cancels every shard of the run that has this key.
     pub async fn cancel_keyed(&self, job: &str, key: &str) -> Result<Run> {
-        check_key(key)?;
+        check_key(key).map_err(Error::Invalid)?;
         let client = self.client();
         let (record, _) = self.on_job(job, client.live_job(job)).await?;
         let run = match client.keyed_run(&record, key).await? {

@@ -17,7 +17,7 @@ use wasmcron_protocol::client::Client;
 pub use backfill::Backfilled;
 pub use pause::Paused;
 pub use removal::{Deleted, Renamed};
-pub use trigger::{Known, MAX_INPUT_BYTES, Trigger, Triggered, When};
+pub use trigger::{Known, Triggered, Triggers};
 
 use super::lookup::is_storable;
 use super::{Control, Error, Result, StoreConnection};

@@ -9,13 +9,13 @@ use wasmcron_model::{
     Attachment, Change, HistoryQuery, Item, Kind, Origin, Outcome, Poll, Record, RecordId, Retention, Run, RunId, Scan,
     Snapshot, Status, Time, Version, Write,
 };
-use wasmcron_protocol::client::Brake;
+use wasmcron_protocol::client::{Brake, Caller, NewRun, When};
 use wasmcron_protocol::stored::{Cursor, Ending, Envelope, Generation, JobRecord, Message, OpenRun, StoredJob};
-use wasmcron_protocol::{Definition, Identity, Missed, Policy};
+use wasmcron_protocol::{Definition, Identity, Missed, Policy, Refusal};
 use wasmcron_schedule::{Dialect, Schedule};
 use wasmcron_store::{Options, Result, Store, StoreError};
 
-use super::{Known, Trigger, When};
+use super::Known;
 use crate::control::{Control, Error, WouldStart};
 
 #[derive(Clone, Copy, Debug)]
@@ -122,8 +122,8 @@ async fn store_with(policy: Policy, mut items: Vec<Item>) -> (Control, Arc<Fault
     (Control::new(faulty.clone(), "default".to_owned()), faulty)
 }
 
-fn trigger(key: Option<&str>) -> Trigger {
-    Trigger { when: When::In(Duration::ZERO), input: None, key: key.map(str::to_owned) }
+fn trigger(key: Option<&str>) -> NewRun {
+    NewRun { key: key.map(str::to_owned), ..NewRun::new(Caller::Operator("test".into())) }
 }
 
 #[tokio::test]
@@ -135,7 +135,7 @@ async fn a_command_whose_commit_is_in_doubt_is_done_once() {
 
         arm();
         let triggered = control.trigger("job", trigger(None)).await.unwrap();
-        let Known::Run(run) = triggered.run else { panic!("the run is new") };
+        let run = triggered.run.row().unwrap().clone();
         assert_eq!((triggered.duplicate, waiting().await), (false, 1), "{fault:?}");
 
         arm();
@@ -182,12 +182,34 @@ async fn racing_triggers_all_land_and_one_key_is_one_run() {
 #[tokio::test]
 async fn a_key_outlives_its_history_row() {
     let (control, store) = store_with(daily(), Vec::new()).await;
-    let Known::Run(run) = control.trigger("job", trigger(Some("key"))).await.unwrap().run else { panic!("it is new") };
-    control.cancel_keyed("job", "key").await.unwrap();
+    let Known::Run(kept) = control.trigger("job", trigger(Some("key"))).await.unwrap().run else { panic!("it is new") };
+    let (run, id) = (kept.run, RecordId::new(Kind::Receipt, "end"));
+    let ended = Item::History(Run { status: Status::Skipped, ended: Some(run.slot), ..run.clone() });
+    store.commit(&[Write::new(None, Change::Delete(id), vec![ended])]).await.unwrap();
+    control.trigger("job", trigger(Some("cancelled"))).await.unwrap();
+    control.cancel_keyed("job", "cancelled").await.unwrap();
     store.prune(&[Retention { job: "job".into(), keep: 0, before: Time::MAX, log_bytes: None }]).await.unwrap();
 
     let again = control.trigger("job", trigger(Some("key"))).await.unwrap();
     assert_eq!(serde_json::to_value(again).unwrap(), json!({"id": run.id, "job": "job", "duplicate": true}));
+    let again = control.trigger("job", trigger(Some("cancelled"))).await;
+    assert!(matches!(again, Err(Error::Refused(Refusal::KeyCancelled { .. }))), "{again:?}");
+}
+
+#[tokio::test]
+async fn a_replace_whose_commit_is_in_doubt_is_done_once() {
+    for fault in FAULTS {
+        let (control, store) = store_with(daily(), Vec::new()).await;
+        let mut answers = Vec::new();
+        for _ in 0..2 {
+            *store.next_fault.lock().unwrap() = Some(fault);
+            let triggered = control.trigger("job", NewRun { replace: true, ..trigger(Some("key")) }).await.unwrap();
+            answers.push((triggered.duplicate, triggered.replaced));
+        }
+        assert_eq!(answers, [(false, false), (false, true)], "{fault:?}");
+        assert_eq!(control.job_view("job").await.unwrap().waiting, 1, "{fault:?}");
+        assert_eq!(control.actions(None, None, 10).await.unwrap().len(), 2, "{fault:?}");
+    }
 }
 
 #[tokio::test]
@@ -195,7 +217,7 @@ async fn a_backfill_sees_a_row_that_begins_before_its_range() {
     let (control, _) = store_with(daily(), Vec::new()).await;
     control.backfill("job", day(1), day(10)).await.unwrap();
     for _ in 0..40 {
-        control.trigger("job", Trigger { when: When::At(day(3)), ..trigger(None) }).await.unwrap();
+        control.trigger("job", NewRun { when: When::At(day(3)), ..trigger(None) }).await.unwrap();
     }
     let slots = control.backfill("job", day(8), day(12)).await.unwrap().slots;
     assert_eq!((slots.already_ran, slots.queued), (3, 2));
@@ -253,7 +275,7 @@ async fn what_a_resume_would_start_is_counted_by_kind() {
         let (control, _) = store_with(policy, vec![Item::History(at_work())]).await;
         control.pause_all().await.unwrap();
         for delay in [Duration::ZERO, Duration::ZERO, century] {
-            control.trigger("job", Trigger { when: When::In(delay), ..trigger(None) }).await.unwrap();
+            control.trigger("job", NewRun { when: When::In(delay), ..trigger(None) }).await.unwrap();
         }
         let expected = WouldStart { job: "job".to_owned(), waiting: 2, interrupted: 1, missed };
         assert_eq!(control.would_start().await.unwrap(), [expected]);

@@ -1,40 +1,34 @@
-//! One extra run.
+//! Extra runs, one at a time or in batches.
+//!
+//! Requests for one job that come while a commit is in flight share the next one.
 
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::Serialize;
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 use wasmcron_model::{Run, RunId, Status, Time};
-use wasmcron_protocol::client::{Enqueued, Key, NewRun};
+use wasmcron_protocol::client::{Caller, Enqueued, NewRun};
 use wasmcron_protocol::stored::JobRecord;
-use wasmcron_protocol::{MAX_WAITING, Refusal};
 
 use crate::control::why::standstill;
-use crate::control::{Control, Error, Result};
+use crate::control::{Control, Error, Result, RunView, StoreConnection};
 
-pub const MAX_INPUT_BYTES: usize = 256 << 10;
-const MAX_KEY_BYTES: usize = 256;
-
-#[derive(Clone, Debug)]
-pub struct Trigger {
-    pub when: When,
-    pub input: Option<String>,
-    /// The same key twice is one run.
-    pub key: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum When {
-    At(Time),
-    /// From now, on the store's clock.
-    In(Duration),
-}
+const MAX_BATCH: usize = 1_000;
+/// While requests keep coming, what was read of their job and of the fleet serves for this long.
+const REREAD_AFTER: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Triggered {
     #[serde(flatten)]
     pub run: Known,
-    /// The key had been used, so this is the earlier run.
+    /// The same request had been made with this key, so this is its run.
     pub duplicate: bool,
+    /// The key's run was waiting, and has been given this request's time, input and group.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaced: bool,
     /// The run is stored, but no host can start it at present, and this says why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
@@ -44,55 +38,180 @@ pub struct Triggered {
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 #[serde(untagged)]
 pub enum Known {
-    Run(Run),
+    Run(Box<RunView>),
     Pruned { id: RunId, job: String },
 }
 
-impl Control {
-    pub async fn trigger(&self, name: &str, Trigger { when, input, key }: Trigger) -> Result<Triggered> {
-        if input.as_ref().is_some_and(|input| input.len() > MAX_INPUT_BYTES) {
-            let limit = MAX_INPUT_BYTES >> 10;
-            return Err(Error::Invalid(format!("the input is longer than {limit} KiB; pass a reference to the data")));
+/// The requests that wait for a commit. A job is listed for as long as a task serves it.
+#[derive(Clone, Default)]
+pub struct Triggers(Arc<Mutex<HashMap<String, Vec<Asked>>>>);
+
+struct Asked {
+    runs: Vec<NewRun>,
+    answer: oneshot::Sender<Result<Stored>>,
+}
+
+struct Stored {
+    runs: Vec<Result<Enqueued>>,
+    warning: Option<String>,
+}
+
+/// What has been read of a job.
+struct Target {
+    job: Arc<JobRecord>,
+    room: u64,
+    /// The store's clock at `read_at`.
+    clock: Time,
+    read_at: Instant,
+    hosts: Option<Hosts>,
+}
+
+#[derive(Clone)]
+struct Hosts {
+    hold_the_job: bool,
+    warning: Option<String>,
+}
+
+impl Known {
+    pub fn id(&self) -> &RunId {
+        match self {
+            Known::Run(view) => &view.run.id,
+            Known::Pruned { id, .. } => id,
         }
-        key.as_deref().map(check_key).transpose()?;
-        let client = self.client();
-        let ((job, cursor), now) = tokio::try_join!(self.on_job(name, client.live_job(name)), client.now())?;
-        if cursor.pending.waiting() >= MAX_WAITING {
-            // A key that is in use adds no run, so it needs no room.
-            let earlier = match &key {
-                Some(key) => client.keyed_run(&job, key).await?,
-                None => None,
-            };
-            earlier.ok_or(Refusal::QueueFull)?;
-        }
-        let at = match when {
-            When::At(at) => at,
-            When::In(delay) => now + delay,
-        };
-        let new = NewRun { at, input: input.map(String::into_bytes), key: key.map(Key::Given), is_trigger: true };
-        let Enqueued { id, row, duplicate } = client.enqueue(&job, new, now).await?;
-        // The run is stored by now, so a failure in what follows is none of the command's.
-        let warning = match &row {
-            Some(row) if row.status == Status::Waiting => self.follow_up(&job).await.ok().flatten(),
-            _ => None,
-        };
-        let run = row.map_or_else(|| Known::Pruned { id, job: name.to_owned() }, Known::Run);
-        Ok(Triggered { run, duplicate, warning })
     }
 
-    /// Has the job's cursor count a new run if no host will see to that, and tells what keeps the run from starting.
-    async fn follow_up(&self, job: &JobRecord) -> Result<Option<String>> {
-        let (fleet, pauses) = tokio::try_join!(self.fleet_for(&job.name), self.namespace_pauses())?;
-        if fleet.holders(&job.name).next().is_none() {
-            let _ = self.client().deliver(&job.name).await;
-        }
-        Ok(standstill(job, &pauses, &fleet).map(|obstacle| obstacle.warning(&job.name)))
+    pub fn row(&self) -> Option<&Run> {
+        if let Known::Run(view) = self { Some(&view.run) } else { None }
     }
 }
 
-pub(super) fn check_key(key: &str) -> Result<()> {
-    match key.len() {
-        1..=MAX_KEY_BYTES => Ok(()),
-        length => Err(Error::Invalid(format!("a key must have 1 to {MAX_KEY_BYTES} bytes, and this has {length}"))),
+impl Triggers {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<Asked>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Tells whether the job needs a task to serve it.
+    fn push(&self, job: &str, asked: Asked) -> bool {
+        let mut jobs = self.lock();
+        let is_new = !jobs.contains_key(job);
+        jobs.entry(job.to_owned()).or_default().push(asked);
+        is_new
+    }
+
+    /// With no request left, the job's task must end.
+    fn take(&self, job: &str) -> Option<Vec<Asked>> {
+        let mut jobs = self.lock();
+        let waiting = jobs.get_mut(job).map(std::mem::take).filter(|waiting| !waiting.is_empty());
+        if waiting.is_none() {
+            jobs.remove(job);
+        }
+        waiting
+    }
+}
+
+impl Control {
+    /// A request of this operator, for a run that is due at once.
+    pub fn new_run(&self) -> NewRun {
+        NewRun::new(Caller::Operator((*self.origin).into()))
+    }
+
+    pub async fn trigger(&self, name: &str, run: NewRun) -> Result<Triggered> {
+        run.check().map_err(Error::Invalid)?;
+        self.store_runs(name, vec![run]).await?.remove(0)
+    }
+
+    /// Stores nothing unless every item is valid. Each item then has an answer of its own.
+    pub async fn trigger_all(&self, name: &str, mut runs: Vec<NewRun>) -> Result<Vec<Result<Triggered>>> {
+        if runs.len() > MAX_BATCH {
+            let count = runs.len();
+            return Err(Error::Invalid(format!(
+                "a batch holds at most {MAX_BATCH} runs, and this has {count}; split it"
+            )));
+        }
+        for (index, run) in runs.iter_mut().enumerate() {
+            run.check().map_err(|why| Error::in_batch(index, why))?;
+            run.caller = Caller::Batch((*self.origin).into());
+        }
+        self.store_runs(name, runs).await
+    }
+
+    async fn store_runs(&self, name: &str, runs: Vec<NewRun>) -> Result<Vec<Result<Triggered>>> {
+        let (inputs, (answer, answered)) =
+            (Vec::from_iter(runs.iter().map(|run| run.input.clone())), oneshot::channel());
+        if self.triggers.push(name, Asked { runs, answer }) {
+            tokio::spawn(self.clone().serve_triggers(name.to_owned()));
+        }
+        let Stored { runs, warning } = answered.await.expect("the task answers each request that it takes")?;
+        let mut answers = Vec::with_capacity(runs.len());
+        for (run, mut input) in runs.into_iter().zip(inputs) {
+            // A key of the last release has no request to compare with, so its run may have another input.
+            if let Ok(Enqueued { row: Some(row), duplicate: true, .. }) = &run {
+                input = self.input_of(row).await.unwrap_or(input);
+            }
+            answers.push(run.map(|Enqueued { id, row, duplicate, replaced }| Triggered {
+                warning: warning.clone().filter(|_| row.as_ref().is_some_and(|row| row.status == Status::Waiting)),
+                run: match row {
+                    Some(run) => Known::Run(Box::new(RunView { run, input })),
+                    None => Known::Pruned { id, job: name.to_owned() },
+                },
+                duplicate,
+                replaced,
+            }));
+        }
+        Ok(answers)
+    }
+
+    async fn serve_triggers(self, name: String) {
+        let mut known: Option<Target> = None;
+        while let Some(mut waiting) = self.triggers.take(&name) {
+            let target = match known.take().filter(|target| target.read_at.elapsed() < REREAD_AFTER) {
+                Some(target) => Ok(target),
+                None => self.read_target(&name).await,
+            };
+            let mut target = match target {
+                Ok(target) => target,
+                Err(error) => {
+                    waiting.into_iter().for_each(|asked| drop(asked.answer.send(Err(error.clone()))));
+                    continue;
+                }
+            };
+            let counts = Vec::from_iter(waiting.iter().map(|asked| asked.runs.len()));
+            let runs = Vec::from_iter(waiting.iter_mut().flat_map(|asked| std::mem::take(&mut asked.runs)));
+            let mut answers = self.enqueue(&mut target, runs).await.into_iter();
+            for (asked, count) in waiting.into_iter().zip(counts) {
+                let warning = target.hosts.as_ref().and_then(|hosts| hosts.warning.clone());
+                drop(asked.answer.send(Ok(Stored { runs: answers.by_ref().take(count).collect(), warning })));
+            }
+            known = Some(target);
+        }
+    }
+
+    async fn read_target(&self, name: &str) -> Result<Target> {
+        let (client, connection) = (self.client(), StoreConnection::new(self.store.clone()));
+        let clock = async { Ok((client.now().await?, Instant::now())) };
+        let has_room = connection.resend(|| self.store.require_room());
+        let ((job, cursor), (clock, read_at), ()) =
+            tokio::try_join!(self.on_job(name, client.live_job(name)), clock, has_room)?;
+        Ok(Target { job, room: cursor.room(), clock, read_at, hosts: None })
+    }
+
+    async fn enqueue(&self, target: &mut Target, runs: Vec<NewRun>) -> Vec<Result<Enqueued>> {
+        let (client, job, now) = (self.client(), &target.job, target.clock + target.read_at.elapsed());
+        // The runs are stored in any case, so a failure to look at the hosts is none of the command's.
+        let hosts = async { if target.hosts.is_some() { target.hosts.clone() } else { self.hosts_of(job).await.ok() } };
+        let (answers, hosts) = tokio::join!(client.enqueue_all(job, runs, target.room, now), hosts);
+        // With no host to do so, the job's cursor is made to count the runs.
+        if hosts.as_ref().is_some_and(|hosts| !hosts.hold_the_job) {
+            let _ = client.deliver(&job.name).await;
+        }
+        let added = answers.iter().flatten().filter(|run| !run.duplicate && !run.replaced).count();
+        (target.room, target.hosts) = (target.room.saturating_sub(added as u64), hosts);
+        answers
+    }
+
+    async fn hosts_of(&self, job: &JobRecord) -> Result<Hosts> {
+        let (fleet, pauses) = tokio::try_join!(self.fleet_for(&job.name), self.namespace_pauses())?;
+        let warning = standstill(job, &pauses, &fleet).map(|obstacle| obstacle.warning(&job.name));
+        Ok(Hosts { hold_the_job: fleet.holders(&job.name).next().is_some(), warning })
     }
 }

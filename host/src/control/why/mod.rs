@@ -17,7 +17,7 @@ use wasmcron_protocol::stored::{Cursor, JobRecord, Pauses};
 
 use super::fleet::Fleet;
 use super::runs::TICK;
-use super::{Control, Error, Result};
+use super::{Control, Error, Result, RunView};
 use obstacle::Obstacle;
 pub(super) use obstacle::standstill;
 
@@ -59,7 +59,7 @@ pub struct Explanation {
     pub slot: Option<Time>,
     pub cause: Cause,
     pub explanation: String,
-    pub run: Option<Run>,
+    pub run: Option<RunView>,
 }
 
 /// All that is known besides the slot's own row.
@@ -97,7 +97,7 @@ impl Control {
                 if row.reason == Some(Reason::Upstream) {
                     text += &self.upstream(&situation.job, slot).await?;
                 }
-                explain(Some(slot), (Cause::Recorded, text), Some(row.clone()))
+                explain(Some(slot), (Cause::Recorded, text), Some(self.with_input(row.clone()).await?))
             }
             (Some(slot), None) if !situation.job.policy().after.is_empty() => {
                 let upstream = self.upstream(&situation.job, slot).await?;

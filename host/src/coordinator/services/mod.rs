@@ -16,7 +16,7 @@ use tokio::sync::{Notify, oneshot};
 use wasmcron_attempt::{Checkpoint, Enqueue, Lease, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
-use wasmcron_protocol::stored::{self, CHECKPOINT, state_id};
+use wasmcron_protocol::stored::{self, CHECKPOINT, Input, state_id};
 use wasmcron_protocol::{Event, SaveError, Start};
 
 use super::{LoopSender, Message};
@@ -74,10 +74,14 @@ impl AttemptServices {
     }
 
     pub async fn input(&self) -> Result<Option<String>, String> {
-        let Start { run, shard, shards, origin: Origin::Trigger | Origin::Upstream, .. } = &self.start else {
-            return Ok(None);
-        };
-        self.host.reader.input(&run.with_shard(*shard), *shards > 1).await
+        let Start { run, shard, shards, origin, input, .. } = &self.start;
+        match (input, origin) {
+            (Input::Inline(input), _) => Ok(Some(input.to_string())),
+            (Input::Attached, Origin::Trigger | Origin::Upstream) => {
+                self.host.reader.input(&run.with_shard(*shard), *shards > 1).await
+            }
+            (Input::Attached | Input::Absent, _) => Ok(None),
+        }
     }
 
     pub fn now(&self) -> Time {

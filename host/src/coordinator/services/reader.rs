@@ -72,6 +72,17 @@ impl Reader {
         self.read(|store: Arc<dyn Store>| async move { store.poll(Poll { offset: 0, limit: 0 }).await }).await
     }
 
+    /// The error says why the store takes no further runs.
+    pub async fn require_room(&self) -> Result<(), String> {
+        let ask = |store: Arc<dyn Store>| async move {
+            match store.require_room().await {
+                Err(StoreError::Full(why)) => Ok(Err(why)),
+                answer => answer.map(Ok),
+            }
+        };
+        self.read(ask).await
+    }
+
     /// The first whose name starts with `name`.
     pub async fn attachment(&self, run: &RunId, name: &'static str) -> Option<Attachment> {
         let read = |store: Arc<dyn Store>| {

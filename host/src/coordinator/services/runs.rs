@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use wasmcron_attempt::{Enqueue, ServiceError, uptime};
 use wasmcron_model::Name;
-use wasmcron_protocol::client::{Client, Connection, Key, NewRun};
+use wasmcron_protocol::client::{Caller, Client, Connection, NewRun, When};
 use wasmcron_protocol::stored::{Cursor, JobRecord, Life, StoredJob, Tombstone, decode};
 use wasmcron_protocol::{Event, MAX_WAITING, Read, Refusal, child_key};
 
@@ -18,6 +18,8 @@ const MAX_ENQUEUED: u32 = 100_000;
 /// A job's records are read again after this many runs have gone to it, or after this long.
 const REREAD_AFTER_RUNS: u64 = 1_000;
 const REREAD_AFTER: Duration = Duration::from_secs(5);
+/// The store is asked whether it has room before the first run, and after this many more.
+const CHECK_STORE_AFTER_RUNS: u32 = 64;
 
 #[derive(Default)]
 pub struct Enqueued {
@@ -36,20 +38,31 @@ struct Target {
 }
 
 impl AttemptServices {
-    pub(super) async fn enqueue_run(&self, Enqueue { job, input, at, key }: Enqueue) -> Result<String, Failure> {
+    pub(super) async fn enqueue_run(&self, run: Enqueue) -> Result<String, Failure> {
+        let Enqueue { job, input, at, key, replace, group } = run;
+        let when = at.map_or(When::In(Duration::ZERO), When::At);
+        let mut run = NewRun { when, input, key, replace, group, ..NewRun::new(Caller::Handler) };
+        run.check().map_err(|why| Failure(ServiceError::Refused(why)))?;
         let target = self.target(&job).await?;
+        if self.local().enqueued.count.is_multiple_of(CHECK_STORE_AFTER_RUNS) {
+            self.host.reader.require_room().await.map_err(|why| Failure(ServiceError::Refused(why)))?;
+        }
         self.take_room_in(&job)?;
-        let key = key.map_or_else(|| Key::Derived(self.child_key(&job, input.as_deref())), Key::Given);
-        let (now, input) = (self.now(), input.map(String::into_bytes));
-        let run = NewRun { at: at.unwrap_or(now), input, key: Some(key), is_trigger: false };
-        let enqueued = self.client().enqueue(&target, run, now).await?;
+        // Without `replace`, the key itself makes a repeat do nothing. No job has a slash in its name.
+        run.once = match (&run.key, &run.group) {
+            (Some(key), _) => replace.then(|| self.child_key(&format!("{job}/replace/{key}"), run.input.as_deref())),
+            (None, Some(group)) => Some(self.child_key(&format!("{job}/group/{group}"), run.input.as_deref())),
+            (None, None) => Some(self.child_key(&job, run.input.as_deref())),
+        };
+        let enqueued = self.client().enqueue(&target, run, self.now()).await?;
         self.announce_message(&target);
         Ok(enqueued.id.0.into())
     }
 
     pub(super) async fn cancel_run(&self, job: &str, key: &str) -> Result<(), Failure> {
         let target = self.target(job).await?;
-        self.client().withdraw(&target, key, self.now()).await?;
+        let once = self.child_key(&format!("{job}/cancel/{key}"), None);
+        self.client().withdraw(&target, key, Some(once), self.now()).await?;
         self.announce_message(&target);
         Ok(())
     }
@@ -66,8 +79,9 @@ impl AttemptServices {
         self.host.to_loop.send(Message::Event(Event::Messages(job.name.clone())));
     }
 
-    fn child_key(&self, job: &str, input: Option<&str>) -> Name {
-        let key = |repeat| child_key(&self.start.run, self.start.step, job, input, repeat);
+    /// `subject` is the job, with whatever else tells the call from others.
+    fn child_key(&self, subject: &str, input: Option<&str>) -> Name {
+        let key = |repeat| child_key(&self.start.run, self.start.step, subject, input, repeat);
         let first = key(0);
         let repeats = &mut self.local().enqueued.repeats;
         match *repeats.entry(first.clone()).and_modify(|repeat| *repeat += 1).or_default() {
@@ -109,7 +123,7 @@ impl AttemptServices {
             }
         };
         let cursor: Option<Cursor> = found.record(&cursor_id).map(decode).transpose()?;
-        let room = MAX_WAITING.saturating_sub(cursor.map_or(0, |cursor| cursor.pending.waiting()));
+        let room = cursor.map_or(MAX_WAITING, |cursor| cursor.room());
         let target = Target { job: job.clone(), room: room.min(REREAD_AFTER_RUNS), read_at: uptime() };
         self.local().enqueued.targets.insert(name.to_owned(), target);
         Ok(job)

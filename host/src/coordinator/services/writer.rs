@@ -65,6 +65,7 @@ pub struct AttemptConnection<'a> {
     pub lease: &'a Lease,
 }
 
+#[derive(Clone)]
 pub struct Failure(pub ServiceError);
 
 impl From<Refusal> for Failure {

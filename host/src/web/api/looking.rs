@@ -2,13 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wasmcron_model::{Run, Status, Time};
+use wasmcron_model::{Status, Time};
 use wasmcron_protocol::stored::Action;
 use wasmcron_schedule::{Dialect, Options, Schedule};
 
 use super::Nothing;
 use super::table::{Answer, Reply, whole};
-use crate::control::{Explanation, HostView, JobState, JobView, LogEvent, NamespaceView};
+use crate::control::{Explanation, HostView, JobState, JobView, LogEvent, NamespaceView, RunView};
 use crate::web::Fault;
 use crate::web::request::{Call, cursor, parse_cursor};
 
@@ -96,15 +96,15 @@ pub async fn job(call: Call, _: Nothing) -> Reply<JobView> {
     whole(call.control.job_view(&call.subject).await?)
 }
 
-pub async fn runs(call: Call, which: WhichRuns) -> Reply<Vec<Run>> {
+pub async fn runs(call: Call, which: WhichRuns) -> Reply<Vec<RunView>> {
     let job = Some(call.subject.as_str()).filter(|job| !job.is_empty()).or(which.job.as_deref());
     let (before, limit) = (parse_cursor(which.before.as_deref())?, page_size(which.limit, 20)?);
     let runs = call.control.runs_before(job, which.status, before, limit + 1).await?;
-    page(runs, limit, |last| call.with("before", &cursor(last)))
+    page(call.control.with_inputs(runs).await?, limit, |last| call.with("before", &cursor(&last.run)))
 }
 
-pub async fn run(call: Call, _: Nothing) -> Reply<Run> {
-    whole(call.control.run(&call.subject).await?)
+pub async fn run(call: Call, _: Nothing) -> Reply<RunView> {
+    whole(call.control.with_input(call.control.run(&call.subject).await?).await?)
 }
 
 pub async fn logs(call: Call, _: Nothing) -> Reply<Vec<LogEvent>> {

@@ -5,15 +5,15 @@ mod deploying;
 mod looking;
 mod streams;
 mod table;
+mod triggers;
 
 use axum::Router;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wasmcron_model::Run;
 
 use super::Site;
 use super::applications::OpenRoutes;
-use crate::control::LogEvent;
+use crate::control::{LogEvent, RunView};
 use table::Table;
 
 /// The input of a route that takes none.
@@ -43,14 +43,14 @@ pub fn routes() -> (Router<Site>, OpenRoutes) {
         .get("/actions", "List what operators did, newest first", looking::actions)
         .get("/next", "List the coming slots of a schedule", looking::next)
         .for_applications()
-        .stream::<Run, _, _>("/events", "Follow runs as they change: a `run` event for each", streams::runs)
+        .stream::<RunView, _, _>("/events", "Follow runs as they change: a `run` event for each", streams::runs)
         .stream::<LogEvent, _, _>("/jobs/{job}/logs/stream", "Follow a job's log", streams::log)
         .stream::<LogEvent, _, _>(
             "/runs/{run}/logs/stream",
             "Follow a run's log, up to a `finished` event",
             streams::log,
         )
-        .post("/jobs/{job}/trigger", "Add one run", commands::trigger)
+        .post("/jobs/{job}/trigger", "Add a run or a batch of runs, or move a waiting one", triggers::trigger)
         .for_applications()
         .post("/jobs/{job}/pause", "Skip the job's slots until it is resumed", commands::pause)
         .post("/jobs/{job}/resume", "Let a paused job run again", commands::resume)

@@ -1,14 +1,10 @@
 //! The dashboard's buttons. Each leads to the page that shows what it did.
 
-use std::time::Duration;
-
 use axum::response::Redirect;
 use serde::Deserialize;
-use wasmcron_model::Run;
-use wasmcron_protocol::client::Brake;
+use wasmcron_protocol::client::{Brake, NewRun};
 
 use super::parts::{job_path, run_path};
-use crate::control::{Known, Trigger, When};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -24,9 +20,8 @@ pub async fn for_job(call: Call) -> Result<Redirect, Fault> {
         "trigger" => {
             // Browsers send every line end as CRLF.
             let input = input.filter(|input| !input.is_empty()).map(|input| input.replace("\r\n", "\n"));
-            let triggered = control.trigger(job, Trigger { when: When::In(Duration::ZERO), input, key: None }).await?;
-            let (Known::Run(Run { id, .. }) | Known::Pruned { id, .. }) = triggered.run;
-            return Ok(Redirect::to(&run_path(&id)));
+            let triggered = control.trigger(job, NewRun { input, ..control.new_run() }).await?;
+            return Ok(Redirect::to(&run_path(triggered.run.id())));
         }
         "pause" => drop(control.set_brake(job, Brake::Pause).await?),
         "hold" => drop(control.set_brake(job, Brake::Hold).await?),

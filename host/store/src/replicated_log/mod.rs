@@ -47,6 +47,8 @@ const BATCH_BYTES: usize = 2 << 20;
 const JOBS_PER_PRUNE: usize = 1024;
 /// One write with its items.
 const MAX_WRITE_BYTES: usize = 64 << 20;
+/// The rest of what a namespace should hold at most is left for the rows and the logs of the runs that wait.
+const MAX_BYTES_TO_ADD_TO: u64 = 384 << 20;
 
 pub struct ReplicatedLog {
     worker: Worker,
@@ -160,6 +162,18 @@ impl Store for ReplicatedLog {
             self.append(Entry::SnapshotBarrier, vec![], true).await?;
         }
         Ok(())
+    }
+
+    async fn require_room(&self) -> Result<()> {
+        match self.read(State::snapshot_bytes).await? {
+            bytes if bytes < MAX_BYTES_TO_ADD_TO => Ok(()),
+            bytes => Err(StoreError::Full(format!(
+                "the namespace holds {} MiB, and every process keeps all of it in memory, so it takes nothing more past \
+                 {} MiB; let runs end, keep less history, or move to another store with `wasmcron export`",
+                bytes >> 20,
+                MAX_BYTES_TO_ADD_TO >> 20
+            ))),
+        }
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

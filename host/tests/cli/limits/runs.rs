@@ -27,6 +27,8 @@ fn an_input_a_key_and_a_backfill() {
     site.trigger(&["tick", "--input-file", "within", "--key", &"x".repeat(key)]);
     site.fails(&["trigger", "tick", "--input-file", "past"], 2, "the input is longer");
     site.fails(&["trigger", "tick", "--key", &"x".repeat(key + 1)], 2, "a key must have");
+    site.trigger(&["tick", "--group", &"x".repeat(limit("a run's group"))]);
+    site.fails(&["trigger", "tick", "--group", &"x".repeat(limit("a run's group") + 1)], 2, "a group must have");
 
     let (slots, from) = (limit("slots in a backfill"), "2020-01-01T00:00:00Z");
     let last_of = |slots| (from.parse::<Time>().unwrap() + Duration::from_secs(slots as u64 - 1)).to_string();

@@ -4,9 +4,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use wasmcron_test_kit::{cap, limit};
 
-use crate::site::{Process, Site, list};
+use crate::site::{Process, Site, assert_has, list, string};
 
 fn serve() -> (Site, Process, String) {
     let site = Site::new();
@@ -58,6 +59,41 @@ fn connections() {
     open.pop();
     next.set_read_timeout(None).unwrap();
     assert_eq!(status(&next), Some(200));
+}
+
+#[test]
+fn a_batch_names_its_bad_item_and_says_what_was_stored() {
+    let site = Site::new();
+    let (_host, address) = site.job("echo", crate::handlers::echo(), "").server(&[]);
+    site.until(&["jobs"], |jobs| jobs[0]["name"] == "echo");
+    let post = |items: Value| {
+        let stream = send(&address, "POST /api/v1/jobs/echo/trigger", &items.to_string());
+        let mut reader = BufReader::new(stream);
+        let head = Vec::from_iter((&mut reader).lines().map(Result::unwrap).take_while(|line| !line.is_empty()));
+        let body = serde_json::Deserializer::from_reader(reader).into_iter::<Value>().next().unwrap().unwrap();
+        (head[0].split(' ').nth(1).unwrap().parse::<u16>().unwrap(), body)
+    };
+    let (later, runs) = (json!({"in": "1d"}), limit("runs in a batch"));
+    for (items, message) in [
+        (json!([later, {"inptu": 1}]), "in item 1, counted from 0: unknown field `inptu`"),
+        (json!([later, later, {"replace": true}]), "in item 2, counted from 0: `replace` needs a key"),
+        (json!([[]]), "a run is an object"),
+        (json!(vec![&later; runs + 1]), "split it"),
+    ] {
+        let (status, answer) = post(items);
+        assert_eq!(status, 400);
+        assert_has(string(&answer["error"]), message);
+    }
+    assert_eq!(site.json(&["runs"]), json!([]));
+
+    let (status, answer) = post(json!([{"in": "1d", "key": "k"}, {"in": "2d", "key": "k"}, later]));
+    let is_stored = Vec::from_iter(list(&answer["items"]).iter().map(|item| item["id"].is_string()));
+    assert_eq!((status, is_stored), (409, vec![true, false, true]));
+    assert_has(string(&answer["error"]), "2 of the 3 items are stored");
+    let (status, answer) = post(json!(vec![&later; runs]));
+    assert_eq!((status, list(&answer).len()), (200, runs));
+    assert_eq!(site.json(&["jobs"])[0]["waiting"], runs + 2);
+    assert_eq!(site.json(&["actions"])[0]["detail"], format!("{runs} runs"));
 }
 
 #[test]

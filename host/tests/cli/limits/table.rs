@@ -16,6 +16,7 @@ const COMPARED: &[(&str, &str, &str)] = &[
     ("rows that an attempt's cursors keep on disk", "sql/src/bounds.rs", "SPOOL_BYTES"),
     ("rows that all of a host's cursors keep on disk", "sql/src/bounds.rs", "HOST_SPOOL_BYTES"),
     ("runs that an attempt enqueues", "src/coordinator/services/runs.rs", "MAX_ENQUEUED"),
+    ("a namespace on NATS or RabbitMQ that takes more", "store/src/replicated_log/mod.rs", "MAX_BYTES_TO_ADD_TO"),
     ("steps of a run", "protocol/src/job/endings.rs", "MAX_STEPS"),
     ("deploys that are under way or broke off", "protocol/src/deployments.rs", "MAX_UPLOADS"),
     ("requests at the store", "src/web/site.rs", "MAX_AT_WORK"),

@@ -36,7 +36,7 @@ pub(super) fn check(book: &Book, memory: &Memory) -> Checked {
             }
             ("m", _) => {}
             _ => {
-                let Some(row) = rest.rsplit('/').next().and_then(open_row) else {
+                let Some(row) = rest.rsplit('/').next().and_then(|id| open_row(id.split('~').next()?)) else {
                     fail!(Records, "a queue of {name} holds {rest}, which is not open");
                 };
                 let found = &mut queues[usize::from(list == "1")];

@@ -18,7 +18,7 @@ mod takeovers;
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Kind, Memory, Origin, Outcome, Record, RunId, Scan, Time, Write};
+use wasmcron_model::{Change, Item, Kind, Memory, Origin, Outcome, Record, RunId, Scan, Status, Time, Write};
 use wasmcron_protocol::stored::{
     Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable,
     Waiting, decode,
@@ -141,7 +141,11 @@ impl Judge {
             return Ok(());
         };
         let rows = book.take_in_rows(landing)?;
-        ensure!(P1, rows.iter().all(|row| row.old.is_none()), "a run that {} had was added again", row.job);
+        for old in rows.iter().filter_map(|row| row.old.as_ref()) {
+            let has_waited = old.status == Status::Waiting && old.attempts.is_empty();
+            ensure!(P1, has_waited && landing.write.consumed().count() == 1, "{} was added again", old.id);
+            self.coverage.reach(Branch::Moved);
+        }
         counters::check(book, landing.memory)
     }
 

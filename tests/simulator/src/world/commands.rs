@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Name, Record, RunId, Time};
 use wasmcron_protocol::Refusal;
-use wasmcron_protocol::client::{Brake, Client, Key, NewRun};
+use wasmcron_protocol::client::{Brake, Caller, Client, NewRun, When};
 
 use super::procedures::{Ending, Failure, Wire};
 use super::process::Process;
@@ -24,6 +24,9 @@ pub enum Command {
         key: String,
         delay: Duration,
     },
+    /// An application's batch, and its cancel by key.
+    Enqueue(Vec<NewRun>),
+    Withdraw(String),
     Cancel(RunId),
     Retry(RunId),
     Backfill {
@@ -139,9 +142,18 @@ async fn carry_out(
         (Command::ResumeAll, _) => Ok(client.set_namespace_paused(false).await?.changed),
         (Command::Trigger { key, delay }, _) => {
             let (now, (job, _)) = (client.now().await?, client.live_job(job).await?);
-            let key = (!key.is_empty()).then(|| Key::Given(key.clone()));
-            let run = NewRun { at: now + *delay, input: Some(b"input".to_vec()), key, is_trigger: true };
+            let (when, key) = (When::In(*delay), Some(key.clone()).filter(|key| !key.is_empty()));
+            let run = NewRun { when, input: Some("input".into()), key, ..NewRun::new(Caller::Operator("".into())) };
             Ok(!client.enqueue(&job, run, now).await?.duplicate)
+        }
+        (Command::Enqueue(runs), _) => {
+            let (now, (job, cursor)) = (client.now().await?, client.live_job(job).await?);
+            let answers = client.enqueue_all(&job, runs.clone(), cursor.room(), now).await;
+            answers.into_iter().try_fold(true, |are_new, answer| Ok(!answer?.duplicate && are_new))
+        }
+        (Command::Withdraw(key), _) => {
+            let (now, (job, _)) = (client.now().await?, client.live_job(job).await?);
+            client.withdraw(&job, key, None, now).await.map(|()| true)
         }
         (Command::Cancel(_), Some(row)) => client.cancel(&row).await.map(|_| true),
         (Command::Retry(_), Some(row)) => client.retry(&row).await.map(|_| true),

@@ -2,8 +2,8 @@
 //! host's deadline has not passed on the host's own clock.
 
 use wasmcron_model::{Attachment, Change, Item, Kind, Outcome, Progress, Record, RunId, Version};
-use wasmcron_protocol::client::{Key, NewRun};
-use wasmcron_protocol::stored::{Ending, INPUT, state_id};
+use wasmcron_protocol::client::{Caller, NewRun, When};
+use wasmcron_protocol::stored::{self, Ending, INPUT, state_id};
 use wasmcron_protocol::{AttemptId, Event, Save, SaveError, Start, child_key};
 
 use super::procedures::{self, Failure};
@@ -84,6 +84,7 @@ impl World {
         }
         ensure!(P7, !process.stopping, "{host} started {run} while it was stopping");
         self.judge.attempts.started(&start, self.now, self.store.latest_time(self.now))?;
+        self.check_input(&start)?;
         self.judge.brakes.started(&start)?;
         self.judge.slot_started(&start)?;
         self.judge.coverage.reach(Branch::Start);
@@ -107,6 +108,17 @@ impl World {
         );
         self.judge.coverage.reach_if(process.attempts.len() == limit, Branch::HostFull);
         process.review_room(limit, self.now);
+        Ok(())
+    }
+
+    /// An input that has come with its run must be the one that the last `replace` gave it.
+    fn check_input(&self, start: &Start) -> Checked {
+        let first = start.run.with_shard(start.shard);
+        if start.input != stored::Input::Attached && self.store.losses == 0 && self.memory().run(&first).is_some() {
+            let attached = self.memory().attachments(&first, INPUT, None).pop();
+            let attached = stored::Input::of(attached.as_ref().and_then(|it| str::from_utf8(&it.body).ok()));
+            ensure!(Enqueued, start.input == attached, "{first} starts with {:?}, and has {attached:?}", start.input);
+        }
         Ok(())
     }
 
@@ -209,25 +221,24 @@ impl World {
     /// Enqueues or cancels a run. The note's value tells the judge which of its run's children that is.
     fn call(&mut self, process: &Process, start: &Start, handler: Handler, mut note: Note) -> u64 {
         let (now, done) = (process.node.store_time(process.uptime(self.now)).unwrap_or_default(), note.value - 1);
-        let (key, at) = if handler.keeps == Keeps::Timer {
+        let mut run = NewRun::new(Caller::Handler);
+        if handler.keeps == Keeps::Timer {
             note.value = u64::MAX;
-            (Key::Given(start.run.0.to_string()), now + secs(1))
+            (run.key, run.when) = (Some(start.run.0.to_string()), When::In(secs(1)));
         } else {
             // The judge's note aside, all children have the same input.
             let repeat = if handler.streams { 0 } else { done as u32 };
             note.value = u64::from(start.step) << 32 | u64::from(repeat);
-            (Key::Derived(child_key(&start.run, start.step, SINK, None, repeat)), now)
-        };
-        let (pid, attempt, input) = (process.pid, start.attempt, Some(note.encode(handler.padding)));
+            run.once = Some(child_key(&start.run, start.step, SINK, None, repeat));
+        }
+        run.input = String::from_utf8(note.encode(handler.padding)).ok();
+        let (pid, attempt, cancel) = (process.pid, start.attempt, child_key(&start.run, start.step, "cancel", None, 0));
         self.spawn(pid, move |client| async move {
             let call = async {
                 let (job, _) = client.live_job(SINK).await?;
-                match key {
-                    Key::Given(key) if done == 1 => client.withdraw(&job, &key, now).await.map(|()| false),
-                    key => Ok(client
-                        .enqueue(&job, NewRun { at, input, key: Some(key), is_trigger: false }, now)
-                        .await?
-                        .duplicate),
+                match &run.key {
+                    Some(key) if done == 1 => client.withdraw(&job, key, Some(cancel), now).await.map(|()| false),
+                    _ => Ok(client.enqueue(&job, run, now).await?.duplicate),
                 }
             };
             let is_duplicate: Result<bool, Failure> = call.await;

@@ -24,7 +24,7 @@ pub fn an_unpaid_order_expires_and_a_paid_one_does_not(fleet: &mut Fleet) {
     }
     fleet.cli.text(&["cancel", "expire", "--key", "dropped"]);
     fleet.cli.wait_for_job("expire", |job| job["waiting"] == 1);
-    assert_eq!(fleet.cli.json::<Value>(&["trigger", "expire", "--key", "unpaid"])["duplicate"], true);
+    assert!(fleet.cli.refusal(&["trigger", "expire", "--key", "unpaid"]).contains("another time, input or group"));
     let triggered = now();
     fleet.cli.trigger("expire", &["--input", "by hand", "--in", "2s"]);
     fleet.set_file("go", true);

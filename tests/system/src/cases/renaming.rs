@@ -28,7 +28,7 @@ fn assert_everything_moves(fleet: &mut Fleet, rename: fn(&Fleet)) {
     assert_eq!((fleet.cli.list("jobs").len(), records_of(fleet, "old")), (1, 0));
     assert!(fleet.cli.refusal(&["trigger", "old"]).contains("new"));
     assert!(fleet.cli.text(&["logs", &keyed]).contains("hello"));
-    assert_eq!(fleet.cli.trigger("new", &["--key", "k"]), keyed);
+    assert_eq!(fleet.cli.trigger("new", &["--key", "k", "--input", "1"]), keyed);
 
     fleet.cli.text(&["resume", "new"]);
 

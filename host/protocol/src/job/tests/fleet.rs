@@ -24,7 +24,7 @@ impl Bench {
 
     fn withdraw(&mut self, seconds: f64, key: &str) {
         let job = self.job().1;
-        self.ask(seconds, async |client| client.withdraw(&job, key, at(seconds)).await).unwrap();
+        self.ask(seconds, async |client| client.withdraw(&job, key, Some(key.into()), at(seconds)).await).unwrap();
     }
 
     fn input(&self) -> String {

@@ -1,6 +1,7 @@
 //! Each policy on its own: transactions against the in-memory store, with the clock set by hand.
 
 mod fleet;
+mod keys;
 mod policies;
 mod watching;
 
@@ -14,7 +15,7 @@ use wasmcron_model::{Change, HistoryQuery, Kind, Memory, Outcome, Poll, Run, Sca
 use wasmcron_schedule::{Options, Schedule};
 
 use super::{Backfill, Candidate, Claimant, Inbox, PageSizes, Refusal, Transaction, Wanted};
-use crate::client::{Brake, Client, Connection, Enqueued, Key, NewRun};
+use crate::client::{Brake, Caller, Client, Connection, Enqueued, NewRun, When};
 use crate::revisions::Cause;
 use crate::stored::{
     Cursor, Ending, Envelope, JobRecord, Pauses, Queue, RunRecord, StoredJob, Tombstone, Unreadable, decode,
@@ -142,8 +143,12 @@ impl Bench {
 
     /// As a handler does it.
     fn enqueue(&mut self, seconds: f64, key: &str, due: f64) -> Result<Enqueued, Refusal> {
-        let (job, key) = (self.job().1, Some(Key::Given(key.into())));
-        let run = NewRun { at: at(due), input: Some("input".into()), key, is_trigger: false };
+        let (when, input, key) = (When::At(at(due)), Some("input".into()), Some(key.into()));
+        self.request(seconds, NewRun { when, input, key, ..NewRun::new(Caller::Handler) })
+    }
+
+    fn request(&mut self, seconds: f64, run: NewRun) -> Result<Enqueued, Refusal> {
+        let job = self.job().1;
         self.ask(seconds, async |client| client.enqueue(&job, run, at(seconds)).await)
     }
 
