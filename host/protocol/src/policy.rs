@@ -140,6 +140,9 @@ pub struct Policy {
     pub concurrency: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub per_host: Option<u32>,
+    /// The most runs of one group at work in the fleet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub per_group: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub rate: Option<Rate>,
     #[serde(skip_serializing_if = "is_default")]
@@ -241,6 +244,7 @@ impl Default for Policy {
             priority: 0,
             concurrency: None,
             per_host: None,
+            per_group: None,
             rate: None,
             alert: Alerting::default(),
             grace: None,

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, requires = "key")]
     replace: bool,
 
-    /// Whose run it is, in up to 256 bytes
+    /// Whose run it is, in up to 256 bytes: groups take turns, and each keeps to the job's per_group
     #[arg(long)]
     group: Option<String>,
 

@@ -338,6 +338,7 @@ impl<'a> Chaos<'a> {
                     input: dice.percent(80).then(|| dice.index(1_000).to_string()),
                     replace: key.is_some() && dice.percent(80),
                     key,
+                    group: dice.pick(&[None, Some("a"), Some("a"), Some("b")]).map(str::to_owned),
                     ..NewRun::new(Caller::Application)
                 }
             };

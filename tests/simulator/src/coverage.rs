@@ -80,6 +80,7 @@ branches! {
     InvitationVoid,
     AtConcurrency,
     AtPerHost,
+    AtPerGroup,
     AtRate,
     NextStep,
     SkippedCalendar,

@@ -112,12 +112,19 @@ impl World {
         // What was put off while the clock was ahead rightly waits for its time.
         let is_far_off =
             |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
-        let is_open = |entry: &Record| !Queue::is_marker(&entry.id) && !decode(entry).is_ok_and(is_far_off);
+        // The judge holds a group's records to its runs.
+        let is_run =
+            |entry: &Record| !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4"));
+        let is_open = |entry: &Record| is_run(entry) && !decode(entry).is_ok_and(is_far_off);
         let trouble = if *record.job.definition != *definition {
             "is at another revision"
         } else if record.job.pauses.is_paused() || !record.job.is_live() || record.unhosted.is_some() {
             "is paused or shows no host"
-        } else if record.run.is_some() || record.detached > 0 || entries.iter().any(is_open) {
+        } else if record.run.is_some()
+            || record.detached > 0
+            || entries.iter().any(is_open)
+            || record.turns.is_some_and(|turn| turn < self.time() + secs(600))
+        {
             "has open runs"
         } else if record.rewound.is_some() || record.position > self.time() + secs(30) {
             "is ahead of the clock"

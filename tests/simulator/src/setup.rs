@@ -158,6 +158,7 @@ impl Job {
         policy.priority = dice.pick(&[0, 0, 1, 10, -1]);
         policy.concurrency = dice.pick(&[None, None, None, Some(1), Some(2)]);
         policy.per_host = dice.pick(&[None, None, None, Some(1), Some(2)]);
+        policy.per_group = dice.pick(&[None, Some(1), Some(1), Some(2)]).filter(|_| policy.shards == Shards::One);
         let (starts, per) = dice.pick(&[(2, secs(1)), (3, secs(5)), (4, ms(100))]);
         policy.rate = dice.percent(20).then_some(Rate { starts, per });
         let window = |dice: &mut Dice| {

@@ -131,6 +131,8 @@ pub(crate) static KEYS: &[Key] = keys! {
     "concurrency",     Policy, policy.concurrency,  runs(),                  plain;
     /// The most runs at work on one host.
     "per_host",        Policy, policy.per_host,     runs(),                  plain;
+    /// The most runs of one group at work in the fleet.
+    "per_group",       Policy, policy.per_group,    runs(),                  plain;
     /// The most starts in a period.
     "rate",            Policy, policy.rate,         rate(),                  rate;
     /// The work of an attempt, at about one unit per instruction.

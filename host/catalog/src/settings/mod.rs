@@ -144,6 +144,10 @@ impl Settings {
             let message = "shards are always spread over the eligible hosts; remove route or shards";
             return Err(Conflict::new("route", &["shards"], message));
         }
+        if self.policy.per_group.is_some() && (self.broadcast || self.policy.shards != Shards::One) {
+            let message = "the shards of a run are admitted together, so no group could keep to it; use concurrency";
+            return Err(Conflict::new("per_group", &["shards", "broadcast"], message));
+        }
         if self.broadcast {
             self.policy.shards = Shards::Broadcast;
         }

@@ -112,3 +112,10 @@ fn parents_must_have_the_same_slots_however_they_are_spelled() {
         assert_eq!(diamond(other), [format!("jobs/all.toml:16: after: {message}")]);
     }
 }
+
+#[test]
+fn a_job_with_shards_has_no_limit_for_groups() {
+    let catalog = site(&[("a", "per_group = 2\nshards = 2"), ("b", "per_group = 2")]).load();
+    assert!(matches!(&catalog.problems[..], [problem] if problem.to_string().contains("use concurrency")));
+    assert_eq!(Vec::from_iter(catalog.jobs.iter().map(|job| job.definition.policy.per_group)), [Some(2)]);
+}

@@ -47,7 +47,7 @@ fn the_json_has_every_key_with_its_default() {
         "history": 1000, "keep_for": "90d", "keep_logs": "32MiB",
         "starts": null, "ends": null, "except": [],
         "after": [], "shards": 1, "broadcast": false, "labels": {}, "route": "spread",
-        "priority": 0, "concurrency": null, "per_host": null, "rate": null,
+        "priority": 0, "concurrency": null, "per_host": null, "per_group": null, "rate": null,
         "limits": {"fuel": 5_000_000_000u64, "memory": "256MiB"},
         "env": env, "allow": allow, "alert": alert,
     });

@@ -146,7 +146,10 @@ impl<C: Source> Export<'_, C> {
         let is_left_out = |message: &Message| {
             matches!(
                 message,
-                Message::Returned { .. } | Message::Added { .. } | Message::Command { sender: Some(_), .. }
+                Message::Returned { .. }
+                    | Message::Added { .. }
+                    | Message::Left(_)
+                    | Message::Command { sender: Some(_), .. }
             )
         };
         self.copy_messages(job, |message| !is_left_out(message)).await

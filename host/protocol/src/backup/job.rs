@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wasmcron_model::{HistoryQuery, Kind, LOG_PREFIX, Origin, Run, RunId, Status, Version};
+use wasmcron_model::{HistoryQuery, Kind, LOG_PREFIX, Name, Origin, Run, RunId, Status, Version};
 use wasmcron_schedule::Schedule;
 
 use super::export::{Export, PAGE};
@@ -11,7 +11,7 @@ use super::open_run::{Place, entry_ids};
 use super::{Entry, Result, Source};
 use crate::job::{is_queued_slot, just_before};
 use crate::stored::{
-    Cursor, Envelope, JobRecord, Join, JoinState, Queue, QueueSummary, RowSummary, StoredJob, Waiting, decode,
+    Cursor, Envelope, Group, JobRecord, Join, JoinState, Queue, QueueSummary, RowSummary, StoredJob, Waiting, decode,
     earliest, is_movable, place,
 };
 use crate::{Identity, Read, Refusal};
@@ -27,6 +27,8 @@ struct JobExport<'a, C> {
     slot: Option<(RunId, Option<BTreeSet<RunId>>)>,
     /// The runs that were emitted while `replace` could still move them to a part of history that is yet to be read.
     movable: BTreeSet<RunId>,
+    /// The groups of the runs that have been emitted.
+    groups: BTreeMap<Name, Group>,
 }
 
 impl<C: Source> Export<'_, C> {
@@ -49,15 +51,21 @@ impl<C: Source> Export<'_, C> {
         let (admitted, pending) = (QueueSummary::default(), QueueSummary::default());
         let cursor =
             Cursor { run: None, detached: 0, unhosted: None, dormant: false, admitted, pending, rows, ..cursor };
-        let mut export =
-            JobExport { export: self, job, cursor, ranges: Vec::new(), slot: None, movable: BTreeSet::new() };
+        let (ranges, slot, movable, groups) = Default::default();
+        let mut export = JobExport { export: self, job, cursor, ranges, slot, movable, groups };
         for started in export.cursor.started.clone() {
             export.row(&started.run.row).await?;
         }
         export.ranges().await?;
         export.history().await?;
 
-        let JobExport { job, mut cursor, .. } = export;
+        let JobExport { job, mut cursor, groups, .. } = export;
+        // A group that is at its limit loses its turn when that comes.
+        cursor.turns = groups.values().filter_map(|group| group.head).min();
+        for (name, group) in groups {
+            let mut items = Group { turn: group.head, ..group }.items(Group::default(), &job.name, &name);
+            items.try_for_each(|item| self.item(item))?;
+        }
         // A backfill must know that rows are missing, also if they went during the export.
         cursor.rows.pruned = self.job_and_cursor(identity).await?.1.and_then(|later| later.rows.pruned);
         // The runs that are being replaced cannot be told from those that have come since.
@@ -173,6 +181,7 @@ impl<C: Source> JobExport<'_, C> {
     async fn emit(&mut self, run: Place) -> Result<(), C> {
         self.row(run.row()).await?;
         if let Place::Queued(Waiting::Admitted(run)) | Place::Returned(run, ..) = &run {
+            Group::of(&run.row).into_iter().for_each(|group| self.groups.entry(group).or_default().open += 1);
             let flow = &mut self.cursor.flow;
             flow.shards = if run.pinned.is_some() { Some(0) } else { Some(run.shards).filter(|shards| *shards != 1) };
             flow.ever_sharded |= flow.shards.is_some();
@@ -187,7 +196,8 @@ impl<C: Source> JobExport<'_, C> {
                 let summary = self.cursor.summary_mut(waiting.queue());
                 summary.entries += 1;
                 summary.slots += u64::from(is_queued_slot(&waiting));
-                summary.head = earliest([summary.head, Some(place(waiting.row()))]);
+                let head = waiting.lane().map_or(&mut summary.head, |it| &mut self.groups.entry(it).or_default().head);
+                *head = earliest([*head, Some(place(waiting.row()))]);
                 let [_, entry] = waiting.items();
                 if let Waiting::Slots { row, schedule, .. } = waiting {
                     self.ranges.push((row, schedule));

@@ -102,7 +102,7 @@ impl<C: Connection> Client<C> {
     pub(super) async fn deliver_once(&self, name: &str, uses_reserve: bool) -> Result<Step, C> {
         let (stored, Some((version, cursor))) = self.job_and_cursor(name).await? else { return Ok(Step::Finished) };
         let Some(job) = stored.as_ref().and_then(|(_, stored)| stored.job()) else { return Ok(Step::Finished) };
-        let wanted = Wanted { messages: true, queue: None, due_by: None };
+        let wanted = Wanted { messages: true, ..Wanted::default() };
         let mut inbox = Inbox::new(Arc::clone(job), wanted, PageSizes::default());
         while let Some(read) = inbox.next_read() {
             inbox.learn(self.connection.read(read).await?)?;

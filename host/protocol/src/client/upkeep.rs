@@ -90,7 +90,8 @@ impl<C: Connection> Client<C> {
                 let rows = self.connection.read(Read::History(query.clone())).await?.rows;
                 let Some(last) = rows.last() else { break };
                 query.before = Some((last.slot, last.id.clone()));
-                let suspects = rows.into_iter().filter(|row| row.due.or(row.ended) > Some(rewound));
+                let suspects =
+                    rows.into_iter().filter(|row| row.due.or(row.ended) > Some(rewound) || row.group.is_some());
                 self.send(suspects.map(|row| command(Command::Repair(row.id), 0)).collect(), rewound).await?;
             }
         }

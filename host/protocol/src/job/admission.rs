@@ -8,7 +8,7 @@ use super::Transaction;
 use super::placement::Candidate;
 use super::queue::is_queued_slot;
 use crate::ids::spread;
-use crate::stored::{Ending, Invitation, OpenRun, Queue, RunRecord, Waiting};
+use crate::stored::{Ending, Group, Invitation, OpenRun, Queue, RunRecord, Waiting};
 use crate::{HostId, Missed, Overlap, Rate, Route, Shards};
 
 /// How long a host has to accept a run before any other may have it.
@@ -66,7 +66,7 @@ impl Transaction<'_> {
 
     /// Moves the first pending run, as all its shards, to the queue of admitted runs.
     fn admit(&mut self, claimant: &Claimant) -> bool {
-        let Some(first) = self.first_due(Queue::Pending) else { return false };
+        let Some(first) = self.next_pending() else { return false };
         let policy = self.job.policy();
         let is_retry = matches!(first, Waiting::Pending(run) if run.shards > 0);
         let shards = match first {
@@ -84,7 +84,7 @@ impl Transaction<'_> {
         let is_replaced = policy.overlap == Overlap::Replace && is_queued_slot(first) && self.cursor.pending.slots > 1;
         let backlog = self.is_backlog(first.row());
 
-        let Some(run) = self.dequeue(Queue::Pending) else { return false };
+        let Some(run) = self.take_pending() else { return false };
         if is_replaced {
             self.tell_dependents_of_failure(&run.row);
             self.close(Run { reason: Some(Reason::Overlap), ..run.row }, Status::Skipped, self.now);
@@ -92,7 +92,9 @@ impl Transaction<'_> {
         }
         (self.cursor.flow.shards, self.cursor.flow.backlog) = (layout, backlog);
         self.cursor.flow.ever_sharded |= layout.is_some();
+        let group = Group::of(&run.row);
         let runs = if is_retry { vec![run] } else { self.expand(run, &fleet) };
+        group.into_iter().for_each(|group| self.count_open(&group, runs.len() as i32));
         runs.into_iter().for_each(|run| self.enqueue(Waiting::Admitted(run)));
         true
     }
@@ -160,7 +162,9 @@ impl Transaction<'_> {
         } else {
             Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION })
         };
-        if invitation.is_none() && run.shards == 1 && run.pinned.is_none() && self.cursor.run.is_none() {
+        // A run of a group waits for its retry in its lane, and an inline run would wait in the cursor.
+        let may_be_inline = run.shards == 1 && run.pinned.is_none() && run.row.group.is_none();
+        if invitation.is_none() && may_be_inline && self.cursor.run.is_none() {
             self.cursor.run = Some(Box::new(run));
         } else {
             self.cursor.detached = self.cursor.detached.saturating_add(1);

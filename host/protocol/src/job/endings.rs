@@ -139,6 +139,7 @@ impl Transaction<'_> {
         }
         self.cursor.rows.log_bytes = self.cursor.rows.log_bytes.saturating_add(run.logged);
         self.cursor.note_end(status, at);
+        self.leave_group(&run);
         self.alert_on_end(&run, status);
         self.tell_dependents_of(&run, status);
         self.close(run.row, status, at);

@@ -8,14 +8,19 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Origin, Record, RecordId, Run, RunId, Status, Time};
 
+use super::line::{Lane, LinePage};
 use crate::stored::{
-    Command, Cursor, Envelope, JobRecord, Join, Message, Queue, Unreadable, Waiting, decode, is_movable,
+    Command, Cursor, Envelope, Group, JobRecord, Join, Message, Queue, Turn, Unreadable, Waiting, decode, is_movable,
 };
 use crate::{Found, Read};
 
 /// About the most that is worth reading at once. One write does not consume more.
 const PAGE_BYTES: usize = 1 << 20;
 const HISTORY_PAGE: u32 = 1_000;
+/// Each lane takes a request of its own.
+const MAX_LANES: u32 = 64;
+/// A page of messages ends once they name this many groups.
+const MAX_GROUPS: usize = 1_000;
 
 /// Ask for [`Inbox::next_read`] and give its answer to [`Inbox::learn`], until no read is left.
 pub(crate) struct Inbox {
@@ -27,6 +32,9 @@ pub(crate) struct Inbox {
     /// Whether messages are left beyond `envelopes`.
     pub has_more: bool,
     pub(super) page: Option<Page>,
+    pub(super) line: LinePage,
+    /// How many runs are read of each lane.
+    lane_page: u32,
     /// The rows that the commands name, or that reach into a backfill's range.
     pub(super) rows: Vec<Run>,
     /// The queries that a backfill still needs, the next one last.
@@ -35,12 +43,22 @@ pub(crate) struct Inbox {
     pub(super) joins: BTreeMap<RecordId, Join>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Wanted {
     pub messages: bool,
     pub queue: Option<Queue>,
     /// If a message announces a run that is due by then, and no other queue is wanted, the pending one is read.
     pub due_by: Option<Time>,
+    /// The groups whose turn has come by then are read, with their lanes.
+    pub turns_by: Option<Time>,
+    /// How many runs the write could start.
+    pub starts: u32,
+}
+
+impl Wanted {
+    pub fn has_runs(&self) -> bool {
+        self.queue.is_some() || self.turns_by.is_some()
+    }
 }
 
 /// How many records to read next of each queue, and of the messages.
@@ -59,6 +77,8 @@ pub(super) struct Page {
 enum Step {
     Messages,
     Queue,
+    Turns,
+    Lanes,
     Rows,
     History,
     Records,
@@ -94,7 +114,8 @@ impl PageSizes {
 impl Inbox {
     pub fn new(job: Arc<JobRecord>, wanted: Wanted, sizes: PageSizes) -> Inbox {
         let (envelopes, has_more, page, rows, queries, entries, joins) = Default::default();
-        Inbox { job, step: Step::Messages, wanted, sizes, envelopes, has_more, page, rows, queries, entries, joins }
+        let (step, line, lane_page) = (Step::Messages, LinePage::default(), 0);
+        Inbox { job, step, wanted, sizes, envelopes, has_more, page, line, lane_page, rows, queries, entries, joins }
     }
 
     pub fn messages(&self) -> usize {
@@ -105,9 +126,9 @@ impl Inbox {
         self.wanted.messages
     }
 
-    /// Whether a later write than this cursor's had changed the queue when it was read.
+    /// Whether a later write than this cursor's had changed the queue or the groups when they were read.
     pub fn is_newer_than(&self, cursor: &Cursor) -> bool {
-        self.page.as_ref().is_some_and(|page| page.serial > cursor.serial)
+        self.page.as_ref().is_some_and(|page| page.serial > cursor.serial) || self.line.serial > cursor.serial
     }
 
     pub fn next_read(&mut self) -> Option<Read> {
@@ -120,7 +141,17 @@ impl Inbox {
                 }
                 Step::Queue => {
                     let page = |queue: Queue| Read::Scan(queue.first_page(name, sizes[queue as usize]));
-                    (self.wanted.queue.map(page), Step::Rows)
+                    (self.wanted.queue.map(page), Step::Turns)
+                }
+                Step::Turns => {
+                    let page = |_| Read::Scan(Turn::first_in_line(name, self.turns_to_take() as u32 + 1));
+                    (self.wanted.turns_by.map(page), Step::Lanes)
+                }
+                Step::Lanes => {
+                    let lanes = self.line.lanes.iter().flatten();
+                    let scans =
+                        Vec::from_iter(lanes.map(|(it, _)| Group::first_in_lane(name, &it.group, self.lane_page)));
+                    ((!scans.is_empty()).then_some(Read::Scans(scans)), Step::Rows)
                 }
                 Step::Rows => {
                     let runs = Vec::from_iter(self.commands().filter_map(Command::run).cloned());
@@ -150,7 +181,9 @@ impl Inbox {
     pub fn learn(&mut self, Found { records, rows }: Found) -> Result<(), Unreadable> {
         self.step = match self.step {
             Step::Messages => self.learn_messages(&records).map(|()| Step::Queue)?,
-            Step::Queue => self.learn_queue(&records).map(|()| Step::Rows)?,
+            Step::Queue => self.learn_queue(&records).map(|()| Step::Turns)?,
+            Step::Turns => self.learn_turns(&records).map(|()| Step::Lanes)?,
+            Step::Lanes => self.learn_lanes(&records).map(|()| Step::Rows)?,
             Step::Rows => {
                 self.rows = rows.into_iter().filter(|row| row.job == self.job.name).collect();
                 Step::History
@@ -193,8 +226,15 @@ impl Inbox {
                 Message::Command { command, .. } if command.run().is_some_and(|run| !named.insert(run.clone())) => {
                     break;
                 }
-                Message::Added { head, .. } if Some(*head) <= self.wanted.due_by => {
-                    self.wanted.queue.get_or_insert(Queue::Pending);
+                Message::Added { .. } | Message::Left(_) if self.line.groups.len() >= MAX_GROUPS => break,
+                Message::Added { head, groups, .. } => {
+                    if head.is_some() && *head <= self.wanted.due_by {
+                        self.wanted.queue.get_or_insert(Queue::Pending);
+                    }
+                    self.line.groups.extend(groups.keys().map(|group| (group.clone(), Group::default())));
+                }
+                Message::Left(groups) => {
+                    self.line.groups.extend(groups.iter().map(|it| (it.clone(), Group::default())))
                 }
                 _ => {}
             }
@@ -210,6 +250,34 @@ impl Inbox {
         let serial = marker.first().map(decode).transpose()?.unwrap_or(0);
         let waiting = entries.iter().map(decode).collect::<Result<_, _>>()?;
         self.page = Some(Page { queue, waiting, more_follow: self.sizes.fit(queue as usize, entries), serial });
+        Ok(())
+    }
+
+    fn turns_to_take(&self) -> usize {
+        self.wanted.starts.clamp(1, MAX_LANES) as usize
+    }
+
+    /// While further groups wait for their turn, each of these starts one run. One more is read to learn when it is due.
+    fn learn_turns(&mut self, records: &[Record]) -> Result<(), Unreadable> {
+        let mut turns: Vec<Turn> = records.iter().map(decode).collect::<Result<_, _>>()?;
+        let due = turns.iter().take_while(|turn| Some(turn.at) <= self.wanted.turns_by).count();
+        let taken = due.min(self.turns_to_take());
+        let share = if taken < due { 1 } else { self.wanted.starts.min(Queue::PAGE).div_ceil(taken.max(1) as u32) };
+        self.lane_page = share.clamp(1, self.job.policy().per_group.unwrap_or(u32::MAX).max(1)) + 1;
+        self.line.next = turns.drain(taken..).next().map(|turn| turn.at);
+        self.line.groups.extend(turns.iter().map(|turn| (turn.group.clone(), Group::default())));
+        self.line.lanes = Some(turns.into_iter().map(|turn| (turn, Lane::default())).collect());
+        Ok(())
+    }
+
+    fn learn_lanes(&mut self, mut records: &[Record]) -> Result<(), Unreadable> {
+        for (turn, lane) in self.line.lanes.iter_mut().flatten() {
+            let prefix = Group::lane(&self.job.name, &turn.group);
+            let own = records.iter().take(self.lane_page as usize).take_while(|it| it.id.key.starts_with(&prefix));
+            lane.waiting = own.map(decode).collect::<Result<_, _>>()?;
+            lane.more_follow = lane.waiting.len() == self.lane_page as usize;
+            records = &records[lane.waiting.len()..];
+        }
         Ok(())
     }
 
@@ -264,13 +332,20 @@ impl Inbox {
             Message::Upstream { slots, trigger, .. } => self.job.join_ids(slots.first, trigger.as_ref()),
             _ => Vec::new(),
         });
-        entries.chain(joins).collect::<BTreeSet<_>>().into_iter().collect()
+        let groups = self.line.groups.keys().map(|group| Group::id(&self.job.name, group));
+        let marker =
+            (!self.line.groups.is_empty() || self.line.lanes.is_some()).then(|| Turn::marker_id(&self.job.name));
+        entries.chain(joins).chain(groups).chain(marker).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn learn_records(&mut self, records: &[Record]) -> Result<(), Unreadable> {
         for record in records {
             if record.id.kind == wasmcron_model::Kind::Join {
                 self.joins.insert(record.id.clone(), decode(record)?);
+            } else if let Some(group) = Group::named_by(&record.id) {
+                self.line.groups.insert(group.into(), decode(record)?);
+            } else if Queue::is_marker(&record.id) {
+                self.line.serial = decode(record)?;
             } else {
                 self.entries.push(decode(record)?);
             }

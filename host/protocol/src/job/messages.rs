@@ -3,11 +3,13 @@
 use wasmcron_model::{Item, Origin, Outcome, Reason, Run, Status, Time};
 
 use super::{Inbox, Transaction};
-use crate::stored::{Cursor, Message, Queue, Waiting, earliest};
+use crate::stored::{Cursor, Message, Queue, earliest};
 
 impl Transaction<'_> {
     /// Call it before anything else that touches the queues. Returns how many of the messages fitted into the write.
-    pub(crate) fn read_inbox(&mut self, Inbox { envelopes, page, rows, entries, joins, .. }: Inbox) -> usize {
+    pub(crate) fn read_inbox(&mut self, Inbox { envelopes, page, rows, entries, joins, line, .. }: Inbox) -> usize {
+        self.line.read(line);
+        self.note_turns();
         // The page was read after the messages, so it shows all that they announce.
         let has_read_pending = page.as_ref().is_some_and(|page| page.queue == Queue::Pending);
         if let Some(page) = page {
@@ -36,13 +38,16 @@ impl Transaction<'_> {
                     }
                     self.cursor.clock = self.cursor.clock.max(at);
                     if let Some(run) = self.settle(*run, ending, at) {
-                        self.enqueue(Waiting::Admitted(run));
+                        self.requeue(run, at);
                     }
                 }
-                Message::Added { count, head, at } => {
+                Message::Added { count, head, at, groups } => {
                     self.cursor.clock = self.cursor.clock.max(at);
-                    self.note_added(count, Some(head).filter(|_| !has_read_pending));
+                    self.note_added(count, head.filter(|_| !has_read_pending));
+                    groups.into_iter().for_each(|(group, due)| self.line.hear_of(&group, due));
+                    self.note_turns();
                 }
+                Message::Left(groups) => groups.iter().for_each(|group| self.count_open(group, -1)),
                 Message::Subscribe { job, wanted } => {
                     self.cursor.dependents.retain(|dependent| *dependent != job);
                     self.cursor.dependents.extend(wanted.then_some(job));

@@ -16,7 +16,9 @@ mod edited;
 mod endings;
 mod forecast;
 mod front;
+mod groups;
 mod inbox;
+mod line;
 mod messages;
 mod monitor;
 mod placement;
@@ -30,7 +32,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Change, Item, RecordId, Retention, Run, Status, Time, Version, Write};
+use wasmcron_model::{Change, Item, Name, RecordId, Retention, Run, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
 
 pub(crate) use admission::Claimant;
@@ -39,6 +41,7 @@ pub use backfill::Backfill;
 use edited::Edited;
 use front::Front;
 pub(crate) use inbox::{Inbox, PageSizes, Wanted};
+use line::Line;
 pub use monitor::{Ping, Signal};
 pub(crate) use placement::Candidate;
 pub(crate) use queue::is_queued_slot;
@@ -56,6 +59,9 @@ pub(crate) struct Transaction<'a> {
     cursor: Edited<'a>,
     /// One for each queue.
     fronts: [Front; 2],
+    line: Line,
+    /// The group of each run that ceases to count against it.
+    left: Vec<Name>,
     /// The joins that this write changes, or with `None` deletes.
     joins: BTreeMap<RecordId, Option<Join>>,
     items: Vec<Item>,
@@ -88,6 +94,8 @@ impl<'a> Transaction<'a> {
             now,
             cursor: Edited::new(cursor),
             fronts: [Front::unread(cursor.admitted.head), Front::unread(cursor.pending.head)],
+            line: Line::unread(cursor.turns, job.policy().per_group, now),
+            left: Vec::new(),
             joins: BTreeMap::new(),
             items: Vec::new(),
             detached: Vec::new(),
@@ -121,7 +129,8 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn is_changed(&self) -> bool {
-        self.cursor.is_changed() || !self.items.is_empty() || self.fronts.iter().any(Front::is_changed)
+        let are_queues_changed = || self.fronts.iter().any(Front::is_changed) || self.line.is_changed();
+        self.cursor.is_changed() || !self.items.is_empty() || are_queues_changed()
     }
 
     pub fn propose(mut self, expect: Version, tokens: &mut Tokens) -> Proposal {
@@ -132,6 +141,10 @@ impl<'a> Transaction<'a> {
         for (queue, front) in Queue::ALL.into_iter().zip(self.fronts).filter(|(_, front)| front.is_changed()) {
             items.push(queue.marker(&self.job.name, self.cursor.serial));
             front.write_to(&mut items);
+        }
+        self.line.write_to(&self.job.name, self.cursor.serial, &mut items);
+        if !self.left.is_empty() {
+            items.push(Envelope::left(&self.job.name, self.left, self.cursor.serial).item());
         }
         items.extend(self.joins.into_iter().map(|(id, join)| {
             Item::Record(match join {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Item, Origin, Run, RunId, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Front, Transaction, one};
+use super::{Front, Transaction, Wanted, one};
 use crate::stored::{OpenRun, Queue, Waiting, place};
 
 /// After this long at the front, a backlog lets the runs behind it go first.
@@ -39,6 +39,9 @@ impl Transaction<'_> {
     }
 
     pub(super) fn enqueue(&mut self, waiting: Waiting) {
+        if waiting.lane().is_some() {
+            return self.join_lane(&waiting);
+        }
         let (queue, is_slot) = (waiting.queue(), is_queued_slot(&waiting));
         self.fronts[queue as usize].insert(waiting, false);
         self.recount(queue, 1, is_slot);
@@ -59,6 +62,11 @@ impl Transaction<'_> {
 
     /// Takes out an entry that was read by its id.
     pub(super) fn take_out(&mut self, waiting: Waiting) -> Option<Waiting> {
+        if let Some(group) = waiting.lane() {
+            self.line.remove(&group, &waiting.row().id);
+            self.leave_lane(&waiting);
+            return Some(waiting);
+        }
         let (queue, place, run) = (waiting.queue(), place(waiting.row()), waiting.row().id.clone());
         self.fronts[queue as usize].insert(waiting, true);
         self.withdraw(queue, place, &run)
@@ -85,10 +93,18 @@ impl Transaction<'_> {
         })
     }
 
-    /// The queue from which a run could start now, if only the store can tell which run.
-    pub(crate) fn queue_to_read(&self) -> Option<Queue> {
+    /// What a host with this room must read to start a run now, if only the store can tell which run.
+    pub(crate) fn to_read(&self, room: usize) -> Wanted {
         let is_due = |queue| self.cursor.queue_due(self.job, queue).is_some_and(|due| due <= self.now);
-        Queue::ALL.into_iter().find(|queue| is_due(*queue)).filter(|queue| self.front(*queue).hides_head())
+        let queue = Queue::ALL.into_iter().find(|queue| is_due(*queue));
+        let has_turns = queue != Some(Queue::Admitted) && self.are_groups_due();
+        let is_hidden =
+            queue.is_some_and(|queue| self.front(queue).hides_head()) || (has_turns && self.line.first().is_none());
+        let starts = self.cursor.most_starts(self.job).min(u32::try_from(room).unwrap_or(u32::MAX));
+        if !is_hidden || room == 0 {
+            return Wanted { starts, ..Wanted::default() };
+        }
+        Wanted { queue, turns_by: has_turns.then_some(self.now), starts, ..Wanted::default() }
     }
 
     /// Makes a run of the first of these slots, and puts the rest back in the queue.

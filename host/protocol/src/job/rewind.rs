@@ -9,7 +9,7 @@ use wasmcron_model::{Item, Origin, Run, Status, Time};
 
 use super::{Transaction, just_before, one};
 use crate::CLOCK_TOLERANCE;
-use crate::stored::{Cursor, Span, Waiting};
+use crate::stored::{Cursor, Envelope, Span, Waiting};
 
 const MAX_GAPS: usize = 4;
 const MAX_AHEAD: usize = 16;
@@ -86,6 +86,10 @@ impl Transaction<'_> {
     /// `waiting` is the row's entry, if it has one.
     pub(super) fn repair(&mut self, row: &Run, waiting: Option<Waiting>) {
         let Some(rewound) = self.cursor.rewound else { return };
+        // The run's group may have been given a turn by the wrong clock.
+        if waiting.as_ref().is_some_and(|waiting| waiting.lane().is_some()) {
+            self.items.extend(Envelope::moved(row, 0, self.now).map(|moved| moved.item()));
+        }
         if let Some(waiting) = waiting.filter(|_| row.due > Some(self.now)) {
             self.bring_forward(waiting);
         } else if row.status == Status::Skipped && row.last_slot > rewound && row.ended > Some(self.now) {

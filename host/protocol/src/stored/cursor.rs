@@ -60,6 +60,9 @@ pub struct Cursor {
     pub admitted: QueueSummary,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pending: QueueSummary,
+    /// No group has its turn before this. Their runs count among the entries of `pending`, but not for its head.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub turns: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) flow: Flow,
     /// The jobs that run after this one.
@@ -165,6 +168,9 @@ pub(crate) struct Flow {
     /// Where the last run went, for the routes that depend on it.
     #[serde(skip_serializing_if = "is_default")]
     pub last_host: Option<HostId>,
+    /// The place of the runs without a group in the line of groups.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ungrouped_turn: Time,
 }
 
 /// What a cursor knows of one of its queues without reading it.
@@ -239,9 +245,9 @@ impl QueueSummary {
 
     /// Takes in the runs of a message that has yet to be delivered, for a reader that must see them already.
     pub fn foresee(&mut self, message: &Message) {
-        if let Message::Added { count, head, .. } = *message {
-            self.entries = self.entries.saturating_add(count.into());
-            self.head = Some(self.head.map_or(head, |known| known.min(head)));
+        if let Message::Added { count, head, groups, .. } = message {
+            self.entries = self.entries.saturating_add((*count).into());
+            self.head = [self.head, *head].into_iter().flatten().chain(groups.values().copied()).min();
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Record, Time, Version};
 
 use super::{AT_ONCE, Cursor, JobRecord, Queue, encode};
-use crate::{Keep, Overlap};
+use crate::{Keep, Overlap, Policy};
 
 /// How long the other hosts leave a slot to its preferred host.
 pub(crate) const OVERDUE_AFTER: Duration = Duration::from_millis(500);
@@ -68,9 +68,23 @@ impl Cursor {
         Some(due?.max(self.next_permit(job)?))
     }
 
+    /// When the first group in the line can have its turn.
+    pub(crate) fn turns_due(&self, job: &JobRecord) -> Option<Time> {
+        Some(self.turns.filter(|_| self.admits(job))?.max(self.next_permit(job)?))
+    }
+
+    /// About how many pending runs one write could start, on a host with room for all.
+    pub(crate) fn most_starts(&self, job: &JobRecord) -> u32 {
+        let Policy { overlap, concurrency, rate, .. } = job.policy();
+        let places = concurrency.map_or(u32::MAX, |limit| limit.saturating_sub(self.runs_at_work()));
+        let in_a_burst = rate.map_or(u32::MAX, |rate| (f64::from(rate.starts) / rate.per.as_secs_f64() / 20.0) as u32);
+        if *overlap == Overlap::Allow { places.min(in_a_burst.saturating_add(1)).max(1) } else { 1 }
+    }
+
     /// When a run that is already open, or pending, can start.
     pub(crate) fn next_start(&self, job: &JobRecord) -> Option<Time> {
-        earliest([self.inline_due(job), self.queue_due(job, Queue::Admitted), self.queue_due(job, Queue::Pending)])
+        let [admitted, pending] = Queue::ALL.map(|queue| self.queue_due(job, queue));
+        earliest([self.inline_due(job), admitted, pending, self.turns_due(job)])
     }
 
     /// A slot's shards are kept whole, since they share the input of the first.

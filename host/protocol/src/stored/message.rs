@@ -1,11 +1,13 @@
 //! What others tell a job. This is how work crosses records without a transaction: a message lands with the
 //! sender's write, and is consumed by a write to the job's cursor.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Change, Item, Kind, Record, RecordId, Run, RunId, Scan, Time, Version};
+use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Run, RunId, Scan, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{AT_ONCE, Action, Cursor, Ending, OpenRun, RunRef, encode, is_default};
+use super::{AT_ONCE, Action, Cursor, Ending, Group, OpenRun, RunRef, earliest, encode, is_default};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Envelope {
@@ -25,8 +27,17 @@ pub enum Message {
     },
     /// From a run's own record, as that is deleted.
     Returned { run: Box<OpenRun>, ending: Ending, at: Time },
-    /// From whoever put `count` runs into the pending queue at the instant `at`. The first is due at `head`.
-    Added { count: u32, head: Time, at: Time },
+    /// From whoever put `count` runs into the pending queue at the instant `at`. The first of each group is due as in
+    /// `groups`, and the first that has no group at `head`.
+    Added {
+        count: u32,
+        head: Option<Time>,
+        at: Time,
+        #[serde(default, skip_serializing_if = "is_default")]
+        groups: BTreeMap<Name, Time>,
+    },
+    /// From the job to itself: a run of each of these groups no longer counts against it.
+    Left(Vec<Name>),
     /// From a job that now runs after this one, or no longer does.
     Subscribe { job: String, wanted: bool },
     /// From a job that this one runs after. `trigger` is the id of its shard 0, unless it is for slots of a schedule.
@@ -113,7 +124,15 @@ impl Envelope {
     pub fn added<'a>(rows: impl IntoIterator<Item = &'a Run>, at: Time) -> Option<Envelope> {
         let rows = Vec::from_iter(rows);
         let first = rows.iter().min_by_key(|row| row.due)?;
-        let message = Message::Added { count: rows.len() as u32, head: first.due?, at };
+        let (mut head, mut groups) = (None, BTreeMap::<Name, Time>::new());
+        for row in &rows {
+            let due = row.due?;
+            match Group::of(row) {
+                Some(group) => drop(groups.entry(group).and_modify(|first| *first = due.min(*first)).or_insert(due)),
+                None => head = earliest([head, Some(due)]),
+            }
+        }
+        let message = Message::Added { count: rows.len() as u32, head, at, groups };
         Some(Envelope { to: first.job.to_string(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
     }
 
@@ -124,6 +143,11 @@ impl Envelope {
             *count = 0;
         }
         Some(Envelope { tag: format!("{}~{edition:08x}", envelope.tag), ..envelope })
+    }
+
+    /// The message sorts before those of new runs, so that no flood of them keeps a group from its places.
+    pub(crate) fn left(job: &str, groups: Vec<Name>, serial: u64) -> Envelope {
+        Envelope { to: job.to_owned(), tag: format!("${serial:016x}"), message: Message::Left(groups) }
     }
 
     /// The message sorts before all others. A job receives from one other at a time, so one tag is enough.

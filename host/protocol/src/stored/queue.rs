@@ -1,17 +1,18 @@
 //! A job's two queues, in which each waiting run has a record of its own.
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Change, Item, Kind, Origin, Record, RecordId, Run, Scan, Status, Time, Version};
+use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RecordId, Run, Scan, Status, Time, Version};
 use wasmcron_schedule::Schedule;
 
-use super::{OpenRun, encode};
+use super::{Group, OpenRun, encode};
 
 /// Each queue is served in the order in which its runs are due, and neither holds up the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Queue {
     /// Open runs that wait for an attempt.
     Admitted = 0,
-    /// Runs that the overlap policy has yet to admit. Anyone may add one, together with a message that says so.
+    /// Runs that the overlap policy has yet to admit. Anyone may add one, together with a message that says so. Those
+    /// of a [`Group`] are kept in its lane.
     Pending = 1,
 }
 
@@ -31,7 +32,8 @@ impl Queue {
 
     /// Where a waiting row is kept, if it is in this queue and has this [edition](OpenRun::edition).
     pub fn id_of(self, row: &Run, edition: u32) -> RecordId {
-        let key = format!("{}{:016x}/{}", self.prefix(&row.job), place(row).micros(), row.id);
+        let lane = Group::of(row).filter(|_| self == Queue::Pending).map(|group| Group::lane(&row.job, &group));
+        let key = format!("{}{:016x}/{}", lane.unwrap_or_else(|| self.prefix(&row.job)), place(row).micros(), row.id);
         RecordId::new(Kind::Inbox, if edition == 0 { key } else { format!("{key}~{edition:08x}") })
     }
 
@@ -78,6 +80,11 @@ pub enum Waiting {
 impl Waiting {
     pub fn queue(&self) -> Queue {
         if matches!(self, Waiting::Admitted(_)) { Queue::Admitted } else { Queue::Pending }
+    }
+
+    /// The group in whose lane the entry is kept.
+    pub fn lane(&self) -> Option<Name> {
+        if let Waiting::Pending(run) = self { Group::of(&run.row) } else { None }
     }
 
     pub fn row(&self) -> &Run {

@@ -9,7 +9,7 @@ use wasmcron_protocol::backup::{Entry, Obstacle, Restore, export};
 use wasmcron_protocol::client::{Caller, Client, NewRun, When};
 use wasmcron_protocol::migration::{Migration, Report};
 use wasmcron_protocol::stored::{
-    Cursor, Envelope, Message, NamespaceRecord, OpenRun, Queue, Releases, UpstreamOutcome, Waiting,
+    Cursor, Envelope, Group, Message, NamespaceRecord, OpenRun, Queue, Releases, UpstreamOutcome, Waiting,
 };
 use wasmcron_schedule::Slots;
 
@@ -262,4 +262,22 @@ fn a_namespace_with_jobs_or_a_live_host_is_left_alone() {
         assert_eq!(finish(restore(&store, "default", &entries)), Err(obstacle.into()));
         assert!(store.contents() == before);
     }
+}
+
+#[test]
+fn a_restored_group_has_its_runs_and_its_turn() {
+    let store = migrated();
+    let (job, _) = finish(client(&store).live_job("mail")).unwrap();
+    let run =
+        NewRun { key: Some("k".into()), replace: true, group: Some("g".into()), ..NewRun::new(Caller::Application) };
+    let answers = finish(client(&store).enqueue_all(&job, vec![run; 2], 9, NOW));
+    let row = answers[1].clone().unwrap().row.unwrap();
+
+    let copy = Store::default();
+    finish(restore(&copy, "default", &exported(&store))).unwrap();
+    let group = Group::of(&row).unwrap();
+    let stored: Group = copy.body(Kind::Inbox, &Group::id("mail", &group).key);
+    assert_eq!(stored, Group { open: 0, head: Some(NOW), turn: Some(NOW) });
+    assert_eq!(copy.body::<Cursor>(Kind::Cursor, "mail").turns, Some(NOW));
+    assert_eq!(["mail/2/", "mail/3/"].map(|prefix| copy.records(Kind::Inbox, prefix).len()), [1, 1]);
 }

@@ -59,7 +59,7 @@ impl Situation {
             }
             (Some(next), _) => format!("{name} {what}: its next slot is {next}.{outlook}"),
             (None, Some(schedule)) => format!("{name} {what}, and its schedule, {schedule}, has no slot left."),
-            (None, None) if let Some(first) = self.cursor.pending.head => {
+            (None, None) if let Some(first) = self.cursor.pending.head.into_iter().chain(self.cursor.turns).min() => {
                 let waiting = count(self.cursor.pending.waiting(), "delayed run");
                 format!("{name} {what}. It has {waiting}, and none is due before {}.{outlook}", second(first))
             }

@@ -86,7 +86,12 @@ impl Situation {
             _ if is_whole && cursor.open_runs() > 1 && job.policy().overlap != Overlap::Allow => {
                 format!("waits its turn behind {}", count(cursor.open_runs(), "open run"))
             }
-            _ => format!("is in line to {start}{}", flow_limits(job.policy())),
+            _ => match &row.group {
+                Some(group) => {
+                    format!("is in line to {start} for the group {group:?}{}", flow_limits(job.policy(), true))
+                }
+                None => format!("is in line to {start}{}", flow_limits(job.policy(), false)),
+            },
         }
     }
 
@@ -128,10 +133,11 @@ pub(super) fn tally(shards: &[Run]) -> String {
 }
 
 /// The settings that may hold a run in line.
-fn flow_limits(policy: &Policy) -> String {
+fn flow_limits(policy: &Policy, has_group: bool) -> String {
     let limits = [
         policy.concurrency.map(|limit| format!("concurrency = {limit}")),
         policy.per_host.map(|limit| format!("per_host = {limit}")),
+        policy.per_group.filter(|_| has_group).map(|limit| format!("per_group = {limit}")),
         policy.rate.map(|Rate { starts, per }| format!("rate = {starts}/{}", duration::format(per))),
     ];
     let limits: Vec<String> = limits.into_iter().flatten().collect();

@@ -28,7 +28,7 @@ struct NewRun {
     /// Gives the key's waiting run this time, input and group. If it has started or ended, a new run is added.
     #[serde(default)]
     replace: bool,
-    /// Whose run it is.
+    /// Whose run it is. Groups take turns, and each keeps to the job's `per_group`.
     group: Option<String>,
 }
 

@@ -51,7 +51,8 @@ fn each_value_of_a_job_file() {
     let fewer = "items in `after`, `labels`, `secrets`, `secret_headers` or `webhook.headers`";
     let grants = "items in `allow.http`, `allow.tcp` or `allow.jobs`";
     let few = "items in `allow.sql`, `allow.dirs`, `allow.read_dirs` or `alert.to`";
-    let (runs, shards) = ("`concurrency`, `per_host`, starts in a `rate`", "`shards`, or hosts of a broadcast");
+    let (runs, shards) =
+        ("`concurrency`, `per_host`, `per_group`, starts in a `rate`", "`shards`, or hosts of a broadcast");
     let (hook, sql) = ("webhook.url = 'http://localhost'\n", "allow.sql.a = 'a'\n");
     let cases: &[Case] = &[
         ("the text of one job", &|n| "#".repeat(n), "without a [[job]] header"),
@@ -98,6 +99,7 @@ fn each_value_of_a_job_file() {
         ("`priority`", &|n| format!("priority = -{n}"), "not a whole number from"),
         (runs, &|n| format!("concurrency = {n}"), "not a whole number from"),
         (runs, &|n| format!("per_host = {n}"), "not a whole number from"),
+        (runs, &|n| format!("per_group = {n}"), "not a whole number from"),
         (runs, &|n| format!("rate = '{n}/s'"), "not a rate"),
         ("`limits.fuel`", &|n| format!("limits.fuel = {n}"), "not a whole number from"),
         ("`limits.memory`", &|n| format!("limits.memory = {n}"), "not a size from"),

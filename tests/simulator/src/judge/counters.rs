@@ -4,7 +4,7 @@ use wasmcron_model::{Kind, Memory, Origin, RunId, Time};
 use wasmcron_protocol::stored::{Cursor, Envelope, Message, Queue, decode};
 
 use super::removals::records_of;
-use super::{Book, read};
+use super::{Book, groups, read};
 use crate::Checked;
 use crate::violation::{ensure, fail};
 
@@ -20,18 +20,21 @@ pub(super) fn check(book: &Book, memory: &Memory) -> Checked {
     let (name, Cursor { admitted, pending, detached, run, .. }) = (&book.record.job.name, &book.record.cursor);
     let mut queues = Queue::ALL.map(|_| Found { entries: 0, slots: 0, head: Time::MAX });
     let (mut returned, mut announced, mut announced_head) = (0, 0, Time::MAX);
-    for record in records_of(name, Kind::Inbox, memory).iter().filter(|record| !Queue::is_marker(&record.id)) {
+    let records = records_of(name, Kind::Inbox, memory);
+    groups::check(book, &records)?;
+    for record in records.iter().filter(|record| !Queue::is_marker(&record.id)) {
         let (list, rest) = record.id.key[name.len() + 1..].split_once('/').unwrap_or_default();
         let open_row = |id: &str| book.rows.get(&RunId(id.into())).filter(|row| row.status.is_open());
         match (list, rest.as_bytes()) {
-            ("m", [b'!', b'!', ..]) | ("g", _) => {}
+            ("m", [b'!', b'!', ..]) | ("g" | "3" | "4", _) => {}
             ("m", [b'!', ..]) => {
                 ensure!(Records, open_row(&rest[1..]).is_some(), "{rest} returns to {name}, and is not open");
                 returned += 1;
             }
             ("m", [b'+', ..]) => {
                 if let Message::Added { count, head, .. } = read(decode::<Envelope>(record))?.message {
-                    (announced, announced_head) = (announced + i64::from(count), announced_head.min(head));
+                    (announced, announced_head) =
+                        (announced + i64::from(count), announced_head.min(head.unwrap_or(Time::MAX)));
                 }
             }
             ("m", _) => {}
@@ -39,11 +42,11 @@ pub(super) fn check(book: &Book, memory: &Memory) -> Checked {
                 let Some(row) = rest.rsplit('/').next().and_then(|id| open_row(id.split('~').next()?)) else {
                     fail!(Records, "a queue of {name} holds {rest}, which is not open");
                 };
-                let found = &mut queues[usize::from(list == "1")];
+                let found = &mut queues[usize::from(list != "0")];
                 let is_slot = list == "1" && row.origin == Origin::Schedule && row.attempts.is_empty();
                 found.entries += 1;
                 found.slots += u64::from(is_slot && row.due == Some(row.slot));
-                found.head = found.head.min(row.due.unwrap_or_default());
+                found.head = found.head.min(row.due.filter(|_| list != "2").unwrap_or(Time::MAX));
             }
         }
     }

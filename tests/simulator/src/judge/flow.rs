@@ -92,6 +92,14 @@ pub(super) fn dispatched(
         ensure!(Concurrency, at_work <= limit, "{job} has {at_work} runs at work, with concurrency = {limit}");
         coverage.reach_if(at_work == limit, Branch::AtConcurrency);
     }
+    // A run that was admitted under a higher limit keeps its place.
+    let limit = book.policies.iter().map(|policy| policy.per_group.unwrap_or(u32::MAX)).max().unwrap_or(u32::MAX);
+    if let Some(group) = &run.row.group {
+        let is_fellow = |id: &&RunId| book.rows.get(*id).is_some_and(|row| row.group == run.row.group);
+        let at_work = flow.at_work.keys().filter(is_fellow).count() as u32;
+        ensure!(Concurrency, at_work <= limit, "{job} has {at_work} runs of {group} at work, with per_group = {limit}");
+        coverage.reach_if(at_work == limit && policy.overlap == Overlap::Allow, Branch::AtPerGroup);
+    }
     if let Some(Rate { starts, per }) = policy.rate {
         flow.recent.push_back(at);
         if flow.recent.len() > starts as usize

@@ -8,6 +8,7 @@ mod counters;
 mod dependencies;
 mod enqueued;
 mod flow;
+mod groups;
 mod removals;
 mod retries;
 mod revisions;

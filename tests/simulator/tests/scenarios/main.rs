@@ -4,6 +4,7 @@
 mod clocks;
 mod faults;
 mod life_cycle;
+mod queues;
 mod revisions;
 mod spreading;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::Value;
 use wasmcron_model::Time;
 
 use crate::harness::{Fleet, Host, MILLISECOND, SECOND, now};
@@ -35,6 +36,26 @@ pub fn concurrency_per_host_and_rate_hold_and_lose_no_run(fleet: &mut Fleet) {
     for (earlier, start) in (0..).zip(&starts) {
         assert!(start.at() >= began + MILLISECOND * 250 * earlier, "too fast: {starts:#?}");
     }
+}
+
+pub fn a_group_keeps_to_its_limit_and_a_key_moves_its_run(fleet: &mut Fleet) {
+    fleet.jobs.probe("mail", "append:start until-file:go append:end", "overlap = 'allow'\nper_group = 2");
+    fleet.start(&["a", "b"]);
+    fleet.cli.wait_for_hosts("mail", &["a", "b"]);
+    let journal = fleet.journal("mail");
+    let moved = fleet.cli.trigger("mail", &["--key", "k", "--in", "1h", "--input", "old", "--group", "large"]);
+    (0..4).for_each(|_| drop(fleet.cli.trigger("mail", &["--group", "large"])));
+    journal.wait_for_count(2, "start");
+    let why = fleet.cli.text(&["why", "mail"]);
+    assert!(why.contains("for the group \"large\" (per_group = 2)"), "{why}");
+
+    assert_eq!(fleet.cli.trigger("mail", &["--key", "k", "--replace", "--group", "small"]), moved);
+    assert_eq!(journal.wait_for_count(3, "start")[2].run, moved);
+    fleet.set_file("go", true);
+    journal.wait_for_count(5, "end");
+    assert_eq!(journal.most_at_once(|record| record.run != moved), 2);
+    let runs: Vec<Value> = fleet.cli.json(&["runs", "mail"]);
+    assert_eq!((runs.len(), &runs[0]["key"], &runs[0]["input"]), (5, &"k".into(), &Value::Null));
 }
 
 pub fn a_full_host_starts_by_priority_and_loses_no_slot_of_a_rush(fleet: &mut Fleet) {

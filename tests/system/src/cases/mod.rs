@@ -98,6 +98,7 @@ macro_rules! whole_suite {
             deploys::a_rolling_deploy_doubles_no_slot_and_never_falls_back,
             deploys::each_job_runs_wherever_its_handler_is,
             deploys::waiting_runs_outlive_the_removal_of_their_handler,
+            flow::a_group_keeps_to_its_limit_and_a_key_moves_its_run,
             handlers::a_lone_wasm_with_a_declared_schedule_is_a_job,
             handlers::plain_wasi_programs_see_args_env_and_input,
             handlers::the_import_example_resumes_after_a_kill,

@@ -62,7 +62,7 @@ fn a_claim_that_rests_on_a_replaced_input_loses() {
     bench.request(2.0, at_ten("b")).unwrap();
     bench.tick(3.0);
     let (job, cursor, pauses) = (bench.job().1, bench.cursor(), Pauses::default());
-    let wanted = Wanted { messages: false, queue: Some(Queue::Pending), due_by: None };
+    let wanted = Wanted { queue: Some(Queue::Pending), ..Wanted::default() };
     let mut inbox = Inbox::new(job.clone(), wanted, PageSizes::default());
     while let Some(read) = inbox.next_read() {
         inbox.learn(read.from(&bench.store)).unwrap();

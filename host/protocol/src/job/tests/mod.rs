@@ -168,7 +168,8 @@ impl Bench {
     fn write_after_reading<T>(&mut self, queue: Queue, seconds: f64, decide: impl FnOnce(&mut Transaction) -> T) -> T {
         let (job, cursor, pauses) = (self.job().1, self.cursor(), Pauses::default());
         let version = self.store.get(&Cursor::id(self.name)).unwrap().version;
-        let wanted = Wanted { messages: true, queue: Some(queue), due_by: None };
+        let wanted =
+            Wanted { messages: true, queue: Some(queue), due_by: None, turns_by: Some(at(seconds)), starts: 10 };
         let mut inbox = Inbox::new(job.clone(), wanted, PageSizes::default());
         while let Some(read) = inbox.next_read() {
             inbox.learn(read.from(&self.store)).unwrap();

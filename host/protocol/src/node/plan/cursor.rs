@@ -83,13 +83,13 @@ impl Node {
         if own.is_some() && (transaction.is_changed() || is_my_turn(transaction.cursor().prune_overdue(job))) {
             transaction.prune(!self.clock.has_just_leapt(self.now));
         }
-        let queue = transaction.queue_to_read().filter(|_| room > 0);
+        let wanted = transaction.to_read(room);
 
         if transaction.is_changed() || entry.activity.is_in_doubt() {
             let proposal = transaction.propose(version, &mut self.tokens);
             let (write, mut staged) = self.stage_proposal(id, cursor, proposal);
             // Room is kept for the run that the queue will show, or a job of lower priority would take it meanwhile.
-            (staged.reserved, staged.contents.has_messages) = (queue.is_some().into(), delivered > 0);
+            (staged.reserved, staged.contents.has_messages) = (wanted.has_runs().into(), delivered > 0);
             staged.notices.splice(..0, notice);
             return Plan::Write(Box::new(write), Box::new(staged));
         }
@@ -97,10 +97,10 @@ impl Node {
             let change = Change::Put(cursor.record(job, version));
             return Staged::new(id, Some(entry.known.clone())).write(entry, change, Vec::new());
         }
-        if entry.has_messages || queue.is_some() {
+        if entry.has_messages || wanted.has_runs() {
             let due_by = (room > 0 && job.may_start_runs()).then(|| self.time());
-            let wanted = Wanted { messages: entry.has_messages, queue, due_by };
-            return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), queue.is_some());
+            let wanted = Wanted { messages: entry.has_messages, due_by, ..wanted };
+            return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), wanted.has_runs());
         }
         let may_be_replaced = !job.is_live() && self.follows(id);
         let recheck = (may_be_replaced || self.is_understudy(job)).then(|| entry.learned_at + RECHECK);
