@@ -99,6 +99,10 @@ impl Store for Gate {
         self.store.require_room().await
     }
 
+    async fn wake(&self, job: &str) -> Result<()> {
+        self.store.wake(job).await
+    }
+
     async fn warnings(&self) -> Result<Vec<String>> {
         self.store.warnings().await
     }

@@ -8,6 +8,7 @@
 //! | `feed` | watch runs change |
 //! | `why` | explain a slot |
 //! | `commands` | change a job or a run, exactly once |
+//! | `wake` | tell hosts of a run that is due |
 //! | `connection` | carry the requests of the protocol's client to the store |
 //! | `gate` | write nothing to a namespace that is not ready |
 //! | `deployments` | ship jobs through the store |
@@ -27,6 +28,7 @@ mod logs;
 mod lookup;
 mod namespace;
 mod runs;
+mod wake;
 mod why;
 pub mod words;
 
@@ -48,6 +50,7 @@ pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use runs::RunView;
+pub use wake::wake_ups_in_process;
 pub use wasmcron_protocol::client::MAX_INPUT_BYTES;
 pub use why::Explanation;
 

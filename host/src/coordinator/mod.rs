@@ -17,6 +17,7 @@ mod services;
 mod startup;
 mod upgrade;
 mod vitals;
+mod wake_ups;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::{info, warn};
 use wasmcron_attempt::{Lease, uptime};
 use wasmcron_catalog::{Problem, Update};
-use wasmcron_model::{Outcome, duration};
+use wasmcron_model::{Name, Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
 use wasmcron_protocol::{AttemptId, Effect, Event, HostId, Loss, Node, Save, SaveError, Start};
 use wasmcron_store::StoreError;
@@ -41,6 +42,7 @@ use requests::Requests;
 pub use startup::{Runtimes, Settings, StartError};
 use vitals::Signs;
 pub use vitals::Vitals;
+use wake_ups::Waker;
 
 use crate::alerts::AlertSender;
 
@@ -55,6 +57,8 @@ const MAX_SHARED_ERRORS: usize = 1_000;
 enum Message {
     Event(Event),
     Catalog(Source, Update),
+    /// A handler has left a message for this job.
+    Enqueued(Name),
     /// The handler waits for the answer.
     Save(AttemptId, wasmcron_model::Item, oneshot::Sender<Result<(), SaveError>>),
     StoreAnswered(RequestKind, Result<(), StoreError>),
@@ -88,6 +92,7 @@ struct Coordinator {
     grace: Duration,
     requests: Requests,
     chores: Chores,
+    waker: Waker,
     runner: Runner,
     alerts: Arc<AlertSender>,
     vitals: Vitals,
@@ -149,6 +154,12 @@ impl Coordinator {
                     self.running.remove(attempt);
                 }
                 Some(event)
+            }
+            Message::Enqueued(job) => {
+                if self.registry.get(&job).is_none() {
+                    self.waker.wake(job.clone());
+                }
+                Some(Event::Messages(job))
             }
             Message::Catalog(source, update) => Some(self.reload(source, update)),
             Message::Save(attempt, item, answer) => {

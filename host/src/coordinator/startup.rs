@@ -19,7 +19,8 @@ use wasmcron_store::{Store, StoreError};
 
 use super::health::{Health, RequestKind};
 use super::{
-    Alarm, Chores, Coordinator, LeaseThread, LoopSender, Message, Registry, Requests, Runner, Source, Vitals, deployed,
+    Alarm, Chores, Coordinator, LeaseThread, LoopSender, Message, Registry, Requests, Runner, Source, Vitals, Waker,
+    deployed,
 };
 use crate::alerts::heartbeat::{self, Heartbeat};
 use crate::alerts::{AlertSender, Channels, Mailer};
@@ -152,6 +153,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         grace,
         requests: Requests::new(store.clone(), to_loop.clone()),
         chores: Chores::new(Control::new(store.clone(), options.namespace.clone())),
+        waker: Waker::start(store.clone(), to_loop.clone()),
         alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
         runner: Runner::new(executor, store, options.namespace.clone(), attempts, to_loop.clone()),

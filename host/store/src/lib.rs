@@ -50,6 +50,9 @@ pub const FORMAT: i64 = 2;
 /// The oldest layout that this release reads, and can [upgrade](Store::upgrade).
 pub const OLDEST_FORMAT: i64 = 1;
 
+/// The names of the jobs that are woken, on a connection of their own. The stream ends when that breaks.
+pub type WakeUps = futures_util::stream::BoxStream<'static, String>;
+
 /// One namespace of one store. Any call may be dropped at any point without harm to later calls.
 ///
 /// A store of an older format can be read: its history rows have no key and no group, and its records have the bodies
@@ -100,6 +103,16 @@ pub trait Store: Send + Sync {
     /// applications. Its commits still work then, so that the runs which wait can be worked off.
     async fn require_room(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Tells those who [listen](Store::listen) that a job has a run to start. It may reach nobody.
+    async fn wake(&self, _job: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// `None` if this store cannot carry wake-ups.
+    async fn listen(&self) -> Result<Option<WakeUps>> {
+        Ok(None)
     }
 
     /// The store's settings that can lose acknowledged writes, a sentence each.

@@ -10,7 +10,7 @@ use wasmcron_model::{
 };
 
 use crate::url::BackEnd;
-use crate::{Options, Result, Store, StoreError};
+use crate::{Options, Result, Store, StoreError, WakeUps};
 
 /// A back end that sends all its calls over one connection may have this many times more of them in flight.
 const MULTIPLEXED: usize = 16;
@@ -152,6 +152,14 @@ impl Store for Supervised {
 
     async fn require_room(&self) -> Result<()> {
         self.in_turn(&self.records, self.back_end().await?.require_room()).await
+    }
+
+    async fn wake(&self, job: &str) -> Result<()> {
+        self.supervise(&self.records, self.back_end().await?.wake(job)).await
+    }
+
+    async fn listen(&self) -> Result<Option<WakeUps>> {
+        self.explain(tokio::time::timeout(self.options.timeout, self.back_end().await?.listen()).await.ok())
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

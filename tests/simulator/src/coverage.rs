@@ -24,6 +24,8 @@ branches! {
     TakeoversSpent,
     Retry,
     Detached,
+    /// A write to a cursor ended a detached attempt, with no message.
+    EndedWithCursor,
     /// A claim won, but its host could no longer start the attempt.
     GivenBack,
     SelfFenced,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{Item, RecordId, Run, RunId, Time};
+use wasmcron_model::{Item, RecordId, RunId, Time};
 
 use crate::stored::{Waiting, earliest, place};
 
@@ -12,6 +12,8 @@ pub(super) struct Front {
     /// No run outside `known` has an earlier place. `None` if there is no such run.
     horizon: Option<Time>,
     removed: Vec<RecordId>,
+    /// The size of the rows of the runs that have joined the queue in this transaction.
+    unstored_bytes: usize,
 }
 
 struct Entry {
@@ -19,9 +21,15 @@ struct Entry {
     stored: bool,
 }
 
+impl Entry {
+    fn unstored_bytes(&self) -> usize {
+        if self.stored { 0 } else { self.waiting.row().size() }
+    }
+}
+
 impl Front {
     pub fn unread(head: Option<Time>) -> Front {
-        Front { known: BTreeMap::new(), horizon: head, removed: Vec::new() }
+        Front { known: BTreeMap::new(), horizon: head, removed: Vec::new(), unstored_bytes: 0 }
     }
 
     /// Learns the first entries of the queue.
@@ -36,7 +44,9 @@ impl Front {
     }
 
     pub fn insert(&mut self, waiting: Waiting, stored: bool) {
-        self.known.insert((place(waiting.row()), waiting.row().id.clone()), Box::new(Entry { waiting, stored }));
+        let (key, entry) = ((place(waiting.row()), waiting.row().id.clone()), Box::new(Entry { waiting, stored }));
+        self.unstored_bytes += entry.unstored_bytes();
+        self.unstored_bytes -= self.known.insert(key, entry).map_or(0, |old| old.unstored_bytes());
     }
 
     fn first_known(&self) -> Option<Time> {
@@ -57,7 +67,9 @@ impl Front {
     }
 
     pub fn remove(&mut self, place: Time, run: &RunId) -> Option<Waiting> {
-        let Entry { waiting, stored } = *self.known.remove(&(place, run.clone()))?;
+        let entry = self.known.remove(&(place, run.clone()))?;
+        self.unstored_bytes -= entry.unstored_bytes();
+        let Entry { waiting, stored } = *entry;
         self.removed.extend(stored.then(|| waiting.id()));
         Some(waiting)
     }
@@ -68,12 +80,11 @@ impl Front {
     }
 
     pub fn is_changed(&self) -> bool {
-        !self.removed.is_empty() || self.unstored().next().is_some()
+        !self.removed.is_empty() || self.unstored_bytes > 0
     }
 
-    /// The rows of the runs that have joined the queue in this transaction.
-    pub fn unstored(&self) -> impl Iterator<Item = &Run> {
-        self.known.values().filter(|entry| !entry.stored).map(|entry| entry.waiting.row())
+    pub fn unstored_bytes(&self) -> usize {
+        self.unstored_bytes
     }
 
     /// A run that joined and left the queue within one transaction never reaches the store.

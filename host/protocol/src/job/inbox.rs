@@ -16,6 +16,8 @@ use crate::{Found, Read};
 
 /// About the most that is worth reading at once. One write does not consume more.
 const PAGE_BYTES: usize = 1 << 20;
+/// Pages are longer than this only while there is a backlog.
+const SHORT_PAGE: u32 = 64;
 const HISTORY_PAGE: u32 = 1_000;
 /// Each lane takes a request of its own.
 const MAX_LANES: u32 = 64;
@@ -91,7 +93,7 @@ enum Step {
 
 impl Default for PageSizes {
     fn default() -> PageSizes {
-        PageSizes([Queue::PAGE; 3])
+        PageSizes([SHORT_PAGE; 3])
     }
 }
 
@@ -107,12 +109,17 @@ impl PageSizes {
     fn fit(&mut self, list: usize, page: &[Record]) -> bool {
         let bytes: usize = page.iter().map(|record| record.body.len()).sum();
         let fitting = if bytes == 0 { usize::MAX } else { (PAGE_BYTES * page.len()).div_ceil(bytes) };
-        page.len() >= std::mem::replace(&mut self.0[list], fitting.min(Queue::PAGE as usize) as u32) as usize
+        let is_full = page.len() >= self.0[list] as usize;
+        let wanted = if is_full { Queue::PAGE } else { SHORT_PAGE.max(2 * page.len() as u32).min(Queue::PAGE) };
+        self.0[list] = fitting.min(wanted as usize) as u32;
+        is_full
     }
 }
 
 impl Inbox {
-    pub fn new(job: Arc<JobRecord>, wanted: Wanted, sizes: PageSizes) -> Inbox {
+    pub fn new(job: Arc<JobRecord>, wanted: Wanted, mut sizes: PageSizes) -> Inbox {
+        let pending = &mut sizes.0[Queue::Pending as usize];
+        *pending = wanted.starts.max(SHORT_PAGE).min(*pending);
         let (envelopes, has_more, page, rows, queries, entries, joins) = Default::default();
         let (step, line, lane_page) = (Step::Messages, LinePage::default(), 0);
         Inbox { job, step, wanted, sizes, envelopes, has_more, page, line, lane_page, rows, queries, entries, joins }
@@ -120,6 +127,12 @@ impl Inbox {
 
     pub fn messages(&self) -> usize {
         self.envelopes.len()
+    }
+
+    pub fn is_long(&self) -> bool {
+        let lanes = self.line.lanes.iter().flatten().map(|(_, lane)| lane.waiting.len());
+        let pending = self.page.iter().filter(|page| page.queue == Queue::Pending).map(|page| page.waiting.len());
+        self.envelopes.len().max(pending.chain(lanes).sum()) > SHORT_PAGE as usize + 1
     }
 
     pub fn reads_messages(&self) -> bool {
@@ -287,7 +300,7 @@ impl Inbox {
             job: Some(self.job.name.to_string()),
             status,
             before: Some((before, RunId("".into()))),
-            limit: if status.is_some() { Queue::PAGE } else { HISTORY_PAGE },
+            limit: if status.is_some() { SHORT_PAGE } else { HISTORY_PAGE },
             ..HistoryQuery::default()
         };
         let spanning = [Status::Skipped, Status::Waiting, Status::Cancelled].map(|status| query(Some(status), from));

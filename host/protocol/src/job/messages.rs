@@ -3,7 +3,7 @@
 use wasmcron_model::{Item, Origin, Outcome, Reason, Run, Status, Time};
 
 use super::{Inbox, Transaction};
-use crate::stored::{Cursor, Message, Queue, earliest};
+use crate::stored::{Cursor, Ending, Message, OpenRun, Queue, earliest};
 
 impl Transaction<'_> {
     /// Call it before anything else that touches the queues. Returns how many of the messages fitted into the write.
@@ -30,17 +30,7 @@ impl Transaction<'_> {
             self.items.push(Item::Consume(envelope.id()));
             match envelope.message {
                 Message::Command { command, sender } => self.obey(command, sender, &rows, &entries),
-                Message::Returned { mut run, ending, at } => {
-                    self.cursor.detached = self.cursor.detached.saturating_sub(1);
-                    run.mark = run.mark.or(self.cursor.cancelling.remove(&run.row.id).then_some(Outcome::Cancelled));
-                    if self.cursor.detached == 0 {
-                        self.cursor.cancelling.clear();
-                    }
-                    self.cursor.clock = self.cursor.clock.max(at);
-                    if let Some(run) = self.settle(*run, ending, at) {
-                        self.requeue(run, at);
-                    }
-                }
+                Message::Returned { run, ending, at } => self.take_back([], *run, ending, at),
                 Message::Added { count, head, at, groups } => {
                     self.cursor.clock = self.cursor.clock.max(at);
                     self.note_added(count, head.filter(|_| !has_read_pending));
@@ -62,6 +52,26 @@ impl Transaction<'_> {
             }
         }
         delivered
+    }
+
+    /// Settles a detached run whose record is gone, or goes with these items.
+    pub(crate) fn take_back(
+        &mut self,
+        items: impl IntoIterator<Item = Item>,
+        mut run: OpenRun,
+        ending: Ending,
+        at: Time,
+    ) {
+        self.items.extend(items);
+        self.cursor.detached = self.cursor.detached.saturating_sub(1);
+        run.mark = run.mark.or(self.cursor.cancelling.remove(&run.row.id).then_some(Outcome::Cancelled));
+        if self.cursor.detached == 0 {
+            self.cursor.cancelling.clear();
+        }
+        self.cursor.clock = self.cursor.clock.max(at);
+        if let Some(run) = self.settle(run, ending, at) {
+            self.requeue(run, at);
+        }
     }
 
     /// Takes over the account of a job that is renamed to this one. Its rows and waiting runs come separately.

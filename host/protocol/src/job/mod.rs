@@ -30,6 +30,7 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use wasmcron_model::{Change, Item, Name, RecordId, Retention, Run, Status, Time, Version, Write};
@@ -72,6 +73,15 @@ pub(crate) struct Transaction<'a> {
     limit: WriteLimit,
     /// The bytes of the saves that will go along.
     saves: usize,
+    weighed: Cell<Weighed>,
+}
+
+/// The size of a transaction's first items and run records. It is asked for at every run, and both lists only grow.
+#[derive(Clone, Copy, Default)]
+struct Weighed {
+    items: usize,
+    detached: usize,
+    bytes: usize,
 }
 
 /// A transaction as it goes to the store, and what follows if it wins.
@@ -103,6 +113,7 @@ impl<'a> Transaction<'a> {
             notices: Vec::new(),
             limit: WriteLimit::default(),
             saves: 0,
+            weighed: Cell::default(),
         };
         if cursor.generation != job.generation {
             transaction.adopt();
@@ -116,12 +127,14 @@ impl<'a> Transaction<'a> {
 
     /// Whether further work must be left to the next write.
     pub(crate) fn is_full(&self) -> bool {
-        let items = self.items.iter().map(Item::size);
+        let Weighed { items, detached, bytes } = self.weighed.get();
+        // Each detached or waiting run is written twice: in its record or its entry, and as a row.
+        let runs = self.detached[detached..].iter().map(|record| 2 * record.run.row.size());
+        let bytes = bytes + self.items[items..].iter().map(Item::size).chain(runs).sum::<usize>();
+        self.weighed.set(Weighed { items: self.items.len(), detached: self.detached.len(), bytes });
         let joins = self.joins.values().flatten().map(Join::size);
-        // Each of these runs is written twice: in its record or its entry, and as a row.
-        let runs =
-            self.detached.iter().map(|record| &record.run.row).chain(self.fronts.iter().flat_map(Front::unstored));
-        self.saves + items.chain(joins).chain(runs.map(|row| 2 * row.size())).sum::<usize>() > self.limit.bytes()
+        let waiting = self.fronts.iter().map(|front| 2 * front.unstored_bytes());
+        self.saves + bytes + joins.chain(waiting).sum::<usize>() > self.limit.bytes()
     }
 
     pub fn cursor(&self) -> &Cursor {

@@ -19,8 +19,7 @@ impl Transaction<'_> {
     /// A queue that was read whole corrects the counts that hold up other runs. They go wrong only if an entry is
     /// deleted by hand, but one too many would stop the job for ever.
     pub(super) fn read_front(&mut self, queue: Queue, page: Vec<Waiting>, more_follow: bool) {
-        let unstored = self.front(queue).unstored().count();
-        if !more_follow && unstored == 0 {
+        if !more_follow && self.front(queue).unstored_bytes() == 0 {
             match queue {
                 Queue::Admitted => self.cursor.admitted.entries = page.len() as i64,
                 Queue::Pending => {

@@ -37,12 +37,29 @@ pub(super) struct Entry {
     pub page_sizes: PageSizes,
     /// What was read of the job's inbox, after `known`.
     pub inbox: Option<Box<Inbox>>,
+    /// Until then this host leaves the job's inbox to another, which has won a race for a long page of it.
+    pub yields_until: Uptime,
+    /// Whether `known` is what this host wrote, and it has no reason to think that another has written since.
+    pub wrote_last: bool,
+    /// The run records whose attempts wait to be ended by the next write to this cursor.
+    pub returning: Vec<RecordId>,
+    pub way_back: Return,
 
     /// Attempts that this host proposed in writes whose fate it does not know yet.
     pub claims: Vec<Claim>,
     /// The records that those writes would create.
     pub children: Vec<RecordId>,
     pub attempts: Vec<Local>,
+}
+
+/// How the attempt in a run record gets back to its job, once it has ended.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Return {
+    #[default]
+    Undecided,
+    WithCursor,
+    /// By a write to its own record.
+    Alone,
 }
 
 /// What must be read again before the entry is used.
@@ -203,6 +220,11 @@ impl Entry {
 
     pub fn cursor(&self) -> Option<&Cursor> {
         if let Known::Cursor(_, cursor) = &self.known { Some(cursor) } else { None }
+    }
+
+    /// A write that is to settle a doubt must not consume a record, or it could lose without the version having moved.
+    pub fn takes_returns(&self) -> bool {
+        self.wrote_last && !self.activity.is_in_doubt() && self.limit == WriteLimit::default()
     }
 
     pub fn rank(&self, now: Uptime) -> Rank {

@@ -204,8 +204,13 @@ impl Fleet {
     /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts
     /// that both think themselves preferred are told apart by the store.
     pub fn prefers(&self, own: &HostId, job: &str, definition: &Definition) -> bool {
-        let own_score = spread(job, weight(own));
-        !self.peers.iter().any(|peer| spread(job, peer.weight) > own_score && peer.is_eligible(job, definition))
+        self.prefers_in_turn(own, job, definition, 0)
+    }
+
+    /// Each turn has a preferred host of its own.
+    pub fn prefers_in_turn(&self, own: &HostId, job: &str, definition: &Definition, turn: u64) -> bool {
+        let own_score = spread(job, weight(own) ^ turn);
+        !self.peers.iter().any(|peer| spread(job, peer.weight ^ turn) > own_score && peer.is_eligible(job, definition))
     }
 
     /// The eligible hosts with this one, by id. `None` while a catalog that a host points to is unread.

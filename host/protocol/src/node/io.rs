@@ -29,6 +29,8 @@ pub enum Event {
     Replied(RequestId, Result<Reply, StoreFailed>),
     /// This process has left a message for the job, so the node need not wait for a poll to show it.
     Messages(Name),
+    /// Some process has told all hosts that the job has a run to start.
+    Woken(Name),
     Save(AttemptId, Save),
     /// Saves the attempt's history row with this progress in it.
     Progress(AttemptId, Progress),

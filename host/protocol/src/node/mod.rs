@@ -51,6 +51,8 @@ const MAX_BATCH_BYTES: usize = 2 << 20;
 const MAX_BATCH_READS: usize = 768;
 const MAX_COMMITS_IN_FLIGHT: usize = 2;
 const MAX_READS_IN_FLIGHT: usize = 16;
+/// Two hosts that drain one inbox only undo each other's work, so the loser of a race leaves it alone for this long.
+const YIELD_FOR: Uptime = Uptime::from_millis(200);
 
 pub struct NodeSettings {
     pub namespace: String,
@@ -223,6 +225,7 @@ impl Node {
             }
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
             Event::Messages(job) => self.touch(&Cursor::id(&job)).has_messages = true,
+            Event::Woken(job) => self.woken(&job),
             Event::Save(attempt, save) => self.save(attempt, save),
             Event::Progress(attempt, progress) => self.progress(attempt, progress),
             Event::Slow(attempt) => self.slow(attempt),
@@ -283,6 +286,7 @@ impl Node {
                     || entry.has_messages
                     || entry.inbox.is_some()
                     || !entry.claims.is_empty()
+                    || !entry.returning.is_empty()
                     || !entry.attempts.is_empty()
             })
         };

@@ -155,6 +155,21 @@ impl Node {
         }
     }
 
+    /// One host answers a wake-up, so that none races with it, and the next poll makes up for one that does not. The
+    /// hosts take turns of one interval, which spreads the runs as the polls would.
+    pub(super) fn woken(&mut self, job: &str) {
+        let (Some(loaded), Some(own)) = (self.registry.get(job), self.claimant()) else { return };
+        let turn = self.time().micros().unsigned_abs() / INTERVAL.as_micros() as u64;
+        let (id, is_mine) = (Cursor::id(job), self.fleet.prefers_in_turn(own, job, &loaded.definition, turn));
+        if is_mine && loaded.definition.policy.accepts(&self.settings.labels) {
+            let entry = self.touch(&id);
+            entry.has_messages = true;
+            entry.outdate(if entry.wrote_last { Freshness::Current } else { Freshness::Stale });
+        } else if let Some(entry) = self.cache.get_mut(&id) {
+            entry.wrote_last = false;
+        }
+    }
+
     /// A job's record is due during its deletion or rename, and for a while afterwards.
     fn hear_of_removal(&mut self, record: &Record) {
         let (name, cursor) = (&record.id.key, Cursor::id(&record.id.key));

@@ -1,6 +1,6 @@
 //! What a node learns from the store's replies.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use wasmcron_model::{Record, RecordId};
 
 use super::entry::{Activity, Entry, Freshness, Known, KnownJob, Reservation};
 use super::plan::Staged;
-use super::{Effect, Full, Node, Notice, Purpose, Refresh, Reply, Request, RequestId, SaveError, Verdict};
+use super::{Effect, Full, Node, Notice, Purpose, Refresh, Reply, Request, RequestId, SaveError, Verdict, YIELD_FOR};
 use crate::Found;
 use crate::job::Inbox;
 use crate::stored::{JobRecord, RevisionRecord, StoredJob, Unreadable, decode};
@@ -47,10 +47,14 @@ impl Node {
                 refreshes.into_iter().for_each(|refresh| self.refreshed(refresh, &found));
             }
             (Purpose::Get(refreshes), _) => {
-                refreshes.iter().for_each(|refresh| self.forget(&refresh.id, Freshness::AllStale));
+                for Refresh { id, .. } in &refreshes {
+                    self.stop_awaiting(id);
+                    self.forget(id, Freshness::AllStale);
+                }
             }
             (Purpose::Inbox(id, inbox), Some(Reply::Found(found))) => self.learn_inbox(id, inbox, found),
             (Purpose::Inbox(id, inbox), _) => {
+                self.stop_awaiting(&id);
                 let entry = self.touch(&id);
                 (entry.activity, entry.has_messages) = (Activity::Idle, entry.has_messages || inbox.reads_messages());
                 entry.page_sizes.halve();
@@ -85,7 +89,7 @@ impl Node {
     }
 
     /// `verdict` is `None` when the reply was lost.
-    fn committed(&mut self, staged: Staged, verdict: Option<Verdict>) {
+    fn committed(&mut self, mut staged: Staged, verdict: Option<Verdict>) {
         self.reserved -= staged.reserved;
         let id = staged.id.clone();
         self.note_request(&id, verdict.is_some());
@@ -93,6 +97,9 @@ impl Node {
             Some(Verdict::Rejected(reason)) => self.rejected(&staged, reason),
             Some(Verdict::Full) => self.found_full(&staged),
             _ => {}
+        }
+        if verdict != Some(Verdict::Won) {
+            self.return_alone(std::mem::take(&mut staged.returned));
         }
         let Some(after) = staged.after else {
             // A write to a job's record starts nothing, so reading again is all that any outcome needs.
@@ -104,7 +111,7 @@ impl Node {
             }
             return self.forget(&id, Freshness::AllStale);
         };
-        let entry = self.touch(&id);
+        let (yields_until, entry) = (self.now + YIELD_FOR, self.touch(&id));
         // A write that the store did not take moves no version, so an earlier one that is in doubt stays so.
         let settles =
             |verdict: &Verdict| !entry.activity.is_in_doubt() || matches!(verdict, Verdict::Won | Verdict::Lost);
@@ -112,16 +119,19 @@ impl Node {
         entry.activity = if won.is_some() { Activity::Idle } else { Activity::InDoubt };
         entry.has_messages |= staged.contents.has_messages && won != Some(true);
         let Some(won) = won else { return };
+        entry.wrote_last = won;
+        entry.yields_until = if staged.drains && !won { yields_until } else { entry.yields_until };
         entry.reservation = if !won && staged.reserved > 0 { Reservation::Wanted } else { Reservation::None };
         let adopts = entry.job_record().zip(entry.cursor()).is_some_and(|(job, it)| job.generation != it.generation);
 
         // The version has moved, so no earlier write can land now, and reading settles their claims.
-        let mut children = std::mem::take(&mut entry.children);
+        let mut children = BTreeSet::from_iter(std::mem::take(&mut entry.children));
         if won {
             entry.limit.grow();
+            staged.returned.iter().for_each(|record| self.know(record, Known::Missing));
             for (record, version) in staged.children {
                 let child = record.id();
-                children.retain(|other| *other != child);
+                children.remove(&child);
                 self.touch(&child).activity = Activity::Idle;
                 self.know(&child, Known::Run(version, Box::new(record)));
             }
@@ -238,6 +248,7 @@ impl Node {
     fn learn(&mut self, id: &RecordId, record: Option<&Record>) {
         let refreshed = self.refreshed;
         let entry = self.touch(id);
+        entry.wrote_last &= entry.known.version() == record.map(|record| record.version);
         let known = match record {
             Some(record) if entry.known.version() == Some(record.version) => Ok(std::mem::take(&mut entry.known)),
             Some(record) => Known::decode(record),
@@ -291,6 +302,7 @@ impl Node {
         let entry = self.cache.get_or(&id, Entry::default);
         entry.activity = Activity::Idle;
         self.reserved -= usize::from(std::mem::take(&mut entry.reservation) == Reservation::Kept);
+        self.stop_awaiting(&id);
         self.report(unreadable);
     }
 

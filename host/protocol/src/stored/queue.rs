@@ -19,7 +19,7 @@ pub enum Queue {
 impl Queue {
     pub const ALL: [Queue; 2] = [Queue::Admitted, Queue::Pending];
     /// The most entries, or messages, that one write to a cursor considers.
-    pub const PAGE: u32 = 64;
+    pub const PAGE: u32 = 512;
 
     pub fn prefix(self, job: &str) -> String {
         format!("{job}/{}/", self as u8)

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use serde::Serialize;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
@@ -85,6 +86,12 @@ impl Known {
     }
 }
 
+impl Target {
+    fn now(&self) -> Time {
+        self.clock + self.read_at.elapsed()
+    }
+}
+
 impl Triggers {
     fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<Asked>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -96,6 +103,10 @@ impl Triggers {
         let is_new = !jobs.contains_key(job);
         jobs.entry(job.to_owned()).or_default().push(asked);
         is_new
+    }
+
+    fn has_waiting(&self, job: &str) -> bool {
+        self.lock().get(job).is_some_and(|waiting| !waiting.is_empty())
     }
 
     /// With no request left, the job's task must end.
@@ -162,7 +173,7 @@ impl Control {
     }
 
     async fn serve_triggers(self, name: String) {
-        let mut known: Option<Target> = None;
+        let (mut known, mut owes_wake_up) = (None::<Target>, false);
         while let Some(mut waiting) = self.triggers.take(&name) {
             let target = match known.take().filter(|target| target.read_at.elapsed() < REREAD_AFTER) {
                 Some(target) => Ok(target),
@@ -177,7 +188,16 @@ impl Control {
             };
             let counts = Vec::from_iter(waiting.iter().map(|asked| asked.runs.len()));
             let runs = Vec::from_iter(waiting.iter_mut().flat_map(|asked| std::mem::take(&mut asked.runs)));
-            let mut answers = self.enqueue(&mut target, runs).await.into_iter();
+            let wake = OptionFuture::from(owes_wake_up.then(|| self.wake(&name)));
+            let (answers, _) = tokio::join!(self.enqueue(&mut target, runs), wake);
+            let is_due = |run: &Enqueued| run.row.as_ref().and_then(|row| row.due).is_some_and(|it| it <= target.now());
+            owes_wake_up = answers.iter().flatten().any(is_due);
+            // A command exits once it has its answer. Otherwise the wake-up can go along with the next commit.
+            if owes_wake_up && !self.triggers.has_waiting(&name) {
+                owes_wake_up = false;
+                self.wake(&name).await;
+            }
+            let mut answers = answers.into_iter();
             for (asked, count) in waiting.into_iter().zip(counts) {
                 let warning = target.hosts.as_ref().and_then(|hosts| hosts.warning.clone());
                 drop(asked.answer.send(Ok(Stored { runs: answers.by_ref().take(count).collect(), warning })));
@@ -196,7 +216,7 @@ impl Control {
     }
 
     async fn enqueue(&self, target: &mut Target, runs: Vec<NewRun>) -> Vec<Result<Enqueued>> {
-        let (client, job, now) = (self.client(), &target.job, target.clock + target.read_at.elapsed());
+        let (client, job, now) = (self.client(), &target.job, target.now());
         // The runs are stored in any case, so a failure to look at the hosts is none of the command's.
         let hosts = async { if target.hosts.is_some() { target.hosts.clone() } else { self.hosts_of(job).await.ok() } };
         let (answers, hosts) = tokio::join!(client.enqueue_all(job, runs, target.room, now), hosts);

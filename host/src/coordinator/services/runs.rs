@@ -8,7 +8,7 @@ use wasmcron_attempt::{Enqueue, ServiceError, uptime};
 use wasmcron_model::Name;
 use wasmcron_protocol::client::{Caller, Client, Connection, NewRun, When};
 use wasmcron_protocol::stored::{Cursor, JobRecord, Life, StoredJob, Tombstone, decode};
-use wasmcron_protocol::{Event, MAX_WAITING, Read, Refusal, child_key};
+use wasmcron_protocol::{MAX_WAITING, Read, Refusal, child_key};
 
 use super::AttemptServices;
 use super::writer::{AttemptConnection, Failure};
@@ -76,7 +76,7 @@ impl AttemptServices {
     }
 
     fn announce_message(&self, job: &JobRecord) {
-        self.host.to_loop.send(Message::Event(Event::Messages(job.name.clone())));
+        self.host.to_loop.send(Message::Enqueued(job.name.clone()));
     }
 
     /// `subject` is the job, with whatever else tells the call from others.

@@ -12,6 +12,7 @@ mod pool;
 mod setup;
 mod sql;
 mod vacuum;
+mod wake_ups;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +27,7 @@ use self::pool::{Pool, Row};
 use self::vacuum::Vacuum;
 use crate::known_format::KnownFormat;
 use crate::relational::only;
-use crate::{FORMAT, Options, Result, Store, StoreError};
+use crate::{FORMAT, Options, Result, Store, StoreError, WakeUps};
 
 /// A larger backlog goes in pieces, so that a timeout undoes little.
 const RUNS_PER_PRUNE: i64 = 30_000;
@@ -190,6 +191,14 @@ impl Store for Postgres {
 
     async fn upgrade(&self) -> Result<()> {
         if self.format().await? == FORMAT { Ok(()) } else { self.upgrade_layout().await }
+    }
+
+    async fn wake(&self, job: &str) -> Result<()> {
+        self.notify(job).await
+    }
+
+    async fn listen(&self) -> Result<Option<WakeUps>> {
+        self.subscribe().await
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

@@ -17,6 +17,10 @@ impl Pool {
         Pool { address, connections: Connections::new() }
     }
 
+    pub fn address(&self) -> &PgConnectOptions {
+        &self.address
+    }
+
     /// Sends the statements as one message of the simple protocol, and returns the rows of them all.
     pub async fn run(&self, sql: String) -> sqlx::Result<Vec<Row>> {
         self.connections.lend(|idle| self.exchange(idle, sql)).await

@@ -4,6 +4,7 @@
 //! redirects to the slot's owner, and stays there. Unlike the crate's cluster client, it resends
 //! only what the server has said that it did not run.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -17,7 +18,7 @@ use super::durability::Info;
 use super::errors::explain;
 use super::scripts::{Call, Keys, SETUP, Script};
 use super::target::{Target, redirected};
-use crate::{Options, Result, StoreError, data_loss};
+use crate::{Options, Result, StoreError, WakeUps, data_loss};
 
 /// For redirects, and for setting up a store that is emptied again and again.
 const MAX_TRIES: usize = 4;
@@ -109,6 +110,21 @@ impl Link {
         let reply = session.connection.clone().send_packed_command(command).await.map_err(|error| explain(&error))?;
         pending.0 = None;
         Ok(reply.extract_error().ok().and_then(|value| parse(value).ok()))
+    }
+
+    /// The channel of wake-ups.
+    pub fn channel(&self) -> String {
+        format!("wasmcron:{{{}}}:wake", self.options.namespace)
+    }
+
+    /// `None` if the user may not subscribe.
+    pub async fn subscribe(&self) -> Result<Option<WakeUps>> {
+        let mut listener = self.session().await?.node.get_async_pubsub().await.map_err(|error| explain(&error))?;
+        match listener.subscribe(self.channel()).await {
+            Ok(()) => Ok(Some(listener.into_on_message().filter_map(|it| ready(it.get_payload().ok())).boxed())),
+            Err(error) if error.code().is_some() => Ok(None),
+            Err(error) => Err(explain(&error)),
+        }
     }
 
     async fn session(&self) -> Result<Arc<Session>> {

@@ -22,7 +22,7 @@ use wasmcron_model::{
 use self::codec::Records;
 use self::link::Link;
 use self::scripts::{ATTACHMENTS, COMMIT, COMMIT_TO_RESERVE, HISTORY, POLL, PRUNE, RECORDS, RUNS};
-use crate::{Options, Result, Store, StoreError};
+use crate::{Options, Result, Store, StoreError, WakeUps};
 
 /// The server does nothing else while a script runs, so long requests go in pieces.
 const ROWS_PER_QUERY: u32 = 2_000;
@@ -147,6 +147,14 @@ impl Store for Redis {
 
     async fn upgrade(&self) -> Result<()> {
         format_1::upgrade(&self.link).await
+    }
+
+    async fn wake(&self, job: &str) -> Result<()> {
+        self.link.inquire::<u64>(redis::cmd("PUBLISH").arg(self.link.channel()).arg(job)).await.map(drop)
+    }
+
+    async fn listen(&self) -> Result<Option<WakeUps>> {
+        self.link.subscribe().await
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {

@@ -230,6 +230,10 @@ impl Judge {
                 if book.record.rows.pruned != before.rows.pruned {
                     book.owes_pruning = Some(landing.fleet.now);
                 }
+                for record in landing.write.consumed().filter(|id| id.kind == Kind::Run) {
+                    self.coverage.reach(Branch::EndedWithCursor);
+                    self.close(book, &RunId(record.key.split('/').nth(1).unwrap_or_default().into()), landing)?;
+                }
                 let (was, is) = (attempt_in(&before), attempt_in(&book.record));
                 if was.map(identity) != is.map(identity) {
                     dispatched.extend(is.cloned().map(|run| (run, None)));

@@ -7,7 +7,7 @@ use wasmcron_protocol::Refusal;
 use wasmcron_protocol::client::{Brake, Caller, Client, NewRun, When};
 
 use super::procedures::{Ending, Failure, Wire};
-use super::process::Process;
+use super::process::{Input, Process};
 use super::{Pid, World, trace};
 use crate::violation::ensure;
 use crate::{Branch, Checked};
@@ -60,9 +60,21 @@ impl World {
         self.spawn(Pid::OPERATOR, move |client| async move {
             let result = carry_out(&client, &job, &command, row).await;
             Box::new(move |world: &mut World| {
+                if matches!(command, Command::Enqueue(_)) {
+                    world.wake(&job);
+                }
                 world.answered(Answer { command, result, took: world.now - began }, resumes)
             }) as Ending
         })
+    }
+
+    /// A wake-up reaches most hosts.
+    fn wake(&mut self, job: &str) {
+        for pid in Vec::from_iter(self.hosts.iter().filter_map(|host| Some(host.process.as_ref()?.pid))) {
+            if self.dice.percent(90) {
+                self.input(Duration::ZERO, pid, Input::Woken(job.into()));
+            }
+        }
     }
 
     /// The operator's process is killed.

@@ -59,6 +59,7 @@ pub(super) enum Input {
     },
     NodeReply(RequestId, Option<Reply>),
     KeeperReply(Option<Reply>),
+    Woken(Name),
     Act(AttemptId),
     /// The attempt's call about a run of another job has returned, with or without success.
     Called(AttemptId, bool),
@@ -206,6 +207,7 @@ impl World {
             }
             Input::KeeperReply(Some(Reply::Found(found))) => process.keeper.got(found.records.first(), uptime),
             Input::KeeperReply(_) => process.keeper.failed(uptime),
+            Input::Woken(job) => process.node.handle(NodeEvent::Woken(job), uptime),
             Input::Act(attempt) => self.act(process, attempt)?,
             Input::Called(attempt, succeeded) => self.called(process, attempt, succeeded),
         }

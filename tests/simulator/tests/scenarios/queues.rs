@@ -71,3 +71,29 @@ fn a_run_that_waits_for_its_retry_leaves_its_place_to_the_next() -> Checked {
     assert_eq!((world.starts().len(), statuses(&world, "work")), (6, vec![Status::Failed; 3]));
     Ok(())
 }
+
+#[test]
+fn the_runs_of_a_backlog_share_their_writes() -> Checked {
+    let mut world = queue(Handler::QUICK, |_| ())?;
+    let writes = world.writes();
+    enqueue(&mut world, None, 2_000)?;
+    run_until(&mut world, ms(100), |world| {
+        world.record("work").is_some_and(|it| it.rows.newest.is_some() && it.open_runs() == 0)
+    })?;
+    assert_eq!(world.starts().len(), 2_000);
+    assert!(world.writes() - writes < 1_000, "{} writes", world.writes() - writes);
+    Ok(())
+}
+
+#[test]
+fn a_wake_up_spares_most_runs_the_wait_for_a_poll() -> Checked {
+    let mut world = queue(Handler::QUICK, |_| ())?;
+    for _ in 0..41 {
+        enqueue(&mut world, None, 1)?;
+        world.run_for(ms(333))?;
+    }
+    let mut lags = Vec::from_iter(world.starts().iter().map(|started| started.at.since(started.start.slot)));
+    lags.sort();
+    assert!(lags.len() == 41 && lags[20] < ms(30), "{lags:?}");
+    Ok(())
+}

@@ -20,3 +20,4 @@ mod sql_upgrade;
 pub mod sqlite;
 mod upgrading;
 mod valkey;
+mod wake_ups;

@@ -86,3 +86,9 @@ fn pgbouncers_own_refusals_are_told_from_an_outage() {
     Host::start(&format!("{url}x")).assert_refused("check the database's name");
     Host::start(&format!("{url}?options=-cjit%3Doff")).assert_refused("take `options` out of the URL");
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn nobody_listens_for_wake_ups_through_it() {
+    let (url, _server) = serve::<PgBouncer>();
+    assert_eq!(super::wake_ups::first_heard(&url).await.as_deref(), None);
+}

@@ -10,7 +10,7 @@ use crate::job::{Claimant, Hosting, Inbox, Proposal, Transaction, Wanted};
 use crate::node::entry::{Claim, Entry, Freshness, Known};
 use crate::node::polling::INTERVAL;
 use crate::node::registry::Standing;
-use crate::node::{Effect, Node};
+use crate::node::{Effect, Node, YIELD_FOR};
 use crate::stored::{Cursor, JobRecord, OVERDUE_AFTER, RunRecord, earliest};
 use crate::write_limit::Contents;
 
@@ -32,6 +32,7 @@ impl Node {
         }
         if let Some(inbox) = entry.inbox.take_if(|inbox| inbox.is_newer_than(cursor)) {
             entry.has_messages |= inbox.messages() > 0;
+            entry.yields_until = if inbox.is_long() { self.now + YIELD_FOR } else { entry.yields_until };
             return Plan::Read(Freshness::Stale);
         }
         if cursor.rewound.is_some() && self.claimant().is_some() {
@@ -42,6 +43,7 @@ impl Node {
         let mut transaction =
             Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
+        let (has_read, drains) = (entry.inbox.is_some(), entry.inbox.as_ref().is_some_and(|inbox| inbox.is_long()));
         let delivered = entry.inbox.take().map_or(0, |inbox| transaction.read_inbox(*inbox));
         // A host that doubts the clock leaves messages to the others, since its own time may be the wrong one.
         let takes_messages = entry.limit.takes_messages() && !self.clock.is_doubted();
@@ -51,6 +53,17 @@ impl Node {
             transaction.end_inline(closing.ending, closing.at);
             notice = closing.notice;
         }
+        // Ends wait for the reads that are due and share their write, or a stream of ends would crowd those out.
+        let may_read = self.now >= entry.yields_until;
+        let will_read = || {
+            let may_start = self.room() > 0 && cursor.next_start(job).is_some_and(|due| due <= self.time());
+            may_read && !has_read && (entry.has_messages || may_start)
+        };
+        let returned = if !entry.returning.is_empty() && entry.takes_returns() && !will_read() {
+            self.take_returns(&mut entry.returning, &mut transaction)
+        } else {
+            Vec::new()
+        };
         // The smallest write carries one thing, so that a rejection tells what is at fault.
         let takes_more = entry.limit.bytes() > 0 || (saves == 0 && !transaction.is_changed());
         let own = self.claimant().filter(|_| takes_more);
@@ -90,6 +103,7 @@ impl Node {
             let (write, mut staged) = self.stage_proposal(id, cursor, proposal);
             // Room is kept for the run that the queue will show, or a job of lower priority would take it meanwhile.
             (staged.reserved, staged.contents.has_messages) = (wanted.has_runs().into(), delivered > 0);
+            (staged.returned, staged.drains) = (returned, drains);
             staged.notices.splice(..0, notice);
             return Plan::Write(Box::new(write), Box::new(staged));
         }
@@ -97,7 +111,7 @@ impl Node {
             let change = Change::Put(cursor.record(job, version));
             return Staged::new(id, Some(entry.known.clone())).write(entry, change, Vec::new());
         }
-        if entry.has_messages || wanted.has_runs() {
+        if may_read && (entry.has_messages || wanted.has_runs()) {
             let due_by = (room > 0 && job.may_start_runs()).then(|| self.time());
             let wanted = Wanted { messages: entry.has_messages, due_by, ..wanted };
             return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), wanted.has_runs());

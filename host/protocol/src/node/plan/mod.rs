@@ -2,6 +2,7 @@
 
 mod cursor;
 mod definition;
+mod returns;
 mod run;
 
 use std::time::Duration;
@@ -39,6 +40,10 @@ pub(super) struct Staged {
     pub children: Vec<(RunRecord, Version)>,
     /// The room that is kept for those, or for the job's next run.
     pub reserved: usize,
+    /// The run records that it consumes.
+    pub returned: Vec<RecordId>,
+    /// Whether it acts on a long page of the job's inbox.
+    pub drains: bool,
     pub contents: Contents,
     /// The jobs that it leaves a message for.
     pub recipients: Vec<RecordId>,
@@ -49,8 +54,22 @@ pub(super) struct Staged {
 impl Staged {
     fn new(id: &RecordId, after: Option<Known>) -> Staged {
         let (uses_reserve, saves, claim, children, reserved, contents, recipients, prune, notices) = Default::default();
-        let id = id.clone();
-        Staged { id, after, uses_reserve, saves, claim, children, reserved, contents, recipients, prune, notices }
+        let (id, returned, drains) = (id.clone(), Vec::new(), false);
+        Staged {
+            id,
+            after,
+            uses_reserve,
+            saves,
+            claim,
+            children,
+            reserved,
+            returned,
+            drains,
+            contents,
+            recipients,
+            prune,
+            notices,
+        }
     }
 
     /// The plan to replace what the entry holds. Keeping the version makes a write that only guards
@@ -78,6 +97,9 @@ impl Node {
         self.reserved -= usize::from(reservation == Reservation::Kept);
         entry.limit.expire(self.time());
         let mut plan = self.plan_entry(id, &mut entry);
+        if !entry.returning.is_empty() && (matches!(plan, Plan::Nothing) || !entry.takes_returns()) {
+            self.return_alone(std::mem::take(&mut entry.returning));
+        }
         let mut keeps_room = false;
         match &mut plan {
             Plan::Nothing => {

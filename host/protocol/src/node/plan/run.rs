@@ -12,6 +12,9 @@ use crate::{Definition, Policy};
 
 impl Node {
     pub(super) fn plan_run(&mut self, id: &RecordId, entry: &mut Entry) -> Plan {
+        if self.return_with_cursor(id, entry) {
+            return Plan::Nothing;
+        }
         let Known::Run(version, record) = &entry.known else { return Plan::Nothing };
         let RunRecord { run, invitation, .. } = &**record;
         let is_void = invitation.as_ref().is_some_and(|invitation| self.is_void(run, invitation));

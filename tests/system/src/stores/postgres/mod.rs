@@ -52,3 +52,9 @@ fn cluster() -> (TempDir, Cluster) {
     let cluster = Cluster::start(dir.path());
     (dir, cluster)
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_wake_up_reaches_its_namespace() {
+    let (url, _server) = serve::<Cluster>();
+    assert_eq!(super::wake_ups::first_heard(&url).await.as_deref(), Some("it's mine"));
+}

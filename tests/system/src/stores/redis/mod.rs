@@ -134,3 +134,12 @@ impl Drop for Host {
         }
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_wake_up_reaches_its_namespace_if_the_user_may_send_and_hear_it() {
+    let (url, _server) = serve::<Redis>();
+    assert_eq!(super::wake_ups::first_heard(&url).await, None);
+    let (node, _dir) = redis(&format!("{} &wasmcron:* +publish +subscribe", durable_with_user()));
+    let url = format!("redis://{LOGIN}@{}/3", node.address());
+    assert_eq!(super::wake_ups::first_heard(&url).await.as_deref(), Some("it's mine"));
+}
