@@ -10,7 +10,7 @@ use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId,
 use super::{Client, Connection, Result, Step};
 use crate::Read;
 use crate::stored::{
-    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, state_id,
+    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, is_movable, state_id,
 };
 
 /// Entries and state may be large, and rows may be many.
@@ -146,6 +146,8 @@ impl Page {
 
     /// A waiting run joins the pending queue of the new name, as if it had been enqueued there.
     fn take_entry(&mut self, waiting: Waiting, now: Time) {
+        // The page must lose if a `replace` has moved the run since it was read.
+        self.push(is_movable(waiting.row()).then(|| Item::Consume(waiting.id())));
         let (row, is_follower) = (waiting.row(), matches!(&waiting, Waiting::Pending(run) if run.is_follower));
         // Since a job has had the new name, it has made its own runs for slots and for what succeeded upstream.
         let is_doubled = (row.origin != Origin::Trigger || is_follower)

@@ -262,6 +262,10 @@ impl Writer<'_> {
             });
         }
 
+        // A rename has taken the run to another name than the one that the caller knows.
+        if used.as_ref().and_then(|used| used.row).is_some_and(|row| row.status.is_open() && row.job != self.job.name) {
+            return Plan::Answer(Err(Refusal::Busy(self.job.name.to_string())));
+        }
         let moved = used.and_then(|used| Some((used.key.run.clone(), keys.entry(&used)?)));
         let (mut items, replaced) = (Vec::new(), moved.is_some());
         let (id, edition) = match moved {

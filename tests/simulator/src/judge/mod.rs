@@ -269,6 +269,9 @@ impl Judge {
                 admitted.push(run);
             }
         }
+        // The inline run may have begun after some of the others.
+        dispatched
+            .sort_by_key(|(run, invited)| invited.as_ref().map_or((identity(run).1, 0), |it| (Some(it.last_fence), 1)));
         let placed = dispatched.iter().map(|(run, _)| run).chain(&admitted);
         book.shares.check(placed.collect(), &rows, &book.record, landing, &mut self.coverage)?;
         for (run, invitation) in &dispatched {
