@@ -20,7 +20,7 @@ use wasmcron_protocol::{Found, Read, Refusal};
 /// The store's clock, which stands still.
 pub const NOW: Time = Time::from_micros(1_800_000_000_000_000);
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
     Died,
     Refused(Refusal),

@@ -142,7 +142,7 @@ fn a_rename_keeps_everything_whether_the_file_is_renamed_before_or_after() -> Ch
         rename_file(&mut world);
 
         assert!(world.history("new").len() >= rows && world.record("new").unwrap().job.pauses.is_paused());
-        assert!(!obey(&mut world, "new", trigger_in(ms(0), "reminder"))?, "the key is still in use");
+        assert!(!obey(&mut world, "new", trigger_in(secs(40), "reminder"))?, "the key is still in use");
         world.run_for(secs(40))?;
         assert!(statuses(&world, "new").iter().all(|status| !status.is_open()));
         assert_eq!(world.starts().last().unwrap().start.origin, wasmcron_model::Origin::Trigger);

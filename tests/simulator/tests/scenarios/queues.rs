@@ -88,12 +88,13 @@ fn the_runs_of_a_backlog_share_their_writes() -> Checked {
 #[test]
 fn a_wake_up_spares_most_runs_the_wait_for_a_poll() -> Checked {
     let mut world = queue(Handler::QUICK, |_| ())?;
+    world.move_operator(ms(0));
     for _ in 0..41 {
         enqueue(&mut world, None, 1)?;
         world.run_for(ms(333))?;
     }
     let mut lags = Vec::from_iter(world.starts().iter().map(|started| started.at.since(started.start.slot)));
     lags.sort();
-    assert!(lags.len() == 41 && lags[20] < ms(30), "{lags:?}");
+    assert!(lags.len() == 41 && lags[20] < ms(20), "{lags:?}");
     Ok(())
 }
