@@ -7,7 +7,7 @@ use wasmcron_protocol::client::{Caller, NewRun};
 use wasmcron_protocol::{Overlap, Policy};
 use wasmcron_simulator::{Checked, Command, Handler, Job, World, ms, secs};
 
-use super::{fleet, last_runner, obey, run_until, statuses, working_for};
+use super::{fleet, last_runner, obey, run_until, statuses, trigger_in, working_for};
 
 fn queue(handler: Handler, change: impl FnOnce(&mut Policy)) -> Checked<World> {
     let job = Job::new("work", "").with_policy(|policy| policy.overlap = Overlap::Allow);
@@ -87,14 +87,20 @@ fn the_runs_of_a_backlog_share_their_writes() -> Checked {
 
 #[test]
 fn a_wake_up_spares_most_runs_the_wait_for_a_poll() -> Checked {
-    let mut world = queue(Handler::QUICK, |_| ())?;
-    world.move_operator(ms(0));
-    for _ in 0..41 {
-        enqueue(&mut world, None, 1)?;
-        world.run_for(ms(333))?;
-    }
-    let mut lags = Vec::from_iter(world.starts().iter().map(|started| started.at.since(started.start.slot)));
-    lags.sort();
-    assert!(lags.len() == 41 && lags[20] < ms(20), "{lags:?}");
+    let median_lag = |command: Command| -> Checked<_> {
+        let mut world = queue(Handler::QUICK, |_| ())?;
+        world.move_operator(ms(0));
+        for _ in 0..41 {
+            obey(&mut world, "work", command.clone())?;
+            world.run_for(ms(333))?;
+        }
+        let mut lags = Vec::from_iter(world.starts().iter().map(|started| started.at.since(started.start.slot)));
+        lags.sort();
+        Ok(lags[20])
+    };
+    // In the simulator only an application's requests are followed by a wake-up.
+    let woken = median_lag(Command::Enqueue(vec![NewRun::new(Caller::Application)]))?;
+    let polled = median_lag(trigger_in(ms(0), ""))?;
+    assert!(woken + ms(15) < polled, "{woken:?} against {polled:?}");
     Ok(())
 }
