@@ -196,6 +196,8 @@ impl World {
         }
         let Some(record) = self.record(name).filter(|record| record.rows.surplus.is_none()) else { return Ok(()) };
         let (keep, mut rows) = (record.job.keep(self.time() - PRUNING_DELAY), self.history(name));
+        // A run that was put off while the clock was ahead still waits, and no pruning takes an open row.
+        rows.retain(|row| !row.status.is_open());
         rows.sort_by_key(|row| row.ended);
         for spared in [Status::Succeeded, Status::Failed] {
             rows.iter().rposition(|row| row.status == spared).map(|latest| rows.remove(latest));
