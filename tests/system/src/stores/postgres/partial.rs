@@ -29,7 +29,8 @@ impl Backend for Roles {
         self.0.ask(&format!("ALTER ROLE {host} NOLOGIN"));
         let sessions = format!("FROM pg_stat_activity WHERE usename = '{host}'");
         wait_until("only the lease's connection to be left", || {
-            self.0.ask(&format!("SELECT pg_terminate_backend(pid) {sessions} AND query LIKE '%wasmcron_poll%'"));
+            let others = "query LIKE '%wasmcron_poll%' OR query LIKE 'LISTEN%'";
+            self.0.ask(&format!("SELECT pg_terminate_backend(pid) {sessions} AND ({others})"));
             self.0.ask(&format!("SELECT count(*) {sessions}")) == "1"
         });
     }
