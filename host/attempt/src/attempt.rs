@@ -50,6 +50,7 @@ impl Context {
             ("WASMCRON_SHARDS", self.shards.to_string()),
         ];
         variables.extend(self.parameter.clone().map(|parameter| ("WASMCRON_SHARD_PARAMETER", parameter)));
+        variables.extend(self.key.clone().map(|key| ("WASMCRON_KEY", key)));
         variables
     }
 }

@@ -44,5 +44,5 @@ pub use log::{CrashMessage, Log, Stream};
 pub use machine::{Execution, Machine, MachineSettings, Needs, Runnable};
 pub use report::{NextAction, Report, Retry, Stop, WorkResult};
 pub use secrets::{SecretError, Secrets, environment};
-pub use services::{Checkpoint, Enqueue, Level, LogLine, ServiceError, Services};
+pub use services::{Checkpoint, Enqueue, KeyedSchedule, Level, LogLine, ScheduleEdit, ServiceError, Services};
 pub use text::error_line;

@@ -41,6 +41,38 @@ pub trait Services: Send + Sync {
     async fn enqueue(&self, run: Enqueue) -> Result<String, ServiceError>;
 
     async fn cancel(&self, job: &str, key: &str) -> Result<(), ServiceError>;
+
+    /// Tells whether the key had a schedule before. This call and the next two check their arguments themselves.
+    async fn edit_schedule(&self, job: &str, key: &str, edit: ScheduleEdit) -> Result<bool, ServiceError>;
+
+    async fn schedule(&self, job: &str, key: &str) -> Result<Option<KeyedSchedule>, ServiceError>;
+
+    /// The schedules whose keys start with `prefix` and come after `after`, in the order of their keys.
+    async fn schedules(
+        &self,
+        job: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<KeyedSchedule>, ServiceError>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ScheduleEdit {
+    Set { schedule: String, timezone: Option<String>, input: Option<String> },
+    Pause,
+    Resume,
+    Delete,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyedSchedule {
+    pub key: String,
+    pub schedule: String,
+    pub timezone: String,
+    pub input: Option<String>,
+    pub paused: bool,
+    pub next: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -37,6 +37,14 @@ keywords! {
         Join = "join",
         /// Makes a request land once, however often it is sent, and holds its answer.
         Receipt = "receipt",
+        /// The cursor of a keyed schedule, with its settings.
+        Schedule = "schedule",
+    }
+}
+
+impl Kind {
+    pub fn is_cursor(self) -> bool {
+        matches!(self, Kind::Cursor | Kind::Schedule)
     }
 }
 

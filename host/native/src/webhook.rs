@@ -119,10 +119,13 @@ fn prepare(webhook: &Webhook, context: &Context, secrets: &[(String, String)]) -
         Text::Plain(text) => text.clone(),
         Text::Secret(name) => secret(name).to_owned(),
     };
-    let Context { job, run, slot, shard, shards, parameter, .. } = context;
+    let Context { job, run, slot, shard, shards, parameter, key, .. } = context;
     let event = || {
-        let data =
+        let mut data =
             json!({"job": job, "run": run, "slot": slot, "shard": shard, "shards": shards, "parameter": parameter});
+        if let Some(key) = key {
+            data["key"] = json!(key);
+        }
         json!({"type": "job.due", "timestamp": slot, "data": data}).to_string()
     };
     let has_body = ![Method::GET, Method::HEAD].contains(&webhook.method);

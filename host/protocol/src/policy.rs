@@ -216,6 +216,11 @@ impl Policy {
         Keep { rows: self.history, time: self.keep_for, log_bytes: self.keep_logs }
     }
 
+    /// Whether the job's cursor has a say in each start, also in those of its keyed schedules.
+    pub fn limits_starts(&self) -> bool {
+        self.concurrency.is_some() || self.rate.is_some()
+    }
+
     pub fn accepts(&self, host: &Labels) -> bool {
         self.labels.iter().all(|(key, value)| host.get(key) == Some(value))
     }

@@ -20,6 +20,12 @@ pub struct Message {
 impl Message {
     pub fn new(alert: &Alert, namespace: &str, public_url: Option<&str>) -> Message {
         let (kind, news, mut details) = match &alert.incident {
+            Incident::Failing(about @ RunRef { key: Some(_), .. }) => {
+                ("schedule.failing", "is failing for one of its keys".to_owned(), ending(about))
+            }
+            Incident::Recovered(about @ RunRef { key: Some(_), .. }) => {
+                ("schedule.recovered", "has recovered for one of its keys".to_owned(), ending(about))
+            }
             Incident::Failing(about) => ("job.failing", "is failing".to_owned(), ending(about)),
             Incident::Recovered(about) => ("job.recovered", "has recovered".to_owned(), ending(about)),
             Incident::Slow(about) => ("job.slow", "is taking too long".to_owned(), still_running(about, alert.at)),
@@ -45,8 +51,9 @@ impl Message {
         let mut data = json!({"job": alert.job, "namespace": namespace});
         let page = match &alert.incident {
             Incident::Failing(about) | Incident::Recovered(about) | Incident::Slow(about) => {
-                let RunRef { run, slot, shard, attempt } = about;
+                let RunRef { run, slot, shard, key, attempt } = about;
                 extend(&mut data, json!({"run": run, "slot": slot, "shard": shard, "attempt": attempt}));
+                key.iter().for_each(|key| data["key"] = json!(key));
                 format!("runs/{run}")
             }
             incident => {
@@ -85,9 +92,14 @@ fn extend(object: &mut Value, more: Value) {
     }
 }
 
-fn subject(RunRef { run, slot, shard, attempt }: &RunRef) -> String {
+fn subject(RunRef { run, slot, shard, key, attempt }: &RunRef) -> String {
     let is_sharded = attempt.as_ref().is_some_and(|attempt| attempt.shards > 1);
-    format!("Run {run} (slot {}{})", second(*slot), if is_sharded { format!(", shard {shard}") } else { String::new() })
+    let key = key.as_ref().map(|key| format!("key {key:?}, ")).unwrap_or_default();
+    format!(
+        "Run {run} ({key}slot {}{})",
+        second(*slot),
+        if is_sharded { format!(", shard {shard}") } else { String::new() }
+    )
 }
 
 fn ending(about: &RunRef) -> String {

@@ -19,6 +19,7 @@ mod rename;
 mod retry;
 mod run;
 mod runs;
+mod schedule;
 mod schema;
 mod trial;
 mod trigger;
@@ -134,6 +135,8 @@ enum Command {
     Why(why::Args),
     /// Add one run of a job
     Trigger(trigger::Args),
+    /// Keep a schedule for each of a job's keys, such as its customers
+    Schedule(schedule::Args),
     /// Skip a job's slots until it is resumed, or hold every job
     Pause(pause::Pause),
     /// Let a paused job run again, from its next slot on
@@ -195,6 +198,7 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Logs(args) => globals.operate(|control| logs::run(globals, control, args)),
         Command::Why(args) => globals.operate(|control| why::run(globals, control, args)),
         Command::Trigger(args) => globals.operate(|control| trigger::run(globals, control, args)),
+        Command::Schedule(args) => globals.operate(|control| schedule::run(globals, control, args)),
         Command::Pause(args) => globals.operate(|control| pause::pause(globals, control, args)),
         Command::Resume(args) => globals.operate(|control| pause::resume(globals, control, args)),
         Command::Cancel(args) => globals.operate(|control| cancel::run(globals, control, args)),

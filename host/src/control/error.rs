@@ -16,6 +16,8 @@ pub enum Error {
     NoSuchRun(String),
     #[error("job {job:?} has no run with the key {key:?}, or it has been pruned")]
     NoSuchKey { job: String, key: String },
+    #[error("job {job:?} has no schedule with the key {key:?}; `wasmcron schedule list` lists them")]
+    NoSuchSchedule { job: String, key: String },
     #[error("no job {0:?} is deployed; a job in a host's directory is changed there")]
     NotDeployed(String),
     #[error("a deployed file does not match its hash in the store; deploy it again")]
@@ -75,6 +77,7 @@ impl Error {
     pub fn is_not_found(&self) -> bool {
         match self {
             Error::NoSuchJob { .. } | Error::NoSuchRun(_) | Error::NoSuchKey { .. } | Error::NotDeployed(_) => true,
+            Error::NoSuchSchedule { .. } => true,
             Error::Refused(refusal) => {
                 matches!(refusal, Refusal::NoSuchJob(_) | Refusal::NoSuchRun(_) | Refusal::Renamed { .. })
             }

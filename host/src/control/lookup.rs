@@ -99,9 +99,9 @@ impl Control {
     }
 }
 
-/// Whether a store can be asked for this name at all.
+/// Whether a store can be asked for this name at all. A control character could also make it a keyed schedule's address.
 pub(super) fn is_storable(name: &str) -> bool {
-    name.len() <= MAX_RECORD_KEY_BYTES && !name.contains('\0')
+    name.len() <= MAX_RECORD_KEY_BYTES && !name.contains(char::is_control)
 }
 
 fn is_tombstone(record: &Record) -> bool {

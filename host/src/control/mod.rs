@@ -2,7 +2,7 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `fleet`, `jobs`, `runs`, `logs` | look |
+//! | `fleet`, `jobs`, `schedules`, `runs`, `logs` | look |
 //! | `lookup` | find a job by the name that was typed |
 //! | `namespace` | pause every job, and tell what resuming would start |
 //! | `feed` | watch runs change |
@@ -28,6 +28,7 @@ mod logs;
 mod lookup;
 mod namespace;
 mod runs;
+mod schedules;
 mod wake;
 mod why;
 pub mod words;
@@ -39,7 +40,7 @@ use tokio::time::Instant;
 use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot, Time};
 use wasmcron_store::Store;
 
-pub use commands::{Backfilled, Deleted, Known, Paused, Renamed, Triggered};
+pub use commands::{Backfilled, Deleted, Known, NewSchedule, Paused, Renamed, ScheduleChanged, Triggered, input_text};
 pub use connection::{StoreConnection, random_token, read};
 pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES};
 pub use error::{Error, Result};
@@ -50,6 +51,7 @@ pub use jobs::{JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use runs::RunView;
+pub use schedules::ScheduleView;
 pub use wake::wake_ups_in_process;
 pub use wasmcron_protocol::client::MAX_INPUT_BYTES;
 pub use why::Explanation;
@@ -66,12 +68,19 @@ pub struct Control {
     /// Who gives the commands, as the audit log names them.
     origin: Arc<str>,
     triggers: commands::Triggers,
+    sets: commands::Sets,
 }
 
 impl Control {
     /// `namespace` is the one that `store` was opened with.
     pub fn new(store: Arc<dyn Store>, namespace: String) -> Control {
-        Control { store: Arc::new(gate::Gate::new(store)), namespace, origin: "".into(), triggers: Default::default() }
+        Control {
+            store: Arc::new(gate::Gate::new(store)),
+            namespace,
+            origin: "".into(),
+            triggers: Default::default(),
+            sets: Default::default(),
+        }
     }
 
     /// Commands are recorded as coming from `origin`.

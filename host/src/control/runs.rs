@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use wasmcron_model::{HistoryQuery, Origin, Run, RunId, Status, Time};
-use wasmcron_protocol::stored::INPUT;
+use wasmcron_protocol::stored::{INPUT, JobRecord, address_of};
 
 use super::{Control, Error, PAGE, Result, with_retries};
 
 pub(super) const TICK: Duration = Duration::from_micros(1);
 
+/// How many rows of a job's keyed schedules are passed in the search for one of its own.
+const MAX_PASSED_ROWS: usize = 5_000;
 /// Inputs may be large, so few are read at once.
 const INPUTS_AT_ONCE: usize = 32;
 
@@ -161,17 +163,33 @@ impl Control {
         Rows::new(self, HistoryQuery { job: job.map(str::to_owned), status, key: None, before, limit: 32 })
     }
 
+    /// The newest of a cursor's rows that fits, among those whose first slot is `until` or earlier.
+    pub(super) async fn newest_row(
+        &self,
+        job: &JobRecord,
+        status: Option<Status>,
+        until: Time,
+        fits: fn(&Run) -> bool,
+    ) -> Result<Option<Run>> {
+        let (mut rows, mut passed) = (self.rows(Some(job.job_name()), status, Some(until)), 0);
+        rows.query.iter_mut().for_each(|query| query.key = job.key());
+        while let Some(row) = rows.next().await?.filter(|_| passed < MAX_PASSED_ROWS) {
+            if address_of(&row) != job.name {
+                passed += 1;
+            } else if fits(&row) {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
     /// The row of slots that never ran, or have yet to, whose span includes `instant`.
-    pub(super) async fn row_spanning(&self, job: &str, instant: Time) -> Result<Option<Run>> {
+    pub(super) async fn row_spanning(&self, job: &JobRecord, instant: Time) -> Result<Option<Run>> {
         for status in [Status::Skipped, Status::Waiting, Status::Cancelled] {
-            let mut rows = self.rows(Some(job), Some(status), Some(instant));
-            while let Some(row) = rows.next().await? {
-                match row.origin {
-                    Origin::Trigger => {}
-                    _ if row.last_slot >= instant => return Ok(Some(row)),
-                    // Spans do not overlap, so no earlier one reaches further.
-                    _ => break,
-                }
+            // Spans do not overlap, so no earlier one reaches further.
+            let row = self.newest_row(job, Some(status), instant, |row| row.origin != Origin::Trigger).await?;
+            if let Some(row) = row.filter(|row| row.last_slot >= instant) {
+                return Ok(Some(row));
             }
         }
         Ok(None)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmcron_model::{Origin, Outcome, Progress, Run, Time, duration};
+use wasmcron_protocol::stored::schedule_key;
 
 /// Without the fraction of a second.
 pub fn second(time: Time) -> Time {
@@ -61,6 +62,7 @@ pub fn note(run: &Run) -> String {
         outcome => Some(outcome.to_string()),
     });
     let parts = [
+        schedule_key(run).map(|key| format!("key {key}")),
         (!matches!(run.origin, Origin::Schedule | Origin::Upstream)).then(|| run.origin.to_string()),
         run.reason.map(|reason| reason.to_string()),
         (run.count > 1).then(|| count(run.count, "slot")),

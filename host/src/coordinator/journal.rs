@@ -44,7 +44,8 @@ pub fn started(start: &Start, now: Time) {
         METRICS.started(now.since(start.slot));
     }
     let shard = (start.shards > 1).then_some(start.shard);
-    info!(job = &*start.job, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
+    let key = start.key.as_deref().filter(|_| start.origin != Origin::Trigger);
+    info!(job = &*start.job, key, slot = %start.slot, shard, run = %start.run, attempt = start.number, "started");
 }
 
 pub fn ended(start: &Start, policy: &Policy, ending: &Ending, took: Duration) {
@@ -77,10 +78,10 @@ pub fn lease_lost(loss: Loss, aborted: usize) {
 
 pub fn notice(notice: Notice) {
     match notice {
-        Notice::Skipped { job, slots, reason, is_first } => {
+        Notice::Skipped { job, key, slots, reason, is_first } => {
             METRICS.skipped(&job, reason, slots.count);
             if is_first {
-                info!(job = &*job, slot = %slots.first, count = slots.count, %reason, "skipped");
+                info!(job = &*job, key, slot = %slots.first, count = slots.count, %reason, "skipped");
             }
         }
         Notice::Revised { job, revision } => {

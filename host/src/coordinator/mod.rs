@@ -39,6 +39,7 @@ use health::{Health, RequestKind};
 use lease::LeaseThread;
 use registry::{Registry, Source};
 use requests::Requests;
+pub use services::checked_change;
 pub use startup::{Runtimes, Settings, StartError};
 use vitals::Signs;
 pub use vitals::Vitals;

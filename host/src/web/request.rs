@@ -30,6 +30,8 @@ pub struct Call {
     pub may_act: bool,
     /// The job or the run in the path.
     pub subject: String,
+    /// The schedule's key in the path.
+    pub key: String,
     pub uri: Uri,
     pub last_event: Option<usize>,
     body: Bytes,
@@ -43,7 +45,8 @@ impl FromRequest<Site> for Call {
     async fn from_request(request: Request, site: &Site) -> Result<Call, Fault> {
         let (mut head, body) = request.into_parts();
         let parameters = RawPathParams::from_request_parts(&mut head, site).await.map_err(Fault::invalid)?;
-        let subject = parameters.iter().next().map(|(_, value)| value.to_owned()).unwrap_or_default();
+        let [subject, key] =
+            [0, 1].map(|at| parameters.iter().nth(at).map(|(_, it)| it.to_owned()).unwrap_or_default());
         let caller =
             head.extensions.remove::<Caller>().ok_or(Fault::new(StatusCode::UNAUTHORIZED, "no token was checked"))?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok());
@@ -51,7 +54,7 @@ impl FromRequest<Site> for Call {
         let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.name);
 
         let is_command = !head.method.is_safe();
-        let (body, turn) = if is_command && head.uri.path().ends_with("/deploy") {
+        let (body, turn) = if is_command && key.is_empty() && head.uri.path().ends_with("/deploy") {
             let turn = wait_for_turn(&site.uploading).await?;
             (read(body, MAX_UPLOAD_BYTES, UPLOAD_WITHIN).await?, turn)
         } else {
@@ -70,6 +73,7 @@ impl FromRequest<Site> for Call {
             last_event: header("last-event-id").and_then(|id| id.parse().ok()),
             uri: head.uri,
             subject,
+            key,
             body,
             is_command,
             turn: Some(turn),

@@ -7,19 +7,26 @@ use crate::site::{Site, finish, string};
 
 /// What is open to an application. The test holds every other route of the API to be closed.
 const OPEN: &[&str] = &[
+    "delete /api/v1/jobs/{job}/schedules/{key}",
     "get /api/v1/jobs/{job}",
     "get /api/v1/jobs/{job}/logs",
     "get /api/v1/jobs/{job}/runs",
+    "get /api/v1/jobs/{job}/schedules",
+    "get /api/v1/jobs/{job}/schedules/{key}",
     "get /api/v1/jobs/{job}/why",
     "get /api/v1/next",
     "get /api/v1/runs/{run}",
     "get /api/v1/runs/{run}/logs",
     "post /api/v1/jobs/{job}/cancel",
+    "post /api/v1/jobs/{job}/schedules",
+    "post /api/v1/jobs/{job}/schedules/{key}/pause",
+    "post /api/v1/jobs/{job}/schedules/{key}/resume",
     "post /api/v1/jobs/{job}/trigger",
+    "put /api/v1/jobs/{job}/schedules/{key}",
 ];
 
 /// The status and the body.
-fn ask(site: &Site, token: &str, method: &str, url: &str, body: &str) -> (u16, String) {
+pub fn ask(site: &Site, token: &str, method: &str, url: &str, body: &str) -> (u16, String) {
     let (method, bearer) = (method.to_uppercase(), format!("Authorization: Bearer {token}"));
     let mut curl = site.program("curl", &["-qs", "-m", "60", "-w", "%{http_code}", "-X", &method, "-H", &bearer, url]);
     let output = finish(curl.env("PATH", std::env::var("PATH").unwrap()).args(["-d", body])).stdout;

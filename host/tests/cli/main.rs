@@ -13,6 +13,7 @@ mod looking;
 mod manual;
 mod offline;
 mod removal;
+mod schedules;
 mod site;
 mod stores;
 mod why;

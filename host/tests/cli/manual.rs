@@ -107,7 +107,7 @@ fn the_pages_about_a_running_fleet_work() {
         site.job(job, handlers::hello(), "schedule = '@yearly'");
     }
     let (_host, address) = site.server(&[]);
-    for page in ["docs/api.md", "docs/cli.md", "docs/fleet.md", "docs/queues.md"] {
+    for page in ["docs/api.md", "docs/cli.md", "docs/fleet.md", "docs/keyed-schedules.md", "docs/queues.md"] {
         assert!(follow(&site, page, Some(&address)) > 0, "{page}");
     }
     assert_eq!(site.json(&["runs", "remind"])[0]["status"], "waiting");

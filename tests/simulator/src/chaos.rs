@@ -6,9 +6,10 @@
 use std::time::Duration;
 
 use wasmcron_model::{Run, Status, Time};
-use wasmcron_protocol::client::{Caller, NewRun, When};
+use wasmcron_protocol::client::{Caller, NewRun, ScheduleChange, When};
 
 use crate::dice::Dice;
+use crate::setup::random_schedule;
 use crate::world::trace;
 use crate::{Checked, Command, Cut, HostSettings, Job, Link, SINK, Weather, World, ms, secs};
 
@@ -34,10 +35,11 @@ enum Fault {
     Delete,
     Rename,
     Application,
+    Keys,
 }
 
 /// Each fault, the percentage of seeds that have it, and its weight in those.
-const FAULTS: [(Fault, u32, usize); 17] = [
+const FAULTS: [(Fault, u32, usize); 18] = [
     (Fault::Crash, 60, 3),
     (Fault::Stop, 50, 3),
     (Fault::Freeze, 50, 3),
@@ -55,6 +57,7 @@ const FAULTS: [(Fault, u32, usize); 17] = [
     (Fault::Delete, 15, 1),
     (Fault::Rename, 20, 1),
     (Fault::Application, 30, 10),
+    (Fault::Keys, 30, 8),
 ];
 
 pub(crate) struct Chaos<'a> {
@@ -201,6 +204,7 @@ impl<'a> Chaos<'a> {
             Fault::Removal => self.remove(job, host),
             Fault::Command => self.command(job),
             Fault::Application => self.application(job),
+            Fault::Keys => self.keys(job),
             Fault::WrongClock => self.wrong_clock(),
             Fault::FullStore => world.fill_store(duration),
             Fault::Delete | Fault::Rename if is_linked => {}
@@ -348,6 +352,26 @@ impl<'a> Chaos<'a> {
             };
             let (name, delay) = (self.revisions[job][0].name.clone(), dice.up_to(ms(450)));
             self.later(delay, move |world| _ = world.command(&name, command));
+        }
+    }
+
+    /// Changes a few keyed schedules, in one request or in two that race.
+    fn keys(&mut self, job: usize) {
+        for _ in 0..self.world.dice.pick(&[1, 1, 2]) {
+            let (now, dice) = (self.world.time(), &mut self.world.dice);
+            let count = dice.pick(&[1, 1, 3]);
+            let change = |_| {
+                let (key, input) = (dice.pick(&["a", "b", "c/d"]), dice.percent(50).then(|| "input".to_owned()));
+                let change = match (dice.index(8), random_schedule(now, dice)) {
+                    (0, _) => ScheduleChange::pause(key),
+                    (1, _) => ScheduleChange::resume(key),
+                    (_, None) => ScheduleChange::delete(key),
+                    (_, Some(schedule)) => ScheduleChange::set(key, schedule.expression(), None, input),
+                };
+                change.expect("a valid change")
+            };
+            let changes = (0..count).map(change).collect();
+            self.world.command(&self.revisions[job][0].name, Command::Schedules(changes));
         }
     }
 

@@ -96,6 +96,15 @@ branches! {
     /// A later attempt asked for a run that an earlier one had enqueued.
     EnqueuedAgain,
     CancelledByKey,
+    /// These are of keyed schedules.
+    KeyStarted,
+    KeyRescheduled,
+    KeyEditedByMessage,
+    KeyUnparked,
+    KeyAtConcurrency,
+    KeyMoved,
+    KeyExpired,
+    KeyRewound,
     /// `replace` gave a waiting run another time or input.
     Moved,
 }

@@ -3,10 +3,14 @@
 //! any of that.
 
 use std::iter::successors;
+use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{Kind, Poll, Record, Scan, Status};
-use wasmcron_protocol::stored::{JobRecord, LeaseRecord, NamespaceRecord, Queue, StoredJob, Waiting, decode};
+use wasmcron_protocol::client::ScheduleChange;
+use wasmcron_protocol::stored::{
+    Cursor, JobRecord, LeaseRecord, NamespaceRecord, Parent, Queue, StoredJob, Waiting, address, decode, schedule_key,
+};
 use wasmcron_protocol::{Route, Shards};
 
 use crate::violation::{ensure, fail};
@@ -32,6 +36,13 @@ impl World {
         self.check_punctuality(jobs)?;
         let idle = |job: &Job| job.clone().with_revision("idle").with_policy(|policy| policy.schedule = None);
         let idle: Vec<Job> = jobs.iter().map(idle).collect();
+        for job in jobs {
+            let keys = self.schedules(&job.name).into_iter().filter_map(|keyed| keyed.job.key());
+            let deletions = Vec::from_iter(keys.filter_map(|key| ScheduleChange::delete(&key).ok()));
+            if !deletions.is_empty() {
+                self.command(&job.name, Command::Schedules(deletions));
+            }
+        }
         self.recover(&idle)?;
         self.judge.settled(&self.store.memory)?;
         self.check_idleness(jobs.len() as u64)?;
@@ -77,6 +88,19 @@ impl World {
         decode(self.memory().get(&JobRecord::id(name))?).ok()
     }
 
+    /// A job's keyed cursors, each with the job that it follows now.
+    fn schedules(&self, job: &str) -> Vec<JobState> {
+        let Some(parent) = self.record(job).map(|record| Parent::new(record.job.clone(), None)) else {
+            return Vec::new();
+        };
+        let all = Scan::Prefix { kind: Kind::Schedule, prefix: address(job, "").into(), after: None, limit: u32::MAX };
+        let state = |record: Record| {
+            let cursor: Cursor = decode(&record).ok()?;
+            Some(JobState { job: Arc::new(parent.job_for(&record.id.key, &cursor)), cursor })
+        };
+        self.memory().scan(&all).into_iter().filter_map(state).collect()
+    }
+
     fn fleet_trouble(&self) -> Option<String> {
         let due = self.memory().poll(Poll { offset: 0, limit: u32::MAX }, self.time() + secs(10)).due;
         if let Some(record) = due.iter().find(|record| matches!(record.id.kind, Kind::Job | Kind::Inbox)) {
@@ -103,6 +127,16 @@ impl World {
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {
         let Some(record) = self.record(name) else { return Some(format!("{name} has no record")) };
+        if *record.job.definition != *definition {
+            return Some(format!("{name} is at another revision"));
+        } else if record.job.pauses.is_paused() || !record.job.is_live() || record.unhosted.is_some() {
+            return Some(format!("{name} is paused or shows no host"));
+        }
+        [record].into_iter().chain(&self.schedules(name)).find_map(|record| self.cursor_trouble(record))
+    }
+
+    fn cursor_trouble(&self, record: &JobState) -> Option<String> {
+        let name = &record.job.name;
         let entries = self.memory().scan(&Scan::Prefix {
             kind: Kind::Inbox,
             prefix: format!("{name}/"),
@@ -116,10 +150,8 @@ impl World {
         let is_run =
             |entry: &Record| !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4"));
         let is_open = |entry: &Record| is_run(entry) && !decode(entry).is_ok_and(is_far_off);
-        let trouble = if *record.job.definition != *definition {
-            "is at another revision"
-        } else if record.job.pauses.is_paused() || !record.job.is_live() || record.unhosted.is_some() {
-            "is paused or shows no host"
+        let trouble = if record.is_parked() {
+            "is parked"
         } else if record.run.is_some()
             || record.detached > 0
             || entries.iter().any(is_open)
@@ -141,10 +173,13 @@ impl World {
         // Time for a host that stood by to learn that its revision is back.
         self.run_for(ms(2_300))?;
         trace!(self, "slots must be on time");
-        let runs: u32 = jobs.iter().map(|job| job.definition.policy.shards.count().unwrap_or(1)).sum();
+        let own = jobs.iter().filter_map(|job| self.record(&job.name)).cloned();
+        let records = Vec::from_iter(own.chain(jobs.iter().flat_map(|job| self.schedules(&job.name))));
+        let runs: u32 = records.iter().map(|record| record.policy().shards.count().unwrap_or(1)).sum();
         let roomy = self.sound_hosts().all(|host| host.settings.concurrency >= runs);
-        let limit = if roomy { ms(50) } else { ms(700) };
-        let records: Vec<JobState> = jobs.iter().filter_map(|job| self.record(&job.name)).cloned().collect();
+        let shares_a_limit =
+            |it: &JobState| it.keyed.is_some() && it.policy().concurrency.or(it.policy().per_host).is_some();
+        let limit = if roomy && !records.iter().any(shares_a_limit) { ms(50) } else { ms(700) };
         let namespace = self.memory().get(&NamespaceRecord::id()).and_then(|record| decode(record).ok());
         let (seen, NamespaceRecord { pauses: all_paused }) = (self.starts().len(), namespace.unwrap_or_default());
         self.run_for(WATCHED)?;
@@ -153,8 +188,12 @@ impl World {
             // Another host learns of its invitation with its next poll.
             let is_placed = record.policy().shards != Shards::One || record.policy().route != Route::Spread;
             let limit = limit + if is_placed { ms(150) } else { ms(0) };
+            // A host that invites another keeps the permit that it borrowed until that lapses, once for each key.
+            let limit = limit + if is_placed && records.iter().any(shares_a_limit) { ms(3 * 375) } else { ms(0) };
             let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
             let slots = slots.take_while(|slot| *slot + delay + limit < self.time());
+            // After its next slot, a keyed schedule may have another share of `jitter`.
+            let slots = slots.take(if record.keyed.is_some() { 1 } else { usize::MAX });
             let is_passed = |slot| {
                 let mut spans = record
                     .job
@@ -166,7 +205,8 @@ impl World {
             };
             for slot in slots.filter(|slot| !record.policy().except.contains(*slot) && !is_passed(*slot)) {
                 let mut starts = self.starts()[seen..].iter();
-                let started = starts.find(|started| started.start.job == *name && started.start.slot == slot);
+                let started = starts
+                    .find(|started| started.start.run == record.job.identity.slot_run_id(slot, started.start.shard));
                 let Some(late) = started.map(|started| started.at.since(slot + delay)) else {
                     fail!(Settling, "{name} did not start {slot}");
                 };
@@ -178,10 +218,12 @@ impl World {
 
     fn check_idleness(&mut self, jobs: u64) -> Checked {
         trace!(self, "hosts must be idle");
+        let keys = self.memory().count(Kind::Schedule, "");
         self.hosts.iter_mut().for_each(|host| host.requests = 0);
         self.run_for(WATCHED)?;
         // Eight polls a second on a clock that may be off, and the prunings that are still to come.
-        let expected = 30..=35 + 4 * jobs;
+        // The cursors of deleted schedules may expire meanwhile.
+        let expected = 30..=35 + 4 * (jobs + keys);
         for host in self.sound_hosts() {
             let (name, requests) = (&host.name, host.requests);
             ensure!(Settling, expected.contains(&requests), "idle {name} made {requests} requests in {WATCHED:?}");
@@ -198,6 +240,8 @@ impl World {
         let (keep, mut rows) = (record.job.keep(self.time() - PRUNING_DELAY), self.history(name));
         // A run that was put off while the clock was ahead still waits, and no pruning takes an open row.
         rows.retain(|row| !row.status.is_open());
+        // A host that dies takes with it the count of the keyed rows that it has closed in its last second.
+        rows.retain(|row| schedule_key(row).is_none());
         rows.sort_by_key(|row| row.ended);
         for spared in [Status::Succeeded, Status::Failed] {
             rows.iter().rposition(|row| row.status == spared).map(|latest| rows.remove(latest));

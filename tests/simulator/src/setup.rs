@@ -209,7 +209,7 @@ impl Job {
     }
 }
 
-fn random_schedule(now: Time, dice: &mut Dice) -> Option<Schedule> {
+pub(crate) fn random_schedule(now: Time, dice: &mut Dice) -> Option<Schedule> {
     let once = format!("@at {}", now + secs(dice.index(20) as u64));
     let every = ["@every 700ms", "@every 1s", "@every 2s", "@every 2s", "@every 3s", "@every 5s", "@every 13s"];
     parse(dice.pick(&[&every[..], &["*/4 * * * * *", &once, ""]].concat()))

@@ -141,6 +141,24 @@ impl Services for Forgetful {
         Ok(())
     }
 
+    async fn edit_schedule(&self, _: &str, _: &str, _: wasmcron_attempt::ScheduleEdit) -> Served<bool> {
+        Ok(false)
+    }
+
+    async fn schedule(&self, _: &str, _: &str) -> Served<Option<wasmcron_attempt::KeyedSchedule>> {
+        Ok(None)
+    }
+
+    async fn schedules(
+        &self,
+        _: &str,
+        _: &str,
+        _: Option<&str>,
+        _: u32,
+    ) -> Served<Vec<wasmcron_attempt::KeyedSchedule>> {
+        Ok(Vec::new())
+    }
+
     fn stopping(&self) -> bool {
         false
     }

@@ -2,6 +2,7 @@
 //! run, and the cursor comes last, with counts of what was emitted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use wasmcron_model::{HistoryQuery, Kind, LOG_PREFIX, Name, Origin, Run, RunId, Status, Version};
 use wasmcron_schedule::Schedule;
@@ -11,8 +12,8 @@ use super::open_run::{Place, entry_ids};
 use super::{Entry, Result, Source};
 use crate::job::{is_queued_slot, just_before};
 use crate::stored::{
-    Cursor, Envelope, Group, JobRecord, Join, JoinState, Queue, QueueSummary, RowSummary, StoredJob, Waiting, decode,
-    earliest, is_movable, place,
+    Cursor, Envelope, Group, JobRecord, Join, JoinState, Parent, Queue, RowSummary, StoredJob, Waiting, address,
+    address_of, decode, earliest, is_movable, place,
 };
 use crate::{Identity, Read, Refusal};
 
@@ -47,10 +48,17 @@ impl<C: Source> Export<'_, C> {
         let (job, cursor) = self.job_and_cursor(identity).await?;
         let now = self.source.snapshot().await?.now;
         let cursor = cursor.unwrap_or_else(|| Cursor::new(&job, now));
+        let (job, mut cursor) = self.runs(job, cursor).await?;
+        self.schedules(&job).await?;
+        // A backfill must know that rows are missing, also if they went during the export.
+        cursor.rows.pruned = self.job_and_cursor(identity).await?.1.and_then(|later| later.rows.pruned);
+        self.source.emit(Entry::Job(Box::new(job), Box::new(cursor)))
+    }
+
+    /// Emits a cursor's rows and open runs, and returns it with counts of them.
+    async fn runs(&self, job: JobRecord, cursor: Cursor) -> Result<(JobRecord, Cursor), C> {
         let rows = RowSummary { surplus: cursor.rows.surplus, ..RowSummary::default() };
-        let (admitted, pending) = (QueueSummary::default(), QueueSummary::default());
-        let cursor =
-            Cursor { run: None, detached: 0, unhosted: None, dormant: false, admitted, pending, rows, ..cursor };
+        let cursor = Cursor { unhosted: None, dormant: false, rows, ..cursor.without_runs() };
         let (ranges, slot, movable, groups) = Default::default();
         let mut export = JobExport { export: self, job, cursor, ranges, slot, movable, groups };
         for started in export.cursor.started.clone() {
@@ -66,14 +74,29 @@ impl<C: Source> Export<'_, C> {
             let mut items = Group { turn: group.head, ..group }.items(Group::default(), &job.name, &name);
             items.try_for_each(|item| self.item(item))?;
         }
-        // A backfill must know that rows are missing, also if they went during the export.
-        cursor.rows.pruned = self.job_and_cursor(identity).await?.1.and_then(|later| later.rows.pruned);
         // The runs that are being replaced cannot be told from those that have come since.
         cursor.flow.replacing = None;
         if cursor.detached == 0 {
             cursor.cancelling.clear();
         }
-        self.source.emit(Entry::Job(Box::new(job), Box::new(cursor)))
+        Ok((job, cursor))
+    }
+
+    /// The rows that had ended before the export began came with the job's own. So only a keyed cursor that has open
+    /// runs, or has been written since, needs its history read.
+    async fn schedules(&self, job: &JobRecord) -> Result<(), C> {
+        let (parent, mut after) = (Parent::new(Arc::new(job.clone()), None), None);
+        while let records @ [_, ..] = &self.page(Kind::Schedule, &address(&job.name, ""), &mut after).await?[..] {
+            for record in records {
+                let cursor: Cursor = decode(record)?;
+                let job = parent.job_for(&record.id.key, &cursor);
+                let is_quiet = cursor.clock < self.began && !cursor.has_runs();
+                let (job, cursor) =
+                    if is_quiet { (job, cursor.without_runs()) } else { self.runs(job, cursor).await? };
+                self.record(cursor.record(&job, record.version))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -97,7 +120,8 @@ impl<C: Source> JobExport<'_, C> {
 
     async fn history(&mut self) -> Result<(), C> {
         let source = self.export.source;
-        let mut query = HistoryQuery { job: Some(self.job.name.to_string()), limit: PAGE, ..HistoryQuery::default() };
+        let (job, key) = (Some(self.job.job_name().to_string()), self.job.key());
+        let mut query = HistoryQuery { job, key, limit: PAGE, ..HistoryQuery::default() };
         loop {
             let rows = source.read(Read::History(query.clone())).await?.rows;
             let Some(last) = rows.last() else { return Ok(()) };
@@ -108,7 +132,12 @@ impl<C: Source> JobExport<'_, C> {
             let entries = records.iter().filter_map(|record| decode::<Waiting>(record).ok());
             let mut entries: BTreeMap<_, _> = entries.map(|entry| (entry.row().id.clone(), entry)).collect();
             for row in rows {
-                if self.is_wanted(&row) {
+                let is_past = row.ended.is_some_and(|ended| ended < self.export.began);
+                if address_of(&row) != self.job.name {
+                    if is_past && self.job.parent.is_none() {
+                        self.row(&row).await?;
+                    }
+                } else if self.is_wanted(&row) && !(is_past && self.job.parent.is_some()) {
                     let entry = entries.remove(&row.id);
                     self.slot(row, entry).await?;
                 }

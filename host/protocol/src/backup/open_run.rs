@@ -4,7 +4,9 @@ use wasmcron_model::{Kind, Outcome, RecordId, Run, Scan, Status, Time};
 
 use super::export::Export;
 use super::{Result, Source};
-use crate::stored::{Cursor, Ending, Envelope, Message, OpenRun, Queue, RunRecord, Waiting, decode, is_movable};
+use crate::stored::{
+    Cursor, Ending, Envelope, Message, OpenRun, Queue, RunRecord, Waiting, address_of, decode, is_movable,
+};
 use crate::{HostId, Read};
 
 /// A run that is in none of its places this often has lost its record.
@@ -73,7 +75,8 @@ impl<C: Source> Export<'_, C> {
     }
 
     async fn search(&self, row: &Run, now: Time) -> Result<Option<Place>, C> {
-        let own = Scan::Prefix { kind: Kind::Run, prefix: format!("{}/{}/", row.job, row.id), after: None, limit: 1 };
+        let address = address_of(row);
+        let own = Scan::Prefix { kind: Kind::Run, prefix: format!("{address}/{}/", row.id), after: None, limit: 1 };
         if let Some(record) = self.source.read(Read::Scan(own)).await?.records.pop() {
             let RunRecord { run, .. } = decode(&record)?;
             let is_only_invited = run.holder.is_none();
@@ -84,9 +87,9 @@ impl<C: Source> Export<'_, C> {
             }));
         }
         let returned = Envelope::returned(OpenRun::new(row.clone()), Ending::UNSTARTED, now).id();
-        let ids = entry_ids(row).into_iter().chain([returned, Cursor::id(&row.job)]).collect();
+        let ids = entry_ids(row).into_iter().chain([returned, Cursor::id(&address)]).collect();
         for record in self.source.read(Read::Get(ids)).await?.records {
-            if record.id.kind == Kind::Cursor {
+            if record.id.kind.is_cursor() {
                 if let Some(run) = decode::<Cursor>(&record)?.run.filter(|run| run.row.id == row.id) {
                     return Ok(Some(interrupted(*run, now)));
                 }

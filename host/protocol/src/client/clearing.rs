@@ -10,7 +10,8 @@ use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId,
 use super::{Client, Connection, Result, Step};
 use crate::Read;
 use crate::stored::{
-    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, decode, is_movable, state_id,
+    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, address, decode, is_movable,
+    readdress, schedule_key, state_id,
 };
 
 /// Entries and state may be large, and rows may be many.
@@ -38,15 +39,17 @@ impl<C: Connection> Client<C> {
     ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
         let mut page = Page { tombstone, items: Vec::new(), bytes: 0, limit };
-        let kinds: &[Kind] = match (was_clearing, is_renamed) {
+        let keyed: &[Kind] = &[Kind::Schedule, Kind::Run, Kind::Inbox];
+        let own: &[Kind] = match (was_clearing, is_renamed) {
             (false, _) => &[Kind::Inbox],
             // Run records go first, since an attempt can save and return through one. The revisions of a renamed job
             // stay, so that a host which still has one of them knows it for a leftover.
             (true, true) => &[Kind::Run, Kind::Inbox, Kind::State],
             (true, false) => &[Kind::Run, Kind::Inbox, Kind::State, Kind::Revision],
         };
-        for kind in kinds {
-            let scan = Scan::Prefix { kind: *kind, prefix: format!("{name}/"), after: None, limit: RECORD_PAGE };
+        let keyed = keyed.iter().map(|kind| (kind, address(name, "").to_string()));
+        for (kind, prefix) in keyed.chain(own.iter().map(|kind| (kind, format!("{name}/")))) {
+            let scan = Scan::Prefix { kind: *kind, prefix, after: None, limit: RECORD_PAGE };
             let records = self.connection.read(Read::Scan(scan)).await?.records;
             let count = records.len();
             let taken = records.into_iter().map_while(|record| page.has_room().then(|| page.take(record, now))).count();
@@ -137,8 +140,11 @@ impl Page {
                 self.tombstone.dependents.extend(wanted.then(|| job.clone()));
             }
             (Message::Upstream { .. }, Some(_)) if self.tombstone.merged.is_some() => {}
-            (Message::Upstream { .. } | Message::Relay { .. } | Message::Command { .. }, Some(to)) => {
-                self.push([Envelope { to: to.to_string(), ..envelope }.item()]);
+            (
+                Message::Upstream { .. } | Message::Relay { .. } | Message::Command { .. } | Message::Edit { .. },
+                Some(to),
+            ) => {
+                self.push([Envelope { to: readdress(&envelope.to, to).into(), ..envelope }.item()]);
             }
             _ => {}
         }
@@ -151,6 +157,7 @@ impl Page {
         let (row, is_follower) = (waiting.row(), matches!(&waiting, Waiting::Pending(run) if run.is_follower));
         // Since a job has had the new name, it has made its own runs for slots and for what succeeded upstream.
         let is_doubled = (row.origin != Origin::Trigger || is_follower)
+            && schedule_key(row).is_none()
             && row.attempts.is_empty()
             && self.tombstone.merged.is_some_and(|since| row.slot > since);
         let Some(to) = self.tombstone.renamed_to.clone().filter(|_| !is_doubled) else {
@@ -158,6 +165,7 @@ impl Page {
         };
         let mut waiting = if let Waiting::Admitted(run) = waiting { Waiting::Pending(run) } else { waiting };
         if let (Waiting::Slots { row, schedule, .. }, Some(since)) = (&mut waiting, self.tombstone.merged)
+            && row.key.is_none()
             && let Some(own) = schedule.slots(row.slot - Duration::from_micros(1), since.min(row.last_slot))
         {
             (row.last_slot, row.count) = (own.last, own.count);

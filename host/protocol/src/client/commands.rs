@@ -8,6 +8,7 @@ use super::{Client, Connection, Result, Step, Tries};
 use crate::job::{Inbox, PageSizes, Transaction, Wanted};
 use crate::stored::{
     Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob,
+    address_of, schedule_key,
 };
 use crate::{Backfill, Ping, Refusal};
 
@@ -26,7 +27,7 @@ impl<C: Connection> Client<C> {
         self.live_job(name).await?.0.check_backfill(from, to)?;
         let action =
             Action { detail: Some(format!("{from} to {to}")), ..self.action("backfill", name, self.now().await?) };
-        match self.command(Command::Backfill { from, to }, action).await? {
+        match self.command(name, Command::Backfill { from, to }, action).await? {
             Receipt::Backfilled(slots) => Ok(slots),
             _ => Err(Refusal::Unanswered.into()),
         }
@@ -67,24 +68,28 @@ impl<C: Connection> Client<C> {
         let action = Action { run: Some(row.id.clone()), ..self.action(action, &row.job, self.now().await?) };
         let command = command(row.id.clone());
         let is_cancel = matches!(command, Command::Cancel(_));
-        self.command(command, action).await?;
-        if let Some(job) = job {
+        self.command(&address_of(row), command, action).await?;
+        if let Some(job) = job.filter(|_| schedule_key(row).is_none()) {
             self.mark_key(&job, row, is_cancel).await?;
         }
         Ok(self.row(&row.id).await?.unwrap_or_else(|| row.clone()))
     }
 
-    async fn command(&self, command: Command, action: Action) -> Result<Receipt, C> {
-        let (name, now, receipt) = (action.job.clone(), action.at, self.connection.token());
+    async fn command(&self, address: &str, command: Command, action: Action) -> Result<Receipt, C> {
+        let (now, receipt) = (action.at, self.connection.token());
         // Cancelling is how a store that is full of waiting runs is emptied.
         let uses_reserve = matches!(command, Command::Cancel(_));
-        let message = Envelope::from_operator(&name, command, Sender { receipt, action });
+        let message = Envelope::from_operator(address, command, Sender { receipt, action });
         let write = Write::new(None, Change::Put(Receipt::Sent.record(receipt, now)), vec![message.item()]);
         self.commit(Write { uses_reserve, ..write }).await?;
+        self.await_answer(address, receipt, uses_reserve).await
+    }
+
+    pub(super) async fn await_answer(&self, address: &str, receipt: u64, uses_reserve: bool) -> Result<Receipt, C> {
         let mut tries = Tries::new();
         loop {
             // There may be no host to deliver the message. If there is, it does not matter which of the two wins.
-            self.deliver_once(&name, uses_reserve).await?;
+            self.deliver_once(address, uses_reserve).await?;
             match self.get(Receipt::id(receipt)).await?.map(|(_, receipt)| receipt) {
                 Some(Receipt::Sent) if tries.wait(&self.connection).await => {}
                 Some(Receipt::Sent) | None => return Err(Refusal::Unanswered.into()),
@@ -99,9 +104,8 @@ impl<C: Connection> Client<C> {
         self.deliver_once(name, false).await.map(drop)
     }
 
-    pub(super) async fn deliver_once(&self, name: &str, uses_reserve: bool) -> Result<Step, C> {
-        let (stored, Some((version, cursor))) = self.job_and_cursor(name).await? else { return Ok(Step::Finished) };
-        let Some(job) = stored.as_ref().and_then(|(_, stored)| stored.job()) else { return Ok(Step::Finished) };
+    pub(super) async fn deliver_once(&self, address: &str, uses_reserve: bool) -> Result<Step, C> {
+        let Some((job, version, cursor)) = &self.cursor_at(address).await? else { return Ok(Step::Finished) };
         let wanted = Wanted { messages: true, ..Wanted::default() };
         let mut inbox = Inbox::new(Arc::clone(job), wanted, PageSizes::default());
         while let Some(read) = inbox.next_read() {
@@ -110,7 +114,11 @@ impl<C: Connection> Client<C> {
         if inbox.messages() == 0 && cursor.generation == job.generation {
             return Ok(Step::Finished);
         }
-        self.write_cursor(job, (version, &cursor), Some(inbox), uses_reserve).await.map(Step::from)
+        let Some(version) = *version else {
+            let vacant = Change::Put(cursor.record(job, self.tokens().version()));
+            return self.commit(Write { uses_reserve, ..Write::new(None, vacant, Vec::new()) }).await.map(Step::from);
+        };
+        self.write_cursor(job, (version, cursor), Some(inbox), uses_reserve).await.map(Step::from)
     }
 
     /// Adopts the job's record if the cursor has not, and delivers the messages that were read.
@@ -125,7 +133,7 @@ impl<C: Connection> Client<C> {
             return Ok(false);
         }
         // Only a change of schedule makes such a write account for slots.
-        let is_rescheduled = cursor.follows.schedule != job.policy().schedule;
+        let is_rescheduled = cursor.follows.schedule != job.policy().schedule || job.parent.is_some();
         let pauses = if is_rescheduled { self.namespace_pauses().await? } else { Pauses::default() };
         let mut transaction = Transaction::new(job, cursor, &pauses, self.now().await?);
         inbox.map(|inbox| transaction.read_inbox(inbox));

@@ -8,6 +8,7 @@
 //! | `new_run`, `enqueue` | checks and adds runs, and moves those that wait |
 //! | `keys` | finds and cancels the run of a key |
 //! | `commands` | cancels, retries and backfills, by message |
+//! | `schedules`, `keyed_upkeep` | changes and reads keyed schedules, and sees to all of a job's at once |
 //! | `pauses` | pauses a job or the namespace |
 //! | `removal`, `clearing` | deletes and renames a job, and clears up after one |
 //! | `upkeep` | expires records, and repairs rows after a wrong clock |
@@ -15,10 +16,12 @@
 mod clearing;
 mod commands;
 mod enqueue;
+mod keyed_upkeep;
 mod keys;
 mod new_run;
 mod pauses;
 mod removal;
+mod schedules;
 mod upkeep;
 
 use std::sync::Arc;
@@ -30,8 +33,9 @@ use wasmcron_model::{Name, RecordId, Run, RunId, Snapshot, Time, Version, Write}
 pub use enqueue::Enqueued;
 pub use new_run::{Caller, MAX_INPUT_BYTES, NewRun, When, check_key};
 pub use pauses::{Brake, NamespacePause};
+pub use schedules::{KeyedSchedule, MAX_SCHEDULE_CHANGES, ScheduleChange, check_schedule_key};
 
-use crate::stored::{Action, Cursor, JobRecord, Life, StoredJob, Unreadable, decode};
+use crate::stored::{Action, Cursor, JobRecord, Life, Parent, StoredJob, Unreadable, decode, is_keyed, job_of};
 use crate::{Found, Read, Refusal, Tokens};
 
 /// How long a procedure waits in all before it gives up.
@@ -122,6 +126,22 @@ impl<C: Connection> Client<C> {
         let ids = [JobRecord::id(name), Cursor::id(name)];
         let found = self.connection.read(Read::Get(ids.to_vec())).await?;
         Ok((body(&found, &ids[0])?, body(&found, &ids[1])?))
+    }
+
+    /// The cursor at an address, with the job that it follows. A key that has no cursor gets a vacant one.
+    async fn cursor_at(&self, address: &str) -> Result<Option<(Arc<JobRecord>, Option<Version>, Cursor)>, C> {
+        let (stored, own) = self.job_and_cursor(job_of(address)).await?;
+        let Some(job) = stored.and_then(|(_, stored)| stored.job().cloned()) else { return Ok(None) };
+        if !is_keyed(address) {
+            return Ok(own.map(|(version, cursor)| (job, Some(version), cursor)));
+        }
+        let (version, cursor) = match self.get(Cursor::id(address)).await? {
+            Some((version, cursor)) => (Some(version), cursor),
+            None if job.is_live() => (None, Cursor::vacant(self.now().await?)),
+            None => return Ok(None),
+        };
+        let job = Parent::new(job, own.map(|(_, own)| own)).job_for(address, &cursor);
+        Ok(Some((Arc::new(job), version, cursor)))
     }
 
     async fn get<T: DeserializeOwned>(&self, id: RecordId) -> Result<Option<(Version, T)>, C> {

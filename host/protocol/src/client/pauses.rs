@@ -5,7 +5,9 @@ use std::time::Duration;
 use wasmcron_model::{Change, Kind, Scan, Time, Write};
 
 use super::{Client, Connection, Result, Tries, live};
-use crate::stored::{Action, Ending, Envelope, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, RunRecord, decode};
+use crate::stored::{
+    Action, Ending, Envelope, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, Parent, RunRecord, address, decode,
+};
 use crate::{HostId, Read};
 
 /// How long `pause --all` waits for the hosts to confirm.
@@ -57,18 +59,22 @@ impl<C: Connection> Client<C> {
             self.try_again(&mut tries, name).await?;
         }
         self.await_adoption(name).await?;
+        if has_written && !self.keyed_cursors(name, "", &mut None, 1).await?.is_empty() {
+            self.connection.sleep(Parent::CURRENT_FOR + Parent::CURRENT_FOR / 5).await;
+        }
         if brake == Brake::Hold {
-            self.call_off_invitations(name).await?;
+            self.call_off_invitations(&format!("{name}/")).await?;
+            self.call_off_invitations(&address(name, "")).await?;
         }
         Ok(has_written)
     }
 
     /// Sends back the runs that were on their way to a host, which may accept one before it has heard of the hold. A write
     /// that loses needs no second try: its run has started, or gone back already.
-    async fn call_off_invitations(&self, name: &str) -> Result<(), C> {
+    async fn call_off_invitations(&self, prefix: &str) -> Result<(), C> {
         let (now, mut after) = (self.now().await?, None);
         loop {
-            let page = Scan::Prefix { kind: Kind::Run, prefix: format!("{name}/"), after, limit: RUNS_PER_PAGE };
+            let page = Scan::Prefix { kind: Kind::Run, prefix: prefix.to_owned(), after, limit: RUNS_PER_PAGE };
             let records = self.connection.read(Read::Scan(page)).await?.records;
             let writes = Vec::from_iter(records.iter().filter_map(|record| {
                 let RunRecord { run, .. } = decode(record).ok().filter(|it: &RunRecord| it.invitation.is_some())?;

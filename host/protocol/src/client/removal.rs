@@ -5,7 +5,7 @@
 //!
 //! 1. The cursor adopts the decision, and its attempts end.
 //! 2. For a rename, the new name gets a job that receives.
-//! 3. The cursor is deleted, and what it knew leaves as messages.
+//! 3. The keyed cursors are deleted or moved. Then the job's own is deleted, and what it knew leaves as messages.
 //! 4. A tombstone replaces the job's record, and [`clearing`](super::clearing) deletes or moves the rest in pages.
 
 use std::time::Duration;
@@ -152,7 +152,15 @@ impl<C: Connection> Client<C> {
         if awaits_attempts {
             // An attempt that has ended may be on its way back as a message.
             self.deliver_once(&job.name, true).await?;
+            if matches!(job.life, Life::Deleting { .. }) {
+                self.retire_schedules(job, None, true, now).await?;
+            }
             return Ok(Step::Blocked);
+        }
+        if matches!(job.life, Life::Deleting { .. })
+            && let step @ (Step::Taken | Step::Blocked) = self.retire_schedules(job, None, !is_overdue, now).await?
+        {
+            return Ok(step);
         }
 
         let mut items = Vec::new();
@@ -173,6 +181,10 @@ impl<C: Connection> Client<C> {
                 && its_cursor.generation != receiver.generation
             {
                 return self.write_cursor(&receiver, (version, &its_cursor), None, true).await.map(Step::from);
+            }
+            if let step @ (Step::Taken | Step::Blocked) = self.retire_schedules(job, Some(&receiver), true, now).await?
+            {
+                return Ok(step);
             }
             let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {

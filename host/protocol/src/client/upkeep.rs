@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use wasmcron_model::{Change, HistoryQuery, Item, Kind, Record, RunId, Scan, Status, Time, Write};
+use wasmcron_model::{Change, HistoryQuery, Item, Kind, Record, Run, RunId, Scan, Status, Time, Write};
 
 use super::{Client, Connection, Result, Tries};
-use crate::stored::{Action, Alert, Command, Envelope, KeyRecord, Receipt, RunRecord, decode};
+use crate::stored::{
+    Action, Alert, Command, Cursor, Envelope, KeyRecord, Receipt, RunRecord, address_of, decode, job_of, key_of,
+};
 use crate::{CLOCK_TOLERANCE, Read};
 
 const PAGE: u32 = 256;
@@ -13,16 +15,19 @@ const PAGE: u32 = 256;
 impl<C: Connection> Client<C> {
     /// Does what is left to do for a name: a deletion, a rename, messages to no job, or a repair.
     pub async fn maintain(&self, name: &str) -> Result<(), C> {
-        match self.job_and_cursor(name).await? {
-            (Some((_, stored)), Some((_, cursor))) if stored.job().is_some_and(|job| job.is_live()) => {
+        match self.cursor_at(name).await? {
+            Some((job, _, cursor)) if job.is_live() => {
                 if let Some(rewound) = cursor.rewound {
+                    if job.parent.is_none() {
+                        self.wake_schedules(name).await?;
+                    }
                     self.repair_records(name, Kind::Alert).await?;
                     self.repair_records(name, Kind::Run).await?;
                     self.repair_rows(name, rewound).await?;
                 }
                 Ok(())
             }
-            _ => self.finish_removal(name).await.map(drop),
+            _ => self.finish_removal(job_of(name)).await.map(drop),
         }
     }
 
@@ -84,21 +89,22 @@ impl<C: Connection> Client<C> {
     async fn repair_rows(&self, name: &str, rewound: Time) -> Result<(), C> {
         let command = |command, rank| Envelope::command(name, command, rank).item();
         for status in [Status::Skipped, Status::Waiting] {
-            let job = Some(name.to_owned());
-            let mut query = HistoryQuery { job, status: Some(status), limit: PAGE, ..HistoryQuery::default() };
+            let (job, key) = (Some(job_of(name).to_owned()), key_of(name));
+            let mut query = HistoryQuery { job, key, status: Some(status), limit: PAGE, ..HistoryQuery::default() };
             loop {
                 let rows = self.connection.read(Read::History(query.clone())).await?.rows;
                 let Some(last) = rows.last() else { break };
                 query.before = Some((last.slot, last.id.clone()));
-                let suspects =
-                    rows.into_iter().filter(|row| row.due.or(row.ended) > Some(rewound) || row.group.is_some());
+                let is_suspect = |row: &Run| row.due.or(row.ended) > Some(rewound) || row.group.is_some();
+                let suspects = rows.into_iter().filter(|row| is_suspect(row) && address_of(row) == name);
                 self.send(suspects.map(|row| command(Command::Repair(row.id), 0)).collect(), rewound).await?;
             }
         }
         self.send(vec![command(Command::Repaired(rewound), u64::MAX)], rewound).await?;
         // The host would begin another repair as soon as this one returns.
         let mut tries = Tries::new();
-        while self.live_job(name).await?.1.rewound == Some(rewound) && tries.wait(&self.connection).await {}
+        let is_unrepaired = |(_, cursor): (_, Cursor)| cursor.rewound == Some(rewound);
+        while self.get(Cursor::id(name)).await?.is_some_and(is_unrepaired) && tries.wait(&self.connection).await {}
         Ok(())
     }
 

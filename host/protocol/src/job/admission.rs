@@ -30,6 +30,7 @@ impl Transaction<'_> {
     pub(crate) fn claim(&mut self, mut claimant: Claimant) {
         claimant.room = claimant.room.min(Queue::PAGE as usize);
         self.drop_replaced();
+        self.drop_unstarted();
         if claimant.room > 0
             && self.cursor.inline_due(self.job).is_some_and(|due| due <= self.now)
             && let Some(run) = self.cursor.run.take()
@@ -65,7 +66,7 @@ impl Transaction<'_> {
     }
 
     /// Moves the first pending run, as all its shards, to the queue of admitted runs.
-    fn admit(&mut self, claimant: &Claimant) -> bool {
+    pub(super) fn admit(&mut self, claimant: &Claimant) -> bool {
         let Some(first) = self.next_pending() else { return false };
         let policy = self.job.policy();
         let is_retry = matches!(first, Waiting::Pending(run) if run.shards > 0);
@@ -84,7 +85,7 @@ impl Transaction<'_> {
         let is_replaced = policy.overlap == Overlap::Replace && is_queued_slot(first) && self.cursor.pending.slots > 1;
         let backlog = self.is_backlog(first.row());
 
-        let Some(run) = self.take_pending() else { return false };
+        let Some(mut run) = self.take_pending() else { return false };
         if is_replaced {
             self.tell_dependents_of_failure(&run.row);
             self.close(Run { reason: Some(Reason::Overlap), ..run.row }, Status::Skipped, self.now);
@@ -92,6 +93,9 @@ impl Transaction<'_> {
         }
         (self.cursor.flow.shards, self.cursor.flow.backlog) = (layout, backlog);
         self.cursor.flow.ever_sharded |= layout.is_some();
+        if !is_retry {
+            self.give_input(&mut run);
+        }
         let group = Group::of(&run.row);
         let runs = if is_retry { vec![run] } else { self.expand(run, &fleet) };
         group.into_iter().for_each(|group| self.count_open(&group, runs.len() as i32));
@@ -183,6 +187,11 @@ impl Transaction<'_> {
         let group = (run.shards > 1).then(|| run.row.first_shard());
         let is_alone = self.cursor.runs_at_work() == 0;
         self.cursor.flow.group = group.filter(|group| is_alone || self.cursor.flow.group.as_ref() == Some(group));
+        self.count_start();
+    }
+
+    /// Counts one start against `rate`.
+    pub(super) fn count_start(&mut self) {
         if let Some(Rate { starts, per }) = self.job.policy().rate {
             // Starts are evenly spaced. What a burst gains is added to the period, so the limit stays strict.
             let burst = if per / starts.max(1) < RATE_BURST { RATE_BURST.min(per / 20) } else { Duration::ZERO };

@@ -22,8 +22,7 @@ impl Transaction<'_> {
         let mut next = Follows::of(self.job);
         if matches!(self.job.life, Life::Deleting { .. }) {
             next.after.clear();
-            self.interrupt_inline(Outcome::Cancelled);
-            self.cursor.flow.replacing = (self.cursor.detached > 0).then_some(self.cursor.serial);
+            self.stop_runs();
         }
         if next.schedule != self.cursor.follows.schedule {
             self.close_schedule();
@@ -37,6 +36,13 @@ impl Transaction<'_> {
         let cursor = &mut *self.cursor;
         cursor.unhosted.take_if(|_| next.place != cursor.follows.place);
         (cursor.generation, cursor.follows, cursor.dormant) = (self.job.generation, next, false);
+    }
+
+    /// Has every attempt end, because the job is being deleted.
+    pub(super) fn stop_runs(&mut self) {
+        self.interrupt_inline(Outcome::Cancelled);
+        let replacing = self.cursor.flow.replacing.filter(|_| self.job.parent.is_some());
+        self.cursor.flow.replacing = (self.cursor.detached > 0).then(|| replacing.unwrap_or(self.cursor.serial));
     }
 
     /// Tells the jobs upstream how `after` changes.

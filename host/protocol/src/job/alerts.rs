@@ -7,7 +7,7 @@ use wasmcron_schedule::Slots;
 
 use super::Transaction;
 use crate::ids::digest;
-use crate::stored::{Alert, Incident, OpenRun, RunRef};
+use crate::stored::{Alert, Incident, Message, OpenRun, Parent, RunRef, schedule_key};
 
 /// Missed slots and slow runs have no recovery to wait for, so they are told this often at most.
 const REMINDER: Duration = Duration::from_secs(3_600);
@@ -63,12 +63,46 @@ impl Transaction<'_> {
 
     /// Tells whether anyone will hear of the incident.
     fn alert(&mut self, incident: impl FnOnce() -> Incident) -> bool {
-        let (job, now, settings) = (self.job, self.now, &self.job.policy().alert);
-        if settings.to.is_empty() || self.cursor.alarms.spent > now + INTERVAL * (BURST - 1) {
-            return false;
+        if let Some(parent) = &self.job.parent {
+            return self.alert_through(parent, incident);
         }
-        self.cursor.alarms.spent = self.cursor.alarms.spent.max(now) + INTERVAL;
-        let incident = incident();
+        let Some(spent) = self.spend(self.cursor.alarms.spent) else { return false };
+        self.cursor.alarms.spent = spent;
+        self.raise(&incident());
+        true
+    }
+
+    /// What `spent` becomes with one more alert, if there may be one.
+    fn spend(&self, spent: Time) -> Option<Time> {
+        let is_allowed = !self.job.policy().alert.to.is_empty() && spent <= self.now + INTERVAL * (BURST - 1);
+        is_allowed.then(|| spent.max(self.now) + INTERVAL)
+    }
+
+    /// A keyed schedule tells its job's cursor, which bounds the alerts of all keys together. One key that flaps must
+    /// not use those up, so it tells of a failure as seldom as of missed slots.
+    fn alert_through(&mut self, parent: &Parent, incident: impl FnOnce() -> Incident) -> bool {
+        let Some(incident) = self.spend(parent.alarms.spent_by_keys).map(|_| incident()) else { return false };
+        match incident {
+            Incident::Missed { .. } if !self.is_reminder_due(parent.alarms.missed) => return false,
+            Incident::Failing(_) if self.now < self.cursor.alarms.spent => return false,
+            Incident::Failing(_) => self.cursor.alarms.spent = self.now + REMINDER,
+            _ => {}
+        }
+        self.tell_parent(Message::KeyedIncident(incident));
+        true
+    }
+
+    pub(super) fn alert_on_keyed(&mut self, incident: Incident) {
+        if let Incident::Missed { slots, made_up } = incident {
+            self.alert_on_missed(slots, made_up);
+        } else if let Some(spent) = self.spend(self.cursor.alarms.spent_by_keys) {
+            self.cursor.alarms.spent_by_keys = spent;
+            self.raise(&incident);
+        }
+    }
+
+    fn raise(&mut self, incident: &Incident) {
+        let (job, now, settings) = (self.job, self.now, &self.job.policy().alert);
         for to in &settings.to {
             let serial = (self.cursor.serial, self.items.len() as u32);
             let place = format!("{}/{}/{}/{serial:?}", job.identity.namespace, job.name, now.micros());
@@ -85,13 +119,18 @@ impl Transaction<'_> {
             };
             self.items.push(Item::Record(Change::Put(alert.record(Version(now.micros())))));
         }
-        true
     }
 }
 
 impl RunRef {
     pub(crate) fn of(row: &Run) -> RunRef {
         let attempt = row.attempts.last().cloned().map(Box::new);
-        RunRef { run: row.id.clone(), slot: row.slot, shard: row.shard, attempt }
+        RunRef {
+            run: row.id.clone(),
+            slot: row.slot,
+            shard: row.shard,
+            key: schedule_key(row).map(str::to_owned),
+            attempt,
+        }
     }
 }

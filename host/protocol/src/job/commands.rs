@@ -88,6 +88,9 @@ impl Transaction<'_> {
     /// trigger that was cancelled ahead of its time still waits for it.
     fn retry(&mut self, row: &Run) -> Result<(), Refusal> {
         self.job.refuse_if_monitor()?;
+        if self.cursor.is_deleted() {
+            return Err(Refusal::ScheduleDeleted);
+        }
         match row.status {
             Status::Waiting | Status::Running => return Err(Refusal::StillOpen(row.status)),
             Status::Succeeded => return Err(Refusal::Succeeded),

@@ -10,7 +10,8 @@ use wasmcron_model::{HistoryQuery, Origin, Record, RecordId, Run, RunId, Status,
 
 use super::line::{Lane, LinePage};
 use crate::stored::{
-    Command, Cursor, Envelope, Group, JobRecord, Join, Message, Queue, Turn, Unreadable, Waiting, decode, is_movable,
+    Command, Cursor, Envelope, Group, JobRecord, Join, Message, Queue, Turn, Unreadable, Waiting, address_of, decode,
+    is_movable,
 };
 use crate::{Found, Read};
 
@@ -198,7 +199,7 @@ impl Inbox {
             Step::Turns => self.learn_turns(&records).map(|()| Step::Lanes)?,
             Step::Lanes => self.learn_lanes(&records).map(|()| Step::Rows)?,
             Step::Rows => {
-                self.rows = rows.into_iter().filter(|row| row.job == self.job.name).collect();
+                self.rows = rows.into_iter().filter(|row| address_of(row) == self.job.name).collect();
                 Step::History
             }
             Step::History => {
@@ -316,7 +317,7 @@ impl Inbox {
             if !is_spanning && row.slot < from {
                 return;
             }
-            if row.origin != Origin::Trigger {
+            if row.origin != Origin::Trigger && row.key.is_none() {
                 // A backfill only asks whether a row has an attempt, and there may be 100,000 rows.
                 row.result = None;
                 row.attempts.truncate(1);

@@ -3,7 +3,7 @@
 use wasmcron_model::{Item, Origin, Outcome, Reason, Run, Status, Time};
 
 use super::{Inbox, Transaction};
-use crate::stored::{Cursor, Ending, Message, OpenRun, Queue, earliest};
+use crate::stored::{Cursor, Ending, Message, OpenRun, Queue};
 
 impl Transaction<'_> {
     /// Call it before anything else that touches the queues. Returns how many of the messages fitted into the write.
@@ -15,7 +15,7 @@ impl Transaction<'_> {
         if let Some(page) = page {
             self.read_front(page.queue, page.waiting, page.more_follow);
         }
-        let mut delivered = 0;
+        let (mut delivered, mut has_edited) = (0, false);
         for envelope in envelopes {
             if (delivered > 0 && self.is_full()) || self.saves > self.limit.bytes() || !self.limit.takes_messages() {
                 break;
@@ -24,6 +24,10 @@ impl Transaction<'_> {
             if matches!(envelope.message, Message::Command { .. })
                 && self.cursor.before.generation != self.job.generation
             {
+                break;
+            }
+            // An edit goes by the schedule and the pauses as they were read, so it is the only one in its write.
+            if matches!(envelope.message, Message::Edit { .. }) && std::mem::replace(&mut has_edited, true) {
                 break;
             }
             delivered += 1;
@@ -49,6 +53,13 @@ impl Transaction<'_> {
                 Message::Relay { to, message } => self.send_to_all(&to, *message),
                 Message::Slow(run) => self.alert_on_slow(run),
                 Message::Inherited(old) => self.inherit(*old),
+                Message::Edit { edit, receipt } => self.obey_edit(&edit, receipt),
+                Message::KeyedRows { rows, last_success, at } => {
+                    let cursor = &mut *self.cursor;
+                    cursor.rows.add(&rows);
+                    (cursor.last_success, cursor.clock) = (cursor.last_success.max(last_success), cursor.clock.max(at));
+                }
+                Message::KeyedIncident(incident) => self.alert_on_keyed(incident),
             }
         }
         delivered
@@ -99,10 +110,7 @@ impl Transaction<'_> {
         new.follows_from = new.follows_from.max(old.follows_from);
         new.last_success = new.last_success.max(old.last_success);
         new.flow.ever_sharded |= old.flow.ever_sharded;
-        new.rows.count = new.rows.count.saturating_add(old.rows.count);
-        new.rows.log_bytes = new.rows.log_bytes.saturating_add(old.rows.log_bytes);
-        new.rows.oldest = earliest([new.rows.oldest, old.rows.oldest]);
-        new.rows.newest = new.rows.newest.max(old.rows.newest);
+        new.rows.add(&old.rows);
         new.rows.pruned = new.rows.pruned.max(old.rows.pruned);
         new.rows.surplus = new.rows.surplus.max(old.rows.surplus);
         for mut started in old.started {

@@ -18,6 +18,8 @@ mod forecast;
 mod front;
 mod groups;
 mod inbox;
+mod keyed;
+mod lending;
 mod line;
 mod messages;
 mod monitor;
@@ -48,7 +50,7 @@ pub(crate) use placement::Candidate;
 pub(crate) use queue::is_queued_slot;
 pub use refusal::{MAX_WAITING, Refusal};
 
-use crate::stored::{Cursor, Envelope, JobRecord, Join, Message, Pauses, Queue, RunRecord, earliest};
+use crate::stored::{Cursor, Envelope, JobRecord, Join, Life, Message, Pauses, Queue, RunRecord, earliest};
 use crate::write_limit::WriteLimit;
 use crate::{Notice, Tokens};
 
@@ -117,6 +119,8 @@ impl<'a> Transaction<'a> {
         };
         if cursor.generation != job.generation {
             transaction.adopt();
+        } else if job.parent.is_some() && matches!(job.life, Life::Deleting { .. }) {
+            transaction.stop_runs();
         }
         transaction
     }
@@ -148,6 +152,7 @@ impl<'a> Transaction<'a> {
 
     pub fn propose(mut self, expect: Version, tokens: &mut Tokens) -> Proposal {
         self.forget_short_gaps();
+        self.sign_for_parent();
         let (version, cursor) = (tokens.version(), &mut *self.cursor);
         (cursor.serial, cursor.clock) = (cursor.serial.wrapping_add(1), cursor.clock.max(self.now));
         let mut items = self.items;

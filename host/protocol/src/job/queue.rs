@@ -83,10 +83,15 @@ impl Transaction<'_> {
         self.front(queue).first().filter(|_| self.cursor.queue_due(self.job, queue).is_some_and(|due| due <= self.now))
     }
 
+    /// Takes the first entry of a queue, whole, if it is known.
+    pub(super) fn withdraw_first(&mut self, queue: Queue) -> Option<Waiting> {
+        let row = self.front(queue).first()?.row();
+        self.withdraw(queue, place(row), &row.id.clone())
+    }
+
     /// Takes the first run of a queue.
     pub(super) fn dequeue(&mut self, queue: Queue) -> Option<OpenRun> {
-        let row = self.front(queue).first()?.row();
-        Some(match self.withdraw(queue, place(row), &row.id.clone())? {
+        Some(match self.withdraw_first(queue)? {
             Waiting::Admitted(run) | Waiting::Pending(run) => run,
             Waiting::Slots { row, schedule, turn_ends } => self.split(row, schedule, turn_ends),
         })

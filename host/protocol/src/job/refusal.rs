@@ -17,6 +17,8 @@ pub enum Refusal {
     Busy(String),
     #[error("there is no run {:?}, or it has been pruned; `wasmcron runs` lists the ids", .0.0)]
     NoSuchRun(RunId),
+    #[error("the run's schedule has been deleted; use `wasmcron trigger`")]
+    ScheduleDeleted,
     #[error("run {run} has ended already, as {status}")]
     Ended { run: RunId, status: Status },
     #[error("{MAX_WAITING} runs of this job are waiting already; let some run, or cancel them")]

@@ -74,9 +74,10 @@ impl Transaction<'_> {
 
         let Cursor { rows, alarms, .. } = cursor;
         let always = [&mut cursor.position, &mut cursor.created, &mut cursor.clock, &mut cursor.follows_from];
-        let limits = [&mut cursor.flow.rate_free, &mut alarms.spent];
+        let limits = [&mut cursor.flow.rate_free, &mut alarms.spent, &mut alarms.spent_by_keys];
         let optional = [&mut rows.oldest, &mut rows.newest, &mut rows.pruned, &mut alarms.missed, &mut alarms.slow];
-        let others = [cursor.unhosted.as_mut(), cursor.last_success.as_mut()];
+        let deleted = cursor.keyed.as_mut().and_then(|keyed| keyed.deleted.as_mut());
+        let others = [cursor.unhosted.as_mut(), cursor.last_success.as_mut(), deleted];
         let retry = cursor.run.as_mut().and_then(|run| run.row.due.as_mut());
         let pings = cursor.started.iter_mut().map(|started| &mut started.since);
         let times = always.into_iter().chain(limits).chain(optional.into_iter().flatten());

@@ -35,12 +35,17 @@ impl Transaction<'_> {
         if self.job.is_live() {
             self.expire_started();
             self.account_for_due_slots(true);
+            // A keyed cursor was made due by the `jitter` of its last write, so another counts from its next slot on.
+            if self.job.parent.is_some() && self.cursor.position != self.cursor.before.position {
+                self.cursor.follows.delay = self.job.delay();
+            }
         }
     }
 
     /// Accounts for the slots of a schedule that the job no longer has, even those that jitter still holds back.
     pub(super) fn close_schedule(&mut self) {
-        self.account_for_due_slots(false);
+        // Whoever edits a keyed schedule cannot know that a slot is late, so the edit must not cost that slot.
+        self.account_for_due_slots(self.job.parent.is_some());
         if let Some(schedule) = self.cursor.follows.schedule.clone() {
             self.pass_slots(&schedule, self.now, |transaction, slots| match transaction.job.policy().grace {
                 Some(_) => transaction.skip(slots, Reason::Missed),
@@ -218,7 +223,13 @@ impl Transaction<'_> {
             None => Skipping { id: self.job.identity.range_id(slots.first, self.cursor.serial), slots, reason },
         };
         let is_first = skipping.slots == slots;
-        self.notices.push(Notice::Skipped { job: self.job.name.clone(), slots, reason, is_first });
+        self.notices.push(Notice::Skipped {
+            job: self.job.job_name().clone(),
+            key: self.job.key(),
+            slots,
+            reason,
+            is_first,
+        });
         let row = self.job.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
         self.cursor.skipping = Some(skipping);

@@ -2,9 +2,9 @@
 
 use wasmcron_model::{Item, Outcome, Progress, RecordId, Run};
 
-use super::entry::{Known, Local};
+use super::entry::{Claim, Known, Local};
 use super::{AttemptId, Effect, Node, Save, SaveError, Start};
-use crate::stored::{Cursor, Ending, Envelope, owner};
+use crate::stored::{Cursor, Ending, Envelope, job_of};
 
 impl Node {
     /// Aborts this host's attempts of the detached runs that a cursor replaces or cancels.
@@ -27,12 +27,16 @@ impl Node {
     /// Starts the attempt in a record if this host proposed it. One that it can no longer start is
     /// given back untouched.
     pub(super) fn start_granted(&mut self, id: &RecordId) {
-        let Some(entry) = self.cache.get_mut(id) else { return };
-        let claims = std::mem::take(&mut entry.claims);
-        let Some(entry) = self.cache.get(id).filter(|entry| !claims.is_empty() && entry.current_attempt().is_none())
-        else {
-            return;
-        };
+        let Some(entry) = self.cache.get_mut(id).filter(|entry| !entry.claims.is_empty()) else { return };
+        let (claims, running) = (std::mem::take(&mut entry.claims), self.running.len());
+        self.start_claimed(id, claims);
+        if self.running.len() == running {
+            self.note_release(id);
+        }
+    }
+
+    fn start_claimed(&mut self, id: &RecordId, claims: Vec<Claim>) {
+        let Some(entry) = self.cache.get(id).filter(|entry| entry.current_attempt().is_none()) else { return };
         let Some(run) = entry.known.run() else { return };
         let Some(claim) = claims.into_iter().find(|claim| claim.is_of(run)) else { return };
         let Some(attempt) = run.row.attempts.last() else { return };
@@ -125,7 +129,8 @@ impl Node {
 
     pub(super) fn ended(&mut self, attempt: AttemptId, ending: Ending) {
         if let Some(id) = self.running.remove(&attempt) {
-            self.loads.ended(&owner(&id).key, attempt);
+            self.loads.ended(job_of(&id.key), attempt);
+            self.note_release(&id);
             let time = self.time();
             self.update(&id, attempt, |local| local.ended = Some((ending, time)));
         }

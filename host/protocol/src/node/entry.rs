@@ -32,6 +32,9 @@ pub(super) struct Entry {
     pub priority: i32,
     pub waiting_since: Option<Uptime>,
     pub reservation: Reservation,
+    /// A keyed schedule's entry may wait for room in its job's line, or for its job's record to be read.
+    pub is_in_line: bool,
+    pub awaits_parent: bool,
 
     pub has_messages: bool,
     pub page_sizes: PageSizes,
@@ -109,6 +112,7 @@ pub(super) enum Known {
 }
 
 /// A job's record, and what was read together with it.
+#[derive(Default)]
 pub(super) struct KnownJob {
     pub version: Option<Version>,
     pub stored: Option<StoredJob>,
@@ -161,7 +165,7 @@ impl Claim {
 impl Known {
     pub fn decode(record: &Record) -> Result<Known, Unreadable> {
         Ok(match record.id.kind {
-            Kind::Cursor => Known::Cursor(record.version, decode(record)?),
+            Kind::Cursor | Kind::Schedule => Known::Cursor(record.version, decode(record)?),
             Kind::Catalog => Known::Catalog(record.version, decode(record)?),
             _ => Known::Run(record.version, decode(record)?),
         })

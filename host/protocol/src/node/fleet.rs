@@ -9,7 +9,7 @@ use wasmcron_model::{Change, Item, Name, RecordId, Snapshot, Time, Version, Writ
 
 use crate::ids::spread;
 use crate::job::{Candidate, Hosting};
-use crate::stored::{Catalog, CatalogRecord, LeaseRecord, LeaseState, decode};
+use crate::stored::{Catalog, CatalogRecord, LeaseRecord, LeaseState, decode, job_of};
 use crate::{Definition, HostId, Labels, Tokens, Uptime};
 
 /// How long a lease that is over stays on show.
@@ -203,14 +203,26 @@ impl Fleet {
 
     /// Rendezvous hashing among the hosts that hold this revision. It only saves work: two hosts
     /// that both think themselves preferred are told apart by the store.
-    pub fn prefers(&self, own: &HostId, job: &str, definition: &Definition) -> bool {
-        self.prefers_in_turn(own, job, definition, 0)
+    pub fn prefers(&self, own: &HostId, address: &str, definition: &Definition) -> bool {
+        self.prefers_in_turn(own, address, definition, 0)
     }
 
     /// Each turn has a preferred host of its own.
-    pub fn prefers_in_turn(&self, own: &HostId, job: &str, definition: &Definition, turn: u64) -> bool {
-        let own_score = spread(job, weight(own) ^ turn);
-        !self.peers.iter().any(|peer| spread(job, peer.weight ^ turn) > own_score && peer.is_eligible(job, definition))
+    pub fn prefers_in_turn(&self, own: &HostId, address: &str, definition: &Definition, turn: u64) -> bool {
+        let own_score = spread(address, weight(own) ^ turn);
+        !self.peers.iter().any(|peer| {
+            spread(address, peer.weight ^ turn) > own_score && peer.is_eligible(job_of(address), definition)
+        })
+    }
+
+    /// Whether another live host holds any revision of the job.
+    pub fn is_held(&self, job: &str) -> bool {
+        self.peers.iter().any(|peer| peer.catalog.revision(job).is_some())
+    }
+
+    /// Whether a host's lease is over, or `None` if it has none.
+    pub fn is_over(&self, host: &HostId) -> Option<bool> {
+        self.members.get(host).map(|member| member.lease.state.is_over())
     }
 
     /// The eligible hosts with this one, by id. `None` while a catalog that a host points to is unread.

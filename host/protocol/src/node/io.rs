@@ -165,6 +165,8 @@ pub enum SaveError {
 pub enum Notice {
     Skipped {
         job: Name,
+        /// Of the schedule.
+        key: Option<String>,
         slots: Slots,
         reason: Reason,
         /// Otherwise they join a row that is there already.

@@ -14,6 +14,7 @@ mod entry;
 mod fleet;
 mod health;
 mod io;
+mod keyed;
 mod plan;
 mod polling;
 mod registry;
@@ -23,7 +24,7 @@ mod work_queue;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wasmcron_model::{Kind, Outcome, RecordId, Time};
+use wasmcron_model::{Kind, Name, Outcome, RecordId, Time};
 
 use backoff::Backoff;
 pub use backoff::retry_delay;
@@ -35,6 +36,7 @@ use health::Health;
 pub use io::{
     AttemptId, Effect, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict,
 };
+use keyed::KeyedJobs;
 use plan::{Plan, Staged};
 use polling::Polling;
 use registry::Registry;
@@ -80,6 +82,7 @@ pub struct Node {
     fleet: Fleet,
     polling: Polling,
     health: Health,
+    keyed: KeyedJobs,
 
     cache: Cache,
     work: WorkQueue,
@@ -135,6 +138,14 @@ enum Purpose {
     CatalogPages(Vec<(HostId, Catalog)>),
     /// Writes that the next poll would propose again; for each, the host that it revokes.
     Chores(Vec<Option<HostId>>),
+    /// The records of these jobs, for their keyed schedules.
+    Parents(Vec<Name>),
+    /// A further poll, for keyed cursors alone.
+    Backlog,
+    /// Finds the parked cursors of this job.
+    Parked(Name),
+    /// Tells jobs of the rows that their keyed cursors have closed.
+    Report,
 }
 
 /// An entry that is being read again.
@@ -167,6 +178,7 @@ impl Node {
             fleet: Fleet::default(),
             polling: Polling::default(),
             health: Health::default(),
+            keyed: KeyedJobs::default(),
             cache: Cache::default(),
             work: WorkQueue::default(),
             refreshed: RequestId::default(),
@@ -221,6 +233,7 @@ impl Node {
             Event::LeaseLost => {
                 self.lease = None;
                 self.health.lease_lost();
+                self.forfeit_permits();
                 self.abort_all(Outcome::LeaseLost);
             }
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
@@ -249,6 +262,7 @@ impl Node {
         if self.clock.time(now).is_some() {
             self.fire_timers();
             while self.may_ask() && self.send_batch() {}
+            self.ask_for_keyed();
         }
         if self.registry.any_least_busy()
             && std::mem::replace(&mut self.reported_load, self.running.len()) != self.running.len()
@@ -291,7 +305,7 @@ impl Node {
             })
         };
         let is_awaited = |purpose: &Purpose| match purpose {
-            Purpose::Commit(_) | Purpose::Inbox(..) => true,
+            Purpose::Commit(_) | Purpose::Inbox(..) | Purpose::Report => true,
             Purpose::Get(refreshes) => refreshes.iter().any(|refresh| at_stake(&refresh.id)),
             _ => false,
         };
@@ -352,7 +366,8 @@ impl Node {
     }
 
     fn next_dirty(&mut self) -> Option<RecordId> {
-        let id = self.work.pop(self.room() > 0)?;
+        let id =
+            self.work.pop(self.room() > 0).or_else(|| self.call_next_in_line().and_then(|()| self.work.pop(false)))?;
         self.cache.get_mut(&id).into_iter().for_each(|entry| entry.position = None);
         Some(id)
     }

@@ -7,7 +7,9 @@ use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 use super::clock::Reading;
 use super::entry::{Entry, Freshness};
 use super::{Backoff, Effect, Node, Notice, Phase, Purpose, Request, RequestId};
-use crate::stored::{AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, StoredJob, Tombstone, decode, owner};
+use crate::stored::{
+    AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, StoredJob, Tombstone, decode, is_keyed, job_of, owner,
+};
 use crate::{HostId, Read, Uptime};
 
 pub(super) const INTERVAL: Duration = Duration::from_millis(125);
@@ -72,23 +74,22 @@ impl Node {
     }
 
     pub(super) fn polled(&mut self, request: RequestId, sent: Uptime, snapshot: Snapshot, wall: Time) {
-        let is_first_page = self.polling.asking.is_some_and(|asked| asked.offset == 0);
+        let first_page = self.polling.asking.filter(|asked| asked.offset == 0);
         self.polling.note_answer(request, snapshot.due.len(), self.now);
         self.backoff = Backoff::default();
         self.health.polled = Some(self.now);
         self.probe_if_in_doubt();
         self.fleet.observe(&snapshot, sent, self.now);
         self.read_clock(Reading { time: snapshot.now, sent, received: self.now }, wall);
-        if is_first_page {
+        if first_page.is_some() {
             self.read_namespace(snapshot.due.first().filter(|record| record.id.kind == Kind::Namespace));
         }
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
             for record in &snapshot.due {
-                if self
-                    .cache
-                    .get(&record.id)
-                    .is_some_and(|entry| record.id.kind == Kind::Cursor || !entry.attempts.is_empty())
+                let concerns = |entry: &Entry| record.id.kind == Kind::Cursor || !entry.attempts.is_empty();
+                if self.cache.get(&record.id).is_some_and(concerns)
+                    || (record.id.kind == Kind::Schedule && self.cache.runs_of(&record.id.key).next().is_some())
                 {
                     self.overhear(request, record);
                 }
@@ -115,6 +116,11 @@ impl Node {
         let chores = self.fleet.chores(self.now, &mut self.tokens);
         self.do_chores(chores);
         self.read_catalogs();
+        self.hear_of_keyed(
+            request,
+            &snapshot,
+            first_page.is_some_and(|asked| snapshot.due.len() >= asked.limit as usize),
+        );
         self.sweep(&snapshot);
     }
 
@@ -177,7 +183,8 @@ impl Node {
         if self.cache.get(&cursor).is_some_and(is_news) {
             self.touch(&cursor).outdate(Freshness::AllStale);
         }
-        for run in Vec::from_iter(self.cache.runs_of(name).map(|(id, _)| id.clone())) {
+        let keyed = self.running.values().filter(|id| is_keyed(&id.key) && job_of(&id.key) == name);
+        for run in Vec::from_iter(self.cache.runs_of(name).map(|(id, _)| id).chain(keyed).cloned()) {
             self.touch(&run).outdate(Freshness::Stale);
         }
         let tombstone = decode::<StoredJob>(record).ok().and_then(|stored| stored.tombstone().cloned());

@@ -24,7 +24,7 @@ impl Node {
     /// A reply of the wrong shape counts as none.
     pub(super) fn replied(&mut self, request: RequestId, reply: Option<Reply>) {
         let Some(purpose) = self.pending.remove(&request) else { return };
-        if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(..)) {
+        if matches!(purpose, Purpose::Commit(_) | Purpose::Get(_) | Purpose::Inbox(..) | Purpose::Parents(_)) {
             self.backoff.record(reply.is_some(), self.now);
         }
         if matches!(purpose, Purpose::Commit(_) | Purpose::Probe) {
@@ -76,12 +76,19 @@ impl Node {
                     self.polling.hurry();
                 }
             }
+            (Purpose::Parents(names), Some(Reply::Found(found))) => self.learn_parents(names, &found),
+            (Purpose::Parked(_), Some(Reply::Found(found))) => self.learn_parked(request, &found.records),
+            (Purpose::Backlog, Some(Reply::Snapshot(snapshot, _))) => self.learn_backlog(request, Some(&snapshot)),
+            (Purpose::Backlog, _) => self.learn_backlog(request, None),
             // The next poll asks again.
             (
                 Purpose::Sweep(_)
                 | Purpose::CatalogRoots
                 | Purpose::CatalogPages(_)
                 | Purpose::Chores(_)
+                | Purpose::Parents(_)
+                | Purpose::Parked(_)
+                | Purpose::Report
                 | Purpose::Probe,
                 _,
             ) => {}
@@ -141,6 +148,10 @@ impl Node {
             staged.recipients.iter().for_each(|job| self.touch(job).has_messages = true);
             self.effects.extend(staged.notices.into_iter().map(Effect::Notice));
             self.effects.extend(staged.prune.map(Effect::Prune));
+            self.borrowed(&id.key, staged.borrows);
+            if let (Some(rows), Known::Cursor(_, cursor)) = (&staged.closed, &after) {
+                self.note_rows(&id.key, rows, cursor.last_success);
+            }
             self.know(&id, after);
         } else {
             self.forget(&id, if adopts { Freshness::AllStale } else { Freshness::Stale });

@@ -10,7 +10,7 @@ use wasmcron_model::Name;
 use super::entry::Entry;
 use super::{AttemptId, Node};
 use crate::Policy;
-use crate::stored::{Cursor, Queue, owner};
+use crate::stored::{Cursor, Queue, is_keyed, job_of};
 
 /// The places that are kept for each job, until it uses them.
 const KEPT_PER_JOB: usize = 8;
@@ -62,6 +62,11 @@ impl Node {
     }
 
     /// `planning` is out of the map.
+    pub(super) fn room_at(&self, address: &str, policy: &Policy, planning: &Entry) -> usize {
+        if is_keyed(address) { self.keyed_room(address) } else { self.room_for(job_of(address), policy, planning) }
+    }
+
+    /// The room for a job's own runs, and the most that its keyed schedules can have.
     pub(super) fn room_for(&self, job: &str, policy: &Policy, planning: &Entry) -> usize {
         let (free, own) = (self.room(), self.loads.jobs.get(job));
         // While a job's attempts wait here, its further runs are better left to other hosts.
@@ -75,14 +80,14 @@ impl Node {
         }
         let entries =
             self.cache.get(&Cursor::id(job)).into_iter().chain(self.cache.runs_of(job).map(|(_, entry)| entry));
-        let load: usize = entries.chain([planning]).map(Entry::load).sum();
+        let load = entries.chain([planning]).map(Entry::load).sum::<usize>() + self.keyed.load(job);
         // A job may take kept places for as long as it has fewer than are free.
         let room = open.max(free.saturating_sub(load).div_ceil(2));
         policy.per_host.map_or(room, |limit| room.min((limit as usize).saturating_sub(load)))
     }
 
     pub(super) fn set_waiting(&mut self, attempt: AttemptId, is_waiting: bool) {
-        let Some(job) = self.running.get(&attempt).map(owner) else { return };
+        let Some(job) = self.running.get(&attempt).map(|id| Cursor::id(job_of(&id.key))) else { return };
         let Some(Load { waiting, .. }) = self.loads.jobs.get_mut(&job.key) else { return };
         if is_waiting {
             waiting.insert(attempt);

@@ -33,6 +33,9 @@ pub struct RunRef {
     pub run: RunId,
     pub slot: Time,
     pub shard: u32,
+    /// The key of its schedule.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// Its latest.
     pub attempt: Option<Box<Attempt>>,
 }

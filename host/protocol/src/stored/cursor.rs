@@ -1,14 +1,13 @@
-//! A job's cursor: all that its runs change. [`due`](super::due) works out when it next needs a host.
+//! The cursor of a job or of a keyed schedule: all that its runs change. [`due`](super::due) works out when it next needs a host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Generation, JobRecord, Message, OpenRun, Queue, is_default};
-use crate::ids::spread;
+use super::{Generation, JobRecord, Keyed, Message, OpenRun, Queue, earliest, is_default, is_keyed};
 use crate::{HostId, MAX_WAITING, Rate};
 
 const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status::Failed), Some(Status::Cancelled)];
@@ -25,7 +24,7 @@ pub struct Cursor {
     /// Grows with each write, so that a host notices a store that went back in time.
     #[serde(skip)]
     pub serial: u64,
-    /// The generation of the job's record that the cursor has adopted.
+    /// The generation of the job's record that the cursor has adopted, or that a keyed one was last written under.
     #[serde(skip)]
     pub generation: Generation,
     #[serde(skip)]
@@ -99,6 +98,11 @@ pub struct Cursor {
     /// A monitor's runs that have pinged their start, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub started: Vec<Started>,
+    /// The permits under `concurrency` that each host has borrowed for attempts of the job's keyed schedules.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub lent: BTreeMap<HostId, u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyed: Option<Box<Keyed>>,
 }
 
 /// What a cursor must still know of a generation when it adopts the next.
@@ -131,6 +135,9 @@ pub(crate) struct Alarms {
     pub slow: Option<Time>,
     /// Each alert moves this on, which bounds their rate.
     pub spent: Time,
+    /// The same for the alerts of the job's keyed schedules, so that those never crowd out its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent_by_keys: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -231,10 +238,18 @@ pub struct RowSummary {
 impl Follows {
     pub fn of(job: &JobRecord) -> Follows {
         let policy = job.policy();
-        let jitter = u64::try_from(policy.jitter.as_millis()).unwrap_or(u64::MAX);
-        let share = Duration::from_millis(spread(&job.name, 0).checked_rem(jitter).unwrap_or(0));
         let (schedule, after) = (policy.schedule.clone(), policy.after.clone());
-        Follows { place: job.place, schedule, delay: policy.grace.unwrap_or(share), after, rate: policy.rate }
+        Follows { place: job.place, schedule, delay: job.delay(), after, rate: policy.rate }
+    }
+}
+
+impl RowSummary {
+    /// Counts rows that another cursor has closed.
+    pub(crate) fn add(&mut self, other: &RowSummary) {
+        self.count = self.count.saturating_add(other.count);
+        self.log_bytes = self.log_bytes.saturating_add(other.log_bytes);
+        self.oldest = earliest([self.oldest, other.oldest]);
+        self.newest = self.newest.max(other.newest);
     }
 }
 
@@ -259,8 +274,15 @@ impl Cursor {
         Cursor { serial, generation, follows, created: now, position: now, clock: now, ..Cursor::default() }
     }
 
-    pub fn id(job: &str) -> RecordId {
-        RecordId::new(Kind::Cursor, job)
+    pub fn id(address: &str) -> RecordId {
+        RecordId::new(if is_keyed(address) { Kind::Schedule } else { Kind::Cursor }, address)
+    }
+
+    /// The cursor as it goes to another place, where its open runs arrive separately and are counted anew.
+    pub(crate) fn without_runs(mut self) -> Cursor {
+        (self.run, self.detached, self.admitted, self.pending, self.lent) = Default::default();
+        self.keyed.iter_mut().for_each(|keyed| keyed.parked = false);
+        self
     }
 
     /// How the last few runs ended, oldest first.

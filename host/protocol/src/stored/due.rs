@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Record, Time, Version};
 
-use super::{AT_ONCE, Cursor, JobRecord, Queue, encode};
+use super::{AT_ONCE, Cursor, JobRecord, Keyed, Queue, READ_AHEAD, encode};
 use crate::{Keep, Overlap, Policy};
 
 /// How long the other hosts leave a slot to its preferred host.
@@ -45,9 +45,13 @@ impl Cursor {
         self.open_runs() == 0 || (job.policy().overlap == Overlap::Allow && self.flow.replacing.is_none())
     }
 
+    fn permits_in_use(&self) -> u32 {
+        self.lent.values().fold(self.runs_at_work(), |sum, lent| sum.saturating_add(*lent))
+    }
+
     /// From when a hold, `concurrency` and `rate` let one more attempt begin.
     pub(crate) fn next_permit(&self, job: &JobRecord) -> Option<Time> {
-        let has_room = job.policy().concurrency.is_none_or(|limit| self.runs_at_work() < limit);
+        let has_room = job.policy().concurrency.is_none_or(|limit| self.permits_in_use() < limit);
         (has_room && job.may_start_runs()).then_some(self.flow.rate_free)
     }
 
@@ -108,7 +112,7 @@ impl Cursor {
     }
 
     pub(crate) fn prune_due(&self, job: &JobRecord) -> Option<Time> {
-        let own = self.prune_due_under(job, job.policy().keep()).filter(|_| job.is_live())?;
+        let own = self.prune_due_under(job, job.policy().keep()).filter(|_| job.prunes())?;
         let Some((_, until)) = job.retained.filter(|_| !self.has_waived(job)) else { return Some(own) };
         earliest([self.prune_due_under(job, job.keep(Time::EPOCH)), Some(own.max(until))])
     }
@@ -127,8 +131,14 @@ impl Cursor {
         let is_marked = self.run.as_ref().is_some_and(|run| run.mark.is_some());
         // A host that is invited to one of the detached runs must hear of a hold.
         let stops_detached = !self.cancelling.is_empty() || (job.held && self.detached > 0);
-        if is_marked || stops_detached || self.flow.replacing.is_some() || self.rewound.is_some() {
+        // Every host watches the loans, since a borrower may die.
+        let is_urgent = self.flow.replacing.is_some() || self.rewound.is_some() || !self.lent.is_empty();
+        if is_marked || stops_detached || is_urgent {
             return Some(AT_ONCE);
+        }
+        if let Some(keyed) = &self.keyed {
+            let work = self.keyed_work(job, READ_AHEAD).filter(|_| !keyed.parked);
+            return earliest([work, self.expiry()]).map(|due| due.max(AT_ONCE));
         }
         let overdue = |due: Option<Time>| due.map(|due| due + OVERDUE_AFTER);
         let fallback = self.unhosted.map(|since| since + FALLBACK_AFTER);
@@ -138,6 +148,7 @@ impl Cursor {
 
     pub fn record(&self, job: &JobRecord, version: Version) -> Record {
         let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(|holder| holder.as_str().to_owned());
+        let holder = holder.or_else(|| self.is_parked().then(|| Keyed::parked_holder(job.job_name())));
         Record { id: Cursor::id(&job.name), version, due: self.due(job), holder, body: encode(self) }
     }
 }

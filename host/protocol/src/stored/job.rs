@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RecordId, Run, RunId, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
 
-use super::{AT_ONCE, Pauses, encode, is_default};
+use super::{AT_ONCE, Parent, Pauses, encode, is_default, key_of};
+use crate::ids::spread;
 use crate::{Definition, Identity, Keep, Policy, Tokens};
 
 /// Polls return this after the namespace's record and before all work, so that no backlog hides a change.
@@ -24,6 +25,7 @@ pub enum StoredJob {
 /// A change to this record takes effect with the write in which the job's [`Cursor`](super::Cursor) adopts it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobRecord {
+    /// The address of its cursor.
     pub name: Name,
     pub generation: Generation,
     pub identity: Identity,
@@ -46,6 +48,9 @@ pub struct JobRecord {
     pub held: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub life: Life,
+    /// Set if this is no stored record, but was [derived](Parent::job_for) for a keyed schedule.
+    #[serde(skip)]
+    pub parent: Option<Arc<Parent>>,
 }
 
 /// One state of a job's record. The token tells apart two with one number, which a store that lost writes can have.
@@ -151,6 +156,7 @@ impl JobRecord {
             pauses: Pauses::default(),
             held: false,
             life: Life::Live,
+            parent: None,
         }
     }
 
@@ -160,6 +166,27 @@ impl JobRecord {
 
     pub fn policy(&self) -> &Policy {
         &self.definition.policy
+    }
+
+    /// The name that rows and catalogs have, which for a keyed schedule is its job's.
+    pub fn job_name(&self) -> &Name {
+        self.parent.as_ref().map_or(&self.name, |parent| &parent.job.name)
+    }
+
+    pub fn key(&self) -> Option<String> {
+        self.parent.as_ref().and_then(|_| key_of(&self.name))
+    }
+
+    /// How long after each slot the job starts. Each address has a share of `jitter` of its own.
+    pub(crate) fn delay(&self) -> Duration {
+        let jitter = u64::try_from(self.policy().jitter.as_millis()).unwrap_or(u64::MAX);
+        let share = Duration::from_millis(spread(&self.name, 0).checked_rem(jitter).unwrap_or(0));
+        self.policy().grace.unwrap_or(share)
+    }
+
+    /// A job's own cursor prunes the rows of its keyed schedules too.
+    pub(crate) fn prunes(&self) -> bool {
+        self.is_live() && self.parent.is_none()
     }
 
     /// The present one first.
@@ -204,7 +231,7 @@ impl JobRecord {
     pub(crate) fn waiting_row(&self, id: RunId, slots: Slots, origin: Origin, due: Time) -> Run {
         Run {
             id,
-            job: self.name.clone(),
+            job: self.job_name().clone(),
             slot: slots.first,
             last_slot: slots.last,
             count: slots.count,
@@ -216,7 +243,7 @@ impl JobRecord {
             ended: None,
             result: None,
             attempts: Vec::new(),
-            key: None,
+            key: self.key(),
             group: None,
         }
     }

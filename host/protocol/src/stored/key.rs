@@ -50,6 +50,7 @@ pub enum Receipt {
     Sent,
     Done,
     Backfilled(Backfill),
+    Edited(super::EditOutcome),
     Refused(Refusal),
 }
 

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Run, RunId, Scan, Time, Version};
 use wasmcron_schedule::Slots;
 
-use super::{AT_ONCE, Action, Cursor, Ending, Group, OpenRun, RunRef, earliest, encode, is_default};
+use super::{
+    AT_ONCE, Action, Cursor, Edit, Ending, Group, Incident, OpenRun, RowSummary, RunRef, address_of, earliest, encode,
+    is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Envelope {
@@ -50,6 +53,12 @@ pub enum Message {
     Slow(RunRef),
     /// The last state of the cursor of a job that is renamed to this one.
     Inherited(Box<Cursor>),
+    /// To a keyed cursor that was too busy for the sender to write. The outcome goes into the receipt.
+    Edit { edit: Edit, receipt: u64 },
+    /// From the job's keyed cursors: they have closed these rows, and were written at the instant `at`.
+    KeyedRows { rows: RowSummary, last_success: Option<Time>, at: Time },
+    /// From one of the job's keyed cursors, which leaves it to the job whether to alert.
+    KeyedIncident(Incident),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,8 +118,18 @@ impl Envelope {
         Envelope { to: to.to_owned(), tag, message: Message::Command { command, sender: Some(sender) } }
     }
 
+    pub(crate) fn edit(to: &str, edit: Edit, receipt: u64, at: Time) -> Envelope {
+        let tag = format!("!!{:016x}/{receipt:016x}", at.micros());
+        Envelope { to: to.to_owned(), tag, message: Message::Edit { edit, receipt } }
+    }
+
+    pub(crate) fn keyed_rows(to: &str, rows: RowSummary, last_success: Option<Time>, at: Time, token: u64) -> Envelope {
+        let tag = format!("~{:016x}/{token:x}", at.micros());
+        Envelope { to: to.to_owned(), tag, message: Message::KeyedRows { rows, last_success, at } }
+    }
+
     pub(crate) fn returned(run: OpenRun, ending: Ending, at: Time) -> Envelope {
-        let (to, tag) = (run.row.job.to_string(), format!("!{}", run.row.id));
+        let (to, tag) = (address_of(&run.row).into(), format!("!{}", run.row.id));
         Envelope { to, tag, message: Message::Returned { run: Box::new(run), ending, at } }
     }
 
@@ -133,7 +152,7 @@ impl Envelope {
             }
         }
         let message = Message::Added { count: rows.len() as u32, head, at, groups };
-        Some(Envelope { to: first.job.to_string(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
+        Some(Envelope { to: address_of(first).into(), tag: format!("+{:016x}/{}", at.micros(), first.id), message })
     }
 
     /// Announces the new place of a run that the same write moves within its job's pending queue.

@@ -2,6 +2,7 @@
 //! one must read.
 
 mod action;
+mod address;
 mod alert;
 mod attachments;
 mod catalog;
@@ -13,6 +14,7 @@ mod host;
 mod job;
 mod join;
 mod key;
+mod keyed;
 mod message;
 mod packed_cursor;
 mod pauses;
@@ -27,6 +29,8 @@ use serde::de::DeserializeOwned;
 use wasmcron_model::{Kind, Record, RecordId, Time};
 
 pub use action::Action;
+pub(crate) use address::readdress;
+pub use address::{address, address_of, is_keyed, job_of, key_of, schedule_key};
 pub use alert::{Alert, Incident, RunRef};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LogEntry};
 pub use catalog::{Catalog, CatalogRecord, LoadError};
@@ -40,6 +44,8 @@ pub use host::{LeaseRecord, LeaseState};
 pub use job::{Generation, JobRecord, Life, RevisionRecord, StoredJob, Tombstone};
 pub use join::{Join, JoinState, Part, Tally};
 pub use key::{KeyRecord, Receipt};
+pub(crate) use keyed::READ_AHEAD;
+pub use keyed::{Edit, EditOutcome, Keyed, Parent};
 pub use message::{Command, Envelope, Message, Sender, UpstreamOutcome};
 pub use pauses::{NamespaceRecord, Pauses};
 pub use queue::{Queue, Waiting};
@@ -56,7 +62,7 @@ pub fn state_id(job: &str, key: &str) -> RecordId {
     RecordId::new(Kind::State, format!("{job}/{key}"))
 }
 
-/// The cursor of the job that owns a record of kind `Cursor`, `Run`, `Inbox` or `State`. Job names hold no slash.
+/// The cursor that owns a record of kind `Cursor`, `Schedule`, `Run`, `Inbox` or `State`. An address holds no slash.
 pub fn owner(id: &RecordId) -> RecordId {
     Cursor::id(id.key.split('/').next().unwrap_or_default())
 }

@@ -37,6 +37,13 @@ impl Pauses {
         }
     }
 
+    /// The pauses of both, with one that is in force last.
+    pub(crate) fn with(&self, other: &Pauses) -> Pauses {
+        let mut both = [&self.0[..], &other.0].concat();
+        both.sort_by_key(|(from, until)| (until.is_none(), *from));
+        Pauses(both)
+    }
+
     /// Each pause as `(after, until]`. An instant far in the future was read from a clock that was wrong: a pause that
     /// began then is in force now, and one that ended then is over.
     pub fn spans(&self, now: Time) -> impl Iterator<Item = (Time, Time)> {

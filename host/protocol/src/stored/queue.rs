@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RecordId, Run, Scan, Status, Time, Version};
 use wasmcron_schedule::Schedule;
 
-use super::{Group, OpenRun, encode};
+use super::{Group, OpenRun, address_of, encode};
 
 /// Each queue is served in the order in which its runs are due, and neither holds up the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +33,8 @@ impl Queue {
     /// Where a waiting row is kept, if it is in this queue and has this [edition](OpenRun::edition).
     pub fn id_of(self, row: &Run, edition: u32) -> RecordId {
         let lane = Group::of(row).filter(|_| self == Queue::Pending).map(|group| Group::lane(&row.job, &group));
-        let key = format!("{}{:016x}/{}", lane.unwrap_or_else(|| self.prefix(&row.job)), place(row).micros(), row.id);
+        let key =
+            format!("{}{:016x}/{}", lane.unwrap_or_else(|| self.prefix(&address_of(row))), place(row).micros(), row.id);
         RecordId::new(Kind::Inbox, if edition == 0 { key } else { format!("{key}~{edition:08x}") })
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Attempt, Kind, Name, Outcome, Progress, Record, RecordId, Run, Status, Time, Version, packed};
 
-use super::{encode, is_default};
+use super::{address_of, encode, is_default};
 use crate::HostId;
 
 /// A run lists its latest attempts only, which keeps its record bounded.
@@ -162,7 +162,7 @@ impl RunRecord {
     pub(crate) fn id(&self) -> RecordId {
         RecordId::new(
             Kind::Run,
-            format!("{}/{}/{}-{:08x}", self.run.row.job, self.run.row.id, self.serial, self.author),
+            format!("{}/{}/{}-{:08x}", address_of(&self.run.row), self.run.row.id, self.serial, self.author),
         )
     }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use wasmcron_model::{Attachment, Item, Kind, Outcome, Run, RunId, Status, Time, Version};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::backup::{Entry, Obstacle, Restore, export};
-use wasmcron_protocol::client::{Caller, Client, NewRun, When};
+use wasmcron_protocol::client::{Caller, Client, NewRun, ScheduleChange, When};
 use wasmcron_protocol::migration::{Migration, Report};
 use wasmcron_protocol::stored::{
     Cursor, Envelope, Group, Message, NamespaceRecord, OpenRun, Queue, Releases, UpstreamOutcome, Waiting,
@@ -120,6 +120,20 @@ fn a_copy_in_another_namespace_has_its_own_run_ids_and_knows_the_keys() {
     let (job, _) = finish(client.live_job("mail")).unwrap();
     assert_eq!((&*job.identity.namespace, &job.former[..]), ("staging", &[identity("mail")][..]));
     assert_eq!(finish(client.keyed_run(&job, "delayed")), Ok(Some(keyed("delayed"))));
+}
+
+#[test]
+fn keyed_schedules_come_with_their_job() {
+    let source = migrated();
+    let set = |key: &str| ScheduleChange::set(key, "@daily", Some("Europe/Athens"), Some(key.to_uppercase()));
+    let changes = [set("a"), set("b/c"), set("d"), ScheduleChange::pause("b/c"), ScheduleChange::delete("d")];
+    finish(client(&source).change_schedules("mail", &changes.map(Result::unwrap))).unwrap();
+    let schedules = |store: &Store| {
+        let all = finish(client(store).schedules("mail", "", None, 10)).unwrap();
+        Vec::from_iter(all.into_iter().map(|it| (it.key, it.schedule, it.input, it.paused, it.cursor.position)))
+    };
+    assert_eq!(schedules(&source).len(), 2);
+    assert_eq!(schedules(&restored(&exported(&source))), schedules(&source));
 }
 
 #[test]

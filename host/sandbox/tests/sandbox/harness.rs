@@ -63,6 +63,24 @@ impl Services for Recorder {
         unreachable!("the system tests cover runs")
     }
 
+    async fn edit_schedule(&self, _: &str, _: &str, _: wasmcron_attempt::ScheduleEdit) -> Result<bool, ServiceError> {
+        unreachable!("the system tests cover schedules")
+    }
+
+    async fn schedule(&self, _: &str, _: &str) -> Result<Option<wasmcron_attempt::KeyedSchedule>, ServiceError> {
+        unreachable!("the system tests cover schedules")
+    }
+
+    async fn schedules(
+        &self,
+        _: &str,
+        _: &str,
+        _: Option<&str>,
+        _: u32,
+    ) -> Result<Vec<wasmcron_attempt::KeyedSchedule>, ServiceError> {
+        unreachable!("the system tests cover schedules")
+    }
+
     fn stopping(&self) -> bool {
         self.stopping
     }

@@ -7,20 +7,32 @@ mod pause;
 mod ping;
 mod removal;
 mod retry;
+mod schedules;
+mod sharing;
 #[cfg(all(test, feature = "sqlite"))]
 mod tests;
 mod trigger;
 
+use serde_json::value::RawValue;
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::client::Client;
 
 pub use backfill::Backfilled;
 pub use pause::Paused;
 pub use removal::{Deleted, Renamed};
+pub use schedules::{NewSchedule, ScheduleChanged, Sets};
 pub use trigger::{Known, Triggered, Triggers};
 
 use super::lookup::is_storable;
 use super::{Control, Error, Result, StoreConnection};
+
+/// An input that came as JSON. Only a string is parsed, since parsing any other value could round its numbers, and
+/// reorder or drop its keys.
+pub fn input_text(input: &RawValue) -> Result<String, String> {
+    let text =
+        if input.get().starts_with('"') { serde_json::from_str(input.get()) } else { Ok(input.get().to_owned()) };
+    text.map_err(|why| format!("in `input`: {why}"))
+}
 
 impl Control {
     /// A client serves one command.
@@ -29,7 +41,7 @@ impl Control {
     }
 
     /// Runs a procedure on the job of this name, and says more than the protocol can if there is no such job.
-    async fn on_job<T>(&self, name: &str, procedure: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn on_job<T>(&self, name: &str, procedure: impl Future<Output = Result<T>>) -> Result<T> {
         if !is_storable(name) {
             return Err(self.missing_job(name).await?);
         }

@@ -107,6 +107,7 @@ impl Control {
         }
         let state = state_id(job, "");
         Ok(self.rows(Some(job), None, None).next().await?.is_some()
+            || !self.schedules(job, "", None, 1).await?.is_empty()
             || self.store.count(state.kind, &state.key).await? > 0)
     }
 

@@ -2,8 +2,7 @@
 //!
 //! Requests for one job that come while a commit is in flight share the next one.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
@@ -14,6 +13,7 @@ use wasmcron_model::{Run, RunId, Status, Time};
 use wasmcron_protocol::client::{Caller, Enqueued, NewRun};
 use wasmcron_protocol::stored::JobRecord;
 
+use super::sharing::Shared;
 use crate::control::why::standstill;
 use crate::control::{Control, Error, Result, RunView, StoreConnection};
 
@@ -43,11 +43,9 @@ pub enum Known {
     Pruned { id: RunId, job: String },
 }
 
-/// The requests that wait for a commit. A job is listed for as long as a task serves it.
-#[derive(Clone, Default)]
-pub struct Triggers(Arc<Mutex<HashMap<String, Vec<Asked>>>>);
+pub type Triggers = Shared<Asked>;
 
-struct Asked {
+pub struct Asked {
     runs: Vec<NewRun>,
     answer: oneshot::Sender<Result<Stored>>,
 }
@@ -89,34 +87,6 @@ impl Known {
 impl Target {
     fn now(&self) -> Time {
         self.clock + self.read_at.elapsed()
-    }
-}
-
-impl Triggers {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Vec<Asked>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Tells whether the job needs a task to serve it.
-    fn push(&self, job: &str, asked: Asked) -> bool {
-        let mut jobs = self.lock();
-        let is_new = !jobs.contains_key(job);
-        jobs.entry(job.to_owned()).or_default().push(asked);
-        is_new
-    }
-
-    fn has_waiting(&self, job: &str) -> bool {
-        self.lock().get(job).is_some_and(|waiting| !waiting.is_empty())
-    }
-
-    /// With no request left, the job's task must end.
-    fn take(&self, job: &str) -> Option<Vec<Asked>> {
-        let mut jobs = self.lock();
-        let waiting = jobs.get_mut(job).map(std::mem::take).filter(|waiting| !waiting.is_empty());
-        if waiting.is_none() {
-            jobs.remove(job);
-        }
-        waiting
     }
 }
 

@@ -11,7 +11,7 @@ use crate::control::words::{count, second, span};
 
 impl Situation {
     pub(super) fn absence(&self, slot: Time) -> (Cause, String) {
-        let (job, cursor, name, now) = (&self.job, &self.cursor, &self.job.name, self.fleet.now);
+        let (job, cursor, name, now) = (&self.job, &self.cursor, &self.name, self.fleet.now);
         let Some(schedule) = &job.policy().schedule else {
             let text = format!("{name} has no run at {slot}. It has no schedule, and runs only when triggered.");
             return (Cause::NotASlot, text);
@@ -21,6 +21,10 @@ impl Situation {
         let paused = self.pause_at(due);
         if !is_slot(job, slot) {
             (Cause::NotASlot, format!("{slot} is not a slot of {name}. {}", neighbours(schedule, slot)))
+        } else if slot <= cursor.created && job.parent.is_some() {
+            let text =
+                format!("{subject} came before the schedule was set, at {}, and has no run.", second(cursor.created));
+            (Cause::BeforeFirstSeen, text)
         } else if slot <= cursor.created {
             let created = second(cursor.created);
             let text = format!(
@@ -50,8 +54,9 @@ impl Situation {
             let (name, after, outlook) = (&self.job.name, after.join(" and "), self.outlook());
             return (Cause::Upstream, format!("{name} has not run yet. It runs after {after}.{outlook}"));
         }
-        let (name, outlook) = (&self.job.name, self.outlook());
-        let what = if self.cursor.rows.pruned.is_some() { "has no run left in its history" } else { "has not run yet" };
+        let (name, outlook) = (&self.name, self.outlook());
+        let has_run = self.cursor.rows.pruned.is_some() && (self.job.parent.is_none() || self.cursor.latest.is_some());
+        let what = if has_run { "has no run left in its history" } else { "has not run yet" };
         let text = match (self.job.policy().next_to_run(self.cursor.position), &self.job.policy().schedule) {
             (Some(next), _) if !self.cursor.follows.delay.is_zero() => {
                 let due = second(next + self.cursor.follows.delay);
@@ -68,11 +73,17 @@ impl Situation {
         (Cause::NoSlotYet, text)
     }
 
+    /// Those of the job itself, without a keyed schedule's own.
+    fn job_pauses(&self) -> &Pauses {
+        self.job.parent.as_ref().map_or(&self.job.pauses, |parent| &parent.job.pauses)
+    }
+
     /// The pause that a slot which is due then falls in, as a clause.
     pub(super) fn pause_at(&self, due: Time) -> Option<(Cause, String)> {
         let covering =
             |pauses: &Pauses| pauses.spans(self.fleet.now).find(|(from, until)| *from < due && due <= *until);
         let (cause, subject, (from, until)) = match (covering(&self.job.pauses), covering(&self.pauses)) {
+            (Some(span), _) if covering(self.job_pauses()).is_none() => (Cause::Paused, "the schedule", span),
             (Some(span), _) => (Cause::Paused, "the job", span),
             (None, span) => (Cause::NamespacePaused, "the whole namespace", span?),
         };
@@ -86,19 +97,34 @@ impl Situation {
     /// The cursor has passed the slot, so either it had a row, or it was no slot then.
     fn forgotten(&self, subject: &str, slot: Time) -> (Cause, String) {
         if self.cursor.rows.pruned.is_none_or(|pruned| pruned < slot) {
-            let text = format!("{subject} has no run, because the job had another schedule at the time.");
+            let text = format!("{subject} has no run, because {} had another schedule at the time.", self.owner());
             return (Cause::ScheduleChanged, text);
         }
         let (history, keep_for) =
             (self.job.policy().history, wasmcron_model::duration::format(self.job.policy().keep_for));
         let or_else = if self.job.place == 0 { "" } else { ", unless the job had another schedule then" };
-        let text = format!("{subject} has been pruned{or_else}. The job keeps {history} runs, for up to {keep_for}.");
+        let text = match (&self.job.parent, self.cursor.latest.as_ref().filter(|latest| latest.slot == slot)) {
+            (None, _) => format!("{subject} has been pruned{or_else}. The job keeps {history} runs"),
+            (Some(_), Some(latest)) => {
+                format!(
+                    "{subject} ended as {}, and has been pruned. The job keeps {history} runs of all its keys together",
+                    latest.status
+                )
+            }
+            (Some(_), None) => format!(
+                "{subject} has been pruned, unless the key had another schedule then. The job keeps {history} runs of all its keys together"
+            ),
+        };
+        let text = format!("{text}, for up to {keep_for}.");
         (Cause::Pruned, text)
     }
 
     /// A sentence on what would keep a coming slot from running, if anything would.
     fn outlook(&self) -> String {
         match (&self.obstacle, self.job.pauses.since().filter(|_| !self.job.held && !self.pauses.is_paused())) {
+            (_, Some(since)) if !self.job_pauses().is_paused() => {
+                format!(" The schedule has been paused since {}.", second(since))
+            }
             (_, Some(since)) => format!(" The job has been paused since {}.", second(since)),
             (Some(obstacle), None) => format!(" At present it could not start, because {}.", obstacle.clause),
             (None, None) => String::new(),

@@ -56,6 +56,9 @@ keywords! {
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Explanation {
     pub job: String,
+    /// Set if the slot is one of a keyed schedule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     pub slot: Option<Time>,
     pub cause: Cause,
     pub explanation: String,
@@ -64,6 +67,8 @@ pub struct Explanation {
 
 /// All that is known besides the slot's own row.
 struct Situation {
+    /// The job, and the schedule's key if it has one.
+    name: String,
     job: Arc<JobRecord>,
     cursor: Cursor,
     /// The pauses of the whole namespace.
@@ -72,12 +77,29 @@ struct Situation {
     obstacle: Option<Obstacle>,
 }
 
+impl Situation {
+    fn has_only_keys(&self) -> bool {
+        self.job.policy().schedule.is_none() && self.job.policy().after.is_empty() && self.cursor.pending.head.is_none()
+    }
+
+    /// Whose schedule it is.
+    fn owner(&self) -> &'static str {
+        if self.job.parent.is_some() { "the key" } else { "the job" }
+    }
+}
+
 impl Control {
-    /// Without an instant, it explains the latest slot.
-    pub async fn why(&self, name: &str, instant: Option<Time>) -> Result<Explanation> {
-        let explain =
-            |slot, (cause, explanation), run| Explanation { job: name.to_owned(), slot, cause, explanation, run };
-        let situation = match self.situation(name).await {
+    /// Without an instant, it explains the latest slot. Without a key, it goes by the job's own schedule.
+    pub async fn why(&self, name: &str, key: Option<&str>, instant: Option<Time>) -> Result<Explanation> {
+        let explain = |slot, (cause, explanation), run| Explanation {
+            job: name.to_owned(),
+            key: key.map(str::to_owned),
+            slot,
+            cause,
+            explanation,
+            run,
+        };
+        let situation = match self.situation(name, key).await {
             Err(Error::NotLoaded { cause, .. }) => {
                 let text = format!("{name} has never run, because its file does not load: {cause}.");
                 return Ok(explain(instant, (Cause::NotLoaded, text), None));
@@ -115,30 +137,51 @@ impl Control {
                 explain(Some(slot), (cause, format!("{name} has no run at {slot}: {why}.{upstream}")), None)
             }
             (Some(slot), None) => explain(Some(slot), situation.absence(slot), None),
+            (None, _)
+                if key.is_none()
+                    && situation.has_only_keys()
+                    && !self.schedules(name, "", None, 1).await?.is_empty() =>
+            {
+                let text = format!("{name} has no schedule of its own, but has keyed ones; name one with its key.");
+                explain(None, (Cause::NoSlotYet, text), None)
+            }
             (None, _) => explain(None, situation.no_slot_yet(), None),
         })
     }
 
     /// A sentence on what keeps every host from starting a run of this job.
     pub async fn obstacle(&self, job: &str) -> Result<Option<String>> {
-        Ok(self.situation(job).await?.obstacle.map(|obstacle| obstacle.warning(job)))
+        Ok(self.situation(job, None).await?.obstacle.map(|obstacle| obstacle.warning(job)))
     }
 
-    async fn situation(&self, name: &str) -> Result<Situation> {
-        let (fleet, pauses) = (self.fleet().await?, self.namespace_pauses().await?);
-        let (job, cursor) = self.job(name).await?;
-        Ok(Situation { obstacle: self.find_obstacle(&job, &pauses, &fleet).await?, job, cursor, pauses, fleet })
+    async fn situation(&self, name: &str, key: Option<&str>) -> Result<Situation> {
+        let (fleet, pauses, (job, cursor)) = tokio::try_join!(self.fleet(), self.namespace_pauses(), self.job(name))?;
+        let obstacle = self.find_obstacle(&job, &pauses, &fleet).await?;
+        let Some(key) = key else {
+            return Ok(Situation { name: name.to_owned(), job, cursor, pauses, fleet, obstacle });
+        };
+        let mut keyed = self.keyed_schedule(name, key).await?;
+        // History is pruned for the job as a whole.
+        keyed.cursor.rows.pruned = cursor.rows.pruned.filter(|pruned| *pruned > keyed.cursor.created);
+        let name = format!("{name} for {key:?}");
+        Ok(Situation { name, job: Arc::new(keyed.job), cursor: keyed.cursor, pauses, fleet, obstacle })
     }
 
     async fn latest_slot(&self, situation: &Situation) -> Result<(Option<Time>, Option<Run>)> {
         let Situation { job, cursor, fleet, obstacle, .. } = situation;
         let due_until = fleet.now - cursor.follows.delay - if obstacle.is_none() { LATE } else { Duration::ZERO };
         let unclaimed = job.policy().schedule.as_ref().and_then(|schedule| schedule.slots(cursor.position, due_until));
-        let newest = self.rows(Some(&job.name), None, Some(fleet.now)).next().await?;
+        let newest = self.newest_row(job, None, fleet.now, |_| true).await?;
         // A row of skipped slots sorts by its first, and may have grown past a newer row.
-        let skipped = self.rows(Some(&job.name), Some(Status::Skipped), Some(fleet.now)).next().await?;
+        let skipped = self.newest_row(job, Some(Status::Skipped), fleet.now, |_| true).await?;
         let row = skipped.into_iter().chain(newest).max_by_key(|row| row.last_slot);
         let slot = row.as_ref().map(|row| row.last_slot).max(unclaimed.map(|slots| slots.last));
+        // The rows of keyed schedules may have buried this one, or pushed it out of history.
+        if let Some(latest) =
+            cursor.latest.as_ref().filter(|it| Some(it.slot) > slot && it.slot <= fleet.now && is_slot(job, it.slot))
+        {
+            return Ok((Some(latest.slot), self.row_at(job, cursor, latest.slot).await?));
+        }
         Ok((slot, row.filter(|row| Some(row.last_slot) == slot)))
     }
 
@@ -149,7 +192,7 @@ impl Control {
             return Ok(Some(run));
         }
         if instant <= cursor.position
-            && let Some(row) = self.row_spanning(&job.name, instant).await?
+            && let Some(row) = self.row_spanning(job, instant).await?
             && !falls_between_slots(job, &row, instant)
         {
             return Ok(Some(row));
@@ -157,7 +200,7 @@ impl Control {
         // A trigger's slot has a fraction of a second, which tables leave out.
         let slack =
             if instant.micros() % 1_000_000 == 0 && !is_slot(job, instant) { Duration::from_secs(1) } else { TICK };
-        let row = self.rows(Some(&job.name), None, Some(instant + slack - TICK)).next().await?;
+        let row = self.newest_row(job, None, instant + slack - TICK, |_| true).await?;
         Ok(row.filter(|row| row.origin == Origin::Trigger && row.slot >= instant))
     }
 }

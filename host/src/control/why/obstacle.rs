@@ -1,7 +1,7 @@
 //! What keeps every host from starting a run of a job.
 
 use wasmcron_protocol::kept_places;
-use wasmcron_protocol::stored::{JobRecord, Life, Pauses, owner};
+use wasmcron_protocol::stored::{JobRecord, Life, Pauses, job_of};
 
 use super::Cause;
 use crate::control::fleet::{Fleet, Member};
@@ -103,7 +103,7 @@ impl Control {
     async fn has_room(&self, member: &Member, job: &str) -> Result<bool> {
         let (running, concurrency) = (self.running_on(member).await?, member.lease.concurrency);
         let free = (concurrency as usize).saturating_sub(running.len());
-        let own = running.iter().filter(|record| owner(&record.id).key == job).count();
+        let own = running.iter().filter(|record| job_of(&record.id.key) == job).count();
         let jobs = member.catalog.as_ref().map_or(0, |catalog| catalog.job_count());
         Ok(free > own.min(kept_places(concurrency, jobs, 0)))
     }

@@ -11,7 +11,7 @@ const MAX_TOLD: usize = 3;
 
 impl Situation {
     pub(super) fn story(&self, slot: Time, row: &Run, shards: usize) -> String {
-        let name = if shards > 1 { format!("{} ({})", row.job, shard(row)) } else { row.job.to_string() };
+        let name = if shards > 1 { format!("{} ({})", self.name, shard(row)) } else { self.name.clone() };
         let subject = match row.origin {
             Origin::Schedule | Origin::Upstream => format!("Slot {slot} of {name}"),
             Origin::CatchUp => format!("Slot {slot} of {name}, which was missed and caught up,"),
@@ -44,6 +44,8 @@ impl Situation {
         match row.reason {
             Some(Reason::Paused) => match self.pause_at(slot + self.cursor.follows.delay) {
                 Some((Cause::NamespacePaused, clause)) => clause,
+                Some((_, clause)) if self.job.parent.is_some() => clause,
+                _ if self.job.parent.is_some() => "the schedule or its job was paused".to_owned(),
                 _ if self.job.held => "the job was paused; it is held now, so none of its runs starts".to_owned(),
                 _ => "the job was paused".to_owned(),
             },

@@ -4,6 +4,7 @@
 mod output;
 mod reader;
 mod runs;
+mod schedules;
 mod writer;
 
 use std::collections::HashSet;
@@ -13,7 +14,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, oneshot};
-use wasmcron_attempt::{Checkpoint, Enqueue, Lease, LogLine, MAX_STATE_KEYS, ServiceError, Services, uptime};
+use wasmcron_attempt::{
+    Checkpoint, Enqueue, KeyedSchedule, Lease, LogLine, MAX_STATE_KEYS, ScheduleEdit, ServiceError, Services, uptime,
+};
 use wasmcron_catalog::Job;
 use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
 use wasmcron_protocol::stored::{self, CHECKPOINT, Input, state_id};
@@ -23,6 +26,7 @@ use super::{LoopSender, Message};
 use output::Output;
 pub use reader::Reader;
 use runs::Enqueued;
+pub use schedules::checked_change;
 use writer::Failure;
 pub use writer::Writer;
 
@@ -74,13 +78,13 @@ impl AttemptServices {
     }
 
     pub async fn input(&self) -> Result<Option<String>, String> {
-        let Start { run, shard, shards, origin, input, .. } = &self.start;
-        match (input, origin) {
-            (Input::Inline(input), _) => Ok(Some(input.to_string())),
-            (Input::Attached, Origin::Trigger | Origin::Upstream) => {
+        let Start { run, shard, shards, origin, input, key, .. } = &self.start;
+        match input {
+            Input::Inline(input) => Ok(Some(input.to_string())),
+            Input::Attached if key.is_some() || matches!(origin, Origin::Trigger | Origin::Upstream) => {
                 self.host.reader.input(&run.with_shard(*shard), *shards > 1).await
             }
-            (Input::Attached | Input::Absent, _) => Ok(None),
+            Input::Attached | Input::Absent => Ok(None),
         }
     }
 
@@ -180,5 +184,23 @@ impl Services for AttemptServices {
 
     async fn cancel(&self, job: &str, key: &str) -> Result<(), ServiceError> {
         self.cancel_run(job, key).await.map_err(|Failure(error)| error)
+    }
+
+    async fn edit_schedule(&self, job: &str, key: &str, edit: ScheduleEdit) -> Result<bool, ServiceError> {
+        self.edit_keyed(job, key, edit).await.map_err(|Failure(error)| error)
+    }
+
+    async fn schedule(&self, job: &str, key: &str) -> Result<Option<KeyedSchedule>, ServiceError> {
+        self.read_keyed(job, key).await.map_err(|Failure(error)| error)
+    }
+
+    async fn schedules(
+        &self,
+        job: &str,
+        prefix: &str,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<KeyedSchedule>, ServiceError> {
+        self.list_keyed(job, prefix, after, limit).await.map_err(|Failure(error)| error)
     }
 }

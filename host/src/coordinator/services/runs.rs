@@ -71,8 +71,12 @@ impl AttemptServices {
         AttemptConnection { host: &self.host, lease: &self.lease }
     }
 
-    fn client(&self) -> Client<AttemptConnection<'_>> {
+    pub(super) fn client(&self) -> Client<AttemptConnection<'_>> {
         Client::new(self.connection(), &self.host.namespace, "")
+    }
+
+    pub(super) fn require_grant(&self, job: &str) -> Result<(), Failure> {
+        if self.job.may_enqueue(job) { Ok(()) } else { Err(Failure(ServiceError::job_not_granted(job))) }
     }
 
     fn announce_message(&self, job: &JobRecord) {
@@ -102,9 +106,7 @@ impl AttemptServices {
     }
 
     async fn target(&self, name: &str) -> Result<Arc<JobRecord>, Failure> {
-        if !self.job.may_enqueue(name) {
-            return Err(Failure(ServiceError::job_not_granted(name)));
-        }
+        self.require_grant(name)?;
         let is_fresh = |target: &&Target| target.room > 0 && uptime() < target.read_at + REREAD_AFTER;
         if let Some(target) = self.local().enqueued.targets.get(name).filter(is_fresh) {
             return Ok(target.job.clone());

@@ -53,6 +53,8 @@ pub struct WhichActions {
 pub struct WhichSlot {
     /// The default is the latest.
     slot: Option<Time>,
+    /// Asks about this key's schedule, and not the job's own.
+    key: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -66,13 +68,13 @@ pub struct WhichSlots {
     limit: Option<usize>,
 }
 
-fn page_size(limit: Option<usize>, default: usize) -> Result<usize, Fault> {
+pub(super) fn page_size(limit: Option<usize>, default: usize) -> Result<usize, Fault> {
     let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=MAX_PAGE).contains(limit));
     limit.ok_or_else(|| Fault::invalid(format!("limit is 1 to {MAX_PAGE}; the Link header leads to the next page")))
 }
 
 /// `rows` has one more than `limit` if there is another page.
-fn page<T>(mut rows: Vec<T>, limit: usize, next: impl Fn(&T) -> String) -> Reply<Vec<T>> {
+pub(super) fn page<T>(mut rows: Vec<T>, limit: usize, next: impl Fn(&T) -> String) -> Reply<Vec<T>> {
     let has_more = rows.len() > limit;
     rows.truncate(limit);
     Ok(Answer { next: rows.last().filter(|_| has_more).map(next), body: rows })
@@ -112,7 +114,7 @@ pub async fn logs(call: Call, _: Nothing) -> Reply<Vec<LogEvent>> {
 }
 
 pub async fn why(call: Call, which: WhichSlot) -> Reply<Explanation> {
-    whole(call.control.why(&call.subject, which.slot).await?)
+    whole(call.control.why(&call.subject, which.key.as_deref(), which.slot).await?)
 }
 
 pub async fn hosts(call: Call, _: Nothing) -> Reply<Vec<HostView>> {

@@ -3,6 +3,7 @@
 mod commands;
 mod deploying;
 mod looking;
+mod schedules;
 mod streams;
 mod table;
 mod triggers;
@@ -59,6 +60,20 @@ pub fn routes() -> (Router<Site>, OpenRoutes) {
         .for_applications()
         .post("/jobs/{job}/rename", "Give a job another name, with all that it has", commands::rename)
         .post("/jobs/{job}/delete", "Remove a job that no host has, with all that it has", commands::delete)
+        .get("/jobs/{job}/schedules", "List a job's keyed schedules by key", schedules::list)
+        .for_applications()
+        .post("/jobs/{job}/schedules", "Set the schedules of many keys", schedules::set_all)
+        .for_applications()
+        .get("/jobs/{job}/schedules/{key}", "Show a key's schedule", schedules::get)
+        .for_applications()
+        .put("/jobs/{job}/schedules/{key}", "Give a key a schedule, or replace the one that it has", schedules::set)
+        .for_applications()
+        .delete("/jobs/{job}/schedules/{key}", "Remove a key's schedule", schedules::delete)
+        .for_applications()
+        .post("/jobs/{job}/schedules/{key}/pause", "Skip a key's slots until it is resumed", schedules::pause)
+        .for_applications()
+        .post("/jobs/{job}/schedules/{key}/resume", "Let a key's schedule run again", schedules::resume)
+        .for_applications()
         .post("/namespace/pause", "Hold every job", commands::pause_all)
         .post("/namespace/resume", "End the hold on every job", commands::resume_all)
         .post("/runs/{run}/cancel", "End a run that is waiting or running", commands::cancel)

@@ -3,7 +3,7 @@
 use axum::http::header::{CONTENT_TYPE, LINK};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{any, get, post};
+use axum::routing::{MethodFilter, any, get, on};
 use axum::{Json, Router};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -48,6 +48,10 @@ pub trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
 
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
 
+pub trait Output: Serialize + JsonSchema + 'static {}
+
+impl<T: Serialize + JsonSchema + 'static> Output for T {}
+
 pub struct Table {
     router: Router<Site>,
     paths: Value,
@@ -67,12 +71,7 @@ impl Default for Table {
 }
 
 impl Table {
-    pub fn get<I: Input, O: Serialize + JsonSchema + 'static>(
-        mut self,
-        path: &str,
-        summary: &str,
-        route: impl Route<I, Reply<O>>,
-    ) -> Table {
+    pub fn get<I: Input, O: Output>(mut self, path: &str, summary: &str, route: impl Route<I, Reply<O>>) -> Table {
         self.describe::<I, O>("get", path, summary, "application/json");
         let answer = move |call: Call| async move {
             let input = call.query()?;
@@ -81,18 +80,31 @@ impl Table {
         Table { router: self.router.route(&format!("{BASE}{path}"), get(answer)), ..self }
     }
 
-    pub fn post<I: Input, O: Serialize + JsonSchema + 'static>(
+    pub fn post<I: Input, O: Output>(self, path: &str, summary: &str, route: impl Route<I, Reply<O>>) -> Table {
+        self.command(("post", MethodFilter::POST), path, summary, route)
+    }
+
+    pub fn put<I: Input, O: Output>(self, path: &str, summary: &str, route: impl Route<I, Reply<O>>) -> Table {
+        self.command(("put", MethodFilter::PUT), path, summary, route)
+    }
+
+    pub fn delete<I: Input, O: Output>(self, path: &str, summary: &str, route: impl Route<I, Reply<O>>) -> Table {
+        self.command(("delete", MethodFilter::DELETE), path, summary, route)
+    }
+
+    fn command<I: Input, O: Output>(
         mut self,
+        (method, filter): (&str, MethodFilter),
         path: &str,
         summary: &str,
         route: impl Route<I, Reply<O>>,
     ) -> Table {
-        self.describe::<I, O>("post", path, summary, "application/json");
+        self.describe::<I, O>(method, path, summary, "application/json");
         let answer = move |call: Call| async move {
             let input = call.json()?;
             route(call, input).await
         };
-        Table { router: self.router.route(&format!("{BASE}{path}"), post(answer)), ..self }
+        Table { router: self.router.route(&format!("{BASE}{path}"), on(filter, answer)), ..self }
     }
 
     /// `O` is the data of its events.
@@ -142,7 +154,7 @@ impl Table {
                 "default": {"description": "Not done.", "content": {"application/json": {"schema": fault}}},
             },
         });
-        if method == "post" {
+        if ["post", "put"].contains(&method) {
             operation["requestBody"] = json!({"content": {"application/json": {"schema": input}}});
         }
         self.paths[format!("{BASE}{path}")][method] = operation;

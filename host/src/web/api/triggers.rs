@@ -9,7 +9,7 @@ use wasmcron_model::{Time, duration};
 use wasmcron_protocol::client::{self, When};
 
 use super::table::{Reply, whole};
-use crate::control::{Control, Error, Triggered};
+use crate::control::{Control, Error, Triggered, input_text};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -82,11 +82,6 @@ fn parse(control: &Control, json: &RawValue) -> Result<client::NewRun, String> {
             delay.as_deref().map(duration::parse).transpose().map_err(|why| why.to_string())?.unwrap_or_default(),
         ),
     };
-    let input = input.as_deref().map(as_text).transpose().map_err(|why| format!("in `input`: {why}"))?;
+    let input = input.as_deref().map(input_text).transpose()?;
     Ok(client::NewRun { when, input, key, replace, group, ..control.new_run() })
-}
-
-/// Only a string is parsed. Parsing any other value could round its numbers, and reorder or drop its keys.
-fn as_text(input: &RawValue) -> serde_json::Result<String> {
-    if input.get().starts_with('"') { serde_json::from_str(input.get()) } else { Ok(input.get().to_owned()) }
 }

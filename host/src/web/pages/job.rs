@@ -91,7 +91,7 @@ async fn history(call: &Call, now: Time) -> Result<Markup, Fault> {
         Some(run) => control.shards(run).await?,
         None => Vec::new(),
     };
-    let (why, done) = (control.why(name, None).await.ok(), control.actions(Some(name), None, 10).await?);
+    let (why, done) = (control.why(name, None, None).await.ok(), control.actions(Some(name), None, 10).await?);
     let filters = [None, Some(Status::Failed), Some(Status::Running), Some(Status::Waiting), Some(Status::Skipped)];
     Ok(html! {
         @if let Some(why) = why { section.card { h2 { "Latest slot" } p { (why.explanation) } } }

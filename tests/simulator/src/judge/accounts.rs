@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Item, Memory, Origin, Outcome, Reason, Run, RunId, Status, Time};
 use wasmcron_protocol::Policy;
-use wasmcron_protocol::stored::{Command, Cursor, JobRecord, Life, Message};
+use wasmcron_protocol::stored::{Command, Cursor, JobRecord, Life, Message, address_of};
 
 use super::Landing;
 use super::dependencies::Links;
@@ -99,7 +99,12 @@ pub(super) struct RowChange {
 impl Book {
     /// Runs may have been added before the job was created.
     pub fn new(record: JobState, memory: &Memory) -> Book {
-        let rows = BTreeMap::from_iter(rows_of(&record.job.name, memory).into_iter().map(|row| (row.id.clone(), row)));
+        let rows = BTreeMap::from_iter(
+            rows_of(record.job.job_name(), memory)
+                .into_iter()
+                .filter(|row| address_of(row) == record.job.name)
+                .map(|row| (row.id.clone(), row)),
+        );
         Book {
             latest: record.job.clone(),
             calendar: Calendar::new(&record),
@@ -141,8 +146,8 @@ impl Book {
         let (mut changes, may_reopen) = (Vec::new(), landing.consumed.iter().any(is_reopening));
         for item in &landing.write.items {
             let (id, new) = match item {
-                Item::History(row) if row.job == self.record.job.name => (&row.id, Some(row.clone())),
-                Item::Forget { job, run } if *job == self.record.job.name => (run, None),
+                Item::History(row) if address_of(row) == self.record.job.name => (&row.id, Some(row.clone())),
+                Item::Forget { job, run } if job == self.record.job.job_name() => (run, None),
                 _ => continue,
             };
             let old = self.rows.remove(id);

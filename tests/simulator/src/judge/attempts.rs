@@ -8,6 +8,7 @@ use wasmcron_protocol::stored::Ending;
 use wasmcron_protocol::{HostId, Start};
 
 use super::flow::Turn;
+use super::keyed::address_of;
 use crate::Checked;
 use crate::violation::{ensure, fail};
 
@@ -59,6 +60,11 @@ impl Attempts {
 
     fn can_act(&self, start: &Start, now: Duration) -> bool {
         self.is_trusted(start) && self.deadlines.get(&start.host).is_some_and(|deadline| now < *deadline)
+    }
+
+    /// How many of a job's attempts can act.
+    pub(super) fn acting(&self, job: &str, now: Duration) -> u32 {
+        self.at_work.values().filter(|(start, _)| start.job == job && self.can_act(start, now)).count() as u32
     }
 
     pub fn is_trusted(&self, start: &Start) -> bool {
@@ -141,14 +147,14 @@ impl Attempts {
     }
 
     pub fn acted(&self, start: &Start, now: Duration) -> Checked {
-        let Start { run, job, host, number, .. } = start;
+        let Start { run, host, number, .. } = start;
         let claim = &self.claims[&key(start)];
         if !claim.trusted {
             return Ok(());
         }
         ensure!(P2, !claim.closed, "attempt {number} of {run} acted on {host} after the store had closed it");
         let is_rival = |(other, turn): &&(Start, Turn)| {
-            let was_there_first = other.job == *job && claim.grant.turn.excludes(turn);
+            let was_there_first = address_of(other) == address_of(start) && claim.grant.turn.excludes(turn);
             (was_there_first || (other.run == *run && other.fence != start.fence)) && self.can_act(other, now)
         };
         if let Some((rival, _)) = self.at_work.values().find(is_rival) {

@@ -9,6 +9,7 @@ mod dependencies;
 mod enqueued;
 mod flow;
 mod groups;
+mod keyed;
 mod removals;
 mod retries;
 mod revisions;
@@ -17,12 +18,13 @@ mod shards;
 mod slots;
 mod takeovers;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Kind, Memory, Origin, Outcome, Record, RunId, Scan, Status, Time, Write};
+use wasmcron_model::{Change, Item, Kind, Memory, Name, Origin, Outcome, Record, RunId, Scan, Status, Time, Write};
 use wasmcron_protocol::stored::{
     Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable,
-    Waiting, decode,
+    Waiting, address_of, decode, is_keyed,
 };
 use wasmcron_protocol::{HostId, Overlap, Shards, Start};
 
@@ -31,6 +33,7 @@ pub use accounts::JobState;
 use accounts::{Book, RowChange};
 use attempts::{Attempts, Grant};
 use brakes::Brakes;
+use keyed::Generations;
 use saves::Saves;
 use takeovers::Takeovers;
 
@@ -47,6 +50,10 @@ pub(crate) struct Judge {
     pub takeovers: Takeovers,
     pub coverage: Coverage,
     namespace_changed: Duration,
+    last_loss: Option<Duration>,
+    generations: Generations,
+    /// The jobs that have ever had a keyed schedule.
+    had_keys: BTreeSet<Name>,
 }
 
 /// A write that has just won.
@@ -78,9 +85,10 @@ impl Judge {
             }
             (Kind::Job, Change::Put(record)) => self.job_landed(record, landing),
             (Kind::Key | Kind::Receipt, _) => self.runs_added(landing),
+            (Kind::Schedule, _) => self.keyed_landed(landing),
             (Kind::Cursor | Kind::Run, _) => {
                 let Some(mut book) = self.accounts.books.remove(name) else {
-                    let is_leaving = self.accounts.departures.contains_key(name);
+                    let is_leaving = self.accounts.departures.contains_key(name) || is_keyed(name);
                     ensure!(
                         Records,
                         is_leaving && change.id().kind == Kind::Run,
@@ -104,7 +112,9 @@ impl Judge {
 
     fn job_landed(&mut self, record: &Record, landing: &Landing) -> Checked {
         let name = record.id.key.as_str();
-        match (read(decode(record))?, self.accounts.books.get_mut(name)) {
+        let stored: StoredJob = read(decode(record))?;
+        stored.job().into_iter().for_each(|job| self.generations.landed(job, landing.fleet.now));
+        match (stored, self.accounts.books.get_mut(name)) {
             (StoredJob::Job(job), Some(book)) => revisions::check(book, job, landing, &mut self.coverage),
             (StoredJob::Job(job), None) => {
                 let Some(cursor) = landing.memory.get(&Cursor::id(name)) else {
@@ -122,6 +132,10 @@ impl Judge {
                         && record.id.kind == Kind::Job
                     {
                         self.job_landed(record, landing)?;
+                    } else if let Item::Record(Change::Delete(id)) = item
+                        && id.kind == Kind::Schedule
+                    {
+                        self.keyed_deleted(&id.key, landing)?;
                     }
                 }
                 self.tombstone_landed(name, &tombstone, landing)
@@ -131,14 +145,18 @@ impl Judge {
 
     /// Takes in a write that gives a job rows without writing its cursor.
     fn runs_added(&mut self, landing: &Landing) -> Checked {
-        let row =
-            landing.write.items.iter().find_map(|item| if let Item::History(row) = item { Some(row) } else { None });
-        let Some(row) = row else { return Ok(()) };
-        if landing.write.change.id().kind != Kind::Job {
+        let rows =
+            landing.write.items.iter().filter_map(|item| if let Item::History(row) = item { Some(row) } else { None });
+        let firsts = BTreeMap::from_iter(rows.rev().map(|row| (address_of(row), &row.id)));
+        if !firsts.is_empty() && landing.write.change.id().kind != Kind::Job {
             self.accounts.requests.landed(landing, &mut self.coverage)?;
         }
-        let Some(book) = self.accounts.books.get_mut(row.job.as_str()) else {
-            self.accounts.strays.insert(row.id.clone());
+        firsts.into_iter().try_for_each(|(address, first)| self.runs_added_to(&address, first, landing))
+    }
+
+    fn runs_added_to(&mut self, address: &str, first: &RunId, landing: &Landing) -> Checked {
+        let Some(book) = self.accounts.books.get_mut(address) else {
+            self.accounts.strays.insert(first.clone());
             return Ok(());
         };
         let rows = book.take_in_rows(landing)?;
@@ -153,7 +171,11 @@ impl Judge {
     /// A slot runs under one id only, which derives from the job that it is a slot of.
     pub fn slot_started(&mut self, start: &Start) -> Checked {
         let Start { job, run, slot, shard, origin, .. } = start;
-        let book = self.accounts.books.get_mut(job.as_str()).filter(|book| book.claims.get(run) == Some(&start.fence));
+        let book = self
+            .accounts
+            .books
+            .get_mut(keyed::address_of(start).as_str())
+            .filter(|book| book.claims.get(run) == Some(&start.fence));
         let Some(book) = book.filter(|_| *origin != Origin::Trigger) else { return Ok(()) };
         let is_own = book.record.job.identities().any(|identity| identity.slot_run_id(*slot, *shard) == *run);
         ensure!(P1, is_own, "{run} is not the id of {job} at {slot}");
@@ -192,7 +214,7 @@ impl Judge {
         }
         // A write adopts the job's record before it does anything else.
         let before = after.map(|cursor| {
-            let is_adopted = cursor.generation == book.record.generation;
+            let is_adopted = cursor.generation == book.record.generation && cursor.keyed.is_none();
             let job = if is_adopted { book.record.job.clone() } else { book.latest.clone() };
             std::mem::replace(&mut book.record, JobState { job, cursor })
         });
@@ -226,7 +248,9 @@ impl Judge {
                 book.marked.extend(before.cancelling.difference(&after.cancelling).cloned());
                 slots::check(book, &before, &rows, landing, self.may_all_be_paused(&before, landing))?;
                 enqueued::check(book, landing, &mut self.coverage)?;
-                dependencies::check(book, &before, &rows, &self.accounts, landing, &mut self.coverage)?;
+                if before.keyed.is_none() {
+                    dependencies::check(book, &before, &rows, &self.accounts, landing, &mut self.coverage)?;
+                }
                 if book.record.rows.pruned != before.rows.pruned {
                     book.owes_pruning = Some(landing.fleet.now);
                 }
@@ -272,6 +296,8 @@ impl Judge {
         // The inline run may have begun after some of the others.
         dispatched
             .sort_by_key(|(run, invited)| invited.as_ref().map_or((identity(run).1, 0), |it| (Some(it.last_fence), 1)));
+        // A keyed run may be admitted to wait inline.
+        admitted.extend(book.record.run.as_deref().filter(|run| run.row.attempts.is_empty()).cloned());
         let placed = dispatched.iter().map(|(run, _)| run).chain(&admitted);
         book.shares.check(placed.collect(), &rows, &book.record, landing, &mut self.coverage)?;
         for (run, invitation) in &dispatched {
@@ -363,7 +389,7 @@ impl Judge {
 
     /// P1, P2 and P5 make no promise across a loss. Everything on either side of it is still checked.
     pub fn store_lost_writes(&mut self, accounts: Accounts, now: Duration) {
-        self.accounts = accounts;
+        (self.accounts, self.last_loss) = (accounts, Some(now));
         self.attempts.store_lost_writes(now);
         self.brakes.store_lost_writes();
         self.saves.forget(|_| true);
@@ -376,7 +402,8 @@ impl Judge {
 
     pub fn ever_overlapped(&self, job: &str) -> bool {
         let policies = self.accounts.books.get(job).into_iter().flat_map(|book| &book.policies);
-        policies.into_iter().any(|policy| policy.overlap == Overlap::Allow || policy.shards != Shards::One)
+        self.had_keys.contains(job)
+            || policies.into_iter().any(|policy| policy.overlap == Overlap::Allow || policy.shards != Shards::One)
     }
 
     pub fn owes_pruning_since(&self, job: &str) -> Option<Duration> {

@@ -128,7 +128,7 @@ fn check_broadcast(runs: &[&OpenRun], job: &JobState, landing: &Landing) -> Chec
     let hosts: BTreeSet<&HostId> = runs.iter().filter_map(|run| run.pinned.as_ref()).collect();
     ensure!(Placement, hosts.len() == runs.len(), "{id} has {} runs for {} hosts", runs.len(), hosts.len());
     let is_settled = |host: &&Host| {
-        let since = fleet.host_able_since(host, &job.job.name, &job.job.definition.revision, false);
+        let since = fleet.host_able_since(host, job.job.job_name(), &job.job.definition.revision, false);
         since.is_some_and(|since| since + secs(1) < fleet.now) && host.lease_lost_by(landing.memory).is_none()
     };
     if landing.from.is_some_and(|writer| is_settled(&fleet.host_of(writer))) {

@@ -135,7 +135,8 @@ pub(super) fn check(
         ensure!(P3, step < 0, "slot number {slot} of {job} is covered twice");
     }
 
-    let follows = if rescheduled { &before.follows } else { &after.follows };
+    // A keyed cursor takes on another `jitter` only after its slot.
+    let follows = if rescheduled || after.keyed.is_some() { &before.follows } else { &after.follows };
     let policy = Policy { schedule: follows.schedule.clone(), ..after.policy().clone() };
     let ruling = &Ruling { policy, delay: follows.delay, rescheduled, after, landing, may_all_be_paused };
     let mut caught_up = 0;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmcron_model::{Outcome, Run, RunId};
+use wasmcron_protocol::stored::{address_of, job_of};
 use wasmcron_protocol::{HostId, Overlap, Policy};
 
 use super::Accounts;
@@ -56,7 +57,7 @@ impl Takeovers {
     }
 
     pub(super) fn claimed(&mut self, row: &Run, holder: &HostId, coverage: &mut Coverage) {
-        let run = Unfinished { job: row.job.to_string(), holder: holder.clone(), absence: None, timed: false };
+        let run = Unfinished { job: address_of(row).into(), holder: holder.clone(), absence: None, timed: false };
         if let Some(Unfinished { absence: Some(absence), timed: true, .. }) =
             self.unfinished.insert(row.id.clone(), run)
         {
@@ -80,23 +81,25 @@ impl Takeovers {
             run.absence.take_if(|absence| absence.until <= fleet.now);
             let Some(absence) = &mut run.absence else { continue };
             let book = &accounts.books[&run.job];
-            let job = &book.record;
+            let Some(parent) = accounts.books.get(job_of(&run.job)) else { continue };
+            let (job, current) = (&book.record, &parent.record);
             // After a deploy has forbidden overlap, runs from before it take turns.
             let is_inline = job.detached == 0 && job.run.as_ref().is_some_and(|inline| inline.row.id == *id);
             let takes_turns = job.policy().overlap != Overlap::Allow && !is_inline && book.shares.open_slots() > 1;
-            let Policy { concurrency, per_host, rate, .. } = job.policy();
+            let Policy { concurrency, per_host, rate, .. } = current.policy();
             let is_held_back = concurrency.or(*per_host).is_some() || rate.is_some() || book.shares.is_pinned(id);
             let waits_for_clock = !fleet.stepped_back.is_zero() && book.rows[id].due > Some(fleet.time);
             let is_behind_older_runs =
                 job.admitted.head.zip(book.rows[id].due).is_some_and(|(head, due)| head + secs(1) < due);
-            let is_braked = is_all_held || !job.job.may_start_runs() || book.latest.generation != job.generation;
+            let is_braked =
+                is_all_held || !current.job.may_start_runs() || parent.latest.generation != current.generation;
             if is_braked || takes_turns || is_held_back || waits_for_clock || is_behind_older_runs {
                 absence.since = fleet.now;
             }
-            let able = fleet.able_since(&run.job, &job.job.definition.revision, true);
+            let able = fleet.able_since(job_of(&run.job), &current.job.definition.revision, true);
             run.timed = able.is_some();
             let Some(able) = able else { continue };
-            let waited = fleet.now - absence.since.max(able).max(book.revised);
+            let waited = fleet.now - absence.since.max(able).max(parent.revised);
             let limit = if absence.released { ms(250) } else { fleet.on_slowest_clock(run.holder.lease()) + secs(1) };
             ensure!(
                 P4,

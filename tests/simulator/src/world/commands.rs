@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use wasmcron_model::{Name, Record, RunId, Time};
 use wasmcron_protocol::Refusal;
-use wasmcron_protocol::client::{Brake, Caller, Client, NewRun, When};
+use wasmcron_protocol::client::{Brake, Caller, Client, NewRun, ScheduleChange, When};
+use wasmcron_protocol::stored::EditOutcome;
 
 use super::procedures::{Ending, Failure, Wire};
 use super::process::{Input, Process};
@@ -27,6 +28,7 @@ pub enum Command {
     /// An application's batch, and its cancel by key.
     Enqueue(Vec<NewRun>),
     Withdraw(String),
+    Schedules(Vec<ScheduleChange>),
     Cancel(RunId),
     Retry(RunId),
     Backfill {
@@ -166,6 +168,10 @@ async fn carry_out(
         (Command::Withdraw(key), _) => {
             let (now, (job, _)) = (client.now().await?, client.live_job(job).await?);
             client.withdraw(&job, key, None, now).await.map(|()| true)
+        }
+        (Command::Schedules(changes), _) => {
+            let outcomes = client.change_schedules(job, changes).await?;
+            Ok(outcomes.iter().all(|outcome| matches!(outcome, EditOutcome::Created | EditOutcome::Changed)))
         }
         (Command::Cancel(_), Some(row)) => client.cancel(&row).await.map(|_| true),
         (Command::Retry(_), Some(row)) => client.retry(&row).await.map(|_| true),

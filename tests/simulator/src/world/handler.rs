@@ -87,6 +87,7 @@ impl World {
         self.check_input(&start)?;
         self.judge.brakes.started(&start)?;
         self.judge.slot_started(&start)?;
+        self.judge.check_shared_limit(&start, self.now)?;
         self.judge.coverage.reach(Branch::Start);
 
         let handler = if self.easy_going { Handler::QUICK } else { file.handler };

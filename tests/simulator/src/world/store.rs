@@ -111,7 +111,7 @@ impl World {
         let consumed = messages.filter_map(|record| decode(record).ok()).map(|it: Envelope| it.message).collect();
         let won = self.store.memory.commit(write);
         let id = write.change.id();
-        let is_work = matches!(id.kind, Kind::Cursor | Kind::Run);
+        let is_work = id.kind.is_cursor() || id.kind == Kind::Run;
         self.store.writes += u64::from(is_work && from.is_some());
         let writer = from.map_or("operator", |pid| &self.hosts[pid.host].name);
         trace!(self, "{writer} {} {} {}", if won { "writes" } else { "loses" }, id.kind, describe(write, won));

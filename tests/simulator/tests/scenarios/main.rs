@@ -3,6 +3,7 @@
 
 mod clocks;
 mod faults;
+mod keyed;
 mod life_cycle;
 mod queues;
 mod revisions;

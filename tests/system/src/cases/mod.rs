@@ -11,6 +11,7 @@ pub mod examples;
 pub mod flow;
 pub mod full;
 pub mod handlers;
+pub mod keyed;
 pub mod missed;
 pub mod neighbours;
 pub mod operator;
@@ -44,6 +45,7 @@ macro_rules! core_suite {
             shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
             deleting::a_deleted_job_leaves_nothing_to_the_next_of_its_name,
             renaming::a_job_that_is_renamed_before_its_file_keeps_everything,
+            keyed::each_key_runs_each_slot_once_and_goes_with_its_job,
         }
         $crate::cases::tests! { $backend, deployed, Alone:
             shipping::a_large_handler_is_deployed_rolled_back_and_collected,

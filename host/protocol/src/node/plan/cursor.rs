@@ -6,6 +6,7 @@ use wasmcron_model::{Change, Item, RecordId, Time, Version};
 
 use super::definition::RECHECK;
 use super::{Plan, Staged};
+use crate::ids::spread;
 use crate::job::{Claimant, Hosting, Inbox, Proposal, Transaction, Wanted};
 use crate::node::entry::{Claim, Entry, Freshness, Known};
 use crate::node::polling::INTERVAL;
@@ -39,7 +40,7 @@ impl Node {
             self.effects.push(Effect::Maintain(id.key.clone()));
         }
 
-        let (_, saves) = entry.next_saves();
+        let ((_, saves), loans) = (entry.next_saves(), self.loans(job, entry));
         let mut transaction =
             Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
@@ -72,35 +73,57 @@ impl Node {
         if is_ahead && own.is_some() && self.is_clock_confirmed(entry) {
             transaction.rewind();
         }
-        let hosting = own.and_then(|_| self.hosting(job)).filter(|_| job.is_live());
+        let is_keyed = job.parent.is_some();
+        let hosting = own.filter(|_| !is_keyed).and_then(|_| self.hosting(job)).filter(|_| job.is_live());
         hosting.into_iter().for_each(|hosting| transaction.note_hosting(hosting));
 
-        let host = own.filter(|_| self.is_eligible(job));
+        let host = own.filter(|_| self.is_eligible(job) && (!is_keyed || self.knows_parent(&id.key)));
         let preferred = host.is_some_and(|host| self.fleet.prefers(host, &id.key, &job.definition));
         let starter = host.filter(|_| !self.pauses.is_paused());
-        let room = starter.map_or(0, |_| self.room_for(&id.key, job.policy(), entry));
+        let room = starter.map_or(0, |_| self.room_at(&id.key, job.policy(), entry));
+        let parks = is_keyed && takes_more && self.parks(job, cursor);
         // Other hosts act only on what they have seen to be overdue, not on an old copy.
         let is_my_turn = |due: Option<Time>| {
             due.is_some_and(|due| if preferred { due <= self.time() } else { due + OVERDUE_AFTER <= entry.learned_at })
         };
         // A full host leaves a slot that could start to a host with room.
         let is_paused = job.pauses.is_paused() || self.pauses.is_paused();
-        let can_settle_slot = self.room() > 0 || is_paused || !transaction.cursor().admits(job);
-        if host.is_some() && can_settle_slot && is_my_turn(transaction.cursor().next_slot_due(job)) {
+        let has_room = if is_keyed { room > 0 || parks } else { self.room() > 0 };
+        let can_settle_slot = has_room || is_paused || !transaction.cursor().admits(job);
+        let is_my_slot = host.is_some() && is_my_turn(transaction.cursor().next_slot_due(job));
+        if is_my_slot && can_settle_slot {
             transaction.account();
         }
+        loans.held.iter().filter(|_| takes_more).for_each(|(host, permits)| transaction.note_loan(host, *permits));
+        let mut borrows = 0;
         if let Some(host) = starter {
-            let fleet = || self.fleet.candidates(host, self.running.len() as u32, &id.key, &job.definition);
-            transaction.claim(Claimant { host, room, fleet: &fleet });
+            let fleet = || self.fleet.candidates(host, self.running.len() as u32, job.job_name(), &job.definition);
+            let claimant = Claimant { host, room, fleet: &fleet };
+            // Where permits are short, the job's own runs and its keyed ones have equal chances to go first.
+            if loans.wanted > 0 && spread("", cursor.serial).is_multiple_of(2) {
+                borrows = transaction.lend(host, loans.wanted);
+            }
+            transaction.claim(claimant);
+            if loans.wanted > borrows && !transaction.to_read(room).has_runs() {
+                borrows += transaction.lend(host, loans.wanted - borrows);
+            }
+            if parks {
+                transaction.wait_inline(&claimant);
+            }
+        }
+        if is_keyed && takes_more {
+            transaction.park(parks);
         }
         if own.is_some() && (transaction.is_changed() || is_my_turn(transaction.cursor().prune_overdue(job))) {
             transaction.prune(!self.clock.has_just_leapt(self.now));
         }
         let wanted = transaction.to_read(room);
 
-        if transaction.is_changed() || entry.activity.is_in_doubt() {
+        if transaction.is_changed() || borrows > 0 || entry.activity.is_in_doubt() {
+            let closed = is_keyed.then(|| Box::new(transaction.take_rows()));
             let proposal = transaction.propose(version, &mut self.tokens);
             let (write, mut staged) = self.stage_proposal(id, cursor, proposal);
+            (staged.borrows, staged.closed) = (borrows, closed);
             // Room is kept for the run that the queue will show, or a job of lower priority would take it meanwhile.
             (staged.reserved, staged.contents.has_messages) = (wanted.has_runs().into(), delivered > 0);
             (staged.returned, staged.drains) = (returned, drains);
@@ -116,6 +139,13 @@ impl Node {
             let wanted = Wanted { messages: entry.has_messages, due_by, ..wanted };
             return Plan::ReadInbox(Box::new(Inbox::new(Arc::clone(job), wanted, entry.page_sizes)), wanted.has_runs());
         }
+        if is_keyed {
+            let wants_room = starter.is_some() && room == 0 && job.may_start_runs() && !cursor.is_parked();
+            let is_due = is_my_slot || cursor.next_start(job).is_some_and(|due| due <= self.time());
+            let wakes = [cursor.next_slot_due(job), cursor.next_start(job)].map(|due| due.filter(|_| preferred));
+            self.wait_keyed(id, entry, wakes, wants_room && is_due, is_ahead);
+            return Plan::Nothing;
+        }
         let may_be_replaced = !job.is_live() && self.follows(id);
         let recheck = (may_be_replaced || self.is_understudy(job)).then(|| entry.learned_at + RECHECK);
         if recheck.is_some_and(|due| due <= self.time()) {
@@ -128,6 +158,7 @@ impl Node {
         let wake = wake.filter(|wake| *wake > self.time()).or_else(|| cursor.next_slot_due(job).filter(|_| preferred));
         let awaits_poll = is_ahead || (hosting == Some(Hosting::OtherRevision) && self.is_newcomer(job));
         let wake = earliest([wake.filter(|wake| *wake > self.time()), awaits_poll.then(|| self.time() + INTERVAL)]);
+        let wake = earliest([wake, loans.wake(job, cursor).filter(|wake| *wake > self.time())]);
         self.wait(id, entry, wake, wants_room);
         Plan::Nothing
     }

@@ -143,12 +143,12 @@ impl Node {
         (time >= since + FALLBACK_AFTER + FALLBACK_STEP * steps).then_some(Cause::Fallback)
     }
 
-    pub(super) fn is_eligible(&self, job: &JobRecord) -> bool {
-        self.registry.holds(&job.name, &job.definition.revision) && job.policy().accepts(&self.settings.labels)
+    pub(in crate::node) fn is_eligible(&self, job: &JobRecord) -> bool {
+        self.registry.holds(job.job_name(), &job.definition.revision) && job.policy().accepts(&self.settings.labels)
     }
 
     /// What the fleet holds of a job, or `None` while that is not known.
-    pub(super) fn hosting(&self, job: &JobRecord) -> Option<Hosting> {
+    pub(in crate::node) fn hosting(&self, job: &JobRecord) -> Option<Hosting> {
         if self.is_eligible(job) {
             return Some(Hosting::Current);
         }

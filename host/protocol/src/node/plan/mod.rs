@@ -2,6 +2,7 @@
 
 mod cursor;
 mod definition;
+mod keyed;
 mod returns;
 mod run;
 
@@ -13,7 +14,7 @@ use super::entry::{Activity, Claim, Entry, Freshness, Known, Reservation};
 use super::work_queue::Timer;
 use super::{AttemptId, Node, Notice};
 use crate::job::Inbox;
-use crate::stored::{CatalogRecord, Ending, Envelope, RunRecord, earliest, owner};
+use crate::stored::{CatalogRecord, Ending, Envelope, READ_AHEAD, RowSummary, RunRecord, earliest, owner};
 use crate::write_limit::{Contents, WriteLimit};
 
 /// How long the entry of a job that this host does not hold is kept, so that each poll need not read its record again.
@@ -49,6 +50,9 @@ pub(super) struct Staged {
     pub recipients: Vec<RecordId>,
     pub prune: Option<Retention>,
     pub notices: Vec<Notice>,
+    /// The permits that it borrows from a job's cursor, and the rows that it closes in a keyed one.
+    pub borrows: usize,
+    pub closed: Option<Box<RowSummary>>,
 }
 
 impl Staged {
@@ -69,6 +73,8 @@ impl Staged {
             recipients,
             prune,
             notices,
+            borrows: 0,
+            closed: None,
         }
     }
 
@@ -103,7 +109,11 @@ impl Node {
         let mut keeps_room = false;
         match &mut plan {
             Plan::Nothing => {
-                let linger = Some(entry.learned_at + LINGER).filter(|_| id.kind == Kind::Cursor && !self.follows(id));
+                let linger = match id.kind {
+                    Kind::Cursor if !self.follows(id) => Some(entry.learned_at + LINGER),
+                    Kind::Schedule => Some(entry.learned_at + READ_AHEAD),
+                    _ => None,
+                };
                 let timers = [entry.timer.map(Timer::due), entry.limit.retry_at(), linger];
                 let wake = earliest(timers.map(|due| due.filter(|due| *due > self.time())));
                 self.work.set_timer(&mut entry.timer, wake, id);
@@ -124,7 +134,7 @@ impl Node {
             _ => Activity::Busy,
         };
         let is_awaited = entry.activity != Activity::Idle || entry.position.is_some() || entry.timer.is_some();
-        if is_awaited || !entry.attempts.is_empty() || self.follows(id) {
+        if is_awaited || entry.is_in_line || entry.awaits_parent || !entry.attempts.is_empty() || self.follows(id) {
             *self.cache.get_or(id, Entry::default) = entry;
         } else {
             self.cache.remove(id);
@@ -139,6 +149,7 @@ impl Node {
             _ if matches!(entry.limit, WriteLimit::Held { .. }) => return Plan::Nothing,
             Kind::Cursor if is_in_doubt => self.plan_cursor(id, entry),
             Kind::Cursor => self.plan_definition(id, entry).unwrap_or_else(|| self.plan_cursor(id, entry)),
+            Kind::Schedule => self.plan_keyed(id, entry),
             Kind::Catalog => self.plan_catalog(id, entry),
             _ if self.is_store_full() => return self.wait_for_store(id, entry),
             _ => self.plan_run(id, entry),
@@ -170,11 +181,18 @@ impl Node {
             _ => None,
         }));
         let mut claims = usize::from(staged.claim.is_some());
-        entry.claims.extend(staged.claim.clone());
+        if let Some(claim) = &staged.claim {
+            self.note_claim(&staged.id, entry.claims.is_empty());
+            entry.claims.push(claim.clone());
+        }
         for (record, _) in &staged.children {
             let child = self.cache.get_or(&record.id(), Entry::default);
             child.activity = Activity::Busy;
-            child.claims.extend(Claim::of(&record.run));
+            if let Some(claim) = Claim::of(&record.run) {
+                let is_first = child.claims.is_empty();
+                child.claims.push(claim);
+                self.note_claim(&record.id(), is_first);
+            }
             claims += usize::from(record.run.holder.is_some());
             entry.children.push(record.id());
         }

@@ -6,13 +6,17 @@ use wasmcron_model::{Change, Item, RecordId};
 use super::{Closing, Plan, Staged};
 use crate::node::Node;
 use crate::node::entry::{Claim, Entry, Known};
-use crate::stored::{Cursor, Ending, Envelope, Invitation, OpenRun, RunRecord};
+use crate::stored::{Cursor, Ending, Envelope, Invitation, OpenRun, RunRecord, address_of, is_keyed};
 use crate::write_limit::Contents;
 use crate::{Definition, Policy};
 
 impl Node {
     pub(super) fn plan_run(&mut self, id: &RecordId, entry: &mut Entry) -> Plan {
-        if self.return_with_cursor(id, entry) {
+        if is_keyed(&id.key) {
+            if matches!(&entry.known, Known::Run(_, record) if record.invitation.is_some()) {
+                self.require_parent(id, entry);
+            }
+        } else if self.return_with_cursor(id, entry) {
             return Plan::Nothing;
         }
         let Known::Run(version, record) = &entry.known else { return Plan::Nothing };
@@ -51,7 +55,7 @@ impl Node {
         }
         if room.is_some() {
             entry.priority = self.registry.get(&run.row.job).map_or(0, |loaded| loaded.definition.policy.priority);
-            self.wait(id, entry, None, true);
+            if is_keyed(&id.key) { self.join_line(id, entry) } else { self.wait(id, entry, None, true) }
         }
         Plan::Nothing
     }
@@ -62,7 +66,8 @@ impl Node {
         // Past its expiry an invitation may be for a revision that has since been superseded.
         let is_valid = self.time() < invitation.expires || run.pinned.is_some();
         let is_open = is_valid && !self.is_called_off(run) && !self.pauses.is_paused();
-        (is_open && self.claimant() == Some(&invitation.host)).then(|| self.room_for(&run.row.job, policy, entry))
+        (is_open && self.claimant() == Some(&invitation.host))
+            .then(|| self.room_at(&address_of(&run.row), policy, entry))
     }
 
     /// A run may have been meant for this host under an earlier revision, with other labels.
@@ -73,10 +78,16 @@ impl Node {
 
     /// Whether the run has been cancelled since its invitation, or its job may start no runs any more.
     fn is_called_off(&self, run: &OpenRun) -> bool {
-        let entry = self.cache.get(&Cursor::id(&run.row.job));
+        let address = address_of(&run.row);
+        let entry = self.cache.get(&Cursor::id(&address));
+        let job = if is_keyed(&address) {
+            self.parent(&address).map(|it| &it.job)
+        } else {
+            entry.and_then(Entry::job_record)
+        };
         run.mark.is_some()
             || entry.and_then(Entry::cursor).is_some_and(|cursor| cursor.cancelling.contains(&run.row.id))
-            || entry.and_then(Entry::job_record).is_some_and(|job| !job.may_start_runs())
+            || job.is_some_and(|job| !job.may_start_runs())
     }
 
     /// A broadcast waits for a busy host for as long as that could run it. Other runs move on.
