@@ -9,7 +9,7 @@ use wasmcron_model::{Change, Item, Kind, Name, Origin, RecordId, Run, RunId, Sta
 
 use super::{Client, Connection, Result, Tries};
 use crate::Read;
-use crate::stored::{Command, Envelope, JobRecord, KeyRecord, Queue, Receipt, decode};
+use crate::stored::{Command, Envelope, JobRecord, KeyRecord, Queue, Receipt, Waiting, decode};
 
 /// Rows may hold large results, so few are read at once.
 const ROWS_PER_READ: usize = 64;
@@ -149,8 +149,14 @@ impl<C: Connection> Client<C> {
     pub(super) async fn read_entries(&self, keys: &mut Keys) -> Result<(), C> {
         let places = |(_, key): &(Version, KeyRecord)| Used { key, row: keys.rows.get(&key.run) }.places();
         let ids = Vec::from_iter(BTreeSet::from_iter(keys.records.values().flat_map(places)));
-        if !ids.is_empty() {
-            keys.others.extend(self.connection.read(Read::Get(ids)).await?.records.into_iter().map(|record| record.id));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        for record in self.connection.read(Read::Get(ids)).await?.records {
+            // A rename makes the shards of a run pending again, and one of them must not move without the others.
+            if !matches!(decode::<Waiting>(&record)?, Waiting::Pending(run) if run.shards > 1) {
+                keys.others.insert(record.id);
+            }
         }
         Ok(())
     }
