@@ -127,13 +127,14 @@ impl<'a> Links<'a> {
 
 fn have_same_slots(a: &Job, b: &Job) -> bool {
     match (schedule(a), schedule(b)) {
-        (Some(a), Some(b)) => a.keeps_step_with(b),
+        (Some(first), Some(second)) => a.name == b.name || first.keeps_step_with(second),
         (a, b) => a == b,
     }
 }
 
 fn when(job: &Job) -> String {
     match schedule(job) {
+        Some(schedule) if schedule.fixed_delay().is_some() => "a fixed delay after its own last run".to_owned(),
         Some(schedule) if schedule.offset().is_zero() => format!("on \"{schedule}\""),
         Some(schedule) => {
             format!("on \"{schedule}\" with offset {}", wasmcron_model::duration::format(schedule.offset()))

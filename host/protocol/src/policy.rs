@@ -201,9 +201,13 @@ const MAX_EXCEPTED_IN_A_ROW: usize = 10_000;
 
 impl Policy {
     /// The first slot after this instant that the calendar does not except.
-    pub fn next_to_run(&self, mut after: Time) -> Option<Time> {
+    pub fn next_to_run(&self, after: Time) -> Option<Time> {
+        self.next_unexcepted(&self.schedule.as_ref()?.counted_from(after), after)
+    }
+
+    pub(crate) fn next_unexcepted(&self, schedule: &Schedule, mut after: Time) -> Option<Time> {
         for _ in 0..MAX_EXCEPTED_IN_A_ROW {
-            let slot = self.schedule.as_ref()?.next_after(after)?;
+            let slot = schedule.next_after(after)?;
             match self.except.next_window(slot) {
                 Some(window) if window.start <= slot => after = window.end - Duration::from_micros(1),
                 _ => return Some(slot),

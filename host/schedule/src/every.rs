@@ -15,15 +15,28 @@ pub struct Grid {
     phase: i64,
 }
 
-pub fn parse_period(text: &str) -> Result<Duration, String> {
+pub fn parse_period(keyword: &str, text: &str) -> Result<Duration, String> {
     if text.is_empty() {
-        return Err("@every needs a duration, as in \"@every 30s\"".to_owned());
+        return Err(format!("{keyword} needs a duration, as in \"{keyword} 30s\""));
     }
     let period = duration::parse(text)?;
     if period < MIN_PERIOD {
-        return Err(format!("@every {text:?} is too often; write {} or more", duration::format(MIN_PERIOD)));
+        return Err(format!("{keyword} {text:?} is too often; write {} or more", duration::format(MIN_PERIOD)));
     }
     Ok(period)
+}
+
+/// The period as a number of the largest unit that divides it.
+pub fn in_units(period: Duration) -> (u64, &'static str) {
+    let period = period.as_millis() as u64;
+    let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second")];
+    let (size, unit) = units.into_iter().find(|(size, _)| period.is_multiple_of(*size)).unwrap_or((1, "millisecond"));
+    (period / size, unit)
+}
+
+/// Rounds up, since a grid's offset has no finer unit.
+pub fn whole_millisecond(time: Time) -> Time {
+    time + Duration::from_micros((-time.micros()).rem_euclid(1_000).unsigned_abs())
 }
 
 impl Grid {

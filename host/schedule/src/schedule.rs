@@ -63,6 +63,8 @@ enum Rule {
     Rrule(Rrule),
     Every(Grid),
     At(Time),
+    /// It has no slots of its own: each is this long after whatever instant it is asked about.
+    Delay(Duration),
 }
 
 impl Schedule {
@@ -135,8 +137,25 @@ impl Schedule {
         };
         let [a, b] = [self, other].map(|schedule| schedule.clone().bounded(None, None));
         let mut years = (55..55 + 28).map(|year| Time::EPOCH + YEAR * year);
-        a == b
-            || (first_slots(&a) == first_slots(&b) && years.all(|at| a.slots(at, at + YEAR) == b.slots(at, at + YEAR)))
+        let mut is_alike =
+            || first_slots(&a) == first_slots(&b) && years.all(|at| a.slots(at, at + YEAR) == b.slots(at, at + YEAR));
+        a.fixed_delay().or(b.fixed_delay()).is_none() && (a == b || is_alike())
+    }
+
+    /// How long after the end of the last run a slot comes, if this is `@delay`.
+    pub fn fixed_delay(&self) -> Option<Duration> {
+        if let Rule::Delay(delay) = self.0.rule { Some(delay) } else { None }
+    }
+
+    /// For a fixed delay, the slots that come if the last run ended at `end` and no other runs, as an `@every` schedule.
+    /// Any other schedule stays as it is.
+    pub fn counted_from(&self, end: Time) -> Schedule {
+        let Some(delay) = self.fixed_delay() else { return self.clone() };
+        let first = every::whole_millisecond((end + delay).max(self.starts().unwrap_or_default()));
+        let offset = Duration::from_micros((first.micros() % (Time::EPOCH + delay).micros()).unsigned_abs());
+        let expression = format!("@every {}", duration::format(delay));
+        let form = Form { expression, offset, starts: Some(first), ..self.0.form.clone() };
+        Schedule(Arc::new(Parsed { form, rule: Rule::Every(Grid::new(delay, offset)) }))
     }
 
     /// The part of `(after, until]` that lies within the bounds.
@@ -146,10 +165,11 @@ impl Schedule {
         (after < until).then_some((after, until))
     }
 
-    /// The first slot strictly after `after`, or `None` once the schedule has ended.
-    pub fn next_after(&self, after: Time) -> Option<Time> {
-        let (after, until) = self.narrow(after, Time::MAX)?;
+    /// The first slot strictly after `from`, or `None` once the schedule has ended. A fixed delay counts from there.
+    pub fn next_after(&self, from: Time) -> Option<Time> {
+        let (after, until) = self.narrow(from, Time::MAX)?;
         match &self.0.rule {
+            Rule::Delay(_) => self.counted_from(from).next_after(from),
             Rule::Cron(cron) => cron.batches(after, until).next().map(|slots| slots.first),
             Rule::Rrule(rule) => rule.batches(after, until).next().map(|slots| slots.first),
             Rule::Every(grid) => grid.slots(after, until).map(|slots| slots.first),
@@ -157,10 +177,11 @@ impl Schedule {
         }
     }
 
-    /// The slots in `(after, until]`, if there are any. They are counted, not visited.
-    pub fn slots(&self, after: Time, until: Time) -> Option<Slots> {
-        let (after, until) = self.narrow(after, until)?;
+    /// The slots in `(from, until]`, if there are any. They are counted, not visited.
+    pub fn slots(&self, from: Time, until: Time) -> Option<Slots> {
+        let (after, until) = self.narrow(from, until)?;
         match &self.0.rule {
+            Rule::Delay(_) => self.counted_from(from).slots(from, until),
             Rule::Cron(cron) => cron.batches(after, until).reduce(Slots::followed_by),
             Rule::Rrule(rule) => rule.batches(after, until).reduce(Slots::followed_by),
             Rule::Every(grid) => grid.slots(after, until),
@@ -196,12 +217,13 @@ impl Schedule {
             (Rule::Rrule(rule), None) => rule.in_words(),
             (Rule::At(slot), _) => format!("once, at {slot}"),
             (Rule::Every(_), _) => {
-                let period =
-                    duration::parse(expression.trim_start_matches("@every ")).unwrap_or_default().as_millis() as u64;
-                let units = [(86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1_000, "second")];
-                let (size, unit) =
-                    units.into_iter().find(|(size, _)| period.is_multiple_of(*size)).unwrap_or((1, "millisecond"));
-                crate::cron::words::every(period / size, unit)
+                let (number, unit) =
+                    every::in_units(duration::parse(expression.trim_start_matches("@every ")).unwrap_or_default());
+                crate::cron::words::every(number, unit)
+            }
+            (Rule::Delay(delay), _) => {
+                let (number, unit) = every::in_units(*delay);
+                format!("{number} {unit}{} after each run ends", if number == 1 { "" } else { "s" })
             }
         };
         text[..1].make_ascii_uppercase();
@@ -243,8 +265,12 @@ impl Rule {
         let keyword = keyword.to_ascii_lowercase();
         match keyword.as_str() {
             "@every" => {
-                let period = every::parse_period(argument)?;
+                let period = every::parse_period(&keyword, argument)?;
                 Ok((format!("@every {}", duration::format(period)), Rule::Every(Grid::new(period, options.offset))))
+            }
+            "@delay" => {
+                let delay = every::parse_period(&keyword, argument)?;
+                Ok((format!("@delay {}", duration::format(delay)), Rule::Delay(delay)))
             }
             "@at" => at::parse_instant(argument, zone).map(|slot| (format!("@at {slot}"), Rule::At(slot))),
             _ => {
@@ -286,7 +312,7 @@ fn expand_macro(keyword: &str) -> Result<&'static str, String> {
             .to_owned()),
         _ => Err(format!(
             "unknown schedule {keyword:?}; write @yearly, @annually, @monthly, @weekly, @daily, @midnight, @hourly, \
-             \"@every DURATION\", \"@at INSTANT\", an RRULE or a cron expression"
+             \"@every DURATION\", \"@delay DURATION\", \"@at INSTANT\", an RRULE or a cron expression"
         )),
     }
 }

@@ -121,6 +121,19 @@ fn a_calendar_event_has_the_slots_that_systemd_gives_it() {
 }
 
 #[test]
+fn a_fixed_delay_counts_from_the_end_that_it_is_given() {
+    let at = |time: &str| format!("2027-01-01T{time}Z").parse::<Time>().unwrap();
+    let schedule = parse("@delay 7m", Unix).unwrap().bounded(Some(at("01:00")), Some(at("02:00")));
+    let next = ["00:10", "00:55", "01:10:00.0001", "01:55"].map(|end| schedule.next_after(at(end)));
+    assert_eq!(next, [Some(at("01:00")), Some(at("01:02")), Some(at("01:17:00.001")), None]);
+    let counted = schedule.counted_from(at("01:30"));
+    let stored: Schedule = serde_json::from_str(&serde_json::to_string(&counted).unwrap()).unwrap();
+    let slots = stored.slots(Time::EPOCH, Time::MAX).unwrap();
+    assert_eq!((slots.first, slots.last, slots.count), (at("01:37"), at("01:58"), 4));
+    assert!(!schedule.keeps_step_with(&schedule));
+}
+
+#[test]
 fn a_skipped_day_is_one_long_gap() {
     let expected = ["2011-12-29T22:00:00Z", "2011-12-30T10:00:00Z", "2011-12-30T22:00:00Z"];
     assert_eq!(coming("TZ=Pacific/Apia 0 12 * * *", Unix, "2011-12-29", 3), expected);
@@ -217,6 +230,8 @@ fn each_refusal_names_its_cause() {
         ("*-*-* 4:00:00.5", Unix, "systemd, but second"),
         ("OnCalendar=soon", Unix, "cannot be taken"),
         ("OnUnitActiveSec=15min", Unix, "@every 15min"),
+        ("OnUnitInactiveSec=15min", Unix, "@delay 15min"),
+        ("@delay 99ms", Unix, "100ms or more"),
         ("RRULE:FREQ=WEEKLY;INTERVAL=2", Unix, "needs a start"),
         ("DTSTART:20270101 RRULE:FREQ=HOURLY;INTERVAL=5", Unix, "@every 5h"),
         ("DTSTART:20270101 RRULE:FREQ=DAILY EXDATE:20270102", Unix, "`except`"),

@@ -21,6 +21,7 @@ fn a_schedule_is_told_in_words() {
         ),
         ("DTSTART:20270305 RRULE:FREQ=YEARLY", "At 00:00, every year on the 5th day in March, from 2027-03-05"),
         ("@every 90s", "Every 90 seconds"),
+        ("@delay 10min", "10 minutes after each run ends"),
         ("@every 1h", "Every hour"),
         ("@at 2027-03-01T09:00:00Z", "Once, at 2027-03-01T09:00:00Z"),
     ] {

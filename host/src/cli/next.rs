@@ -18,7 +18,7 @@ Examples:
   wasmcron next '0 0 14 ? * 3#2' --dialect quartz --json
   wasmcron next '@every 90s'")]
 pub struct Args {
-    /// A cron expression, a macro such as @daily, "@every DURATION" or "@at INSTANT", in quotes
+    /// A cron expression, an RRULE, a macro such as @daily, "@every DURATION", "@delay DURATION" or "@at INSTANT", in quotes
     #[arg(value_name = "EXPR")]
     expression: String,
 
@@ -50,6 +50,11 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let after = args.after.unwrap_or_else(values::now);
     let slots = std::iter::successors(schedule.next_after(after), |slot| schedule.next_after(*slot));
     let slots: Vec<Time> = slots.take(args.count as usize).collect();
+    if schedule.fixed_delay().is_some() {
+        output::note(format_args!(
+            "note: these are the slots if runs take no time; each run moves the rest by its length"
+        ));
+    }
     if globals.json {
         return output::json(&slots);
     }

@@ -1,6 +1,7 @@
 //! Keyed schedules, through the commands and the API.
 
 use serde_json::{Value, json};
+use wasmcron_model::Time;
 use wasmcron_test_kit::limit;
 
 use crate::applications::ask;
@@ -17,6 +18,37 @@ fn serve() -> (Site, Process, String) {
 
 fn keys(schedules: &Value) -> Vec<&str> {
     list(schedules).iter().map(|schedule| string(&schedule["key"])).collect()
+}
+
+#[test]
+fn a_job_and_its_keys_can_follow_a_fixed_delay_or_an_rrule() {
+    let site = Site::new();
+    site.write("jobs/own.toml", "command = 'sleep 0.3'\nschedule = '@delay 200ms'");
+    site.write("jobs/keyed.toml", "command = 'sleep 0.3'");
+    let _host = site.host("a", &["--allow-exec"], &["own", "keyed"]);
+    site.text(&["schedule", "set", "keyed", "soon", "@delay 200ms"]);
+    let time = |value: &Value| string(value).parse::<Time>().unwrap();
+    for (job, key) in [("own", &[][..]), ("keyed", &["--key", "soon"])] {
+        let runs = site.until(&["runs", job, "--status", "succeeded"], |runs| list(runs).len() >= 3);
+        for pair in list(&runs).windows(2) {
+            // Slots that a busy machine missed come in between, each after a further delay.
+            let rest = time(&pair[0]["slot"]).since(time(&pair[1]["ended"])).as_micros();
+            assert!(rest >= 200_000 && rest % 200_000 < 1_000, "{pair:?}");
+        }
+        let why = site.json(&[&["why", job, string(&runs[0]["slot"])], key].concat());
+        assert_eq!(why["run"]["id"], runs[0]["id"]);
+        let why = site.json(&[&["why", job, "2999-01-01"], key].concat());
+        assert_has(string(&why["explanation"]), "It runs 200 milliseconds after each run ends");
+    }
+    site.fails(&["backfill", "own", "--from", "2020-01-01", "--to", "2020-01-02"], 2, "fixed delay");
+
+    let rule = "DTSTART:21000108T090000 RRULE:FREQ=WEEKLY;INTERVAL=2";
+    site.text(&["schedule", "set", "keyed", "pay", rule, "--tz", "Asia/Tokyo"]);
+    let schedule = site.json(&["schedule", "get", "keyed", "pay"]);
+    assert_eq!([&schedule["schedule"], &schedule["next"]], [rule, "2100-01-08T00:00:00Z"]);
+    assert_has(string(&schedule["description"]), "every 2 weeks on Friday");
+    let cause = |day: &str| site.json(&["why", "keyed", day, "--key", "pay"])["cause"].take();
+    assert_eq!(["2100-01-15", "2100-01-22"].map(cause), ["not-a-slot", "future"]);
 }
 
 #[test]

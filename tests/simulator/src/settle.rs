@@ -190,7 +190,9 @@ impl World {
             let limit = limit + if is_placed { ms(150) } else { ms(0) };
             // A host that invites another keeps the permit that it borrowed until that lapses, once for each key.
             let limit = limit + if is_placed && records.iter().any(shares_a_limit) { ms(3 * 375) } else { ms(0) };
-            let slots = successors(record.next_slot(), |slot| record.policy().schedule.as_ref()?.next_after(*slot));
+            // After its first slot, those of a fixed delay depend on how long the runs take.
+            let schedule = record.policy().schedule.as_ref().filter(|schedule| schedule.fixed_delay().is_none());
+            let slots = successors(record.next_slot(), |slot| schedule?.next_after(*slot));
             let slots = slots.take_while(|slot| *slot + delay + limit < self.time());
             // After its next slot, a keyed schedule may have another share of `jitter`.
             let slots = slots.take(if record.keyed.is_some() { 1 } else { usize::MAX });

@@ -63,7 +63,7 @@ macro_rules! keys {
 }
 
 pub(crate) static KEYS: &[Key] = keys! {
-    /// A cron expression, "@every 30s" or "@at 2027-03-01T09:00:00Z"; "none" runs only when triggered.
+    /// A cron expression, an RRULE, "@every 30s", "@delay 30s" or "@at 2027-03-01T09:00:00Z"; "none" runs only when triggered.
     "schedule",        Policy, schedule,            schedule(),              plain;
     /// The IANA zone whose clocks the schedule follows.
     "timezone",        Policy, timezone,            timezone(),              zone;

@@ -79,6 +79,9 @@ impl Settings {
             {
                 lacks("monitor", "it runs elsewhere, so it can have neither after, shards nor broadcast; remove that")
             }
+            Some("monitor") if self.policy.schedule.as_ref().is_some_and(|it| it.fixed_delay().is_some()) => {
+                lacks("monitor", "it runs elsewhere, so it cannot follow @delay; give it @every or a cron expression")
+            }
             Some("monitor") => {
                 (self.policy.grace, self.policy.ping_id) =
                     (Some(self.monitor.grace), self.monitor.uuid.as_deref().map(ping_id));

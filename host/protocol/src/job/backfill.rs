@@ -62,6 +62,7 @@ impl JobRecord {
         self.refuse_if_monitor()?;
         let schedule = self.policy().schedule.clone().ok_or(Refusal::Unscheduled)?;
         match schedule.slots(just_before(from), to) {
+            _ if schedule.fixed_delay().is_some() => Err(Refusal::FixedDelay),
             Some(Slots { count, .. }) if count > Backfill::MAX_SLOTS => {
                 Err(Refusal::TooManySlots { count, limit: Backfill::MAX_SLOTS })
             }

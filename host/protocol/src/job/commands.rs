@@ -71,6 +71,9 @@ impl Transaction<'_> {
         match self.take_out(entry) {
             Some(Waiting::Admitted(run)) => self.finish(run, Status::Cancelled, self.now),
             Some(pending) => {
+                if pending.row().due <= Some(self.now) || !pending.row().attempts.is_empty() {
+                    self.restart_delay(self.now);
+                }
                 self.tell_dependents_of_failure(pending.row());
                 self.close(pending.row().clone(), Status::Cancelled, self.now);
             }

@@ -138,6 +138,7 @@ impl Transaction<'_> {
             self.cursor.flow.replacing = None;
         }
         self.cursor.rows.log_bytes = self.cursor.rows.log_bytes.saturating_add(run.logged);
+        self.restart_delay(at);
         self.cursor.note_end(status, at);
         self.leave_group(&run);
         self.alert_on_end(&run, status);

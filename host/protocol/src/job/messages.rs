@@ -87,7 +87,8 @@ impl Transaction<'_> {
 
     /// Takes over the account of a job that is renamed to this one. Its rows and waiting runs come separately.
     fn inherit(&mut self, old: Cursor) {
-        let between = old.follows.schedule.as_ref().and_then(|it| it.slots(old.position, self.cursor.created));
+        let between =
+            old.slots_of(old.follows.schedule.as_ref()).and_then(|it| it.slots(old.position, self.cursor.created));
         if let Some(slots) = between {
             let id = self.job.identity.range_id(slots.first, self.cursor.serial);
             let row = self.job.waiting_row(id, slots, Origin::Schedule, self.now);

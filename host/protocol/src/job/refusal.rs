@@ -41,6 +41,8 @@ pub enum Refusal {
         "the job has no schedule, so it has no slots of its own; use `wasmcron trigger`, or backfill the jobs in its `after`"
     )]
     Unscheduled,
+    #[error("the job runs a fixed delay after its last run, so its past slots cannot be run; use `wasmcron trigger`")]
+    FixedDelay,
     #[error("the job is a monitor: it runs elsewhere, and only pings")]
     Monitor,
     #[error("the job is no monitor; only a job with a [monitor] table takes pings")]

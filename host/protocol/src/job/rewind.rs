@@ -128,7 +128,10 @@ impl Transaction<'_> {
         if row.slot > rewound {
             return self.items.push(Item::Forget { job: row.job.clone(), run: row.id.clone() });
         }
-        let left = self.cursor.follows.schedule.as_ref().and_then(|it| it.slots(just_before(row.slot), rewound));
+        let left = self.cursor.follows.schedule.as_ref().and_then(|schedule| {
+            let from = schedule.fixed_delay().map_or(just_before(row.slot), |delay| row.slot - delay);
+            schedule.slots(from, rewound)
+        });
         let left = left.unwrap_or(one(row.slot));
         let row = Run { last_slot: left.last, count: left.count, ended: Some(self.now), ..row.clone() };
         self.items.push(Item::History(row));

@@ -46,7 +46,7 @@ impl Transaction<'_> {
     pub(super) fn close_schedule(&mut self) {
         // Whoever edits a keyed schedule cannot know that a slot is late, so the edit must not cost that slot.
         self.account_for_due_slots(self.job.parent.is_some());
-        if let Some(schedule) = self.cursor.follows.schedule.clone() {
+        if let Some(schedule) = self.cursor.slots_of(self.cursor.follows.schedule.as_ref()) {
             self.pass_slots(&schedule, self.now, |transaction, slots| match transaction.job.policy().grace {
                 Some(_) => transaction.skip(slots, Reason::Missed),
                 None => transaction.catch_up(&schedule, slots),
@@ -56,8 +56,21 @@ impl Transaction<'_> {
         self.cursor.skipping = None;
     }
 
+    fn has_fixed_delay(&self) -> bool {
+        self.cursor.follows.schedule.as_ref().is_some_and(|schedule| schedule.fixed_delay().is_some())
+    }
+
+    /// A fixed delay counts from the cursor, so the end of a run moves that. No slot lay in between.
+    pub(super) fn restart_delay(&mut self, end: Time) {
+        if self.has_fixed_delay() {
+            self.pass_over(end);
+            self.cursor.ahead.retain(|(_, until)| *until > end);
+            self.cursor.skipping = None;
+        }
+    }
+
     fn account_for_due_slots(&mut self, is_current: bool) {
-        let Some(schedule) = self.cursor.follows.schedule.clone() else { return };
+        let Some(schedule) = self.cursor.slots_of(self.cursor.follows.schedule.as_ref()) else { return };
         let now = self.now - self.cursor.follows.delay;
         let spans = self.slots_by_standing(&schedule, now);
         let last_open = spans.iter().rposition(|(standing, _)| *standing == Standing::Open);
@@ -137,9 +150,10 @@ impl Transaction<'_> {
         let too_old_until = just_before(now - self.job.policy().catch_up);
         let dropped_until = match self.job.policy().missed {
             _ if self.job.policy().grace.is_some() => missed_until,
-            Missed::All => too_old_until,
-            Missed::Latest if may_make_up_latest => too_old_until.max(just_before(latest)),
-            Missed::Latest | Missed::Skip => missed_until,
+            // Runs in a row would not keep a fixed delay between them.
+            Missed::All if !self.has_fixed_delay() => too_old_until,
+            Missed::All | Missed::Latest if may_make_up_latest => too_old_until.max(just_before(latest)),
+            _ => missed_until,
         };
         let (mut missed, mut made_up) = (None::<Slots>, 0);
         for Stretch { slots, excepted } in stretches {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use wasmcron_model::{Record, Time, Version};
+use wasmcron_schedule::Schedule;
 
 use super::{AT_ONCE, Cursor, JobRecord, Keyed, Queue, READ_AHEAD, encode};
 use crate::{Keep, Overlap, Policy};
@@ -18,15 +19,28 @@ const PRUNE_SLACK: Duration = Duration::from_millis(1_200);
 impl Cursor {
     /// The first slot that the cursor has not passed.
     pub fn next_slot(&self) -> Option<Time> {
-        self.follows.schedule.as_ref()?.next_after(self.position)
+        self.follows.schedule.as_ref().filter(|schedule| !self.awaits_end(schedule))?.next_after(self.position)
+    }
+
+    /// Whether this is a fixed delay that has yet to begin, because a run is open or a slot waits to be admitted.
+    pub fn awaits_end(&self, schedule: &Schedule) -> bool {
+        schedule.fixed_delay().is_some()
+            && (self.open_runs() > 0 || self.pending.head.is_some_and(|head| head <= self.position))
+    }
+
+    /// The slots of a schedule from the cursor on. Those of a fixed delay hold until the next run opens.
+    pub fn slots_of(&self, schedule: Option<&Schedule>) -> Option<Schedule> {
+        Some(schedule.filter(|schedule| !self.awaits_end(schedule))?.counted_from(self.position))
     }
 
     /// The next slot that will run, unless the job is paused then.
     pub fn next_to_run(&self, job: &JobRecord, now: Time) -> Option<Time> {
         let resumed = job.pauses.spans(now).map(|(_, until)| until).filter(|until| *until < Time::MAX).max();
         let after = self.position.max(now - self.follows.delay).max(resumed.unwrap_or_default());
-        self.ahead.iter().try_fold(job.policy().next_to_run(after)?, |slot, (after, until)| {
-            if *after < slot && slot <= *until { job.policy().next_to_run(*until) } else { Some(slot) }
+        let schedule = self.slots_of(job.policy().schedule.as_ref())?;
+        let next = |after| job.policy().next_unexcepted(&schedule, after);
+        self.ahead.iter().try_fold(next(after)?, |slot, (after, until)| {
+            if *after < slot && slot <= *until { next(*until) } else { Some(slot) }
         })
     }
 
@@ -142,7 +156,12 @@ impl Cursor {
         }
         let overdue = |due: Option<Time>| due.map(|due| due + OVERDUE_AFTER);
         let fallback = self.unhosted.map(|since| since + FALLBACK_AFTER);
-        let work = earliest([overdue(self.next_slot_due(job)), self.next_start(job), fallback]);
+        // The run that sets a fixed delay's slot may have ended on another host, so a poll must tell the preferred one.
+        let slot = match self.follows.schedule.as_ref().and_then(Schedule::fixed_delay) {
+            Some(_) => self.next_slot_due(job).map(|due| due - READ_AHEAD),
+            None => overdue(self.next_slot_due(job)),
+        };
+        let work = earliest([slot, self.next_start(job), fallback]);
         earliest([work.filter(|_| !self.dormant), overdue(self.prune_overdue(job))]).map(|due| due.max(AT_ONCE))
     }
 

@@ -26,6 +26,7 @@ pub fn translate(text: &str) -> Option<Result<Translation, String>> {
     let instead = match key.as_str() {
         "oncalendar" => return Some(event(value).map_err(|why| format!("systemd's {text:?} cannot be taken: {why}"))),
         "onunitactivesec" => format!("write {:?}", format!("@every {value}")),
+        "onunitinactivesec" => format!("write {:?}", format!("@delay {value}")),
         "onbootsec" | "onstartupsec" | "onactivesec" => {
             "hosts share no boot, so call `wasmcron trigger JOB --in DURATION` from a start-up script".to_owned()
         }

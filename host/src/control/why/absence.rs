@@ -6,7 +6,7 @@ use wasmcron_model::Time;
 use wasmcron_protocol::stored::Pauses;
 use wasmcron_schedule::Schedule;
 
-use super::{Cause, Situation, is_slot};
+use super::{Cause, Situation, TICK, has_fixed_delay, is_slot};
 use crate::control::words::{count, second, span};
 
 impl Situation {
@@ -19,7 +19,11 @@ impl Situation {
         let subject = format!("Slot {slot} of {name}");
         let due = slot + cursor.follows.delay;
         let paused = self.pause_at(due);
-        if !is_slot(job, slot) {
+        if has_fixed_delay(job) && cursor.latest.as_ref().is_some_and(|latest| latest.slot == slot) {
+            self.forgotten(&subject, slot)
+        } else if has_fixed_delay(job) && !self.is_delay_over_at(slot) {
+            (Cause::NotASlot, format!("{name} has no run at {slot}. {}", self.delay_so_far(schedule, slot)))
+        } else if !has_fixed_delay(job) && !is_slot(job, slot) {
             (Cause::NotASlot, format!("{slot} is not a slot of {name}. {}", neighbours(schedule, slot)))
         } else if slot <= cursor.created && job.parent.is_some() {
             let text =
@@ -47,6 +51,24 @@ impl Situation {
             let late = span(now.since(due));
             (Cause::Unclaimed, format!("{subject} came due {late} ago. A live host has room, and should claim it now."))
         }
+    }
+
+    /// Whether a fixed delay has a slot then that the cursor has yet to pass. Of those to come, only the first is known.
+    fn is_delay_over_at(&self, instant: Time) -> bool {
+        let slots = self.cursor.slots_of(self.job.policy().schedule.as_ref());
+        slots.is_some_and(|slots| slots.next_after(instant - TICK) == Some(instant))
+            && (instant <= self.fleet.now || self.cursor.next_slot() == Some(instant))
+    }
+
+    fn delay_so_far(&self, schedule: &Schedule, instant: Time) -> String {
+        let next = match self.cursor.next_slot() {
+            Some(next) => format!("its next slot is {next}"),
+            None if self.cursor.awaits_end(schedule) => "it has no next slot until its open run has ended".to_owned(),
+            None => "it has no slot left".to_owned(),
+        };
+        let is_pruned = self.cursor.rows.pruned.is_some_and(|pruned| pruned >= instant);
+        let pruned = if is_pruned { " If it had one then, that has been pruned." } else { "" };
+        format!("It runs {}, and {next}.{pruned}", schedule.in_words())
     }
 
     pub(super) fn no_slot_yet(&self) -> (Cause, String) {

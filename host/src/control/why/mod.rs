@@ -170,16 +170,17 @@ impl Control {
     async fn latest_slot(&self, situation: &Situation) -> Result<(Option<Time>, Option<Run>)> {
         let Situation { job, cursor, fleet, obstacle, .. } = situation;
         let due_until = fleet.now - cursor.follows.delay - if obstacle.is_none() { LATE } else { Duration::ZERO };
-        let unclaimed = job.policy().schedule.as_ref().and_then(|schedule| schedule.slots(cursor.position, due_until));
+        let unclaimed =
+            cursor.slots_of(job.policy().schedule.as_ref()).and_then(|it| it.slots(cursor.position, due_until));
         let newest = self.newest_row(job, None, fleet.now, |_| true).await?;
         // A row of skipped slots sorts by its first, and may have grown past a newer row.
         let skipped = self.newest_row(job, Some(Status::Skipped), fleet.now, |_| true).await?;
         let row = skipped.into_iter().chain(newest).max_by_key(|row| row.last_slot);
         let slot = row.as_ref().map(|row| row.last_slot).max(unclaimed.map(|slots| slots.last));
         // The rows of keyed schedules may have buried this one, or pushed it out of history.
-        if let Some(latest) =
-            cursor.latest.as_ref().filter(|it| Some(it.slot) > slot && it.slot <= fleet.now && is_slot(job, it.slot))
-        {
+        if let Some(latest) = cursor.latest.as_ref().filter(|it| {
+            Some(it.slot) > slot && it.slot <= fleet.now && (is_slot(job, it.slot) || has_fixed_delay(job))
+        }) {
             return Ok((Some(latest.slot), self.row_at(job, cursor, latest.slot).await?));
         }
         Ok((slot, row.filter(|row| Some(row.last_slot) == slot)))
@@ -197,12 +198,16 @@ impl Control {
         {
             return Ok(Some(row));
         }
-        // A trigger's slot has a fraction of a second, which tables leave out.
+        // The slot of a trigger or of a fixed delay has a fraction of a second, which tables leave out.
         let slack =
             if instant.micros() % 1_000_000 == 0 && !is_slot(job, instant) { Duration::from_secs(1) } else { TICK };
         let row = self.newest_row(job, None, instant + slack - TICK, |_| true).await?;
-        Ok(row.filter(|row| row.origin == Origin::Trigger && row.slot >= instant))
+        Ok(row.filter(|row| (row.origin == Origin::Trigger || has_fixed_delay(job)) && row.slot >= instant))
     }
+}
+
+fn has_fixed_delay(job: &JobRecord) -> bool {
+    job.policy().schedule.as_ref().is_some_and(|schedule| schedule.fixed_delay().is_some())
 }
 
 fn is_slot(job: &JobRecord, instant: Time) -> bool {

@@ -7,6 +7,7 @@ mod brakes;
 mod counters;
 mod dependencies;
 mod enqueued;
+mod fixed_delay;
 mod flow;
 mod groups;
 mod keyed;

@@ -12,7 +12,7 @@ use wasmcron_protocol::stored::{Command, Message};
 use wasmcron_protocol::{Missed, Overlap, Policy};
 use wasmcron_schedule::Schedule;
 
-use super::{Book, JobState, Landing, RowChange};
+use super::{Book, JobState, Landing, RowChange, fixed_delay};
 use crate::violation::ensure;
 use crate::{Checked, secs};
 
@@ -102,42 +102,22 @@ pub(super) fn check(
     }
     ensure!(P1, after.position >= before.position, "the cursor of {job} went back to {}", after.position);
     ensure!(P1, after.position <= landing.latest_time, "the cursor of {job} ran ahead to {}", after.position);
-    let due = calendar.slots_until(before.position)..calendar.slots_until(after.position);
     let rescheduled = before.policy().schedule != after.policy().schedule;
-    if rescheduled {
-        calendar.0.push(Era {
-            after: after.position,
-            earlier_slots: due.end,
-            schedule: after.policy().schedule.clone(),
-        });
-    }
-
-    // How the number of rows that cover a slot changes from each slot to the next, less what is due.
-    let mut steps = BTreeMap::<u64, i64>::new();
-    let mut cover = |slots: Range<u64>, times: i64| {
-        *steps.entry(slots.start).or_default() += times;
-        *steps.entry(slots.end).or_default() -= times;
-    };
-    cover(due, -1);
-    let span = |row: &Option<Run>| row.as_ref().map(|row| (row.slot, row.last_slot, row.count));
-    for RowChange { old, new } in rows.iter().filter(|row| span(&row.old) != span(&row.new)) {
-        old.iter().for_each(|old| cover(calendar.covered_by(old), -1));
-        let Some(new) = new else { continue };
-        let slots = calendar.covered_by(new);
-        // A backfill may run slots from before the job or its schedule.
-        let is_older = new.origin == Origin::Backfill || new.slot <= calendar.0[0].after;
-        let is_exact = !stands_for_slots(new) || is_older || new.count == slots.end - slots.start;
-        ensure!(P3, is_exact, "{} counts {} slots, but spans {}", new.id, new.count, slots.end - slots.start);
-        cover(slots, 1);
-    }
-    if let Some((slot, step)) = steps.into_iter().find(|(_, step)| *step != 0) {
-        ensure!(P3, step > 0, "slot number {slot} of {job} is covered by no row");
-        ensure!(P3, step < 0, "slot number {slot} of {job} is covered twice");
+    let delays = [before, after].map(|state| state.policy().schedule.as_ref().and_then(Schedule::fixed_delay));
+    if let Some(delay) = delays[0].or(delays[1]) {
+        *calendar = Calendar::new(after);
+        if rescheduled {
+            return Ok(());
+        }
+        fixed_delay::check(before, after, rows, delay)?;
+    } else {
+        check_cover(calendar, before, after, rows)?;
     }
 
     // A keyed cursor takes on another `jitter` only after its slot.
     let follows = if rescheduled || after.keyed.is_some() { &before.follows } else { &after.follows };
     let policy = Policy { schedule: follows.schedule.clone(), ..after.policy().clone() };
+    let policy = if let Some(delay) = delays[0] { as_counted(policy, delay, before, rows) } else { policy };
     let ruling = &Ruling { policy, delay: follows.delay, rescheduled, after, landing, may_all_be_paused };
     let mut caught_up = 0;
     for RowChange { old, new } in rows {
@@ -170,6 +150,53 @@ pub(super) fn check(
     let allowed = rescheduled || missed == Missed::All || caught_up <= u64::from(missed == Missed::Latest);
     ensure!(P3, allowed, "{job} has missed = {missed}, yet makes up {caught_up} slots");
     Ok(())
+}
+
+/// Each slot that the cursor has passed is covered by exactly one row.
+fn check_cover(calendar: &mut Calendar, before: &JobState, after: &JobState, rows: &[RowChange]) -> Checked {
+    let job = &before.job.name;
+    let due = calendar.slots_until(before.position)..calendar.slots_until(after.position);
+    let rescheduled = before.policy().schedule != after.policy().schedule;
+    if rescheduled {
+        calendar.0.push(Era {
+            after: after.position,
+            earlier_slots: due.end,
+            schedule: after.policy().schedule.clone(),
+        });
+    }
+
+    // How the number of rows that cover a slot changes from each slot to the next, less what is due.
+    let mut steps = BTreeMap::<u64, i64>::new();
+    let mut cover = |slots: Range<u64>, times: i64| {
+        *steps.entry(slots.start).or_default() += times;
+        *steps.entry(slots.end).or_default() -= times;
+    };
+    cover(due, -1);
+    let span = |row: &Option<Run>| row.as_ref().map(|row| (row.slot, row.last_slot, row.count));
+    for RowChange { old, new } in rows.iter().filter(|row| span(&row.old) != span(&row.new)) {
+        old.iter().for_each(|old| cover(calendar.covered_by(old), -1));
+        let Some(new) = new else { continue };
+        let slots = calendar.covered_by(new);
+        // A backfill may run slots from before the job or its schedule.
+        let is_older = new.origin == Origin::Backfill || new.slot <= calendar.0[0].after;
+        let is_exact = !stands_for_slots(new) || is_older || new.count == slots.end - slots.start;
+        ensure!(P3, is_exact, "{} counts {} slots, but spans {}", new.id, new.count, slots.end - slots.start);
+        cover(slots, 1);
+    }
+    if let Some((slot, step)) = steps.into_iter().find(|(_, step)| *step != 0) {
+        ensure!(P3, step > 0, "slot number {slot} of {job} is covered by no row");
+        ensure!(P3, step < 0, "slot number {slot} of {job} is covered twice");
+    }
+    Ok(())
+}
+
+/// The policy with the slots that a fixed delay had in this write, of which one at most is made up.
+fn as_counted(policy: Policy, delay: Duration, before: &JobState, rows: &[RowChange]) -> Policy {
+    let fresh =
+        rows.iter().flat_map(|row| &row.new).filter(|row| stands_for_slots(row) && row.last_slot > before.position);
+    let from = fresh.map(|row| row.slot - delay).min().unwrap_or_default().max(before.position);
+    let missed = if policy.missed == Missed::All { Missed::Latest } else { policy.missed };
+    Policy { schedule: policy.schedule.as_ref().map(|schedule| schedule.counted_from(from)), missed, ..policy }
 }
 
 /// Whether the slot came due during one of the job's pauses: by the hosts' time, and by the store's, which may be wrong.

@@ -3,6 +3,7 @@
 
 mod clocks;
 mod faults;
+mod fixed_delay;
 mod keyed;
 mod life_cycle;
 mod queues;

@@ -1,5 +1,6 @@
 //! Each policy on its own: transactions against the in-memory store, with the clock set by hand.
 
+mod fixed_delay;
 mod fleet;
 mod keys;
 mod policies;
