@@ -36,6 +36,10 @@ type Context struct {
 	Revision string
 	// Input is what the run was given, or empty.
 	Input string
+	// Key is the key that the run was enqueued under, or the key of its schedule, or empty.
+	Key string
+	// Group is whose run this is, or empty.
+	Group string
 	// Args is the job's `args`.
 	Args []string
 
@@ -70,6 +74,10 @@ type EnqueueOptions struct {
 	At time.Time
 	// The same Key twice is one run. Without one, a call that a later attempt repeats is still one run.
 	Key string
+	// Replace moves the key's run if that is still waiting, and otherwise gives the key a new run.
+	Replace bool
+	// Group is whose run it is. Groups take turns, and the job's `per_group` limits each.
+	Group string
 }
 
 // Enqueue asks for one run of this job, or of one in `allow.jobs`, and returns its id.
@@ -78,7 +86,7 @@ func (*Context) Enqueue(job string, options EnqueueOptions) (string, error) {
 	if !options.At.IsZero() {
 		at = new(uint64(max(options.At.UnixMilli(), 0)))
 	}
-	return host.Enqueue(job, options.Input, at, options.Key)
+	return host.Enqueue(job, options.Input, at, options.Key, options.Replace, options.Group)
 }
 
 // Cancel cancels the job's run that has this key. It is no error if there is none, or if it has ended.

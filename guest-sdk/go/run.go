@@ -42,6 +42,8 @@ func Run(handler func(*Context) (string, error)) {
 		Host:      facts.Host,
 		Revision:  facts.Revision,
 		Input:     facts.Input,
+		Key:       facts.Key,
+		Group:     facts.Group,
 		Args:      os.Args[1:],
 	})
 	advise(err)

@@ -23,6 +23,10 @@ export function text(value: unknown, what: string): string {
   return value;
 }
 
+export function optionalText(value: unknown, what: string): string | undefined {
+  return value === undefined ? value : text(value, what);
+}
+
 export function count(value: number, what: string): bigint {
   if (!Number.isSafeInteger(value) || value < 0) {
     throw new RangeError(`${what} must be a whole number from 0 up, not ${value}`);

@@ -5,7 +5,8 @@ import * as runs from "wasmcron:handler/runs@0.1.0";
 import * as secrets from "wasmcron:handler/secrets@0.1.0";
 
 import { defineLazily } from "../runtime/lazy.js";
-import { call, count, text } from "./calls.js";
+import { call, count, optionalText, text } from "./calls.js";
+import { Schedules } from "./schedules.js";
 import { Database } from "./sql.js";
 import { Checkpoint, State } from "./storage.js";
 
@@ -15,6 +16,10 @@ export interface EnqueueOptions {
   at?: Date;
   /** The same key twice is one run. Without one, a call that a later attempt repeats is still one run. */
   key?: string;
+  /** Moves the key's run if that is still waiting, and otherwise gives the key a new run. */
+  replace?: boolean;
+  /** Whose run it is. Groups take turns, and the job's `per_group` limits each. */
+  group?: string;
 }
 
 /** Totals so far. */
@@ -50,6 +55,10 @@ export class Context {
   declare readonly revision: string;
   /** The input that the run was given. */
   declare readonly input: string | undefined;
+  /** The key that the run was enqueued under, or the key of its schedule. */
+  declare readonly key: string | undefined;
+  /** Whose run this is, if it was given a group. */
+  declare readonly group: string | undefined;
   /** The job's `args`. */
   declare readonly args: readonly string[];
   /** The job's `[env]`. */
@@ -74,6 +83,8 @@ export class Context {
       host: context.host,
       revision: context.revision,
       input: context.input,
+      key: context.key,
+      group: context.group,
       args: () => environment.getArguments().slice(1),
       env: () => Object.fromEntries(environment.getEnvironment()),
     });
@@ -95,14 +106,20 @@ export class Context {
   }
 
   /** Asks for one run of this job, or of one in `allow.jobs`, and returns its id. */
-  enqueue(job: string, { input, at, key }: EnqueueOptions = {}): string {
+  enqueue(job: string, { input, at, key, replace, group }: EnqueueOptions = {}): string {
     const due = at && count(at.getTime(), "at, in milliseconds since 1970,");
-    return call(() => runs.enqueue(text(job, "a job"), optional(input, "an input"), due, optional(key, "a key")));
+    const [given, under, whose] = [optionalText(input, "an input"), optionalText(key, "a key"), optionalText(group, "a group")];
+    return call(() => runs.enqueueWith(text(job, "a job"), given, due, under, Boolean(replace), whose));
   }
 
   /** Cancels the run that has this key. It is no error if there is none, or if it has ended. */
   cancel(job: string, key: string): void {
     call(() => runs.cancel(text(job, "a job"), text(key, "a key")));
+  }
+
+  /** The keyed schedules of this job, or of one in `allow.jobs`. */
+  schedules(job: string): Schedules {
+    return new Schedules(text(job, "a job"));
   }
 
   /** `wasmcron runs` shows this. It is cheap enough to call for every item. */
@@ -114,8 +131,4 @@ export class Context {
   more(): void {
     progress.more();
   }
-}
-
-function optional(value: string | undefined, what: string): string | undefined {
-  return value === undefined ? value : text(value, what);
 }

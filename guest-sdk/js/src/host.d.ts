@@ -14,6 +14,8 @@ declare module "wasmcron:handler/context@0.1.0" {
   export function stopping(): boolean;
   export function revision(): string;
   export function parameter(): string | undefined;
+  export function key(): string | undefined;
+  export function group(): string | undefined;
 }
 
 declare module "wasmcron:handler/log@0.1.0" {
@@ -70,8 +72,26 @@ declare module "wasmcron:handler/sql@0.1.0" {
 }
 
 declare module "wasmcron:handler/runs@0.1.0" {
-  export function enqueue(job: string, input?: string, atUnixMs?: bigint, key?: string): string;
+  export function enqueueWith(
+    job: string,
+    input: string | undefined,
+    atUnixMs: bigint | undefined,
+    key: string | undefined,
+    replace: boolean,
+    group: string | undefined,
+  ): string;
   export function cancel(job: string, key: string): void;
+}
+
+declare module "wasmcron:handler/schedules@0.1.0" {
+  export type Entry = [string, string, string, string | undefined, boolean, bigint | undefined];
+  export function set(job: string, key: string, schedule: string, timezone?: string, input?: string): void;
+  export function get(job: string, key: string): Entry | undefined;
+  export function page(job: string, prefix: string, after: string | undefined, limit: number): Entry[];
+  export function pause(job: string, key: string): boolean;
+  export function resume(job: string, key: string): boolean;
+  function remove(job: string, key: string): boolean;
+  export { remove as delete };
 }
 
 declare module "wasmcron:handler/progress@0.1.0" {

@@ -18,6 +18,7 @@
 
 export type { Context, EnqueueOptions, Progress } from "./context.js";
 export type { Defaults } from "./defaults.js";
+export type { ListOptions, Schedule, ScheduleOptions, Schedules } from "./schedules.js";
 export type { Database, Row, Statements } from "./sql.js";
 export type { Cursor } from "./sql-cursor.js";
 export type { Parameter } from "./sql-values.js";

@@ -17,6 +17,7 @@ import logging
 from ._context import Context
 from ._defaults import Defaults, Limits
 from ._errors import Error, NoRetry, RetryAfter
+from ._schedules import Schedule, Schedules
 from ._sql import Database, Row, Statements
 from ._sql_cursor import Cursor
 from ._storage import Checkpoint, State
@@ -32,6 +33,8 @@ __all__ = [
     "NoRetry",
     "RetryAfter",
     "Row",
+    "Schedule",
+    "Schedules",
     "State",
     "Statements",
     "log",

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from . import _host
 from ._calls import EPOCH, call, count, optional_text, since_epoch, text
+from ._schedules import Schedules
 from ._sql import Database
 from ._storage import Checkpoint, State
 
@@ -36,6 +37,10 @@ class Context:
     """The revision of the job that this attempt runs."""
     input: str | None
     """The input that the run was given."""
+    key: str | None = None
+    """The key that the run was enqueued under, or the key of its schedule."""
+    group: str | None = None
+    """Whose run this is, if it was given a group."""
     args: tuple[str, ...]
     """The job's `args`."""
     checkpoint: Checkpoint = field(default_factory=Checkpoint, repr=False)
@@ -55,18 +60,33 @@ class Context:
         """A database, by its name in the job's `allow.sql`."""
         return Database(text(name, "a database's name"))
 
-    def enqueue(self, job: str, *, input: str | None = None, at: datetime | None = None, key: str | None = None) -> str:
+    def enqueue(
+        self,
+        job: str,
+        *,
+        input: str | None = None,
+        at: datetime | None = None,
+        key: str | None = None,
+        replace: bool = False,
+        group: str | None = None,
+    ) -> str:
         """Asks for one run of this job, or of one in `allow.jobs`, now or `at` an instant, and returns its id.
 
         The same key twice is one run. Without a key, a call that a later attempt repeats is still one run.
+        With `replace`, the key's run is moved if it is still waiting, and otherwise the key gets a new run.
+        Each `group` takes its turn, and the job's `per_group` limits it.
         """
         due = None if at is None else max(0, since_epoch(at, "at") // timedelta(milliseconds=1))
         job, input, key = text(job, "a job"), optional_text(input, "an input"), optional_text(key, "a key")
-        return call(_host.runs.enqueue, job, input, due, key)
+        return call(_host.runs.enqueue_with, job, input, due, key, bool(replace), optional_text(group, "a group"))
 
     def cancel(self, job: str, key: str) -> None:
         """Cancels the run that has this key. It is no error if there is none, or if it has ended."""
         call(_host.runs.cancel, text(job, "a job"), text(key, "a key"))
+
+    def schedules(self, job: str) -> Schedules:
+        """The keyed schedules of this job, or of one in `allow.jobs`."""
+        return Schedules(text(job, "a job"))
 
     def progress(self, done: int, *, failed: int = 0, total: int | None = None) -> None:
         """Totals so far, for `wasmcron runs` to show. It is cheap enough to call for every item."""
@@ -93,5 +113,7 @@ def current() -> Context:
         host=context.host(),
         revision=context.revision(),
         input=context.input(),
+        key=context.key(),
+        group=context.group(),
         args=tuple(sys.argv[1:]),
     )

@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::host::{context, secrets};
-use crate::{Checkpoint, Progress, Result, Runs, State};
+use crate::{Checkpoint, Progress, Result, Runs, Schedules, State};
 
 /// The attempt that a handler is running in.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +68,16 @@ impl Context {
         context::input()
     }
 
+    /// The key that the run was enqueued under, or the key of its schedule.
+    pub fn key(&self) -> Option<String> {
+        context::key()
+    }
+
+    /// Whose run this is, if it was given a group.
+    pub fn group(&self) -> Option<String> {
+        context::group()
+    }
+
     /// The job's `args`.
     pub fn args(&self) -> Vec<String> {
         #[cfg(target_family = "wasm")]
@@ -99,6 +109,11 @@ impl Context {
     /// Starts and cancels other runs.
     pub fn runs(&self) -> Runs {
         Runs(())
+    }
+
+    /// The keyed schedules of this job, or of one in `allow.jobs`.
+    pub fn schedules(&self, job: impl Into<String>) -> Schedules {
+        Schedules(job.into())
     }
 
     /// Tells how far this run has come.

@@ -23,6 +23,7 @@ mod export;
 pub mod http;
 pub mod log;
 mod runs;
+mod schedules;
 pub mod sql;
 mod storage;
 #[cfg(not(target_family = "wasm"))]
@@ -33,6 +34,7 @@ pub use context::Context;
 pub use error::{Error, Result, Retry};
 pub use export::Output;
 pub use runs::{NewRun, Progress, Runs};
+pub use schedules::{NewSchedule, Schedule, Schedules};
 pub use storage::{Checkpoint, State};
 
 #[doc(hidden)]

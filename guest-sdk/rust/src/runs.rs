@@ -14,7 +14,14 @@ impl Runs {
     pub fn enqueue(&self, run: NewRun) -> Result<String> {
         let since_epoch = |at: SystemTime| at.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let at = run.at.map(|at| u64::try_from(since_epoch(at).as_millis()).unwrap_or(u64::MAX));
-        Ok(runs::enqueue(&run.job, run.input.as_deref(), at, run.key.as_deref())?)
+        Ok(runs::enqueue_with(
+            &run.job,
+            run.input.as_deref(),
+            at,
+            run.key.as_deref(),
+            run.replace,
+            run.group.as_deref(),
+        )?)
     }
 
     /// Cancels the run that has this key. It is no error if there is none, or if it has ended.
@@ -32,12 +39,14 @@ pub struct NewRun {
     pub input: Option<String>,
     pub at: Option<SystemTime>,
     pub key: Option<String>,
+    pub replace: bool,
+    pub group: Option<String>,
 }
 
 impl NewRun {
     /// A run of this job, due at once.
     pub fn of(job: impl Into<String>) -> NewRun {
-        NewRun { job: job.into(), input: None, at: None, key: None }
+        NewRun { job: job.into(), input: None, at: None, key: None, replace: false, group: None }
     }
 
     /// Up to 256 KiB.
@@ -59,6 +68,16 @@ impl NewRun {
     /// The same key twice is one run. The key also serves to [cancel](Runs::cancel) it.
     pub fn key(self, key: impl Into<String>) -> NewRun {
         NewRun { key: Some(key.into()), ..self }
+    }
+
+    /// Moves the key's run if that is still waiting, and otherwise gives the key a new run.
+    pub fn replace(self) -> NewRun {
+        NewRun { replace: true, ..self }
+    }
+
+    /// Whose run it is. Groups take turns, and the job's `per_group` limits each.
+    pub fn group(self, group: impl Into<String>) -> NewRun {
+        NewRun { group: Some(group.into()), ..self }
     }
 }
 

@@ -144,3 +144,22 @@ fn an_error_names_the_origin_and_no_more_of_the_url() {
         assert_eq!(error.retry(), Retry::After(Duration::from_secs(seconds)));
     }
 }
+
+#[test]
+fn a_key_moves_its_run_and_a_schedule_keeps_its_pause() {
+    let host = TestHost::new().with_key("acme").with_group("eu");
+    host.run(|ctx| {
+        let (key, reports) = (ctx.key().unwrap(), ctx.schedules("report"));
+        let reminder = NewRun::of("remind").key(&key).replace().group(ctx.group().unwrap());
+        let first = ctx.runs().enqueue(reminder.clone().input("1"))?;
+        assert_eq!(ctx.runs().enqueue(reminder.input("2"))?, first);
+        reports.set(wasmcron_sdk::NewSchedule::new(&key, "@daily"))?;
+        assert!(reports.pause(&key)? && !reports.delete("other")?);
+        reports.set(wasmcron_sdk::NewSchedule::new(&key, "@weekly"))
+    })
+    .unwrap();
+
+    assert_eq!(host.enqueued(), [NewRun::of("remind").key("acme").replace().group("eu").input("2")]);
+    let schedules = Vec::from_iter(host.schedules("report").into_iter().map(|it| (it.key, it.schedule, it.paused)));
+    assert_eq!(schedules, [("acme".to_owned(), "@weekly".to_owned(), true)]);
+}

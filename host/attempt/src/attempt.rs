@@ -51,6 +51,7 @@ impl Context {
         ];
         variables.extend(self.parameter.clone().map(|parameter| ("WASMCRON_SHARD_PARAMETER", parameter)));
         variables.extend(self.key.clone().map(|key| ("WASMCRON_KEY", key)));
+        variables.extend(self.group.clone().map(|group| ("WASMCRON_GROUP", group)));
         variables
     }
 }

@@ -53,6 +53,8 @@ async fn execute(
         ("shards", Value::Integer(context.shards.into())),
         ("parameter", text(&context.parameter)),
         ("input", text(&context.input)),
+        ("key", text(&context.key)),
+        ("group", text(&context.group)),
     ];
     let mut total = 0;
     for (statement, number) in script::prepare(url, &work.statements, &named)?.iter().zip(1..) {

@@ -128,6 +128,12 @@ func step(ctx *wasmcron.Context, name, rest string) (any, error) {
 			options.At = time.UnixMilli(int64(number(at)))
 		}
 		return ctx.Enqueue(first, options)
+	case "replace":
+		key, others := cut(others)
+		group, input := cut(others)
+		return ctx.Enqueue(first, wasmcron.EnqueueOptions{Input: input, Key: given(key), Group: given(group), Replace: true})
+	case "key":
+		return cmp.Or(ctx.Key, "-") + " " + cmp.Or(ctx.Group, "-"), nil
 	case "cancel":
 		return "ok", ctx.Cancel(first, others)
 	case "progress":
@@ -139,9 +145,48 @@ func step(ctx *wasmcron.Context, name, rest string) (any, error) {
 		if name, ok := strings.CutPrefix(name, "sql-"); ok {
 			return sqlStep(ctx, name, rest)
 		}
+		if name, ok := strings.CutPrefix(name, "schedule-"); ok {
+			return scheduleStep(ctx.Schedules(first), name, others)
+		}
 		return extraStep(ctx, name, rest)
 	}
 	return "ok", nil
+}
+
+func scheduleStep(schedules wasmcron.Schedules, name, rest string) (any, error) {
+	words := strings.SplitN(rest, " ", 4)
+	switch name {
+	case "set":
+		return "ok", schedules.Set(words[0], words[3], wasmcron.ScheduleOptions{Timezone: given(words[1]), Input: given(words[2])})
+	case "get":
+		found, err := schedules.Get(rest)
+		if found == nil {
+			return nil, err
+		}
+		return entry(*found), err
+	case "list":
+		found, err := schedules.List(wasmcron.ListOptions{Prefix: words[0], After: given(words[1]), Limit: number(words[2])})
+		var entries []string
+		for _, schedule := range found {
+			entries = append(entries, entry(schedule))
+		}
+		return strings.Join(entries, ";"), err
+	case "pause":
+		return schedules.Pause(rest)
+	case "resume":
+		return schedules.Resume(rest)
+	case "delete":
+		return schedules.Delete(rest)
+	}
+	return nil, fmt.Errorf("unknown step schedule-%s", name)
+}
+
+func entry(s wasmcron.Schedule) string {
+	next := "-"
+	if !s.Next.IsZero() {
+		next = fmt.Sprint(s.Next.UnixMilli())
+	}
+	return fmt.Sprintf("%s,%s,%s,%s,%t,%s", s.Key, s.Schedule, s.Timezone, cmp.Or(s.Input, "-"), s.Paused, next)
 }
 
 func send(ctx *wasmcron.Context, method, url string, body io.Reader) (string, error) {

@@ -8,7 +8,7 @@ import time
 from datetime import UTC, date, datetime, timedelta
 
 import notes
-from wasmcron import Context, Defaults, Error, NoRetry, RetryAfter, http, log
+from wasmcron import Context, Defaults, Error, NoRetry, RetryAfter, Schedule, http, log
 
 defaults: Defaults = {"schedule": "0 0 1 1 *", "retries": 1, "limits": {"memory": "200MiB"}}
 
@@ -141,6 +141,21 @@ def step(ctx: Context, name: str, rest: str) -> object:
             return ctx.enqueue(
                 first, key=given(key), at=EPOCH + int(at) * MILLISECOND if given(at) else None, input=text
             )
+        case "replace":
+            key, group, text = others.split(" ", 2)
+            return ctx.enqueue(first, key=given(key), group=given(group), input=text, replace=True)
+        case "key":
+            return f"{show(ctx.key)} {show(ctx.group)}"
+        case "schedule-set":
+            key, zone, text, expression = others.split(" ", 3)
+            ctx.schedules(first).set(key, expression, timezone=given(zone), input=given(text))
+        case "schedule-get":
+            return ctx.schedules(first).get(others)
+        case "schedule-list":
+            prefix, after, limit = others.split(" ")
+            return ";".join(map(show, ctx.schedules(first).list(prefix=prefix, after=given(after), limit=int(limit))))
+        case "schedule-pause" | "schedule-resume" | "schedule-delete":
+            return getattr(ctx.schedules(first), name.removeprefix("schedule-"))(others)
         case "cancel":
             ctx.cancel(first, others)
         case "progress":
@@ -167,4 +182,6 @@ def show(value: object) -> str:
             return str(value).lower()
         case bytes():
             return value.hex()
+        case Schedule(key, schedule, timezone, text, paused, slot):
+            return ",".join(map(show, [key, schedule, timezone, text, paused, slot and (slot - EPOCH) // MILLISECOND]))
     return str(value)

@@ -11,7 +11,7 @@ import (
 
 const (
 	firstChunkBytes = 128 << 10
-	replyBytes      = 64
+	replyBytes      = 72
 )
 
 type chunk struct{ start, free, end uintptr }

@@ -16,6 +16,8 @@ func Context() Facts {
 		Revision:  ask(contextRevision).Text(),
 		Input:     ask(contextInput).OptionalText(),
 		Parameter: ask(contextParameter).OptionalText(),
+		Key:       ask(contextKey).OptionalText(),
+		Group:     ask(contextGroup).OptionalText(),
 		Slot:      ask(contextSlot).Text(),
 		Fence:     contextFence(),
 		Attempt:   contextAttempt(),
@@ -45,9 +47,9 @@ func Secret(name string) (string, error) {
 	return textOrError(reply)
 }
 
-// An empty input or key is none.
-func Enqueue(job, input string, atUnixMilli *uint64, key string) (string, error) {
-	if err := checkText("the job, input or key", job, input, key); err != nil {
+// An empty input, key or group is none.
+func Enqueue(job, input string, atUnixMilli *uint64, key string, replace bool, group string) (string, error) {
+	if err := checkText("the job, input, key or group", job, input, key, group); err != nil {
 		return "", err
 	}
 	var at uint64
@@ -56,7 +58,7 @@ func Enqueue(job, input string, atUnixMilli *uint64, key string) (string, error)
 	}
 	reply := abi.Begin()
 	defer abi.End()
-	runsEnqueue(job, input != "", input, atUnixMilli != nil, at, key != "", key, reply)
+	runsEnqueueWith(job, input != "", input, atUnixMilli != nil, at, key != "", key, replace, group != "", group, reply)
 	return textOrError(reply)
 }
 

@@ -4,14 +4,22 @@ package host
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
 // Facts is what the interface `context` tells of an attempt. An absent text is empty.
 type Facts struct {
-	Job, Run, Slot, Host, Revision, Input, Parameter string
-	Fence                                            uint64
-	Attempt, Shard, Shards                           uint32
+	Job, Run, Slot, Host, Revision, Input, Parameter, Key, Group string
+	Fence                                                        uint64
+	Attempt, Shard, Shards                                       uint32
+}
+
+// A Schedule is an `entry` of the interface `schedules`. An absent input is empty, and an absent slot is zero.
+type Schedule struct {
+	Key, Schedule, Timezone, Input string
+	Paused                         bool
+	Next                           time.Time
 }
 
 // A Statement is one call to a database. Transaction 0 is none.

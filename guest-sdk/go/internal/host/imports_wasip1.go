@@ -38,6 +38,12 @@ func contextRevision(reply abi.Address)
 //go:wasmimport wasmcron:handler/context@0.1.0 parameter
 func contextParameter(reply abi.Address)
 
+//go:wasmimport wasmcron:handler/context@0.1.0 key
+func contextKey(reply abi.Address)
+
+//go:wasmimport wasmcron:handler/context@0.1.0 group
+func contextGroup(reply abi.Address)
+
 //go:wasmimport wasmcron:handler/log@0.1.0 debug
 func logDebug(message string)
 
@@ -77,11 +83,29 @@ func stateDelete(key string, reply abi.Address)
 //go:wasmimport wasmcron:handler/secrets@0.1.0 get
 func secretsGet(name string, reply abi.Address)
 
-//go:wasmimport wasmcron:handler/runs@0.1.0 enqueue
-func runsEnqueue(job string, hasInput bool, input string, hasAt bool, at uint64, hasKey bool, key string, reply abi.Address)
+//go:wasmimport wasmcron:handler/runs@0.1.0 enqueue-with
+func runsEnqueueWith(job string, hasInput bool, input string, hasAt bool, at uint64, hasKey bool, key string, replace, hasGroup bool, group string, reply abi.Address)
 
 //go:wasmimport wasmcron:handler/runs@0.1.0 cancel
 func runsCancel(job, key string, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 set
+func schedulesSet(job, key, schedule string, hasTimezone bool, timezone string, hasInput bool, input string, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 get
+func schedulesGet(job, key string, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 page
+func schedulesPage(job, prefix string, hasAfter bool, after string, limit uint32, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 pause
+func schedulesPause(job, key string, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 resume
+func schedulesResume(job, key string, reply abi.Address)
+
+//go:wasmimport wasmcron:handler/schedules@0.1.0 delete
+func schedulesDelete(job, key string, reply abi.Address)
 
 //go:wasmimport wasmcron:handler/progress@0.1.0 report
 func progressReport(done, failed uint64, hasTotal bool, total uint64)

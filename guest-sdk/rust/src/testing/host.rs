@@ -31,6 +31,8 @@ pub mod context {
         shard: u32 = world.shard;
         shards: u32 = world.shards;
         input: Option<String> = world.input.clone();
+        key: Option<String> = world.key.clone();
+        group: Option<String> = world.group.clone();
         args: Vec<String> = world.args.clone();
         stopping: bool = world.stopping;
         revision: String = world.revision.clone();
@@ -102,7 +104,7 @@ pub mod state {
         check(key).map(|()| with(|world| _ = world.state.remove(key)))
     }
 
-    fn check(key: &str) -> Result<(), String> {
+    pub(super) fn check(key: &str) -> Result<(), String> {
         let is_valid = (1..=256).contains(&key.len()) && !key.contains(char::is_control);
         if is_valid { Ok(()) } else { Err("a key is 1 to 256 bytes long and holds no control character".to_owned()) }
     }
@@ -122,18 +124,36 @@ pub mod runs {
     use crate::NewRun;
     use crate::testing::world::Queued;
 
-    pub fn enqueue(job: &str, input: Option<&str>, at: Option<u64>, key: Option<&str>) -> Result<String, String> {
+    pub fn enqueue_with(
+        job: &str,
+        input: Option<&str>,
+        at: Option<u64>,
+        key: Option<&str>,
+        replace: bool,
+        group: Option<&str>,
+    ) -> Result<String, String> {
+        if replace && key.is_none() {
+            return Err("`replace` needs a key, which says what to replace".to_owned());
+        }
         bounded(input.unwrap_or_default().as_bytes())?;
         let at = at.map(|unix_ms| SystemTime::UNIX_EPOCH + Duration::from_millis(unix_ms));
-        let run = NewRun { job: job.to_owned(), input: input.map(str::to_owned), at, key: key.map(str::to_owned) };
+        let [input, group] = [input, group].map(|text| text.map(str::to_owned));
+        let run = NewRun { job: job.to_owned(), input, at, key: key.map(str::to_owned), replace, group };
         with(|world| {
             let by = (world.run, world.attempt);
             let is_repeat = |old: &Queued| old.by.0 == by.0 && old.by != by && old.run.input == run.input;
             let is_same = |old: &Queued| {
                 (&old.run.job, &old.run.key) == (&run.job, &run.key) && (key.is_some() || is_repeat(old))
             };
-            let index = world.queue.iter().position(is_same).unwrap_or(world.queue.len());
+            let is_kept = |index: &usize| !(replace && world.queue[*index].is_cancelled);
+            let index = if key.is_some() {
+                world.queue.iter().rposition(is_same)
+            } else {
+                world.queue.iter().position(is_same)
+            };
+            let index = index.filter(is_kept).unwrap_or(world.queue.len());
             match world.queue.get_mut(index) {
+                Some(old) if replace => (old.run, old.by) = (run, by),
                 Some(old) => old.by = by,
                 None => world.queue.push(Queued { run, by, is_cancelled: false }),
             }
@@ -148,6 +168,49 @@ pub mod runs {
             }
             Ok(())
         })
+    }
+}
+
+pub mod schedules {
+    use std::collections::BTreeMap;
+
+    use super::state::check;
+    pub use crate::__bindings::wasmcron::handler::schedules::Entry;
+
+    pub fn set(job: &str, key: &str, schedule: &str, zone: Option<&str>, input: Option<&str>) -> Result<(), String> {
+        let paused = get(job, key)?.is_some_and(|(.., paused, _)| paused);
+        let entry = (key.into(), schedule.into(), zone.unwrap_or("UTC").into(), input.map(Into::into), paused, None);
+        of_job(job, |all| all.insert(key.to_owned(), entry));
+        Ok(())
+    }
+
+    pub fn get(job: &str, key: &str) -> Result<Option<Entry>, String> {
+        check(key).map(|()| of_job(job, |all| all.get(key).cloned()))
+    }
+
+    pub fn page(job: &str, prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<Entry>, String> {
+        let fits = |(key, ..): &&Entry| key.starts_with(prefix) && Some(key.as_str()) > after;
+        Ok(of_job(job, |all| all.values().filter(fits).take(limit as usize).cloned().collect()))
+    }
+
+    pub fn pause(job: &str, key: &str) -> Result<bool, String> {
+        set_paused(job, key, true)
+    }
+
+    pub fn resume(job: &str, key: &str) -> Result<bool, String> {
+        set_paused(job, key, false)
+    }
+
+    pub fn delete(job: &str, key: &str) -> Result<bool, String> {
+        check(key).map(|()| of_job(job, |all| all.remove(key).is_some()))
+    }
+
+    fn set_paused(job: &str, key: &str, value: bool) -> Result<bool, String> {
+        check(key).map(|()| of_job(job, |all| all.get_mut(key).map(|(.., paused, _)| *paused = value).is_some()))
+    }
+
+    fn of_job<T>(job: &str, work: impl FnOnce(&mut BTreeMap<String, Entry>) -> T) -> T {
+        super::with(|world| work(world.schedules.entry(job.to_owned()).or_default()))
     }
 }
 

@@ -31,7 +31,7 @@ pub use http::{Reply, SentRequest};
 pub use sql::{Rows, SentStatement};
 pub(crate) use world::{Shared, World, with};
 
-use crate::{Context, NewRun, Result, Retry};
+use crate::{Context, NewRun, Result, Retry, Schedule};
 
 /// A host for one job. Clones share everything. `with_*` sets it up, also between attempts.
 #[derive(Clone, Default)]
@@ -70,6 +70,14 @@ impl TestHost {
 
     pub fn with_input(self, input: &str) -> TestHost {
         self.set(|world| world.input = Some(input.to_owned()))
+    }
+
+    pub fn with_key(self, key: &str) -> TestHost {
+        self.set(|world| world.key = Some(key.to_owned()))
+    }
+
+    pub fn with_group(self, group: &str) -> TestHost {
+        self.set(|world| world.group = Some(group.to_owned()))
     }
 
     pub fn with_args(self, args: &[&str]) -> TestHost {
@@ -137,6 +145,19 @@ impl TestHost {
     /// The runs that were enqueued and not cancelled, oldest first.
     pub fn enqueued(&self) -> Vec<NewRun> {
         self.0.borrow().queue.iter().filter(|queued| !queued.is_cancelled).map(|queued| queued.run.clone()).collect()
+    }
+
+    /// A job's keyed schedules, in the order of their keys. No expression is parsed, so none has a next slot.
+    pub fn schedules(&self, job: &str) -> Vec<Schedule> {
+        self.0
+            .borrow()
+            .schedules
+            .get(job)
+            .into_iter()
+            .flat_map(|all| all.values())
+            .cloned()
+            .map(Schedule::new)
+            .collect()
     }
 
     /// The latest run's last report: done, failed, and the total.

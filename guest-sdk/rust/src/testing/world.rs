@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::http::{SentRequest, Server};
 use super::sql::Databases;
 use crate::NewRun;
+use crate::host::schedules::Entry;
 
 pub(crate) type Shared = Rc<RefCell<World>>;
 
@@ -18,6 +19,8 @@ pub(crate) struct World {
     pub job: String,
     pub slot: (String, u64),
     pub input: Option<String>,
+    pub key: Option<String>,
+    pub group: Option<String>,
     pub args: Vec<String>,
     pub shard: u32,
     pub shards: u32,
@@ -39,6 +42,8 @@ pub(crate) struct World {
     pub requests: Vec<SentRequest>,
     pub sql: Databases,
     pub queue: Vec<Queued>,
+    /// By job, and then by key.
+    pub schedules: BTreeMap<String, BTreeMap<String, Entry>>,
     pub progress: Option<(u64, u64, Option<u64>)>,
     pub wants_more: bool,
 }
@@ -56,6 +61,8 @@ impl Default for World {
             job: "test".to_owned(),
             slot: ("2030-01-01T00:00:00Z".to_owned(), 1_893_456_000_000),
             input: None,
+            key: None,
+            group: None,
             args: Vec::new(),
             shard: 0,
             shards: 1,
@@ -74,6 +81,7 @@ impl Default for World {
             requests: Vec::new(),
             sql: Databases::default(),
             queue: Vec::new(),
+            schedules: BTreeMap::new(),
             progress: None,
             wants_more: false,
         }

@@ -52,4 +52,12 @@ impl wit::context::Host for Guest {
     fn parameter(&mut self) -> Option<String> {
         self.context.parameter.clone()
     }
+
+    fn key(&mut self) -> Option<String> {
+        self.context.key.clone()
+    }
+
+    fn group(&mut self) -> Option<String> {
+        self.context.group.clone()
+    }
 }

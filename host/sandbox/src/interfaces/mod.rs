@@ -12,6 +12,7 @@ mod log;
 mod progress;
 mod retry;
 mod runs;
+mod schedules;
 mod secrets;
 mod sockets;
 mod sql;
@@ -37,6 +38,7 @@ mod bindings {
             "wasmcron:handler/checkpoint": async | trappable,
             "wasmcron:handler/sql": async,
             "wasmcron:handler/runs": async | trappable,
+            "wasmcron:handler/schedules": async | trappable,
             "wasmcron:handler/state": async | trappable,
             "wasmcron:handler/tls": async,
         },

@@ -12,12 +12,24 @@ impl wit::runs::Host for Guest {
         at: Option<u64>,
         key: Option<String>,
     ) -> Reply<String> {
+        self.enqueue_with(job, input, at, key, false, None).await
+    }
+
+    async fn enqueue_with(
+        &mut self,
+        job: String,
+        input: Option<String>,
+        at: Option<u64>,
+        key: Option<String>,
+        replace: bool,
+        group: Option<String>,
+    ) -> Reply<String> {
         let services = &self.services;
         reply(async {
             check_size("an input", input.as_deref().unwrap_or_default().as_bytes())?;
             key.as_deref().map(check_key).transpose()?;
             let at = at.map(instant).transpose()?;
-            services.enqueue(Enqueue { job, input, at, key, replace: false, group: None }).await
+            services.enqueue(Enqueue { job, input, at, key, replace, group }).await
         })
         .await
     }

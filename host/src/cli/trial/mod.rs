@@ -45,6 +45,14 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 0)]
     shard: u32,
 
+    /// The key that the run sees, as that of a keyed schedule
+    #[arg(long, value_name = "KEY")]
+    key: Option<String>,
+
+    /// The group that the run sees
+    #[arg(long, value_name = "GROUP")]
+    group: Option<String>,
+
     #[command(flatten)]
     input: values::Input,
 
@@ -83,7 +91,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let executor = Executor::new(args.access.settings()?, args.exec.policy());
     let job = pick(wasmcron_catalog::load_file(&args.file, &args.cache.handlers()?), args.job.as_deref())?;
 
-    let context = context(globals, &job, args.shard, input)?;
+    let context = Context { key: args.key, group: args.group, ..context(globals, &job, args.shard, input)? };
     if context.shards > 1 {
         output::note(format_args!("trying shard {} of {}; --shard picks another", context.shard, context.shards));
     }

@@ -1,6 +1,6 @@
 // The steps are in ../../README.md.
 
-import { type Context, type Defaults, NoRetry, RetryAfter } from "wasmcron";
+import { type Context, type Defaults, NoRetry, RetryAfter, type Schedule } from "wasmcron";
 
 export const defaults = { schedule: "0 0 1 1 *", retries: 1, limits: { memory: "200MiB" } } satisfies Defaults;
 
@@ -129,6 +129,31 @@ async function step(ctx: Context, name: string, rest: string): Promise<unknown> 
       const [key, at, input] = words(others, 3);
       return ctx.enqueue(first, { key: given(key), at: given(at) ? new Date(Number(at)) : undefined, input });
     }
+    case "replace": {
+      const [key, group, input] = words(others, 3);
+      return ctx.enqueue(first, { key: given(key), group: given(group), input, replace: true });
+    }
+    case "key":
+      return `${show(ctx.key)} ${show(ctx.group)}`;
+    case "schedule-set": {
+      const [key = "", timezone, input, expression = ""] = words(others, 4);
+      ctx.schedules(first).set(key, expression, { timezone: given(timezone), input: given(input) });
+      break;
+    }
+    case "schedule-get": {
+      const found = ctx.schedules(first).get(others);
+      return found && entry(found);
+    }
+    case "schedule-list": {
+      const [prefix, after, limit] = words(others, 3);
+      return ctx.schedules(first).list({ prefix, after: given(after), limit: Number(limit) }).map(entry).join(";");
+    }
+    case "schedule-pause":
+      return ctx.schedules(first).pause(others);
+    case "schedule-resume":
+      return ctx.schedules(first).resume(others);
+    case "schedule-delete":
+      return ctx.schedules(first).delete(others);
     case "cancel":
       ctx.cancel(first, others);
       break;
@@ -144,6 +169,10 @@ async function step(ctx: Context, name: string, rest: string): Promise<unknown> 
       throw new Error(`unknown step ${name}`);
   }
   return "ok";
+}
+
+function entry({ key, schedule, timezone, input, paused, next }: Schedule): string {
+  return [key, schedule, timezone, input, paused, next?.getTime()].map(show).join();
 }
 
 /** The last word takes the rest. */

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io, thread};
 
 use wasmcron_sdk::sql::{Date, Row, Value};
-use wasmcron_sdk::{Context, Error, NewRun, Result, debug, error, http, info, warn};
+use wasmcron_sdk::{Context, Error, NewRun, NewSchedule, Result, Schedule, debug, error, http, info, warn};
 
 wasmcron_sdk::handler!(run, schedule = "0 0 1 1 *", retries = 1, limits.memory = "200MiB");
 
@@ -88,6 +88,24 @@ fn step(ctx: Context, name: &str, rest: &str) -> Result<String> {
             run.at = given(at).map(str::parse).transpose()?.map(|millis| UNIX_EPOCH + Duration::from_millis(millis));
             ctx.runs().enqueue(run)?
         }
+        "replace" => {
+            let (key, others) = split(others);
+            let (group, input) = split(others);
+            let mut run = NewRun::of(first).input(input).replace();
+            [run.key, run.group] = [key, group].map(|word| given(word).map(str::to_owned));
+            ctx.runs().enqueue(run)?
+        }
+        "key" => format!("{} {}", show(ctx.key()), show(ctx.group())),
+        "schedule-get" => show(ctx.schedules(first).get(others)?.map(schedule)),
+        "schedule-list" => {
+            let (prefix, others) = split(others);
+            let (after, limit) = split(others);
+            Vec::from_iter(ctx.schedules(first).list(prefix, given(after), limit.parse()?)?.into_iter().map(schedule))
+                .join(";")
+        }
+        "schedule-pause" => ctx.schedules(first).pause(others)?.to_string(),
+        "schedule-resume" => ctx.schedules(first).resume(others)?.to_string(),
+        "schedule-delete" => ctx.schedules(first).delete(others)?.to_string(),
         _ => act(ctx, name, rest).map(|()| "ok".to_owned())?,
     })
 }
@@ -112,6 +130,14 @@ fn act(ctx: Context, name: &str, rest: &str) -> Result {
             ctx.database("db").transaction(|tx| tx.execute(rest, ()).and(Err("changed my mind".into())))?
         }
         "cancel" => ctx.runs().cancel(first, others)?,
+        "schedule-set" => {
+            let [key, zone, input, expression] = Vec::from_iter(others.splitn(4, ' '))[..] else {
+                return Err("four words".into());
+            };
+            let mut new = NewSchedule::new(key, expression);
+            [new.timezone, new.input] = [zone, input].map(|word| given(word).map(str::to_owned));
+            ctx.schedules(first).set(new)?;
+        }
         "progress" => {
             let (failed, total) = split(others);
             ctx.progress().report(first.parse()?, failed.parse()?, given(total).map(str::parse).transpose()?);
@@ -127,6 +153,11 @@ fn context(ctx: Context) -> Result<String> {
     let numbers = format!("{millis} {} {} {} {}", ctx.attempt(), ctx.fence(), ctx.shard(), ctx.shards());
     let (parameter, stopping, args) = (show(ctx.parameter()), ctx.stopping().to_string(), ctx.args().join(","));
     Ok([ctx.job(), ctx.run(), ctx.slot(), numbers, ctx.host(), ctx.revision(), parameter, stopping, args].join(" "))
+}
+
+fn schedule(Schedule { key, schedule, timezone, input, paused, next, .. }: Schedule) -> String {
+    let next = next.and_then(|slot| slot.duration_since(UNIX_EPOCH).ok()).map(|since| since.as_millis().to_string());
+    format!("{key},{schedule},{timezone},{},{paused},{}", show(input), show(next))
 }
 
 fn row(row: &Row) -> String {

@@ -288,6 +288,44 @@ pub fn runs_are_enqueued_and_cancelled(mut subject: Subject) {
     assert_eq!(inputs, ["right now"]);
 }
 
+pub fn keys_move_runs_and_name_schedules(mut subject: Subject) {
+    subject.0.jobs.probe("next", "append:start", "");
+    subject.start("allow.jobs = ['next']");
+    subject.0.cli.wait_for_job("next", |_| true);
+    let waiting = subject.0.cli.trigger(JOB, &["--key", "moved", "--in", "1h", "--input", "fail too late"]);
+    let millis = |instant: &str| instant.parse::<wasmcron_model::Time>().unwrap().micros() / 1000;
+    let athens = format!(
+        "eu/ä,0 9 1 1 *,Europe/Athens,für,false,{}",
+        millis(&subject.0.cli.json::<Vec<String>>(&["next", "0 9 1 1 *", "--tz", "Europe/Athens"])[0])
+    );
+    let utc =
+        format!("eu/b,0 0 1 1 *,UTC,-,false,{}", millis(&subject.0.cli.json::<Vec<String>>(&["next", "0 0 1 1 *"])[0]));
+
+    subject.expect(&[
+        ("key", "- -"),
+        ("replace subject moved acme key", &waiting),
+        ("replace subject - - key", "error: needs a key"),
+        ("schedule-set next eu/ä Europe/Athens für 0 9 1 1 *", "ok"),
+        ("schedule-set next eu/b - - 0 0 1 1 *", "ok"),
+        ("schedule-set next us/c - - 0 0 1 1 *", "ok"),
+        ("schedule-set next bad - - 61 * * * *", "error: 61"),
+        ("schedule-set foreign a - - @daily", "error: allow.jobs"),
+        ("schedule-get foreign a", "error: allow.jobs"),
+        ("schedule-get next eu/ä", &athens),
+        ("schedule-list next eu/ - 10", &format!("{utc};{athens}")),
+        ("schedule-list next e eu/b 1", &athens),
+        ("schedule-pause next eu/b", "true"),
+        ("schedule-get next eu/b", &utc.replace("false", "true")),
+        ("schedule-resume next eu/b", "true"),
+        ("schedule-get next eu/b", &utc),
+        ("schedule-delete next eu/b", "true"),
+        ("schedule-delete next eu/b", "false"),
+        ("schedule-get next eu/b", "-"),
+    ]);
+
+    assert_eq!(subject.wait_for(JOB, &waiting).result.as_deref(), Some("moved acme"));
+}
+
 pub fn progress_is_shown_and_more_continues(mut subject: Subject) {
     subject.start("retries = 0");
 

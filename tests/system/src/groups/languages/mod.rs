@@ -34,6 +34,7 @@ macro_rules! conformance {
             errors_advise_on_their_retry,
             a_crash_shows_its_message_and_stack,
             runs_are_enqueued_and_cancelled,
+            keys_move_runs_and_name_schedules,
             progress_is_shown_and_more_continues,
         }
     };
