@@ -12,6 +12,7 @@
 //! | `executor` | runs one attempt of any kind of job |
 //! | `logging` | a host's own log |
 //! | `metrics` | what Prometheus reads |
+//! | `outbox` | drains an application's table into the store |
 //! | `web` | the dashboard, the API and pings |
 //!
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
@@ -26,6 +27,7 @@ mod directory_lock;
 mod executor;
 mod logging;
 mod metrics;
+mod outbox;
 mod web;
 
 fn main() -> std::process::ExitCode {

@@ -26,6 +26,8 @@ pub struct Metrics {
     leases_lost: CounterVec,
     store_errors: CounterVec,
     store_full: GaugeVec,
+    outbox_rows: CounterVec,
+    outbox_up: GaugeVec,
     duration: Histogram,
     lag: Histogram,
     store: HistogramVec,
@@ -81,6 +83,12 @@ impl Metrics {
             leases_lost: all.counter("leases_lost_total", &[], "Times that this host lost its lease."),
             store_errors: all.counter("store_errors_total", &[], "Requests to the store that failed."),
             store_full: all.gauge("store_full", &[], "Whether the store refuses this host's writes for lack of room."),
+            outbox_rows: all.counter(
+                "outbox_rows_total",
+                &["outcome"],
+                "Rows of the outbox that this host dealt with.",
+            ),
+            outbox_up: all.gauge("outbox_up", &[], "Whether this host can drain its outbox."),
             duration: unlabelled("attempt_duration_seconds", &SLOW, "How long attempts took."),
             lag: unlabelled("start_lag_seconds", &QUICK, "From a scheduled slot to its first attempt."),
             store: all.histogram("store_request_duration_seconds", &["request"], &QUICK, "How long the store took."),
@@ -138,6 +146,14 @@ impl Metrics {
 
     pub fn store_is_full(&self, is_full: bool) {
         self.store_full.with_label_values(NO_LABELS).set(is_full.into());
+    }
+
+    pub fn took_from_outbox(&self, outcome: &str, rows: u64) {
+        self.outbox_rows.with_label_values(&[outcome]).inc_by(rows as f64);
+    }
+
+    pub fn outbox_works(&self, works: bool) {
+        self.outbox_up.with_label_values(NO_LABELS).set(works.into());
     }
 
     /// Drops the series of jobs that have gone, which would otherwise pile up. It looks at all of them, because an attempt that

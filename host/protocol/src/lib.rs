@@ -8,6 +8,7 @@
 //! - [`Node`]: one host's view of the store, and which transactions it writes when.
 //! - [`client`]: what operators and handlers ask for, and the chores that take many requests.
 //! - [`migration`], [`backup`]: a whole namespace, from the last format or from another store.
+//! - [`outbox`]: the rows of an application's table, each carried out exactly once.
 //! - [`Keeper`]: one host's lease, apart from the node so that nothing can starve it.
 //! - [`DeploymentsEdit`]: the next write to the jobs that are deployed through the store.
 //!
@@ -21,6 +22,7 @@ mod job;
 mod keeper;
 pub mod migration;
 mod node;
+pub mod outbox;
 mod policy;
 mod read;
 mod revisions;

@@ -12,6 +12,7 @@
 //! | `steps` | the markers of exactly-once steps |
 //! | `leftovers` | ends the statements that earlier attempts left running |
 //! | `pool`, `loan` | who gets a connection, and what becomes of it afterwards |
+//! | `link` | one connection for the host's own work, as on an outbox |
 //! | `dialects` | Postgres, MySQL and SQLite behind one trait |
 //! | `caller`, `address` | who runs a statement, and on which database |
 //! | `bounds` | every limit |
@@ -25,6 +26,7 @@ mod cursor;
 mod dialects;
 mod error;
 mod leftovers;
+mod link;
 mod loan;
 mod pool;
 mod reply;
@@ -36,8 +38,10 @@ mod steps;
 mod transaction;
 mod value;
 
+pub use address::Dialect;
 pub use caller::Caller;
 pub use error::Error;
+pub use link::Link;
 pub use pool::Pools;
 pub use reply::{Reply, Rows};
 pub use session::{On, Session};

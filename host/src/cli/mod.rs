@@ -14,6 +14,7 @@ mod jobs;
 mod logs;
 mod new;
 mod next;
+mod outbox_ddl;
 mod pause;
 mod rename;
 mod retry;
@@ -165,6 +166,8 @@ enum Command {
     Export(backup::Export),
     /// Load an export into any store, and leave it paused
     Restore(backup::Restore),
+    /// Print the SQL that creates an outbox in an application's database
+    OutboxDdl(outbox_ddl::Args),
     /// Print the script that completes these commands in a shell
     Completions(usage::Completions),
     /// Write the man pages
@@ -213,6 +216,7 @@ fn dispatch(globals: &Globals, command: Command) -> Result<(), Failure> {
         Command::Undeploy(args) => globals.operate(|control| deploy::undeploy(globals, control, args)),
         Command::Export(args) => backup::export(globals, args),
         Command::Restore(args) => backup::restore(globals, args),
+        Command::OutboxDdl(args) => outbox_ddl::run(args),
         Command::Completions(args) => usage::completions(args),
         Command::Man(args) => usage::man(args),
     }

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 use wasmcron_attempt::MachineSettings;
 use wasmcron_model::{Size, duration};
-use wasmcron_sql::Pools;
+use wasmcron_sql::{Link, Pools};
 
 use super::access::Access;
 use super::alerting::Alerting;
@@ -18,7 +18,7 @@ use super::serving::Serving;
 use super::{Failure, Globals};
 use crate::coordinator::{Runtimes, Settings, StartError, Vitals};
 use crate::executor::Executor;
-use crate::{directory_lock, logging, web};
+use crate::{directory_lock, logging, outbox, web};
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
 const MIN_MEMORY: Size = Size(16 << 20);
@@ -62,6 +62,11 @@ pub struct Args {
     /// The most memory that attempts hold together, as in 2GiB; past it they wait [default: 3/4 of the cgroup's or the machine's]
     #[arg(long, env = "WASMCRON_MEMORY", value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
+
+    /// Take runs and schedules from the table wasmcron_outbox in this Postgres, MySQL or SQLite database
+    // Text, because clap would quote a URL that it refuses, password and all.
+    #[arg(long, env = "WASMCRON_OUTBOX", value_name = "URL", hide_env_values = true)]
+    outbox: Option<String>,
 
     #[command(flatten)]
     access: Access,
@@ -109,6 +114,8 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let heartbeat = args.alerting.heartbeat(args.lease)?;
     let machine = MachineSettings { memory: args.memory, sql: Pools::new(args.lease), ..args.access.settings()? };
     let store = globals.store_options(true)?;
+    let outbox = args.outbox.as_deref().map(Link::new).transpose();
+    let outbox = outbox.map_err(|error| Failure::Usage(format!("--outbox: {error}")))?;
     let dir = args.dir.or_else(|| Some(PathBuf::from("./jobs")).filter(|dir| !takes_deployed || dir.exists()));
     if let Some(dir) = &dir {
         directory_lock::hold(dir, &store).map_err(|error| Failure::Usage(error.to_string()))?;
@@ -119,6 +126,11 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let (handlers, vitals) = (args.cache.handlers_for_host(args.concurrency)?, Vitals::default());
     let serve = |listener| web::serve(listener, store.clone(), handlers.clone(), vitals.clone());
     let address = listener.map(serve).transpose().map_err(StartError::System)?;
+    if let Some(database) = outbox {
+        let (store, dir, vitals) = (store.clone(), dir.clone(), vitals.clone());
+        outbox::drain(outbox::Settings { database, store, dir, lease: args.lease, vitals })
+            .map_err(StartError::System)?;
+    }
     Ok(runtimes.run(Settings {
         dir,
         takes_deployed,

@@ -13,8 +13,8 @@ use crate::stored::{Action, Envelope, INPUT, Input, JobRecord, KeyRecord, OpenRu
 use crate::{Refusal, Tokens};
 
 /// A commit takes on no more runs than this, and none that would take its inputs past the size.
-const RUNS_PER_COMMIT: usize = 1_000;
-const INPUT_BYTES_PER_COMMIT: usize = 512 << 10;
+pub(crate) const RUNS_PER_COMMIT: usize = 1_000;
+pub(crate) const INPUT_BYTES_PER_COMMIT: usize = 512 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Enqueued {

@@ -31,6 +31,7 @@ use serde::de::DeserializeOwned;
 use wasmcron_model::{Name, RecordId, Run, RunId, Snapshot, Time, Version, Write};
 
 pub use enqueue::Enqueued;
+pub(crate) use enqueue::{INPUT_BYTES_PER_COMMIT, RUNS_PER_COMMIT};
 pub use new_run::{Caller, MAX_INPUT_BYTES, NewRun, When, check_key};
 pub use pauses::{Brake, NamespacePause};
 pub use schedules::{KeyedSchedule, MAX_SCHEDULE_CHANGES, ScheduleChange, check_schedule_key};

@@ -102,7 +102,7 @@ impl Store {
 }
 
 /// Returns to the caller of `poll` once.
-async fn give_way() {
+pub async fn give_way() {
     let mut has_given_way = false;
     let poll = |_: &mut Context| {
         if std::mem::replace(&mut has_given_way, true) { Progress::Ready(()) } else { Progress::Pending }

@@ -16,6 +16,11 @@ use crate::{Error, Gate, Reply, Rows, Value};
 pub trait Connection: Send + Sync {
     async fn run(&mut self, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error>;
 
+    /// Like `run`, for a table that fills and empties so fast that its statistics mislead the planner.
+    async fn run_by_index(&mut self, statement: &str, parameters: &[Value]) -> Result<Reply, Error> {
+        self.run(statement, parameters, Rows::Keep).await
+    }
+
     /// A server must end this transaction once the connection has been silent for a lease.
     async fn begin(&mut self) -> Result<(), Error>;
 

@@ -40,6 +40,11 @@ impl Control {
         Client::new(StoreConnection::new(self.store.clone()), &self.namespace, &self.origin)
     }
 
+    /// Fails if the store takes no more runs or schedules, although it still takes other writes.
+    pub async fn require_room(&self) -> Result<()> {
+        StoreConnection::new(self.store.clone()).resend(|| self.store.require_room()).await
+    }
+
     /// Runs a procedure on the job of this name, and says more than the protocol can if there is no such job.
     pub(super) async fn on_job<T>(&self, name: &str, procedure: impl Future<Output = Result<T>>) -> Result<T> {
         if !is_storable(name) {

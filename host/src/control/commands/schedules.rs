@@ -8,7 +8,7 @@ use wasmcron_protocol::client::{MAX_SCHEDULE_CHANGES, ScheduleChange};
 use wasmcron_protocol::stored::EditOutcome;
 
 use super::sharing::Shared;
-use crate::control::{Control, Error, Result, StoreConnection, input_text};
+use crate::control::{Control, Error, Result, input_text};
 
 /// A schedule to set, as an item of a batch.
 #[derive(Deserialize, JsonSchema)]
@@ -89,7 +89,7 @@ impl Control {
 
     async fn store_changes(&self, job: &str, changes: &[ScheduleChange]) -> Result<Vec<EditOutcome>> {
         if changes.iter().any(ScheduleChange::is_set) {
-            StoreConnection::new(self.store.clone()).resend(|| self.store.require_room()).await?;
+            self.require_room().await?;
         }
         self.on_job(job, self.client().change_schedules(job, changes)).await
     }

@@ -15,7 +15,7 @@ use wasmcron_protocol::stored::JobRecord;
 
 use super::sharing::Shared;
 use crate::control::why::standstill;
-use crate::control::{Control, Error, Result, RunView, StoreConnection};
+use crate::control::{Control, Error, Result, RunView};
 
 const MAX_BATCH: usize = 1_000;
 /// While requests keep coming, what was read of their job and of the fleet serves for this long.
@@ -177,11 +177,10 @@ impl Control {
     }
 
     async fn read_target(&self, name: &str) -> Result<Target> {
-        let (client, connection) = (self.client(), StoreConnection::new(self.store.clone()));
+        let client = self.client();
         let clock = async { Ok((client.now().await?, Instant::now())) };
-        let has_room = connection.resend(|| self.store.require_room());
         let ((job, cursor), (clock, read_at), ()) =
-            tokio::try_join!(self.on_job(name, client.live_job(name)), clock, has_room)?;
+            tokio::try_join!(self.on_job(name, client.live_job(name)), clock, self.require_room())?;
         Ok(Target { job, room: cursor.room(), clock, read_at, hosts: None })
     }
 

@@ -16,6 +16,7 @@ pub mod missed;
 pub mod neighbours;
 pub mod operator;
 pub mod outages;
+pub mod outbox;
 pub mod overlap;
 pub mod placement;
 pub mod reload;
@@ -44,6 +45,7 @@ macro_rules! core_suite {
             outages::hosts_ride_out_a_restart_of_the_store,
             shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
             deleting::a_deleted_job_leaves_nothing_to_the_next_of_its_name,
+            outbox::a_host_that_dies_before_it_deletes_rows_doubles_none,
             renaming::a_job_that_is_renamed_before_its_file_keeps_everything,
             keyed::each_key_runs_each_slot_once_and_goes_with_its_job,
         }

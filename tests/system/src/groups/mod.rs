@@ -10,5 +10,6 @@ mod kinds;
 mod languages;
 mod libraries;
 mod operations;
+mod outbox;
 mod sockets;
-mod sql;
+pub mod sql;

@@ -28,6 +28,10 @@ use settings::Settings;
 use types::Types;
 use wire::Wire;
 
+/// It returns no row, and holds until its transaction ends. `SET LOCAL` would log a warning outside of `BEGIN`.
+const PREFER_INDEXES: &str =
+    "SELECT WHERE set_config('enable_seqscan', 'off', true) || set_config('enable_sort', 'off', true) = ''";
+
 pub struct Postgres {
     wire: Wire,
     settings: Settings,
@@ -135,6 +139,12 @@ impl Connection for Postgres {
         let parameters = self.with_arrays(statement, parameters).await?;
         self.wire.outbox = values::request(statement, &parameters)?;
         Ok(self.exchange(rows).await?.0)
+    }
+
+    async fn run_by_index(&mut self, statement: &str, parameters: &[Value]) -> Result<Reply, Error> {
+        self.wire.outbox = values::execution(PREFER_INDEXES, &[])?;
+        self.wire.outbox.extend_from_slice(&values::request(statement, parameters)?);
+        Ok(self.exchange(Rows::Keep).await?.0)
     }
 
     async fn begin(&mut self) -> Result<(), Error> {

@@ -57,6 +57,13 @@ pub fn description(statement: &str, parameters: &[Value]) -> Result<BytesMut, Er
 
 /// All the messages that run one statement, in one round trip.
 pub fn request(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
+    let mut request = execution(statement, parameters)?;
+    frontend::sync(&mut request);
+    Ok(request)
+}
+
+/// The same without the message that ends the transaction, so that a further statement can follow in it.
+pub fn execution(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error> {
     let is_binary = parameters.iter().map(|value| matches!(value, Value::Bytes(_)));
     let mut request = parse(statement, parameters)?;
     frontend::bind(
@@ -71,7 +78,6 @@ pub fn request(statement: &str, parameters: &[Value]) -> Result<BytesMut, Error>
     .map_err(|_| too_many())?;
     frontend::describe(b'P', "", &mut request)?;
     frontend::execute("", 0, &mut request)?;
-    frontend::sync(&mut request);
     Ok(request)
 }
 

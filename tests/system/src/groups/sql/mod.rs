@@ -12,8 +12,8 @@ mod tls;
 mod transactions;
 mod types;
 
-use attempt::Attempt;
-pub(super) use database::{Database, Dialect};
+pub(super) use attempt::Attempt;
+pub use database::{Database, Dialect};
 
 use crate::harness::Company;
 
