@@ -49,15 +49,15 @@ struct Args {
     #[arg(long, value_name = "WASM")]
     also: Vec<PathBuf>,
 
-    /// For the figures of a queue: the round trips to the store, in milliseconds
+    /// For the figures of queues and keyed schedules: the round trips to the store, in milliseconds
     #[arg(long, value_name = "MS", value_delimiter = ',', default_value = "0,20")]
     away: Vec<u64>,
 
-    /// For the figures of a queue: divide their sizes by this
+    /// For the figures of queues and keyed schedules: divide their sizes by this
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     shrink: u32,
 
-    /// For the figures of a queue: the items in a batch
+    /// For the figures of queues and keyed schedules: the items in a batch
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..))]
     batch: u32,
 

@@ -146,6 +146,14 @@ impl Site {
         Ok(names.map(|name| of(name).flat_map(|(_, value)| value.parse::<f64>()).sum()))
     }
 
+    /// The sum, over all hosts, of the series that start like this.
+    pub fn metric(&self, start: &str) -> Result<f64> {
+        let text = self.hosts.iter().map(|host| host.get("/metrics")).collect::<Result<String>>()?;
+        let series =
+            text.lines().filter_map(|line| line.strip_prefix("wasmcron_")?.strip_prefix(start)?.rsplit_once(' '));
+        Ok(series.flat_map(|(_, value)| value.parse::<f64>()).sum())
+    }
+
     pub fn json(&self, args: &[&str]) -> Result<Value> {
         let output = self.command(args).arg("--json").output();
         let output = output.map_err(|error| format!("{}: {error}", self.wasmcron.display()))?;

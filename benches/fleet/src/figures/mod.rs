@@ -6,6 +6,7 @@ mod edit;
 mod floor;
 mod history;
 mod idle;
+mod keyed;
 mod lag;
 mod many;
 mod nightly;
@@ -66,6 +67,12 @@ pub enum Figure {
     Bulk,
     /// A queue: from a request to its handler
     Pickup,
+    /// A queue: runs added through an application's outbox
+    Outbox,
+    /// A million keyed schedules under one job
+    Keyed,
+    /// 100,000 keyed schedules that are due at once
+    Burst,
     /// Whether memory, descriptors and the store level off
     Soak,
 }
@@ -97,6 +104,9 @@ impl Figure {
             Figure::Enqueue => queue::enqueue::singly,
             Figure::Bulk => queue::enqueue::in_bulk,
             Figure::Pickup => queue::pickup::measure,
+            Figure::Outbox => queue::outbox::measure,
+            Figure::Keyed => keyed::many,
+            Figure::Burst => keyed::burst,
             Figure::Soak => soak::measure,
         };
         let ignores_store = matches!(

@@ -10,7 +10,7 @@ use crate::{Args, Result, graphile};
 const SINGLE_RUNS: u32 = 20_000;
 /// A distant store lets a client make only some fifty requests a second.
 const DISTANT_SINGLE_RUNS: u32 = 4_000;
-const BULK_RUNS: u32 = 200_000;
+pub(super) const BULK_RUNS: u32 = 200_000;
 
 pub fn singly(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     for away in args.distances(store) {

@@ -2,6 +2,7 @@
 
 pub mod drain;
 pub mod enqueue;
+pub mod outbox;
 pub mod pickup;
 
 use std::time::Duration;
