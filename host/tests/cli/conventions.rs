@@ -65,3 +65,10 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &[][..]));
     }
 }
+
+#[test]
+fn a_bad_outbox_is_bad_usage() {
+    let output = Site::new().run(&["run", "--outbox", "redis://:hunter2@localhost"]);
+    assert!(output.status == 2 && !output.stderr.contains("hunter2"), "{output:?}");
+    assert_has(&output.stderr, "--outbox: its URL must start with postgres://");
+}

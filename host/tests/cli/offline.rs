@@ -97,3 +97,11 @@ fn ctrl_c_aborts_a_try() {
     trial.line_with("outcome  cancelled");
     assert_eq!(trial.exit_status(), Some(1));
 }
+
+#[test]
+fn try_shows_a_command_its_key_and_group() {
+    let site = Site::new();
+    site.write("a.toml", r#"command = 'echo "$WASMCRON_KEY/$WASMCRON_GROUP"'"#);
+    let tried = site.json(&["try", "a.toml", "--allow-exec", "--key", "acme", "--group", "eu"]);
+    assert_eq!(tried["logs"][0]["text"], "acme/eu", "{tried:#}");
+}

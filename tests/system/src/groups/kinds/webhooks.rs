@@ -44,10 +44,12 @@ fn the_method_and_the_body_are_the_jobs_and_gone_is_final() {
         );
         start(fleet, "a", &[]);
         fleet.cli.trigger("jöb", &[]);
-        fleet.cli.trigger("jöb", &["--input", "[1]"]);
+        fleet.cli.trigger("jöb", &["--input", "[1]", "--key", "Zoë 100%", "--group", "eu"]);
 
         assert!(fleet.cli.wait_for_ends("jöb", 2).iter().all(|run| run.outcomes() == ["failed"]));
         let calls = web.requests();
+        let labels = [0, 1].map(|call| ["wasmcron-key", "wasmcron-group"].map(|name| calls[call].header(name)));
+        assert_eq!(labels, [[None, None], [Some("Zo%C3%AB 100%25"), Some("eu")]]);
         assert_eq!(calls[0].header("wasmcron-job"), Some("j%C3%B6b"));
         let calls =
             Vec::from_iter(calls.iter().map(|call| [&call.method, &call.body, call.header("content-type").unwrap()]));
