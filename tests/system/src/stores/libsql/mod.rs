@@ -24,6 +24,7 @@ const TOKEN: &str = "hunter2.may-write";
 const READER: &str = "hunter2.may-read";
 
 tests! { Anywhere, anywhere, Shared:
+    outbox::a_host_that_dies_before_it_deletes_rows_doubles_none,
     slots::three_hosts_run_each_slot_once,
     slots::ten_hosts_start_at_once_on_an_empty_store,
     crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,

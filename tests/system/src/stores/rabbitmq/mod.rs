@@ -76,6 +76,7 @@ impl Server for Node {
 
 // The core suite, and the cases that bear on a clock, a connection or a stream's creation.
 tests! { Networked<Shared>, core, Shared:
+    outbox::a_host_that_dies_before_it_deletes_rows_doubles_none,
     slots::three_hosts_run_each_slot_once,
     slots::ten_hosts_start_at_once_on_an_empty_store,
     slots::clocks_minutes_apart_double_no_slot_and_steal_no_lease,
