@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use wasmcron_model::{Run, Status};
 
+use super::lag::began;
 use crate::api::Flood;
 use crate::report::{Report, at_distance, time};
 use crate::site::{Host, Site};
@@ -61,9 +62,9 @@ pub fn many(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         row.target("level", many_load - few_load <= MAX_MORE_LOAD);
         let key = format!("customer-{}", many / 2);
         for (what, path) in [("lookup", format!("schedules/{key}")), ("why", format!("why?key={key}"))] {
-            let began = Instant::now();
+            let asked = Instant::now();
             site.hosts[0].get(&format!("/api/v1/jobs/{JOB}/{path}"))?;
-            let took = began.elapsed();
+            let took = asked.elapsed();
             let row = report.add(figure(what), store, time(took));
             if away.is_zero() {
                 row.target("100 ms", took <= LOOKUP_WITHIN);
@@ -73,11 +74,11 @@ pub fn many(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// Two hosts, which also hold a job that fires every second.
+/// Two hosts, which also hold a job that fires every second. A run has started when its handler has, by its own clock.
 pub fn burst(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let keys = args.scaled(DUE_AT_ONCE);
     for away in args.distances(store) {
-        let mut site = Site::new(args, store, "noop")?.away(away)?;
+        let mut site = Site::new(args, store, "stamp")?.away(away)?;
         site.write_tables(&format!(
             "[[job]]\nname = '{JOB}'\nhistory = {keys}\n[[job]]\nname = 'neighbour'\nschedule = '* * * * * *'"
         ))?;
@@ -96,10 +97,14 @@ pub fn burst(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         sleep(SECOND * 2);
 
         let (runs, others): (Vec<Run>, Vec<Run>) = site.history(None)?.into_iter().partition(|row| row.job == JOB);
-        if runs.len() != keys as usize || runs.iter().any(|row| row.attempts.len() != 1) {
-            return Err(format!("{keys} schedules left {} rows, or a run was attempted twice", runs.len()).into());
+        if runs.len() != keys as usize || runs.iter().any(|row| row.attempts.len() != 1 || began(row).is_none()) {
+            return Err(format!(
+                "{keys} schedules left {} rows, or a run did not succeed at its first attempt",
+                runs.len()
+            )
+            .into());
         }
-        let lag = |row: &Run| row.attempts.first().map(|attempt| attempt.started.since(row.slot));
+        let lag = |row: &Run| began(row).map(|at| at.since(row.slot));
         let last = runs.iter().filter_map(lag).max().unwrap_or_default();
         let figure = |what: &str| at_distance(&format!("{keys} keyed schedules due at once: {what}"), away);
         report.add(figure("all started in"), store, time(last)).target("15 s", last <= STARTED_WITHIN);
