@@ -6,7 +6,7 @@ use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{Kind, Poll, Record, Scan, Status};
+use wasmcron_model::{HistoryQuery, Kind, Poll, Record, Scan, Status};
 use wasmcron_protocol::client::ScheduleChange;
 use wasmcron_protocol::stored::{
     Cursor, JobRecord, LeaseRecord, NamespaceRecord, Parent, Queue, StoredJob, Waiting, address, decode, schedule_key,
@@ -76,7 +76,8 @@ impl World {
                 }
             }
             self.run_for(ms(730))?;
-            match self.fleet_trouble().or_else(|| jobs.iter().find_map(|job| self.job_trouble(job))) {
+            let trouble = self.fleet_trouble().or_else(|| self.stray_attempt(jobs));
+            match trouble.or_else(|| jobs.iter().find_map(|job| self.job_trouble(job))) {
                 None => return Ok(()),
                 Some(trouble) if self.now > deadline => fail!(Settling, "{PATIENCE:?} after the faults, {trouble}"),
                 Some(_) => {}
@@ -123,6 +124,13 @@ impl World {
         }
         (well != self.sound_hosts().count() || live != well)
             .then(|| format!("{well} hosts are well, and {live} leases are live"))
+    }
+
+    /// An attempt outlives its job's file, and keeps its place on a host meanwhile.
+    fn stray_attempt(&self, jobs: &[Job]) -> Option<String> {
+        let query = HistoryQuery { status: Some(Status::Running), limit: u32::MAX, ..HistoryQuery::default() };
+        let stray = self.memory().history(&query).into_iter().find(|row| jobs.iter().all(|job| job.name != row.job));
+        stray.map(|row| format!("{} is still running, though no host holds {}", row.id, row.job))
     }
 
     fn job_trouble(&self, Job { name, definition, .. }: &Job) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wasmcron_model::{HistoryQuery, Kind, Memory, Record, Run, Scan};
+use wasmcron_model::{HistoryQuery, Kind, Memory, Origin, Record, Run, Scan, Status};
 use wasmcron_protocol::stored::{Life, Tombstone, state_id};
 
 use super::{Book, Judge, Landing};
@@ -72,10 +72,15 @@ impl Judge {
         for row in departure.rows {
             let moved = memory.run(&row.id);
             let is_doubled = tombstone.merged.is_some_and(|since| row.slot > since) && row.attempts.is_empty();
-            let may_be_gone = if row.status.is_open() { is_doubled } else { was_pruned };
+            // A backfill that follows the job to its new name makes new rows for the slots that were skipped.
+            let backfills = |other: &Run| {
+                other.origin == Origin::Backfill && other.slot <= row.last_slot && row.slot <= other.last_slot
+            };
+            let is_backfilled = || row.status == Status::Skipped && rows_of(to, memory).iter().any(backfills);
+            let may_be_gone = || if row.status.is_open() { is_doubled } else { was_pruned || is_backfilled() };
             ensure!(
                 Removals,
-                moved.map_or(may_be_gone, |moved| moved.job == *to),
+                moved.map_or_else(may_be_gone, |moved| moved.job == *to),
                 "{row:?} became {moved:?} in a rename"
             );
         }
