@@ -201,6 +201,7 @@ impl Coordinator {
 
     fn reload(&mut self, source: Source, update: Update) -> Event {
         let update = self.registry.update(source, update);
+        crate::allocator::choose_pages(self.registry.count());
         journal::reloaded(&update, &self.registry);
         let Update { changed, removed, .. } = update;
         let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();

@@ -34,6 +34,10 @@ impl Registry {
         self.held.get(name)
     }
 
+    pub fn count(&self) -> usize {
+        self.held.len()
+    }
+
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.directory_problems.iter().chain(self.deployed_problems.values().flatten()).chain(self.refusals.values())
     }

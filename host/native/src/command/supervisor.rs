@@ -71,7 +71,7 @@ pub fn supervise_if_asked() {
     #[cfg(target_os = "linux")]
     {
         let _ = rustix::thread::set_name(NAME);
-        // The host's allocator turns huge pages off for its process, and the command would inherit that.
+        // The host may have turned huge pages off for its process, and the command would inherit that.
         let _ = rustix::thread::disable_transparent_huge_pages(false);
     }
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build();

@@ -97,7 +97,10 @@ impl Transaction<'_> {
     /// A run keeps the input that its schedule had when the run was admitted.
     pub(super) fn give_input(&mut self, run: &mut OpenRun) {
         let Some(keyed) = &self.cursor.keyed else { return };
-        run.input = Input::of(keyed.input.as_deref());
+        // A run that an operator retries may still have the input that it was first admitted with.
+        if keyed.input.is_some() || run.row.due == Some(run.row.slot) {
+            run.input = Input::of(keyed.input.as_deref());
+        }
         let attach =
             |input: &String| Attachment { run: run.row.id.clone(), name: INPUT.into(), body: input.clone().into() };
         self.items.extend(keyed.input.as_ref().map(attach).map(Item::Attach));
