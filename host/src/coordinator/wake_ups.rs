@@ -68,7 +68,10 @@ async fn listen(store: Arc<dyn Store>, to_loop: LoopSender) {
             jobs = opening => jobs,
             () = listen_in_process(&to_loop) => return,
         };
-        let forward = jobs.for_each(|job| std::future::ready(to_loop.send(Message::Event(Event::Woken(job.into())))));
+        let forward = jobs.for_each(|job| {
+            to_loop.send(Message::Event(Event::Woken(job.into())));
+            std::future::ready(())
+        });
         let has_broken = tokio::time::timeout(RENEW_AFTER, forward).await.is_ok();
         pause = if has_broken { RETRY_AFTER } else { Duration::ZERO };
     }

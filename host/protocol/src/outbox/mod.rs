@@ -41,18 +41,17 @@ const TICKETS_PER_READ: usize = 1_000;
 /// How long the rows of a job that takes none for now are passed over, so that those behind them get their turn.
 const POSTPONE_FOR: Duration = Duration::from_secs(2);
 
+/// A row, or why its columns cannot be read.
+pub type ReadRow = (RowId, Result<Row, String>);
+
 /// The application's table. A row is *pending* while it has no error.
 pub trait Table {
     type Error;
 
     /// Counts the first pending rows, up to `limit`, that are for none of these jobs.
     fn look(&mut self, except: &[&str], limit: usize) -> impl Future<Output = Result<Front, Self::Error>>;
-    /// Reads as many such rows afresh, from the lowest id on. An error is why a row's columns cannot be read.
-    fn read(
-        &mut self,
-        except: &[&str],
-        front: &Front,
-    ) -> impl Future<Output = Result<Vec<(RowId, Result<Row, String>)>, Self::Error>>;
+    /// Reads as many such rows afresh, from the lowest id on.
+    fn read(&mut self, except: &[&str], front: &Front) -> impl Future<Output = Result<Vec<ReadRow>, Self::Error>>;
     /// The rows that have these ids now, pending or not.
     fn find(&mut self, ids: &[i64]) -> impl Future<Output = Result<Vec<RowId>, Self::Error>>;
     fn delete(&mut self, ids: &[i64]) -> impl Future<Output = Result<(), Self::Error>>;

@@ -66,10 +66,9 @@ pub async fn set(mut call: Call, Settings { schedule, timezone, input }: Setting
 }
 
 pub async fn set_all(call: Call, Batch(items): Batch) -> Reply<Vec<ScheduleChanged>> {
-    let parse = |(index, item): (usize, &Box<RawValue>)| {
-        NewSchedule::parse(item.get()).map_err(|why| Error::in_batch(index, why))
-    };
-    let changes: Vec<_> = items.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
+    let parse =
+        |(index, item): (usize, &RawValue)| NewSchedule::parse(item.get()).map_err(|why| Error::in_batch(index, why));
+    let changes: Vec<_> = items.iter().map(Box::as_ref).enumerate().map(parse).collect::<Result<_, _>>()?;
     let outcomes = call.control.change_schedules(&call.subject, &changes).await?;
     let answer = |(change, outcome): (&ScheduleChange, _)| ScheduleChanged {
         job: call.subject.clone(),

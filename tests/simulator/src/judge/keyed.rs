@@ -15,7 +15,9 @@ use crate::{Branch, Checked, secs};
 
 /// Every generation of each job's record, also those that the store has lost, with when the next one came.
 #[derive(Default)]
-pub(super) struct Generations(BTreeMap<Name, Vec<(Arc<JobRecord>, Option<Duration>)>>);
+pub(super) struct Generations(BTreeMap<Name, Vec<Generation>>);
+
+type Generation = (Arc<JobRecord>, Option<Duration>);
 
 impl Generations {
     pub fn landed(&mut self, job: &Arc<JobRecord>, now: Duration) {

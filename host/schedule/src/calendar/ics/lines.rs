@@ -43,8 +43,7 @@ impl<'a> Property<'a> {
     pub fn parse(line: &'a str) -> Option<Property<'a>> {
         let (mut head, mut value) = line.split_once(unquoted(':'))?;
         // Some programs put no quotes around a zone such as `(UTC+09:00) Osaka`.
-        if head.contains("TZID=") && value.contains(':') && !value.get(..4).is_some_and(|it| it.parse::<u16>().is_ok())
-        {
+        if head.contains("TZID=") && value.contains(':') && value.get(..4).is_none_or(|it| it.parse::<u16>().is_err()) {
             (head, value) = line.rsplit_once(':')?;
         }
         let mut parts = head.split(unquoted(';'));
