@@ -13,6 +13,7 @@
 //! | `logging` | a host's own log |
 //! | `metrics` | what Prometheus reads |
 //! | `outbox` | drains an application's table into the store |
+//! | `traces` | sends spans to a collector |
 //! | `web` | the dashboard, the API and pings |
 //!
 //! The product is the binary. This crate has no Rust API, and its insides may change in any release.
@@ -28,6 +29,7 @@ mod executor;
 mod logging;
 mod metrics;
 mod outbox;
+mod traces;
 mod web;
 
 fn main() -> std::process::ExitCode {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 use wasmcron_model::{Name, Outcome, Time};
+use wasmcron_trace::AttemptSpan;
 
 use crate::{Grants, Lease, Services};
 
@@ -19,7 +20,7 @@ pub struct Attempt {
 }
 
 /// What a handler is told about its attempt.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Context {
     pub job: Name,
     pub run: Name,
@@ -34,6 +35,7 @@ pub struct Context {
     pub input: Option<String>,
     pub key: Option<String>,
     pub group: Option<String>,
+    pub span: AttemptSpan,
 }
 
 impl Context {

@@ -46,3 +46,4 @@ pub use report::{NextAction, Report, Retry, Stop, WorkResult};
 pub use secrets::{SecretError, Secrets, environment};
 pub use services::{Checkpoint, Enqueue, KeyedSchedule, Level, LogLine, ScheduleEdit, ServiceError, Services};
 pub use text::error_line;
+pub use wasmcron_trace::AttemptSpan;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use wasmcron_http::SecretHeader;
 use wasmcron_model::Outcome;
-use wasmcron_sql::{Caller, Pools, Session};
+use wasmcron_sql::{Caller, Pools, Session, Trace};
 
 use crate::capacity::{Capacity, Waiting};
 use crate::secrets::{self, SecretValues};
@@ -144,12 +144,14 @@ impl Execution<'_> {
     /// The attempt's way to its databases, which sends nothing once the attempt must stop.
     pub fn sql_session(&self) -> Session {
         let deadlines = self.guard.deadlines();
+        let (span, names) = (self.context.span.clone(), self.grants.databases.iter().map(|it| it.name.clone()));
         let caller = Caller {
             job: self.context.job.to_string(),
             run: self.context.run.to_string(),
             attempt: self.context.attempt,
             keep_steps: self.grants.keep_steps,
             gate: Arc::new(move || deadlines.hold()),
+            trace: span.is_on().then(|| Trace { span, names: self.urls.iter().cloned().zip(names).collect() }),
         };
         Session::new(self.machine.sql.clone(), caller)
     }

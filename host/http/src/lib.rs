@@ -13,6 +13,7 @@
 //! | `connect`, `connection` | from an origin to a connection, and one exchange on it |
 //! | `socket` | a socket that writes only while it may |
 //! | `upload`, `download`, `idle_timeout` | bodies, and the timeouts that go with them |
+//! | `span` | a request in a trace |
 //! | `webhook` | a whole call to a URL that the operator named, with its signature |
 //!
 //! This crate is internal to the `wasmcron` binary: its Rust API may change in any release.
@@ -27,6 +28,7 @@ mod origin;
 mod proxy;
 mod session;
 mod socket;
+mod span;
 mod unread;
 mod upload;
 mod webhook;
@@ -39,5 +41,6 @@ pub use hyper::{HeaderMap, Method, Request, Response, StatusCode, Uri, header};
 pub use origin::{AllowList, Origin, Pattern};
 pub use proxy::Proxies;
 pub use session::Session;
+pub use span::RequestSpan;
 pub use wasmcron_net::Gate;
 pub use webhook::{SigningKeys, WebhookRequest, WebhookResponse};

@@ -15,6 +15,7 @@ mod size;
 mod tail;
 pub mod text;
 mod time;
+mod trace_parent;
 
 pub use history::{Attempt, Origin, Outcome, Progress, Reason, Run, RunId, Status};
 pub use memory::Memory;
@@ -27,6 +28,7 @@ pub use schemars;
 pub use size::Size;
 pub use tail::Tail;
 pub use time::{Time, TimeError};
+pub use trace_parent::TraceParent;
 
 /// The name of a job or a host, a key or an id. Each run copies dozens, and a copy of this allocates nothing.
 pub type Name = smol_str::SmolStr;

@@ -9,7 +9,7 @@ use serde_json::json;
 use wasmcron_attempt::{
     Attempt, Context, Execution, Level, Needs, Report, Retry, Runnable, SecretError, Secrets, Stop, WorkResult,
 };
-use wasmcron_http::{HeaderMap, Method, SigningKeys, Timeouts, WebhookRequest};
+use wasmcron_http::{HeaderMap, Method, Origin, Pattern, RequestSpan, SigningKeys, Timeouts, WebhookRequest};
 
 /// However long the receiver asks for.
 const LONGEST_WAIT: Duration = Duration::from_secs(86_400);
@@ -71,14 +71,17 @@ async fn run(execution: &mut Execution<'_>, webhook: &Webhook) -> WorkResult {
     let read = tokio::task::spawn_blocking(move || read_secrets(&source, wanted));
     let secrets = execution.guard.watch(read).await?.map_err(Stop::failed)?.map_err(Stop::failed)?;
     execution.log.hide(secrets.iter().flat_map(|(_, value)| [value.as_str()].into_iter().chain(credentials_in(value))));
-    let call = prepare(webhook, &execution.context, &secrets).map_err(Stop::failed)?;
+    let mut call = prepare(webhook, &execution.context, &secrets).map_err(Stop::failed)?;
+    let server = || Origin::of(&call.url).ok().filter(|_| webhook.url.secret().is_none()).map(Pattern::from);
+    let span = RequestSpan::start(&execution.context.span, &call.method, &mut call.headers, server);
 
     // The job's own timeout bounds the wait for an answer.
     let timeouts = Timeouts { first_byte: LONGEST_WAIT, ..Timeouts::default() };
     let deadlines = execution.guard.deadlines();
     let sent = execution.machine.http.call(call, timeouts, Some(Arc::new(move || deadlines.hold())));
-    let answer =
-        execution.guard.watch(sent).await?.map_err(|error| Stop::failed(execution.log.masked(&error.to_string())))?;
+    let answer = execution.guard.watch(sent).await?;
+    span.end(answer.as_ref().map(|answer| answer.status));
+    let answer = answer.map_err(|error| Stop::failed(execution.log.masked(&error.to_string())))?;
 
     let status = answer.status;
     execution.log.message(if status.is_success() { Level::Info } else { Level::Error }, &format!("answer: {status}"));

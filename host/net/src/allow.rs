@@ -51,6 +51,12 @@ impl<D: Destination> Pattern<D> {
         self.at(destination.host()).as_ref() == Some(destination)
     }
 
+    /// The destination, with the wildcard in its name. It is fit to show, but not to dial.
+    pub fn as_written(&self) -> D {
+        let host = self.destination.host();
+        self.destination.with_host(if self.below { Host::Name(format!("*.{host}")) } else { host.clone() })
+    }
+
     /// The destination that this allows at `host`, if any.
     fn at(&self, host: &Host) -> Option<D> {
         let host_matches = match (self.destination.host(), host) {
@@ -84,10 +90,7 @@ impl<D: Destination> FromStr for Pattern<D> {
 
 impl<D: Destination> fmt::Display for Pattern<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.below {
-            return self.destination.fmt(f);
-        }
-        self.destination.with_host(Host::Name(format!("*.{}", self.destination.host()))).fmt(f)
+        fmt::Display::fmt(&self.as_written(), f)
     }
 }
 
@@ -97,7 +100,11 @@ impl<D: Destination> AllowList<D> {
     }
 
     pub fn allows(&self, destination: &D) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(destination))
+        self.pattern_for(destination).is_some()
+    }
+
+    pub fn pattern_for(&self, destination: &D) -> Option<&Pattern<D>> {
+        self.0.iter().find(|pattern| pattern.matches(destination))
     }
 
     /// All that this allows at `host`.

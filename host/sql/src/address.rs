@@ -15,6 +15,15 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Its name in OpenTelemetry's conventions.
+    pub(crate) fn system(self) -> &'static str {
+        match self {
+            Dialect::Postgres => "postgresql",
+            Dialect::MySql => "mysql",
+            Dialect::Sqlite => "sqlite",
+        }
+    }
+
     pub fn placeholder(self, number: usize) -> String {
         if self == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
     }

@@ -1,8 +1,10 @@
 //! The attempt on whose behalf statements run.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use wasmcron_net::Gate;
+use wasmcron_trace::AttemptSpan;
 
 pub struct Caller {
     pub job: String,
@@ -13,6 +15,14 @@ pub struct Caller {
     pub keep_steps: Duration,
     /// No statement is sent once the gate says no.
     pub gate: Gate,
+    pub trace: Option<Trace>,
+}
+
+/// What the spans of statements need.
+pub struct Trace {
+    pub span: AttemptSpan,
+    /// The name that the job file gives to each URL, which is itself a secret.
+    pub names: BTreeMap<String, String>,
 }
 
 impl Caller {

@@ -33,6 +33,15 @@ impl Error {
         Error::refused(format_args!("the statement takes {expected} parameters, and was given {given}"))
     }
 
+    /// A word for it that quotes nothing.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.aftermath {
+            Aftermath::Usable => "refused",
+            Aftermath::Busy => "abandoned",
+            Aftermath::Lost => "connection",
+        }
+    }
+
     pub fn after(self, context: impl fmt::Display) -> Error {
         Error { message: format!("{context}: {}", self.message), ..self }
     }

@@ -39,7 +39,7 @@ mod transaction;
 mod value;
 
 pub use address::Dialect;
-pub use caller::Caller;
+pub use caller::{Caller, Trace};
 pub use error::Error;
 pub use link::Link;
 pub use pool::Pools;

@@ -5,6 +5,8 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use wasmcron_trace::CallSpan;
+
 use crate::address::Dialect;
 use crate::bounds::TRANSACTIONS;
 use crate::cursor::{Cursors, Opened, Running};
@@ -36,6 +38,8 @@ pub struct Session {
 
 struct Used {
     pool: Arc<Pool>,
+    /// The database's name in spans.
+    name: Option<String>,
     steps_begun: u64,
     may_have_leftovers: bool,
 }
@@ -49,6 +53,17 @@ impl Session {
     }
 
     pub async fn run(&mut self, on: On<'_>, statement: &str, parameters: &[Value], rows: Rows) -> Result<Reply, Error> {
+        let span = self.span(on, statement);
+        end(span, self.run_whole(on, statement, parameters, rows).await)
+    }
+
+    async fn run_whole(
+        &mut self,
+        on: On<'_>,
+        statement: &str,
+        parameters: &[Value],
+        rows: Rows,
+    ) -> Result<Reply, Error> {
         check(parameters)?;
         self.make_way(on, statement).await?;
         let url = match on {
@@ -63,6 +78,16 @@ impl Session {
 
     /// Like `run`, for a result of any length. The attempt may run other statements while the cursor is open.
     pub async fn open_cursor(
+        &mut self,
+        on: On<'_>,
+        statement: String,
+        parameters: Vec<Value>,
+    ) -> Result<Opened, Error> {
+        let span = self.span(on, &statement);
+        end(span, self.run_to_first_rows(on, statement, parameters).await)
+    }
+
+    async fn run_to_first_rows(
         &mut self,
         on: On<'_>,
         statement: String,
@@ -106,12 +131,18 @@ impl Session {
     /// Returns the transaction's number, from 1.
     pub async fn begin(&mut self, url: &str) -> Result<u32, Error> {
         self.check_room()?;
-        let transaction = Transaction::begin(self.borrow(url).await?).await?;
+        let span = self.span(On::Url(url), "BEGIN");
+        let transaction = end(span, async { Transaction::begin(self.borrow(url).await?).await }.await)?;
         Ok(self.keep(transaction))
     }
 
     /// Opens a transaction that holds the step's marker, unless the run has already committed that step.
     pub async fn once(&mut self, url: &str, step: &str) -> Result<Option<u32>, Error> {
+        let span = self.span(On::Url(url), "BEGIN");
+        end(span, self.begin_step(url, step).await)
+    }
+
+    async fn begin_step(&mut self, url: &str, step: &str) -> Result<Option<u32>, Error> {
         steps::check_name(step)?;
         self.check_room()?;
         let pool = self.used(url)?.pool.clone();
@@ -133,23 +164,42 @@ impl Session {
 
     /// The transaction is over afterwards, whatever the result.
     pub async fn commit(&mut self, number: u32) -> Result<(), Error> {
-        self.open.remove(&number).ok_or_else(not_open)?.commit().await
+        let span = self.span(On::Transaction(number), "COMMIT");
+        end(span, self.open.remove(&number).ok_or_else(not_open)?.commit().await)
     }
 
     /// Does nothing if the transaction is over.
     pub async fn rollback(&mut self, number: u32) {
+        let span = self.span(On::Transaction(number), "ROLLBACK");
         if let Some(transaction) = self.open.remove(&number) {
             transaction.rollback().await;
         }
+        span.end(None);
+    }
+
+    /// A call that reaches no database has no span.
+    fn span(&mut self, on: On<'_>, statement: &str) -> CallSpan {
+        let mut start = || {
+            let attempt = self.caller.trace.as_ref()?.span.clone();
+            let pool = self.pool(on).ok()?;
+            let name = self.used.iter().find(|used| Arc::ptr_eq(&used.pool, &pool))?.name.as_ref()?;
+            let dialect = pool.address.dialect();
+            Some(attempt.sql(&statement::verb(statement, dialect), dialect.system(), name))
+        };
+        start().unwrap_or_default()
+    }
+
+    fn pool(&mut self, on: On<'_>) -> Result<Arc<Pool>, Error> {
+        Ok(match on {
+            On::Url(url) => self.used(url)?.pool.clone(),
+            On::Transaction(number) => self.open.get(&number).ok_or_else(not_open)?.pool.clone(),
+        })
     }
 
     /// A statement such as `ALTER` would wait for the attempt's own `SELECT`, which goes on only when it is fetched. So
     /// that `SELECT` first runs to its end.
     async fn make_way(&mut self, on: On<'_>, statement: &str) -> Result<(), Error> {
-        let pool = match on {
-            On::Url(url) => self.used(url)?.pool.clone(),
-            On::Transaction(number) => self.open.get(&number).ok_or_else(not_open)?.pool.clone(),
-        };
+        let pool = self.pool(on)?;
         if self.cursors.hold(&pool) && statement::locks_tables(statement, pool.address.dialect()) {
             self.cursors.release(&pool).await;
         }
@@ -159,7 +209,8 @@ impl Session {
     fn used(&mut self, url: &str) -> Result<&mut Used, Error> {
         let pool = self.pools.get(url)?;
         let at = self.used.iter().position(|used| Arc::ptr_eq(&used.pool, &pool)).unwrap_or_else(|| {
-            self.used.push(Used { pool, steps_begun: 0, may_have_leftovers: self.caller.attempt > 1 });
+            let name = self.caller.trace.as_ref().and_then(|trace| trace.names.get(url).cloned());
+            self.used.push(Used { pool, name, steps_begun: 0, may_have_leftovers: self.caller.attempt > 1 });
             self.used.len() - 1
         });
         Ok(&mut self.used[at])
@@ -202,6 +253,11 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.used.iter().for_each(|used| used.pool.close_idle(|idle| idle.owner == Some(self.id)));
     }
+}
+
+fn end<T>(span: CallSpan, result: Result<T, Error>) -> Result<T, Error> {
+    span.end(result.as_ref().err().map(Error::kind));
+    result
 }
 
 fn check(parameters: &[Value]) -> Result<(), Error> {

@@ -60,8 +60,14 @@ pub fn only_reads(statement: &str, dialect: Dialect) -> bool {
 
 /// Whether the statement may need a table to itself, and so wait until nobody reads that table.
 pub fn locks_tables(statement: &str, dialect: Dialect) -> bool {
-    let [verb, ..] = first_words(statement, dialect);
+    let verb = verb(statement, dialect);
     LOCKING_TABLES.split(' ').any(|word| word == verb)
+}
+
+/// The first word, in upper case.
+pub fn verb(statement: &str, dialect: Dialect) -> String {
+    let [verb, ..] = first_words(statement, dialect);
+    verb
 }
 
 /// The first three words, in upper case. Those that are missing are empty.

@@ -18,7 +18,7 @@ use super::serving::Serving;
 use super::{Failure, Globals};
 use crate::coordinator::{Runtimes, Settings, StartError, Vitals};
 use crate::executor::Executor;
-use crate::{directory_lock, logging, outbox, web};
+use crate::{directory_lock, logging, outbox, traces, web};
 
 const LEASES: std::ops::RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3_600);
 const MIN_MEMORY: Size = Size(16 << 20);
@@ -122,6 +122,8 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         directory_lock::hold(dir, &store).map_err(|error| Failure::Usage(error.to_string()))?;
     }
 
+    let name = args.name.unwrap_or_else(machine_name);
+    let _traces = traces::start(&name, &machine.http);
     let runtimes = Runtimes::start().map_err(StartError::System)?;
     let executor = Executor::new(machine, exec.clone());
     let (handlers, vitals) = (args.cache.handlers_for_host(args.concurrency)?, Vitals::default());
@@ -136,7 +138,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         dir,
         takes_deployed,
         permits: args.deployed.permits(exec),
-        name: args.name.unwrap_or_else(machine_name),
+        name,
         labels: args.labels.into_iter().collect(),
         lease: args.lease,
         grace: args.grace,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Run, Status, Time, duration};
+use wasmcron_model::{Run, Status, Time, TraceParent, duration};
 use wasmcron_protocol::client::{NewRun, When};
 
 use super::{Failure, Globals, output, values};
@@ -53,7 +53,8 @@ pub struct Args {
 pub async fn run(globals: &Globals, control: Control, args: Args) -> Result<(), Failure> {
     let when = args.at.map_or(When::In(args.delay.unwrap_or_default()), When::At);
     let (input, key, replace, group) = (args.input.read()?, args.key, args.replace, args.group);
-    let run = NewRun { when, input, key, replace, group, ..control.new_run() };
+    let trace = std::env::var("TRACEPARENT").ok().and_then(|text| TraceParent::parse(&text));
+    let run = NewRun { when, input, key, replace, group, trace, ..control.new_run() };
     let mut triggered = control.trigger(&args.job, run).await?;
     let id = triggered.run.id().clone();
     if triggered.replaced {

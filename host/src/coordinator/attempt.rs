@@ -66,6 +66,7 @@ impl Runner {
             let ending =
                 ending.unwrap_or_else(|_| Ending::new(Outcome::Trapped, Some("wasmcron itself panicked".into())));
             services.close_log(ending.more);
+            services.span.end(ending.outcome);
             journal::ended(&services.start, &services.job.definition.policy, &ending, uptime() - began);
             host.to_loop.send(Message::Event(Event::Ended(services.start.attempt, ending)));
         });
@@ -110,6 +111,7 @@ async fn attempt(
         input,
         key: start.key.clone(),
         group: start.group.clone(),
+        span: services.span.clone(),
     };
     let (limits, grants) = (job.limits.clone(), job.grants.clone());
     tokio::select! {

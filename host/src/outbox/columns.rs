@@ -8,7 +8,8 @@ use wasmcron_sql::Value;
 
 /// The columns of a [`RowId`], which come first in each result.
 pub const ID: &str = "id, created_at";
-pub const TEXTS: [&str; 7] = ["job", "operation", "input", "job_key", "run_group", "schedule", "timezone"];
+pub const TEXTS: [&str; 8] =
+    ["job", "operation", "input", "job_key", "run_group", "schedule", "timezone", "traceparent"];
 /// Those of [`ID`], then `run_at`, then [`TEXTS`].
 pub const COUNT: usize = 3 + TEXTS.len();
 
@@ -39,5 +40,6 @@ pub fn row(values: &mut [Value]) -> Result<Row, String> {
     wasmcron_catalog::check_name(&job)?;
     let (operation, input, job_key, run_group, schedule, timezone) =
         (text()?, text()?, text()?, text()?, text()?, text()?);
-    Ok(Row { job, operation, input, run_at, job_key, run_group, schedule, timezone })
+    let trace = wasmcron_trace::continued(text()?.as_deref());
+    Ok(Row { job, operation, input, run_at, job_key, run_group, schedule, timezone, trace })
 }

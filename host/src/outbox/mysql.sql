@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS wasmcron_outbox (
     run_group text,
     schedule text,
     timezone text,
+    traceparent text,
     created_at timestamp(6) NULL DEFAULT CURRENT_TIMESTAMP(6),
     error text
 ) ENGINE = InnoDB CHARSET = utf8mb4 COLLATE = utf8mb4_bin;

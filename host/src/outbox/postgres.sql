@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS wasmcron_outbox (
     run_group text,
     schedule text,
     timezone text,
+    traceparent text,
     created_at timestamptz DEFAULT now(),
     error text
 );

@@ -8,6 +8,7 @@ CREATE TABLE IF NOT EXISTS wasmcron_outbox (
     run_group text,
     schedule text,
     timezone text,
+    traceparent text,
     created_at timestamp DEFAULT (strftime('%Y-%m-%d %H:%M:%f', 'now')),
     error text
 );

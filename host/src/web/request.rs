@@ -8,7 +8,7 @@ use axum::http::{StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
-use wasmcron_model::{Run, RunId, Time};
+use wasmcron_model::{Run, RunId, Time, TraceParent};
 
 use super::access::Caller;
 use super::{Fault, Site};
@@ -34,6 +34,8 @@ pub struct Call {
     pub key: String,
     pub uri: Uri,
     pub last_event: Option<usize>,
+    /// The caller's span, if traces are on.
+    pub trace: Option<TraceParent>,
     body: Bytes,
     is_command: bool,
     turn: Option<OwnedSemaphorePermit>,
@@ -71,6 +73,7 @@ impl FromRequest<Site> for Call {
             control: site.control.acting_for(&origin),
             may_act: caller.may_act,
             last_event: header("last-event-id").and_then(|id| id.parse().ok()),
+            trace: wasmcron_trace::continued(header("traceparent")),
             uri: head.uri,
             subject,
             key,

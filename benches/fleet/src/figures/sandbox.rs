@@ -118,6 +118,7 @@ fn context() -> Context {
         parameter: None,
         key: None,
         group: None,
+        span: Default::default(),
         revision: "".into(),
         input: None,
     }

@@ -55,6 +55,7 @@ fn header((bound, value): (&BoundSecret, String)) -> Result<SecretHeader, String
 /// The attempt's variables. Of two with one name, `[env]` loses.
 pub fn environment(context: &Context, grants: &Grants, secrets: &[(String, String)]) -> Vec<(String, String)> {
     let own = context.variables().into_iter().map(|(name, value)| (name.to_owned(), value));
+    let own = own.chain(context.span.as_parent().map(|parent| ("TRACEPARENT".to_owned(), parent.to_string())));
     let mut all: Vec<_> =
         own.chain(secrets.iter().map(|(name, value)| (Secrets::variable(name), value.clone()))).collect();
     let free = grants.env.iter().filter(|(name, _)| all.iter().all(|(taken, _)| taken != name));

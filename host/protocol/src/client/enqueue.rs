@@ -298,8 +298,9 @@ impl Writer<'_> {
         let due = if new.caller == Caller::Handler { at } else { at.max(self.now) };
         let mut row = self.job.waiting_row(id.clone(), Slots { first: at, last: at, count: 1 }, Origin::Trigger, due);
         (row.key, row.group) = (new.key.as_ref().map(|key| key.replace('\0', "\u{fffd}")), new.group.clone());
-        let (input, is_delayed) = (Input::of(new.input.as_deref()), at > self.now);
-        items.extend(Waiting::Pending(OpenRun { input, edition, is_delayed, ..OpenRun::new(row.clone()) }).items());
+        let (input, is_delayed, trace) = (Input::of(new.input.as_deref()), at > self.now, new.trace.map(Box::new));
+        let run = OpenRun { input, edition, is_delayed, trace, ..OpenRun::new(row.clone()) };
+        items.extend(Waiting::Pending(run).items());
         let attach =
             |body: &String| Attachment { run: id.clone(), name: INPUT.into(), body: body.clone().into_bytes() };
         items.extend(new.input.as_ref().map(attach).map(Item::Attach));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Name, RecordId, Time};
+use wasmcron_model::{Name, RecordId, Time, TraceParent};
 
 use crate::ids::digest;
 
@@ -23,6 +23,8 @@ pub struct NewRun {
     pub once: Option<Name>,
     /// The write that carries the request consumes this record, and so cannot land without it.
     pub consumes: Option<RecordId>,
+    /// The span that asks. Requests that differ only in this are the same request.
+    pub trace: Option<TraceParent>,
     pub caller: Caller,
 }
 
@@ -49,8 +51,8 @@ pub enum Caller {
 impl NewRun {
     /// A run that is due at once.
     pub fn new(caller: Caller) -> NewRun {
-        let (input, key, replace, group, once, consumes) = Default::default();
-        NewRun { when: When::In(Duration::ZERO), input, key, replace, group, once, consumes, caller }
+        let (input, key, replace, group, once, consumes, trace) = Default::default();
+        NewRun { when: When::In(Duration::ZERO), input, key, replace, group, once, consumes, trace, caller }
     }
 
     pub fn check(&self) -> Result<(), String> {

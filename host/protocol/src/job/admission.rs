@@ -124,6 +124,7 @@ impl Transaction<'_> {
             pinned: assignee.clone().filter(|_| policy.shards == Shards::Broadcast),
             assignee,
             input: run.input.clone(),
+            trace: run.trace.clone(),
             ..OpenRun::new(Run { id: run.row.id.with_shard(shard), shard, ..run.row.clone() })
         };
         (0..).zip(assignees).map(shard).collect()

@@ -68,6 +68,7 @@ impl Node {
                 input: run.input.clone(),
                 key: run.row.key.clone(),
                 group: run.row.group.clone(),
+                trace: run.trace.as_deref().copied(),
             })));
         }
         let ended = (!can_start).then(|| (Ending::UNSTARTED, self.time()));

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmcron_model::{
-    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time, Write,
+    Item, Name, Origin, Outcome, Poll, Progress, Reason, Record, RecordId, Retention, RunId, Snapshot, Time,
+    TraceParent, Write,
 };
 use wasmcron_schedule::Slots;
 
@@ -141,6 +142,7 @@ pub struct Start {
     pub input: Input,
     pub key: Option<String>,
     pub group: Option<String>,
+    pub trace: Option<TraceParent>,
 }
 
 /// A checkpoint, a state key or a piece of log. It lands only while its attempt is the run's latest,

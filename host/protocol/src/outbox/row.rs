@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmcron_model::Time;
+use wasmcron_model::{Time, TraceParent};
 
 use crate::client::{Caller, NewRun, ScheduleChange, When, check_key};
 
@@ -17,6 +17,7 @@ pub struct Row {
     pub run_group: Option<String>,
     pub schedule: Option<String>,
     pub timezone: Option<String>,
+    pub trace: Option<TraceParent>,
 }
 
 pub(super) enum Request {
@@ -67,8 +68,8 @@ impl Row {
             _ => {
                 let replace = operation == "replace" && key.map(|_| true)?;
                 let when = self.run_at.map_or(When::In(Duration::ZERO), When::At);
-                let (input, key, group) = (self.input, self.job_key, self.run_group);
-                let run = NewRun { when, input, key, replace, group, ..NewRun::new(Caller::Application) };
+                let (input, key, group, trace) = (self.input, self.job_key, self.run_group, self.trace);
+                let run = NewRun { when, input, key, replace, group, trace, ..NewRun::new(Caller::Application) };
                 run.check().map(|()| Request::Run(run))?
             }
         };

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wasmcron_model::{Attempt, Kind, Name, Outcome, Progress, Record, RecordId, Run, Status, Time, Version, packed};
+use wasmcron_model::{
+    Attempt, Kind, Name, Outcome, Progress, Record, RecordId, Run, Status, Time, TraceParent, Version, packed,
+};
 
 use super::{address_of, encode, is_default};
 use crate::HostId;
@@ -58,6 +60,9 @@ pub struct OpenRun {
     /// which rests on an older entry loses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edition: u32,
+    /// The span that enqueued the run. It is boxed because most runs have none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace: Option<Box<TraceParent>>,
 }
 
 /// A run's input is always among its attachments. A small one also travels with the run, which spares its attempt a read.
@@ -102,6 +107,7 @@ impl OpenRun {
             is_follower: false,
             input: Input::Attached,
             edition: 0,
+            trace: None,
         }
     }
 

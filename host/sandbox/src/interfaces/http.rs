@@ -5,8 +5,8 @@ use std::mem;
 use std::sync::Arc;
 
 use http_body_util::BodyExt;
-use wasmcron_attempt::{Deadlines, Grants, Level, Log};
-use wasmcron_http::{Client, Error, Origin, Request, Response, SecretHeader, Session, Terms, Timeouts};
+use wasmcron_attempt::{AttemptSpan, Deadlines, Grants, Level, Log};
+use wasmcron_http::{Client, Error, Origin, Request, RequestSpan, Response, SecretHeader, Session, Terms, Timeouts};
 use wasmcron_model::Size;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
@@ -40,6 +40,7 @@ struct Sender {
     /// The session is closed when the attempt ends.
     session: Session,
     headers: Vec<SecretHeader>,
+    span: AttemptSpan,
 }
 
 impl Http {
@@ -50,9 +51,10 @@ impl Http {
         log: &Log,
         deadlines: Deadlines,
         session: Session,
+        span: AttemptSpan,
     ) -> Http {
         let (client, grants, log) = (client.clone(), grants.clone(), log.clone());
-        let sender = Sender { client, grants, log, deadlines, session, headers };
+        let sender = Sender { client, grants, log, deadlines, session, headers, span };
         Http { context: WasiHttpCtx::new(), hooks: Hooks(Arc::new(sender)), charged: 0 }
     }
 
@@ -155,7 +157,12 @@ impl Sender {
             let connected = self.client.preconnect(&uri, terms).await;
             return connected.map(|()| Response::default()).map_err(|error| self.fail(&what, error));
         }
-        match self.client.send(request, terms).await {
+        let (mut head, body) = request.into_parts();
+        let grant = || allow.pattern_for(&Origin::of(&head.uri).ok()?).cloned();
+        let span = RequestSpan::start(&self.span, &head.method, &mut head.headers, grant);
+        let answer = self.client.send(Request::from_parts(head, body), terms).await;
+        span.end(answer.as_ref().map(Response::status));
+        match answer {
             Ok(response) => Ok(response.map(|body| body.map_err(move |error| self.fail(&what, error)).boxed_unsync())),
             Err(error) => Err(self.fail(&what, error)),
         }

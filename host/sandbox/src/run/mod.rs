@@ -64,7 +64,7 @@ async fn run(handler: &LoadedHandler, execution: Execution<'_>) -> Report {
     resources.set_max_capacity(max_resources);
     let quota = Quota::new(open_files.clone());
     let requests = Session::new(quota.clone(), limits.memory as usize);
-    let http = Http::new(&machine.http, &grants, headers, &log, guard.deadlines(), requests);
+    let http = Http::new(&machine.http, &grants, headers, &log, guard.deadlines(), requests, context.span.clone());
     let sockets = Sockets::new(&machine.http, &grants, &log, guard.deadlines(), quota);
     let files = Files::new(&handler.files);
     let sql = Sql::new(session, &grants, urls);

@@ -129,6 +129,7 @@ pub fn attempt(services: &Arc<Recorder>) -> Attempt {
             parameter: None,
             key: None,
             group: None,
+            span: Default::default(),
             revision: "rev-1".into(),
             input: Some("the input".to_owned()),
         },

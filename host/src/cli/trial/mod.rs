@@ -171,6 +171,7 @@ fn context(globals: &Globals, job: &Job, shard: u32, input: Option<String>) -> R
         parameter: layout.parameter(shard),
         key: None,
         group: None,
+        span: Default::default(),
         revision: job.definition.revision.as_str().into(),
         input,
     })

@@ -21,6 +21,7 @@ use wasmcron_catalog::Job;
 use wasmcron_model::{Change, Item, Origin, Progress, Record, Time, Version};
 use wasmcron_protocol::stored::{self, CHECKPOINT, Input, state_id};
 use wasmcron_protocol::{Event, SaveError, Start};
+use wasmcron_trace::{AttemptFacts, AttemptSpan};
 
 use super::{LoopSender, Message};
 use output::Output;
@@ -42,6 +43,7 @@ pub struct Host {
 pub struct AttemptServices {
     pub start: Start,
     pub job: Arc<Job>,
+    pub span: AttemptSpan,
     host: Arc<Host>,
     lease: Lease,
     /// What the store's clock read when [`uptime`] was zero.
@@ -64,7 +66,18 @@ struct Local {
 impl AttemptServices {
     pub fn new(host: Arc<Host>, start: Start, job: Arc<Job>, lease: Lease, now: Time) -> AttemptServices {
         let (saw_stopping, has_output, local) = Default::default();
-        AttemptServices { start, job, host, lease, boot_time: now - uptime(), saw_stopping, has_output, local }
+        let facts = AttemptFacts {
+            namespace: &host.namespace,
+            job: &start.job,
+            revision: &start.revision,
+            run: &start.run.0,
+            origin: start.origin,
+            slot: start.slot,
+            shard: start.shard,
+            number: start.number,
+        };
+        let span = AttemptSpan::start(&facts, start.trace);
+        AttemptServices { start, job, span, host, lease, boot_time: now - uptime(), saw_stopping, has_output, local }
     }
 
     pub fn saw_stopping(&self) -> bool {

@@ -41,7 +41,8 @@ impl AttemptServices {
     pub(super) async fn enqueue_run(&self, run: Enqueue) -> Result<String, Failure> {
         let Enqueue { job, input, at, key, replace, group } = run;
         let when = at.map_or(When::In(Duration::ZERO), When::At);
-        let mut run = NewRun { when, input, key, replace, group, ..NewRun::new(Caller::Handler) };
+        let trace = self.span.as_parent();
+        let mut run = NewRun { when, input, key, replace, group, trace, ..NewRun::new(Caller::Handler) };
         run.check().map_err(|why| Failure(ServiceError::Refused(why)))?;
         let target = self.target(&job).await?;
         if self.local().enqueued.count.is_multiple_of(CHECK_STORE_AFTER_RUNS) {

@@ -9,7 +9,7 @@ use wasmcron_model::{Time, duration};
 use wasmcron_protocol::client::{self, When};
 
 use super::table::{Reply, whole};
-use crate::control::{Control, Error, Triggered, input_text};
+use crate::control::{Error, Triggered, input_text};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -58,18 +58,18 @@ pub async fn trigger(mut call: Call, NewRuns(body): NewRuns) -> Reply<Added> {
     call.end_turn();
     let (control, job) = (&call.control, &call.subject);
     if !body.get().starts_with('[') {
-        let run = parse(control, &body).map_err(|why| Fault::invalid(format!("in the JSON body: {why}")))?;
+        let run = parse(&call, &body).map_err(|why| Fault::invalid(format!("in the JSON body: {why}")))?;
         return whole(Added::One(control.trigger(job, run).await?));
     }
     let items: Vec<&RawValue> = serde_json::from_str(body.get()).map_err(Fault::invalid)?;
     let mut runs = Vec::new();
     for (index, item) in items.into_iter().enumerate() {
-        runs.push(parse(control, item).map_err(|why| Error::in_batch(index, why))?);
+        runs.push(parse(&call, item).map_err(|why| Error::in_batch(index, why))?);
     }
     whole(Added::Batch(Fault::unless_all(control.trigger_all(job, runs).await?)?))
 }
 
-fn parse(control: &Control, json: &RawValue) -> Result<client::NewRun, String> {
+fn parse(call: &Call, json: &RawValue) -> Result<client::NewRun, String> {
     if !json.get().starts_with('{') {
         return Err(r#"a run is an object, as in {"input": 42}"#.to_owned());
     }
@@ -83,5 +83,5 @@ fn parse(control: &Control, json: &RawValue) -> Result<client::NewRun, String> {
         ),
     };
     let input = input.as_deref().map(input_text).transpose()?;
-    Ok(client::NewRun { when, input, key, replace, group, ..control.new_run() })
+    Ok(client::NewRun { when, input, key, replace, group, trace: call.trace, ..call.control.new_run() })
 }

@@ -11,7 +11,9 @@ pub struct Request {
     /// With its query.
     pub path: String,
     headers: Vec<(String, String)>,
+    /// Bytes that are not UTF-8 are replaced.
     pub body: String,
+    pub bytes: Vec<u8>,
 }
 
 impl Request {
@@ -24,7 +26,7 @@ impl Request {
         let start = line(&mut reader)?;
         let mut words = start.split(' ').map(str::to_owned);
         let (method, path) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-        let mut request = Request { method, path, headers: Vec::new(), body: String::new() };
+        let mut request = Request { method, path, headers: Vec::new(), body: String::new(), bytes: Vec::new() };
         while let Some((name, value)) = line(&mut reader)?.split_once(':') {
             request.headers.push((name.to_owned(), value.trim().to_owned()));
         }
@@ -39,7 +41,7 @@ impl Request {
             }
             line(&mut reader)?;
         }
-        Ok(Request { body: String::from_utf8(body).unwrap(), ..request })
+        Ok(Request { body: String::from_utf8_lossy(&body).into_owned(), bytes: body, ..request })
     }
 }
 

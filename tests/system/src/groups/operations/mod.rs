@@ -6,6 +6,7 @@ mod api;
 mod dashboard;
 mod metrics;
 mod monitors;
+mod traces;
 mod users;
 
 use crate::harness::{self, Company, Fleet, Host, wait_for};

@@ -29,7 +29,8 @@ impl Attempt {
         let has_lease = Arc::new(AtomicBool::new(true));
         let flag = has_lease.clone();
         let gate = Arc::new(move || flag.load(Ordering::SeqCst));
-        let caller = Caller { job: job.into(), run: run.into(), attempt: 1, keep_steps: Duration::ZERO, gate };
+        let caller =
+            Caller { job: job.into(), run: run.into(), attempt: 1, keep_steps: Duration::ZERO, gate, trace: None };
         Attempt { session: Session::new(pools.clone(), caller), url: url.into(), transaction: None, has_lease }
     }
 
