@@ -68,9 +68,9 @@ pub fn unpack(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result
     job?.ok_or_else(|| vec![Problem::of_job(name, format!("{name}.toml"), message)])
 }
 
-/// What the text alone says, without the defaults of a handler.
-pub fn preview(name: &str, text: &str) -> Result<Policy, Vec<Problem>> {
-    read(name, text, None, |_, settings| settings.policy)
+/// When and how the job would run. Unlike [`unpack`], this does not insist on a handler.
+pub fn preview(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result<Policy, Vec<Problem>> {
+    read(name, text, handler, |_, settings| settings.policy)
 }
 
 fn read<T>(

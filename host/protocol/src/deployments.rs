@@ -146,7 +146,8 @@ pub(crate) mod tests {
 
     fn released(file: &Blob) -> Releases {
         let (revision, job_file) = ("d-1".to_owned(), file.clone());
-        Releases { releases: vec![Release { revision, at: Time::EPOCH, job_file, handler: None, deployed_as: None }] }
+        let releases = vec![Release { revision, at: Time::EPOCH, job_file, handler: None, deployed_as: None }];
+        Releases { releases, later: Vec::new() }
     }
 
     fn chunks_and_files(store: &Memory) -> (u64, u64) {

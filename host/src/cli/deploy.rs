@@ -30,6 +30,21 @@ pub struct Args {
 #[command(after_help = "\
 Examples:
   wasmcron rollback report
+  wasmcron rollback report --to d-5f0c9a1e7b3d42
+
+Attempts that are running finish on the code that they started with.")]
+pub struct Rollback {
+    /// A deployed job
+    job: String,
+
+    /// Go back or forward to this release, and drop none
+    #[arg(long, value_name = "REVISION")]
+    to: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
   wasmcron undeploy report
 
 Attempts that are running finish on the code that they started with, and history stays.")]
@@ -69,7 +84,8 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         let mut all = Vec::new();
         for (Bundle { name, text, handler }, revision) in bundles.iter().zip(&revisions) {
             let handler = handler.as_ref().and_then(|path| handlers.get(path)).map(|(bytes, _)| bytes.as_slice());
-            let done = control.deploy(DeployRequest { job: name, revision, job_file: text, handler }).await?;
+            let request = DeployRequest { job: name, revision, job_file: text, handler, replaces: None };
+            let done = control.deploy(request).await?;
             if !globals.json {
                 output::line(news(&done))?;
             }
@@ -97,8 +113,12 @@ fn revision(bundle: &Bundle, compiler: &Handlers, handlers: &mut Files) -> Resul
     }
 }
 
-pub async fn rollback(globals: &Globals, control: Control, args: Job) -> Result<(), Failure> {
-    tell(globals, &control.rollback(&args.job).await?)
+pub async fn rollback(globals: &Globals, control: Control, Rollback { job, to }: Rollback) -> Result<(), Failure> {
+    let done = match to {
+        Some(revision) => control.rollback_to(&job, &revision).await?,
+        None => control.rollback(&job).await?,
+    };
+    tell(globals, &done)
 }
 
 pub async fn undeploy(globals: &Globals, control: Control, args: Job) -> Result<(), Failure> {
@@ -109,7 +129,7 @@ fn tell(globals: &Globals, done: &Deployed) -> Result<(), Failure> {
     if globals.json { output::json(done) } else { output::line(news(done)) }
 }
 
-fn news(Deployed { job, revision, previous }: &Deployed) -> String {
+fn news(Deployed { job, revision, previous, .. }: &Deployed) -> String {
     match (revision, previous) {
         (None, _) => format!("{job} is no longer deployed"),
         (Some(revision), None) => format!("{job} is deployed as {revision}"),

@@ -159,7 +159,7 @@ enum Command {
     /// Send jobs through the store to the hosts that run with --deployed
     Deploy(deploy::Args),
     /// Return a deployed job to the release before
-    Rollback(deploy::Job),
+    Rollback(deploy::Rollback),
     /// Remove a deployed job from every host
     Undeploy(deploy::Job),
     /// Write a namespace to a file, with its history, state and waiting runs

@@ -10,7 +10,7 @@ use super::{Control, Result, RunView};
 /// A slot that is claimed later than this is found only while its run is open.
 const LATE: Duration = Duration::from_secs(12);
 /// Of each of the lists that one look reads.
-pub const MAX_LATE_ROWS: usize = 2_000;
+const MAX_LATE_ROWS: usize = 2_000;
 
 pub struct Feed {
     control: Control,
@@ -31,7 +31,7 @@ impl Control {
     }
 
     /// The runs with a slot from `since` up to `now`, and those that are running, newest first.
-    pub async fn lately(&self, job: Option<&str>, since: Time, now: Time) -> Result<Vec<Run>> {
+    async fn lately(&self, job: Option<&str>, since: Time, now: Time) -> Result<Vec<Run>> {
         let mut runs = Vec::new();
         let mut rows = self.rows(job, None, Some(now));
         while runs.len() < MAX_LATE_ROWS

@@ -1,6 +1,6 @@
 //! What handlers wrote, and how their attempts ended, in order and as it arrives.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wasmcron_model::{Attempt, LOG_DROPPED, LOG_PREFIX, Outcome, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::{Cursor, LogEntry, decode};
 
@@ -59,7 +59,31 @@ struct Position {
     ended: u32,
 }
 
+/// How much of one run's log a caller has, for a caller that keeps no reader. The default is nothing.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bookmark {
+    after: Option<String>,
+    started: u32,
+    ended: u32,
+}
+
 impl Control {
+    /// What the run's log has gained since the bookmark, and the bookmark for next time.
+    pub async fn log_since(&self, run: &Run, bookmark: Bookmark) -> Result<(Vec<LogEvent>, Bookmark)> {
+        let Bookmark { after, started, ended } = bookmark;
+        if after.as_deref().is_some_and(|after| !super::lookup::is_storable(after)) {
+            return Err(Error::Invalid("`after` names no place in a log".to_owned()));
+        }
+        let (mut position, mut events) =
+            (Position { after, started, ended, ..Position::new(run.id.clone()) }, Vec::new());
+        if run.attempts.last().is_some_and(|last| last.number > ended) {
+            position.read(self, &mut events).await?;
+        }
+        let Position { after, started, ended, .. } = position;
+        Ok((events, Bookmark { after, started, ended }))
+    }
+
     /// A job's log begins with its latest run that has attempts.
     pub async fn logs(&self, job_or_run: &str) -> Result<LogReader> {
         let (subject, open) = if self.is_job(job_or_run).await? {

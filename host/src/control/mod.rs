@@ -6,7 +6,8 @@
 //! | `lookup` | find a job by the name that was typed |
 //! | `namespace` | pause every job, and tell what resuming would start |
 //! | `feed` | watch runs change |
-//! | `why` | explain a slot |
+//! | `timeline` | the runs that are worth drawing |
+//! | `why` | explain a slot or a run |
 //! | `commands` | change a job or a run, exactly once |
 //! | `wake` | tell hosts of a run that is due |
 //! | `connection` | carry the requests of the protocol's client to the store |
@@ -29,6 +30,7 @@ mod lookup;
 mod namespace;
 mod runs;
 mod schedules;
+mod timeline;
 mod wake;
 mod why;
 pub mod words;
@@ -42,19 +44,19 @@ use wasmcron_store::Store;
 
 pub use commands::{Backfilled, Deleted, Known, NewSchedule, Paused, Renamed, ScheduleChanged, Triggered, input_text};
 pub use connection::{StoreConnection, random_token, read};
-pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES};
+pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES, NOT_DEPLOYED, Rollout};
 pub use error::{Error, Result};
-pub use feed::MAX_LATE_ROWS;
 pub use fleet::{HostState, HostView};
 pub use gate::require_ready;
-pub use jobs::{JobState, JobView, description};
+pub use jobs::{JobError, JobState, JobView, description};
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use runs::RunView;
 pub use schedules::ScheduleView;
+pub use timeline::Timeline;
 pub use wake::wake_ups_in_process;
 pub use wasmcron_protocol::client::MAX_INPUT_BYTES;
-pub use why::Explanation;
+pub use why::{Explanation, RunContext};
 
 /// How many records or rows one request reads.
 const PAGE: u32 = 1_000;

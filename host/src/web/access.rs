@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{ACCEPT, AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::middleware::Next;
@@ -123,7 +123,7 @@ impl Access {
 /// Keeps web pages from driving this host through their visitors' browsers.
 pub async fn check_origin(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
     match why_foreign(&access, &request) {
-        Some(why) => refuse(StatusCode::FORBIDDEN, why),
+        Some(why) => refuse(&request, StatusCode::FORBIDDEN, why),
         None => next.run(request).await,
     }
 }
@@ -163,9 +163,9 @@ pub async fn check_token(
         }
         let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="wasmcron", charset="UTF-8""#)];
         let fix = "send the token as `Authorization: Bearer TOKEN`, or in a browser as the password";
-        return (challenge, refuse(StatusCode::UNAUTHORIZED, fix)).into_response();
+        return (challenge, refuse(&request, StatusCode::UNAUTHORIZED, fix)).into_response();
     } else if !may_act && !request.method().is_safe() {
-        return refuse(StatusCode::FORBIDDEN, "this token may only look");
+        return refuse(&request, StatusCode::FORBIDDEN, "this token may only look");
     }
     // An application does not come through the proxy, so it could name anyone.
     let (user, address) = (access.user(request.headers()).filter(|_| application.is_none()), peer.address.ip());
@@ -185,8 +185,11 @@ fn offered_token(headers: &HeaderMap) -> Option<Token> {
     }
 }
 
-fn refuse(status: StatusCode, why: &str) -> Response {
-    Fault::new(status, why).into_response()
+/// A person in a browser gets a page, and a program gets JSON.
+fn refuse(request: &Request, status: StatusCode, why: &str) -> Response {
+    let accepted = request.headers().get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let fault = Fault::new(status, why);
+    if accepted.contains("text/html") { pages::failure(&fault) } else { fault.into_response() }
 }
 
 /// Even if some text did become markup, it could run no script, and no other site can frame a page.

@@ -17,7 +17,7 @@ use crate::control::{Control, MAX_INPUT_BYTES};
 /// Room for the largest input with every character escaped.
 const MAX_BODY_BYTES: usize = 8 * MAX_INPUT_BYTES;
 const BODY_WITHIN: Duration = Duration::from_secs(10);
-/// For the one route that takes a handler, as Base64.
+/// For the routes that take a handler, as Base64.
 const MAX_UPLOAD_BYTES: usize = wasmcron_attempt::MAX_HANDLER_BYTES as usize / 3 * 4 + MAX_BODY_BYTES;
 const UPLOAD_WITHIN: Duration = Duration::from_secs(300);
 const TURN_WITHIN: Duration = Duration::from_secs(10);
@@ -56,7 +56,13 @@ impl FromRequest<Site> for Call {
         let origin = format!("{} {}", if is_api { "api" } else { "dashboard" }, caller.name);
 
         let is_command = !head.method.is_safe();
-        let (body, turn) = if is_command && key.is_empty() && head.uri.path().ends_with("/deploy") {
+        // Most checks carry no handler, and those need not wait for a deploy.
+        let is_upload = match head.uri.path().rsplit('/').next().filter(|_| is_command && key.is_empty()) {
+            Some("deploy") => true,
+            Some("check") => body.size_hint().upper().is_none_or(|bytes| bytes > MAX_BODY_BYTES as u64),
+            _ => false,
+        };
+        let (body, turn) = if is_upload {
             let turn = wait_for_turn(&site.uploading).await?;
             (read(body, MAX_UPLOAD_BYTES, UPLOAD_WITHIN).await?, turn)
         } else {
@@ -103,6 +109,11 @@ impl Call {
         self.may_act.then_some(()).ok_or_else(|| Fault::new(StatusCode::FORBIDDEN, "this token may not see job files"))
     }
 
+    /// For a page that does nothing but ask whether to act.
+    pub fn require_right_to_act(&self) -> Result<(), Fault> {
+        self.may_act.then_some(()).ok_or_else(|| Fault::new(StatusCode::FORBIDDEN, "this token may only look"))
+    }
+
     /// A parameter that is empty counts as missing, since that is how forms send it.
     pub fn query<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         let given: Vec<_> = self
@@ -133,8 +144,17 @@ impl Call {
 
     /// This request's own address, with another value for one parameter.
     pub fn with(&self, name: &str, value: &str) -> String {
+        self.address(|other| other != name, name, value)
+    }
+
+    /// As [`Call::with`], but of the other parameters only those in `kept` stay.
+    pub fn with_only(&self, kept: &[&str], name: &str, value: &str) -> String {
+        self.address(|other| kept.contains(&other), name, value)
+    }
+
+    fn address(&self, stays: impl Fn(&str) -> bool, name: &str, value: &str) -> String {
         let others = self.uri.query().unwrap_or_default().split('&');
-        let others = others.filter(|pair| !pair.is_empty() && pair.split('=').next() != Some(name));
+        let others = others.filter(|pair| !pair.is_empty() && pair.split('=').next().is_some_and(&stays));
         format!(
             "{}?{}{name}={}",
             self.uri.path(),

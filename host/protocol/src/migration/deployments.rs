@@ -37,7 +37,7 @@ pub fn writes(list: &Record) -> Result<Vec<Write>, Unreadable> {
 
     let (mut items, mut references) = (Vec::new(), BTreeMap::<Blob, u64>::new());
     for (job, releases) in jobs.into_iter().filter(|(_, releases)| !releases.is_empty()) {
-        let releases = Releases { releases };
+        let releases = Releases { releases, later: Vec::new() };
         releases.files().for_each(|file| *references.entry(file.clone()).or_default() += 1);
         items.push(put(Releases::id(&job), encode(&releases)));
     }

@@ -49,6 +49,9 @@ pub(crate) struct Upload {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Releases {
     pub releases: Vec<Release>,
+    /// The releases that a rollback by revision has passed, the oldest first. The job can go forward to them again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub later: Vec<Release>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,13 +116,41 @@ impl Releases {
 
     /// Makes a release the current one. It takes the place of a current one with the same revision.
     pub fn push(&mut self, release: Release) {
-        self.releases.pop_if(|current| current.revision == release.revision);
+        if let Some(previous) = self.releases.pop().filter(|current| current.revision != release.revision) {
+            // The release that is replaced stays next to the new one, so that a plain rollback returns to it.
+            self.releases.append(&mut self.later);
+            self.releases.push(previous);
+        }
         self.releases.push(release);
         self.releases.drain(..self.releases.len().saturating_sub(Releases::MAX));
     }
 
+    /// Every release that is kept, in order.
+    pub fn all(&self) -> impl DoubleEndedIterator<Item = &Release> {
+        self.releases.iter().chain(&self.later)
+    }
+
+    /// Makes the release with this revision the current one, and keeps all others. Tells whether there is one.
+    pub fn go_to(&mut self, revision: &str) -> bool {
+        let is_it = |release: &Release| release.revision == revision;
+        let Some(index) = self.releases.iter().rposition(is_it).or_else(|| self.all().position(is_it)) else {
+            return false;
+        };
+        self.releases.append(&mut self.later);
+        self.later = self.releases.split_off(index + 1);
+        true
+    }
+
     pub(crate) fn files(&self) -> impl Iterator<Item = &Blob> {
-        self.releases.iter().flat_map(|release| release.handler.iter().chain([&release.job_file]))
+        self.all().flat_map(|release| release.handler.iter().chain([&release.job_file]))
+    }
+}
+
+impl Release {
+    /// Stands for both files. Unlike the revision, it also changes with a comment.
+    pub fn etag(&self) -> String {
+        let handler = self.handler.as_ref().map_or("", Blob::digest);
+        format!("{:.16}", Blob::of([self.job_file.digest(), handler].concat().as_bytes()).digest())
     }
 }
 

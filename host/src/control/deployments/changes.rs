@@ -60,7 +60,7 @@ impl Control {
         loop {
             let page = self.store.scan(&Releases::after(jobs.keys().next_back().map(String::as_str), PAGE)).await?;
             for record in &page {
-                let current = decode(record).map(|Releases { mut releases }| releases.pop());
+                let current = decode(record).map(|Releases { mut releases, .. }| releases.pop());
                 jobs.insert(Releases::job_of(&record.id).to_owned(), current);
             }
             if page.len() < PAGE as usize {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod files;
+mod rollout;
 #[cfg(test)]
 mod tests;
 
@@ -16,10 +17,13 @@ use wasmcron_protocol::{DeploymentsEdit, Tokens};
 use wasmcron_store::StoreError;
 
 pub use changes::Changes;
+pub use rollout::Rollout;
 
 use super::{Control, Error, Result};
 
 pub const MAX_JOB_FILE_BYTES: usize = 1 << 20;
+/// The etag of a job that is not deployed.
+pub const NOT_DEPLOYED: &str = "none";
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15);
 
 /// A job that has been validated.
@@ -28,6 +32,8 @@ pub struct DeployRequest<'a> {
     pub revision: &'a str,
     pub job_file: &'a str,
     pub handler: Option<&'a [u8]>,
+    /// The etag that the job must still have. Without it, any release is replaced.
+    pub replaces: Option<&'a str>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -36,23 +42,41 @@ pub struct Deployed {
     /// `None` after `undeploy`.
     pub revision: Option<String>,
     pub previous: Option<String>,
+    /// Stands for the files that are now deployed.
+    pub etag: String,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Deployment {
     pub job: String,
     pub revision: String,
+    /// Stands for these files. A deploy that gives it as `replaces` is refused if they have changed.
+    pub etag: String,
     pub deployed: Time,
     pub job_file: String,
     pub has_handler: bool,
     /// What `rollback` returns to, the next first.
     pub earlier: Vec<String>,
+    /// What a rollback with `to` has passed and can go forward to, the next first.
+    pub later: Vec<String>,
+}
+
+fn etag(releases: &Releases) -> String {
+    releases.current().map_or_else(|| NOT_DEPLOYED.to_owned(), Release::etag)
+}
+
+fn changed_meanwhile(job: &str, expected: &str, releases: &Releases) -> Error {
+    Error::Conflict(match releases.current() {
+        Some(_) if expected == NOT_DEPLOYED => format!("a job {job:?} is deployed already; choose another name"),
+        Some(_) => format!("someone else has changed {job:?} since you read it"),
+        None => format!("someone else has undeployed or renamed {job:?} since you read it"),
+    })
 }
 
 impl Control {
     pub async fn deploy(
         &self,
-        DeployRequest { job, revision, job_file, handler }: DeployRequest<'_>,
+        DeployRequest { job, revision, job_file, handler, replaces }: DeployRequest<'_>,
     ) -> Result<Deployed> {
         if job_file.len() > MAX_JOB_FILE_BYTES {
             return Err(Error::Invalid(format!("a deployed job's file may have {} MiB", MAX_JOB_FILE_BYTES >> 20)));
@@ -71,7 +95,13 @@ impl Control {
                 return Err(Error::UploadExpired(job.to_owned()));
             }
             let (job_file, handler) = (files[0].clone(), files.get(1).cloned());
-            releases.push(Release { revision: revision.into(), at: edit.now(), job_file, handler, deployed_as: None });
+            let new = Release { revision: revision.into(), at: edit.now(), job_file, handler, deployed_as: None };
+            // The same files may be there because this request was sent before, and its answer was lost.
+            let found = etag(releases);
+            if let Some(expected) = replaces.filter(|expected| *expected != found && new.etag() != found) {
+                return Err(changed_meanwhile(job, expected, releases));
+            }
+            releases.push(new);
             Ok(())
         };
         let send = async {
@@ -105,13 +135,26 @@ impl Control {
     }
 
     pub async fn rollback(&self, job: &str) -> Result<Deployed> {
-        self.edit_deployments([job], Some("rollback"), |_, [Releases { releases }]| match releases.len() {
+        self.edit_deployments([job], Some("rollback"), |_, [Releases { releases, .. }]| match releases.len() {
             0 => Err(Error::NotDeployed(job.to_owned())),
             1 => Err(Error::Invalid(format!("{job} has no earlier release; to remove it, use `wasmcron undeploy`"))),
             _ => {
                 releases.pop();
                 Ok(())
             }
+        })
+        .await
+    }
+
+    /// Goes back or forward to a release and drops none, so it may be repeated.
+    pub async fn rollback_to(&self, job: &str, revision: &str) -> Result<Deployed> {
+        self.edit_deployments([job], Some("rollback"), |_, [releases]| {
+            releases.current().ok_or_else(|| Error::NotDeployed(job.to_owned()))?;
+            if releases.go_to(revision) {
+                return Ok(());
+            }
+            let kept = Vec::from_iter(releases.all().map(|release| release.revision.as_str())).join(", ");
+            Err(Error::Conflict(format!("{job} has no release {revision:?}; those that are kept are {kept}")))
         })
         .await
     }
@@ -130,9 +173,11 @@ impl Control {
             if old.current().and(new.current()).is_some() {
                 return Err(Error::Conflict(format!("a job {to:?} is deployed already; undeploy it first")));
             }
-            for mut release in old.releases.drain(..) {
-                release.deployed_as.get_or_insert_with(|| job.to_owned());
-                new.releases.push(release);
+            if old.current().is_some() {
+                *new = std::mem::take(old);
+                for release in new.releases.iter_mut().chain(&mut new.later) {
+                    release.deployed_as.get_or_insert_with(|| job.to_owned());
+                }
             }
             Ok(())
         };
@@ -140,15 +185,17 @@ impl Control {
     }
 
     pub async fn deployment(&self, job: &str) -> Result<Deployment> {
-        let Releases { releases } = self.releases(job).await?;
+        let Releases { releases, later } = self.releases(job).await?;
         let (current, earlier) = releases.split_last().ok_or_else(|| Error::NotDeployed(job.to_owned()))?;
         Ok(Deployment {
             job: job.to_owned(),
             revision: current.revision.clone(),
+            etag: current.etag(),
             deployed: current.at,
             job_file: String::from_utf8_lossy(&self.download(&current.job_file).await?).into_owned(),
             has_handler: current.handler.is_some(),
             earlier: earlier.iter().rev().map(|release| release.revision.clone()).collect(),
+            later: later.into_iter().map(|release| release.revision).collect(),
         })
     }
 
@@ -190,9 +237,12 @@ impl Control {
             let mut write = edit.into_write(&files)?;
 
             let [previous, revision] = [&before[0], &after[0]].map(|it| Some(it.current()?.revision.clone()));
+            let action = action.filter(|_| before != after);
             write.items.extend(action.into_iter().flat_map(|it| self.audit_entry(it, job, revision.clone(), now)));
             match self.store.commit(&[write]).await {
-                Ok(won) if won == [true] => return Ok(Deployed { job: job.to_owned(), revision, previous }),
+                Ok(won) if won == [true] => {
+                    return Ok(Deployed { job: job.to_owned(), revision, previous, etag: etag(&after[0]) });
+                }
                 Ok(_) => tokio::time::sleep(Duration::from_millis(fastrand::u64(..50))).await,
                 Err(error @ StoreError::Unavailable(_)) => return Err(Error::Unconfirmed(error)),
                 Err(error) => return Err(error.into()),

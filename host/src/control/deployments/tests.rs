@@ -9,7 +9,7 @@ use wasmcron_model::{
 use wasmcron_protocol::stored::{Blob, LogPosition};
 use wasmcron_store::{FORMAT, Result, Store, StoreError};
 
-use super::{Changes, DeployRequest};
+use super::{Changes, DeployRequest, NOT_DEPLOYED};
 use crate::control::{Control, Error};
 
 #[derive(Default)]
@@ -113,7 +113,7 @@ fn setup() -> (Control, Arc<Metered>) {
 
 async fn deploy(control: &Control, job: &str, revision: &str) {
     let job_file = &format!("# {job} {revision}");
-    control.deploy(DeployRequest { job, revision, job_file, handler: Some(b"shared") }).await.unwrap();
+    control.deploy(DeployRequest { job, revision, job_file, handler: Some(b"shared"), replaces: None }).await.unwrap();
 }
 
 /// Looks as a host does, and tells each change as `JOB=REVISION`.
@@ -180,11 +180,53 @@ async fn a_deploy_that_fills_the_store_frees_its_chunks() {
     deploy(&control, "a", "d-1").await;
     store.state().max_chunks = Some(5);
     let handler = vec![0; 4 * Blob::CHUNK_BYTES];
-    let request = DeployRequest { job: "b", revision: "d-1", job_file: "# b", handler: Some(&handler) };
+    let request = DeployRequest { job: "b", revision: "d-1", job_file: "# b", handler: Some(&handler), replaces: None };
     assert!(matches!(control.deploy(request).await, Err(Error::Store(_))));
     assert_eq!(store.chunks(), 2);
 
     store.state().max_chunks = Some(0);
+    control.undeploy("a").await.unwrap();
+    assert_eq!(store.chunks(), 0);
+}
+
+#[tokio::test]
+async fn a_deploy_that_names_what_it_replaces_overwrites_nothing_else() {
+    let (control, store) = setup();
+    let send = async |job_file, replaces: &str| {
+        let replaces = Some(replaces);
+        control.deploy(DeployRequest { job: "a", revision: "d-1", job_file, handler: None, replaces }).await
+    };
+    let first = send("# one", NOT_DEPLOYED).await.unwrap().etag;
+    assert!(matches!(send("# other", NOT_DEPLOYED).await, Err(Error::Conflict(_))));
+    for _ in 0..2 {
+        send("# two", &first).await.unwrap();
+    }
+    assert!(matches!(send("# three", &first).await, Err(Error::Conflict(_))));
+    assert_eq!((&*control.deployment("a").await.unwrap().job_file, store.chunks()), ("# two", 1));
+}
+
+#[tokio::test]
+async fn a_rollback_by_revision_keeps_every_release() {
+    let (control, store) = setup();
+    let state = async || {
+        let it = control.deployment("a").await.unwrap();
+        format!("{} < {} < {}", it.earlier.join(" "), it.job_file, it.later.join(" "))
+    };
+    for revision in ["d-1", "d-2", "d-3"] {
+        deploy(&control, "a", revision).await;
+    }
+    for _ in 0..2 {
+        control.rollback_to("a", "d-1").await.unwrap();
+        assert_eq!(state().await, " < # a d-1 < d-2 d-3");
+    }
+    assert_eq!(control.actions(Some("a"), None, 10).await.unwrap().len(), 4);
+    assert!(matches!(control.rollback_to("a", "d-9").await, Err(Error::Conflict(_))));
+    control.rollback_to("a", "d-2").await.unwrap();
+    assert_eq!(state().await, "d-1 < # a d-2 < d-3");
+    deploy(&control, "a", "d-4").await;
+    assert_eq!(state().await, "d-2 d-3 d-1 < # a d-4 < ");
+
+    control.rollback_to("a", "d-1").await.unwrap();
     control.undeploy("a").await.unwrap();
     assert_eq!(store.chunks(), 0);
 }

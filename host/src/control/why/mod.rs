@@ -1,10 +1,11 @@
 //! What became of a slot, and why, in a sentence or two.
 //!
 //! `story` tells what a history row says. `absence` works out why there is none. `obstacle` finds what
-//! keeps the hosts from a job, and `upstream` what the jobs before it did.
+//! keeps the hosts from a job, and `upstream` what the jobs before it did. `run` asks about one run instead of a slot.
 
 mod absence;
 mod obstacle;
+mod run;
 mod story;
 mod upstream;
 
@@ -20,6 +21,7 @@ use super::runs::TICK;
 use super::{Control, Error, Result, RunView};
 use obstacle::Obstacle;
 pub(super) use obstacle::standstill;
+pub use run::RunContext;
 
 /// A healthy fleet claims a slot sooner than this.
 const LATE: Duration = Duration::from_secs(1);

@@ -80,7 +80,7 @@ pub fn routes() -> (Router<Site>, OpenRoutes) {
         .post("/runs/{run}/retry", "Open a failed or cancelled run again", commands::retry)
         .post("/jobs/{job}/check", "Validate a job file, and list its coming slots", deploying::check)
         .post("/jobs/{job}/deploy", "Send a job to the hosts that run with --deployed", deploying::deploy)
-        .post("/jobs/{job}/rollback", "Return to the release before", deploying::rollback)
+        .post("/jobs/{job}/rollback", "Return to the release before, or to a named one", deploying::rollback)
         .post("/jobs/{job}/undeploy", "Remove a deployed job", deploying::undeploy)
         .into_router()
 }

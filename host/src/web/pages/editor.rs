@@ -1,10 +1,13 @@
 //! Creating and editing a deployed job. The script checks the text as it is typed, and sends it to the API.
 
-use maud::html;
+use maud::{Markup, html};
 use serde::Deserialize;
+use wasmcron_protocol::stored::{Release, Releases};
 
-use super::parts::{button, job_path};
+use super::parts::{badge, job_errors, job_link, job_path, table, undeploy_button};
+use super::times::instant;
 use super::{Page, layout};
+use crate::control::{Error, NOT_DEPLOYED, Rollout};
 use crate::web::request::Call;
 
 const EXAMPLE: &str = "schedule = \"0 9 * * mon-fri\"\ntimezone = \"UTC\"\nretries = 3\n\n[webhook]\nurl = \"https://example.com/report\"\n";
@@ -16,29 +19,31 @@ struct Query {
 
 pub async fn page(call: Call) -> Page {
     call.require_full_token()?;
-    let known = match call.query::<Query>()?.job {
-        Some(job) => Some(call.control.deployment(&job).await?),
-        None => None,
-    };
-    let title = known.as_ref().map_or("New job".to_owned(), |known| format!("Edit {}", known.job));
+    let (control, job) = (&call.control, call.query::<Query>()?.job);
+    let (mut known, mut verdict, mut releases) = (None, html! {}, html! {});
+    if let Some(job) = &job {
+        let kept = control.releases(job).await?;
+        let current = kept.current().ok_or_else(|| Error::NotDeployed(job.clone()))?;
+        verdict = rollout(job, current, control.rollout(job, current).await?);
+        (known, releases) = (Some(control.deployment(job).await?), release_table(job, &kept));
+    }
+    let known = known.as_ref();
     let content = html! {
-        div.heading {
-            h1 { (title) }
-            @if let Some(known) = &known {
-                @if let Some(earlier) = known.earlier.first() { (button(&job_path(&known.job), "rollback", &format!("Roll back to {earlier}"))) }
-                (button(&job_path(&known.job), "undeploy", "Undeploy"))
-            }
+        div #heading .heading data-live {
+            @if let Some(job) = &job { h1 { "Edit " (job_link(job)) } (undeploy_button(job)) } @else { h1 { "New job" } }
         }
         div.split {
-            form #editor .card.fields {
-                label { "Name" input name="job" required maxlength="128" readonly[known.is_some()] value=[known.as_ref().map(|known| &known.job)]; }
+            form #editor .card.fields data-replaces=(known.map_or(NOT_DEPLOYED, |known| &known.etag)) autocomplete="off" {
+                label { "Name" input name="job" required maxlength="128" readonly[job.is_some()] value=[&job]; }
                 // A text area drops a first line end.
-                label { "Job file" textarea name="job_file" rows="16" spellcheck="false" { "\n" (known.as_ref().map_or(EXAMPLE, |known| &known.job_file)) } }
+                label { "Job file" textarea name="job_file" rows="12" spellcheck="false" { "\n" (known.map_or(EXAMPLE, |known| &known.job_file)) } }
+                div #problem role="alert" {}
+                div #rollout role="status" data-live { (verdict) }
                 label {
-                    @if known.as_ref().is_some_and(|known| known.has_handler) { "Another handler" } @else { "Handler, unless the job file names other work" }
+                    @if known.is_some_and(|known| known.has_handler) { "Another handler" } @else { "Handler, unless the job file names other work" }
                     input type="file" name="handler" accept=".wasm";
                 }
-                button.primary { "Deploy" }
+                div.links { button.primary { "Deploy" } button #forget-handler type="button" hidden { "Remove the chosen handler" } }
                 noscript { p.notice { "The editor needs JavaScript. `wasmcron deploy` does the same." } }
             }
             section.card {
@@ -47,6 +52,34 @@ pub async fn page(call: Call) -> Page {
                 p.faint { "It goes to every host that runs with " code { "--deployed" } ", within that host's " code { "--allow-*" } " flags." }
             }
         }
+        div #releases data-live { (releases) }
     };
-    layout::page(&call, &title, content).await
+    layout::page(&call, &job.as_ref().map_or("New job".to_owned(), |job| format!("Edit {job}")), content).await
+}
+
+fn rollout(job: &str, release: &Release, rollout: Rollout) -> Markup {
+    html! { div data-etag=(release.etag()) { @match rollout {
+        // The script follows this link once the release that it sent has been taken.
+        Rollout::Taken => a #taken href=(job_path(job)) hidden {},
+        Rollout::Refused(errors) => (job_errors(&errors)),
+        Rollout::NoHost => p.notice.mild { "The job is deployed, but no live host runs with --deployed." },
+        Rollout::Pending => p.notice.mild data-hurry { "The job is deployed. Waiting for the hosts to take it…" },
+    } } }
+}
+
+fn release_table(job: &str, kept: &Releases) -> Markup {
+    let current = kept.releases.len().saturating_sub(1);
+    let row = |(index, Release { revision, at, .. }): (usize, &Release)| {
+        let order = html! {
+            @if index == current { (badge("current")) } @else {
+                form method="post" action=(job_path(job)) {
+                    input type="hidden" name="to" value=(revision);
+                    button name="order" value="rollback" { @if index < current { "Roll back to " } @else { "Go forward to " } (revision) }
+                }
+            }
+        };
+        vec![html! { code { (revision) } }, instant(*at), order]
+    };
+    let rows = Vec::from_iter(kept.all().enumerate().map(row));
+    html! { section.card { h2 { "Releases" } (table(&["Revision", "Deployed", "State"], rows.into_iter().rev(), "")) } }
 }

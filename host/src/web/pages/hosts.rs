@@ -3,7 +3,8 @@
 use maud::html;
 use wasmcron_model::duration;
 
-use super::parts::{badge, dash, relative, table, text};
+use super::parts::{badge, dash, table, text};
+use super::times::relative;
 use super::{Page, layout};
 use crate::control::HostView;
 use crate::web::request::Call;

@@ -1,51 +1,61 @@
 //! One job: how it stands, how long it takes, and its history.
 
+use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use serde::Deserialize;
-use wasmcron_model::{Run, Status, Time};
+use wasmcron_model::Time;
 
-use super::parts::{
-    actions, badge, button, dash, instant, job_badges, job_link, job_path, relative, run_path, table, text, tone, took,
-};
-use super::{Page, layout, plot};
-use crate::control::words::{labels, note, shard};
+use super::parts::{actions, badge, button, editor_path, job_badges, job_errors, job_link, job_path, undeploy_button};
+use super::times::{coming, relative};
+use super::{history, layout, schedules};
+use crate::control::words::labels;
 use crate::control::{JobState, JobView};
 use crate::web::Fault;
-use crate::web::request::{Call, cursor, encoded, parse_cursor};
+use crate::web::request::{Call, encoded};
 
-const ROWS: usize = 25;
-const PLOTTED: usize = 60;
-
-#[derive(Deserialize)]
-struct Query {
-    status: Option<Status>,
-    before: Option<String>,
-}
-
-pub async fn page(call: Call) -> Page {
+pub async fn page(call: Call) -> Result<Response, Fault> {
     let (control, name) = (&call.control, call.subject.as_str());
-    let (job, now) = (control.job_view(name).await?, control.now().await?);
+    // The page of a job whose releases are damaged can still be shown.
+    let is_deployed = async || control.releases(name).await.is_ok_and(|releases| releases.current().is_some());
+    let job = match control.job_view(name).await {
+        Err(error) if error.is_not_found() => {
+            return match control.renamed_to(name).await? {
+                Some(new) => Ok(Redirect::to(&job_path(&new)).into_response()),
+                // Until a host takes a deployed job, the editor is its only page.
+                None if call.may_act && is_deployed().await => Ok(Redirect::to(&editor_path(name)).into_response()),
+                None => Err(error.into()),
+            };
+        }
+        job => job?,
+    };
+    let (now, is_deployed, is_broken) = (control.now().await?, is_deployed().await, job.state == JobState::Broken);
+    let (done, unknown) = (control.actions(Some(name), None, 10).await?, control.unknown_upstream(&job.after).await?);
+    let history = history::Subject { job: name, key: None, zone: job.timezone.as_deref() };
     let content = html! {
         div #heading .heading data-live {
             h1 { (name) " " (job_badges(&job)) }
-            @if call.may_act && job.state != JobState::Broken { (buttons(&job, name)) }
+            @if call.may_act {
+                @if is_deployed { a.button href=(editor_path(name)) { "Edit" } }
+                @if is_deployed && !job.errors.is_empty() { (undeploy_button(name)) }
+                @if !is_broken { (buttons(&job, name)) }
+            }
         }
         div #facts data-live {
-            @for error in &job.errors { p.notice { (error.message) @if !error.hosts.is_empty() { " (on " (error.hosts.join(", ")) ")" } } }
-            @if job.state != JobState::Broken { (facts(&job, name, now)) }
+            (job_errors(&job.errors))
+            @for error in unknown { p.notice { "after: " (error) } }
+            @if !is_broken { (facts(&job, name, now, call.may_act)) }
         }
-        @if job.state != JobState::Broken {
+        @if !is_broken {
             @if call.may_act && !job.monitor { (trigger_form(name)) }
-            div #history data-live { (history(&call, now).await?) }
+            (history::section(&call, history, now).await?)
         }
+        div #actions data-live { @if !done.is_empty() { section.card { h2 { "Operator actions" } (actions(&done)) } } }
     };
-    layout::page(&call, name, content).await
+    Ok(layout::page(&call, name, content).await?.into_response())
 }
 
 fn buttons(job: &JobView, name: &str) -> Markup {
     let path = job_path(name);
     html! {
-        @if job.deployed { a.button href=(format!("/editor?job={}", encoded(name))) { "Edit" } }
         @if job.paused { (button(&path, "resume", "Resume")) } @else { (button(&path, "pause", "Pause")) }
         @if !job.held && !job.monitor { (button(&path, "hold", "Hold")) }
         @if !job.monitor { (button(&path, "trigger", "Run now")) }
@@ -57,16 +67,18 @@ fn trigger_form(name: &str) -> Markup {
         summary { "Run with an input" }
         form.fields method="post" action=(job_path(name)) {
             label { "Input" textarea name="input" rows="3" spellcheck="false" {} }
+            p.notice role="alert" hidden {}
             button.primary name="order" value="trigger" { "Run" }
         }
     } }
 }
 
-fn facts(job: &JobView, name: &str, now: Time) -> Markup {
+fn facts(job: &JobView, name: &str, now: Time, may_act: bool) -> Markup {
     let links = |names: &[String]| html! { @for name in names { (job_link(name)) " " } };
+    let next = job.next.filter(|_| job.state != JobState::Paused);
     html! { dl.card.facts {
         div.wide { dt { "Schedule" } dd { (job.description.as_deref().unwrap_or_default()) @if let Some(schedule) = &job.schedule { " " code.chip { (schedule) } } } }
-        div { dt { "Next" } dd { (relative(job.next.filter(|_| job.state != JobState::Paused), now)) } }
+        div { dt { "Next" } dd { (coming(next, now, job.timezone.as_deref())) } }
         div { dt { "Last success" } dd { (relative(job.last_success, now)) } }
         div { dt { "Open runs" } dd { (job.running) " running, " (job.waiting) " waiting" } }
         div { dt { "Hosts" } dd { @if job.hosts.is_empty() { (badge("no-host")) } @else { (job.hosts.join(", ")) } } }
@@ -76,57 +88,9 @@ fn facts(job: &JobView, name: &str, now: Time) -> Markup {
         @if !job.dependents.is_empty() { div { dt { "Runs before" } dd { (links(&job.dependents)) } } }
         @if job.monitor { div { dt { "Ping at" } dd { code { "/ping/" (encoded(name)) } } } }
         @for standby in &job.standby { div { dt { "Standing by" } dd { (standby.host) " with " code { (standby.revision) } } } }
+        div.wide { dt.skip { "More" } dd.links {
+            @if !job.monitor { a href=(schedules::list_path(name)) { "Keyed schedules" } }
+            @if may_act { a href={ (job_path(name)) "/rename" } { "Rename…" } a href={ (job_path(name)) "/delete" } { "Delete…" } }
+        } }
     } }
-}
-
-async fn history(call: &Call, now: Time) -> Result<Markup, Fault> {
-    let (control, name, query) = (&call.control, call.subject.as_str(), call.query::<Query>()?);
-    let before = parse_cursor(query.before.as_deref())?;
-    let runs = control.runs_before(Some(name), query.status, before, PLOTTED).await?;
-    let sharded = runs
-        .iter()
-        .find(|run| !run.attempts.is_empty())
-        .filter(|run| run.attempts.iter().any(|attempt| attempt.shards > 1));
-    let shards = match sharded {
-        Some(run) => control.shards(run).await?,
-        None => Vec::new(),
-    };
-    let (why, done) = (control.why(name, None, None).await.ok(), control.actions(Some(name), None, 10).await?);
-    let filters = [None, Some(Status::Failed), Some(Status::Running), Some(Status::Waiting), Some(Status::Skipped)];
-    Ok(html! {
-        @if let Some(why) = why { section.card { h2 { "Latest slot" } p { (why.explanation) } } }
-        (plot::durations(&runs, now))
-        @if let Some(first) = shards.first() { section.card { h2 { "Shards of " (instant(first.slot)) } (shard_grid(&shards)) } }
-        section.card {
-            div.heading {
-                h2 { "History" }
-                nav.segments aria-label="Status" { @for status in filters {
-                    @let word = status.map_or("", Status::as_str);
-                    a href=(format!("{}?status={word}", job_path(name))) aria-current=[(status == query.status).then_some("true")] { (status.map_or("all", Status::as_str)) }
-                } }
-            }
-            (table(&["Slot (UTC)", "Status", "Host", "Took", "Note"], runs.iter().take(ROWS).map(|run| row(run, now)), "No runs."))
-            @if runs.len() > ROWS { nav.pager aria-label="Pages" { a rel="next" href=(call.with("before", &cursor(&runs[ROWS - 1]))) { "Older →" } } }
-        }
-        @if !done.is_empty() { section.card { h2 { "Operator actions" } (actions(&done)) } }
-    })
-}
-
-fn row(run: &Run, now: Time) -> Vec<Markup> {
-    let last = run.attempts.last();
-    vec![
-        html! { a href=(run_path(&run.id)) { (instant(run.slot)) } },
-        badge(run.status),
-        last.map_or_else(dash, |attempt| text(&attempt.host)),
-        last.map_or_else(dash, |attempt| text(took(attempt, now))),
-        html! { span.note { (note(run)) } },
-    ]
-}
-
-pub fn shard_grid(shards: &[Run]) -> Markup {
-    html! { div.shards { @for run in shards {
-        @let host = run.attempts.last().map(|attempt| format!(" on {}", attempt.host)).unwrap_or_default();
-        @let label = format!("{}, {}{host}", shard(run), run.status);
-        a.(tone(run.status.as_str())) href=(run_path(&run.id)) title=(label) aria-label=(label) { (run.shard) }
-    } } }
 }

@@ -2,9 +2,10 @@
 
 use maud::{Markup, html};
 use serde::Deserialize;
-use wasmcron_model::{Status, Time};
+use wasmcron_model::Time;
 
-use super::parts::{dash, job_badges, job_link, relative, table, text, tone};
+use super::parts::{job_badges, job_link, recent, table, text, tone};
+use super::times::relative;
 use super::{Page, layout};
 use crate::control::words::count;
 use crate::control::{JobState, JobView};
@@ -95,13 +96,4 @@ fn row(job: &JobView, now: Time) -> Vec<Markup> {
         relative(job.last_success, now),
         text(job.hosts.len()),
     ]
-}
-
-fn recent(endings: &[Status]) -> Markup {
-    if endings.is_empty() {
-        return dash();
-    }
-    let failed = endings.iter().filter(|status| **status == Status::Failed).count();
-    let summary = format!("{failed} of the last {} failed", count(endings.len() as u64, "run"));
-    html! { span.strip role="img" aria-label=(summary) title=(summary) { @for status in endings { i.(tone(status.as_str())) {} } } }
 }

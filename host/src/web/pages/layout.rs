@@ -1,9 +1,10 @@
 //! What every page has around it.
 
+use axum::http::StatusCode;
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
 
-use super::Page;
+use super::{Page, SCRIPTS};
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -27,14 +28,16 @@ pub async fn page(call: &Call, title: &str, content: Markup) -> Page {
     Ok(frame(call.uri.path(), title, place, content))
 }
 
+/// The script loads the page again if the fault can pass by itself.
 pub fn apology(fault: &Fault) -> Html<String> {
     let title = fault.status.canonical_reason().unwrap_or("Error");
-    frame(
-        "",
-        title,
-        html! {},
-        html! { h1 { (title) } p.notice role="alert" { (fault.error) } a href="/" { "All jobs" } },
-    )
+    let may_pass = fault.status.is_server_error() || fault.status == StatusCode::TOO_MANY_REQUESTS;
+    let content = html! {
+        div.heading { h1 { (title) } }
+        p.notice role="alert" { "That did not work: " span #fault { (fault.error.trim_end_matches('.')) } @if !fault.error.ends_with('?') { "." } }
+        p.links { a href="/" { "All jobs" } @if may_pass { span #recovers .faint { "This page keeps trying." } } }
+    };
+    frame("", title, html! {}, content)
 }
 
 fn frame(path: &str, title: &str, place: Markup, content: Markup) -> Html<String> {
@@ -47,7 +50,9 @@ fn frame(path: &str, title: &str, place: Markup, content: Markup) -> Html<String
                 title { (title) " · wasmcron" }
                 link rel="icon" href="/assets/icon.svg";
                 link rel="stylesheet" href="/assets/style.css";
-                script type="module" src="/assets/script.js" {}
+                @for (path, _) in SCRIPTS { link rel="modulepreload" href=(path); }
+                // Until it has run, times are in UTC and nothing keeps a double click from counting twice.
+                script type="module" src="/assets/script.js" blocking="render" {}
             }
             body {
                 a.skip href="#main" { "Skip to the content" }
@@ -56,10 +61,10 @@ fn frame(path: &str, title: &str, place: Markup, content: Markup) -> Html<String
                     nav aria-label="Main" {
                         @for (href, name) in TABS { a href=(href) aria-current=[(href == path).then_some("page")] { (name) } }
                     }
-                    span.place { (place) }
+                    span.place { (place) span #zone .chip title="Times are in this zone" { "UTC" } }
                 }
                 main #main {
-                    p #stale .notice role="status" hidden { "This page is out of date: the host or its store does not answer." }
+                    div.alarms { p #stale .notice role="status" hidden {} p #refused .notice role="alert" hidden {} }
                     (content)
                 }
             }

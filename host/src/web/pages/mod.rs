@@ -1,16 +1,20 @@
-//! The dashboard: a module for each page, rendered here. Its one script keeps pages fresh, and runs the editor.
+//! The dashboard: a module for each page, rendered here. Its scripts keep pages fresh, send orders, and run the editor.
 
 mod activity;
 mod editor;
 mod forms;
+mod history;
 mod hosts;
 mod job;
 mod jobs;
 mod layout;
+mod lifecycle;
 mod parts;
 mod plot;
 mod run;
+mod schedules;
 mod timeline;
+mod times;
 
 use axum::http::StatusCode;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -22,10 +26,24 @@ use super::{Fault, Site};
 
 type Page = Result<Html<String>, Fault>;
 
+const SCRIPTS: [(&str, &str); 7] = [
+    ("/assets/script.js", include_str!("assets/script.js")),
+    ("/assets/dom.js", include_str!("assets/dom.js")),
+    ("/assets/editor.js", include_str!("assets/editor.js")),
+    ("/assets/live.js", include_str!("assets/live.js")),
+    ("/assets/orders.js", include_str!("assets/orders.js")),
+    ("/assets/requests.js", include_str!("assets/requests.js")),
+    ("/assets/times.js", include_str!("assets/times.js")),
+];
+
 pub fn routes() -> Router<Site> {
     Router::new()
         .route("/", get(jobs::page))
         .route("/jobs/{job}", get(job::page).post(forms::for_job))
+        .route("/jobs/{job}/rename", get(lifecycle::rename))
+        .route("/jobs/{job}/delete", get(lifecycle::delete))
+        .route("/jobs/{job}/schedules", get(schedules::list))
+        .route("/jobs/{job}/schedule", get(schedules::page).post(schedules::order))
         .route("/runs/{run}", get(run::page).post(forms::for_run))
         .route("/timeline", get(timeline::page))
         .route("/hosts", get(hosts::page))
@@ -37,9 +55,9 @@ pub fn routes() -> Router<Site> {
 
 /// They are the same on every host, and the page that refuses a visitor needs them too.
 pub fn assets() -> Router<Site> {
-    Router::new()
+    (SCRIPTS.into_iter())
+        .fold(Router::new(), |router, (path, script)| router.route(path, asset("text/javascript", script)))
         .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
-        .route("/assets/script.js", asset("text/javascript", include_str!("assets/script.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
 }
 

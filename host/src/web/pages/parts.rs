@@ -3,20 +3,22 @@
 use std::fmt::Display;
 
 use maud::{Markup, html};
-use wasmcron_model::{Attempt, RunId, Time};
+use wasmcron_model::{Attempt, Run, RunId, Status, Time};
 use wasmcron_protocol::stored::Action;
 
-use crate::control::JobView;
-use crate::control::words::{second, span};
+use super::times::instant;
+use crate::control::words::{count, shard, span};
+use crate::control::{JobError, JobView};
 use crate::web::request::encoded;
 
 /// The class that colours a status, an outcome, or the state of a job or a host.
 pub fn tone(word: &str) -> &'static str {
     match word {
-        "succeeded" | "live" => "good",
+        "succeeded" | "live" | "current" => "good",
         "running" | "joining" => "busy",
         "failed" | "failing" | "broken" | "trapped" | "timeout" | "out-of-fuel" | "out-of-memory" => "bad",
-        "lease-lost" | "handed-over" | "no-host" | "paused" | "held" | "stopping" | "expired" | "revoked" => "warn",
+        "lease-lost" | "handed-over" | "no-host" | "paused" | "held" | "stopping" | "cancelling" | "expired"
+        | "revoked" => "warn",
         _ => "quiet",
     }
 }
@@ -46,16 +48,32 @@ pub fn run_path(id: &RunId) -> String {
     format!("/runs/{}", encoded(&id.0))
 }
 
-pub fn instant(at: Time) -> Markup {
-    html! { time datetime=(at) { (jiff::Timestamp::from(at).strftime("%Y-%m-%d %H:%M:%S")) } }
+pub fn editor_path(name: &str) -> String {
+    format!("/editor?job={}", encoded(name))
 }
 
-/// `in 4m10s` or `12s ago`.
-pub fn relative(at: Option<Time>, now: Time) -> Markup {
-    let Some(at) = at else { return dash() };
-    let away = std::time::Duration::from_secs(at.since(now).max(now.since(at)).as_secs());
-    let away = if away.as_secs() < 10 { format!("{}s", away.as_secs()) } else { span(away) };
-    html! { time datetime=(at) title=(second(at)) { @if at > now { "in " (away) } @else { (away) " ago" } } }
+pub fn job_errors(errors: &[JobError]) -> Markup {
+    html! { @for error in errors {
+        p.notice { (error.message) @if !error.hosts.is_empty() { " (on " (error.hosts.join(", ")) ")" } }
+    } }
+}
+
+/// How the last few runs ended, oldest first.
+pub fn recent(endings: &[Status]) -> Markup {
+    if endings.is_empty() {
+        return dash();
+    }
+    let failed = endings.iter().filter(|status| **status == Status::Failed).count();
+    let summary = format!("{failed} of the last {} failed", count(endings.len() as u64, "run"));
+    html! { span.strip role="img" aria-label=(summary) title=(summary) { @for status in endings { i.(tone(status.as_str())) {} } } }
+}
+
+pub fn shard_grid(shards: &[Run]) -> Markup {
+    html! { div.shards { @for run in shards {
+        @let host = run.attempts.last().map(|attempt| format!(" on {}", attempt.host)).unwrap_or_default();
+        @let label = format!("{}, {}{host}", shard(run), run.status);
+        a.(tone(run.status.as_str())) href=(run_path(&run.id)) title=(label) aria-label=(label) { (run.shard) }
+    } } }
 }
 
 pub fn dash() -> Markup {
@@ -90,6 +108,15 @@ pub fn button(target: &str, order: &str, label: &str) -> Markup {
     html! { form method="post" action=(target) { button name="order" value=(order) id=(format!("order-{order}")) { (label) } } }
 }
 
+/// The script puts the question before it sends the button's order.
+pub fn asking(question: &str, button: Markup) -> Markup {
+    html! { div data-question=(question) { (button) } }
+}
+
+pub fn undeploy_button(job: &str) -> Markup {
+    asking("Remove this job from every host? Its history stays.", button(&job_path(job), "undeploy", "Undeploy"))
+}
+
 pub fn actions(actions: &[Action]) -> Markup {
     let row = |action: &Action| {
         let run = html! { @if let Some(run) = &action.run { a href=(run_path(run)) { code { (run) } } " " } };
@@ -97,5 +124,5 @@ pub fn actions(actions: &[Action]) -> Markup {
         let job = if action.job.is_empty() { dash() } else { job_link(&action.job) };
         vec![instant(action.at), text(&action.action), job, detail, text(&action.origin)]
     };
-    table(&["When (UTC)", "Action", "Job", "Details", "From"], actions.iter().map(row), "No operator has acted yet.")
+    table(&["When", "Action", "Job", "Details", "From"], actions.iter().map(row), "No operator has acted yet.")
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use maud::{Markup, html};
 use wasmcron_model::{Run, Time};
 
-use super::parts::{instant, run_path, tone};
+use super::parts::{run_path, tone};
+use super::times::instant;
 use crate::control::words::{second, span};
 
 /// So that a few runs do not make a few slabs.
@@ -43,6 +44,6 @@ pub fn durations(runs: &[Run], now: Time) -> Markup {
                 }
             }
         }
-        p.axis { (instant(first.slot)) " to " (instant(last.slot)) " UTC" }
+        p.axis { (instant(first.slot)) " to " (instant(last.slot)) }
     } }
 }

@@ -2,58 +2,96 @@
 
 use maud::{Markup, html};
 use wasmcron_model::{Attempt, Run, Status, Time};
+use wasmcron_protocol::stored::schedule_key;
 
-use super::job::shard_grid;
-use super::parts::{badge, button, dash, instant, job_link, relative, run_path, table, text, took};
-use super::{Page, layout};
-use crate::control::LogEvent;
-use crate::control::words::{bytes, count, progress};
+use super::parts::{badge, button, dash, job_link, run_path, shard_grid, table, text, took};
+use super::times::{Format, explanation, in_zone, instant, relative};
+use super::{Page, layout, schedules};
+use crate::control::words::{bytes, progress, shard};
+use crate::control::{LogEvent, RunContext, RunView};
 use crate::web::request::Call;
 
 /// The last ones. A link leads to them all.
 const MAX_LINES: usize = 2_000;
 
+/// The query is a bookmark in the log, with which the script asks for the lines that it lacks.
 pub async fn page(call: Call) -> Page {
     let control = &call.control;
-    let (run, now) = (control.run(&call.subject).await?, control.now().await?);
-    let (shards, path) = (control.shards(&run).await?, run_path(&run.id));
-    // The script follows the log by itself, so it asks for the page without it.
-    let events =
-        if call.uri.query() == Some("live") { Vec::new() } else { control.logs(&run.id.0).await?.read().await? };
+    let RunView { run, input } = control.with_input(control.run(&call.subject).await?).await?;
+    let (shards, now) = (control.shards(&run).await?, control.now().await?);
+    let context = control.run_context(&run, shards.len()).await?;
+    let (events, bookmark) = control.log_since(&run, call.query()?).await?;
     let hidden = events.len().saturating_sub(MAX_LINES);
-    let stream = run.status.is_open().then(|| format!("/api/v1{path}/logs/stream?skip={}", events.len()));
     let content = html! {
-        div #heading .heading data-live {
-            h1 { (job_link(&run.job)) span.faint { " / " } code { (run.id) } " " (badge(run.status)) }
-            @if call.may_act && run.status.is_open() { (button(&path, "cancel", "Cancel")) }
-            @if call.may_act && matches!(run.status, Status::Failed | Status::Cancelled) { (button(&path, "retry", "Retry")) }
+        div #heading .heading data-live data-hurry[run.status == Status::Running || run.due.is_some_and(|due| due <= now)] {
+            h1 {
+                (job_link(&run.job)) span.faint { " / " } code { (run.id) } " "
+                @if shards.len() > 1 { span.chip { (shard(&run)) } " " }
+                @if context.is_cancelling { (badge("cancelling")) } @else { (badge(run.status)) }
+            }
+            @if call.may_act { (buttons(&run, &shards, &context)) }
         }
         div #facts data-live {
-            (facts(&run, now))
-            @if let Some(result) = &run.result { section.card { h2 { "Result" } pre { (result) } } }
-            @if shards.len() > 1 { section.card { h2 { "Shards" } (shard_grid(&shards)) } }
+            @if let Some(text) = &context.explanation { p #why .card {
+                (explanation(text))
+                @if context.is_cancelling { " It is cancelled as soon as its host has stopped it, or has been given up for dead." }
+            } }
+            (facts(&run, &context, now))
+            @if let Some(result) = &run.result { section.card { h2 { "Result" } pre { "\n" (result) } } }
+            @if shards.len() > 1 { section.card { div.heading { h2 { "Shards" } (tally(&shards)) } (shard_grid(&shards)) } }
             section.card {
                 h2 { "Attempts" }
-                (table(&["#", "Outcome", "Host", "Started (UTC)", "Took", "Fuel", "Memory", "Error"], run.attempts.iter().map(|attempt| row(attempt, now)), "No attempt has started."))
+                (table(&["#", "Outcome", "Host", "Started", "Took", "Fuel", "Memory", "Error"], run.attempts.iter().map(|attempt| row(attempt, now)), "No attempt has started."))
             }
         }
+        div #input data-live { @if let Some(input) = input { section.card { h2 { "Input" } pre.log tabindex="0" { "\n" (input) } } } }
         section.card {
             div.heading {
                 h2 { "Log" }
-                a href=(format!("/api/v1{path}/logs")) { @if hidden > 0 { (count(hidden as u64, "earlier line")) } @else { "JSON" } }
+                span #log-is-cut .faint hidden[hidden == 0] { "Only the last " (MAX_LINES) " lines are shown." }
+                a href={ "/api/v1" (run_path(&run.id)) "/logs" } { "All as JSON" }
             }
-            div #log .log role="log" tabindex="0" aria-label="Log" data-stream=[stream] { @for event in &events[hidden..] { (line(event)) } }
+            div #log .log role="log" tabindex="0" aria-label="Log" data-max-lines=(MAX_LINES) data-bookmark=[serde_urlencoded::to_string(&bookmark).ok()] {
+                @for event in &events[hidden..] { (line(event)) }
+            }
         }
     };
     layout::page(&call, &format!("{} {}", run.job, run.id), content).await
 }
 
-fn facts(run: &Run, now: Time) -> Markup {
+fn buttons(run: &Run, shards: &[Run], context: &RunContext) -> Markup {
+    let path = run_path(&run.id);
+    let may_cancel = run.status.is_open() && !context.is_cancelling;
+    let may_retry = |run: &Run| matches!(run.status, Status::Failed | Status::Cancelled);
+    let others = || shards.iter().filter(|other| other.id != run.id);
+    html! { @if shards.len() > 1 {
+        @if may_cancel { (button(&path, "cancel-shard", &format!("Cancel shard {}", run.shard))) }
+        @if others().any(|other| other.status.is_open()) { (button(&path, "cancel", "Cancel all shards")) }
+        @if may_retry(run) { (button(&path, "retry", &format!("Retry shard {}", run.shard))) }
+        @if others().any(may_retry) { (button(&path, "retry-shards", "Retry failed and cancelled shards")) }
+    } @else {
+        @if may_cancel { (button(&path, "cancel", "Cancel")) }
+        @if may_retry(run) { (button(&path, "retry", "Retry")) }
+    } }
+}
+
+/// `2 running, 1 cancelled`.
+fn tally(shards: &[Run]) -> Markup {
+    let counts = Status::ALL.iter().map(|status| (shards.iter().filter(|run| run.status == *status).count(), status));
+    let counts = counts.filter(|(count, _)| *count > 0).map(|(count, status)| format!("{count} {status}"));
+    html! { span.faint { (Vec::from_iter(counts).join(", ")) } }
+}
+
+fn facts(run: &Run, context: &RunContext, now: Time) -> Markup {
     let last = run.attempts.last();
     html! { dl.card.facts {
-        div { dt { "Slot (UTC)" } dd { (instant(run.slot)) } }
+        div { dt { "Slot" } dd { (instant(run.slot)) (in_zone(run.slot, context.timezone.as_deref())) } }
         @if run.count > 1 { div { dt { "Last of " (run.count) " slots" } dd { (instant(run.last_slot)) } } }
         div { dt { "Asked for by" } dd { (run.origin) } }
+        @if let Some(key) = &run.key { div { dt { "Key" } dd {
+            @if schedule_key(run).is_some() { a href=(schedules::path(&run.job, key)) { (key) } } @else { (key) }
+        } } }
+        @if let Some(group) = &run.group { div { dt { "Group" } dd { (group) } } }
         @if let Some(reason) = run.reason { div { dt { "Skipped for" } dd { (reason) } } }
         @if run.due.is_some() { div { dt { "Due" } dd { (relative(run.due, now)) } } }
         @if run.ended.is_some() { div { dt { "Ended" } dd { (relative(run.ended, now)) } } }
@@ -83,7 +121,6 @@ fn row(attempt: &Attempt, now: Time) -> Vec<Markup> {
     ]
 }
 
-/// The script makes the same of the events that follow.
 fn line(event: &LogEvent) -> Markup {
     let (at, level, text) = match event {
         LogEvent::Start { at, attempt, host, .. } => (at, "start", format!("attempt {attempt} on {host}")),
@@ -93,5 +130,5 @@ fn line(event: &LogEvent) -> Markup {
             (&end.at, "end", format!("{}{error}", end.details.outcome))
         }
     };
-    html! { p data-level=(level) { time { (jiff::Timestamp::from(*at).strftime("%H:%M:%S%.3f")) } b { (level) } span { (text) } } }
+    html! { p data-level=(level) { (Format::Milliseconds.show(*at)) b { (level) } span { (text) } } }
 }

@@ -7,9 +7,11 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use wasmcron_model::{Attempt, Outcome, Run, Time, duration};
 
-use super::parts::{badge, instant, job_link, run_path, table, text, tone, took};
+use super::parts::{badge, job_link, run_path, table, text, tone, took};
 use super::plot::percent;
+use super::times::{Format, instant};
 use super::{Page, layout};
+use crate::control::Timeline;
 use crate::web::Fault;
 use crate::web::request::Call;
 
@@ -51,12 +53,12 @@ pub async fn page(call: Call) -> Page {
     let (now, job) =
         (control.now().await?, query.job.as_deref().filter(|job| wasmcron_catalog::check_name(job).is_ok()));
     // A run that began earlier may reach into the span.
-    let runs = control.lately(job, now - span * 2, now).await?;
+    let Timeline { runs, is_thinned, searched_since } = control.timeline(job, now - span * 2, now).await?;
     let hosts = control.hosts().await?;
     let alive = hosts.iter().filter(|host| host.state.is_alive()).map(|host| host.name.as_str());
     let (lanes, bars) = arrange(&runs, alive, now - span, now);
     let takeovers = takeovers(&bars);
-    let is_cut = runs.len() >= crate::control::MAX_LATE_ROWS;
+    let searched_since = searched_since.filter(|since| *since > now - span);
 
     let content = html! {
         div.heading {
@@ -72,10 +74,16 @@ pub async fn page(call: Call) -> Page {
                 (chart(&lanes, &bars, &takeovers, span, now))
                 p.legend {
                     @for word in ["succeeded", "running", "failed", "lease-lost", "cancelled"] { (badge(word)) " " }
-                    @if is_cut { span.faint { "Only the latest " (crate::control::MAX_LATE_ROWS) " runs are drawn; pick a job to see more." } }
+                    @if is_thinned { span.faint { "Older runs are thinned out; pick a job or a shorter span to see them all." } }
                 }
             }
-            section.card { h2 { "Takeovers" } (takeover_table(&takeovers)) }
+            section.card {
+                h2 { "Takeovers" }
+                @if let Some(since) = searched_since {
+                    p.notice.mild { "This span has too many runs, so only those since " (instant(since)) " were searched. Pick a job to look further back." }
+                }
+                @if searched_since.is_none() || !takeovers.is_empty() { (takeover_table(&takeovers)) }
+            }
         }
     };
     layout::page(&call, "Timeline", content).await
@@ -112,6 +120,12 @@ fn arrange<'a>(
         y += height;
         all.extend(bars);
     }
+    // Where bars overlap, the one that is drawn last is the one that is seen.
+    all.sort_by_key(|bar| match tone(bar.attempt.outcome.as_str()) {
+        "bad" => 2,
+        "warn" => 1,
+        _ => 0,
+    });
     (lanes, all)
 }
 
@@ -127,7 +141,7 @@ fn takeovers<'a>(bars: &'a [Bar<'a>]) -> Vec<(&'a Bar<'a>, &'a Bar<'a>)> {
 
 fn chart(lanes: &[Lane], bars: &[Bar], takeovers: &[(&Bar, &Bar)], span: Duration, now: Time) -> Markup {
     let height = lanes.last().map_or(0, |lane| lane.y + lane.height);
-    let clock = if span < Duration::from_secs(3_600) { "%H:%M:%S" } else { "%H:%M" };
+    let clock = if span < Duration::from_secs(3_600) { Format::Seconds } else { Format::Minutes };
     html! { svg.timeline height=(height + 24) role="img" aria-label="The attempts of each host; the table below lists takeovers" {
         @for lane in lanes {
             rect.lane x="0" y=(lane.y) width="100%" height=(lane.height - 4) rx="6" {}
@@ -136,7 +150,8 @@ fn chart(lanes: &[Lane], bars: &[Bar], takeovers: &[(&Bar, &Bar)], span: Duratio
             @let x = percent(f64::from(tick) / f64::from(TICKS));
             @let anchor = match tick { 0 => "start", TICKS => "end", _ => "middle" };
             @if anchor == "middle" { line.grid x1=(x) x2=(x) y1="0" y2=(height) {} }
-            text.tick x=(x) y=(height + 16) text-anchor=(anchor) { (jiff::Timestamp::from(now - span / TICKS * (TICKS - tick)).strftime(clock)) }
+            @let at = now - span / TICKS * (TICKS - tick);
+            text.tick x=(x) y=(height + 16) text-anchor=(anchor) data-at=(at) data-format=(clock.name()) { (clock.in_utc(at)) }
         }
         @for lane in lanes { text.host x="10" y=(lane.y + 19) { (lane.host) } }
         @for Bar { run, attempt, left, right, y } in bars {
@@ -162,7 +177,7 @@ fn takeover_table(takeovers: &[(&Bar, &Bar)]) -> Markup {
         vec![when, job_link(&next.run.job), from, badge(lost.attempt.outcome), to, badge(next.attempt.outcome)]
     };
     table(
-        &["When (UTC)", "Job", "From", "Because", "To", "Then"],
+        &["When", "Job", "From", "Because", "To", "Then"],
         takeovers.iter().take(50).map(row),
         "No run has changed hosts in this span.",
     )

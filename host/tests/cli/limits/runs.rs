@@ -178,4 +178,5 @@ fn a_deployed_file_and_its_releases() {
         site.text(&["rollback", "a"]);
     }
     site.fails(&["rollback", "a"], 2, "no earlier release");
+    site.fails(&["rollback", "a", "--to", "d-0"], 2, "those that are kept are d-");
 }

@@ -1,6 +1,6 @@
 //! Other people's programs, to judge what a host serves and sends.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -58,6 +58,19 @@ pub fn succeed(command: &mut Command, input: &str) -> String {
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(output.status.success(), "{command:?}: {}\n{stdout}\n{stderr}", output.status);
     stdout
+}
+
+/// Runs a program that asks for things to be done: each line that it prints goes to `serve`, and is then acknowledged.
+#[track_caller]
+pub fn converse(command: &mut Command, mut serve: impl FnMut(&str)) {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    for line in BufReader::new(child.stdout.take().unwrap()).lines() {
+        serve(&line.unwrap());
+        // A program that has failed meanwhile says so with its status.
+        let _ = writeln!(input, "done");
+    }
+    assert!(child.wait().unwrap().success(), "{command:?} failed");
 }
 
 pub const SIGNING_SECRET: &str = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYX";

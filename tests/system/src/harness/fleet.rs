@@ -26,6 +26,7 @@ pub struct Host<'a> {
     pub name: &'a str,
     /// Instead of the directory that the fleet shares.
     pub jobs: Option<&'a Jobs>,
+    pub lease: Duration,
     pub grace: Duration,
     /// By how many seconds its wall clock is ahead.
     pub skew: i64,
@@ -37,7 +38,7 @@ pub struct Host<'a> {
 
 impl Host<'_> {
     pub fn named(name: &str) -> Host<'_> {
-        Host { name, jobs: None, grace: GRACE, skew: 0, open_files: None, flags: &[] }
+        Host { name, jobs: None, lease: LEASE, grace: GRACE, skew: 0, open_files: None, flags: &[] }
     }
 }
 
@@ -113,7 +114,7 @@ impl Fleet {
         let url = self.store.connect(host.name, &mut command);
         command.arg("run").arg(host.jobs.unwrap_or(&self.jobs).path());
         command.args(["--store", &url, "--namespace", &self.cli.namespace, "--name", host.name]);
-        command.args(["--lease", &duration::format(LEASE), "--grace", &duration::format(host.grace)]);
+        command.args(["--lease", &duration::format(host.lease), "--grace", &duration::format(host.grace)]);
         command.args(host.flags);
         host.open_files.into_iter().for_each(|limit| limit_open_files(&mut command, limit));
         if host.skew != 0 {

@@ -18,6 +18,11 @@ fn case(case: fn(&mut Fleet)) {
 
 /// Starts a host on a free port, and returns its URL.
 fn serve(fleet: &mut Fleet, name: &str, flags: &[&str]) -> String {
-    fleet.start_host(Host { flags: &[&["--listen", "127.0.0.1:0"], flags].concat(), ..Host::named(name) });
+    serve_as(fleet, Host { flags, ..Host::named(name) })
+}
+
+fn serve_as(fleet: &mut Fleet, host: Host) -> String {
+    let name = host.name;
+    fleet.start_host(Host { flags: &[&["--listen", "127.0.0.1:0"], host.flags].concat(), ..host });
     wait_for("the host's address", || Some(fleet.log(name).split_once("address=")?.1.lines().next()?.to_owned()))
 }
