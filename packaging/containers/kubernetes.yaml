@@ -35,6 +35,12 @@ spec:
         - name: host
           image: wasmcron:0.1.0 # built from the Dockerfile; put your registry before it
           args: [run, --deployed, "--listen=0.0.0.0:7766", --log-format=json]
+          env:
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            # A host answers only under these names and its address. Put an Ingress's URL first, since alerts link to it.
+            - name: WASMCRON_PUBLIC_URL
+              value: "http://wasmcron.$(NAMESPACE).svc:7766,http://wasmcron.$(NAMESPACE).svc.cluster.local:7766,http://wasmcron.$(NAMESPACE):7766,http://wasmcron:7766"
           envFrom:
             - secretRef: {name: wasmcron}
           ports:

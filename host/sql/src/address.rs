@@ -1,9 +1,8 @@
-//! A database's URL. No message here quotes any part of it.
+//! A database's URL. No message here quotes a value from it.
 
 use std::path::PathBuf;
 
-use percent_encoding::percent_decode_str;
-use url::Url;
+use wasmcron_connect::{mysql, postgres};
 
 use crate::Error;
 
@@ -30,8 +29,8 @@ impl Dialect {
 }
 
 pub enum Address {
-    Postgres(Url),
-    MySql(Url),
+    Postgres(Box<postgres::Settings>),
+    MySql(Box<mysql::Settings>),
     Sqlite(PathBuf),
 }
 
@@ -40,8 +39,12 @@ impl Address {
         let text = text.trim();
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
-            "postgres" | "postgresql" => server(text).map(Address::Postgres),
-            "mysql" | "mariadb" => server(text).map(Address::MySql),
+            "postgres" | "postgresql" => {
+                postgres::Settings::parse(text).map(Box::new).map(Address::Postgres).map_err(Error::refused)
+            }
+            "mysql" | "mariadb" => {
+                mysql::Settings::parse(text).map(Box::new).map(Address::MySql).map_err(Error::refused)
+            }
             "sqlite" => match rest.strip_prefix("//").unwrap_or(rest) {
                 path if path.is_empty() || path == ":memory:" || path.contains('?') => {
                     Err(Error::refused("its URL must name a file and nothing more, as in sqlite:///srv/billing.db"))
@@ -62,30 +65,16 @@ impl Address {
 
     /// Hides the password in an error from connecting, in case a client library or a server repeats it.
     pub fn mask(&self, mut error: Error) -> Error {
-        if let Address::Postgres(url) | Address::MySql(url) = self {
-            let in_query = url.query_pairs().filter(|(key, _)| key == "password").map(|(_, value)| value.into_owned());
-            let passwords = url.password().into_iter().flat_map(|raw| [raw.to_owned(), decode(raw)]).chain(in_query);
-            for password in passwords.filter(|password| !password.is_empty()) {
-                error.message = error.message.replace(&password, "***");
-            }
+        let password = match self {
+            Address::Postgres(settings) => settings.password.as_ref(),
+            Address::MySql(settings) => settings.password.as_ref(),
+            Address::Sqlite(_) => None,
+        };
+        if let Some(password) = password.filter(|password| !password.is_empty()) {
+            error.message = error.message.replace(password, "***");
         }
         error
     }
-}
-
-fn server(text: &str) -> Result<Url, Error> {
-    // A password with a bare `/` or `?` can parse, and its parts would then pass for a host and a database.
-    let is_whole = |url: &Url| !url.cannot_be_a_base() && !url[url::Position::BeforePath..].contains(['@', '#']);
-    Url::parse(text).ok().filter(is_whole).ok_or_else(|| {
-        Error::refused(
-            "its URL is not SCHEME://USER:PASSWORD@HOST:PORT/DATABASE; \
-             within a part, write / ? # @ as %2F %3F %23 %40",
-        )
-    })
-}
-
-pub fn decode(part: &str) -> String {
-    percent_decode_str(part).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]
@@ -103,8 +92,9 @@ mod tests {
     }
 
     #[test]
-    fn every_spelling_of_the_password_is_masked() {
-        let address = Address::parse(" PostgreSQL://u:a%2Fb@h/d?password=cd\n").unwrap();
-        assert_eq!(address.mask(Error::refused("a%2Fb a/b cd")).message, "*** *** ***");
+    fn the_password_that_is_sent_is_masked() {
+        for url in [" PostgreSQL://u:a%2Fb@h/d\n", "postgres://u@h/d?password=a%2Fb", "mysql://u:a%2Fb@h/d"] {
+            assert_eq!(Address::parse(url).unwrap().mask(Error::refused("not a/b")).message, "not ***");
+        }
     }
 }

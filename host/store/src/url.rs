@@ -41,6 +41,8 @@ const SCHEMES: &[(&str, BackEnd)] = &[
     ("rediss", BackEnd::Redis),
     ("redis+cluster", BackEnd::Redis),
     ("rediss+cluster", BackEnd::Redis),
+    ("redis+sentinel", BackEnd::Redis),
+    ("rediss+sentinel", BackEnd::Redis),
     ("libsql", BackEnd::Libsql),
     ("libsql+http", BackEnd::Libsql),
     ("nats", BackEnd::Nats),
@@ -48,6 +50,9 @@ const SCHEMES: &[(&str, BackEnd)] = &[
     ("amqp", BackEnd::RabbitMq),
     ("amqps", BackEnd::RabbitMq),
 ];
+
+/// Other names for the schemes, as consoles print them.
+const ALIASES: [(&str, &str); 2] = [("valkey", "redis"), ("tls", "nats+tls")];
 
 /// A URL with a known scheme; its back end judges the rest. `Display` and `Debug` mask secrets.
 #[derive(Clone)]
@@ -102,8 +107,15 @@ impl FromStr for StoreUrl {
 
     fn from_str(text: &str) -> Result<StoreUrl, StoreError> {
         let text = text.trim_start_matches('\u{feff}').trim();
-        let (scheme, rest) = split_scheme(text);
-        match SCHEMES.iter().find(|(known, _)| known.eq_ignore_ascii_case(scheme)) {
+        let (written, rest) = split_scheme(text);
+        let mut scheme = written.to_ascii_lowercase();
+        if let Some((alias, usual)) = ALIASES.into_iter().find(|(alias, _)| scheme.starts_with(alias)) {
+            scheme = scheme.replacen(alias, usual, 1);
+        }
+        // NATS's own clients write the scheme and the login before each server.
+        let login = rest.find('@').map_or("", |at| &rest[..=at]);
+        let rest = rest.replace(&format!(",{written}://{login}"), ",");
+        match SCHEMES.iter().find(|(known, _)| *known == scheme) {
             Some(&(scheme, back_end)) => Ok(StoreUrl::new(back_end, format!("{scheme}://{rest}"))),
             None => {
                 let known: Vec<String> = SCHEMES.iter().map(|(scheme, _)| format!("{scheme}://")).collect();
@@ -224,6 +236,18 @@ mod tests {
     #[test]
     fn blanks_and_the_case_of_the_scheme_do_not_matter() {
         assert_eq!(" SQLite://./wasmcron.db\r\n".parse(), Ok(StoreUrl::default()));
+    }
+
+    #[test]
+    fn other_spellings_mean_the_usual_ones() {
+        for (text, usual) in [
+            ("valkey://a", "redis://a"),
+            ("Valkeys+cluster://a,b", "rediss+cluster://a,b"),
+            ("tls://a:1,tls://b:2", "nats+tls://a:1,b:2"),
+            ("nats://ann:pw@a,nats://ann:pw@b", "nats://ann:pw@a,b"),
+        ] {
+            assert_eq!(text.parse::<StoreUrl>().unwrap().expose(), usual);
+        }
     }
 
     #[test]

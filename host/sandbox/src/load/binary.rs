@@ -66,6 +66,23 @@ fn not_wasm(bytes: &[u8]) -> LoadError {
     })
 }
 
+/// Why a component that does not load fails, if it is for WASI 0.3. The compiler and the linker complain only of some
+/// type or function in it.
+pub fn wrong_wasi(wasm: &[u8]) -> Option<LoadError> {
+    let names = Parser::new(0).parse_all(wasm).map_while(Result::ok).flat_map(|payload| match payload {
+        Payload::ComponentImportSection(imports) => {
+            imports.into_iter().map_while(Result::ok).map(|it| it.name.name).collect()
+        }
+        Payload::ComponentExportSection(exports) => {
+            exports.into_iter().map_while(Result::ok).map(|it| it.name.name).collect()
+        }
+        _ => Vec::new(),
+    });
+    let name = names.filter(|name| name.starts_with("wasi:")).find(|name| name.contains("@0.3."))?;
+    let fix = "build it for the target wasm32-wasip2";
+    Some(LoadError::new(format_args!("the handler uses `{name}` of WASI 0.3, and wasmcron runs WASI 0.2; {fix}")))
+}
+
 /// The code, and the bundled files.
 fn unbundle(wasm: &[u8]) -> Result<(&[u8], BundledFiles), LoadError> {
     let (mut end, mut files) = (0, BundledFiles::default());

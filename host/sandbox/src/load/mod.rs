@@ -60,9 +60,10 @@ pub fn load(
     let hash = Sha256::new_with_prefix(binary.code);
     let code_digest = hex::encode(hash.clone().finalize());
     let digest = hex::encode(hash.chain_update(&wasm[binary.code.len()..]).finalize());
-    let (code, component) = code(engines, cache, &binary, &code_digest, on_compile)?;
+    let explain = |error: LoadError| binary::wrong_wasi(wasm).unwrap_or(error);
+    let (code, component) = code(engines, cache, &binary, &code_digest, on_compile).map_err(explain)?;
 
-    let on_demand = link::link(&engines.on_demand.linker, &component)?;
+    let on_demand = link::link(&engines.on_demand.linker, &component).map_err(explain)?;
     let pooled = engines.pooled.as_ref().filter(|_| engines::fits_pool(&component)).and_then(|pooled| {
         let component = code.load(&pooled.engine).ok()?;
         link::link(&pooled.linker, &component).ok()

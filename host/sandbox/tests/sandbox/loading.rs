@@ -49,6 +49,7 @@ fn a_missing_import_is_named() {
         |interface: &str| wat(&format!(r#"(component (import "{interface}" (instance (export "ring" (func)))))"#));
     assert_refused(&importing("acme:phone/bell"), "`ring` from `acme:phone/bell`");
     assert_refused(&importing("wasmcron:handler/log@0.1.9"), "`ring` from `wasmcron:handler/log@0.1.9`");
+    assert_refused(&importing("wasi:cli/stdout@0.3.0"), "build it for the target wasm32-wasip2");
 
     let module = |from: &str| {
         wat(&format!(

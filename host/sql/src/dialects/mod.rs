@@ -43,8 +43,8 @@ pub trait Connection: Send + Sync {
 
 pub async fn connect(address: &Address, lease: Duration, gate: &Gate) -> Result<Box<dyn Connection>, Error> {
     Ok(match address {
-        Address::Postgres(url) => Box::new(postgres::Postgres::connect(url, lease).await?),
-        Address::MySql(url) => Box::new(mysql::MySql::connect(url, lease).await?),
+        Address::Postgres(settings) => Box::new(postgres::Postgres::connect(settings, lease).await?),
+        Address::MySql(settings) => Box::new(mysql::MySql::connect(settings, lease).await?),
         Address::Sqlite(path) => Box::new(sqlite::Sqlite::open(path, gate).await?),
     })
 }

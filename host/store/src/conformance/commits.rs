@@ -212,7 +212,9 @@ pub async fn bodies_are_any_bytes(site: &Site) {
     twin.land([Item::History(run(1, "j", 1, Status::Running))]).await;
     for body in [vec![], vec![0], b"007".to_vec(), (0..=255).collect(), large, vec![]] {
         let record = Record { body: body.clone(), due: Some(at(1)), ..record("a", 1) };
-        twin.land([set(record.clone()), attach(1, "input", body.clone())]).await;
+        // Together they would be more than libSQL takes in one write.
+        twin.land([set(record.clone())]).await;
+        twin.land([attach(1, "input", body.clone())]).await;
         assert!(twin.record("a").await == Some(record));
         assert!(twin.poll(0, 1).await.due[0].body == body);
         assert!(twin.attachments(&run_id(1), "", None).await[0].body == body);

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use url::{Position, Url};
+use wasmcron_connect::parts::unknown_option;
 
 use crate::{Result, StoreError};
 
@@ -35,7 +36,8 @@ impl FromStr for Address {
         let mut token = String::new();
         for (name, value) in url.query_pairs() {
             if !name.eq_ignore_ascii_case("authToken") {
-                return Err(invalid("the only option is authToken, and libsql+http:// turns TLS off"));
+                let refusal = unknown_option(url.query().unwrap_or_default(), &name, "authToken");
+                return Err(StoreError::Invalid(format!("{refusal}; libsql+http:// turns TLS off")));
             }
             token = value.trim().to_owned();
         }
@@ -69,7 +71,7 @@ mod tests {
             ("libsql:///var/hunter2.db", "no server"),
             ("libsql://db:hunter2", "port"),
             ("libsql://ann:hunter2@db", "not a user"),
-            ("libsql://db?hunter2", "only option"),
+            ("libsql://db?hunter2", "use only authToken"),
             ("libsql://db?tls=0", "libsql+http://"),
             ("libsql://db?authToken=a#hunter2", "'#'"),
             ("libsql://db?authToken=hunter2%0D%0Ab", "a blank"),

@@ -79,7 +79,7 @@ impl Driver for Remote {
         };
         let is_lax = |mut row: Row| row.integer::<i64>("synchronous").is_ok_and(|level| level < SYNCHRONOUS_FULL);
         let warning = "the libSQL server acknowledges writes before they are on disk, so a slot may run again after \
-                       a power loss; set the database's durability_mode to \"strong\"";
+                       a power loss; set the database's durability_mode to \"strong\", as docs/stores.md shows";
         Ok(rows.into_iter().any(is_lax).then(|| warning.to_owned()).into_iter().collect())
     }
 }

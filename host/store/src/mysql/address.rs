@@ -2,19 +2,17 @@
 
 use sqlx::ConnectOptions;
 use sqlx::mysql::MySqlConnectOptions;
+use wasmcron_connect::mysql::Settings;
+use wasmcron_connect::parts::check_files;
 
-use crate::relational::check_url;
 use crate::{Result, StoreError};
 
-const FILES: [&str; 3] = ["ssl-ca", "ssl-cert", "ssl-key"];
-const OTHER_OPTIONS: [&str; 2] = ["ssl-mode", "socket"];
-
 pub fn parse(text: &str) -> Result<MySqlConnectOptions> {
-    let url = check_url(text, "mysql", &OTHER_OPTIONS, &FILES)?;
-    let options = wasmcron_connect::mysql::options(&url).map_err(|_| {
-        let modes = "disabled, preferred, required, verify_ca or verify_identity";
-        StoreError::Invalid(format!("it has a bad value; ssl-mode is {modes}"))
-    })?;
+    let settings = Settings::parse(text).map_err(StoreError::Invalid)?;
+    let tls = &settings.tls;
+    check_files([("ssl-ca", &tls.ca), ("ssl-cert", &tls.certificate), ("ssl-key", &tls.key)])
+        .map_err(StoreError::Invalid)?;
+    let options = settings.sqlx_options();
     if options.get_database().is_none() {
         return Err(StoreError::Invalid("it names no database; put /DATABASE after the host".to_owned()));
     }
@@ -30,7 +28,7 @@ mod tests {
         for (url, fix) in [
             ("mysql://ann:12/hunter2@db/cron", "percent-encode"),
             ("mysql://ann:hunter2@db", "/DATABASE"),
-            ("mysql://db/cron?sslmode=required", "use only ssl-mode"),
+            ("mysql://db/cron?ssl_mode=required", "option ssl_mode; take that out, or use one of ssl-mode"),
             ("mysql://db/cron?ssl-mode=hunter2", "verify_identity"),
             ("mysql://db/cron?ssl-ca=no-such-file.pem", "cannot read the file in ssl-ca"),
         ] {

@@ -4,12 +4,13 @@ use std::io::ErrorKind;
 
 use sqlx::Error;
 use sqlx::mysql::MySqlDatabaseError;
+use wasmcron_connect::tls::MYSQL;
 
 use crate::StoreError;
 
 const PRIVILEGES: &str = "grant the user SELECT, INSERT, UPDATE, DELETE and EXECUTE on the database, \
                           and for the first host CREATE and CREATE ROUTINE";
-const TLS: &str = wasmcron_connect::tls::MYSQL_ADVICE;
+const TLS: &str = MYSQL.usual();
 const PRIMARY: &str = "use the primary, and a user whose transactions are not read-only";
 
 fn number(error: &Error) -> Option<u16> {
@@ -63,9 +64,9 @@ pub fn explain(error: Error) -> StoreError {
         }
         Error::Database(reply) => (reply.message().to_owned(), fix(number(&error).unwrap_or_default())),
         // This is how rustls reports a handshake that it refuses.
-        Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => (format!("TLS failed: {cause}"), Some(TLS)),
+        Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => return StoreError::Refused(MYSQL.explain(cause)),
         Error::Io(cause) => (format!("the connection failed: {cause}"), None),
-        Error::Tls(cause) | Error::Configuration(cause) => (format!("TLS failed: {cause}"), Some(TLS)),
+        Error::Tls(cause) | Error::Configuration(cause) => return StoreError::Refused(MYSQL.explain(cause)),
         other => (other.to_string(), Some("check that the URL's host and port are those of MySQL or MariaDB")),
     };
     match fix {

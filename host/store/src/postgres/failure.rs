@@ -3,14 +3,15 @@
 use std::io::ErrorKind;
 
 use sqlx::Error;
+use wasmcron_connect::tls::POSTGRES;
 
 use crate::StoreError;
 
 const LOGIN: &str = "check the user and the password in the URL";
 const DATABASE: &str = "check the database's name in the URL, or create it";
-const PRIVILEGES: &str =
-    "grant the user CREATE on its schema, or SELECT, INSERT, UPDATE and DELETE on the wasmcron_ tables";
-const TLS: &str = wasmcron_connect::tls::POSTGRES_ADVICE;
+const PRIVILEGES: &str = "grant the user CREATE on its schema, which must exist unless the user may create it, \
+                          or SELECT, INSERT, UPDATE and DELETE on the wasmcron_ tables";
+const TLS: &str = POSTGRES.usual();
 pub const PRIMARY: &str = "use the primary, and a user whose transactions are not read-only";
 
 fn code(error: &Error) -> Option<String> {
@@ -20,6 +21,22 @@ fn code(error: &Error) -> Option<String> {
 /// The server undid the request because of another one: a deadlock, or two inserts of one key.
 pub fn is_collision(error: &Error) -> bool {
     matches!(code(error).as_deref(), Some("40P01" | "40001" | "23505"))
+}
+
+/// The server undid the request because it is a replica, or lets this user only read.
+pub fn is_read_only(error: &Error) -> bool {
+    code(error).as_deref() == Some("25006")
+}
+
+/// The login, the database or TLS is wrong, which does not pass by itself.
+pub fn is_refused_login(error: &Error) -> bool {
+    match error {
+        Error::Io(cause) => cause.kind() == ErrorKind::InvalidData,
+        Error::Database(reply) => {
+            !is_read_only(error) && fix(&code(error).unwrap_or_default(), reply.message()).is_some()
+        }
+        _ => true,
+    }
 }
 
 /// The server undid the request because a table, a column or a function is gone.
@@ -56,9 +73,11 @@ pub fn explain(error: Error) -> StoreError {
         }
         Error::Database(reply) => (reply.message().to_owned(), fix(&reply.code().unwrap_or_default(), reply.message())),
         // This is how rustls reports a handshake that it refuses.
-        Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => (format!("TLS failed: {cause}"), Some(TLS)),
+        Error::Io(cause) if cause.kind() == ErrorKind::InvalidData => {
+            return StoreError::Refused(POSTGRES.explain(cause));
+        }
         Error::Io(cause) => (format!("the connection failed: {cause}"), None),
-        Error::Tls(cause) | Error::Configuration(cause) => (format!("TLS failed: {cause}"), Some(TLS)),
+        Error::Tls(cause) | Error::Configuration(cause) => return StoreError::Refused(POSTGRES.explain(cause)),
         other => (other.to_string(), Some("check that the URL's host and port are those of PostgreSQL")),
     };
     match fix {
@@ -74,7 +93,7 @@ fn fix(code: &str, message: &str) -> Option<&'static str> {
         "28000" => Some("check the user, the password and sslmode in the URL, and the server's pg_hba.conf"),
         "3D000" => Some(DATABASE),
         "42501" => Some(PRIVILEGES),
-        "3F000" => Some("give the user a schema that is on its search_path"),
+        "3F000" => Some("give the user a schema that is on its search_path, or name one with ?schema=NAME"),
         "25006" => Some(PRIMARY),
         "42P10" => Some("a wasmcron_ table has lost its primary key; restore that"),
         "42P01" | "42883" => Some("start a host with `wasmcron run` to set the store up again"),

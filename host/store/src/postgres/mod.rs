@@ -33,7 +33,7 @@ use crate::{FORMAT, Options, Result, Store, StoreError, WakeUps};
 const RUNS_PER_PRUNE: i64 = 30_000;
 const LOGS_PER_SEARCH: usize = 30_000;
 const LOGS_PER_DROP: usize = 500;
-const MAX_COLLISIONS: usize = 8;
+const MAX_REPEATS: usize = 8;
 /// The server closes the connection on a message of 1 GiB.
 const MAX_REQUEST: usize = 1000 << 20;
 
@@ -49,10 +49,11 @@ pub struct Postgres {
 
 impl Postgres {
     pub async fn open(options: &Options) -> Result<Postgres> {
+        let address = address::parse(options.url.expose())?;
         let store = Postgres {
-            pool: Arc::new(Pool::new(address::parse(options.url.expose())?)),
+            settings: sql::settings(options.timeout, &address),
+            pool: Arc::new(Pool::new(address)),
             vacuum: Vacuum::default(),
-            settings: sql::settings(options.timeout),
             namespace: options.namespace.clone(),
             create: options.create,
             timeout: options.timeout,
@@ -83,10 +84,14 @@ impl Postgres {
 
     /// Repeats a request only if the server said that it undid it.
     async fn send(&self, sql: &str) -> sqlx::Result<Vec<Row>> {
-        let mut collisions = 0;
+        let mut repeats = 0;
         loop {
             match self.pool.run([&self.settings, sql].concat()).await {
-                Err(error) if failure::is_collision(&error) && collisions < MAX_COLLISIONS => collisions += 1,
+                Err(error)
+                    if (failure::is_collision(&error) || self.pool.has_moved(&error)) && repeats < MAX_REPEATS =>
+                {
+                    repeats += 1
+                }
                 reply => return reply,
             }
         }
@@ -210,6 +215,13 @@ impl Store for Postgres {
                     "PostgreSQL has {setting} = off, so {event} can lose acknowledged writes and repeat a slot; turn it on"
                 ));
             }
+        }
+        if !self.ask(&sql::exposure()).await?.is_empty() {
+            warnings.push(
+                "the role anon or authenticated has rights on the wasmcron_ tables, so Supabase's API may serve them \
+                 to anyone; revoke those, as docs/stores.md shows"
+                    .to_owned(),
+            );
         }
         Ok(warnings)
     }

@@ -6,6 +6,7 @@ use super::Postgres;
 use super::failure::{PRIMARY, explain, explain_upgrade};
 use super::literal::Text;
 use super::pool::Row;
+use super::sql::WEB_ROLES;
 use crate::relational::only;
 use crate::supervised::UPGRADE_TIMEOUT;
 use crate::{FORMAT, Result, StoreError};
@@ -53,7 +54,7 @@ impl Postgres {
         match format {
             Some(..FORMAT) if self.create => drop(self.step(&add).await?),
             _ if self.create => {
-                self.step(&install()).await?;
+                self.step(&install(self.pool.address.schema.as_deref())).await?;
                 // A host of another release may have come first.
                 format = self.read_format().await?;
                 self.step(&format!("{add}; {}", rehearsal())).await?;
@@ -95,15 +96,24 @@ fn check_server(mut server: Row) -> Result<bool> {
 }
 
 /// One host at a time, and only the first: `IF NOT EXISTS` alone races, locks tables that are in use, and
-/// needs the right to create them.
-fn install() -> String {
+/// needs the right to create them. Whoever could write the tables could deploy jobs, so no web role keeps a right that
+/// the database grants by default.
+fn install(schema: Option<&str>) -> String {
+    let create_schema =
+        schema.map(|name| format!("IF to_regnamespace('{name}') IS NULL THEN CREATE SCHEMA {name}; END IF;"));
+    let create_schema = create_schema.unwrap_or_default();
     format!(
-        "DO $install$ BEGIN
+        "DO $install$ DECLARE web_role name; BEGIN
              PERFORM pg_advisory_xact_lock({INSTALLING});
              IF {IS_COMPLETE} THEN
                  IF EXISTS (SELECT FROM wasmcron_format) THEN RETURN; END IF;
              END IF;
+             {create_schema}
              {LAYOUT}
+             FOR web_role IN SELECT rolname FROM {WEB_ROLES} AND rolname <> current_user LOOP
+                 EXECUTE format('REVOKE ALL ON wasmcron_format, wasmcron_namespaces, wasmcron_records, wasmcron_history,
+                     wasmcron_running, wasmcron_runs, wasmcron_attachments FROM %I', web_role);
+             END LOOP;
          END $install$"
     )
 }

@@ -4,14 +4,28 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Kind, LOG_DROPPED, LOG_PREFIX, Poll, RecordId, Retention, RunId, Scan, Status};
 
+use super::address::Address;
 use super::literal::{Array, Text};
 
 /// Cannot run in a transaction, so it goes without [`settings`]. It skips tables of other owners.
-pub const VACUUM: &str = "VACUUM (SKIP_LOCKED) wasmcron_records, wasmcron_running";
+pub fn vacuum(schema: Option<&str>) -> String {
+    let schema = schema.map(|schema| format!("{schema}.")).unwrap_or_default();
+    format!("VACUUM (SKIP_LOCKED) {schema}wasmcron_records, {schema}wasmcron_running")
+}
 
 pub const DURABILITY: &str = "SELECT current_setting('fsync'), current_setting('synchronous_commit')";
 
 const RECORD: &str = "kind, key, version, due, holder, body";
+
+/// The roles as which Supabase serves tables over HTTP. It grants them all rights on each new table in `public`.
+pub const WEB_ROLES: &str = "pg_roles WHERE rolname IN ('anon', 'authenticated')";
+
+/// Finds a row if one of [`WEB_ROLES`] can read or write the store.
+pub fn exposure() -> String {
+    format!(
+        "SELECT 1 FROM {WEB_ROLES} AND has_table_privilege(oid, 'wasmcron_records', 'SELECT, INSERT, UPDATE, DELETE')"
+    )
+}
 
 /// Hops from one namespace to the next, since the key's index starts with the namespace.
 pub const ALL_LEASES: &str = "
@@ -28,12 +42,14 @@ pub const ALL_LEASES: &str = "
 ///
 /// The server gives up when the caller does, so that requests do not pile up behind a lock. Every query
 /// has an index that yields its rows in order, and must use it whatever the statistics say.
-pub fn settings(timeout: Duration) -> String {
+pub fn settings(timeout: Duration, address: &Address) -> String {
+    let path = address.schema.as_ref().map(|schema| format!("SET LOCAL search_path = {schema}; ")).unwrap_or_default();
+    let role_check = address.role_check.as_deref().unwrap_or_default();
     let timeout = timeout.as_millis().clamp(1, i32::MAX as u128);
     format!(
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = {timeout}; \
          SET LOCAL bytea_output = hex; SET LOCAL jit = off; SET LOCAL enable_seqscan = off; \
-         SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; "
+         SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; {path}{role_check}"
     )
 }
 

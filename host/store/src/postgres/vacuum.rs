@@ -36,7 +36,8 @@ impl Vacuum {
 }
 
 async fn vacuum(pool: Arc<Pool>) {
-    if let Ok(Err(error)) = tokio::time::timeout(TIMEOUT, pool.run(sql::VACUUM.to_owned())).await {
+    let statement = sql::vacuum(pool.address.schema.as_deref());
+    if let Ok(Err(error)) = tokio::time::timeout(TIMEOUT, pool.run(statement)).await {
         tracing::debug!(%error, "dead rows are left to autovacuum for now");
     }
 }

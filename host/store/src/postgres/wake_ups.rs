@@ -25,7 +25,7 @@ impl Postgres {
     /// on. So a channel of this connection's own is tried first.
     pub(super) async fn subscribe(&self) -> Result<Option<WakeUps>> {
         let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
-        let pool = pool.connect_lazy_with(self.pool.address().clone());
+        let pool = pool.connect_lazy_with(self.pool.primary().clone());
         let mut listener = PgListener::connect_with(&pool).await.map_err(failure::explain)?;
         listener.eager_reconnect(false);
         let probe = format!("{CHANNEL}_{:016x}", fastrand::u64(..));

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use lapin::options::QueueDeclareOptions;
 use lapin::tcp::AsyncTcpStream;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::uri::{AMQPAuthority, AMQPScheme, AMQPUri, AMQPUserInfo};
+use lapin::uri::{AMQPAuthority, AMQPQueryString, AMQPScheme, AMQPUri, AMQPUserInfo};
 use lapin::{Channel, Connection, ConnectionProperties};
 
 use super::errors::{explain, is_not_found};
@@ -20,7 +20,8 @@ const GRAMMAR: Grammar = Grammar {
     port: 5672,
     tls_port: 5671,
     has_path: true,
-    options: &[],
+    // Consoles print the last three to tune other clients, and they are ignored.
+    options: &["heartbeat", "connection_timeout", "channel_max", "frame_max"],
 };
 
 /// A client cannot trim a stream, and a limit on age would empty it while no host runs. This holds two snapshots of
@@ -32,6 +33,7 @@ const SEGMENT_BYTES: i64 = 16 << 20;
 pub struct Target {
     address: Address,
     user: AMQPUserInfo,
+    heartbeat: Option<u16>,
     namespace: String,
 }
 
@@ -47,7 +49,8 @@ impl Server for Target {
         if address.path.len() > u8::MAX.into() {
             return Err(invalid("the name of a virtual host has at most 255 bytes"));
         }
-        Ok(Target { address, user, namespace: namespace.to_owned() })
+        let heartbeat = address.option("heartbeat", "a number of seconds", |text| text.parse().ok())?;
+        Ok(Target { address, user, heartbeat, namespace: namespace.to_owned() })
     }
 
     async fn connect(&mut self, create: bool) -> Result<Box<dyn Wire>> {
@@ -76,7 +79,7 @@ impl Target {
             scheme: if tls.is_some() { AMQPScheme::AMQPS } else { AMQPScheme::AMQP },
             authority: AMQPAuthority { userinfo: self.user.clone(), host, port: *port },
             vhost: if path.is_empty() { "/".to_owned() } else { path.clone() },
-            query: Default::default(),
+            query: AMQPQueryString { heartbeat: self.heartbeat, ..Default::default() },
         };
         let connector = tls.as_ref().map(tls::connector).transpose()?;
         let properties = ConnectionProperties::default().with_connection_name("wasmcron".into());

@@ -1,6 +1,7 @@
 //! What a failure of the server or the connection means, and what to do about it.
 
 use redis::{ErrorKind, RedisError};
+use wasmcron_connect::tls::unusable_certificate;
 
 use crate::StoreError::{self, Full, Refused, Unavailable};
 
@@ -56,7 +57,9 @@ pub fn explain(error: &RedisError) -> StoreError {
 /// The TLS library's errors arrive as text.
 fn explain_connection(text: &str) -> StoreError {
     let says = |words: &str| text.contains(words);
-    if says("invalid peer certificate") {
+    if let Some(fix) = unusable_certificate(text) {
+        Refused(format!("{text}: {fix}"))
+    } else if says("invalid peer certificate") {
         let fix = "use a host name that it lists, and name a private CA with ?ca=FILE";
         Refused(format!("the server's certificate is not trusted ({text}); {fix}"))
     } else if says("fatal alert") && (says("Certificate") || says("UnknownCA") || says("DecryptError")) {

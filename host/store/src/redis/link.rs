@@ -11,12 +11,13 @@ use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisResult, Value};
+use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, RedisError, RedisResult, Value};
 use tokio::sync::Mutex;
 
 use super::durability::Info;
 use super::errors::explain;
 use super::scripts::{Call, Keys, SETUP, Script};
+use super::sentinels::Sentinels;
 use super::target::{Target, redirected};
 use crate::{Options, Result, StoreError, WakeUps, data_loss};
 
@@ -28,6 +29,7 @@ type Format = Option<Vec<u8>>;
 
 pub struct Link {
     target: Target,
+    sentinels: Option<Sentinels>,
     keys: Keys,
     options: Options,
     current: Mutex<Option<Arc<Session>>>,
@@ -35,6 +37,8 @@ pub struct Link {
 
 struct Session {
     node: Client,
+    /// The primary as the Sentinels named it, if there are any.
+    named: Option<String>,
     connection: MultiplexedConnection,
     is_retired: AtomicBool,
 }
@@ -53,7 +57,8 @@ impl Drop for Pending<'_> {
 impl Link {
     pub async fn open(options: &Options) -> Result<Link> {
         let (target, keys) = (Target::parse(options.url.expose())?, Keys::of(&options.namespace));
-        let link = Link { target, keys, options: options.clone(), current: Mutex::new(None) };
+        let sentinels = target.sentinel.as_ref().map(Sentinels::follow);
+        let link = Link { target, sentinels, keys, options: options.clone(), current: Mutex::new(None) };
         if options.create && !link.target.allows_data_loss {
             link.check_durability().await?;
         }
@@ -97,7 +102,7 @@ impl Link {
             match reply {
                 Ok(value) => return parse(value),
                 Err(error) if matches!(error.code(), Some("MOVED" | "REOPEN")) => {}
-                Err(error) => return Err(explain(&error)),
+                Err(error) => return Err(self.explain(&error)),
             }
         }
         Err(unsettled())
@@ -129,7 +134,8 @@ impl Link {
 
     async fn session(&self) -> Result<Arc<Session>> {
         let mut current = self.current.lock().await;
-        if let Some(session) = current.as_ref().filter(|session| !session.is_retired.load(Relaxed)) {
+        let named = self.named_primary().await?;
+        if let Some(session) = current.as_ref().filter(|it| !it.is_retired.load(Relaxed) && it.named == named) {
             return Ok(session.clone());
         }
         // The last owner may know the way when no node in the URL is left.
@@ -145,8 +151,28 @@ impl Link {
         Ok(current.insert(Arc::new(session)).clone())
     }
 
+    async fn named_primary(&self) -> Result<Option<String>> {
+        match &self.sentinels {
+            Some(sentinels) => sentinels.primary().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// A primary that has become a replica is a step in a failover, which the Sentinels will finish.
+    fn explain(&self, error: &RedisError) -> StoreError {
+        if self.sentinels.is_some() && error.code() == Some("READONLY") {
+            return StoreError::Unavailable("the primary has become a replica; wait for the Sentinels".into());
+        }
+        explain(error)
+    }
+
     /// Asks all nodes at once, so that one which hangs delays nothing.
     async fn connect(&self, last: Option<Client>, create: bool) -> Result<(Session, Format)> {
+        if let Some(named) = self.named_primary().await? {
+            let primary = redirected(&self.target.seeds[0], &named).ok_or_else(unsettled)?;
+            let (session, format) = self.find_owner(primary, create).await?;
+            return Ok((Session { named: Some(named), ..session }, format));
+        }
         let mut tries = FuturesUnordered::new();
         for node in self.target.seeds.iter().cloned().chain(last) {
             tries.push(self.find_owner(node, create));
@@ -166,13 +192,13 @@ impl Link {
         for _ in 0..MAX_TRIES {
             match self.greet(&node, create).await {
                 Ok((connection, format)) => {
-                    return Ok((Session { node, connection, is_retired: AtomicBool::new(false) }, format));
+                    return Ok((Session { node, named: None, connection, is_retired: AtomicBool::new(false) }, format));
                 }
                 Err(error) if self.target.is_cluster && error.code() == Some("MOVED") => {
                     let owner = error.redirect_node().and_then(|(address, _)| redirected(&node, address));
                     node = owner.ok_or_else(unsettled)?;
                 }
-                Err(error) => return Err(explain(&error)),
+                Err(error) => return Err(self.explain(&error)),
             }
         }
         Err(unsettled())

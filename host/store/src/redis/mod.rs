@@ -10,6 +10,7 @@ mod errors;
 mod format_1;
 mod link;
 mod scripts;
+mod sentinels;
 mod target;
 
 use std::collections::HashSet;

@@ -1,47 +1,91 @@
 //! Which servers a URL names, and how to log in to them.
 
+use std::collections::BTreeMap;
+
 use redis::io::tcp::TcpSettings;
 use redis::{Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
+use wasmcron_connect::parts::unknown_option;
 
 use crate::{Result, StoreError, data_loss};
 
+const OPTIONS: [&str; 6] = ["ca", "cert", "key", data_loss::OPTION, "sentinel_user", "sentinel_password"];
+
 pub struct Target {
-    /// One server, or any nodes of a cluster.
+    /// One server, or any nodes of a cluster. With Sentinel they only lend their login to the primary.
     pub seeds: Vec<Client>,
     pub is_cluster: bool,
+    pub sentinel: Option<SentinelTarget>,
     pub allows_data_loss: bool,
 }
 
+pub struct SentinelTarget {
+    pub sentinels: Vec<Client>,
+    /// What they call the primary.
+    pub name: String,
+}
+
 impl Target {
-    /// No error quotes the URL: in a malformed one, any part may be a piece of the password.
+    /// No error quotes a value: in a malformed URL, any part may be a piece of the password.
     pub fn parse(url: &str) -> Result<Target> {
         let (scheme, rest) = url.split_once("://").ok_or_else(malformed)?;
-        let (is_tls, is_cluster) = (scheme.starts_with("rediss"), scheme.ends_with("+cluster"));
+        let is_tls = scheme.starts_with("rediss");
+        let (is_cluster, is_sentinel) = (scheme.ends_with("+cluster"), scheme.ends_with("+sentinel"));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let (name, database) = if is_sentinel { path.split_once('/').unwrap_or((path, "")) } else { ("", path) };
         let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
-        if url.contains('#') || database.starts_with('-') {
+        if url.contains('#') || database.starts_with('-') || name.contains('@') {
             return Err(malformed());
         } else if !login.is_empty() && (!login.contains(':') || login.ends_with(":@")) {
             return Err(invalid("write the login as USER:PASSWORD@, or as :PASSWORD@ for the default user"));
-        } else if hosts.contains(',') && !is_cluster {
-            return Err(invalid("only a cluster has several hosts; name one, or use redis+cluster://"));
+        } else if hosts.contains(',') && !is_cluster && !is_sentinel {
+            return Err(invalid("a server has one host; for several, use redis+cluster:// or redis+sentinel://"));
+        } else if is_sentinel && name.is_empty() {
+            return Err(invalid("put the primary's name after the Sentinels, as in redis+sentinel://a,b,c/mymaster"));
         }
 
-        // In a path, a plus is a plus.
-        let query = query.replace('+', "%2B");
-        let options = url::form_urlencoded::parse(query.as_bytes()).into_owned();
-        let (loss, files): (Vec<_>, _) = options.partition(|(name, _)| name.eq_ignore_ascii_case(data_loss::OPTION));
-        let allows_data_loss = data_loss::is_allowed(loss.last().map(|(_, value)| value.as_str()))?;
-        let certificates = certificates(files, is_tls)?;
-        let seed = |host: &str| {
-            let url = format!("{}://{login}{}/{database}", if is_tls { "rediss" } else { "redis" }, host.trim());
+        let options = options(query)?;
+        let allows_data_loss = data_loss::is_allowed(options.get(data_loss::OPTION).map(String::as_str))?;
+        let certificates = certificates(&options, is_tls)?;
+        let client = |login: &str, host: &str, database: &str| {
+            let (scheme, host) = (if is_tls { "rediss" } else { "redis" }, host.trim());
+            let port = if is_sentinel && (host.ends_with(']') || !host.contains(':')) { ":26379" } else { "" };
+            let url = format!("{scheme}://{login}{host}{port}/{database}");
             let info = tuned(url.into_connection_info().map_err(|_| malformed())?);
             let client = if is_tls { Client::build_with_tls(info, certificates.clone()) } else { Client::open(info) };
             client.map_err(|error| invalid(format!("a file in its options is not valid PEM ({error})")))
         };
-        Ok(Target { seeds: hosts.split(',').map(seed).collect::<Result<_>>()?, is_cluster, allows_data_loss })
+        let clients = |login: &str, database: &str| -> Result<Vec<Client>> {
+            hosts.split(',').map(|host| client(login, host, database)).collect()
+        };
+        let sentinel = match sentinel_login(&options) {
+            login if is_sentinel => Some(SentinelTarget { sentinels: clients(&login, "")?, name: name.to_owned() }),
+            login if login.is_empty() => None,
+            _ => return Err(invalid("only redis+sentinel:// takes a login for Sentinels")),
+        };
+        Ok(Target { seeds: clients(login, database)?, is_cluster, sentinel, allows_data_loss })
     }
+}
+
+fn options(query: &str) -> Result<BTreeMap<String, String>> {
+    let mut options = BTreeMap::new();
+    // In a path or a password, a plus is a plus.
+    for (name, value) in url::form_urlencoded::parse(query.replace('+', "%2B").as_bytes()).into_owned() {
+        if !OPTIONS.contains(&name.to_ascii_lowercase().as_str()) {
+            return Err(invalid(unknown_option(query, &name, &OPTIONS.join(", "))));
+        }
+        options.insert(name.to_ascii_lowercase(), value);
+    }
+    Ok(options)
+}
+
+/// The start of the Sentinels' own URLs.
+fn sentinel_login(options: &BTreeMap<String, String>) -> String {
+    let [user, password] = ["sentinel_user", "sentinel_password"].map(|name| {
+        let value = options.get(name).map_or("", String::as_str);
+        String::from_iter(url::form_urlencoded::byte_serialize(value.as_bytes())).replace('+', "%20")
+    });
+    if user.is_empty() && password.is_empty() { String::new() } else { format!("{user}:{password}@") }
 }
 
 /// The node that `client`'s node redirects to. An empty host means the same one.
@@ -64,23 +108,15 @@ fn tuned(info: ConnectionInfo) -> ConnectionInfo {
     info.set_redis_settings(settings).set_tcp_settings(TcpSettings::default().set_nodelay(true))
 }
 
-fn certificates(files: Vec<(String, String)>, is_tls: bool) -> Result<TlsCertificates> {
-    let (mut ca, mut cert, mut key) = (None, None, None);
-    for (name, path) in files {
-        let (name, label, file) = match name.to_ascii_lowercase().as_str() {
-            "ca" => ("ca", "CERTIFICATE", &mut ca),
-            "cert" => ("cert", "CERTIFICATE", &mut cert),
-            "key" => ("key", "PRIVATE KEY", &mut key),
-            _ => {
-                let known = "its only options are ca, cert, key and allow_data_loss";
-                return Err(invalid(format!("{known}; a ? in a password is written %3F")));
-            }
-        };
+fn certificates(options: &BTreeMap<String, String>, is_tls: bool) -> Result<TlsCertificates> {
+    let file = |name: &str, label: &str| -> Result<Option<Vec<u8>>> {
+        let Some(path) = options.get(name) else { return Ok(None) };
         if !is_tls {
             return Err(invalid(format!("the option {name} needs TLS; use rediss:// or rediss+cluster://")));
         }
-        *file = Some(crate::pem::read(name, &path, label).map_err(invalid)?.into_bytes());
-    }
+        Ok(Some(crate::pem::read(name, path, label).map_err(invalid)?.into_bytes()))
+    };
+    let (ca, cert, key) = (file("ca", "CERTIFICATE")?, file("cert", "CERTIFICATE")?, file("key", "PRIVATE KEY")?);
     if cert.is_some() != key.is_some() {
         return Err(invalid("the options cert and key go together; give both or neither"));
     }
@@ -132,6 +168,10 @@ mod tests {
             ("redis://ann:1?hunter2@a", "%3F"),
             ("redis://hunter2@a", ":PASSWORD@"),
             ("redis://a?allow_data_loss=hunter2", "true or false"),
+            ("redis://a?family=6", "unknown option family"),
+            ("redis+sentinel://a,b", "/mymaster"),
+            ("redis+sentinel://ann:1/hunter2@a/main", "percent-encode"),
+            ("redis://a?sentinel_password=hunter2", "only redis+sentinel://"),
             ("redis://a,b", "redis+cluster://"),
             ("redis+cluster://a,", "HOST[:PORT]"),
             ("redis://a?ca=ca.pem", "rediss://"),

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
+use wasmcron_connect::parts::unknown_option;
+use wasmcron_connect::tls::unusable_certificate;
 
 use crate::{Result, StoreError};
 
@@ -72,8 +74,7 @@ impl Grammar {
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
             if !known.contains(&&*name.to_ascii_lowercase()) {
-                let known = known.join(", ");
-                return Err(invalid(format!("its only options are {known}; a ? in a password is written %3F")));
+                return Err(invalid(unknown_option(query, name, &known.join(", "))));
             }
             options.insert(name.to_ascii_lowercase(), decode(value)?);
         }
@@ -114,6 +115,9 @@ pub fn invalid(text: impl Into<String>) -> StoreError {
 
 /// The TLS library's errors arrive as text.
 pub fn explain_connection(text: &str) -> StoreError {
+    if let Some(fix) = unusable_certificate(text) {
+        return StoreError::Refused(format!("{text}: {fix}"));
+    }
     let says = |words: &str| text.contains(words);
     let fix = if says("invalid peer certificate") || says("is not valid for") {
         "the server's certificate is not trusted; use a host name that it lists, and name a private CA with ?ca=FILE"

@@ -54,3 +54,34 @@ pub trait Backend: 'static {
         true
     }
 }
+
+/// The URL of servers that a test starts, stops and promotes itself.
+pub(super) struct Given(pub String);
+
+impl Backend for Given {
+    fn start(_: &Path) -> Given {
+        unreachable!("the test starts its servers")
+    }
+
+    fn url(&self) -> String {
+        self.0.clone()
+    }
+
+    fn connect(&mut self, _: &str, _: &mut Command) -> String {
+        self.url()
+    }
+
+    fn cut_off(&mut self, _: &str, _: Cut) {
+        unreachable!("hosts reach these servers through no proxy");
+    }
+
+    fn cut_off_all(&mut self, how: Cut) {
+        self.cut_off("", how);
+    }
+
+    fn restore(&mut self) {}
+
+    fn restart(&mut self) {
+        unreachable!("the test restarts its servers");
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use wasmcron_model::{Time, duration};
 
 use super::artifacts::{compile_guests, faketime, wasmcron};
+use super::backend::Given;
 use super::process::limit_open_files;
 use super::{Backend, Cli, Jobs, Journal, Process, now, wait_until};
 
@@ -54,15 +55,24 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn new<B: Backend>() -> Fleet {
+        Fleet::on(|dir| Box::new(B::start(dir)))
+    }
+
+    /// On servers that the test runs itself.
+    pub fn at(url: String) -> Fleet {
+        Fleet::on(|_| Box::new(Given(url)))
+    }
+
+    fn on(start: impl FnOnce(&Path) -> Box<dyn Backend>) -> Fleet {
         compile_guests();
         let dir = tempfile::Builder::new().prefix("wasmcron-").tempdir().unwrap();
         for name in ["store", "out", "logs"] {
             fs::create_dir(dir.path().join(name)).unwrap();
         }
-        let store = B::start(&dir.path().join("store"));
+        let store = start(&dir.path().join("store"));
         let cli = Cli { url: store.url(), namespace: format!("case-{:016x}", fastrand::u64(..)) };
         let jobs = Jobs::create(dir.path().join("jobs"));
-        Fleet { hosts: BTreeMap::new(), store: Box::new(store), jobs, cli, env: Vec::new(), dir }
+        Fleet { hosts: BTreeMap::new(), store, jobs, cli, env: Vec::new(), dir }
     }
 
     /// For the hosts that start from now on.

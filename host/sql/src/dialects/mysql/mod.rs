@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlTypeInfo};
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Connection as _, Either, Executor, Row, SqlSafeStr, Statement};
-use url::Url;
-use wasmcron_connect::tls::MYSQL_ADVICE;
+use wasmcron_connect::mysql::Settings;
+use wasmcron_connect::tls::MYSQL;
 
 use super::Connection;
 use crate::{Error, Reply, Rows, Value};
@@ -18,19 +18,6 @@ const WHICH_SERVER: &str = "SELECT concat(@@hostname, ':', @@port, ':', @@server
 /// A year in seconds, which is the most that a server takes.
 const LONGEST_TIMEOUT: u64 = 365 * 86_400;
 const NO_SUCH_SAVEPOINT: &str = "(error 1305,";
-const KEYS: [&str; 11] = [
-    "ssl-mode",
-    "ssl-ca",
-    "ssl-cert",
-    "ssl-key",
-    "sslmode",
-    "sslca",
-    "sslcert",
-    "sslkey",
-    "socket",
-    "collation",
-    "charset",
-];
 
 pub struct MySql {
     connection: MySqlConnection,
@@ -46,13 +33,11 @@ pub struct MySql {
 }
 
 impl MySql {
-    pub async fn connect(url: &Url, lease: Duration) -> Result<MySql, Error> {
-        // sqlx would pass over a misspelt `ssl-mode`.
-        if url.query_pairs().any(|(key, _)| !KEYS.contains(&&*key)) {
-            let keys = "ssl-mode, ssl-ca, ssl-cert, ssl-key, socket and collation";
-            return Err(Error::refused(format_args!("the URL has an unknown parameter; it may have {keys}")));
+    pub async fn connect(settings: &Settings, lease: Duration) -> Result<MySql, Error> {
+        let mut options = settings.sqlx_options().pipes_as_concat(false);
+        if let Some(collation) = &settings.collation {
+            options = options.collation(collation);
         }
-        let options = wasmcron_connect::mysql::options(url)?.charset("utf8mb4").pipes_as_concat(false);
         // Each attempt connects anew, and the server bounds the prepared statements of all its clients together.
         let options = options.statement_cache_capacity(32).disable_statement_logging();
         let mut connection = options.connect().await.map_err(explain_login)?;
@@ -160,7 +145,7 @@ impl Connection for MySql {
 }
 
 fn explain_login(error: sqlx::Error) -> Error {
-    let failed = |cause: &dyn std::fmt::Display| Error::refused(format_args!("TLS failed: {cause}; {MYSQL_ADVICE}"));
+    let failed = |cause: &dyn std::fmt::Display| Error::refused(MYSQL.explain(cause));
     match error {
         sqlx::Error::Tls(cause) => failed(&cause),
         // This is how rustls reports a handshake that it refuses.

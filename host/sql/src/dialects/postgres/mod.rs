@@ -19,7 +19,7 @@ use postgres_protocol::Oid;
 use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
 use tokio::io::AsyncReadExt;
-use url::Url;
+use wasmcron_connect::{failover, postgres};
 
 use super::Connection;
 use crate::{Error, Reply, Rows, Value};
@@ -41,11 +41,29 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub async fn connect(url: &Url, lease: Duration) -> Result<Postgres, Error> {
-        let settings = Settings::parse(url)?;
+    pub async fn connect(url: &postgres::Settings, lease: Duration) -> Result<Postgres, Error> {
+        let servers: Vec<_> = url.servers.iter().map(|server| Settings::new(url, server)).collect::<Result<_, _>>()?;
+        failover::first(servers, move |settings| Postgres::connect_to(settings, lease)).await.map_err(|mut errors| {
+            if errors.len() == 1 {
+                return errors.remove(0);
+            }
+            let causes = Vec::from_iter(errors.into_iter().map(|error| error.message)).join("; ");
+            Error::refused(format_args!("none of the servers will do: {causes}"))
+        })
+    }
+
+    async fn connect_to(settings: Settings, lease: Duration) -> Result<Postgres, Error> {
         let mut wire = Wire::open(&settings).await?;
         let server = login::log_in(&mut wire, &settings).await?;
-        Ok(Postgres { wire, settings, server, lease, types: Types::default() })
+        let mut connection = Postgres { wire, settings, server, lease, types: Types::default() };
+        connection.check_role().await.map(|()| connection)
+    }
+
+    async fn check_role(&mut self) -> Result<(), Error> {
+        match self.settings.role.check() {
+            Some(check) => self.script(&check).await,
+            None => Ok(()),
+        }
     }
 
     async fn script(&mut self, statements: &str) -> Result<(), Error> {
@@ -171,7 +189,8 @@ impl Connection for Postgres {
     }
 
     async fn reset(&mut self) -> Result<bool, Error> {
-        self.script("DISCARD ALL").await.map(|()| true)
+        self.script("DISCARD ALL").await?;
+        Ok(self.check_role().await.is_ok())
     }
 
     async fn close(mut self: Box<Self>) {

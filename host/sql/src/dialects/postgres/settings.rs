@@ -1,18 +1,20 @@
-//! What a Postgres URL says, in libpq's words.
+//! How to reach one of a URL's servers, and log in to it.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 
-use url::Url;
-use wasmcron_connect::tls::{Mode, is_this_machine};
+use wasmcron_connect::postgres::{self, Role, Server};
+use wasmcron_connect::tls::Mode;
 
 use crate::Error;
-use crate::address::decode;
 
-#[derive(Default)]
 pub struct Settings {
     /// A name, an address, or the directory of a socket.
     pub host: String,
+    /// What is dialled in place of the host.
+    pub address: Option<IpAddr>,
     pub port: u16,
+    pub role: Role,
     pub password: String,
     /// The parameters of the first message to the server.
     pub startup: Vec<(&'static str, String)>,
@@ -23,64 +25,38 @@ pub struct Settings {
     pub key: Option<PathBuf>,
 }
 
-const KEYS: &str =
-    "host, port, user, password, dbname, application_name, options, sslmode, sslrootcert, sslcert and sslkey";
-
 impl Settings {
-    pub fn parse(url: &Url) -> Result<Settings, Error> {
-        let mut settings = Settings {
-            host: decode(url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
-            port: url.port().unwrap_or(5432),
-            user: decode(url.username()),
-            password: decode(url.password().unwrap_or_default()),
-            ..Settings::default()
-        };
-        let mut database = decode(url.path().trim_start_matches('/'));
-        let (mut application, mut chosen, mut least_mode) = ("wasmcron".to_owned(), None, Mode::Disable);
-        for (key, value) in url.query_pairs() {
-            let value = value.into_owned();
-            match &*key {
-                "host" => settings.host = value,
-                "port" => settings.port = value.parse().map_err(|_| Error::refused("the URL's port is no number"))?,
-                "user" => settings.user = value,
-                "password" => settings.password = value,
-                "dbname" => database = value,
-                "application_name" => application = value,
-                "options" => settings.startup.push(("options", value)),
-                "sslmode" => chosen = Some(mode(&value)?),
-                "sslrootcert" if value == "system" => least_mode = Mode::VerifyFull,
-                "sslrootcert" => settings.root = Some(value.into()),
-                "sslcert" => settings.certificate = Some(value.into()),
-                "sslkey" => settings.key = Some(value.into()),
-                // Hosted services hand out URLs with this. A verified certificate defeats the same impostor.
-                "channel_binding" if value == "require" => least_mode = Mode::VerifyFull,
-                "channel_binding" | "connect_timeout" => {}
-                _ => return Err(Error::refused(format_args!("the URL has an unknown parameter; it may have {KEYS}"))),
-            }
-        }
-        if settings.host.is_empty() || settings.user.is_empty() {
+    /// Unlike the store's, a handler's URL takes nothing from the host's environment.
+    pub fn new(url: &postgres::Settings, server: &Server) -> Result<Settings, Error> {
+        if server.host.is_empty() || url.user.is_empty() {
             return Err(Error::refused(
                 "the URL needs a user and a host, as in postgres://USER:PASSWORD@HOST/DATABASE",
             ));
         }
-        settings.mode = Mode::decide(chosen, settings.root.is_some(), is_this_machine(&settings.host)).max(least_mode);
-        settings.startup.extend([("user", settings.user.clone()), ("application_name", application)]);
-        settings.startup.extend((!database.is_empty()).then_some(("database", database)));
-        let formats = [("client_encoding", "UTF8"), ("DateStyle", "ISO"), ("TimeZone", "UTC")];
-        settings.startup.extend(formats.map(|(name, value)| (name, value.to_owned())));
-        Ok(settings)
+        let startup = [
+            ("options", url.options.as_deref()),
+            ("user", Some(url.user.as_str())),
+            ("application_name", Some(url.application.as_deref().unwrap_or("wasmcron"))),
+            ("database", Some(url.database.as_str()).filter(|database| !database.is_empty())),
+            ("search_path", url.schema.as_deref()),
+            ("client_encoding", Some("UTF8")),
+            ("DateStyle", Some("ISO")),
+            ("TimeZone", Some("UTC")),
+        ];
+        let [root, certificate, key] =
+            [&url.tls.ca, &url.tls.certificate, &url.tls.key].map(|file| file.as_ref().map(PathBuf::from));
+        Ok(Settings {
+            host: server.host.clone(),
+            address: server.address,
+            port: server.port.unwrap_or(5432),
+            role: url.role,
+            password: url.password.clone().unwrap_or_default(),
+            startup: startup.into_iter().filter_map(|(name, value)| Some((name, value?.to_owned()))).collect(),
+            user: url.user.clone(),
+            mode: url.tls.mode(server.is_this_machine()),
+            root,
+            certificate,
+            key,
+        })
     }
-}
-
-fn mode(text: &str) -> Result<Mode, Error> {
-    Ok(match text.to_ascii_lowercase().as_str() {
-        "disable" => Mode::Disable,
-        "allow" | "prefer" => Mode::Prefer,
-        "require" => Mode::Require,
-        "verify-ca" => Mode::VerifyCa,
-        "verify-full" => Mode::VerifyFull,
-        _ => {
-            return Err(Error::refused("the URL's sslmode must be disable, prefer, require, verify-ca or verify-full"));
-        }
-    })
 }

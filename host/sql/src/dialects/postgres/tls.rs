@@ -9,7 +9,7 @@ use tokio_rustls::client::TlsStream;
 use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use wasmcron_connect::tls::{Mode, POSTGRES_ADVICE};
+use wasmcron_connect::tls::{Mode, POSTGRES};
 use wasmcron_net::tls::{Authorities, Verifier, Verify};
 
 use super::settings::Settings;
@@ -44,7 +44,7 @@ pub async fn connect(stream: TcpStream, settings: &Settings) -> Result<TlsStream
 }
 
 pub fn failed(cause: impl std::fmt::Display) -> Error {
-    Error::refused(format_args!("TLS failed: {cause}; {POSTGRES_ADVICE}"))
+    Error::refused(POSTGRES.explain(cause))
 }
 
 fn certificates(path: &Path, key: &str) -> Result<Vec<CertificateDer<'static>>, Error> {

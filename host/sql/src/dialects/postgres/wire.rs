@@ -29,11 +29,12 @@ pub struct Wire {
 
 impl Wire {
     pub async fn open(settings: &Settings) -> Result<Wire, Error> {
-        let stream = if settings.host.starts_with('/') {
+        let stream = if settings.host.starts_with('/') && settings.address.is_none() {
             let path = format!("{}/.s.PGSQL.{}", settings.host, settings.port);
             Box::new(UnixStream::connect(path).await.map_err(Error::refused)?)
         } else {
-            let stream = TcpStream::connect((settings.host.as_str(), settings.port)).await.map_err(Error::refused)?;
+            let host = settings.address.map_or_else(|| settings.host.clone(), |address| address.to_string());
+            let stream = TcpStream::connect((host.as_str(), settings.port)).await.map_err(Error::refused)?;
             stream.set_nodelay(true)?;
             secure(stream, settings).await?
         };

@@ -143,3 +143,22 @@ fn a_flood_of_requests_delays_no_slot() {
         assert!(journal.events("start")[1..].iter().all(|start| start.at().since(start.slot) < MILLISECOND * 500));
     });
 }
+
+#[test]
+fn the_kubernetes_example_answers_under_each_name_of_its_service() {
+    case(|fleet| {
+        let manifest =
+            std::fs::read_to_string(harness::repository().join("packaging/containers/kubernetes.yaml")).unwrap();
+        let urls = manifest.split_once("WASMCRON_PUBLIC_URL").unwrap().1.split('"').nth(1).unwrap();
+        fleet.jobs.probe("job", "append:start", "");
+        fleet.set_env("WASMCRON_PUBLIC_URL", urls.replace("$(NAMESPACE)", "shop"));
+        let base = serve(fleet, "a", &["--token", "t"]);
+        for name in ["wasmcron", "wasmcron.shop", "wasmcron.shop.svc", "wasmcron.shop.svc.cluster.local"] {
+            for path in ["metrics", "readyz"] {
+                let status =
+                    || curl(&format!("{base}/{path}"), &["-u", ":t", "-H", &format!("Host: {name}:7766")]).status;
+                harness::wait_until(&format!("{name}/{path} to answer"), || status() == 200);
+            }
+        }
+    });
+}

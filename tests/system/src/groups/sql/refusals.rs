@@ -84,7 +84,7 @@ async fn a_failed_login_says_why_without_the_password(db: &mut Database) {
         (db.url.replace(PASSWORD, "hunter3"), db.pick("password authentication failed", "Access denied", "")),
         (db.url.replace(PASSWORD, "hunter2/@"), "write / ? # @ as"),
         (format!("{login}@127.0.0.1:{}/db", free_port()), "refused"),
-        (format!("{}?ssl_mode=require", db.url), "unknown parameter"),
+        (format!("{}?ssl_mode=require", db.url), "unknown option ssl_mode"),
         (db.url.clone() + db.pick("?sslmode=require", "?ssl-mode=required", ""), "TLS"),
     ];
     for (url, why) in cases {

@@ -50,8 +50,7 @@ mod conformance {
     wasmcron_store::conformance_suite!({
         // Client and server would take the cores from the cases that keep time. A turn cannot be awaited in a runtime.
         let turn = std::thread::spawn(|| Company::Alone.wait_for_turn()).join().unwrap();
-        // One case writes 8 MiB at once.
-        let (server, dir) = start(|settings| settings.max_row_size = 10_000_000);
+        let (server, dir) = start(|_| {});
         (real_server().unwrap_or(url(server.address())), (server, dir, turn))
     });
 }

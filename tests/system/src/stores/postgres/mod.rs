@@ -3,6 +3,7 @@
 
 mod clock;
 mod costs;
+mod hosted;
 mod locks;
 mod losses;
 mod partial;

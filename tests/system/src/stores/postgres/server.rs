@@ -86,13 +86,35 @@ impl Cluster {
     pub fn start_with_env(dir: &Path, env: Vec<(&'static str, OsString)>) -> Cluster {
         let mut cluster = Cluster { data: dir.join("postgres"), port: 0, env, process: None };
         EMPTY.restore(&cluster.data);
+        cluster.launch_on_a_free_port();
+        cluster
+    }
+
+    /// A server that streams this one's log. This one waits for it before it acknowledges a write.
+    pub fn start_standby(&mut self, dir: &Path) -> Cluster {
+        self.put("pg_hba.conf", format!("{LOGINS}host replication all 127.0.0.1/32 trust\n"));
+        self.put("postgresql.auto.conf", "synchronous_standby_names = '*'\nwal_keep_size = 64MB\n");
+        let mut standby = Cluster { data: dir.join("standby"), port: 0, env: Vec::new(), process: None };
+        self.restart_with_backup().restore(&standby.data);
+        standby.put(
+            "postgresql.auto.conf",
+            format!("primary_conninfo = 'host=127.0.0.1 port={} user=postgres'", self.port),
+        );
+        standby.put("standby.signal", "");
+        standby.launch_on_a_free_port();
+        wait_for("the standby to follow", || {
+            (self.ask("SELECT sync_state FROM pg_stat_replication") == "sync").then_some(())
+        });
+        standby
+    }
+
+    fn launch_on_a_free_port(&mut self) {
         // Another test may take the port before the server does.
         let started = (0..3).any(|_| {
-            cluster.port = free_port();
-            cluster.launch()
+            self.port = free_port();
+            self.launch()
         });
-        assert!(started, "postgres does not start: {}", cluster.log());
-        cluster
+        assert!(started, "postgres does not start: {}", self.log());
     }
 
     pub fn address(&self) -> SocketAddr {

@@ -13,6 +13,12 @@ fn a_wrong_password_or_virtual_host_is_refused() {
 }
 
 #[test]
+fn the_options_that_consoles_print_are_taken() {
+    let url = format!("{}?heartbeat=30&connection_timeout=5000", url(shared().address));
+    Host::start_with(wasmcron().env("WASMCRON_NAMESPACE", "console"), &url).assert_joins();
+}
+
+#[test]
 fn each_missing_permission_is_refused() {
     for user in ["no-configure", "no-write", "no-read"] {
         let url = url(shared().address).replace("cron:", &format!("{user}:"));

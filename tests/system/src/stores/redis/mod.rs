@@ -4,6 +4,7 @@ mod durability;
 mod limits;
 mod losses;
 mod refusals;
+mod sentinel;
 pub mod server;
 mod tls;
 mod upgrade;

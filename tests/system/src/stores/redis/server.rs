@@ -24,7 +24,8 @@ pub struct Node {
 }
 
 impl Node {
-    /// `settings` are lines of a configuration file, in which `PORT` and `BUS` stand for free ports.
+    /// `settings` are lines of a configuration file, in which `PORT` and `BUS` stand for free ports. If the
+    /// first is one of Sentinel's, the process is a Sentinel.
     pub fn start(program: &'static str, dir: &Path, settings: &str) -> Node {
         fs::create_dir_all(dir).unwrap();
         let (dir, settings) = (dir.to_owned(), settings.to_owned());
@@ -76,6 +77,7 @@ impl Node {
 
         let mut command = Command::new(locate(self.program));
         command.arg("./server.conf").current_dir(&self.dir).env("LD_LIBRARY_PATH", unpacked_libraries());
+        command.args(self.settings.starts_with("sentinel ").then_some("--sentinel"));
         let mut process = Process::start(&mut command, &self.dir.with_extension("log"));
         let is_up = wait_for("the server to answer", || {
             let answers = || self.connect().is_some_and(|mut admin| redis::cmd("PING").exec(&mut admin).is_ok());
