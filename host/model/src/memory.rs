@@ -125,9 +125,13 @@ impl Memory {
         let ended = self.ended_rows(&retention.job);
         let latest = |status| ended.iter().position(|run| run.status == status);
         let spared = [latest(Status::Succeeded), latest(Status::Failed)];
+        let failures = ended.iter().filter(|run| run.status == Status::Failed);
+        let kept_failures: BTreeSet<&RunId> =
+            failures.take(retention.keep_failed as usize).map(|run| &run.id).collect();
+        let is_surplus = |rank: usize, run: &Run| rank >= retention.keep as usize && !kept_failures.contains(&run.id);
         let doomed: Vec<RunId> = (0..)
             .zip(&ended)
-            .filter(|(rank, run)| *rank >= retention.keep as usize || run.ended < Some(retention.before))
+            .filter(|(rank, run)| is_surplus(*rank, run) || run.ended < Some(retention.before))
             .filter(|(rank, _)| !spared.contains(&Some(*rank)))
             .map(|(_, run)| run.id.clone())
             .collect();

@@ -39,6 +39,8 @@ keywords! {
         Receipt = "receipt",
         /// The cursor of a keyed schedule, with its settings.
         Schedule = "schedule",
+        /// An order to retry or cancel many runs, or a page of their ids.
+        Order = "order",
     }
 }
 

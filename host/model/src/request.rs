@@ -131,7 +131,7 @@ pub struct HistoryQuery {
     /// `None` is every job.
     pub job: Option<String>,
     pub status: Option<Status>,
-    /// Only rows with this [key](Run::key). A back end needs an index for it only together with `job`.
+    /// Only rows with this [key](Run::key).
     pub key: Option<String>,
     /// Only rows that sort before this slot and id, so that the last row of a page starts the next.
     pub before: Option<(Time, RunId)>,
@@ -145,6 +145,8 @@ pub struct HistoryQuery {
 pub struct Retention {
     pub job: Name,
     pub keep: u32,
+    /// This many of the failures that ended last stay even if they are past `keep`, but not if they are past `before`.
+    pub keep_failed: u32,
     pub before: Time,
     /// Bounds the logs of the ended rows that stay. Counted from the row that ended last, the row whose log takes the
     /// sum of their bodies past this loses its log, and so do all that ended before it; the one that ended last never

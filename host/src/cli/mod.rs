@@ -34,6 +34,8 @@ mod cache;
 mod command_line;
 mod confirm;
 mod failure;
+mod filter;
+mod order;
 mod output;
 mod permits;
 mod serving;
@@ -142,9 +144,9 @@ enum Command {
     Pause(pause::Pause),
     /// Let a paused job run again, from its next slot on
     Resume(pause::Resume),
-    /// End a run that is waiting or running
+    /// End a run that is waiting or running, or many
     Cancel(cancel::Args),
-    /// Open a failed or cancelled run again
+    /// Open a failed or cancelled run again, or many
     Retry(retry::Args),
     /// Run past slots that never ran
     Backfill(backfill::Args),

@@ -16,7 +16,7 @@ pub fn print<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     output::write(|out| {
         for row in &rows {
             line.clear();
-            for (cell, width) in row.iter().zip(widths) {
+            for (cell, width) in row.iter().zip(widths).filter(|(_, width)| *width > 0) {
                 line.push_str(cell);
                 line.extend(std::iter::repeat_n(' ', width - cell.width() + GAP));
             }
@@ -25,6 +25,22 @@ pub fn print<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         Ok(())
     })
     .map(drop)
+}
+
+/// As [`print`], but each of the `sparse` columns is left out if no row has it, and else has dashes for its empty cells.
+pub fn print_sparse<const N: usize>(
+    mut header: [&str; N],
+    sparse: &[&str],
+    mut rows: Vec<[String; N]>,
+) -> Result<(), Failure> {
+    for (column, title) in header.iter_mut().enumerate().filter(|(_, title)| sparse.contains(&&***title)) {
+        if rows.iter().all(|row| row[column].is_empty()) {
+            *title = "";
+        } else {
+            rows.iter_mut().filter(|row| row[column].is_empty()).for_each(|row| row[column].push('-'));
+        }
+    }
+    print(header, rows)
 }
 
 /// At most `width` columns of the text, as a terminal would show it.

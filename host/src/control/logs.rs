@@ -8,7 +8,8 @@ use super::runs::parse_run_id;
 use super::{Control, Error, Result, with_retries};
 
 /// The statuses of a run that has attempts, open ones first: one that ends between two queries is still found.
-const STARTED: [Status; 5] = [Status::Running, Status::Waiting, Status::Succeeded, Status::Failed, Status::Cancelled];
+pub(super) const STARTED: [Status; 5] =
+    [Status::Running, Status::Waiting, Status::Succeeded, Status::Failed, Status::Cancelled];
 /// History is ordered by slot and not by start, so a search for recent attempts goes on past this many older ones.
 const LOOK_PAST: usize = 31;
 
@@ -41,7 +42,7 @@ pub enum Subject {
 
 /// A place in the log of a run, or of a job's runs.
 pub struct LogReader {
-    control: Control,
+    pub(super) control: Control,
     pub subject: Subject,
     /// The job's attempts up to this fence have been found.
     fence: Option<u64>,
@@ -96,6 +97,13 @@ impl Control {
             return Err(self.missing_job(job_or_run).await?);
         };
         Ok(LogReader { control: self.clone(), subject, fence: None, open })
+    }
+
+    /// A run's log so far.
+    pub(super) async fn log_of(&self, run: &RunId) -> Result<Vec<LogEvent>> {
+        let mut events = Vec::new();
+        Position::new(run.clone()).read(self, &mut events).await?;
+        Ok(events)
     }
 
     /// The runs with an attempt after the fence `seen`, each with its latest fence, in order. Without `seen` it is only

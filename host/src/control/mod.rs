@@ -3,6 +3,7 @@
 //! | module | job |
 //! |---|---|
 //! | `fleet`, `jobs`, `schedules`, `runs`, `logs` | look |
+//! | `filter`, `search`, `log_search` | find runs and lines of logs |
 //! | `lookup` | find a job by the name that was typed |
 //! | `namespace` | pause every job, and tell what resuming would start |
 //! | `feed` | watch runs change |
@@ -22,14 +23,17 @@ mod connection;
 mod deployments;
 mod error;
 mod feed;
+mod filter;
 mod fleet;
 mod gate;
 mod jobs;
+mod log_search;
 mod logs;
 mod lookup;
 mod namespace;
 mod runs;
 mod schedules;
+mod search;
 mod timeline;
 mod wake;
 mod why;
@@ -42,17 +46,22 @@ use tokio::time::Instant;
 use wasmcron_model::{Kind, Poll, Record, RecordId, Scan, Snapshot, Time};
 use wasmcron_store::Store;
 
-pub use commands::{Backfilled, Deleted, Known, NewSchedule, Paused, Renamed, ScheduleChanged, Triggered, input_text};
+pub use commands::{
+    Backfilled, Deleted, Known, NewSchedule, Ordered, Paused, Renamed, ScheduleChanged, Triggered, input_text,
+};
 pub use connection::{StoreConnection, random_token, read};
 pub use deployments::{Changes, DeployRequest, Deployed, Deployment, MAX_JOB_FILE_BYTES, NOT_DEPLOYED, Rollout};
 pub use error::{Error, Result};
+pub use filter::{Moment, RunFilter};
 pub use fleet::{HostState, HostView};
 pub use gate::require_ready;
 pub use jobs::{JobError, JobState, JobView, description};
+pub use log_search::LogFilter;
 pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use runs::RunView;
 pub use schedules::ScheduleView;
+pub use search::Place;
 pub use timeline::Timeline;
 pub use wake::wake_ups_in_process;
 pub use wasmcron_protocol::client::MAX_INPUT_BYTES;

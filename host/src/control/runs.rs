@@ -33,7 +33,7 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn new(control: &Control, query: HistoryQuery) -> Rows<'_> {
+    pub fn new(control: &Control, query: HistoryQuery) -> Rows<'_> {
         Rows { control, query: Some(query), page: Vec::new().into_iter() }
     }
 
@@ -54,11 +54,6 @@ impl Rows<'_> {
 }
 
 impl Control {
-    /// Newest first.
-    pub async fn runs(&self, job: Option<&str>, status: Option<Status>, limit: usize) -> Result<Vec<Run>> {
-        self.runs_before(job, status, None, limit).await
-    }
-
     /// `before` is the slot and the id of the last row of the page before.
     pub async fn runs_before(
         &self,

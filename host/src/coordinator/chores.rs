@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 use tracing::{debug, warn};
 use wasmcron_model::{Name, Record, Time};
 
-use crate::control::{Control, Error};
+use crate::control::{Control, Error, Result};
 
 /// Each chore has one request in flight, so this many leave the store to the node.
 const MAX_MAINTAINED: usize = 4;
@@ -20,8 +20,8 @@ pub struct Chores {
     control: Control,
     expiring: Arc<Semaphore>,
     maintaining: Arc<Semaphore>,
-    /// The names that are being maintained, or that rest.
-    busy: Arc<Mutex<HashSet<Name>>>,
+    /// The jobs and the orders that are being worked on, or that rest.
+    busy: Arc<Mutex<HashSet<(&'static str, Name)>>>,
 }
 
 impl Chores {
@@ -43,22 +43,32 @@ impl Chores {
     }
 
     pub fn maintain(&self, job: Name) {
+        let (client, name) = (self.control.client(), job.clone());
+        self.take_turn("job", job, async move { client.maintain(&name).await });
+    }
+
+    pub fn finish_order(&self, key: Name) {
+        let (client, name) = (self.control.client(), key.clone());
+        self.take_turn("order", key, async move { client.finish_order(&name).await.map(drop) });
+    }
+
+    fn take_turn(&self, noun: &'static str, name: Name, chore: impl Future<Output = Result<()>> + Send + 'static) {
         let Ok(turn) = self.maintaining.clone().try_acquire_owned() else { return };
-        if !self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert(job.clone()) {
+        if !self.busy.lock().unwrap_or_else(PoisonError::into_inner).insert((noun, name.clone())) {
             return;
         }
-        let (client, busy) = (self.control.client(), self.busy.clone());
+        let busy = self.busy.clone();
         tokio::spawn(async move {
-            let result = client.maintain(&job).await;
+            let result = chore.await;
             drop(turn);
             match &result {
                 Ok(()) => {}
                 // The host has logged already that its store is away or full.
-                Err(error @ (Error::Store(_) | Error::Unconfirmed(_))) => debug!(job = &*job, %error, "upkeep waits"),
-                Err(error) => warn!(job = &*job, %error, "cannot finish a deletion, a rename or a repair for now"),
+                Err(error @ (Error::Store(_) | Error::Unconfirmed(_))) => debug!(%error, "{noun} {name} waits"),
+                Err(error) => warn!(%error, "cannot finish what is left to do for {noun} {name} for now"),
             }
             tokio::time::sleep(if result.is_ok() { REST } else { REST_AFTER_ERROR }).await;
-            busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&job);
+            busy.lock().unwrap_or_else(PoisonError::into_inner).remove(&(noun, name));
         });
     }
 }

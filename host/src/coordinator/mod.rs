@@ -240,6 +240,7 @@ impl Coordinator {
             Effect::Prune(retention) => self.requests.prune(retention),
             Effect::Expire(records) => self.chores.expire(records, self.node.store_time(uptime()).unwrap_or_default()),
             Effect::Maintain(job) => self.chores.maintain(job),
+            Effect::FinishOrder(key) => self.chores.finish_order(key),
             Effect::ReportHeld(held) => self.lease_thread.command(lease::Command::ReportHeld(held)),
             Effect::Advertise(hash) => self.lease_thread.command(lease::Command::Advertise(hash)),
             Effect::ReportLoad(load) => self.lease_thread.command(lease::Command::ReportLoad(load)),

@@ -5,6 +5,7 @@ mod applications;
 mod brakes;
 mod commands;
 mod conventions;
+mod finding;
 mod handlers;
 mod importing;
 mod input;

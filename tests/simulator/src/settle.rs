@@ -259,7 +259,10 @@ impl World {
         // The two that the last pruning spared stay until the next, and a skipped row comes back if it grows.
         let rows = rows.get(3..).unwrap_or_default();
         let limit = keep.rows.max(self.judge.most_shards(name)) as usize * 11 / 10;
-        ensure!(Settling, rows.len() <= limit, "{name} keeps {} rows, with history = {}", rows.len(), keep.rows);
+        // Failures have an allowance of their own.
+        let failures = rows.iter().filter(|row| row.status == Status::Failed).count();
+        let most = failures.max(rows.len() - failures);
+        ensure!(Settling, most <= limit, "{name} keeps {most} rows of one kind, with history = {}", keep.rows);
         let age = rows.first().and_then(|row| row.ended).map(|ended| self.time().since(ended));
         ensure!(
             Settling,

@@ -7,8 +7,7 @@ use wasmcron_model::{Change, Item, Run, RunId, Time, Version, Write};
 use super::{Client, Connection, Result, Step, Tries};
 use crate::job::{Inbox, PageSizes, Transaction, Wanted};
 use crate::stored::{
-    Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob,
-    address_of, schedule_key,
+    Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob, address_of,
 };
 use crate::{Backfill, Ping, Refusal};
 
@@ -69,8 +68,8 @@ impl<C: Connection> Client<C> {
         let command = command(row.id.clone());
         let is_cancel = matches!(command, Command::Cancel(_));
         self.command(&address_of(row), command, action).await?;
-        if let Some(job) = job.filter(|_| schedule_key(row).is_none()) {
-            self.mark_key(&job, row, is_cancel).await?;
+        if let Some(job) = job {
+            self.mark_keys(&job, std::slice::from_ref(row), is_cancel).await?;
         }
         Ok(self.row(&row.id).await?.unwrap_or_else(|| row.clone()))
     }

@@ -12,7 +12,7 @@ use crate::Read;
 use crate::stored::{Command, Envelope, JobRecord, KeyRecord, Queue, Receipt, Waiting, decode};
 
 /// Rows may hold large results, so few are read at once.
-const ROWS_PER_READ: usize = 64;
+pub(super) const ROWS_PER_READ: usize = 64;
 
 /// What the store holds about some keys.
 #[derive(Default)]
@@ -110,16 +110,24 @@ impl<C: Connection> Client<C> {
         }
     }
 
-    /// Notes an operator's cancel or retry in the run's key, which must know of it when the row has been pruned. A
-    /// write that loses has found the key taken by a later request.
-    pub(super) async fn mark_key(&self, job: &JobRecord, row: &Run, cancelled: bool) -> Result<(), C> {
-        let Some(key) = row.key.as_ref().filter(|_| row.origin == Origin::Trigger) else { return Ok(()) };
-        for record in self.connection.read(Read::Get(key_ids(job, key))).await?.records {
+    /// Notes an operator's cancel or retry in the runs' keys, which must know of it when the rows have been pruned. A
+    /// write that loses has found its key taken by a later request.
+    pub(super) async fn mark_keys(&self, job: &JobRecord, rows: &[Run], cancelled: bool) -> Result<(), C> {
+        let keys = rows.iter().filter(|row| row.origin == Origin::Trigger).filter_map(|row| row.key.as_deref());
+        let ids = Vec::from_iter(BTreeSet::from_iter(keys.flat_map(|key| key_ids(job, key))));
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut writes = Vec::new();
+        for record in self.connection.read(Read::Get(ids)).await?.records {
             let key: KeyRecord = decode(&record)?;
-            if key.run == row.id && key.cancelled != cancelled {
+            if key.cancelled != cancelled && rows.iter().any(|row| row.id == key.run) {
                 let marked = KeyRecord { cancelled, ..key }.record(record.id, self.tokens().version());
-                self.commit(Write::new(Some(record.version), Change::Put(marked), Vec::new()).using_reserve()).await?;
+                writes.push(Write::new(Some(record.version), Change::Put(marked), Vec::new()).using_reserve());
             }
+        }
+        if !writes.is_empty() {
+            self.connection.commit(writes).await?;
         }
         Ok(())
     }

@@ -8,6 +8,7 @@
 //! | `new_run`, `enqueue` | checks and adds runs, and moves those that wait |
 //! | `keys` | finds and cancels the run of a key |
 //! | `commands` | cancels, retries and backfills, by message |
+//! | `orders` | cancels and retries many runs, page by page |
 //! | `schedules`, `keyed_upkeep` | changes and reads keyed schedules, and sees to all of a job's at once |
 //! | `pauses` | pauses a job or the namespace |
 //! | `removal`, `clearing` | deletes and renames a job, and clears up after one |
@@ -19,6 +20,7 @@ mod enqueue;
 mod keyed_upkeep;
 mod keys;
 mod new_run;
+mod orders;
 mod pauses;
 mod removal;
 mod schedules;
@@ -32,7 +34,7 @@ use wasmcron_model::{Name, RecordId, Run, RunId, Snapshot, Time, Version, Write}
 
 pub use enqueue::Enqueued;
 pub(crate) use enqueue::{INPUT_BYTES_PER_COMMIT, RUNS_PER_COMMIT};
-pub use new_run::{Caller, MAX_INPUT_BYTES, NewRun, When, check_key};
+pub use new_run::{Caller, MAX_INPUT_BYTES, NewRun, When, check_key, check_label};
 pub use pauses::{Brake, NamespacePause};
 pub use schedules::{KeyedSchedule, MAX_SCHEDULE_CHANGES, ScheduleChange, check_schedule_key};
 

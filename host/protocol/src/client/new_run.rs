@@ -96,7 +96,7 @@ pub fn check_key(key: &str) -> Result<(), String> {
     check_label("key", key)
 }
 
-fn check_label(what: &str, text: &str) -> Result<(), String> {
+pub fn check_label(what: &str, text: &str) -> Result<(), String> {
     match text.len() {
         1..=MAX_LABEL_BYTES => Ok(()),
         length => Err(format!("a {what} must have 1 to {MAX_LABEL_BYTES} bytes, and this has {length}")),

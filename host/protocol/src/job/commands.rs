@@ -5,7 +5,7 @@ use std::time::Duration;
 use wasmcron_model::{Change, Item, Origin, Outcome, Run, RunId, Status, Version};
 
 use super::{Refusal, Transaction};
-use crate::stored::{Command, OpenRun, Queue, Receipt, Sender, Waiting};
+use crate::stored::{Command, Cursor, JobRecord, OpenRun, Queue, Receipt, Sender, Waiting};
 use crate::{HostId, Shards};
 
 /// An operator's command that is older than this is dropped, since nobody expects it to take effect any more.
@@ -81,26 +81,10 @@ impl Transaction<'_> {
         }
     }
 
-    /// The rest of a range may be down to one slot, but it does not have that slot's id.
-    fn is_rest_of_a_range(&self, row: &Run) -> bool {
-        matches!(row.origin, Origin::CatchUp | Origin::Backfill)
-            && self.job.identities().all(|identity| row.id != identity.slot_run_id(row.slot, row.shard))
-    }
-
     /// Opens an ended run again, under its id and with its checkpoint, with `retries` and `takeovers` counted afresh. A
     /// trigger that was cancelled ahead of its time still waits for it.
     fn retry(&mut self, row: &Run) -> Result<(), Refusal> {
-        self.job.refuse_if_monitor()?;
-        if self.cursor.is_deleted() {
-            return Err(Refusal::ScheduleDeleted);
-        }
-        match row.status {
-            Status::Waiting | Status::Running => return Err(Refusal::StillOpen(row.status)),
-            Status::Succeeded => return Err(Refusal::Succeeded),
-            Status::Skipped => return Err(Refusal::NeverRan),
-            _ if row.count > 1 || self.is_rest_of_a_range(row) => return Err(Refusal::NeverRan),
-            _ => {}
-        }
+        self.job.check_retry(&self.cursor, row)?;
         let is_early = row.attempts.is_empty() && row.slot >= self.now;
         let is_delayed = is_early && row.origin == Origin::Trigger;
         // A slot that is due at its very instant would count as an overlap.
@@ -112,11 +96,30 @@ impl Transaction<'_> {
             (run.shards, run.parameter) = (attempt.shards, attempt.parameter.clone());
             run.steps = attempt.step.saturating_add((attempt.outcome == Outcome::Succeeded).into());
             run.pinned = (self.job.policy().shards == Shards::Broadcast).then(|| HostId::from(attempt.host.as_str()));
-        } else if self.cursor.flow.ever_sharded {
-            return Err(Refusal::UnstartedShard);
         }
         self.enqueue(Waiting::Pending(run));
         Ok(())
+    }
+}
+
+impl JobRecord {
+    pub(crate) fn check_retry(&self, cursor: &Cursor, row: &Run) -> Result<(), Refusal> {
+        self.refuse_if_monitor()?;
+        match row.status {
+            _ if cursor.is_deleted() => Err(Refusal::ScheduleDeleted),
+            Status::Waiting | Status::Running => Err(Refusal::StillOpen(row.status)),
+            Status::Succeeded => Err(Refusal::Succeeded),
+            Status::Skipped => Err(Refusal::NeverRan),
+            _ if row.count > 1 || self.is_rest_of_a_range(row) => Err(Refusal::NeverRan),
+            _ if row.attempts.is_empty() && cursor.flow.ever_sharded => Err(Refusal::UnstartedShard),
+            Status::Failed | Status::Cancelled => Ok(()),
+        }
+    }
+
+    /// The rest of a range may be down to one slot, but it does not have that slot's id.
+    fn is_rest_of_a_range(&self, row: &Run) -> bool {
+        matches!(row.origin, Origin::CatchUp | Origin::Backfill)
+            && self.identities().all(|identity| row.id != identity.slot_run_id(row.slot, row.shard))
     }
 }
 

@@ -44,6 +44,7 @@ impl Transaction<'_> {
         rows.oldest = rows.oldest.max(Some(before)).filter(|_| any_left);
         rows.log_bytes = log_bytes.unwrap_or(rows.log_bytes);
         rows.pruned = Some(self.now);
-        self.pruning = Some(Retention { job: self.job.name.clone(), keep: count, before, log_bytes });
+        self.pruning =
+            Some(Retention { job: self.job.name.clone(), keep: count, keep_failed: count, before, log_bytes });
     }
 }

@@ -65,6 +65,9 @@ pub enum Effect {
     Expire(Vec<Record>),
     /// The job needs [`Client::maintain`](crate::client::Client::maintain). The node says so again for as long as it does.
     Maintain(Name),
+    /// Nobody works on the order with this key, which needs [`Client::finish_order`](crate::client::Client::finish_order).
+    /// Every poll says so again.
+    FinishOrder(Name),
     /// For [`Keeper::advertise`](crate::Keeper::advertise).
     Advertise(String),
     /// For [`Keeper::report_load`](crate::Keeper::report_load).

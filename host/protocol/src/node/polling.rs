@@ -108,6 +108,7 @@ impl Node {
                 Kind::Job => self.hear_of_removal(record),
                 Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt_far(self.now) => {}
                 Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
+                Kind::Order => self.effects.push(Effect::FinishOrder(record.id.key.clone())),
                 Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
                 _ => {}
             }

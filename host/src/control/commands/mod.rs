@@ -3,6 +3,7 @@
 
 mod backfill;
 mod cancel;
+mod orders;
 mod pause;
 mod ping;
 mod removal;
@@ -18,6 +19,7 @@ use wasmcron_protocol::Refusal;
 use wasmcron_protocol::client::Client;
 
 pub use backfill::Backfilled;
+pub use orders::Ordered;
 pub use pause::Paused;
 pub use removal::{Deleted, Renamed};
 pub use schedules::{NewSchedule, ScheduleChanged, Sets};

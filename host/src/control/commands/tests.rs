@@ -176,7 +176,7 @@ async fn racing_triggers_all_land_and_one_key_is_one_run() {
     };
     let duplicates = futures_util::future::try_join_all([None, Some("key")].repeat(8).into_iter().map(race)).await;
     assert_eq!(duplicates.unwrap().into_iter().filter(|duplicate| *duplicate).count(), 7);
-    assert_eq!(control.runs(None, None, 100).await.unwrap().len(), 9);
+    assert_eq!(control.find_runs(None, &Default::default(), None, 100).await.unwrap().runs.len(), 9);
 }
 
 #[tokio::test]
@@ -188,7 +188,10 @@ async fn a_key_outlives_its_history_row() {
     store.commit(&[Write::new(None, Change::Delete(id), vec![ended])]).await.unwrap();
     control.trigger("job", trigger(Some("cancelled"))).await.unwrap();
     control.cancel_keyed("job", "cancelled").await.unwrap();
-    store.prune(&[Retention { job: "job".into(), keep: 0, before: Time::MAX, log_bytes: None }]).await.unwrap();
+    store
+        .prune(&[Retention { job: "job".into(), keep: 0, keep_failed: 0, before: Time::MAX, log_bytes: None }])
+        .await
+        .unwrap();
 
     let again = control.trigger("job", trigger(Some("key"))).await.unwrap();
     assert_eq!(serde_json::to_value(again).unwrap(), json!({"id": run.id, "job": "job", "duplicate": true}));

@@ -2,15 +2,17 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use wasmcron_model::{Status, Time};
+use wasmcron_model::Time;
 use wasmcron_protocol::stored::Action;
 use wasmcron_schedule::{Dialect, Options, Schedule};
 
 use super::Nothing;
 use super::table::{Answer, Reply, whole};
-use crate::control::{Explanation, HostView, JobState, JobView, LogEvent, NamespaceView, RunView};
+use crate::control::{
+    Explanation, HostView, JobState, JobView, LogEvent, LogFilter, NamespaceView, Place, RunFilter, RunView,
+};
 use crate::web::Fault;
-use crate::web::request::{Call, cursor, parse_cursor};
+use crate::web::request::Call;
 
 const MAX_PAGE: usize = 1_000;
 
@@ -32,7 +34,8 @@ pub struct WhichJobs {
 #[serde(deny_unknown_fields)]
 pub struct WhichRuns {
     job: Option<String>,
-    status: Option<Status>,
+    #[serde(flatten)]
+    filter: RunFilter,
     /// An instant, or the cursor in a `Link` header.
     before: Option<String>,
     /// 1 to 1000. The default is 20.
@@ -100,17 +103,24 @@ pub async fn job(call: Call, _: Nothing) -> Reply<JobView> {
 
 pub async fn runs(call: Call, which: WhichRuns) -> Reply<Vec<RunView>> {
     let job = Some(call.subject.as_str()).filter(|job| !job.is_empty()).or(which.job.as_deref());
-    let (before, limit) = (parse_cursor(which.before.as_deref())?, page_size(which.limit, 20)?);
-    let runs = call.control.runs_before(job, which.status, before, limit + 1).await?;
-    page(call.control.with_inputs(runs).await?, limit, |last| call.with("before", &cursor(&last.run)))
+    let from = which.before.as_deref().map(str::parse::<Place>).transpose();
+    let from = from.map_err(|error| Fault::invalid(format!("before: {error}")))?;
+    let page = call.control.find_runs(job, &which.filter, from, page_size(which.limit, 20)?).await?;
+    let next = page.next.map(|place| call.with("before", &place.to_string()));
+    Ok(Answer { body: call.control.with_inputs(page.runs).await?, next })
 }
 
 pub async fn run(call: Call, _: Nothing) -> Reply<RunView> {
     whole(call.control.with_input(call.control.run(&call.subject).await?).await?)
 }
 
-pub async fn logs(call: Call, _: Nothing) -> Reply<Vec<LogEvent>> {
-    whole(call.control.logs(&call.subject).await?.read().await?)
+pub async fn logs(call: Call, filter: LogFilter) -> Reply<Vec<LogEvent>> {
+    let mut log = call.control.logs(&call.subject).await?;
+    if filter.is_empty() {
+        return whole(log.read().await?);
+    }
+    let found = log.search(&filter).await?;
+    Ok(Answer { body: found.events, next: found.earlier.map(|until| call.with("until", &until.to_string())) })
 }
 
 pub async fn why(call: Call, which: WhichSlot) -> Reply<Explanation> {

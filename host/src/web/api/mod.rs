@@ -3,6 +3,7 @@
 mod commands;
 mod deploying;
 mod looking;
+mod orders;
 mod schedules;
 mod streams;
 mod table;
@@ -29,7 +30,7 @@ pub fn routes() -> (Router<Site>, OpenRoutes) {
         .for_applications()
         .get("/jobs/{job}/runs", "List a job's runs, newest first", looking::runs)
         .for_applications()
-        .get("/jobs/{job}/logs", "Show the log of the run that started last", looking::logs)
+        .get("/jobs/{job}/logs", "Show the log of the run that started last, or search all", looking::logs)
         .for_applications()
         .get("/jobs/{job}/why", "Explain what became of a slot", looking::why)
         .for_applications()
@@ -58,6 +59,8 @@ pub fn routes() -> (Router<Site>, OpenRoutes) {
         .post("/jobs/{job}/backfill", "Run past slots that never ran", commands::backfill)
         .post("/jobs/{job}/cancel", "Cancel the run that has a key", commands::cancel_keyed)
         .for_applications()
+        .post("/jobs/{job}/runs/retry", "Retry all of a job's runs that meet a filter", orders::retry)
+        .post("/jobs/{job}/runs/cancel", "Cancel all of a job's runs that meet a filter", orders::cancel)
         .post("/jobs/{job}/rename", "Give a job another name, with all that it has", commands::rename)
         .post("/jobs/{job}/delete", "Remove a job that no host has, with all that it has", commands::delete)
         .get("/jobs/{job}/schedules", "List a job's keyed schedules by key", schedules::list)

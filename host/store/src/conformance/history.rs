@@ -1,7 +1,7 @@
 //! History rows, their attachments, and pruning.
 
 use wasmcron_model::Status::{Cancelled, Failed, Running, Skipped, Succeeded, Waiting};
-use wasmcron_model::{Attempt, HistoryQuery, Item, Origin, Outcome, Reason, Run, Status, Time};
+use wasmcron_model::{Attempt, HistoryQuery, Item, Origin, Outcome, Reason, Retention, Run, Status, Time};
 
 use super::Site;
 use super::samples::*;
@@ -205,6 +205,25 @@ pub async fn prune_by_age_spares_open_rows_and_the_last_success_and_failure(site
     twin.land([run(10, "j", 10, Skipped), run(11, "j", 11, Succeeded)].map(Item::History)).await;
     twin.prune(&[retention("j", 1, 0)]).await;
     assert_eq!(numbers(&twin.all_runs().await), [11, 6, 2, 1]);
+}
+
+pub async fn prune_gives_failures_an_allowance_of_their_own(site: &Site) {
+    let mut twin = site.twin().await;
+    // More failures stay than a back end deletes in one piece, and successes lie before, between and behind them.
+    let status = |n: u64| if n < 1_400 && !n.is_multiple_of(8) { Failed } else { Succeeded };
+    twin.land((0..1_500).map(|n| Item::History(run(n, "j", n as i64, status(n))))).await;
+    twin.land([1, 1_399].map(|n| attach(n, "input", "x"))).await;
+    let rule = |keep_failed, before| Retention { keep_failed, ..retention("j", 2, before) };
+
+    twin.prune(&[retention("unknown", 0, 0), rule(1_200, 0)]).await;
+    assert_eq!(twin.all_runs().await.len(), 1_202);
+    assert_eq!(twin.attachments(&run_id(1), "", None).await, []);
+    assert_eq!(twin.attachments(&run_id(1_399), "", None).await.len(), 1);
+
+    twin.prune(&[rule(1_200, 1_396)]).await;
+    assert_eq!(numbers(&twin.all_runs().await), [1_499, 1_498, 1_399, 1_398, 1_397, 1_396]);
+    twin.prune(&[rule(2, 0)]).await;
+    assert_eq!(numbers(&twin.all_runs().await), [1_499, 1_498, 1_399, 1_398]);
 }
 
 pub async fn prune_takes_many_jobs_and_rows(site: &Site) {

@@ -66,6 +66,7 @@ macro_rules! conformance_suite {
             history::forgetting_takes_the_attachments_too,
             history::prune_keeps_the_rows_that_ended_last,
             history::prune_by_age_spares_open_rows_and_the_last_success_and_failure,
+            history::prune_gives_failures_an_allowance_of_their_own,
             history::prune_takes_many_jobs_and_rows,
             logs::the_oldest_logs_go_and_their_rows_stay,
             logs::only_the_logs_that_are_there_now_count,

@@ -69,7 +69,11 @@ impl Dice {
 
     fn retention(&mut self) -> Retention {
         let log_bytes = self.maybe(&[0, 3, 6]);
-        Retention { log_bytes, ..retention(self.pick(JOBS), self.0.u32(..5), self.0.i64(0..6)) }
+        Retention {
+            log_bytes,
+            keep_failed: self.0.u32(..4),
+            ..retention(self.pick(JOBS), self.0.u32(..5), self.0.i64(0..6))
+        }
     }
 
     /// Names none of the `reserved` records.

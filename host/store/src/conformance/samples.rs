@@ -86,7 +86,7 @@ pub fn forget(run: u64, job: &str) -> Item {
 }
 
 pub fn retention(job: &str, keep: u32, before: i64) -> Retention {
-    Retention { job: job.into(), keep, before: at(before), log_bytes: None }
+    Retention { job: job.into(), keep, keep_failed: 0, before: at(before), log_bytes: None }
 }
 
 /// Keeps every row.

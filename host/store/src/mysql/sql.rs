@@ -122,18 +122,24 @@ pub fn attachments(namespace: &str, run: &RunId, prefix: &str, after: Option<&st
 
 /// The id and the end of at most `limit` runs to delete. It locks nothing.
 pub fn expired(namespace: &str, retentions: &[Retention], limit: usize) -> String {
-    let rows =
-        retentions.iter().map(|rule| format!(r#"["{}",{},{}]"#, Hex(&rule.job), rule.keep, rule.before.micros()));
-    let rules = table(rows, "named varbinary(1280) PATH '$[0]', keep bigint PATH '$[1]', cutoff bigint PATH '$[2]'");
+    let row = |Retention { job, keep, keep_failed, before, .. }: &Retention| {
+        format!(r#"["{}",{keep},{keep_failed},{}]"#, Hex(job), before.micros())
+    };
+    let rules = table(
+        retentions.iter().map(row),
+        "named varbinary(1280) PATH '$[0]', keep bigint PATH '$[1]', keep_failed bigint PATH '$[2]', \
+         cutoff bigint PATH '$[3]'",
+    );
     let (namespace, ended) = (Binary(namespace), micros("ended"));
     format!(
         "SELECT id, ended_at FROM (
-             SELECT id, {ended} AS ended_at, status, keep, cutoff,
+             SELECT id, {ended} AS ended_at, status, keep, keep_failed, cutoff,
                     ROW_NUMBER() OVER (PARTITION BY place ORDER BY ended DESC, id DESC) AS in_job,
                     ROW_NUMBER() OVER (PARTITION BY place, status ORDER BY ended DESC, id DESC) AS in_status
              FROM {rules} STRAIGHT_JOIN wasmcron_runs FORCE INDEX (by_job)
              ON namespace = {namespace} AND job = UNHEX(named) WHERE ended IS NOT NULL) AS run
-         WHERE (in_job > keep OR ended_at < cutoff) AND NOT (in_status = 1 AND status IN ('succeeded', 'failed'))
+         WHERE ((in_job > keep AND (status <> 'failed' OR in_status > keep_failed)) OR ended_at < cutoff)
+           AND NOT (in_status = 1 AND status IN ('succeeded', 'failed'))
          LIMIT {limit}"
     )
 }

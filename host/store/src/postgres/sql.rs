@@ -160,11 +160,13 @@ pub fn prune(namespace: &str, retentions: &[Retention], limit: i64) -> String {
     let namespace = Text(namespace);
     let jobs: Array = retentions.iter().map(|rule| rule.job.as_str()).collect();
     let keeps: Array = retentions.iter().map(|rule| i64::from(rule.keep)).collect();
+    let failures: Array = retentions.iter().map(|rule| i64::from(rule.keep_failed)).collect();
     let befores: Array = retentions.iter().map(|rule| rule.before.micros()).collect();
     format!(
         "WITH rule AS MATERIALIZED (
-             SELECT job, keep, wasmcron_time(micros) AS before
-             FROM unnest({jobs}::text[], {keeps}::bigint[], {befores}::bigint[]) AS rule (job, keep, micros)
+             SELECT job, keep, keep_failed, wasmcron_time(micros) AS before
+             FROM unnest({jobs}::text[], {keeps}::bigint[], {failures}::bigint[], {befores}::bigint[])
+                 AS rule (job, keep, keep_failed, micros)
          ), expired AS (
              SELECT id FROM rule, LATERAL (
                  SELECT id, ended, status, row_number() OVER newer AS place,
@@ -172,7 +174,7 @@ pub fn prune(namespace: &str, retentions: &[Retention], limit: i64) -> String {
                         count(*) FILTER (WHERE status = 'failed') OVER newer AS failures
                  FROM wasmcron_history WHERE job = rule.job AND namespace = {namespace} AND ended IS NOT NULL
                  WINDOW newer AS (ORDER BY ended DESC, id DESC ROWS UNBOUNDED PRECEDING)) AS run
-             WHERE (place > keep OR ended < before)
+             WHERE ((place > keep AND (status <> 'failed' OR failures > keep_failed)) OR ended < before)
                AND NOT (status = 'succeeded' AND successes = 1) AND NOT (status = 'failed' AND failures = 1)
              LIMIT {limit}
          ), deleted AS (

@@ -96,21 +96,19 @@ impl Store for Redis {
         let statuses: Vec<u8> = Status::ALL.iter().copied().filter(is_wanted).map(codec::letter).collect();
         let place = |slot: Time, id: &RunId| [&codec::instant(slot), id.0.as_bytes()].concat();
         let mut before = query.before.as_ref().map_or(PAST_ALL.to_vec(), |(slot, id)| place(*slot, id));
-        // Keys have an index only within a job. A query that names no job reads through all rows.
-        let indexed_key = query.job.as_ref().and(query.key.as_ref());
-        let is_sifting = query.key.is_some() && indexed_key.is_none();
+        let [job, key] = [&query.job, &query.key].map(|it| it.as_ref().map_or_else(String::new, |it| format!("+{it}")));
         let mut runs = Vec::<Run>::new();
         while let left @ 1.. = query.limit - runs.len() as u32 {
-            let limit = if is_sifting { ROWS_PER_QUERY } else { left.min(ROWS_PER_QUERY) };
+            let limit = left.min(ROWS_PER_QUERY);
             let mut call = self.link.call(&HISTORY);
-            call.arg(&statuses).arg(&before).arg(limit).arg(&query.job).arg(indexed_key);
+            call.arg(&statuses).arg(&before).arg(limit).arg(&job).arg(&key);
             let page = stored(self.link.run(&call).await?).map(|(id, row)| codec::run(&id, &row));
             let mut page: Vec<Run> = page.collect::<Result<_>>()?;
-            page.retain(|run| place(run.slot, &run.id) < before && (indexed_key.is_none() || run.key == query.key));
+            page.retain(|run| place(run.slot, &run.id) < before && (query.key.is_none() || run.key == query.key));
             page.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
             page.truncate(limit as usize);
             let next = page.last().filter(|_| page.len() == limit as usize).map(|last| place(last.slot, &last.id));
-            runs.extend(page.into_iter().filter(|run| !is_sifting || run.key == query.key).take(left as usize));
+            runs.extend(page);
             let Some(next) = next else { break };
             before = next;
         }
@@ -125,15 +123,16 @@ impl Store for Redis {
     }
 
     async fn prune(&self, mut retentions: &[Retention]) -> Result<()> {
+        let mut passed = 0;
         while !retentions.is_empty() {
             let (mut call, mut jobs) = (self.link.call(&PRUNE), HashSet::new());
             let distinct = retentions.iter().take(JOBS_PER_PRUNE).take_while(|retention| jobs.insert(&retention.job));
-            for Retention { job, keep, before, log_bytes } in distinct {
+            for Retention { job, keep, keep_failed, before, log_bytes } in distinct {
                 let log_bytes = log_bytes.map(|bytes| bytes.to_string()).unwrap_or_default();
-                call.arg(job.as_str()).arg(keep).arg(&codec::instant(*before)[..]).arg(log_bytes);
+                call.arg(job.as_str()).arg(keep).arg(keep_failed).arg(&codec::instant(*before)[..]).arg(log_bytes);
             }
-            let finished: usize = self.link.run(&call).await?;
-            retentions = retentions.get(finished..).unwrap_or_default();
+            let (finished, now_passed): (usize, u64) = self.link.run(call.arg(passed)).await?;
+            (retentions, passed) = (retentions.get(finished..).unwrap_or_default(), now_passed);
         }
         Ok(())
     }

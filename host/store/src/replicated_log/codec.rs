@@ -54,6 +54,7 @@ enum StoredOp<'a> {
 struct StoredRetention<'a> {
     job: &'a str,
     keep: u32,
+    keep_failed: u32,
     before: i64,
     log_bytes: Option<u64>,
 }
@@ -95,9 +96,10 @@ pub fn encode_write(out: &mut Vec<u8>, write: &Write) -> Result<()> {
 }
 
 pub fn encode_retentions(retentions: &[Retention]) -> Result<Vec<u8>> {
-    encode_all(retentions.iter().map(|Retention { job, keep, before, log_bytes }| StoredRetention {
+    encode_all(retentions.iter().map(|Retention { job, keep, keep_failed, before, log_bytes }| StoredRetention {
         job,
         keep: *keep,
+        keep_failed: *keep_failed,
         before: before.micros(),
         log_bytes: *log_bytes,
     }))
@@ -131,8 +133,8 @@ pub fn decode_retentions(format: i64, body: &[u8]) -> Result<Vec<Retention>> {
     if format < FORMAT {
         return format_1::retentions(body);
     }
-    decode_all(body, |StoredRetention { job, keep, before, log_bytes }| {
-        Ok(Retention { job: job.into(), keep, before: Time::from_micros(before), log_bytes })
+    decode_all(body, |StoredRetention { job, keep, keep_failed, before, log_bytes }| {
+        Ok(Retention { job: job.into(), keep, keep_failed, before: Time::from_micros(before), log_bytes })
     })
 }
 

@@ -44,7 +44,13 @@ impl<'a> Reader<'a> {
     }
 
     fn retention(&mut self) -> Result<Retention> {
-        Ok(Retention { job: self.string()?.into(), keep: self.u32()?, before: self.time()?, log_bytes: None })
+        Ok(Retention {
+            job: self.string()?.into(),
+            keep: self.u32()?,
+            keep_failed: 0,
+            before: self.time()?,
+            log_bytes: None,
+        })
     }
 
     fn op(&mut self) -> Result<Op> {

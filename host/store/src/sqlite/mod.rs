@@ -223,7 +223,8 @@ impl<D: Driver> Store for Sqlite<D> {
     async fn prune(&self, retentions: &[Retention]) -> Result<()> {
         self.format.require_current(self).await?;
         for retentions in retentions.chunks(JOBS_PER_SEARCH) {
-            let rules: Vec<_> = retentions.iter().map(|rule| (&rule.job, rule.keep, rule.before.micros())).collect();
+            let rules: Vec<_> =
+                retentions.iter().map(|rule| (&rule.job, rule.keep, rule.before.micros(), rule.keep_failed)).collect();
             self.prune_runs(sql::EXPIRED, Value::json(&rules)?, "forget").await?;
             let bounds: Vec<_> = retentions.iter().filter_map(|rule| Some((&rule.job, rule.log_bytes?))).collect();
             if !bounds.is_empty() {

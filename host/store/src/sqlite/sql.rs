@@ -80,7 +80,7 @@ pub const ATTACHMENTS: &str = "
     WHERE namespace = ?1 AND run = ?2 AND name >= max(?3, coalesce(?4, '')) AND name IS NOT ?4 AND name < ?3 || x'ff'
     ORDER BY name";
 
-/// `?2` is an array of `[job, keep, before]`. Returns the rows to prune, as `[run, ended]`.
+/// `?2` is an array of `[job, keep, before, keep_failed]`. Returns the rows to prune, as `[run, ended]`.
 pub const EXPIRED: &str = "
     SELECT json_array(id, ended) FROM (
         SELECT run.id, ended, status, retention.value AS rule,
@@ -90,7 +90,7 @@ pub const EXPIRED: &str = "
         FROM json_each(?2) AS retention CROSS JOIN wasmcron_runs AS run INDEXED BY wasmcron_runs_job
         WHERE namespace = ?1 AND job = retention.value ->> 0 AND ended IS NOT NULL
         WINDOW newer AS (PARTITION BY retention.key ORDER BY ended DESC, run.id DESC ROWS UNBOUNDED PRECEDING))
-    WHERE (place > rule ->> 1 OR ended < rule ->> 2)
+    WHERE ((place > rule ->> 1 AND (status <> 'failed' OR failures > rule ->> 3)) OR ended < rule ->> 2)
       AND NOT (status = 'succeeded' AND successes = 1) AND NOT (status = 'failed' AND failures = 1)";
 
 /// `?2` is an array of `[job, bytes]`. Returns the rows whose logs are past that bound, as `[run, ended]`. The oldest

@@ -18,6 +18,11 @@ const COMPARED: &[(&str, &str, &str)] = &[
     ("runs that an attempt enqueues", "src/coordinator/services/runs.rs", "MAX_ENQUEUED"),
     ("a namespace on NATS or RabbitMQ that takes more", "store/src/replicated_log/mod.rs", "MAX_BYTES_TO_ADD_TO"),
     ("steps of a run", "protocol/src/job/endings.rs", "MAX_STEPS"),
+    ("runs in an order", "src/control/commands/orders.rs", "MAX_ORDERED_RUNS"),
+    ("rows that a page of runs passes over", "src/control/search.rs", "MAX_PASSED_OVER"),
+    ("events that a search of logs finds", "src/control/log_search.rs", "MAX_FOUND_EVENTS"),
+    ("the text that a search of logs finds", "src/control/log_search.rs", "MAX_FOUND_BYTES"),
+    ("runs that a search of logs reads", "src/control/log_search.rs", "MAX_SEARCHED_RUNS"),
     ("deploys that are under way or broke off", "protocol/src/deployments.rs", "MAX_UPLOADS"),
     ("requests at the store", "src/web/site.rs", "MAX_AT_WORK"),
 ];

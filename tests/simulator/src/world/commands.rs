@@ -125,6 +125,16 @@ impl World {
         }
     }
 
+    pub(super) fn finish_order(&mut self, process: &mut Process, key: Name) {
+        if process.chores.get(&key).is_none_or(|id| !self.procedures.contains_key(id)) {
+            let order = key.clone();
+            let id = self.spawn(process.pid, move |client| async move {
+                chore_ended(client.finish_order(&order).await.map(drop))
+            });
+            process.chores.insert(key, id);
+        }
+    }
+
     pub(super) fn expire(&mut self, process: &mut Process, records: Vec<Record>) {
         if process.chores.get("").is_none_or(|id| !self.procedures.contains_key(id)) {
             let now = process.node.store_time(process.uptime(self.now)).unwrap_or_default();

@@ -290,6 +290,7 @@ impl World {
                 }
                 Effect::Expire(records) => self.expire(process, records),
                 Effect::Maintain(job) => self.maintain(process, job),
+                Effect::FinishOrder(key) => self.finish_order(process, key),
                 Effect::Notice(notice) => {
                     if matches!(notice, Notice::ClockDoubted { .. }) {
                         self.judge.coverage.reach(Branch::ClockDoubted);

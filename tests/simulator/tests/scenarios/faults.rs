@@ -166,21 +166,23 @@ fn a_pending_run_outlives_the_removal_of_its_job() -> Checked {
 }
 
 #[test]
-fn history_plateaus_keeps_the_last_failure_and_reruns_no_pruned_slot() -> Checked {
+fn history_plateaus_keeps_its_failures_and_reruns_no_pruned_slot() -> Checked {
     let job = Job::new("tick", "@every 100ms").with_policy(|policy| policy.history = 200);
     let mut world = fleet(9, &[job.clone().with_handler(Handler { failures: 100, ..Handler::QUICK })]);
     let from = world.time() - secs(3);
     between_runs(&mut world)?;
     everywhere(&mut world, |world, host| world.deploy(host, &job.clone().with_revision("fixed")));
+    let mut failures = Vec::new();
     for _ in 0..30 {
         world.run_for(secs(10))?;
+        failures.push(world.history("tick").iter().filter(|row| row.status == Status::Failed).count());
         assert!(world.history("tick").len() <= 225);
         world.command("tick", Command::Backfill { from, to: world.time() });
     }
     world.run_for(secs(1))?;
     let slots = slots_started(&world, "tick");
     assert!(slots.len() > 3_000 && slots.iter().collect::<BTreeSet<_>>().len() == slots.len());
-    assert_eq!(world.history("tick").iter().filter(|row| row.status == Status::Failed).count(), 1);
+    assert!(failures[0] > 1 && failures.iter().all(|count| *count == failures[0]), "{failures:?}");
     Ok(())
 }
 

@@ -77,6 +77,7 @@ macro_rules! distant_operator_suite {
     ($server:ty) => {
         $crate::cases::tests! { $crate::harness::Networked<$server>, distant_operator, Alone:
             brakes::no_command_from_afar_starves_on_a_job_that_runs_flat_out,
+            operator::a_host_finishes_an_order_whose_giver_was_killed,
             renaming::a_host_finishes_a_rename_or_a_deletion_that_was_killed_half_way,
         }
     };

@@ -1,9 +1,10 @@
 //! Commands, which reach the hosts through the store alone.
 
-use wasmcron_model::Time;
+use serde_json::Value;
+use wasmcron_model::{Kind, Time};
 
 use super::{EVERY_SECOND, EVERY_SLOT};
-use crate::harness::{Fleet, Run, SECOND, now, wait_till};
+use crate::harness::{Fleet, MILLISECOND, Run, SECOND, now, wait_till, wait_until};
 
 /// Pauses the job until at least three slots were skipped. Returns those slots' row.
 fn pause_for_a_while(fleet: &Fleet, job: &str) -> Run {
@@ -54,6 +55,30 @@ pub fn cancel_stops_a_run_and_retry_resumes_it(fleet: &mut Fleet) {
     assert_eq!(run.outcomes(), ["cancelled", "succeeded"]);
     journal.assert_counted_to(60);
     assert!(journal.all().iter().all(|record| record.run == id), "the run that was cancelled while it waited ran");
+}
+
+pub fn a_host_finishes_an_order_whose_giver_was_killed(fleet: &mut Fleet) {
+    fleet.jobs.probe("remind", "", "");
+    fleet.jobs.probe("plan", "repeat:600:enqueue:remind,in=3600000", "allow.jobs = ['remind']");
+    fleet.start(&["a"]);
+    fleet.cli.wait_for_job("remind", |_| true);
+    fleet.cli.trigger("plan", &["--wait"]);
+    fleet.stop("a");
+
+    let (far, _proxy) = fleet.cli.at_a_distance(MILLISECOND * 80);
+    let operator = fleet.spawn(&far, &["cancel", "--job", "remind", "--yes"]);
+    let orders = |fleet: &Fleet| {
+        fleet.cli.json::<Vec<Value>>(&["actions", "remind"]).iter().filter(|it| it["action"] == "cancel").count()
+    };
+    wait_until("the order to be given", || orders(fleet) > 0);
+    drop(operator);
+    assert!(fleet.cli.records(Kind::Order, "") > 0, "the kill did not come half-way");
+
+    fleet.start(&["b"]);
+
+    let cancelled = || fleet.cli.json::<Vec<Run>>(&["runs", "remind", "--status", "cancelled", "--limit", "999"]).len();
+    wait_until("the host to finish", || cancelled() == 600);
+    assert_eq!((orders(fleet), fleet.cli.records(Kind::Order, "")), (1, 0));
 }
 
 pub fn the_same_key_twice_is_one_run(fleet: &mut Fleet) {

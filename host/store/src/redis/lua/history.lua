@@ -1,20 +1,21 @@
 -- Returns the ids and the rows of the newest runs, merged from one range for each status. If running rows are wanted, all
 -- those of the job follow, whatever their place and their key.
 --
--- ARGV: a letter for each status, the `slot id` that all sort before, limit, a job unless it is all of them, and
--- perhaps a key of that job's runs.
+-- ARGV: a letter for each status; the `slot id` that all sort before; limit; `+` and a job, or nothing for all jobs;
+-- `+` and a key, or nothing for any.
 
-local statuses, before, limit, job, key = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
+local statuses, before, limit = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local job, key = ARGV[4] ~= '' and sub(ARGV[4], 2), ARGV[5] ~= '' and ARGV[5]
 
 ---@param status string
 ---@return string[] members newest first, each starting with `slot id`
 local function newest(status)
-  if not job then
+  if not job and not key then
     return call('ZRANGE', BY_STATUS .. status, '(' .. before, '-', 'BYLEX', 'REV', 'LIMIT', '0', limit)
   end
-  local found, front = {}, key and '+' .. key .. '\0' .. status or status
-  local from, to = '(' .. front .. before, '[' .. front
-  for n, member in ipairs(call('ZRANGE', BY_JOB .. job, from, to, 'BYLEX', 'REV', 'LIMIT', '0', limit)) do
+  local found, front = {}, key and key .. '\0' .. status or status
+  local set, from, to = job and BY_JOB .. job or BY_KEY, '(' .. front .. before, '[' .. front
+  for n, member in ipairs(call('ZRANGE', set, from, to, 'BYLEX', 'REV', 'LIMIT', '0', limit)) do
     found[n] = sub(member, #front + 1)
   end
   return found

@@ -5,6 +5,7 @@
 local LOG_PREFIX, LOG_DROPPED = 'log/', 'log-dropped'
 
 local members_in, members_out = lists(), lists() -- by job, for BY_JOB
+local keyed_in, keyed_out = {}, {} -- for BY_KEY
 local sizes_in, sizes_out, growth = {}, {}, {} -- growth[job]: by how many bytes its total changes
 
 ---@param job string
@@ -12,6 +13,9 @@ local sizes_in, sizes_out, growth = {}, {}, {} -- growth[job]: by how many bytes
 local function add_member(job, member)
   local list = members_in[job]
   list[#list + 1], list[#list + 2] = '0', member
+  if sub(member, 1, 1) == '+' then
+    keyed_in[#keyed_in + 1], keyed_in[#keyed_in + 2] = '0', member
+  end
 end
 
 ---@param job string
@@ -19,6 +23,9 @@ end
 local function remove_member(job, member)
   local list = members_out[job]
   list[#list + 1] = member
+  if sub(member, 1, 1) == '+' then
+    keyed_out[#keyed_out + 1] = member
+  end
 end
 
 ---@param run string
@@ -72,6 +79,8 @@ local function save_indexes()
   for job, list in pairs(members_in) do
     call_all('ZADD', BY_JOB .. job, list)
   end
+  call_all('ZREM', BY_KEY, keyed_out)
+  call_all('ZADD', BY_KEY, keyed_in)
   call_all('HDEL', LOG_SIZES, sizes_out)
   call_all('HSET', LOG_SIZES, sizes_in)
 
@@ -90,4 +99,5 @@ local function save_indexes()
   call_all('HDEL', LOG_TOTALS, totals_out)
   call_all('HSET', LOG_TOTALS, totals_in)
   members_in, members_out, sizes_in, sizes_out, growth = lists(), lists(), {}, {}, {}
+  keyed_in, keyed_out = {}, {}
 end

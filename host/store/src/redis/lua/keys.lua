@@ -26,6 +26,8 @@ local BY_STATUS = PREFIX .. 'status:'
 --   `ENDED ended id status slot +key`, for pruning rows. The last part is there only if the row has a key.
 --   `LOGGED ended id`, for pruning logs.
 local BY_JOB = PREFIX .. 'job:'
+-- An ordered set of every job's members for queries by key.
+local BY_KEY = PREFIX .. 'keyed'
 
 -- These count the logs of ended rows.
 local LOG_SIZES = PREFIX .. 'log-sizes' -- hash: run id -> bytes, if it has a log

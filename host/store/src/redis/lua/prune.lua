@@ -1,7 +1,8 @@
--- Deletes old rows and then old logs, job by job, until its budget is spent. Returns the number of jobs that it finished.
+-- Deletes old rows and then old logs, job by job, until its budget is spent. Returns the number of jobs that it finished,
+-- and how many of the next job's oldest rows it has passed over because they stay.
 --
--- ARGV: for each job, its name, how many rows to keep, the instant before which none is kept, and how many bytes of
--- logs to keep, or '' for all. No job comes twice.
+-- ARGV: for each job, its name, how many rows and how many failures to keep, the instant before which none is kept, and
+-- how many bytes of logs to keep, or '' for all. No job comes twice. Last, how many rows of the first job to pass over.
 
 -- The budget counts rows, jobs and logs. Every other client waits for this script, so it stays at a few milliseconds.
 local BUDGET = 1000
@@ -11,22 +12,51 @@ local budget = BUDGET
 local UNKEYED_BYTES = 38
 local FIRST_ENDED, PAST_ENDED = '[' .. ENDED, '(' .. ENDED .. '\255'
 
----A job's oldest rows that are past its retention, as their members for pruning.
+---@param key string
+---@param status string
+---@return number
+local function count_rows(key, status)
+  return call('ZLEXCOUNT', key, '[' .. status, '(' .. status .. '\255')
+end
+
+---A job's oldest rows that are too many or too old, as their members for pruning.
 ---@param key string
 ---@param keep number
 ---@param before string
----@return string[] members, string? survivor the oldest row after them, boolean is_all
-local function expired(key, keep, before)
+---@param passed number
+---@return string[] members, string? survivor the oldest row after them, boolean is_all, number too_old how many members
+local function expired(key, keep, before, passed)
   local ended = call('ZLEXCOUNT', key, FIRST_ENDED, PAST_ENDED)
-  local count = math.min(math.max(ended - keep, 0), budget)
-  local members = ended > 0 and call('ZRANGE', key, '0', math.min(count, ended - 1)) or {}
-  local survivor, limit = members[count + 1], ENDED .. before
-  if survivor and sorts_after(limit, survivor) then
-    members = call('ZRANGE', key, FIRST_ENDED, '(' .. limit, 'BYLEX', 'LIMIT', '0', budget)
-    return members, nil, #members < budget
+  local too_old = ended > 0 and call('ZLEXCOUNT', key, FIRST_ENDED, '(' .. ENDED .. before) or 0
+  local count = math.min(math.max(ended - keep, too_old) - passed, budget)
+  if count <= 0 then
+    return {}, nil, true, 0
   end
+  local members = call('ZRANGE', key, passed, math.min(passed + count, ended - 1))
+  local survivor = members[count + 1]
   members[count + 1] = nil
-  return members, survivor, count < budget
+  return members, survivor, count < budget, too_old - passed
+end
+
+---The members less the failures that are within their allowance. Once rows have been passed over, all failures are.
+---@param key string
+---@param members string[]
+---@param keep_failed number
+---@param too_old number
+---@param passed number
+---@return string[] members
+local function without_kept_failures(key, members, keep_failed, too_old, passed)
+  local rest, surplus = {}, passed > 0 and 0 or nil
+  for n, member in ipairs(members) do
+    local is_failure = sub(member, 30, 30) == FAILED
+    if is_failure then
+      surplus = (surplus or count_rows(key, FAILED) - keep_failed) - 1
+    end
+    if not is_failure or surplus >= 0 or n <= too_old then
+      rest[#rest + 1] = member
+    end
+  end
+  return rest
 end
 
 ---Takes the job's last row of this status off the list, if it is on it.
@@ -40,7 +70,7 @@ local function spare(key, members, status)
       count, last = count + 1, n
     end
   end
-  if last and count == call('ZLEXCOUNT', key, '[' .. status, '(' .. status .. '\255') then
+  if last and count == count_rows(key, status) then
     table.remove(members, last)
   end
 end
@@ -67,17 +97,20 @@ local function drop_logs(job, excess)
 end
 
 local jobs = {}
-for n = 1, #ARGV / 4 do
-  jobs[n] = ARGV[4 * n - 3]
+for n = 1, (#ARGV - 1) / 5 do
+  jobs[n] = ARGV[5 * n - 4]
 end
 
 -- 1. Delete rows.
 
 local finished, runs, attached, status_out, job_out, jobs_of, ends = 0, {}, {}, lists(), {}, {}, {}
+local passed = tonumber(ARGV[#ARGV])
 for at, job in ipairs(jobs) do
   local key = BY_JOB .. job
-  local members, survivor, is_all = expired(key, tonumber(ARGV[4 * at - 2]), ARGV[4 * at - 1])
-  budget = budget - #members - 1
+  local found, survivor, is_all, too_old = expired(key, tonumber(ARGV[5 * at - 3]), ARGV[5 * at - 1], passed)
+  local members = without_kept_failures(key, found, tonumber(ARGV[5 * at - 2]), too_old, passed)
+  local is_passing, seen = passed > 0 or #members < #found, #found
+  budget = budget - seen - 1
 
   -- A survivor of the same status, which is the rule, saves the count.
   local surviving = survivor and sub(survivor, 30, 30)
@@ -89,6 +122,7 @@ for at, job in ipairs(jobs) do
   end
 
   local count = #members
+  passed = is_passing and not is_all and passed + seen - count or 0
   for n = 1, count do
     local ended, run, status, slot = decode('c8c20c1c8', members[n], 2)
     local list, last = status_out[status], #runs + 1
@@ -129,11 +163,11 @@ save_indexes()
 local totals = get_all(LOG_TOTALS, jobs)
 budget = BUDGET
 for n = 1, finished do
-  local excess = totals[n] and ARGV[4 * n] ~= '' and totals[n] - ARGV[4 * n] or 0
+  local excess = totals[n] and ARGV[5 * n] ~= '' and totals[n] - ARGV[5 * n] or 0
   if excess > 0 and not drop_logs(jobs[n], excess) then
-    finished = n - 1
+    finished, passed = n - 1, 0
     break
   end
 end
 save_indexes()
-return finished
+return { finished, passed }

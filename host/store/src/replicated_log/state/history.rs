@@ -139,9 +139,14 @@ impl History {
     fn prune_rows(&mut self, retention: &Retention) {
         let Some(Job { by_end, .. }) = self.jobs.get(retention.job.as_str()) else { return };
         let surplus = by_end.len().saturating_sub(retention.keep as usize);
-        let old =
-            by_end.keys().enumerate().take_while(|(rank, (ended, _))| *rank < surplus || *ended < retention.before);
-        let mut doomed: Vec<Id> = old.map(|(_, (_, id))| id.clone()).collect();
+        let failures = by_end.iter().rev().filter(|(_, status)| **status == Status::Failed);
+        let oldest_kept_failure = failures.take(retention.keep_failed as usize).map(|(place, _)| place).min();
+        let is_kept_failure = |place: &(Time, Id), status: Status| {
+            status == Status::Failed && place.0 >= retention.before && oldest_kept_failure.is_some_and(|it| place >= it)
+        };
+        let old = (0..).zip(by_end).take_while(|(rank, ((ended, _), _))| *rank < surplus || *ended < retention.before);
+        let old = old.map(|(_, row)| row).filter(|(place, status)| !is_kept_failure(place, **status));
+        let mut doomed: Vec<Id> = old.map(|((_, id), _)| id.clone()).collect();
         if doomed.is_empty() {
             return;
         }
@@ -167,18 +172,21 @@ impl History {
         let (slot, id) = query.before.as_ref().map_or(past_all, |(slot, id)| (*slot, id.0.as_str().into()));
         let is_wanted = |status: &Status| query.status.is_none_or(|wanted| wanted == *status);
 
-        if let Some((job, key)) = job.zip(query.key.as_deref().map(Arc::<str>::from)) {
-            let before = job.by_key.range((key.clone(), Time::EPOCH, Id::default())..(key, slot, id));
-            let rows = before.rev().filter_map(|(_, _, id)| self.rows.get(id));
-            return rows.filter(|row| is_wanted(&row.status)).take(limit).cloned().collect();
+        let mut rows: Vec<&Arc<Row>> = Vec::new();
+        if let Some(key) = query.key.as_deref().map(Arc::<str>::from) {
+            for job in job.map_or_else(|| Vec::from_iter(self.jobs.values()), |job| vec![job]) {
+                let before =
+                    job.by_key.range((key.clone(), Time::EPOCH, Id::default())..(key.clone(), slot, id.clone()));
+                let found = before.rev().filter_map(|(_, _, id)| self.rows.get(id));
+                rows.extend(found.filter(|row| is_wanted(&row.status)).take(limit));
+            }
+        } else {
+            let index = job.map_or(&self.by_slot, |job| &job.by_slot);
+            for status in Status::ALL.iter().copied().filter(is_wanted) {
+                let before = index.range((status, Time::EPOCH, Id::default())..(status, slot, id.clone()));
+                rows.extend(before.rev().filter_map(|(_, _, id)| self.rows.get(id)).take(limit));
+            }
         }
-        let index = job.map_or(&self.by_slot, |job| &job.by_slot);
-        let newest = |status: Status| {
-            let before = index.range((status, Time::EPOCH, Id::default())..(status, slot, id.clone()));
-            let rows = before.rev().filter_map(|(_, _, id)| self.rows.get(id));
-            rows.filter(|row| query.key.is_none() || row.key.as_deref() == query.key.as_deref()).take(limit)
-        };
-        let mut rows: Vec<_> = Status::ALL.iter().copied().filter(is_wanted).flat_map(newest).collect();
         rows.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
         rows.into_iter().take(limit).cloned().collect()
     }
