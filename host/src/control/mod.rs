@@ -61,7 +61,7 @@ pub use logs::{LogEvent, Subject};
 pub use namespace::{NamespacePaused, NamespaceResumed, NamespaceView, WouldStart};
 pub use runs::RunView;
 pub use schedules::ScheduleView;
-pub use search::Place;
+pub use search::{Place, RunPage};
 pub use timeline::Timeline;
 pub use wake::wake_ups_in_process;
 pub use wasmcron_protocol::client::MAX_INPUT_BYTES;

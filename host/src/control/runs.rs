@@ -55,19 +55,6 @@ impl Rows<'_> {
 
 impl Control {
     /// `before` is the slot and the id of the last row of the page before.
-    pub async fn runs_before(
-        &self,
-        job: Option<&str>,
-        status: Option<Status>,
-        before: Option<(Time, RunId)>,
-        limit: usize,
-    ) -> Result<Vec<Run>> {
-        if let Some(job) = job {
-            self.require_job(job).await?;
-        }
-        self.page_of_runs(job, status, before, limit).await
-    }
-
     pub(super) async fn page_of_runs(
         &self,
         job: Option<&str>,

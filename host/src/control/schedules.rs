@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use wasmcron_model::{HistoryQuery, Run, RunId, Status, Time};
+use wasmcron_model::{Status, Time};
 use wasmcron_protocol::client::{KeyedSchedule, check_schedule_key};
 use wasmcron_protocol::stored::Latest;
 
@@ -77,19 +77,6 @@ impl Control {
         let (stored, now) =
             tokio::try_join!(self.on_job(job, client.schedules(job, prefix, after, limit)), self.now())?;
         Ok(stored.into_iter().map(|stored| ScheduleView::new(stored, now)).collect())
-    }
-
-    /// Newest first. `before` is the slot and the id of the last row of the page before.
-    pub async fn runs_of_schedule(
-        &self,
-        job: &str,
-        key: &str,
-        status: Option<Status>,
-        before: Option<(Time, RunId)>,
-        limit: u32,
-    ) -> Result<Vec<Run>> {
-        let (job, key) = (Some(job.to_owned()), Some(key.to_owned()));
-        Ok(self.store.history(&HistoryQuery { job, key, status, before, limit }).await?)
     }
 
     pub(super) async fn keyed_schedule(&self, job: &str, key: &str) -> Result<KeyedSchedule> {

@@ -1,5 +1,6 @@
 //! What routes read from a request, within bounds.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes, HttpBody};
@@ -8,11 +9,11 @@ use axum::http::{StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::sync::OwnedSemaphorePermit;
-use wasmcron_model::{Run, RunId, Time, TraceParent};
+use wasmcron_model::TraceParent;
 
 use super::access::Caller;
 use super::{Fault, Site};
-use crate::control::{Control, MAX_INPUT_BYTES};
+use crate::control::{Control, MAX_INPUT_BYTES, Place};
 
 /// Room for the largest input with every character escaped.
 const MAX_BODY_BYTES: usize = 8 * MAX_INPUT_BYTES;
@@ -126,6 +127,11 @@ impl Call {
         serde_urlencoded::from_str(&given.join("&")).map_err(|error| Fault::invalid(format!("in the query: {error}")))
     }
 
+    /// Where in a list of runs the query's `before` points.
+    pub fn place(&self) -> Result<Option<Place>, Fault> {
+        self.query::<HashMap<String, String>>()?.remove("before").as_deref().map(parse_place).transpose()
+    }
+
     pub fn form<T: DeserializeOwned>(&self) -> Result<T, Fault> {
         serde_urlencoded::from_bytes(&self.body).map_err(|error| Fault::invalid(format!("in the form: {error}")))
     }
@@ -180,21 +186,12 @@ async fn read(body: Body, limit: usize, within: Duration) -> Result<Bytes, Fault
         .map_err(|_| too_large)
 }
 
+pub fn parse_place(before: &str) -> Result<Place, Fault> {
+    before.parse().map_err(|error| Fault::invalid(format!("before: {error}")))
+}
+
 /// For a path's segment or a query's value.
 pub fn encoded(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
     utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// Where the page after this row starts.
-pub fn cursor(run: &Run) -> String {
-    format!("{}_{}", run.slot, run.id)
-}
-
-/// An instant alone stands for all that is earlier.
-pub fn parse_cursor(text: Option<&str>) -> Result<Option<(Time, RunId)>, Fault> {
-    let Some(text) = text else { return Ok(None) };
-    let (slot, id) = text.split_once('_').unwrap_or((text, ""));
-    let id = RunId(id.chars().filter(char::is_ascii_hexdigit).take(20).collect());
-    Ok(Some((slot.parse().map_err(|error| Fault::invalid(format!("before: {error}")))?, id)))
 }

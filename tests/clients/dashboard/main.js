@@ -3,6 +3,7 @@ import { editing, refusals } from "./editor.js";
 import { logs } from "./logs.js";
 import { doubleClicks, lifecycle, shards } from "./orders.js";
 import { errors, outages } from "./outages.js";
+import { bulk } from "./runs.js";
 import { schedules } from "./schedules.js";
 import { close } from "./session.js";
 import { timeline, zones } from "./times.js";
@@ -18,7 +19,7 @@ async function inTurn(...scenes) {
 // The tour reads the fleet's activity, to which the others would add.
 await inTurn(tour);
 await Promise.all([
-  inTurn(outages, errors),
+  inTurn(outages, errors, bulk),
   inTurn(editing, refusals, zones),
   inTurn(doubleClicks, shards, lifecycle),
   inTurn(logs, schedules, timeline),

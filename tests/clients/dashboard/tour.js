@@ -60,7 +60,7 @@ export async function tour() {
 
   // On a phone, in the dark, with the token that only looks.
   const phone = await open("/", { ...PHONE, password: "viewer", colorScheme: "dark" });
-  for (const path of ["/", "/jobs/split", "/jobs/split/schedules", runPage, "/timeline", "/hosts", "/activity"]) {
+  for (const path of ["/", "/jobs/split", "/jobs/split/schedules", runPage, "/runs", "/timeline", "/hosts", "/activity"]) {
     await phone.goto(path);
     const [width, background] = await phone.evaluate(() => [
       document.documentElement.scrollWidth,

@@ -9,10 +9,10 @@ use wasmcron_schedule::{Dialect, Options, Schedule};
 use super::Nothing;
 use super::table::{Answer, Reply, whole};
 use crate::control::{
-    Explanation, HostView, JobState, JobView, LogEvent, LogFilter, NamespaceView, Place, RunFilter, RunView,
+    Explanation, HostView, JobState, JobView, LogEvent, LogFilter, NamespaceView, RunFilter, RunView,
 };
 use crate::web::Fault;
-use crate::web::request::Call;
+use crate::web::request::{Call, parse_place};
 
 const MAX_PAGE: usize = 1_000;
 
@@ -103,8 +103,7 @@ pub async fn job(call: Call, _: Nothing) -> Reply<JobView> {
 
 pub async fn runs(call: Call, which: WhichRuns) -> Reply<Vec<RunView>> {
     let job = Some(call.subject.as_str()).filter(|job| !job.is_empty()).or(which.job.as_deref());
-    let from = which.before.as_deref().map(str::parse::<Place>).transpose();
-    let from = from.map_err(|error| Fault::invalid(format!("before: {error}")))?;
+    let from = which.before.as_deref().map(parse_place).transpose()?;
     let page = call.control.find_runs(job, &which.filter, from, page_size(which.limit, 20)?).await?;
     let next = page.next.map(|place| call.with("before", &place.to_string()));
     Ok(Answer { body: call.control.with_inputs(page.runs).await?, next })

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 use serde::Deserialize;
-use wasmcron_model::{Run, RunId, Status, Time};
+use wasmcron_model::{Run, Status, Time};
 
 use super::parts::{badge, dash, run_path, shard_grid, table, text, took};
-use super::plot;
 use super::times::{self, explanation, in_zone, instant};
+use super::{plot, runs};
 use crate::control::words::note;
+use crate::control::{Moment, RunFilter};
 use crate::web::Fault;
-use crate::web::request::{Call, cursor, parse_cursor};
+use crate::web::request::Call;
 
 const ROWS: usize = 25;
 const PLOTTED: usize = 60;
@@ -29,7 +30,6 @@ pub struct Subject<'a> {
 #[derive(Deserialize)]
 struct Query {
     status: Option<Status>,
-    before: Option<String>,
     /// The time to go to, in `zone`.
     at: Option<String>,
     zone: Option<String>,
@@ -38,20 +38,18 @@ struct Query {
 pub async fn section(call: &Call, Subject { job, key, zone }: Subject<'_>, now: Time) -> Result<Markup, Fault> {
     let (control, query) = (&call.control, call.query::<Query>()?);
     let at = query.at.as_deref().map(|at| times::parse(at, query.zone.as_deref())).transpose()?;
-    let before =
-        parse_cursor(query.before.as_deref())?.or(at.map(|at| (at + Duration::from_secs(1), RunId("".into()))));
-    let is_latest = before.is_none();
-    let runs = match key {
-        Some(key) => control.runs_of_schedule(job, key, query.status, before, PLOTTED as u32).await?,
-        None => control.runs_before(Some(job), query.status, before, PLOTTED).await?,
-    };
+    let until = at.map(|at| Moment::At(at + Duration::from_millis(999)));
+    let filter = RunFilter { status: query.status, key: key.map(str::to_owned), until, ..RunFilter::default() };
+    let page = control.find_runs(Some(job), &filter, call.place()?, ROWS).await?;
+    let runs = control.find_runs(Some(job), &filter, call.place()?, PLOTTED).await?.runs;
+    let same = runs::Query { job: Some(job.to_owned()), status: filter.status, key: filter.key, ..Default::default() };
     let sharded = runs.iter().find(|run| !run.attempts.is_empty());
     let shards = match sharded.filter(|run| run.attempts.iter().any(|attempt| attempt.shards > 1)) {
         Some(run) => control.shards(run).await?,
         None => Vec::new(),
     };
     let why = control.why(job, key, at).await.ok();
-    let rows = runs.iter().take(ROWS).map(|run| row(run, zone, now));
+    let rows = page.runs.iter().map(|run| row(run, zone, now));
     Ok(html! {
         section.card {
             div.heading {
@@ -61,6 +59,7 @@ pub async fn section(call: &Call, Subject { job, key, zone }: Subject<'_>, now: 
                     (times::field("at", "Go to a time", query.at.as_deref()))
                     (times::zone_field(query.zone.as_deref(), zone))
                     button { "Go" }
+                    @if at.is_some() { a.button href=(call.with_only(&["key"], "at", "")) { "Now" } }
                 }
             }
             p #why data-live { @if let Some(why) = why {
@@ -74,16 +73,14 @@ pub async fn section(call: &Call, Subject { job, key, zone }: Subject<'_>, now: 
             section.card {
                 div.heading {
                     h2 { "History" }
+                    a href=(same.address("/runs")) { "Search, retry or cancel" }
                     nav.segments aria-label="Status" { @for status in FILTERS {
                         @let target = call.with_only(&["key", "at", "zone"], "status", status.map_or("", Status::as_str));
                         a href=(target) aria-current=[(status == query.status).then_some("true")] { (status.map_or("all", Status::as_str)) }
                     } }
                 }
                 (table(&["Slot", "Status", "Host", "Took", "Note"], rows, "No runs."))
-                nav.pager aria-label="Pages" {
-                    @if !is_latest { a href=(call.with_only(&["key", "status"], "before", "")) { "← Latest" } }
-                    @if runs.len() > ROWS { a rel="next" href=(call.with("before", &cursor(&runs[ROWS - 1]))) { "Older →" } }
-                }
+                (runs::pager(call, &page, &same))
             }
         }
     })

@@ -8,8 +8,8 @@ use super::{Page, SCRIPTS};
 use crate::web::Fault;
 use crate::web::request::Call;
 
-const TABS: [(&str, &str); 4] =
-    [("/", "Jobs"), ("/timeline", "Timeline"), ("/hosts", "Hosts"), ("/activity", "Activity")];
+const TABS: [(&str, &str); 5] =
+    [("/", "Jobs"), ("/runs", "Runs"), ("/timeline", "Timeline"), ("/hosts", "Hosts"), ("/activity", "Activity")];
 
 /// The script replaces each element with `data-live` by its newer self.
 pub async fn page(call: &Call, title: &str, content: Markup) -> Page {

@@ -12,6 +12,7 @@ mod lifecycle;
 mod parts;
 mod plot;
 mod run;
+mod runs;
 mod schedules;
 mod timeline;
 mod times;
@@ -44,6 +45,8 @@ pub fn routes() -> Router<Site> {
         .route("/jobs/{job}/delete", get(lifecycle::delete))
         .route("/jobs/{job}/schedules", get(schedules::list))
         .route("/jobs/{job}/schedule", get(schedules::page).post(schedules::order))
+        .route("/runs", get(runs::page))
+        .route("/orders/{order}", get(runs::confirmation).post(runs::order))
         .route("/runs/{run}", get(run::page).post(forms::for_run))
         .route("/timeline", get(timeline::page))
         .route("/hosts", get(hosts::page))

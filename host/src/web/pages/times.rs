@@ -103,7 +103,7 @@ pub fn parse(text: &str, zone: Option<&str>) -> Result<Time, Fault> {
     let local = || {
         let zone = TimeZone::get(zone.unwrap_or("UTC")).map_err(Fault::invalid)?;
         let at = text.parse::<civil::DateTime>().and_then(|it| zone.to_timestamp(it));
-        let at = at.map_err(|_| Fault::invalid(format!("{text:?} is no time; write it as in 2027-03-01T09:00")))?;
+        let at = at.map_err(|_| Fault::invalid(format!("{text:?} is no time; write it as in 2027-03-01 09:00")))?;
         at.to_string().parse().map_err(Fault::invalid)
     };
     text.parse().or_else(|_| local())

@@ -21,6 +21,7 @@ fn add_jobs(fleet: &Fleet) {
     fleet.jobs.probe("nightly", "", "schedule = '30 2 * * *'\ntimezone = 'Asia/Tokyo'");
     fleet.jobs.probe("ticker", "sleep:600000", "schedule = '@every 1s'\noverlap = 'skip'");
     fleet.jobs.probe("customers", "", "");
+    fleet.jobs.probe("mailer", "fail:{input}", "");
     fleet.jobs.probe("backlog", "", "");
 }
 
