@@ -12,7 +12,7 @@ groups:
         expr: max by (job_name) (wasmcron_job_failing) == 1
         for: 5m
         labels: { severity: warning }
-        annotations: { summary: "The latest run of {{ $labels.job_name }} failed" }
+        annotations: { summary: "{{ $labels.job_name }} has failed, or never completes" }
 
       - alert: WasmcronJobHasNoHost
         expr: max by (job_name) (wasmcron_job_hosts + wasmcron_job_paused) == 0

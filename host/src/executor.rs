@@ -28,7 +28,7 @@ impl Executor {
             }
             Work::Webhook(webhook) => &**webhook,
             Work::Sql(statements) => &**statements,
-            Work::Elsewhere => return Stop::failed("a monitor runs elsewhere, and only pings").into(),
+            Work::Elsewhere { .. } => return Stop::failed("a monitor runs elsewhere, and only pings").into(),
         };
         self.machine.run(work, attempt).await
     }

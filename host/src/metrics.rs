@@ -200,7 +200,9 @@ impl Metrics {
         per_job("job_last_success_timestamp_seconds", "When a run of the job last succeeded.", |job| {
             job.last_success.map(|at| at.micros() as f64 / 1e6)
         });
-        per_job("job_failing", "Whether the job's latest run failed.", |job| Some(job.is_failing().into()));
+        per_job("job_failing", "Whether the job has failed or stalled, and not succeeded since.", |job| {
+            Some(job.failing.into())
+        });
         per_job("job_paused", "Whether the job is paused.", |job| Some(job.paused.into()));
         per_job("job_held", "Whether the job is held, by name or with the whole namespace.", |job| {
             Some((job.held || job.namespace_paused).into())

@@ -4,18 +4,22 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde_json::Value as Json;
+use toml_edit::{DocumentMut, Item, Value};
 use wasmcron_protocol::Policy;
 
 use crate::claims::Claim;
 use crate::handlers::Compiled;
-use crate::job_file::{JobFile, decode};
+use crate::job_file::{Defaults, JobFile, decode};
 use crate::paths::Root;
 use crate::problem::Report;
 use crate::settings::Settings;
 use crate::values::check_name;
 use crate::{Job, Problem};
 
-/// One job's part of its file, and where its handler is.
+const JUST_CHANGED: &str = "it has just changed; try again";
+
+/// One job's part of its file, with the keys that it has from its defaults, and where its handler is.
 pub struct Bundle {
     pub name: String,
     pub text: String,
@@ -30,15 +34,52 @@ pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Bundle>, Problem> {
             texts.insert(&job.file, sections(&job.file)?);
         }
         let text = match texts.get_mut(&*job.file) {
-            Some(texts) => {
-                texts.remove(&job.name).ok_or_else(|| Problem::new(&job.file, "it has just changed; try again"))?
-            }
+            Some(texts) => texts.remove(&job.name).ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))?,
             None => String::new(),
         };
+        let text = with_defaults(job, text)?;
         let handler = if job.is_bare() { Some(job.file.clone()) } else { job.handler_file.as_deref().map(Into::into) };
         bundles.push(Bundle { name: job.name.clone(), text, handler });
     }
     Ok(bundles)
+}
+
+/// Writes the keys that a job has from its defaults into its text, since the hosts may not have that file.
+fn with_defaults(job: &Job, text: String) -> Result<String, Problem> {
+    let settings = job.settings();
+    if settings.defaulted.is_empty() {
+        return Ok(text);
+    }
+    if let Some(problem) = settings.check_travel().err().and_then(|it| job.defaults.blame(&job.name, &settings, &it)) {
+        return Err(problem);
+    }
+    let mut document: DocumentMut = text.parse().map_err(|_| Problem::new(&job.file, JUST_CHANGED))?;
+    // Only an array that is written inline has several jobs in one section.
+    let listed = document.get("job").map(|jobs| {
+        let name = |table: &Item| Some(table.get("name")?.as_str()?.trim() == job.name);
+        (0..).map_while(|index: usize| jobs.get(index)).position(|table| name(table) == Some(true)).unwrap_or(0)
+    });
+    let table = match listed {
+        Some(index) => document["job"].get_mut(index).filter(|table| table.is_table_like()),
+        None => Some(document.as_item_mut()),
+    };
+    let table = table.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))?;
+    for key in &settings.defaulted {
+        let place = key.name.split('.').try_fold(&mut *table, |item, part| item.get_mut(part));
+        *place.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))? = Item::Value(to_toml((key.show)(&settings)));
+    }
+    Ok(document.to_string())
+}
+
+fn to_toml(json: Json) -> Value {
+    match json {
+        Json::Null => "none".into(),
+        Json::Bool(flag) => flag.into(),
+        Json::Number(number) => number.as_i64().map_or_else(|| number.to_string().into(), Value::from),
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(to_toml).collect(),
+        Json::Object(entries) => entries.into_iter().map(|(name, value)| (name, to_toml(value))).collect(),
+    }
 }
 
 fn sections(path: &Path) -> Result<HashMap<String, String>, Problem> {
@@ -60,8 +101,13 @@ pub fn needs_handler(name: &str, text: &str) -> bool {
 }
 
 /// The job `name` as `text` describes it. Whatever path the text gives, its handler is `handler`.
-pub fn unpack(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result<Job, Vec<Problem>> {
-    let job = read(name, text, handler, |claim, settings| {
+pub fn unpack(
+    name: &str,
+    text: &str,
+    defaults: &Arc<Defaults>,
+    handler: Option<&Arc<Compiled>>,
+) -> Result<Job, Vec<Problem>> {
+    let job = read(name, text, defaults, handler, |claim, settings| {
         Job::new(claim, handler.filter(|_| claim.spec.has_handler()), settings, &Root::store())
     });
     let message = "the job has nothing to run; send a handler, or set command, [webhook], [sql] or [monitor]";
@@ -69,13 +115,19 @@ pub fn unpack(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result
 }
 
 /// When and how the job would run. Unlike [`unpack`], this does not insist on a handler.
-pub fn preview(name: &str, text: &str, handler: Option<&Arc<Compiled>>) -> Result<Policy, Vec<Problem>> {
-    read(name, text, handler, |_, settings| settings.policy)
+pub fn preview(
+    name: &str,
+    text: &str,
+    defaults: &Arc<Defaults>,
+    handler: Option<&Arc<Compiled>>,
+) -> Result<Policy, Vec<Problem>> {
+    read(name, text, defaults, handler, |_, settings| settings.policy)
 }
 
 fn read<T>(
     name: &str,
     text: &str,
+    defaults: &Arc<Defaults>,
     handler: Option<&Arc<Compiled>>,
     make: impl FnOnce(&Claim, Settings) -> T,
 ) -> Result<T, Vec<Problem>> {
@@ -93,13 +145,15 @@ fn read<T>(
     if let Some((other, _)) = file.specs.iter().find(|(other, _)| other != start) {
         add(file.line(Some(*other)), "this is another job; deploy each by itself");
     }
-    let claim = Claim::apart(&file, *start, spec, &path);
-    let mut settings = Settings::of(handler.filter(|_| spec.has_handler()), spec);
+    let claim = Claim::apart(&file, *start, spec, &path, defaults);
+    let mut settings = Settings::of(defaults, handler.filter(|_| spec.has_handler()), spec);
     let mut conflicts = settings.combine();
     conflicts.extend(settings.make_calendar(&[]).err());
     conflicts.extend(settings.check_travel().err());
     for conflict in conflicts.iter().filter(|_| !spec.broken) {
-        add(claim.line(conflict.keys.iter().find_map(|key| spec.place_of(key))), &conflict.message);
+        let line = claim.line(conflict.keys.iter().find_map(|key| spec.place_of(key)));
+        let own = || Problem { line, ..Problem::of_job(name, &*path, &conflict.message) };
+        report.add_problem(defaults.blame(name, &settings, conflict).unwrap_or_else(own));
     }
     let problems = report.into_problems();
     if problems.is_empty() { Ok(make(&claim, settings)) } else { Err(problems) }

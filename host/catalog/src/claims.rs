@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::directory::{CalendarFile, Directory, Kind, Tracked};
-use crate::job_file::{JobFile, Spec};
+use crate::job_file::{Defaults, JobFile, Spec};
 
 /// One file's definition of one job.
 pub(crate) struct Claim<'a> {
     pub spec: Arc<Spec>,
+    pub defaults: &'a Arc<Defaults>,
     /// The key and the path of the job file, or of a `.wasm` that has none.
     pub source: &'a Arc<Path>,
     pub path: &'a Path,
@@ -18,7 +19,7 @@ pub(crate) struct Claim<'a> {
     /// The offset of the spec's section in `file`.
     start: usize,
     pub handler_file: Option<&'a Arc<Path>>,
-    /// The `.ics` files that it names.
+    /// The `.ics` files that it names, or that its defaults do.
     pub calendars: Vec<&'a Tracked<Arc<CalendarFile>>>,
     /// None of its files is changing or compiling.
     pub settled: bool,
@@ -26,9 +27,15 @@ pub(crate) struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     /// The claim of a file that is in no directory.
-    pub fn apart(file: &'a JobFile, start: usize, spec: &Arc<Spec>, path: &'a Arc<Path>) -> Claim<'a> {
+    pub fn apart(
+        file: &'a JobFile,
+        start: usize,
+        spec: &Arc<Spec>,
+        path: &'a Arc<Path>,
+        defaults: &'a Arc<Defaults>,
+    ) -> Claim<'a> {
         let (spec, file, calendars) = (spec.clone(), Some(file), Vec::new());
-        Claim { spec, source: path, path, file, start, handler_file: None, calendars, settled: true }
+        Claim { spec, defaults, source: path, path, file, start, handler_file: None, calendars, settled: true }
     }
 
     pub fn calendar_digests(&self) -> impl Iterator<Item = &String> {
@@ -60,6 +67,7 @@ impl<'a> Claims<'a> {
         now: Instant,
     ) -> Claims<'a> {
         let mut claims = Claims { all: Vec::new(), named: HashSet::new(), waiting: false };
+        let defaults = &directory.defaults.defaults;
         let mut mentioned: HashSet<&str> = HashSet::new();
         for (source, tracked) in &directory.job_files {
             let Ok(parsed) = &tracked.content else { continue };
@@ -71,6 +79,7 @@ impl<'a> Claims<'a> {
                 Claim {
                     start: *start,
                     spec: spec.clone(),
+                    defaults,
                     source,
                     path: &tracked.path,
                     file: Some(&parsed.file),
@@ -105,6 +114,7 @@ impl<'a> Claims<'a> {
             let (path, settled) = (&tracked.path, tracked.is_settled());
             claims.all.push(Claim {
                 spec: Arc::new(spec),
+                defaults,
                 source,
                 path,
                 file: None,
@@ -115,6 +125,7 @@ impl<'a> Claims<'a> {
             });
         }
 
+        claims.follow_defaults(directory);
         claims.all.sort_unstable_by(|a, b| {
             a.spec
                 .name
@@ -122,6 +133,23 @@ impl<'a> Claims<'a> {
                 .then_with(|| (a.source, a.start, a.spec.at).cmp(&(b.source, b.start, b.spec.at)))
         });
         claims
+    }
+
+    /// Has every claim wait for the defaults to settle, and gives their calendars to those that have no `except`.
+    fn follow_defaults(&mut self, directory: &'a Directory) {
+        let keys = directory.default_calendars();
+        let calendars = Vec::from_iter(keys.iter().filter_map(|key| directory.calendars.get(key)));
+        let has_except = |claim: &Claim| {
+            let handler = claim.handler_file.and_then(|key| directory.handlers.get(key)?.content.as_ref().ok());
+            handler.map(|it| &it.defaults).into_iter().chain([&*claim.spec]).any(|it| it.place_of("except").is_some())
+        };
+        for claim in &mut self.all {
+            claim.settled &= !directory.defaults.is_changing;
+            if !calendars.is_empty() && !has_except(claim) {
+                claim.calendars.clone_from(&calendars);
+                claim.settled &= calendars.iter().all(|file| file.is_settled());
+            }
+        }
     }
 
     pub fn find(&self, name: &str) -> Option<&Claim<'a>> {

@@ -15,7 +15,7 @@ use wasmcron_protocol::stored::DEPLOYED;
 
 use crate::claims::Claim;
 use crate::handlers::Compiled;
-use crate::job_file::Spec;
+use crate::job_file::{Defaults, Spec};
 use crate::keys::{self, KEYS};
 use crate::paths::Root;
 use crate::settings::{Mount, Settings, kind_of};
@@ -35,6 +35,7 @@ pub struct Job {
     pub(crate) source: Arc<Path>,
     pub(crate) handler_file: Option<Arc<Path>>,
     spec: Arc<Spec>,
+    pub(crate) defaults: Arc<Defaults>,
     compiled: Option<Arc<Compiled>>,
     calendar_digests: Vec<String>,
 }
@@ -58,6 +59,7 @@ impl Job {
             source: claim.source.clone(),
             handler_file: claim.handler_file.cloned(),
             spec: claim.spec.clone(),
+            defaults: claim.defaults.clone(),
             compiled: compiled.cloned(),
             calendar_digests: claim.calendar_digests().cloned().collect(),
         })
@@ -76,10 +78,16 @@ impl Job {
     /// Whether [`Job::new`] would only make this job again.
     pub(crate) fn is_made_from(&self, claim: &Claim, compiled: Option<&Arc<Compiled>>) -> bool {
         self.spec.fingerprint == claim.spec.fingerprint
+            && Arc::ptr_eq(&self.defaults, claim.defaults)
             && self.compiled.as_ref().map(Arc::as_ptr) == compiled.map(Arc::as_ptr)
             && self.source == *claim.source
             && self.calendar_digests.iter().eq(claim.calendar_digests())
             && claim.calendars.iter().all(|file| file.content.is_ok())
+    }
+
+    /// The settings as they were before [`Settings::combine`].
+    pub(crate) fn settings(&self) -> Settings {
+        Settings::of(&self.defaults, self.compiled.as_ref(), &self.spec)
     }
 
     /// Whether this is a `.wasm` without a job file.
@@ -88,11 +96,10 @@ impl Job {
     }
 }
 
-/// Hashes only the keys that the job file sets, so that a release with more keys computes the same revision.
+/// Hashes only the keys that the job file and its defaults set, so that a release with more keys computes the same revision.
 fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
-    let spec = &claim.spec;
-    let mut written: Vec<_> = spec.keys().collect();
-    if spec.place_of("schedule").is_some() {
+    let mut written: Vec<_> = claim.spec.keys().chain(settings.defaulted.iter().copied()).collect();
+    if written.iter().any(|key| key.name == "schedule") {
         // A `CRON_TZ=` prefix sets the zone too.
         written.extend(keys::find("timezone"));
     }
@@ -138,7 +145,7 @@ fn grants(settings: &Settings, root: &Root) -> Arc<Grants> {
 /// `name`, `revision`, and every key that its kind of job has, in its canonical spelling.
 impl Serialize for Job {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut settings = Settings::of(self.compiled.as_ref(), &self.spec);
+        let mut settings = self.settings();
         if let Some(conflict) = settings.combine().pop() {
             return Err(S::Error::custom(conflict.message));
         }

@@ -13,7 +13,7 @@
 //! | `claims` | says which jobs the files define |
 //! | `directory` | follows the files, and reads each one once it is quiet |
 //! | `handlers` | has each handler compiled once, by a compiler that the caller supplies |
-//! | `job_file` | turns a file's bytes into specs of jobs |
+//! | `job_file` | turns a file's bytes into specs of jobs, or into defaults for all |
 //! | `keys` | the table of a job file's keys |
 //! | `values` | reads the value of a key |
 //! | `settings` | a job's settings, and the rules between them |
@@ -46,9 +46,11 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 pub use bundle::{Bundle, needs_handler, pack, preview, unpack};
+pub use directory::{DefaultsFile, DefaultsReading};
 use directory::{Directory, Kind};
 pub use handlers::{Compiled, Handlers};
 pub use job::Job;
+pub use job_file::Defaults;
 pub use keys::schema;
 use paths::Root;
 pub use permits::Permits;
@@ -69,29 +71,30 @@ pub struct Catalog {
 }
 
 /// Reads a jobs directory once. Fails only if the directory itself cannot be read.
-pub fn load(dir: &Path, handlers: &Handlers) -> Result<Catalog, Problem> {
-    load_root(Root::directory(dir)?, handlers)
+pub fn load(dir: &Path, defaults: &DefaultsFile, handlers: &Handlers) -> Result<Catalog, Problem> {
+    load_root(Root::directory(dir)?, defaults, handlers)
 }
 
 /// Reads one job file, or one `.wasm` with the job file beside it.
-pub fn load_file(file: &Path, handlers: &Handlers) -> Catalog {
+pub fn load_file(file: &Path, defaults: &DefaultsFile, handlers: &Handlers) -> Catalog {
     let root = match std::fs::metadata(file) {
         Err(error) => Err(Problem::new(file, format!("cannot read this file: {error}"))),
         Ok(_) if Kind::of(file).is_none() => Err(Problem::new(file, "expected a .wasm handler or a .toml job file")),
         Ok(_) => Root::around(file),
     };
-    root.and_then(|root| load_root(root, handlers)).unwrap_or_else(|problem| Catalog {
+    root.and_then(|root| load_root(root, defaults, handlers)).unwrap_or_else(|problem| Catalog {
         jobs: Vec::new(),
         problems: vec![problem],
         notes: Vec::new(),
     })
 }
 
-fn load_root(root: Root, handlers: &Handlers) -> Result<Catalog, Problem> {
+fn load_root(root: Root, defaults: &DefaultsFile, handlers: &Handlers) -> Result<Catalog, Problem> {
     let is_whole = root.only.is_none();
     let (sender, results) = mpsc::channel();
-    let mut directory =
-        Directory::open(root, Duration::ZERO, handlers.clone(), move |loaded| drop(sender.send(loaded)))?;
+    let mut directory = Directory::open(root, Duration::ZERO, defaults.clone(), handlers.clone(), move |loaded| {
+        drop(sender.send(loaded))
+    })?;
     directory.read_quiet_files(Instant::now());
     while directory.is_compiling()
         && let Ok(loaded) = results.recv()

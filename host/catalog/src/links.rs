@@ -29,8 +29,8 @@ fn after(job: &Job) -> &[String] {
     &job.definition.policy.after
 }
 
-fn schedule(job: &Job) -> Option<&Schedule> {
-    job.definition.policy.schedule.as_ref()
+fn schedule(job: &Job) -> Option<Schedule> {
+    job.definition.policy.slot_schedule()
 }
 
 struct Links<'a> {
@@ -52,7 +52,8 @@ impl<'a> Links<'a> {
         let mut monitors: Vec<_> = self.jobs.values().filter_map(uuid).collect();
         monitors.sort_unstable_by_key(|(uuid, job)| (*uuid, &job.name));
         for pair in monitors.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            let message = format!("{} has it too, and gets the pings; make another with `uuidgen`", pair[0].1.name);
+            let message =
+                format!("{} has it too, and only one gets the pings; make another with `uuidgen`", pair[0].1.name);
             self.report(pair[1].1, "monitor.uuid", &message);
         }
     }
@@ -127,7 +128,7 @@ impl<'a> Links<'a> {
 
 fn have_same_slots(a: &Job, b: &Job) -> bool {
     match (schedule(a), schedule(b)) {
-        (Some(first), Some(second)) => a.name == b.name || first.keeps_step_with(second),
+        (Some(first), Some(second)) => a.name == b.name || first.keeps_step_with(&second),
         (a, b) => a == b,
     }
 }

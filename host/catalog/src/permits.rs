@@ -29,7 +29,9 @@ impl Permits {
     }
 
     fn check_grants(&self, job: &Job) -> Result<(), String> {
-        let (grants, alert) = (&job.grants, &job.definition.policy.alert);
+        // The address in the host's own defaults is the operator's choice, and gives the job nothing.
+        let alert = Some(&job.definition.policy.alert).filter(|alert| !job.defaults.direct(alert));
+        let (grants, alert) = (&job.grants, alert.cloned().unwrap_or_default());
         let webhook = if let Work::Webhook(webhook) = &job.work { Some(webhook) } else { None };
         let lacks = |flag: &str, value: &dyn std::fmt::Display| {
             Err(format!("a deployed job gets only what the host allows; start it with {flag} {value}"))

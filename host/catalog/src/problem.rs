@@ -52,6 +52,10 @@ impl Report {
         jobs.extend(job.map(str::to_owned));
     }
 
+    pub fn add_problem(&mut self, Problem { file, line, jobs, message }: Problem) {
+        self.0.entry(file).or_default().entry((line, message)).or_default().extend(jobs);
+    }
+
     pub fn into_problems(self) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (file, found) in self.0 {

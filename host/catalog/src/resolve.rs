@@ -87,7 +87,7 @@ impl Resolver {
             self.bad_links = links::check(&claims, &self.live);
         }
         let mut problems = pass.report.into_problems();
-        problems.extend(directory.outage(now).cloned());
+        problems.extend(directory.defaults.problems.iter().chain(directory.outage(now)).cloned());
         Update { changed, removed, problems }
     }
 
@@ -195,14 +195,14 @@ impl<'a> Pass<'a> {
         }
 
         // Even a job that cannot load has its schedule checked, so that one round of fixes is enough.
-        let mut settings = Settings::of(compiled.ok().flatten(), spec);
+        let mut settings = Settings::of(claim.defaults, compiled.ok().flatten(), spec);
         let mut conflicts = settings.combine();
-        let calendars = self.read_calendars(claim, settings.zone());
+        let calendars = self.read_calendars(claim, &settings);
         conflicts.extend(settings.make_calendar(&calendars).err());
         let is_sound = !spec.broken && conflicts.is_empty() && calendars.len() == claim.calendars.len();
         // A key that is broken would only be reported again, as missing.
         for conflict in conflicts.iter().filter(|conflict| !spec.broken || kind_of(conflict.keys[0]).is_none()) {
-            self.report_conflict(claim, handler_path, conflict);
+            self.report_conflict(claim, &settings, handler_path, conflict);
         }
         match compiled {
             Ok(_) if !is_sound => Verdict::Keep,
@@ -222,16 +222,17 @@ impl<'a> Pass<'a> {
     }
 
     /// What each of the job's `.ics` files excepts. One that cannot be used is reported and left out.
-    fn read_calendars(&mut self, claim: &Claim, timezone: &str) -> Vec<Calendar> {
+    fn read_calendars(&mut self, claim: &Claim, settings: &Settings) -> Vec<Calendar> {
         let mut calendars = Vec::new();
         for file in &claim.calendars {
             let (path, job) = (self.directory.root.show(&file.path), Some(claim.spec.name.as_str()));
-            match file.content.as_ref().map(|content| content.in_zone(timezone)) {
+            match file.content.as_ref().map(|content| content.in_zone(settings.zone())) {
                 Ok(Ok(calendar)) => calendars.push(calendar),
                 Ok(Err(IcsError { line, message })) => self.report.add(path, Some(line), &message, job),
                 Err(FileError::Missing) => {
-                    let message = format!("except: {} does not exist; add it, or correct the path", path.display());
-                    self.report(claim, claim.line(claim.spec.place_of("except")), &message);
+                    let message = format!("{} does not exist; add it, or correct the path", path.display());
+                    let conflict = Conflict { keys: vec!["except"], message: format!("except: {message}") };
+                    self.report_conflict(claim, settings, claim.path, &conflict);
                 }
                 Err(error) => self.report_unusable(&file.path, error, job),
             }
@@ -239,7 +240,10 @@ impl<'a> Pass<'a> {
         calendars
     }
 
-    fn report_conflict(&mut self, claim: &Claim, handler: &Path, conflict: &Conflict) {
+    fn report_conflict(&mut self, claim: &Claim, settings: &Settings, handler: &Path, conflict: &Conflict) {
+        if let Some(problem) = claim.defaults.blame(&claim.spec.name, settings, conflict) {
+            return self.report.add_problem(problem);
+        }
         match conflict.keys.iter().find_map(|key| claim.spec.place_of(key)) {
             Some(at) => self.report(claim, claim.line(Some(at)), &conflict.message),
             None => {

@@ -6,14 +6,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::directory::{Directory, Loaded};
+use crate::directory::{DefaultsFile, Directory, Loaded, QUIET};
 use crate::handlers::Handlers;
 use crate::paths::Root;
 use crate::problem::Problem;
 use crate::resolve::{Resolver, Update};
 
-/// Together with `MAX_PAUSE` and `BATCH`, this keeps a reload under two seconds.
-pub(crate) const QUIET: Duration = Duration::from_millis(650);
 /// The pause between scans grows with their cost, so that polling takes a small share of a core.
 const PAUSE_PER_SCAN_TIME: u32 = 50;
 const MIN_PAUSE: Duration = Duration::from_millis(200);
@@ -41,13 +39,14 @@ enum Event {
 /// Calls `on_update` from another thread: once at start, even with nothing, and then whenever something changes.
 pub fn watch(
     dir: &Path,
+    defaults: DefaultsFile,
     handlers: Handlers,
     on_update: impl FnMut(Update) + Send + 'static,
 ) -> Result<Watcher, Problem> {
     let (sender, events) = mpsc::channel();
     let watcher = Watcher(sender.clone());
     let deliver = move |loaded| drop(sender.send(Event::Loaded(loaded)));
-    let directory = Directory::open(Root::directory(dir)?, QUIET, handlers, deliver)?;
+    let directory = Directory::open(Root::directory(dir)?, QUIET, defaults, handlers, deliver)?;
     let poller = Poller {
         directory,
         resolver: Resolver::default(),

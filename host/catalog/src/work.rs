@@ -12,7 +12,9 @@ pub enum Work {
     Webhook(Arc<Webhook>),
     Sql(Arc<Statements>),
     /// A monitor: something else runs it, and pings.
-    Elsewhere,
+    Elsewhere {
+        uuid: Option<Arc<str>>,
+    },
 }
 
 impl Work {
@@ -23,7 +25,7 @@ impl Work {
             Work::Command(_) => "command",
             Work::Webhook(_) => "webhook",
             Work::Sql(_) => "sql",
-            Work::Elsewhere => "monitor",
+            Work::Elsewhere { .. } => "monitor",
         }
     }
 }

@@ -58,7 +58,11 @@ impl SigningKeys {
 impl WebhookRequest {
     /// Reads a URL as people write it. The error holds no part of its path, which may be secret.
     pub fn parse_url(text: &str) -> Result<Uri, String> {
-        let mut url = url::Url::parse(text.trim()).map_err(|error| format!("it is not a URL ({error})"))?;
+        WebhookRequest::target(url::Url::parse(text.trim()).map_err(|error| format!("it is not a URL ({error})"))?)
+    }
+
+    /// Where a call to this URL goes.
+    pub fn target(mut url: url::Url) -> Result<Uri, String> {
         url.set_fragment(None);
         let url = url.as_str().parse().map_err(|error| format!("it is not a URL ({error})"))?;
         Origin::of(&url).map(|_| url)

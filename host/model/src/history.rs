@@ -52,6 +52,8 @@ keywords! {
         Overlap = "overlap",
         /// A job that this one runs after did not succeed.
         Upstream = "upstream",
+        /// A monitor got no ping for the slot, and a later slot was pinged or failed in its place.
+        NoPing = "no-ping",
     }
 }
 

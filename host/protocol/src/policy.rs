@@ -175,6 +175,12 @@ pub struct Alerting {
     pub secret: Option<String>,
     /// An attempt that takes longer is worth an alert.
     pub slow: Option<Duration>,
+    /// A run that succeeds is worth an alert if it reports more failed items than this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_failed: u64,
+    /// A run that succeeds is worth an alert if it reports fewer items as done than this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub min_done: u64,
 }
 
 /// How much history a job keeps.
@@ -200,9 +206,18 @@ pub type Labels = BTreeMap<String, String>;
 const MAX_EXCEPTED_IN_A_ROW: usize = 10_000;
 
 impl Policy {
+    /// The schedule that gives the job its slots. A monitor's `@every` counts from the last ping, as a fixed delay.
+    pub fn slot_schedule(&self) -> Option<Schedule> {
+        self.schedule.as_ref().map(|it| if self.is_monitor() { it.to_fixed_delay() } else { it.clone() })
+    }
+
+    pub fn is_monitor(&self) -> bool {
+        self.grace.is_some()
+    }
+
     /// The first slot after this instant that the calendar does not except.
     pub fn next_to_run(&self, after: Time) -> Option<Time> {
-        self.next_unexcepted(&self.schedule.as_ref()?.counted_from(after), after)
+        self.next_unexcepted(&self.slot_schedule()?.counted_from(after), after)
     }
 
     pub(crate) fn next_unexcepted(&self, schedule: &Schedule, mut after: Time) -> Option<Time> {

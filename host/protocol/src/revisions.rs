@@ -93,6 +93,9 @@ impl JobRecord {
         let place = self.place.wrapping_add(1);
         let mut revised = JobRecord { definition, place, displaced, ..self.clone() };
         revised.retain(self.policy().keep(), now);
+        if revised.policy().ping_id != self.policy().ping_id {
+            revised.uuid_changed = Some(now);
+        }
         let mut write = revised.into_write(Some(expect), tokens);
         write.items.push(RevisionRecord { place }.item(&self.name, &new));
         let action = Action {

@@ -147,6 +147,14 @@ impl Schedule {
         if let Rule::Delay(delay) = self.0.rule { Some(delay) } else { None }
     }
 
+    /// For `@every` without an offset, the `@delay` of the same length. Any other schedule stays as it is.
+    pub fn to_fixed_delay(&self) -> Schedule {
+        let period = self.expression().strip_prefix("@every ").filter(|_| self.offset().is_zero());
+        let Some(delay) = period.and_then(|period| duration::parse(period).ok()) else { return self.clone() };
+        let form = Form { expression: format!("@delay {}", duration::format(delay)), ..self.0.form.clone() };
+        Schedule(Arc::new(Parsed { form, rule: Rule::Delay(delay) }))
+    }
+
     /// For a fixed delay, the slots that come if the last run ended at `end` and no other runs, as an `@every` schedule.
     /// Any other schedule stays as it is.
     pub fn counted_from(&self, end: Time) -> Schedule {

@@ -43,9 +43,8 @@ impl Receiver {
     }
 
     pub fn body(self, message: &Message) -> Value {
-        let link = message.data["url"].as_str();
-        let details = link.and_then(|link| message.details.strip_suffix(link)).unwrap_or(&message.details);
-        let text = without_mentions(&format!("{}. {}", message.headline, details.trim_end()));
+        let link = message.link.as_deref();
+        let text = without_mentions(&format!("{}. {}", message.headline, message.details.trim_end()));
         let linked = |text: String| link.map_or_else(|| text.clone(), |link| format!("{text}\n{link}"));
         match self {
             Receiver::Program => {
@@ -105,8 +104,9 @@ mod tests {
             at: Time::EPOCH,
             kind: "job.failing",
             headline: "job is failing".to_owned(),
-            details: format!("{error}\nhttps://cron.test/jobs/a_b"),
-            data: json!({"url": "https://cron.test/jobs/a_b"}),
+            details: error.to_owned(),
+            link: Some("https://cron.test/jobs/a_b".to_owned()),
+            data: json!({}),
         };
         Receiver::of(&url.parse().unwrap()).body(&message)
     }

@@ -100,6 +100,7 @@ impl Mailer {
     }
 
     pub(super) async fn send(&self, address: &str, message: &Message) -> Result<(), String> {
+        let link = message.link.as_ref().map(|link| format!("{link}\n")).unwrap_or_default();
         let mail = lettre::Message::builder()
             .from(self.from.clone())
             .to(address.parse().map_err(|error| format!("the address is not valid: {error}"))?)
@@ -108,7 +109,7 @@ impl Mailer {
             // The same in each try, since one whose last reply was lost may have arrived.
             .message_id(Some(format!("<{}@{}>", message.id, self.from.email.domain())))
             .header(ContentType::TEXT_PLAIN)
-            .body(format!("{}.\n\n{}\n", message.headline, message.details));
+            .body(format!("{}.\n\n{}\n{link}", message.headline, message.details));
         self.transport.send(mail.map_err(|error| error.to_string())?).await.map(drop).map_err(|error| error.to_string())
     }
 }

@@ -15,7 +15,8 @@ pub async fn send(http: &Client, url: &str, keys: Option<&SigningKeys>, message:
     let address = Url::parse(url.trim()).map_err(|error| format!("it is not a URL ({error})"))?;
     let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, header::HeaderValue::from_static("application/json"))]);
     let body = Receiver::of(&address).body(message).to_string().into();
-    let mut call = WebhookRequest { method: Method::POST, url: WebhookRequest::parse_url(url)?, headers, body };
+    let mut call =
+        WebhookRequest { method: Method::POST, url: WebhookRequest::target(address.clone())?, headers, body };
     call.stamp(&message.id, keys);
     let answer = http.call(call, Timeouts::default(), None).await.map_err(|error| error.to_string())?;
     if answer.status.is_success() {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use wasmcron_catalog::{Catalog, Job, Problem};
 
 use super::cache::Cache;
+use super::defaults::Defaults;
 use super::text::{or_dash, revision};
 use super::{Failure, Globals, output, table, values};
 
@@ -22,11 +23,15 @@ pub struct Args {
 
     #[command(flatten)]
     cache: Cache,
+
+    #[command(flatten)]
+    defaults: Defaults,
 }
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let Catalog { jobs, problems, notes } = wasmcron_catalog::load(&args.dir, &args.cache.handlers()?)
-        .map_err(|problem| Failure::Usage(problem.to_string()))?;
+    let Catalog { jobs, problems, notes } =
+        wasmcron_catalog::load(&args.dir, &args.defaults.open()?, &args.cache.handlers()?)
+            .map_err(|problem| Failure::Usage(problem.to_string()))?;
     if globals.json {
         output::json(&jobs)?;
     } else if !jobs.is_empty() {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use wasmcron_catalog::{Bundle, Compiled, Handlers, Problem};
 
 use super::cache::Cache;
+use super::defaults::Defaults;
 use super::{Failure, Globals, check, output};
 use crate::control::{Control, DeployRequest, Deployed};
 
@@ -24,6 +25,9 @@ pub struct Args {
 
     #[command(flatten)]
     cache: Cache,
+
+    #[command(flatten)]
+    defaults: Defaults,
 }
 
 #[derive(clap::Args)]
@@ -56,11 +60,11 @@ pub struct Job {
 type Files = HashMap<PathBuf, (Vec<u8>, Arc<Compiled>)>;
 
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
-    let compiler = args.cache.handlers()?;
+    let (defaults, compiler) = (args.defaults.open()?, args.cache.handlers()?);
     let unusable = |problem: Problem| Failure::Usage(problem.to_string());
     let catalog = match args.path.is_dir() {
-        true => wasmcron_catalog::load(&args.path, &compiler).map_err(unusable)?,
-        false => wasmcron_catalog::load_file(&args.path, &compiler),
+        true => wasmcron_catalog::load(&args.path, &defaults, &compiler).map_err(unusable)?,
+        false => wasmcron_catalog::load_file(&args.path, &defaults, &compiler),
     };
     check::refuse(&catalog.problems)?;
     let bundles = wasmcron_catalog::pack(&catalog.jobs).map_err(unusable)?;
@@ -107,7 +111,7 @@ fn revision(bundle: &Bundle, compiler: &Handlers, handlers: &mut Files) -> Resul
         handlers.insert(path.clone(), (bytes, compiled));
     }
     let compiled = bundle.handler.as_ref().and_then(|path| handlers.get(path)).map(|(_, compiled)| compiled);
-    match wasmcron_catalog::unpack(&bundle.name, &bundle.text, compiled) {
+    match wasmcron_catalog::unpack(&bundle.name, &bundle.text, &Arc::default(), compiled) {
         Ok(job) => Ok(job.definition.revision.clone()),
         Err(problems) => check::refuse(&problems).map(|()| String::new()),
     }

@@ -11,7 +11,7 @@ use crate::control::{Control, JobState, JobView};
 #[command(after_help = "\
 Examples:
   wasmcron jobs
-  wasmcron jobs --json | jq -r '.[] | select(.latest.status == \"failed\") | .name'
+  wasmcron jobs --json | jq -r '.[] | select(.failing) | .name'
 
 Load errors, and hosts that stand by with another revision, are listed below the table.")]
 pub struct Args {}
@@ -49,6 +49,11 @@ fn row(job: &JobView) -> [String; 7] {
         (None, _) if !job.after.is_empty() => format!("after {}", job.after.join(", ")),
         (None, _) => "on trigger".to_owned(),
     };
+    let failing = match (job.stalled, job.failing) {
+        (true, _) => ", failing (stalled)",
+        (_, true) => ", failing",
+        _ => "",
+    };
     let warning = if job.errors.is_empty() || job.state == JobState::Broken { "" } else { ", error" };
     let state = match job.state {
         JobState::Paused if job.held => "paused, held".to_owned(),
@@ -64,7 +69,7 @@ fn row(job: &JobView) -> [String; 7] {
         or_dash(job.name.as_ref()),
         table::clip(&schedule, 32),
         or_dash(job.next),
-        state + warning,
+        state + failing + warning,
         or_dash(job.latest.as_ref().map(|latest| latest.status)),
         or_dash(job.revision.as_deref().map(revision)),
         hosts,

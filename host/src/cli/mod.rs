@@ -6,6 +6,7 @@ mod backup;
 mod build;
 mod cancel;
 mod check;
+mod defaults;
 mod delete;
 mod deploy;
 mod hosts;

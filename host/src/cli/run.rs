@@ -13,10 +13,11 @@ use wasmcron_sql::{Link, Pools};
 use super::access::Access;
 use super::alerting::Alerting;
 use super::cache::Cache;
+use super::defaults::Defaults;
 use super::permits::{Deployed, Exec};
 use super::serving::Serving;
 use super::{Failure, Globals};
-use crate::coordinator::{Runtimes, Settings, StartError, Vitals};
+use crate::coordinator::{MonitorUuids, Runtimes, Settings, StartError, Vitals};
 use crate::executor::Executor;
 use crate::{directory_lock, logging, outbox, traces, web};
 
@@ -74,6 +75,9 @@ pub struct Args {
     #[command(flatten)]
     cache: Cache,
 
+    #[command(flatten)]
+    defaults: Defaults,
+
     /// How the log is written; --json implies json
     #[arg(long, env = "WASMCRON_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
     log_format: LogFormat,
@@ -109,6 +113,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     crate::allocator::choose_pages(0);
     let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
     let (exec, takes_deployed, mut warnings) = (args.exec.policy(), args.deployed.deployed, Vec::new());
+    let defaults = args.defaults.open()?;
     let public_url = args.serving.public_urls.first().map(ToString::to_string);
     let listener = args.serving.listener(&mut warnings)?;
     let mailer = args.alerting.mailer(&machine_name(), args.access.ca_file.as_deref())?;
@@ -127,7 +132,14 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let runtimes = Runtimes::start().map_err(StartError::System)?;
     let executor = Executor::new(machine, exec.clone());
     let (handlers, vitals) = (args.cache.handlers_for_host(args.concurrency)?, Vitals::default());
-    let serve = |listener| web::serve(listener, store.clone(), handlers.clone(), vitals.clone());
+    let uuids = MonitorUuids::default();
+    let host = web::Host {
+        handlers: handlers.clone(),
+        vitals: vitals.clone(),
+        uuids: uuids.clone(),
+        defaults: defaults.clone(),
+    };
+    let serve = |listener| web::serve(listener, store.clone(), host);
     let address = listener.map(serve).transpose().map_err(StartError::System)?;
     if let Some(database) = outbox {
         let (store, dir, vitals) = (store.clone(), dir.clone(), vitals.clone());
@@ -136,6 +148,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     }
     Ok(runtimes.run(Settings {
         dir,
+        defaults,
         takes_deployed,
         permits: args.deployed.permits(exec),
         name,
@@ -147,6 +160,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
         executor,
         store,
         vitals,
+        uuids,
         address,
         warnings,
         mailer,

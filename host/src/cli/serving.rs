@@ -72,7 +72,7 @@ impl Serving {
             token: token("--token", self.token, self.token_file)?,
             read_token: token("--read-token", self.read_token, self.read_token_file)?,
             app_tokens: app_tokens(self.app_tokens, self.app_token_file)?,
-            ping_key: token("--ping-key", self.ping_key, None)?,
+            ping_key: self.ping_key.map(|key| checked("--ping-key", &key).map(str::to_owned)).transpose()?,
             public_urls: self.public_urls,
             user_header: self.user_header,
             is_loopback: address.ip().to_canonical().is_loopback(),
@@ -146,12 +146,16 @@ fn read(flag: &str, file: Option<PathBuf>) -> Result<Option<String>, Failure> {
 }
 
 fn parse_token(flag: &str, text: &str) -> Result<Token, Failure> {
+    checked(flag, text).map(|text| Token::new(text.as_bytes()))
+}
+
+fn checked<'a>(flag: &str, text: &'a str) -> Result<&'a str, Failure> {
     match text.trim() {
         "" => Err(Failure::Usage(format!("{flag} is empty; give it a value, or leave it out"))),
         text if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
             Err(Failure::Usage(format!("{flag} must be one line of ASCII, since it is sent in a header")))
         }
-        text => Ok(Token::new(text.as_bytes())),
+        text => Ok(text),
     }
 }
 

@@ -57,6 +57,10 @@ pub struct JobView {
     pub running: u64,
     /// Rows in line, some of which may stand for many slots.
     pub waiting: u64,
+    /// A run has failed for good, or the job has stalled, and no run has succeeded since.
+    pub failing: bool,
+    /// The job is failing because slot after slot finds an earlier one unfinished.
+    pub stalled: bool,
     pub latest: Option<Latest>,
     /// How the last few runs ended, oldest first.
     pub recent: Vec<Status>,
@@ -66,8 +70,9 @@ pub struct JobView {
     pub deployed: bool,
     /// The job runs elsewhere, and pings.
     pub monitor: bool,
+    /// The hash of the UUID whose pings go to this job, and since when the job has had it.
     #[serde(skip)]
-    pub ping_id: Option<String>,
+    pub ping_id: Option<(String, Time)>,
     /// `None` for a broadcast.
     pub shards: Option<u32>,
     pub labels: Labels,
@@ -126,8 +131,8 @@ impl JobView {
             recent: cursor.recent().collect(),
             last_success: cursor.last_success,
             deployed: job.definition.revision.starts_with(DEPLOYED),
-            monitor: job.policy().grace.is_some(),
-            ping_id: job.policy().ping_id.clone(),
+            monitor: job.policy().is_monitor(),
+            ping_id: job.policy().ping_id.clone().map(|id| (id, job.uuid_changed.unwrap_or(cursor.created))),
             shards: job.policy().shards.count(),
             labels: job.policy().labels.clone(),
             next,
@@ -136,6 +141,8 @@ impl JobView {
             namespace_paused,
             running,
             waiting,
+            failing: cursor.health.is_failing(),
+            stalled: cursor.health.stalled,
             latest: cursor.latest,
             dependents: cursor.dependents,
             revision: Some(job.definition.revision.clone()),
@@ -144,10 +151,6 @@ impl JobView {
             errors: Vec::new(),
             name: Some(job.name.to_string()),
         }
-    }
-
-    pub fn is_failing(&self) -> bool {
-        self.latest.as_ref().is_some_and(|latest| latest.status == Status::Failed)
     }
 
     fn broken(name: Option<String>, errors: Vec<JobError>) -> JobView {
@@ -159,7 +162,7 @@ pub fn description(policy: &Policy) -> String {
     match &policy.schedule {
         Some(schedule) => schedule.in_words(),
         None if !policy.after.is_empty() => format!("After {}", policy.after.join(", ")),
-        None if policy.grace.is_some() => "Whenever it pings".to_owned(),
+        None if policy.is_monitor() => "Whenever it pings".to_owned(),
         None => "When triggered".to_owned(),
     }
 }
@@ -183,6 +186,24 @@ fn load_errors(fleet: &Fleet) -> BTreeMap<Option<&str>, Vec<JobError>> {
     errors
 }
 
+/// Leaves each UUID to the monitor that had it first, and gives the others an error. One without a host comes last, since
+/// a monitor whose file was renamed is listed under its old name too.
+fn settle_shared_uuids(jobs: &mut [JobView]) {
+    let mut monitors = Vec::from_iter(jobs.iter_mut().filter_map(|job| Some((job.ping_id.clone()?, job))));
+    monitors.sort_by_key(|((id, since), job)| (id.clone(), job.hosts.is_empty(), *since));
+    for rivals in monitors.chunk_by_mut(|((a, _), _), ((b, _), _)| a == b) {
+        let [(_, first), others @ ..] = rivals else { continue };
+        let owner = first.name.as_deref().unwrap_or_default();
+        for (_, job) in others {
+            let name = job.name.as_deref().unwrap_or_default();
+            let message =
+                format!("{name} has the monitor.uuid of {owner}, which gets the pings; make another with `uuidgen`");
+            job.errors.extend((!job.hosts.is_empty()).then(|| JobError { message, hosts: Vec::new() }));
+            job.ping_id = None;
+        }
+    }
+}
+
 impl Control {
     /// Every job by name, with those that never loaded.
     pub async fn jobs(&self) -> Result<Vec<JobView>> {
@@ -200,7 +221,9 @@ impl Control {
             let view = views.entry(name.map(str::to_owned));
             view.or_insert_with_key(|name| JobView::broken(name.clone(), Vec::new())).errors.extend(errors);
         }
-        Ok(views.into_values().collect())
+        let mut views = Vec::from_iter(views.into_values());
+        settle_shared_uuids(&mut views);
+        Ok(views)
     }
 
     /// The records of every job, by name.

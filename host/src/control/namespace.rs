@@ -91,7 +91,7 @@ impl Control {
         for (job, cursor) in self.all_jobs().await?.into_values().flatten().filter(|(job, _)| job.may_start_runs()) {
             let missed = cursor.slots_to_make_up(&job, &pauses, fleet.now);
             let starts = WouldStart { job: job.name.to_string(), missed, ..WouldStart::default() };
-            jobs.insert(job.name.clone(), (starts, job.policy().takeovers > 0 && job.policy().grace.is_none()));
+            jobs.insert(job.name.clone(), (starts, job.policy().takeovers > 0 && !job.policy().is_monitor()));
         }
         let is_alive = |host: &str| fleet.members.iter().any(|it| it.state.is_alive() && it.id.name() == host);
         // A run that is delayed has a slot in the future, so these lists leave it out.

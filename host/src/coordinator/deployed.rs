@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Interval, MissedTickBehavior};
-use wasmcron_catalog::{Compiled, Handlers, Job, Permits, Problem, Update};
+use wasmcron_catalog::{Compiled, Defaults, DefaultsFile, DefaultsReading, Handlers, Job, Permits, Problem, Update};
 use wasmcron_protocol::stored::{Blob, LogPosition, Release};
 
 use super::{LoopSender, Message, Source};
@@ -36,6 +36,10 @@ type Loaded = (String, Release, Result<Job, Vec<Problem>>);
 struct Follower {
     loader: Arc<Loader>,
     to_loop: LoopSender,
+    defaults_file: DefaultsFile,
+    defaults: DefaultsReading,
+    /// The watcher of a jobs directory reports what is wrong with the defaults, if the host has one.
+    has_directory: bool,
     wanted: HashMap<String, (Release, AbortHandle)>,
     loading: JoinSet<Loaded>,
     /// What the coordinator has yet to hear of each job. `None` removes the job.
@@ -44,6 +48,8 @@ struct Follower {
 
 pub fn follow(
     store: wasmcron_store::Options,
+    defaults_file: DefaultsFile,
+    has_directory: bool,
     handlers: Handlers,
     permits: Permits,
     to_loop: LoopSender,
@@ -53,8 +59,8 @@ pub fn follow(
         let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
         let [handler_turns, job_file_turns] = [MAX_HANDLER_FETCHES, MAX_JOB_FILE_FETCHES].map(Semaphore::new);
         let loader = Arc::new(Loader { control, handlers, permits, handler_turns, job_file_turns });
-        let (wanted, loading, unreported) = Default::default();
-        Follower { loader, to_loop, wanted, loading, unreported }.run().await;
+        let (defaults, wanted, loading, unreported) = Default::default();
+        Follower { loader, to_loop, defaults_file, defaults, has_directory, wanted, loading, unreported }.run().await;
     };
     std::thread::Builder::new().name("deployed".to_owned()).spawn(move || runtime.block_on(follow)).map(drop)
 }
@@ -73,6 +79,7 @@ impl Follower {
                 Some(loaded) = self.loading.join_next() => loaded.into_iter().for_each(|loaded| self.accept(loaded)),
                 _ = reports.tick(), if !self.unreported.is_empty() => self.report(),
                 _ = looks.tick() => {
+                    self.follow_defaults();
                     if let Ok(changes) = self.loader.control.deployment_changes(position).await {
                         position = changes.position;
                         self.apply(changes);
@@ -80,6 +87,24 @@ impl Follower {
                 }
             }
         }
+    }
+
+    /// Loads every job again if the defaults have changed.
+    fn follow_defaults(&mut self) {
+        let before = std::mem::replace(&mut self.defaults, self.defaults_file.look(Instant::now()));
+        if !self.has_directory && before.problems != self.defaults.problems {
+            let update = Update { problems: self.defaults.problems.clone(), ..Update::default() };
+            self.to_loop.send(Message::Catalog(Source::Directory, update));
+        }
+        if !Arc::ptr_eq(&before.defaults, &self.defaults.defaults) {
+            let wanted = Vec::from_iter(self.wanted.iter().map(|(name, (release, _))| (name.clone(), release.clone())));
+            wanted.into_iter().for_each(|(name, release)| self.load(name, release));
+        }
+    }
+
+    fn load(&mut self, name: String, release: Release) {
+        let load = self.loader.clone().load(name.clone(), release.clone(), self.defaults.defaults.clone());
+        self.wanted.insert(name, (release, self.loading.spawn(load))).inspect(|(_, older)| older.abort());
     }
 
     fn apply(&mut self, Changes { mut jobs, lists_all, .. }: Changes) {
@@ -91,10 +116,7 @@ impl Follower {
         for (name, current) in jobs {
             match current {
                 Ok(Some(release)) if self.wanted.get(&name).is_some_and(|(wanted, _)| *wanted == release) => {}
-                Ok(Some(release)) => {
-                    let task = self.loading.spawn(self.loader.clone().load(name.clone(), release.clone()));
-                    self.wanted.insert(name, (release, task)).inspect(|(_, older)| older.abort());
-                }
+                Ok(Some(release)) => self.load(name, release),
                 Ok(None) => {
                     self.wanted.remove(&name).inspect(|(_, task)| task.abort());
                     self.unreported.insert(name, None);
@@ -131,7 +153,7 @@ impl Follower {
 }
 
 impl Loader {
-    async fn load(self: Arc<Loader>, name: String, release: Release) -> Loaded {
+    async fn load(self: Arc<Loader>, name: String, release: Release, defaults: Arc<Defaults>) -> Loaded {
         let file = PathBuf::from(format!("{name}.toml"));
         let parts = async {
             let turn = self.job_file_turns.acquire().await;
@@ -144,7 +166,8 @@ impl Loader {
         };
         let job = parts.await.map_err(|why: String| vec![Problem::of_job(&name, &file, &why)]);
         let name_in_file = release.deployed_as.as_ref().unwrap_or(&name);
-        let mut job = job.and_then(|(text, handler)| wasmcron_catalog::unpack(name_in_file, &text, handler.as_ref()));
+        let mut job =
+            job.and_then(|(text, handler)| wasmcron_catalog::unpack(name_in_file, &text, &defaults, handler.as_ref()));
         match &mut job {
             Ok(job) => {
                 (job.name, job.file) = (name.clone(), file);

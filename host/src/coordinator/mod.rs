@@ -16,6 +16,7 @@ mod requests;
 mod services;
 mod startup;
 mod upgrade;
+mod uuids;
 mod vitals;
 mod wake_ups;
 
@@ -41,6 +42,7 @@ use registry::{Registry, Source};
 use requests::Requests;
 pub use services::checked_change;
 pub use startup::{Runtimes, Settings, StartError};
+pub use uuids::MonitorUuids;
 use vitals::Signs;
 pub use vitals::Vitals;
 use wake_ups::Waker;
@@ -97,6 +99,7 @@ struct Coordinator {
     runner: Runner,
     alerts: Arc<AlertSender>,
     vitals: Vitals,
+    uuids: MonitorUuids,
     lease_thread: LeaseThread,
     health: Health,
     lease: Option<(HostId, Lease)>,
@@ -202,6 +205,7 @@ impl Coordinator {
     fn reload(&mut self, source: Source, update: Update) -> Event {
         let update = self.registry.update(source, update);
         crate::allocator::choose_pages(self.registry.count());
+        self.uuids.update(&update);
         journal::reloaded(&update, &self.registry);
         let Update { changed, removed, .. } = update;
         let definitions = changed.iter().map(|job| (job.name.clone(), job.definition.clone())).collect();

@@ -12,11 +12,12 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing::{info, warn};
 use wasmcron_attempt::uptime;
-use wasmcron_catalog::{Handlers, Permits, Problem};
+use wasmcron_catalog::{DefaultsFile, Handlers, Permits, Problem};
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{Keeper, Node, NodeSettings, retry_delay};
 use wasmcron_store::{Store, StoreError};
 
+use super::MonitorUuids;
 use super::health::{Health, RequestKind};
 use super::{
     Alarm, Chores, Coordinator, LeaseThread, LoopSender, Message, Registry, Requests, Runner, Source, Vitals, Waker,
@@ -30,6 +31,7 @@ use crate::executor::Executor;
 pub struct Settings {
     /// `None` for a host that has only deployed jobs.
     pub dir: Option<PathBuf>,
+    pub defaults: DefaultsFile,
     pub takes_deployed: bool,
     pub permits: Permits,
     pub name: String,
@@ -43,6 +45,7 @@ pub struct Settings {
     pub store: wasmcron_store::Options,
     /// The host keeps these up to date, for whoever holds a clone.
     pub vitals: Vitals,
+    pub uuids: MonitorUuids,
     /// Where this process serves HTTP. It is logged with the warnings.
     pub address: Option<SocketAddr>,
     /// Warnings about the flags, which are logged once it is clear that the host starts.
@@ -94,7 +97,9 @@ impl Runtimes {
 async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Result<(), StartError> {
     let Settings { dir, takes_deployed, permits, name, labels, lease, grace, concurrency, store: options, .. } =
         settings;
-    let Settings { handlers, executor, vitals, address, warnings, mailer, heartbeat, public_url, .. } = settings;
+    let Settings {
+        defaults, handlers, executor, vitals, uuids, address, warnings, mailer, heartbeat, public_url, ..
+    } = settings;
     // As PID 1 the host inherits every orphan in its container, whether or not it runs commands.
     wasmcron_native::reap_children();
     let (sender, inbox) = mpsc::unbounded_channel();
@@ -108,7 +113,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     let updates = to_loop.clone();
     let on_update = move |update| updates.send(Message::Catalog(Source::Directory, update));
     let _watcher = match &dir {
-        Some(dir) => Some(wasmcron_catalog::watch(dir, handlers.clone(), on_update)?),
+        Some(dir) => Some(wasmcron_catalog::watch(dir, defaults.clone(), handlers.clone(), on_update)?),
         None => {
             on_update(Default::default());
             None
@@ -126,7 +131,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     }
     if takes_deployed {
         let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
-        deployed::follow(as_guest, handlers, permits.clone(), to_loop.clone())?;
+        deployed::follow(as_guest, defaults, dir.is_some(), handlers, permits.clone(), to_loop.clone())?;
     }
     info!(host = name, dir = dir.as_ref().map(tracing::field::debug), store = %options.url, namespace = options.namespace, "starting");
     address.inspect(|address| info!(address = %format_args!("http://{address}"), "listening"));
@@ -156,6 +161,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         waker: Waker::start(store.clone(), to_loop.clone()),
         alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
+        uuids,
         runner: Runner::new(executor, store, options.namespace.clone(), attempts, to_loop.clone()),
         lease_thread: LeaseThread::spawn(keeper, lease, options, to_loop.clone())?,
         health,

@@ -28,8 +28,8 @@ pub struct Access {
     pub token: Option<Token>,
     pub read_token: Option<Token>,
     pub app_tokens: Vec<(Token, Application)>,
-    /// It stands in a URL, and may only ping.
-    pub ping_key: Option<Token>,
+    /// The key stands in a URL, and may only ping. A monitor's page shows it to those who may act.
+    pub ping_key: Option<String>,
     /// The addresses under which people and proxies reach this host.
     pub public_urls: Vec<Url>,
     /// Where a login proxy names the user.
@@ -99,7 +99,7 @@ impl Access {
     }
 
     pub(super) fn is_ping_key(&self, text: &str) -> bool {
-        is(&self.ping_key, Some(Token::new(text.as_bytes())))
+        self.ping_key.as_ref().is_some_and(|key| Token::new(key.as_bytes()) == Token::new(text.as_bytes()))
     }
 
     /// A web page can point a name of its own at this machine, but not an address.

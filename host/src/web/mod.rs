@@ -35,6 +35,7 @@ pub use access::{Access, Token};
 pub use applications::Application;
 use fault::Fault;
 pub use server::{Listener, serve};
+pub use site::Host;
 use site::Site;
 
 use crate::metrics::METRICS;
@@ -44,7 +45,7 @@ fn router(site: Site, access: Arc<Access>) -> Router {
     let guarded = (api.merge(pages::routes()).route("/metrics", get(metrics)))
         .layer(middleware::from_fn_with_state((access.clone(), Arc::new(open_routes)), access::check_token));
     let probes = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(ready));
-    (guarded.merge(pings::routes(access.clone())).merge(probes).merge(pages::assets()))
+    (guarded.merge(pings::routes()).merge(probes).merge(pages::assets()))
         .layer(middleware::from_fn_with_state(access, access::check_origin))
         .layer(middleware::map_response(access::restrict_browsers))
         .with_state(site)

@@ -1,21 +1,20 @@
 //! The ping URLs of healthchecks.io: `/ping/UUID`, `/ping/KEY/JOB` or `/ping/JOB`, and then what happened.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Router;
 use axum::body::Body;
 use axum::extract::{ConnectInfo, Path, Request, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::{Extension, Router};
 use futures_util::StreamExt;
 use wasmcron_model::text::printable;
 use wasmcron_protocol::{Refusal, Signal, is_uuid, ping_id};
 
 use super::access::Peer;
 use super::request::wait_for_turn;
-use super::{Access, Fault, Site};
+use super::{Fault, Site};
 use crate::control::Error;
 
 /// A longer body loses its middle.
@@ -23,25 +22,25 @@ const MAX_BODY_BYTES: usize = 100_000;
 const MAX_LINES: usize = 1_000;
 const BODY_WITHIN: Duration = Duration::from_secs(10);
 
-pub fn routes(access: Arc<Access>) -> Router<Site> {
-    Router::new().route("/ping/{*path}", get(answer).post(answer).put(answer)).layer(Extension(access))
+pub fn routes() -> Router<Site> {
+    Router::new().route("/ping/{*path}", get(answer).post(answer).put(answer))
 }
 
 async fn answer(
     State(site): State<Site>,
-    Extension(access): Extension<Arc<Access>>,
     ConnectInfo(peer): ConnectInfo<Peer>,
     Path(path): Path<String>,
     request: Request,
 ) -> impl IntoResponse {
-    let (status, text) = match ping(&site, &access, peer, &path, request).await {
+    let (status, text) = match ping(&site, peer, &path, request).await {
         Ok(()) => (StatusCode::OK, "OK".to_owned()),
         Err(fault) => (fault.status, fault.error),
     };
     (status, [("ping-body-limit", MAX_BODY_BYTES.to_string())], text)
 }
 
-async fn ping(site: &Site, access: &Access, peer: Peer, path: &str, request: Request) -> Result<(), Fault> {
+async fn ping(site: &Site, peer: Peer, path: &str, request: Request) -> Result<(), Fault> {
+    let access = &site.access;
     let not_found = || Fault::new(StatusCode::NOT_FOUND, "not found");
     let mut parts: Vec<&str> = path.trim_end_matches('/').split('/').collect();
     let has_key = parts.len() > 1 && access.is_ping_key(parts[0]);
@@ -52,11 +51,10 @@ async fn ping(site: &Site, access: &Access, peer: Peer, path: &str, request: Req
         _ => return Err(not_found()),
     };
     let uuid = Some(name.to_ascii_lowercase()).filter(|name| is_uuid(name)).map(|uuid| ping_id(&uuid));
-    let by_uuid = match uuid {
-        Some(_) => {
-            // A monitor whose file was renamed is listed under its old name too, without a host.
+    let by_uuid = match &uuid {
+        Some(uuid) => {
             let overview = site.overview().await?;
-            let named = overview.jobs.iter().filter(|job| job.ping_id == uuid).min_by_key(|job| job.hosts.is_empty());
+            let named = overview.jobs.iter().find(|job| job.ping_id.as_ref().is_some_and(|(id, _)| id == uuid));
             named.and_then(|job| job.name.clone())
         }
         None => None,

@@ -13,12 +13,10 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tracing::error;
-use wasmcron_catalog::Handlers;
 
-use super::site::Shared;
+use super::site::{Host, Shared};
 use super::{Access, router};
 use crate::control::Control;
-use crate::coordinator::Vitals;
 
 const MAX_CONNECTIONS: usize = 512;
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -34,12 +32,7 @@ pub struct Listener {
 }
 
 /// Serves until the process ends, at the address that it returns.
-pub fn serve(
-    listener: Listener,
-    store: wasmcron_store::Options,
-    handlers: Handlers,
-    vitals: Vitals,
-) -> io::Result<SocketAddr> {
+pub fn serve(listener: Listener, store: wasmcron_store::Options, host: Host) -> io::Result<SocketAddr> {
     let (address, store) = (listener.socket.local_addr()?, wasmcron_store::Options { create: false, ..store });
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     listener.socket.set_nonblocking(true)?;
@@ -47,23 +40,18 @@ pub fn serve(
         // Only Linux has a priority per thread.
         #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(5);
-        if let Err(error) = runtime.block_on(accept(listener, store, handlers, vitals)) {
+        if let Err(error) = runtime.block_on(accept(listener, store, host)) {
             error!(%error, "the HTTP server has stopped");
         }
     })?;
     Ok(address)
 }
 
-async fn accept(
-    Listener { socket, access }: Listener,
-    store: wasmcron_store::Options,
-    handlers: Handlers,
-    vitals: Vitals,
-) -> io::Result<()> {
+async fn accept(Listener { socket, access }: Listener, store: wasmcron_store::Options, host: Host) -> io::Result<()> {
     let socket = TcpListener::from_std(socket)?;
     let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
     let (access, permits) = (Arc::new(access), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let router = router(Shared::new(control, vitals, handlers), access.clone());
+    let router = router(Shared::new(control, access.clone(), host), access.clone());
     while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, address)) = socket.accept().await else {
             // Out of descriptors, most likely.

@@ -5,11 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, Semaphore};
 use tokio::time::Instant;
-use wasmcron_catalog::Handlers;
+use wasmcron_catalog::{DefaultsFile, Handlers};
 use wasmcron_model::Time;
 
+use super::Access;
 use crate::control::{Control, HostView, JobView, Result};
-use crate::coordinator::Vitals;
+use crate::coordinator::{MonitorUuids, Vitals};
 
 /// Requests that use the store at once. The others wait their turn.
 const MAX_AT_WORK: usize = 8;
@@ -19,10 +20,21 @@ const REUSE: u32 = 20;
 
 pub type Site = Arc<Shared>;
 
-pub struct Shared {
-    pub control: Control,
+/// What the server knows of the host that it is part of.
+pub struct Host {
     pub vitals: Vitals,
     pub handlers: Handlers,
+    pub uuids: MonitorUuids,
+    pub defaults: DefaultsFile,
+}
+
+pub struct Shared {
+    pub control: Control,
+    pub access: Arc<Access>,
+    pub uuids: MonitorUuids,
+    pub vitals: Vitals,
+    pub handlers: Handlers,
+    pub defaults: DefaultsFile,
     pub turns: Arc<Semaphore>,
     pub streams: Arc<Semaphore>,
     /// Held while a handler is in memory.
@@ -40,10 +52,22 @@ pub struct Overview {
 }
 
 impl Shared {
-    pub fn new(control: Control, vitals: Vitals, handlers: Handlers) -> Site {
+    pub fn new(control: Control, access: Arc<Access>, Host { vitals, handlers, uuids, defaults }: Host) -> Site {
         let [turns, streams, uploading] = [MAX_AT_WORK, MAX_STREAMS, 1].map(|count| Arc::new(Semaphore::new(count)));
         let (overview, is_outdated) = Default::default();
-        Arc::new(Shared { control, vitals, handlers, turns, streams, uploading, overview, is_outdated })
+        Arc::new(Shared {
+            control,
+            access,
+            uuids,
+            vitals,
+            handlers,
+            defaults,
+            turns,
+            streams,
+            uploading,
+            overview,
+            is_outdated,
+        })
     }
 
     /// At most a few seconds old, and never older than the last command through this host.

@@ -91,7 +91,8 @@ pub(super) struct Listing {
     pub handlers: HashMap<PathBuf, Found>,
 }
 
-pub(super) fn list(root: &Root) -> io::Result<Listing> {
+/// The file of `defaults` may lie in the directory too, and is no job.
+pub(super) fn list(root: &Root, defaults: &Path) -> io::Result<Listing> {
     let mut listing = Listing::default();
     for entry in fs::read_dir(&root.absolute)? {
         let entry = entry?;
@@ -109,6 +110,10 @@ pub(super) fn list(root: &Root) -> io::Result<Listing> {
         }
 
         let path = root.absolute.join(name);
+        let real = |path: &Path| path.canonicalize().ok();
+        if path.file_name() == defaults.file_name() && real(&path) == real(defaults) {
+            continue;
+        }
         let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
         let stamp = match if is_link { stamp(&path) } else { stamp_of(entry.metadata()) } {
             Err(FileError::Missing) if is_link => {

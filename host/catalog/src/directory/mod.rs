@@ -3,6 +3,7 @@
 //! Polling needs no events from the file system, and sees through any arrangement of symlinks.
 
 mod calendar;
+mod defaults;
 mod disk;
 mod loader;
 mod tracked;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use calendar::CalendarFile;
+pub use defaults::{DefaultsFile, DefaultsReading};
 pub(crate) use disk::{FileError, Kind};
 pub(crate) use loader::Loaded;
 use loader::{Loader, Request};
@@ -24,6 +26,9 @@ use crate::job_file::{self, JobFile};
 use crate::paths::Root;
 use crate::problem::Problem;
 
+/// How long a host lets a changed file rest. With the pauses of its watcher, this keeps a reload under two seconds.
+pub(crate) const QUIET: Duration = Duration::from_millis(650);
+
 pub(crate) struct Directory {
     pub root: Root,
     /// How long a file must stay the same before it is read. Zero for a single look.
@@ -33,6 +38,8 @@ pub(crate) struct Directory {
     pub handlers: Files<Arc<Compiled>>,
     /// The `.ics` files that jobs name.
     pub calendars: Files<Arc<CalendarFile>>,
+    pub defaults: DefaultsReading,
+    defaults_file: DefaultsFile,
     /// Since when, and why, the directory cannot be listed. Its files count as unchanged meanwhile.
     outage: Option<(Instant, Problem)>,
     loader: Loader,
@@ -51,12 +58,15 @@ impl Directory {
     pub fn open(
         root: Root,
         quiet: Duration,
+        defaults_file: DefaultsFile,
         handlers: Handlers,
         deliver: impl Fn(Loaded) + Send + Sync + 'static,
     ) -> Result<Directory, Problem> {
         let loader = Loader::new(handlers, deliver);
         let (job_files, handlers, calendars) = Default::default();
-        let mut this = Directory { root, quiet, job_files, handlers, calendars, outage: None, loader };
+        let defaults = DefaultsReading { defaults: defaults_file.current(), ..DefaultsReading::default() };
+        let mut this =
+            Directory { root, quiet, job_files, handlers, calendars, defaults, defaults_file, outage: None, loader };
         this.scan(Instant::now());
         this.job_files.values_mut().for_each(|file| file.backdate(quiet));
         this.handlers.values_mut().for_each(|file| file.backdate(quiet));
@@ -65,7 +75,7 @@ impl Directory {
 
     /// Notes which files have changed. Reads none.
     pub fn scan(&mut self, now: Instant) {
-        match disk::list(&self.root) {
+        match disk::list(&self.root, &self.defaults.defaults.path) {
             Ok(listing) => {
                 self.outage = None;
                 tracked::observe_all(&mut self.job_files, listing.job_files, now);
@@ -98,8 +108,9 @@ impl Directory {
 
     /// Reads the files that were quiet at `now`, the time of the last scan, and says whether there were any.
     pub fn read_quiet_files(&mut self, now: Instant) -> bool {
+        let have_defaults_changed = !self.quiet.is_zero() && self.follow_defaults(now);
         if self.next_due().is_none_or(|due| due > now) {
-            return false;
+            return have_defaults_changed;
         }
         // First the known handlers, to compile while job files are parsed; then the ones that those name.
         self.compile_quiet_handlers(now);
@@ -119,6 +130,21 @@ impl Directory {
             file.settle(loaded.result);
             recheck(file, self.quiet, now);
         }
+    }
+
+    /// Tells whether a look at the defaults finds anything new.
+    fn follow_defaults(&mut self, now: Instant) -> bool {
+        let before = std::mem::replace(&mut self.defaults, self.defaults_file.look(now));
+        let has_changed = before != self.defaults;
+        if has_changed {
+            self.track_named_calendars(now);
+        }
+        has_changed
+    }
+
+    /// The keys of the `.ics` files in the defaults' `except`.
+    pub fn default_calendars(&self) -> Vec<Arc<Path>> {
+        self.defaults.defaults.spec.calendars().into_iter().map(|path| self.root.resolve(path).into()).collect()
     }
 
     fn compile_quiet_handlers(&mut self, now: Instant) {
@@ -156,7 +182,9 @@ impl Directory {
 
     fn track_named_calendars(&mut self, now: Instant) {
         let parsed = self.job_files.values().filter_map(|file| file.content.as_ref().ok());
-        let named: HashSet<&Arc<Path>> = parsed.flat_map(|parsed| parsed.calendars.values()).collect();
+        let by_default = self.default_calendars();
+        let named: HashSet<&Arc<Path>> =
+            parsed.flat_map(|parsed| parsed.calendars.values()).chain(&by_default).collect();
         self.calendars.retain(|key, _| named.contains(key));
         for key in named {
             self.calendars.entry(key.clone()).or_insert_with(|| Tracked::named(key, self.quiet, now));

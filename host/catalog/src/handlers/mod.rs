@@ -9,14 +9,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use sha2::{Digest, Sha256};
 use wasmcron_attempt::{Compiler, Handler};
 
-use crate::job_file::{Spec, read_defaults};
+use crate::job_file::{Defaults, Spec, read_defaults};
 use crate::settings::Settings;
 use progress::Progress;
 
 /// A handler, with the defaults that it carries.
 pub struct Compiled {
     pub(crate) handler: Arc<dyn Handler>,
-    defaults: Spec,
+    pub(crate) defaults: Spec,
 }
 
 /// Clones share everything.
@@ -70,9 +70,9 @@ impl Handlers {
 }
 
 impl Settings {
-    /// A job's settings, over the defaults of its handler if it has one.
-    pub(crate) fn of(handler: Option<&Arc<Compiled>>, written: &Spec) -> Settings {
-        Settings::merge(handler.map_or(&Spec::default(), |handler| &handler.defaults), written)
+    /// A job's settings, over those of its handler if it has one, and over the operator's defaults.
+    pub(crate) fn of(defaults: &Defaults, handler: Option<&Arc<Compiled>>, written: &Spec) -> Settings {
+        Settings::merge(defaults, handler.map_or(&Spec::default(), |handler| &handler.defaults), written)
     }
 }
 

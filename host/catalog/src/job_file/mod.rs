@@ -1,5 +1,6 @@
 //! From the bytes of a job file to specs of its jobs and a list of its faults. No I/O.
 
+mod defaults;
 mod embedded;
 mod reader;
 mod sections;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use toml::de::{DeTable, DeValue};
 use wasmcron_model::text::clip;
 
+pub use defaults::Defaults;
 pub(crate) use embedded::read_defaults;
 use sections::Section;
 pub(crate) use spec::Spec;

@@ -20,6 +20,14 @@ impl Spec {
         self.assignments.shrink_to_fit();
         reader.faults
     }
+
+    /// Takes the keys of a table that is for jobs of every kind.
+    pub(super) fn read_keys(&mut self, section: Section, table: &DeTable) -> Vec<Fault> {
+        let mut reader = Reader { section, listed: false, assignments: Vec::new(), faults: Vec::new() };
+        reader.read_table(table, None);
+        self.assignments = reader.assignments;
+        reader.faults
+    }
 }
 
 struct Reader<'a> {

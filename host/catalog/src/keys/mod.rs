@@ -14,7 +14,7 @@ use wasmcron_schedule::Dialect;
 pub use schema::schema;
 
 use crate::settings::Settings;
-use crate::values::Value;
+use crate::values::{MAX_COUNT, Value};
 
 pub(crate) struct Key {
     /// The name includes the table, as in `limits.fuel`.
@@ -163,6 +163,10 @@ pub(crate) static KEYS: &[Key] = keys! {
     "alert.secret",    Grant,  policy.alert.secret, secret(),                plain;
     /// An attempt that takes longer is worth an alert.
     "alert.slow",      Grant,  policy.alert.slow,   slow(),                  timeout;
+    /// A run that succeeds with more failed items is worth an alert; "none" lifts it.
+    "alert.max_failed", Grant, policy.alert.max_failed, ceiling(),           ceiling;
+    /// A run that succeeds with fewer items done is worth an alert.
+    "alert.min_done",  Grant,  policy.alert.min_done, count(0, MAX_COUNT),   plain;
     /// The URL to call, or secret:NAME.
     "webhook.url",     Grant,  webhook.url,         url(),                   url;
     /// The method of the call.

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value as Json, json};
 use wasmcron_protocol::Shards;
 
-use crate::values::METHODS;
+use crate::values::{MAX_COUNT, METHODS};
 
 pub use self::{args as addresses, args as command, args as secrets, args as statements};
 pub use self::{env as databases, env as headers, timeout as slow};
@@ -45,6 +45,10 @@ pub fn count<T: Into<Json>>(min: T, max: T) -> Json {
 
 pub fn runs() -> Json {
     json!({"anyOf": [{"type": "integer", "minimum": 1}, {"const": "none"}]})
+}
+
+pub fn ceiling() -> Json {
+    json!({"anyOf": [count(0, MAX_COUNT), {"const": "none"}]})
 }
 
 pub fn size(min: u64, max: u64) -> Json {

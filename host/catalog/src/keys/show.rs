@@ -33,6 +33,10 @@ pub fn timeout(value: &Option<Duration>) -> Json {
     value.as_ref().map_or("none".into(), span)
 }
 
+pub fn ceiling(value: &u64) -> Json {
+    if *value == u64::MAX { "none".into() } else { plain(value) }
+}
+
 pub fn moment(value: &Option<Moment>) -> Json {
     value.as_ref().map_or(Json::Null, word)
 }

@@ -22,6 +22,21 @@ pub(crate) fn kind_of(key: &str) -> Option<&'static str> {
     KINDS.into_iter().find(|kind| *kind == table).or(COMMAND_KEYS.contains(&key).then_some("command"))
 }
 
+/// Whether a key means anything to a job of this kind, which is `None` for one with a handler.
+pub(crate) fn has_use_for(kind: Option<&str>, key: &str) -> bool {
+    let kind = kind.unwrap_or("handler");
+    match key {
+        _ if let Some(only) = kind_of(key) => kind == only,
+        "schedule" | "timezone" | "dialect" | "starts" | "ends" | "except" | "labels" => true,
+        "history" | "keep_for" | "keep_logs" | "alert.to" | "alert.secret" => true,
+        "args" | "env" | "secrets" => matches!(kind, "handler" | "command"),
+        "allow.sql" => matches!(kind, "handler" | "sql"),
+        "secret_headers" | "alert.max_failed" | "alert.min_done" => kind == "handler",
+        _ if key.starts_with("allow.") || key.starts_with("limits.") => kind == "handler",
+        _ => kind != "monitor",
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct CommandKeys {
     pub line: Option<CommandLine>,
@@ -67,6 +82,9 @@ impl Settings {
     pub(crate) fn complete_kind(&mut self) -> Result<(), Conflict> {
         let lacks = |table, what: &str| Err(Conflict::new(table, &[], what));
         match self.kind {
+            Some(kind) if kind != "handler" && self.policy.alert.min_done > 0 => {
+                lacks("alert.min_done", "only a handler reports how many items it has done; remove it")
+            }
             Some("webhook") if self.webhook.url.is_none() => {
                 lacks("webhook", "it has no url; add one, as in url = \"https://example.com/run\"")
             }
@@ -129,7 +147,7 @@ impl Settings {
                 let (database, statements) = (self.sql.database.clone()?, self.sql.statements.clone());
                 Work::Sql(Arc::new(Statements { database, statements }))
             }
-            "monitor" => Work::Elsewhere,
+            "monitor" => Work::Elsewhere { uuid: self.monitor.uuid.as_deref().map(Arc::from) },
             _ => return None,
         })
     }

@@ -11,7 +11,9 @@ use wasmcron_protocol::{Policy, Route, Shards};
 use wasmcron_schedule::{Calendar, Dialect, Moment, Options, Period, Schedule, Setting};
 
 use kinds::{CommandKeys, MonitorKeys, SqlKeys, WebhookKeys};
-pub(crate) use kinds::{KINDS, kind_of};
+pub(crate) use kinds::{KINDS, has_use_for, kind_of};
+
+use crate::keys::Key;
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -42,6 +44,8 @@ pub(crate) struct Settings {
     pub allowed_jobs: Vec<String>,
     pub dirs: Vec<Mount>,
     pub read_dirs: Vec<Mount>,
+    /// The keys that have their value, or a part of it, from the operator's defaults.
+    pub defaulted: Vec<&'static Key>,
 }
 
 /// The value of `except`, sorted and without repeats.
@@ -80,6 +84,16 @@ impl Settings {
             .into_iter()
             .filter_map(Result::err)
             .collect()
+    }
+
+    /// What [`Settings::combine`] would find in every job that had these settings.
+    pub fn combine_shared(&mut self) -> Vec<Conflict> {
+        let schedule = self.schedule.is_some().then(|| self.parse_schedule());
+        schedule.into_iter().chain([self.place()]).filter_map(Result::err).collect()
+    }
+
+    pub fn is_defaulted(&self, key: &str) -> bool {
+        self.defaulted.iter().any(|defaulted| defaulted.name == key)
     }
 
     /// The job's zone. A `CRON_TZ=` prefix counts after [`Settings::combine`].

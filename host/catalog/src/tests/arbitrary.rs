@@ -50,7 +50,7 @@ fn arbitrary_text_is_read_or_refused() {
             refused += 1;
         }
         for (_, spec) in &file.specs {
-            let mut settings = Settings::merge(&defaults, spec);
+            let mut settings = Settings::merge(&crate::Defaults::default(), &defaults, spec);
             let parsed = settings.combine().is_empty();
             assert_eq!(settings.policy.schedule.is_some(), parsed && settings.schedule.is_some(), "seed {seed}");
         }

@@ -85,7 +85,7 @@ fn unknown_names_are_reported_but_stop_nothing() {
         "jobs/all.toml:12: allow.jobs: there is no job \"mail\" in this directory; add it, or correct the name",
     ];
     assert_eq!((site.messages(&catalog.problems), catalog.jobs.len()), (expected.map(String::from).into(), 3));
-    assert_eq!(crate::load_file(&site.path("all.toml"), &HANDLERS).problems, []);
+    assert_eq!(crate::load_file(&site.path("all.toml"), &DefaultsFile::default(), &HANDLERS).problems, []);
     assert_eq!(problems(&[("a", "retries = -1"), ("b", "after = 'a'")]).len(), 1, "a broken job is not unknown");
 }
 

@@ -44,7 +44,7 @@ fn a_shared_handler_is_no_job_itself() {
 #[test]
 fn a_handler_from_elsewhere_shares_the_code_of_the_same_file_in_a_directory() {
     let (site, handlers, wasm) = (Site::new(), handlers(), handler(""));
-    let catalog = crate::load(&site.write("a.wasm", &wasm).dir(), &handlers).unwrap();
+    let catalog = crate::load(&site.write("a.wasm", &wasm).dir(), &DefaultsFile::default(), &handlers).unwrap();
     let crate::Work::Handler(loaded) = &catalog.jobs[0].work else { panic!("{catalog:?}") };
     let digest = loaded.digest().to_owned();
     assert!(Arc::ptr_eq(loaded, &handlers.compile("b.wasm".as_ref(), &wasm).unwrap().handler));
@@ -132,7 +132,7 @@ fn one_file_loads_with_its_twin_and_without_its_neighbours() {
     let site = Site::new();
     site.write("a.wasm", handler("")).write("a.toml", "retries = 4").write("b.wasm", handler("")).write("c.toml", "?");
     site.write("a.txt", "");
-    let load = |name| crate::load_file(&site.path(name), &HANDLERS);
+    let load = |name| crate::load_file(&site.path(name), &DefaultsFile::default(), &HANDLERS);
     for (file, name, retries) in [("a.wasm", "a", 4), ("a.toml", "a", 4), ("b.wasm", "b", 0)] {
         let Catalog { jobs, problems, .. } = load(file);
         assert_eq!((names(&jobs), jobs[0].definition.policy.retries, problems), (vec![name], retries, vec![]));

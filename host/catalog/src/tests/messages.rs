@@ -105,7 +105,7 @@ fn a_file_name_cannot_steer_the_terminal() {
 #[test]
 fn a_missing_directory_is_an_error() {
     let site = Site::new();
-    let problem = crate::load(&site.path("../nowhere"), &HANDLERS).unwrap_err();
+    let problem = crate::load(&site.path("../nowhere"), &DefaultsFile::default(), &HANDLERS).unwrap_err();
     assert_eq!(site.messages(&[problem]), ["nowhere: the jobs directory does not exist; create it, or name another"]);
 }
 

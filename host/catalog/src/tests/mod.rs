@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod calendars;
+mod defaults;
 mod fleet;
 mod loading;
 mod messages;
@@ -16,7 +17,7 @@ use std::sync::{Arc, LazyLock};
 use tempfile::TempDir;
 use wasmcron_sandbox::{Sandbox, Settings};
 
-use crate::{Catalog, Handlers, Job, Problem};
+use crate::{Catalog, DefaultsFile, Handlers, Job, Problem};
 
 static HANDLERS: LazyLock<Handlers> = LazyLock::new(handlers);
 
@@ -67,8 +68,14 @@ impl Site {
         fs::rename(self.path("../link"), self.path(name)).unwrap();
     }
 
+    /// The defaults are in `jobs/defaults.toml`, if there are any.
+    fn defaults(&self) -> DefaultsFile {
+        let path = self.path("defaults.toml");
+        if path.exists() { DefaultsFile::open(&path).unwrap() } else { DefaultsFile::default() }
+    }
+
     fn load(&self) -> Catalog {
-        crate::load(&self.dir(), &HANDLERS).unwrap()
+        crate::load(&self.dir(), &self.defaults(), &HANDLERS).unwrap()
     }
 
     fn only_job(&self) -> Arc<Job> {

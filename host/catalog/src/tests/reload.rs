@@ -5,10 +5,9 @@ use std::time::{Duration, Instant};
 
 use super::*;
 use crate::Update;
-use crate::directory::{Directory, Loaded};
+use crate::directory::{Directory, Loaded, QUIET};
 use crate::paths::Root;
 use crate::resolve::Resolver;
-use crate::watch::QUIET;
 
 struct Host {
     directory: Directory,
@@ -22,7 +21,8 @@ impl Host {
     fn open(site: &Site, quiet: Duration) -> Host {
         let (sender, compiled) = mpsc::channel();
         let root = Root::directory(&site.dir()).unwrap();
-        let directory = Directory::open(root, quiet, handlers(), move |loaded| drop(sender.send(loaded))).unwrap();
+        let directory =
+            Directory::open(root, quiet, site.defaults(), handlers(), move |loaded| drop(sender.send(loaded))).unwrap();
         Host { directory, resolver: Resolver::default(), compiled, now: Instant::now(), last: None }
     }
 
@@ -296,4 +296,20 @@ fn a_changed_calendar_reloads_its_jobs_and_a_broken_one_keeps_them() {
     assert_eq!((host.settle(), host.stopped()), (String::new(), vec!["a".to_owned()]));
     site.write("days.ics", holiday("20270507"));
     assert_eq!((host.settle(), host.stopped()), ("a=0".to_owned(), vec![]));
+}
+
+#[test]
+fn jobs_follow_their_defaults_and_keep_the_last_good_ones() {
+    let site = Site::new();
+    site.write("defaults.toml", "retries = 1").write("a.wasm", handler("")).write("own.wasm", retrying(7));
+    let mut host = Host::start(&site, "a=1 own=7");
+    site.write("defaults.toml", "retries = 22");
+    assert_eq!(host.settle(), "a=22");
+
+    site.write("defaults.toml", "retries = ").write("b.toml", "command = 'true'");
+    assert_eq!((host.settle(), host.stopped()), ("b=22".into(), vec![String::new()]));
+    site.remove("defaults.toml");
+    assert_eq!((host.settle(), host.stopped().len()), (String::new(), 1));
+    site.write("defaults.toml", "");
+    assert_eq!((host.settle(), host.stopped().len()), ("a=0 b=0".into(), 0));
 }

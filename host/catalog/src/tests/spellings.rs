@@ -38,7 +38,7 @@ fn the_json_has_every_key_with_its_default() {
     assert!(revision.as_str().is_some_and(|text| text.len() == 16 && u64::from_str_radix(text, 16).is_ok()));
     let env = json!({"DEBUG": "true", "FROM": "2027-03-01", "NOTE": "καλή\nμέρα"});
     let allow = json!({"dirs": ["./out::/out"], "read_dirs": [], "jobs": [], "http": [], "tcp": [], "sql": {}});
-    let alert = json!({"to": [], "secret": null, "slow": "none"});
+    let alert = json!({"to": [], "secret": null, "slow": "none", "max_failed": 0, "min_done": 0});
     let expected = json!({
         "name": "a", "handler": "a.wasm", "args": ["--days", "7", "1.10"], "secrets": [], "secret_headers": {},
         "schedule": "0 9 * * mon-fri", "timezone": "Europe/Athens", "dialect": "unix", "offset": "0s", "jitter": "0s",

@@ -10,7 +10,10 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn watch(site: &Site) -> (Watcher, Receiver<Update>) {
     let (sender, updates) = mpsc::channel();
-    (crate::watch(&site.dir(), HANDLERS.clone(), move |update| drop(sender.send(update))).unwrap(), updates)
+    (
+        crate::watch(&site.dir(), site.defaults(), HANDLERS.clone(), move |update| drop(sender.send(update))).unwrap(),
+        updates,
+    )
 }
 
 /// Only the first update may be empty, when the machine is too slow to compile in time for it.

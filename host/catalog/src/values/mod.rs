@@ -17,7 +17,7 @@ use wasmcron_model::text::clip;
 use wasmcron_model::{Size, duration};
 use wasmcron_schedule::Moment;
 
-pub(crate) use outside::{METHODS, SECRET};
+pub(crate) use outside::{MAX_COUNT, METHODS, SECRET};
 
 const MAX_NAME_BYTES: usize = 128;
 const MAX_TEXT_BYTES: usize = 4_096;

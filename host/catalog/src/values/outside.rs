@@ -12,6 +12,7 @@ use super::{Value, check_total, too_many};
 const MAX_HEADERS: usize = 64;
 const MAX_ADDRESSES: usize = 32;
 const MAX_STATEMENTS: usize = 1_024;
+pub(crate) const MAX_COUNT: u64 = 10u64.pow(15);
 pub(crate) const METHODS: [Method; 6] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
 pub(crate) const SECRET: &str = "secret:";
@@ -108,6 +109,11 @@ impl Value<'_> {
 
     pub fn slow(self) -> Result<Option<Duration>, String> {
         if self.is_none() { Ok(None) } else { self.duration().map(Some) }
+    }
+
+    /// A number of items, or "none", which no count exceeds.
+    pub fn ceiling(self) -> Result<u64, String> {
+        if self.is_none() { Ok(u64::MAX) } else { self.count(0, MAX_COUNT) }
     }
 
     /// `mailto:` with one address each, URLs, and `secret:NAME` for a URL that must stay out of the store.

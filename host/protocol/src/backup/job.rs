@@ -165,7 +165,7 @@ impl<C: Source> JobExport<'_, C> {
             });
         // A monitor's open runs are in its cursor, and were emitted from there.
         let is_pinged = self.cursor.started.iter().any(|started| started.run.row.id == row.id)
-            || (self.job.policy().grace.is_some() && row.status == Status::Running && row.slot >= self.export.began);
+            || (self.job.policy().is_monitor() && row.status == Status::Running && row.slot >= self.export.began);
         !(is_settled || is_pinged || self.is_after_cursor(row) || self.ranges.iter().any(is_of_range))
     }
 

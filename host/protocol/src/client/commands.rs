@@ -132,7 +132,7 @@ impl<C: Connection> Client<C> {
             return Ok(false);
         }
         // Only a change of schedule makes such a write account for slots.
-        let is_rescheduled = cursor.follows.schedule != job.policy().schedule || job.parent.is_some();
+        let is_rescheduled = cursor.follows.schedule != job.policy().slot_schedule() || job.parent.is_some();
         let pauses = if is_rescheduled { self.namespace_pauses().await? } else { Pauses::default() };
         let mut transaction = Transaction::new(job, cursor, &pauses, self.now().await?);
         inbox.map(|inbox| transaction.read_inbox(inbox));

@@ -125,6 +125,7 @@ impl Transaction<'_> {
             assignee,
             input: run.input.clone(),
             trace: run.trace.clone(),
+            is_reopened: run.is_reopened,
             ..OpenRun::new(Run { id: run.row.id.with_shard(shard), shard, ..run.row.clone() })
         };
         (0..).zip(assignees).map(shard).collect()

@@ -2,38 +2,40 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Run, Status, Time, Version};
+use wasmcron_model::{Change, Item, Run, Time, Version};
 use wasmcron_schedule::Slots;
 
 use super::Transaction;
+use crate::Alerting;
 use crate::ids::digest;
-use crate::stored::{Alert, Incident, Message, OpenRun, Parent, RunRef, schedule_key};
+use crate::stored::{Alert, Incident, Message, Parent, RunRef, schedule_key};
 
-/// Missed slots and slow runs have no recovery to wait for, so they are told this often at most.
+/// Missed slots, slow runs and bad counts have no recovery to wait for, so they are told this often at most.
 const REMINDER: Duration = Duration::from_secs(3_600);
 /// A job that flaps gets a burst of alerts, and then one in each interval.
 const BURST: u32 = 30;
 const INTERVAL: Duration = Duration::from_secs(60);
 
 impl Transaction<'_> {
-    /// A job fails for as long as any of its shards does.
-    pub(super) fn alert_on_end(&mut self, run: &OpenRun, status: Status) {
-        let mut failing = self.cursor.alarms.failing.clone();
-        let incident = match status {
-            Status::Failed => {
-                failing.insert(run.row.shard);
-                Incident::Failing
-            }
-            Status::Succeeded => {
-                failing.retain(|shard| *shard != run.row.shard && *shard < run.shards);
-                Incident::Recovered
-            }
-            _ => return,
-        };
-        let is_news = failing.is_empty() != self.cursor.alarms.failing.is_empty();
-        // What could not be told is not remembered, so the next run tries again.
-        if !is_news || self.alert(|| incident(RunRef::of(&run.row))) {
-            self.cursor.alarms.failing = failing;
+    /// Tells of an incident that leaves the job failing, or healthy, if that is so and is news. What could not be told
+    /// is not remembered, so the next incident tries again.
+    pub(super) fn alert_on_health(&mut self, is_failing: bool, incident: impl FnOnce() -> Incident) {
+        let is_news = is_failing == self.cursor.health.is_failing() && is_failing != self.cursor.alarms.failing;
+        if is_news && self.alert(incident) {
+            self.cursor.alarms.failing = is_failing;
+        }
+    }
+
+    /// A run that has succeeded and reported nothing has done no item.
+    pub(super) fn alert_on_counts(&mut self, row: &Run) {
+        let Alerting { max_failed, min_done, .. } = self.job.policy().alert;
+        let reported = row.attempts.last().and_then(|attempt| attempt.progress);
+        let (done, failed) = reported.map_or((0, 0), |progress| (progress.done, progress.failed));
+        if (failed > max_failed || done < min_done)
+            && self.is_reminder_due(self.cursor.alarms.counts)
+            && self.alert(|| Incident::Counts { about: RunRef::of(row), min_done })
+        {
+            self.cursor.alarms.counts = Some(self.now);
         }
     }
 
@@ -66,6 +68,10 @@ impl Transaction<'_> {
         if let Some(parent) = &self.job.parent {
             return self.alert_through(parent, incident);
         }
+        // A pause does not stop what a monitor watches, so its only use is to silence the monitor.
+        if self.job.policy().is_monitor() && (self.job.pauses.is_paused() || self.pauses.is_paused()) {
+            return false;
+        }
         let Some(spent) = self.spend(self.cursor.alarms.spent) else { return false };
         self.cursor.alarms.spent = spent;
         self.raise(&incident());
@@ -84,8 +90,8 @@ impl Transaction<'_> {
         let Some(incident) = self.spend(parent.alarms.spent_by_keys).map(|_| incident()) else { return false };
         match incident {
             Incident::Missed { .. } if !self.is_reminder_due(parent.alarms.missed) => return false,
-            Incident::Failing(_) if self.now < self.cursor.alarms.spent => return false,
-            Incident::Failing(_) => self.cursor.alarms.spent = self.now + REMINDER,
+            Incident::Failing(_) | Incident::Stalled { .. } if self.now < self.cursor.alarms.spent => return false,
+            Incident::Failing(_) | Incident::Stalled { .. } => self.cursor.alarms.spent = self.now + REMINDER,
             _ => {}
         }
         self.tell_parent(Message::KeyedIncident(incident));

@@ -89,8 +89,8 @@ impl Transaction<'_> {
         let is_delayed = is_early && row.origin == Origin::Trigger;
         // A slot that is due at its very instant would count as an overlap.
         let due = Some(if is_early { row.slot + Duration::from_micros(u64::from(!is_delayed)) } else { self.now });
-        let mut run =
-            OpenRun { is_delayed, ..OpenRun::new(Run { status: Status::Waiting, due, ended: None, ..row.clone() }) };
+        let waiting = Run { status: Status::Waiting, due, ended: None, ..row.clone() };
+        let mut run = OpenRun { is_delayed, is_reopened: true, ..OpenRun::new(waiting) };
         // One shard is retried, not its slot, so it keeps the count, parameter and host that it had.
         if let Some(attempt) = row.attempts.last() {
             (run.shards, run.parameter) = (attempt.shards, attempt.parameter.clone());

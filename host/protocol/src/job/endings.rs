@@ -138,10 +138,13 @@ impl Transaction<'_> {
             self.cursor.flow.replacing = None;
         }
         self.cursor.rows.log_bytes = self.cursor.rows.log_bytes.saturating_add(run.logged);
-        self.restart_delay(at);
+        // A monitor counts from its last ping, and not from a slot that failed for want of one.
+        if !self.job.policy().is_monitor() {
+            self.restart_delay(at);
+        }
         self.cursor.note_end(status, at);
         self.leave_group(&run);
-        self.alert_on_end(&run, status);
+        self.note_outcome(&run, status, at);
         self.tell_dependents_of(&run, status);
         self.close(run.row, status, at);
     }

@@ -99,7 +99,7 @@ impl Transaction<'_> {
             (new.position, new.skipping, new.gaps, new.ahead) = (old.position, None, old.gaps, old.ahead);
         }
         if new.latest.is_none() {
-            (new.latest, new.recent, new.alarms) = (old.latest, old.recent, old.alarms);
+            (new.latest, new.recent, new.health, new.alarms) = (old.latest, old.recent, old.health, old.alarms);
         }
         let span = |(first, last): (Time, Time), other: (Time, Time)| (first.min(other.0), last.max(other.1));
         new.backfilled = new.backfilled.into_iter().chain(old.backfilled).reduce(span);

@@ -17,6 +17,7 @@ mod endings;
 mod forecast;
 mod front;
 mod groups;
+mod health;
 mod inbox;
 mod keyed;
 mod lending;

@@ -1,12 +1,15 @@
 //! Jobs that run elsewhere, and ping. Their runs are only recorded: no host claims one.
 //!
 //! A monitor's slot comes due once its grace is over. A ping that arrives before that accounts for it.
+//!
+//! With `@every` the cursor follows a fixed delay. Each ping is then a slot of its own, from which the next ones count.
 
 use std::time::Duration;
 
 use wasmcron_model::{Item, Origin, Outcome, Reason, RunId, Status, Time, duration};
+use wasmcron_schedule::{Schedule, Slots};
 
-use super::slots::Standing;
+use super::slots::{MISSED_AFTER, Standing, Stretch};
 use super::{Refusal, Transaction, just_before, one};
 use crate::HostId;
 use crate::stored::{JobRecord, LogEntry, OpenRun, Started};
@@ -59,6 +62,9 @@ impl Transaction<'_> {
             started.run.logged = started.run.logged.saturating_add(piece.body.len() as u64);
             self.items.push(Item::Attach(piece));
         }
+        if ping.signal != Signal::Log {
+            self.restart_delay(self.now);
+        }
         match ping.signal {
             Signal::Success => self.end_pinged(started.run, Outcome::Succeeded, None),
             Signal::Failure(error) => self.end_pinged(started.run, Outcome::Failed, Some(error)),
@@ -67,10 +73,34 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Fails a slot whose grace is over.
-    pub(super) fn unpinged(&mut self, slot: Time, grace: Duration) {
+    /// Accounts for slots whose grace is over. If `is_latest`, the last of them fails for all, however late that is.
+    pub(super) fn account_for_unpinged(&mut self, schedule: &Schedule, due: Slots, is_latest: bool) {
+        let stretches = self.stretches(schedule, due);
+        let last = stretches.iter().rfind(|stretch| !stretch.excepted).map(|stretch| stretch.slots.last);
+        for Stretch { slots, excepted } in stretches {
+            if excepted {
+                self.skip(slots, Reason::Calendar);
+            } else if is_latest && Some(slots.last) == last {
+                if let Some(earlier) = schedule.slots(just_before(slots.first), just_before(slots.last)) {
+                    self.skip(earlier, Reason::NoPing);
+                }
+                self.fail_unpinged(slots.last, due.first);
+            } else {
+                self.skip(slots, Reason::NoPing);
+            }
+        }
+    }
+
+    /// `first` is the earliest slot that is accounted for with this one.
+    fn fail_unpinged(&mut self, slot: Time, first: Time) {
+        let grace = self.cursor.follows.delay;
+        let mut error = format!("no ping came within {}", duration::format(grace));
+        if self.now.since(first + grace) >= MISSED_AFTER {
+            error.push_str("; no host was there at the deadline, so one may have been lost");
+        }
+        (self.cursor.position, self.cursor.skipping) = (slot, None);
         let run = self.pinged_run(self.job.identity.slot_run_id(slot, 0), slot, Origin::Schedule, "-");
-        self.end_pinged(run, Outcome::Timeout, Some(format!("no ping came within {}", duration::format(grace))));
+        self.end_pinged(run, Outcome::Timeout, Some(error));
     }
 
     /// Fails the runs that pinged their start a whole grace ago.
@@ -90,21 +120,28 @@ impl Transaction<'_> {
         Started { run, pair: ping.pair.clone(), since: self.now, pieces: 0 }
     }
 
-    /// Moves the cursor to the latest slot that has come, or is just about to.
+    /// Moves the cursor to the slot that a ping is for, if there is one.
     fn take_pinged_slot(&mut self) -> Option<Time> {
-        let schedule = self.job.policy().schedule.clone()?;
-        let next = self.cursor.next_slot()?;
-        let early = schedule.next_after(next).map_or(EARLY, |after| EARLY.min(after.since(next) / 4));
-        let slot = schedule
-            .slots(self.cursor.position, self.now)
-            .map(|come| come.last)
-            .or(Some(next).filter(|next| *next <= self.now + early))?;
+        let schedule = self.cursor.follows.schedule.clone()?;
+        let slot = self.pinged_slot(&schedule)?;
         if self.standing_after(just_before(slot)).0 != Standing::Open {
             return None;
         }
-        self.pass_slots(&schedule, just_before(slot), |transaction, slots| transaction.skip(slots, Reason::Missed));
+        self.restart_delay(just_before(slot));
+        self.pass_slots(&schedule, just_before(slot), |transaction, slots| transaction.skip(slots, Reason::NoPing));
         (self.cursor.position, self.cursor.skipping) = (slot, None);
         Some(slot)
+    }
+
+    /// The latest slot that has come, or is just about to. Under a fixed delay it is the ping's own instant.
+    fn pinged_slot(&self, schedule: &Schedule) -> Option<Time> {
+        let next = self.cursor.next_slot()?;
+        if self.has_fixed_delay() {
+            return (self.now > self.cursor.position).then_some(self.now);
+        }
+        let early = schedule.next_after(next).map_or(EARLY, |after| EARLY.min(after.since(next) / 4));
+        let come = schedule.slots(self.cursor.position, self.now).map(|come| come.last);
+        come.or((next <= self.now + early).then_some(next))
     }
 
     fn pinged_run(&mut self, id: RunId, slot: Time, origin: Origin, from: &str) -> OpenRun {
@@ -153,6 +190,6 @@ impl Transaction<'_> {
 
 impl JobRecord {
     pub(crate) fn refuse_if_monitor(&self) -> Result<(), Refusal> {
-        self.policy().grace.map_or(Ok(()), |_| Err(Refusal::Monitor))
+        if self.policy().is_monitor() { Err(Refusal::Monitor) } else { Ok(()) }
     }
 }

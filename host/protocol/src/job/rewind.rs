@@ -71,13 +71,14 @@ impl Transaction<'_> {
             cursor.rows.surplus = Some((u32::try_from(cursor.rows.count).unwrap_or(u32::MAX), until));
         }
         (cursor.ahead, cursor.skipping, cursor.rewound) = (ahead, None, Some(now));
+        (cursor.health.failing_at, cursor.health.overrun) = (now.min(cursor.health.failing_at), None);
 
         let Cursor { rows, alarms, .. } = cursor;
         let always = [&mut cursor.position, &mut cursor.created, &mut cursor.clock, &mut cursor.follows_from];
         let limits = [&mut cursor.flow.rate_free, &mut alarms.spent, &mut alarms.spent_by_keys];
         let optional = [&mut rows.oldest, &mut rows.newest, &mut rows.pruned, &mut alarms.missed, &mut alarms.slow];
         let deleted = cursor.keyed.as_mut().and_then(|keyed| keyed.deleted.as_mut());
-        let others = [cursor.unhosted.as_mut(), cursor.last_success.as_mut(), deleted];
+        let others = [cursor.unhosted.as_mut(), cursor.last_success.as_mut(), alarms.counts.as_mut(), deleted];
         let retry = cursor.run.as_mut().and_then(|run| run.row.due.as_mut());
         let pings = cursor.started.iter_mut().map(|started| &mut started.since);
         let times = always.into_iter().chain(limits).chain(optional.into_iter().flatten());

@@ -10,7 +10,7 @@ use super::{Transaction, just_before, one};
 use crate::stored::{Skipping, UpstreamOutcome};
 use crate::{Missed, Notice, Overlap};
 
-const MISSED_AFTER: Duration = Duration::from_secs(10);
+pub(super) const MISSED_AFTER: Duration = Duration::from_secs(10);
 /// Beyond this many pending slots, a job that cannot keep up skips further ones.
 pub(super) const MAX_QUEUED_SLOTS: u64 = 10_000;
 
@@ -47,16 +47,22 @@ impl Transaction<'_> {
         // Whoever edits a keyed schedule cannot know that a slot is late, so the edit must not cost that slot.
         self.account_for_due_slots(self.job.parent.is_some());
         if let Some(schedule) = self.cursor.slots_of(self.cursor.follows.schedule.as_ref()) {
-            self.pass_slots(&schedule, self.now, |transaction, slots| match transaction.job.policy().grace {
-                Some(_) => transaction.skip(slots, Reason::Missed),
-                None => transaction.catch_up(&schedule, slots),
+            self.pass_slots(&schedule, self.now, |transaction, slots| {
+                if transaction.job.policy().is_monitor() {
+                    transaction.skip(slots, Reason::NoPing);
+                } else if transaction.has_fixed_delay() && slots.count > 1 {
+                    // A monitor that becomes an ordinary job may have awaited many pings, and must not run for each.
+                    transaction.skip(slots, Reason::Missed);
+                } else {
+                    transaction.catch_up(&schedule, slots);
+                }
             });
         }
         self.pass_over(self.now);
         self.cursor.skipping = None;
     }
 
-    fn has_fixed_delay(&self) -> bool {
+    pub(super) fn has_fixed_delay(&self) -> bool {
         self.cursor.follows.schedule.as_ref().is_some_and(|schedule| schedule.fixed_delay().is_some())
     }
 
@@ -75,11 +81,13 @@ impl Transaction<'_> {
         let spans = self.slots_by_standing(&schedule, now);
         let last_open = spans.iter().rposition(|(standing, _)| *standing == Standing::Open);
         for (index, (standing, slots)) in spans.iter().copied().enumerate() {
-            if standing == Standing::Open {
-                let may_make_up_latest = is_current && Some(index) == last_open;
-                self.account_for(&schedule, slots, now, index + 1 < spans.len(), may_make_up_latest);
-            } else {
+            let is_latest = is_current && Some(index) == last_open;
+            if standing != Standing::Open {
                 self.leave_out(standing, slots);
+            } else if self.job.policy().is_monitor() {
+                self.account_for_unpinged(&schedule, slots, is_latest);
+            } else {
+                self.account_for(&schedule, slots, now, index + 1 < spans.len(), is_latest);
             }
         }
     }
@@ -149,7 +157,6 @@ impl Transaction<'_> {
         let missed_until = if on_time { just_before(latest) } else { latest };
         let too_old_until = just_before(now - self.job.policy().catch_up);
         let dropped_until = match self.job.policy().missed {
-            _ if self.job.policy().grace.is_some() => missed_until,
             // Runs in a row would not keep a fixed delay between them.
             Missed::All if !self.has_fixed_delay() => too_old_until,
             Missed::All | Missed::Latest if may_make_up_latest => too_old_until.max(just_before(latest)),
@@ -205,10 +212,7 @@ impl Transaction<'_> {
 
     /// Applies the overlap policy to a slot that is on time.
     fn open(&mut self, slot: Time) {
-        if let Some(grace) = self.job.policy().grace {
-            (self.cursor.position, self.cursor.skipping) = (slot, None);
-            return self.unpinged(slot, grace);
-        }
+        self.note_slot(slot);
         let overlap = self.job.policy().overlap;
         // Working off a backlog must not cost the fresh slots, so they wait behind such a run.
         let overlaps = !self.cursor.flow.backlog && (self.cursor.open_runs() > 0 || self.cursor.pending.slots > 0);

@@ -1,5 +1,6 @@
 //! Format 1 kept a job in one record of two lines: an array of what each run changed, and an object of all else.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -9,8 +10,8 @@ use wasmcron_model::{Change, Item, Origin, Record, RunId, Status, Time, Version}
 use wasmcron_schedule::Slots;
 
 use crate::stored::{
-    Alarms, Cursor, Flow, Follows, Generation, JobRecord, Latest, OpenRun, QueueSummary, Recent, RevisionRecord,
-    RowSummary, Skipping, Started, StoredJob, Unreadable,
+    Alarms, Cursor, Flow, Follows, Generation, Health, JobRecord, Latest, OpenRun, QueueSummary, Recent,
+    RevisionRecord, RowSummary, Skipping, Started, StoredJob, Unreadable,
 };
 use crate::{Definition, HostId, Identity};
 
@@ -65,9 +66,21 @@ struct Rest {
     skipping: Option<Skipping>,
     backfilled: Option<(Time, Time)>,
     #[serde(default)]
-    alarms: Alarms,
+    alarms: Told,
     #[serde(default)]
     started: Vec<Started>,
+}
+
+/// What the job's alerts had said.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Told {
+    /// The shards that had failed. A job without an address to alert listed none.
+    failing: BTreeSet<u32>,
+    no_host: bool,
+    missed: Option<Time>,
+    slow: Option<Time>,
+    spent: Time,
 }
 
 #[derive(Default, Deserialize)]
@@ -117,6 +130,11 @@ impl Job {
         let summary = |Lane { letters, slots, head }| QueueSummary { entries: letters, slots, head };
         let (count, oldest, newest, pruned) = pulse.rows;
         let (oldest, newest, pruned) = (oldest.map(time), newest.map(time), pruned.map(time));
+        let Told { failing: mut failed, no_host, missed, slow, spent } = rest.alarms;
+        let alarms = Alarms { failing: !failed.is_empty(), no_host, missed, slow, spent, ..Alarms::default() };
+        let failure = pulse.latest.filter(|(.., status)| *status == Status::Failed);
+        failed.extend(failure.map(|(_, shard, _)| shard));
+        let failing_at = failure.map_or(Time::EPOCH, |(slot, ..)| time(slot));
         let cursor = Cursor {
             serial: pulse.serial,
             generation,
@@ -140,7 +158,8 @@ impl Job {
             recent: pulse.recent,
             last_success: pulse.last_success.map(time),
             rows: RowSummary { count, oldest, newest, pruned, ..RowSummary::default() },
-            alarms: rest.alarms,
+            health: Health { failed, failing_at, ..Health::default() },
+            alarms,
             started: rest.started,
             ..Cursor::default()
         };

@@ -13,7 +13,20 @@ use crate::ids::digest;
 #[serde(rename_all = "kebab-case", tag = "kind")]
 pub enum Incident {
     Failing(RunRef),
+    /// The job is failing because no run completes. Each of the slots found an earlier one unfinished.
+    Stalled {
+        slots: Slots,
+        /// The key of the schedule.
+        key: Option<String>,
+        /// The run in the way, if the cursor holds it.
+        open: Option<RunId>,
+    },
     Recovered(RunRef),
+    /// The run has succeeded, but its counts are beyond `alert.max_failed` or `alert.min_done`, which is given.
+    Counts {
+        about: RunRef,
+        min_done: u64,
+    },
     /// `made_up` of them run late; the others are skipped.
     Missed {
         slots: Slots,

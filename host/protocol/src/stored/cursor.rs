@@ -94,6 +94,8 @@ pub struct Cursor {
     #[serde(skip)]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub health: Health,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) alarms: Alarms,
     /// A monitor's runs that have pinged their start, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -123,16 +125,42 @@ pub struct Follows {
     pub rate: Option<Rate>,
 }
 
+/// Whether the job is failing, and why. It is empty, and not stored, while runs succeed before the next slot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    /// The shards whose latest run failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) failed: BTreeSet<u32>,
+    /// The job has overrun so many slots that it counts as never completing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stalled: bool,
+    /// The latest slot that found the job failing. Running an earlier one again does not show that it works.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) failing_at: Time,
+    /// The slots that have found an earlier one unfinished, since the job last succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) overrun: Option<Slots>,
+    /// For how long the last run that succeeded overran later slots.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) usual_overrun: Duration,
+}
+
 /// What the job's alerts have said.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Alarms {
-    /// The shards whose latest run failed.
-    pub failing: BTreeSet<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failing: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub no_host: bool,
-    /// When each was last told.
+    /// When each of these three was last told.
+    #[serde(skip_serializing_if = "is_default")]
     pub missed: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
     pub slow: Option<Time>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts: Option<Time>,
     /// Each alert moves this on, which bounds their rate.
     pub spent: Time,
     /// The same for the alerts of the job's keyed schedules, so that those never crowd out its own.
@@ -238,8 +266,14 @@ pub struct RowSummary {
 impl Follows {
     pub fn of(job: &JobRecord) -> Follows {
         let policy = job.policy();
-        let (schedule, after) = (policy.schedule.clone(), policy.after.clone());
+        let (schedule, after) = (policy.slot_schedule(), policy.after.clone());
         Follows { place: job.place, schedule, delay: job.delay(), after, rate: policy.rate }
+    }
+}
+
+impl Health {
+    pub fn is_failing(&self) -> bool {
+        self.stalled || !self.failed.is_empty()
     }
 }
 

@@ -37,7 +37,7 @@ impl Cursor {
     pub fn next_to_run(&self, job: &JobRecord, now: Time) -> Option<Time> {
         let resumed = job.pauses.spans(now).map(|(_, until)| until).filter(|until| *until < Time::MAX).max();
         let after = self.position.max(now - self.follows.delay).max(resumed.unwrap_or_default());
-        let schedule = self.slots_of(job.policy().schedule.as_ref())?;
+        let schedule = self.slots_of(job.policy().slot_schedule().as_ref())?;
         let next = |after| job.policy().next_unexcepted(&schedule, after);
         self.ahead.iter().try_fold(next(after)?, |slot, (after, until)| {
             if *after < slot && slot <= *until { next(*until) } else { Some(slot) }

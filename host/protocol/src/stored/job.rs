@@ -41,6 +41,9 @@ pub struct JobRecord {
     /// What earlier revisions kept of history, and until when that still applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retained: Option<(Keep, Time)>,
+    /// When a revision last gave the monitor another UUID. Of two monitors with one, the earlier gets the pings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uuid_changed: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pauses: Pauses,
     /// The present pause also keeps every run from starting.
@@ -153,6 +156,7 @@ impl JobRecord {
             place: 0,
             displaced: None,
             retained: None,
+            uuid_changed: None,
             pauses: Pauses::default(),
             held: false,
             life: Life::Live,

@@ -81,7 +81,7 @@ impl Parent {
         let policy = Policy { schedule, after: Vec::new(), rate: None, grace: None, ..job.policy().clone() };
         let mut pauses = cursor.keyed.as_ref().map_or_else(Pauses::default, |keyed| keyed.pauses.with(&job.pauses));
         // A job that has become a monitor has nothing to run.
-        let is_monitor = job.policy().grace.is_some();
+        let is_monitor = job.policy().is_monitor();
         if is_monitor {
             pauses.pause(Time::EPOCH);
         }

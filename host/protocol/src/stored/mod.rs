@@ -37,7 +37,7 @@ pub use alert::{Alert, Incident, RunRef};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LogEntry};
 pub use catalog::{Catalog, CatalogRecord, LoadError};
 pub(crate) use cursor::{Alarms, Flow, Recent, Skipping, Started};
-pub use cursor::{Cursor, Follows, Latest, QueueSummary, RowSummary, Span};
+pub use cursor::{Cursor, Follows, Health, Latest, QueueSummary, RowSummary, Span};
 pub use deployments::{Blob, DEPLOYED, DeploymentChange, DeploymentsHead, LogPosition, Release, Releases};
 pub(crate) use deployments::{FileRecord, Upload};
 pub(crate) use due::{FALLBACK_AFTER, OVERDUE_AFTER, earliest};

@@ -54,6 +54,9 @@ pub struct OpenRun {
     /// The run follows triggered runs upstream.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_follower: bool,
+    /// An operator has opened the run again after it had ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_reopened: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub input: Input,
     /// Each `replace` draws a new one. It is part of the key of the run's entry in the pending queue, so that a write
@@ -105,6 +108,7 @@ impl OpenRun {
             result_is_altered: false,
             is_delayed: false,
             is_follower: false,
+            is_reopened: false,
             input: Input::Attached,
             edition: 0,
             trace: None,

@@ -68,7 +68,8 @@ fn a_job_becomes_a_record_a_cursor_and_revisions() {
         (&["report".to_owned()][..], 1, Some(ago(20)))
     );
     let stored = &store.body::<serde_json::Value>(Kind::Cursor, "tick")[5];
-    assert_eq!((&stored["alarms"]["failing"], &stored["flow"]), (&json!([0]), &json!({"rate_free": ago(3)})));
+    assert_eq!((&stored["health"]["failed"], &stored["alarms"]["failing"]), (&json!([0]), &json!(true)));
+    assert_eq!(stored["flow"], json!({"rate_free": ago(3)}));
     assert_eq!(stored["backfilled"], json!([ago(900), ago(880)]));
 
     let (paused, _) = finish(client(&store).live_job("shards")).unwrap();

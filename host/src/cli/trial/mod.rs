@@ -16,6 +16,7 @@ use wasmcron_protocol::Identity;
 
 use super::access::Access;
 use super::cache::Cache;
+use super::defaults::Defaults;
 use super::permits::Exec;
 use super::{Failure, Globals, check, output, values};
 use crate::control::words::{self, bytes, second, span};
@@ -63,6 +64,9 @@ pub struct Args {
     cache: Cache,
 
     #[command(flatten)]
+    defaults: Defaults,
+
+    #[command(flatten)]
     exec: Exec,
 }
 
@@ -89,7 +93,10 @@ struct Line {
 pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     let input = args.input.read()?;
     let executor = Executor::new(args.access.settings()?, args.exec.policy());
-    let job = pick(wasmcron_catalog::load_file(&args.file, &args.cache.handlers()?), args.job.as_deref())?;
+    let job = pick(
+        wasmcron_catalog::load_file(&args.file, &args.defaults.open()?, &args.cache.handlers()?),
+        args.job.as_deref(),
+    )?;
 
     let context = Context { key: args.key, group: args.group, ..context(globals, &job, args.shard, input)? };
     if context.shards > 1 {

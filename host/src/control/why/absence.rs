@@ -40,6 +40,8 @@ impl Situation {
             self.forgotten(&subject, slot)
         } else if paused.is_none() && job.policy().except.contains(slot) {
             (Cause::Excepted, format!("{subject} will not run, because the job's calendar excepts it."))
+        } else if due > now && slot <= now && job.policy().is_monitor() {
+            (Cause::Future, format!("{subject} waits for its ping, for another {}.", span(due.since(now))))
         } else if due > now {
             let jitter = if slot <= now { "is held back by jitter" } else { "is in the future" };
             (Cause::Future, format!("{subject} {jitter}: it is due in {}.{}", span(due.since(now)), self.outlook()))
@@ -55,7 +57,7 @@ impl Situation {
 
     /// Whether a fixed delay has a slot then that the cursor has yet to pass. Of those to come, only the first is known.
     fn is_delay_over_at(&self, instant: Time) -> bool {
-        let slots = self.cursor.slots_of(self.job.policy().schedule.as_ref());
+        let slots = self.cursor.slots_of(self.job.policy().slot_schedule().as_ref());
         slots.is_some_and(|slots| slots.next_after(instant - TICK) == Some(instant))
             && (instant <= self.fleet.now || self.cursor.next_slot() == Some(instant))
     }
@@ -68,6 +70,9 @@ impl Situation {
         };
         let is_pruned = self.cursor.rows.pruned.is_some_and(|pruned| pruned >= instant);
         let pruned = if is_pruned { " If it had one then, that has been pruned." } else { "" };
+        if self.job.policy().is_monitor() {
+            return format!("Its {schedule} counts from the last ping, and {next}.{pruned}");
+        }
         format!("It runs {}, and {next}.{pruned}", schedule.in_words())
     }
 

@@ -173,7 +173,7 @@ impl Control {
         let Situation { job, cursor, fleet, obstacle, .. } = situation;
         let due_until = fleet.now - cursor.follows.delay - if obstacle.is_none() { LATE } else { Duration::ZERO };
         let unclaimed =
-            cursor.slots_of(job.policy().schedule.as_ref()).and_then(|it| it.slots(cursor.position, due_until));
+            cursor.slots_of(job.policy().slot_schedule().as_ref()).and_then(|it| it.slots(cursor.position, due_until));
         let newest = self.newest_row(job, None, fleet.now, |_| true).await?;
         // A row of skipped slots sorts by its first, and may have grown past a newer row.
         let skipped = self.newest_row(job, Some(Status::Skipped), fleet.now, |_| true).await?;
@@ -209,11 +209,11 @@ impl Control {
 }
 
 fn has_fixed_delay(job: &JobRecord) -> bool {
-    job.policy().schedule.as_ref().is_some_and(|schedule| schedule.fixed_delay().is_some())
+    job.policy().slot_schedule().is_some_and(|schedule| schedule.fixed_delay().is_some())
 }
 
 fn is_slot(job: &JobRecord, instant: Time) -> bool {
-    job.policy().schedule.as_ref().is_some_and(|schedule| schedule.next_after(instant - TICK) == Some(instant))
+    job.policy().slot_schedule().is_some_and(|schedule| schedule.next_after(instant - TICK) == Some(instant))
 }
 
 /// Of a row from an earlier schedule, that cannot be told.

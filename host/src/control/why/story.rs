@@ -51,6 +51,7 @@ impl Situation {
             },
             Some(Reason::Calendar) => "the job's calendar excepts it".to_owned(),
             Some(Reason::Upstream) => "a job that it runs after did not succeed".to_owned(),
+            Some(Reason::NoPing) => "no ping came for it".to_owned(),
             Some(Reason::Overlap) => {
                 let open = self.cursor.run.as_ref().map(|run| &run.row);
                 let other = open.filter(|open| open.attempts.first().is_some_and(|first| first.started <= row.slot));

@@ -68,7 +68,7 @@ pub async fn check(call: Call, Draft { job_file, handler }: Draft) -> Reply<Prev
         Some(Handler::Sent(bytes)) => Some(compile(&call, bytes).await?.1),
         None => None,
     };
-    let policy = preview(job, &job_file, compiled.as_ref()).map_err(refusal)?;
+    let policy = preview(job, &job_file, &call.site.defaults.current(), compiled.as_ref()).map_err(refusal)?;
     let next = |after: &Time| policy.next_to_run(*after);
     let next = std::iter::successors(next(&jiff::Timestamp::now().into()), next).take(PREVIEWED_SLOTS).collect();
     let unknown = control.unknown_upstream(&policy.after).await?;
@@ -88,7 +88,8 @@ pub async fn deploy(call: Call, Files { job_file, handler, replaces }: Files) ->
         None => None,
     }
     .unzip();
-    let revision = &unpack(job, &job_file, compiled.as_ref()).map_err(refusal)?.definition.revision;
+    let defaults = call.site.defaults.current();
+    let revision = &unpack(job, &job_file, &defaults, compiled.as_ref()).map_err(refusal)?.definition.revision;
     let (handler, replaces) = (handler.as_deref(), replaces.as_deref());
     whole(control.deploy(DeployRequest { job, revision, job_file: &job_file, handler, replaces }).await?)
 }
@@ -107,7 +108,7 @@ async fn choose_handler(call: &Call, job_file: &str, sent: Option<String>) -> Re
     match (needs_handler(job, job_file), sent) {
         (false, None) => Ok(None),
         (false, Some(_)) => {
-            preview(job, job_file, None).map_err(refusal)?;
+            preview(job, job_file, &call.site.defaults.current(), None).map_err(refusal)?;
             Err(Fault::invalid(
                 "handler: it would never run, since the job file has a command, [webhook], [sql] or [monitor]; \
                  remove that, or send no handler",

@@ -89,7 +89,7 @@ pub async fn jobs(call: Call, which: WhichJobs) -> Reply<Vec<JobView>> {
     let fits = |job: &&JobView| {
         (which.after.is_none() || job.name > which.after)
             && which.state.is_none_or(|state| state == job.state)
-            && which.failing.is_none_or(|failing| failing == job.is_failing())
+            && which.failing.is_none_or(|failing| failing == job.failing)
             && job.name.as_deref().unwrap_or_default().to_lowercase().contains(&part)
     };
     let jobs = overview.jobs.iter().filter(fits).take(limit + 1).cloned().collect();

@@ -6,11 +6,11 @@ use wasmcron_model::Time;
 
 use super::parts::{actions, badge, button, editor_path, job_badges, job_errors, job_link, job_path, undeploy_button};
 use super::times::{coming, relative};
-use super::{history, layout, schedules};
+use super::{history, layout, monitor, schedules};
 use crate::control::words::labels;
 use crate::control::{JobState, JobView};
 use crate::web::Fault;
-use crate::web::request::{Call, encoded};
+use crate::web::request::Call;
 
 pub async fn page(call: Call) -> Result<Response, Fault> {
     let (control, name) = (&call.control, call.subject.as_str());
@@ -43,6 +43,7 @@ pub async fn page(call: Call) -> Result<Response, Fault> {
             (job_errors(&job.errors))
             @for error in unknown { p.notice { "after: " (error) } }
             @if !is_broken { (facts(&job, name, now, call.may_act)) }
+            @if job.monitor { (monitor::ping_address(&call).await?) }
         }
         @if !is_broken {
             @if call.may_act && !job.monitor { (trigger_form(name)) }
@@ -86,7 +87,6 @@ fn facts(job: &JobView, name: &str, now: Time, may_act: bool) -> Markup {
         @if !job.labels.is_empty() { div { dt { "Needs labels" } dd { (labels(&job.labels)) } } }
         @if !job.after.is_empty() { div { dt { "Runs after" } dd { (links(&job.after)) } } }
         @if !job.dependents.is_empty() { div { dt { "Runs before" } dd { (links(&job.dependents)) } } }
-        @if job.monitor { div { dt { "Ping at" } dd { code { "/ping/" (encoded(name)) } } } }
         @for standby in &job.standby { div { dt { "Standing by" } dd { (standby.host) " with " code { (standby.revision) } } } }
         div.wide { dt.skip { "More" } dd.links {
             @if !job.monitor { a href=(schedules::list_path(name)) { "Keyed schedules" } }

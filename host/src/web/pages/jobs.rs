@@ -18,7 +18,7 @@ type Filter = (&'static str, &'static str, fn(&JobView) -> bool);
 
 const FILTERS: [Filter; 5] = [
     ("", "Jobs", |_| true),
-    ("failing", "Failing", |job| job.is_failing() || !job.errors.is_empty()),
+    ("failing", "Failing", |job| job.failing || !job.errors.is_empty()),
     ("no-host", "No host", |job| job.state == JobState::NoHost),
     ("running", "Running", |job| job.running > 0),
     ("paused", "Paused", |job| job.state == JobState::Paused),
@@ -39,7 +39,7 @@ pub async fn page(call: Call) -> Page {
     let is_named =
         |job: &JobView| part.is_empty() || job.name.as_ref().is_some_and(|name| name.to_lowercase().contains(&part));
     let mut jobs: Vec<&JobView> = overview.jobs.iter().filter(|job| fits(job) && is_named(job)).collect();
-    jobs.sort_by_key(|job| (!job.is_failing(), job.errors.is_empty(), job.state != JobState::NoHost));
+    jobs.sort_by_key(|job| (!job.failing, job.errors.is_empty(), job.state != JobState::NoHost));
 
     let pages = jobs.len().div_ceil(PAGE).max(1);
     let number = query.page.clamp(1, pages);

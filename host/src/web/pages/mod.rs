@@ -9,6 +9,7 @@ mod job;
 mod jobs;
 mod layout;
 mod lifecycle;
+mod monitor;
 mod parts;
 mod plot;
 mod run;

@@ -30,8 +30,8 @@ pub fn badge(word: impl Display) -> Markup {
 
 pub fn job_badges(job: &JobView) -> Markup {
     html! {
-        @if job.is_failing() { (badge("failing")) " " }
-        @if !job.is_failing() || job.state.as_str() != "idle" { (badge(job.state)) }
+        @if job.failing { (badge("failing")) " " }
+        @if !job.failing || job.state.as_str() != "idle" { (badge(job.state)) }
         @if job.held { " " (badge("held")) }
     }
 }

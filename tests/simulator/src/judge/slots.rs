@@ -221,7 +221,7 @@ fn is_justified(reason: Reason, row: &Run, before: &JobState, ruling: &Ruling) -
         }
         _ if is_paused(row.last_slot, ruling) => false,
         Reason::Calendar => policy.except.contains(row.last_slot),
-        Reason::Upstream => false,
+        Reason::Upstream | Reason::NoPing => false,
         Reason::Missed => {
             let now = latest_time - ruling.delay;
             let next = policy.schedule.as_ref().and_then(|schedule| schedule.next_after(row.last_slot));

@@ -23,7 +23,7 @@ impl Node {
         self.claimant().is_some()
             && !self.pauses.is_paused()
             && self.parent(address).is_some_and(|parent| {
-                parent.job.may_start_runs() && parent.job.policy().grace.is_none() && self.is_eligible(&parent.job)
+                parent.job.may_start_runs() && !parent.job.policy().is_monitor() && self.is_eligible(&parent.job)
             })
     }
 
