@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, HistoryQuery, Item, Kind, Origin, Record, RecordId, Run, Scan, Time, Version, Write};
+use wasmcron_model::{
+    Change, HistoryQuery, Item, Kind, Origin, Record, RecordId, Run, Scan, Status, Time, Version, Write,
+};
 
 use super::{Client, Connection, Result, Step};
 use crate::Read;
@@ -64,7 +66,15 @@ impl<C: Connection> Client<C> {
             return if lapsed.is_some() { self.write_page(name, expect, page).await } else { Ok(Step::Finished) };
         }
         let query = HistoryQuery { job: Some(name.to_owned()), limit: ROW_PAGE, ..HistoryQuery::default() };
-        for row in self.connection.read(Read::History(query)).await?.rows {
+        let rows = self.connection.read(Read::History(query)).await?.rows;
+        // A run that was enqueued since the scans must move together with its entry.
+        if rows.iter().any(|row| row.status == Status::Waiting) {
+            let scan = Scan::Prefix { kind: Kind::Inbox, prefix: format!("{name}/"), after: None, limit: 1 };
+            if !self.connection.read(Read::Scan(scan)).await?.records.is_empty() {
+                return Ok(Step::Taken);
+            }
+        }
+        for row in rows {
             if page.has_room() {
                 page.take_row(row);
             }

@@ -7,7 +7,7 @@ use wasmcron_model::{Change, Item, Record, Time, Write};
 
 use super::{Client, Connection, Result, Step};
 use crate::job::Transaction;
-use crate::stored::{AT_ONCE, Cursor, JobRecord, Parent, Pauses, Waiting, decode, encode, readdress};
+use crate::stored::{AT_ONCE, Cursor, JobRecord, Parent, Pauses, StoredJob, Waiting, decode, encode, readdress};
 use crate::{CLOCK_TOLERANCE, Read};
 
 const PAGE: usize = 512;
@@ -26,6 +26,11 @@ impl<C: Connection> Client<C> {
         let (parent, receiver) = (parent_of(job), receiver.map(parent_of));
         let (mut step, mut after) = (Step::Finished, None);
         while let records @ [_, ..] = &self.keyed_cursors(&job.name, "", &mut after, PAGE).await?[..] {
+            // If another host has finished the removal meanwhile, the page may be that of a later job of this name.
+            let stored = self.get::<StoredJob>(JobRecord::id(&job.name)).await?;
+            if stored.is_none_or(|(_, stored)| stored.job().is_none_or(|it| it.generation != job.generation)) {
+                return Ok(Step::Blocked);
+            }
             // Where two jobs become one and both have a key, the receiver's schedule stays.
             let new_id = |record: &Record, to: &Parent| Cursor::id(&readdress(&record.id.key, &to.job.name));
             let taken = match &receiver {
@@ -45,8 +50,7 @@ impl<C: Connection> Client<C> {
                         if stop.is_changed() {
                             writes.push(stop.propose(record.version, &mut tokens).write.using_reserve());
                         } else if cursor.detached > 0 {
-                            // An attempt that has ended may be on its way back as a message.
-                            self.deliver_once(address, true).await?;
+                            self.call_back(address).await?;
                         }
                         continue;
                     }

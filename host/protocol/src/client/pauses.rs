@@ -71,7 +71,7 @@ impl<C: Connection> Client<C> {
 
     /// Sends back the runs that were on their way to a host, which may accept one before it has heard of the hold. A write
     /// that loses needs no second try: its run has started, or gone back already.
-    async fn call_off_invitations(&self, prefix: &str) -> Result<(), C> {
+    pub(super) async fn call_off_invitations(&self, prefix: &str) -> Result<(), C> {
         let (now, mut after) = (self.now().await?, None);
         loop {
             let page = Scan::Prefix { kind: Kind::Run, prefix: prefix.to_owned(), after, limit: RUNS_PER_PAGE };

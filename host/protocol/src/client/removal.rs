@@ -150,8 +150,7 @@ impl<C: Connection> Client<C> {
             return self.write_cursor(job, (version, &cursor), None, true).await.map(Step::from);
         }
         if awaits_attempts {
-            // An attempt that has ended may be on its way back as a message.
-            self.deliver_once(&job.name, true).await?;
+            self.call_back(&job.name).await?;
             if matches!(job.life, Life::Deleting { .. }) {
                 self.retire_schedules(job, None, true, now).await?;
             }
@@ -198,6 +197,13 @@ impl<C: Connection> Client<C> {
             items.extend(cursor.run.into_iter().flat_map(|run| Waiting::Admitted(*run).items()));
         }
         self.take_step(Write::new(Some(version), Change::Delete(Cursor::id(&job.name)), items)).await
+    }
+
+    /// Brings back to a cursor the runs that are away but not at work: those that have only been sent to a host, and those
+    /// whose end is on its way as a message.
+    pub(super) async fn call_back(&self, address: &str) -> Result<(), C> {
+        self.call_off_invitations(&format!("{address}/")).await?;
+        self.deliver_once(address, true).await.map(drop)
     }
 
     /// The job under the new name, if it is ready to receive this one.

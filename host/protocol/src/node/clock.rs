@@ -19,12 +19,16 @@ const LONGEST_DOWNTIME: Duration = Duration::from_secs(180 * 86_400);
 
 /// How long after such a leap nothing is deleted for its age, which no correction of the clock could undo.
 const SPARE_FOR: Duration = Duration::from_secs(3_600);
+/// Longer than a client goes on sending one write.
+pub(super) const PROVEN_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
     doubted_since: Option<Uptime>,
+    /// Since when the readings have gone on without a jump.
+    steady_since: Uptime,
     /// When this host believed a jump of over a day into the future, or started over a week after the fleet last worked,
     /// and by how much.
     leapt: Option<(Uptime, Duration)>,
@@ -46,6 +50,11 @@ impl Clock {
 
     pub fn is_doubted(&self) -> bool {
         self.doubted_since.is_some()
+    }
+
+    /// Whether this host has seen for itself that the last minute took a minute.
+    pub fn is_proven(&self, now: Uptime) -> bool {
+        now >= self.steady_since + PROVEN_AFTER
     }
 
     pub fn has_just_leapt(&self, now: Uptime) -> bool {
@@ -78,6 +87,7 @@ impl Clock {
             } else {
                 self.leapt.filter(|_| !has_jumped)
             };
+            self.steady_since = if has_jumped { now } else { self.steady_since };
             (self.trusted, self.doubted_since) = (Some(reading), None);
         } else {
             self.doubted_since.get_or_insert(now);
@@ -96,7 +106,7 @@ impl Clock {
         let expected = last.filter(is_suspect);
         self.leapt = last.map(|last| (reading.received, reading.time.since(last))).filter(|(_, by)| *by > DAY * 7);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });
-        self.doubted_since = expected.map(|_| reading.received);
+        (self.doubted_since, self.steady_since) = (expected.map(|_| reading.received), reading.received);
     }
 }
 

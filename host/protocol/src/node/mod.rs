@@ -138,6 +138,8 @@ enum Purpose {
     CatalogPages(Vec<(HostId, Catalog)>),
     /// Writes that the next poll would propose again; for each, the host that it revokes.
     Chores(Vec<Option<HostId>>),
+    /// Puts off the expiry of receipts.
+    Spare,
     /// The records of these jobs, for their keyed schedules.
     Parents(Vec<Name>),
     /// A further poll, for keyed cursors alone.
@@ -220,14 +222,15 @@ impl Node {
             }
             Event::LeaseHeld { host, deadline } => {
                 let joined = self.lease.as_ref().is_none_or(|(held, _)| *held != host);
-                let lapsed = self.claimant().is_none();
+                if joined || self.lease.as_ref().is_some_and(|(_, until)| now >= *until) {
+                    self.polling.awaits_pauses = Some(self.last_request);
+                    self.polling.hurry();
+                }
                 self.lease = Some((host, deadline));
                 if joined {
                     self.fleet.regroup(self.lease.as_ref().map(|(host, _)| host));
                     self.reread_all();
                     self.publish_catalog();
-                } else if lapsed {
-                    self.touch_all();
                 }
             }
             Event::LeaseLost => {
@@ -286,7 +289,8 @@ impl Node {
     /// This host's incarnation, if it may take on work now.
     fn claimant(&self) -> Option<&HostId> {
         let (host, deadline) = self.lease.as_ref()?;
-        (self.phase == Phase::Working && self.now < *deadline && !self.clock.is_doubted()).then_some(host)
+        let is_informed = !self.clock.is_doubted() && self.polling.awaits_pauses.is_none();
+        (self.phase == Phase::Working && self.now < *deadline && is_informed).then_some(host)
     }
 
     fn is_store_full(&self) -> bool {

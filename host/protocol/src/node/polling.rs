@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
-use super::clock::Reading;
+use super::clock::{PROVEN_AFTER, Reading};
 use super::entry::{Entry, Freshness};
 use super::{Backoff, Effect, Node, Notice, Phase, Purpose, Request, RequestId};
 use crate::stored::{
@@ -24,6 +24,9 @@ const OWN_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 pub(super) struct Polling {
     /// The last poll that was answered.
     pub answered: RequestId,
+    /// `pause --all` does not wait for a host that has no lease. So one that has just got its lease claims nothing until
+    /// a poll that is later than this request has brought the namespace's pauses.
+    pub awaits_pauses: Option<RequestId>,
     due: Uptime,
     backoff: Backoff,
     /// The poll in flight.
@@ -83,6 +86,9 @@ impl Node {
         self.read_clock(Reading { time: snapshot.now, sent, received: self.now }, wall);
         if first_page.is_some() {
             self.read_namespace(snapshot.due.first().filter(|record| record.id.kind == Kind::Namespace));
+            if self.polling.awaits_pauses.take_if(|before| request > *before).is_some() {
+                self.touch_all();
+            }
         }
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
@@ -98,7 +104,7 @@ impl Node {
         }
 
         // A clock that is ahead makes everything due, so only what is due by the time that is believed counts.
-        let (time, mut expired) = (self.time(), Vec::new());
+        let (time, mut expired, mut spared) = (self.time(), Vec::new(), Vec::new());
         for record in snapshot.due.iter().filter(|record| record.due <= Some(time)) {
             match record.id.kind {
                 Kind::Cursor if self.leaves_to_others(record) => {}
@@ -107,6 +113,7 @@ impl Node {
                 _ if self.clock.is_doubted() => {}
                 Kind::Job => self.hear_of_removal(record),
                 Kind::Key | Kind::Join | Kind::Action if self.clock.has_just_leapt_far(self.now) => {}
+                Kind::Receipt if !self.clock.is_proven(self.now) => spared.push(record),
                 Kind::Key | Kind::Join | Kind::Receipt | Kind::Action => expired.push(record.clone()),
                 Kind::Order => self.effects.push(Effect::FinishOrder(record.id.key.clone())),
                 Kind::Alert => self.effects.push(Effect::Deliver(Box::new(record.clone()))),
@@ -114,6 +121,7 @@ impl Node {
             }
         }
         self.effects.extend((!expired.is_empty()).then_some(Effect::Expire(expired)));
+        self.spare(spared);
         let chores = self.fleet.chores(self.now, &mut self.tokens);
         self.do_chores(chores);
         self.read_catalogs();
@@ -123,6 +131,19 @@ impl Node {
             first_page.is_some_and(|asked| snapshot.due.len() >= asked.limit as usize),
         );
         self.sweep(&snapshot);
+    }
+
+    /// A receipt that only a wrong clock makes old may still have to stop a second copy of its write. It gets a later due
+    /// time, since records that stay due would hide others from the polls.
+    fn spare(&mut self, receipts: Vec<&Record>) {
+        if !receipts.is_empty() && !self.pending.values().any(|purpose| matches!(purpose, Purpose::Spare)) {
+            let due = Some(self.time() + PROVEN_AFTER);
+            let writes = Vec::from_iter(receipts.into_iter().map(|receipt| {
+                let later = Record { version: self.tokens.version(), due, ..receipt.clone() };
+                Write::new(Some(receipt.version), Change::Put(later), Vec::new()).using_reserve()
+            }));
+            self.ask(Request::Commit(writes), Purpose::Spare);
+        }
     }
 
     fn read_clock(&mut self, reading: Reading, wall: Time) {

@@ -86,6 +86,7 @@ impl Node {
                 | Purpose::CatalogRoots
                 | Purpose::CatalogPages(_)
                 | Purpose::Chores(_)
+                | Purpose::Spare
                 | Purpose::Parents(_)
                 | Purpose::Parked(_)
                 | Purpose::Report

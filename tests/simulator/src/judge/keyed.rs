@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RunId};
 use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::{Cursor, JobRecord, Message, Parent, address, decode, job_of};
+use wasmcron_protocol::stored::{Cursor, JobRecord, Life, Message, Parent, address, decode, job_of};
 
 use super::{Book, JobState, Judge, Landing, read};
 use crate::violation::{ensure, fail};
@@ -24,6 +24,11 @@ impl Generations {
         let all = self.0.entry(job.name.clone()).or_default();
         all.last_mut().into_iter().for_each(|(_, superseded)| *superseded = Some(now));
         all.push((job.clone(), None));
+    }
+
+    fn is_leaving(&self, job: &str) -> bool {
+        let latest = self.0.get(job).and_then(|all| all.last());
+        latest.is_some_and(|(job, _)| matches!(job.life, Life::Deleting { .. } | Life::Moving { .. }))
     }
 
     /// A cursor that has just been created or moved names no generation of this job, and goes by the latest.
@@ -87,6 +92,10 @@ impl Judge {
 
     fn open_book(&mut self, record: &Record, moved: Option<&Book>, landing: &Landing) -> Checked {
         let (name, cursor) = (record.id.key.as_str(), read(decode(record))?);
+        // A write that lands late may create a cursor beside the queues of one that has gone. Both go with the job.
+        if self.generations.is_leaving(job_of(name)) {
+            return Ok(());
+        }
         let job = Parent::new(self.generations.of(name, &cursor)?.0.clone(), None).job_for(name, &cursor);
         let mut book = Book::new(JobState { job: Arc::new(job), cursor }, landing.memory);
         moved.into_iter().for_each(|old| book.inherit(old));

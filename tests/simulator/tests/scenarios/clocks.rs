@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use wasmcron_protocol::Missed;
+use wasmcron_model::{Kind, Poll};
+use wasmcron_protocol::client::{Caller, NewRun};
+use wasmcron_protocol::{Missed, Shards};
 use wasmcron_simulator::Branch;
 
 use super::*;
@@ -153,5 +155,33 @@ fn a_deletion_that_was_begun_and_cut_off_under_a_wrong_clock_is_finished() -> Ch
     world.run_for(secs(7))?;
 
     assert_eq!((world.history("tick"), world.coverage().count(Branch::Deleted)), (Vec::new(), 1));
+    Ok(())
+}
+
+#[test]
+fn a_host_that_starts_on_a_wrong_clock_deletes_no_receipt_for_a_minute() -> Checked {
+    let mut world = settled_fleet(&Job::new("tick", "@every 10s"))?;
+    obey(&mut world, "reminder", Command::Enqueue(vec![NewRun::new(Caller::Application)]))?;
+    outage(&mut world, secs(3_600))?;
+
+    world.run_for(secs(55))?;
+    let due = world.memory().poll(Poll { offset: 0, limit: u32::MAX }, world.time()).due;
+    assert!(world.memory().count(Kind::Receipt, "") == 1 && due.iter().all(|it| it.id.kind != Kind::Receipt));
+    world.run_for(secs(10))?;
+    assert_eq!(world.memory().count(Kind::Receipt, ""), 0);
+    Ok(())
+}
+
+#[test]
+fn a_rename_ends_though_a_wrong_clock_has_invited_a_host_that_is_gone() -> Checked {
+    let mut world = fleet(2, &[Job::new("old", "@every 1s").with_policy(|it| it.shards = Shards::Broadcast)]);
+    world.run_for(secs(2))?;
+    world.set_clock_ahead(DAY, true, secs(40));
+    world.run_for(ms(38_800))?;
+    world.crash(2);
+    world.run_for(secs(2))?;
+    assert_eq!(world.memory().count(Kind::Run, "old/"), 1);
+
+    assert!(obey(&mut world, "old", Command::Rename("new".into()))?);
     Ok(())
 }

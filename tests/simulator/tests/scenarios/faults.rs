@@ -243,9 +243,12 @@ fn a_write_that_rests_on_a_message_which_the_store_has_lost_does_not_land() -> C
         let has_landed = !world.history("child").is_empty();
 
         world.roll_back_store(durable);
-        world.run_for(ms(50))?;
-
-        assert_eq!(statuses(&world, "child"), [], "after {micros} µs");
+        let rolled_back = world.time();
+        // The parent's attempt is taken over in the end, and only its new success may start the child.
+        while statuses(&world, "parent") != [Status::Succeeded] && world.time() < rolled_back + ms(50) {
+            assert_eq!(statuses(&world, "child"), [], "after {micros} µs");
+            world.run_for(Duration::from_micros(50))?;
+        }
         if has_landed {
             assert!(micros > 0);
             return world.settle(&jobs);

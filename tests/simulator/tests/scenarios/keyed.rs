@@ -197,3 +197,67 @@ fn keys_go_on_after_a_clock_that_was_a_year_ahead() -> Checked {
     assert!(world.coverage().count(Branch::KeyRewound) >= 5);
     Ok(())
 }
+
+#[test]
+fn a_key_that_is_edited_while_the_clock_is_corrected_goes_on() -> Checked {
+    let mut world = fleet(11, &[Job::new("report", "")]);
+    customers(&mut world, 1, "@every 2s")?;
+    world.set_clock_ahead(DAY, true, secs(40));
+    world.run_for(secs(40))?;
+    // Hosts that start now have no copy of the key's cursor.
+    crate::outage(&mut world, ms(1))?;
+    world.move_operator(Duration::ZERO);
+    world.run_for(secs(29))?;
+    for round in 0..200 {
+        change(&mut world, [ScheduleChange::set("c0", "@every 2s", None, Some(round.to_string())).unwrap()])?;
+        world.run_for(ms(40))?;
+    }
+    let since = world.time();
+    world.run_for(secs(10))?;
+    assert!(slots_of(&world, "c0").last().is_some_and(|slot| since < *slot && *slot <= world.time()));
+    Ok(())
+}
+
+#[test]
+fn a_waiting_run_of_a_key_starts_within_a_poll_of_a_resume() -> Checked {
+    for wait in 0..20 {
+        let mut world = World::new(wait);
+        let job = Job::new("report", "").with_handler(working_for(secs(60)));
+        world.add_host(HostSettings::default(), &[job]);
+        customers(&mut world, 1, "@every 1s")?;
+        run_until(&mut world, ms(10), |world| world.starts().len() == 1)?;
+        obey(&mut world, "report", Command::Hold)?;
+        let grace = world.stop(0);
+        world.run_for(grace + secs(1))?;
+        world.boot(0);
+        world.run_for(ms(300 + 20 * wait))?;
+
+        world.command("report", Command::Resume);
+        run_until(&mut world, ms(1), |world| world.stored_job("report").unwrap().job().unwrap().may_start_runs())?;
+        world.run_for(ms(200))?;
+        assert_eq!(world.starts().len(), 2, "after {wait}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_host_that_froze_while_it_deleted_a_job_leaves_the_keys_of_the_next_job_alone() -> Checked {
+    for wait in 0..400 {
+        let mut world = fleet(12, &[Job::new("report", "")]);
+        customers(&mut world, 1, "@every 1h")?;
+        world.move_operator(ms(1));
+        let deletion = world.command("report", Command::Delete);
+        let is_live =
+            |world: &World| world.stored_job("report").is_some_and(|it| it.job().is_some_and(|it| it.is_live()));
+        run_until(&mut world, ms(1) / 20, |world| !is_live(world))?;
+        world.interrupt(deletion);
+        world.run_for(ms(wait) / 3)?;
+        world.freeze(0, secs(3));
+
+        run_until(&mut world, ms(10), is_live)?;
+        change(&mut world, [set("c1", "@every 1h")])?;
+        world.run_for(secs(3))?;
+        assert_eq!(world.memory().count(Kind::Schedule, ""), 1);
+    }
+    Ok(())
+}

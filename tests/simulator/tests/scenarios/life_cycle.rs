@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wasmcron_model::Kind;
 use wasmcron_protocol::Overlap;
 use wasmcron_protocol::stored::StoredJob;
-use wasmcron_simulator::{Branch, Keeps};
+use wasmcron_simulator::{Branch, Cut, Keeps, Link};
 
 use super::*;
 
@@ -242,5 +242,33 @@ fn a_rename_goes_in_smaller_pages_if_the_store_rejects_large_ones() -> Checked {
     assert!(obey(&mut world, "old", Command::Rename("new".into()))?);
 
     assert!(world.history("new").len() >= 299 && world.coverage().count(Branch::WriteRejected) > 0);
+    Ok(())
+}
+
+#[test]
+fn a_host_that_is_between_two_leases_holds_like_the_others() -> Checked {
+    let cut_off = |seed| {
+        let mut world = World::new(seed);
+        world.add_host(HostSettings::default(), &[Job::new("long", "").with_handler(working_for(secs(600)))]);
+        world.move_operator(Duration::ZERO);
+        world.run_for(secs(1))?;
+        obey(&mut world, "long", trigger_in(Duration::ZERO, "only"))?;
+        world.partition(0, Link::Lease, Cut::Drops, secs(10));
+        world.run_for(secs(9)).map(|()| world)
+    };
+    for seed in 0..10 {
+        let mut world = cut_off(seed)?;
+        run_until(&mut world, ms(1), |world| world.starts().len() == 2)?;
+        let rejoined = world.time();
+
+        for lead in (0..120).step_by(15) {
+            let mut world = cut_off(seed)?;
+            world.run_for(rejoined.since(world.time()) - ms(lead))?;
+            obey(&mut world, "", Command::PauseAll)?;
+            let started = world.starts().len();
+            world.run_for(secs(1))?;
+            assert_eq!(world.starts().len(), started, "{lead} ms before");
+        }
+    }
     Ok(())
 }

@@ -318,6 +318,7 @@ fn a_run_that_waits_longer_than_keys_are_kept_is_not_doubled_by_a_takeover() -> 
     let jobs = [Job::new("parent", "").with_handler(handler), Job::new(SINK, "")];
     let mut world = fleet(12, 1, HostSettings::default(), &jobs)?;
     world.remove(0, SINK);
+    world.run_for(secs(1))?;
     placement(&mut world, "parent")?;
     world.crash(0);
     world.run_for(secs(10 * 86_400))?;

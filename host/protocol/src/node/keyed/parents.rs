@@ -6,6 +6,7 @@ use std::sync::Arc;
 use wasmcron_model::{Name, RecordId};
 
 use crate::node::entry::Entry;
+use crate::node::polling::INTERVAL;
 use crate::node::{MAX_BATCH_READS, Node, Purpose, Request};
 use crate::stored::{Cursor, JobRecord, Parent, StoredJob, decode, job_of};
 use crate::{Found, Read};
@@ -21,10 +22,12 @@ impl Node {
         self.keyed.get(address).and_then(|job| job.read_at).is_some_and(|at| self.now < at + Parent::CURRENT_FOR)
     }
 
-    /// Reads the job again before its copy ceases to be current, so that steady work never waits for it.
+    /// Reads the job again before its copy ceases to be current, so that steady work never waits for it. A copy that
+    /// keeps this host from starting runs is read with each poll, so that they start as soon as the job's own would.
     pub(super) fn keep_parent_current(&mut self, address: &str) {
         let read_at = self.keyed.get(address).and_then(|job| job.read_at);
-        if read_at.is_none_or(|at| self.now >= at + Parent::CURRENT_FOR / 2) {
+        let age = if self.can_start_keyed(address) { Parent::CURRENT_FOR / 2 } else { INTERVAL / 2 };
+        if read_at.is_none_or(|at| self.now >= at + age) {
             self.keyed.to_read.insert(job_of(address).into());
         }
     }
@@ -57,7 +60,17 @@ impl Node {
             let own = found.get(&Cursor::id(&name)).and_then(|record| decode(record).ok());
             self.keyed.to_read.remove(&name);
             let job = self.keyed.entry(&name);
-            job.parent = stored.as_ref().and_then(StoredJob::job).map(|job| Parent::new(job.clone(), own));
+            let parent = stored.as_ref().and_then(StoredJob::job).map(|job| Parent::new(job.clone(), own));
+            // The last poll's cursors were planned by the old copy.
+            if job
+                .parent
+                .as_ref()
+                .zip(parent.as_ref())
+                .is_some_and(|(old, new)| old.job.generation != new.job.generation)
+            {
+                self.polling.hurry();
+            }
+            job.parent = parent;
             job.read_at = Some(self.now);
             for id in std::mem::take(&mut job.readers) {
                 self.touch(&id).awaits_parent = false;
