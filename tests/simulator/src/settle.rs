@@ -143,15 +143,6 @@ impl World {
         [record].into_iter().chain(&self.schedules(name)).find_map(|record| self.cursor_trouble(record))
     }
 
-    /// Keys that share one permit may take turns for ever, so one that still has its schedule need never be at rest.
-    fn keeps_up(&self, record: &JobState) -> bool {
-        let Some(key) = record.job.key().filter(|_| record.follows.schedule.is_some()) else { return false };
-        let job = Some(record.job.job_name().to_string());
-        let rows = self.memory().history(&HistoryQuery { job, key: Some(key), limit: u32::MAX, ..Default::default() });
-        let is_recent = |slot| slot <= self.time() && self.time() < slot + record.follows.delay + secs(1);
-        rows.iter().all(|row| !row.status.is_open() || is_recent(row.slot))
-    }
-
     fn cursor_trouble(&self, record: &JobState) -> Option<String> {
         let name = &record.job.name;
         let entries = self.memory().scan(&Scan::Prefix {
@@ -174,9 +165,6 @@ impl World {
             || entries.iter().any(is_open)
             || record.turns.is_some_and(|turn| turn < self.time() + secs(600))
         {
-            if self.keeps_up(record) {
-                return None;
-            }
             "has open runs"
         } else if record.rewound.is_some() || record.position > self.time() + secs(30) {
             "is ahead of the clock"

@@ -71,6 +71,13 @@ impl Node {
         self.keyed.jobs.values_mut().for_each(|job| job.permits.0 = 0);
     }
 
+    /// A host that is invited to a run needs a permit of its own, so this one gives back those that nothing here waits for.
+    pub(in crate::node) fn pass_permits_on(&mut self, address: &str) {
+        if self.line_length(address) == 0 && std::mem::take(&mut self.keyed.entry(address).permits.0) > 0 {
+            self.review_loan(address);
+        }
+    }
+
     /// Has the job's cursor planned again if it lends permits.
     pub(super) fn review_loan(&mut self, address: &str) {
         if self.parent(address).is_some_and(|parent| parent.job.policy().limits_starts()) {

@@ -122,6 +122,9 @@ impl Node {
         if transaction.is_changed() || borrows > 0 || entry.activity.is_in_doubt() {
             let closed = is_keyed.then(|| Box::new(transaction.take_rows()));
             let proposal = transaction.propose(version, &mut self.tokens);
+            if is_keyed && proposal.detached.iter().any(|record| record.invitation.is_some()) {
+                self.pass_permits_on(&id.key);
+            }
             let (write, mut staged) = self.stage_proposal(id, cursor, proposal);
             (staged.borrows, staged.closed) = (borrows, closed);
             // Room is kept for the run that the queue will show, or a job of lower priority would take it meanwhile.
