@@ -3,11 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
 use wasmcron_protocol::client::{MAX_SCHEDULE_CHANGES, ScheduleChange};
 use wasmcron_protocol::stored::EditOutcome;
 
-use super::sharing::Shared;
+use super::sharing::{Requests, Shared};
 use crate::control::{Control, Error, Result, input_text};
 
 /// A schedule to set, as an item of a batch.
@@ -31,7 +30,7 @@ pub struct ScheduleChanged {
 }
 
 /// The single schedules that wait to be set.
-pub type Sets = Shared<(ScheduleChange, oneshot::Sender<Result<EditOutcome>>)>;
+pub type Sets = Shared<ScheduleChange, Result<EditOutcome>>;
 
 impl NewSchedule {
     pub fn parse(json: &str) -> Result<ScheduleChange, String> {
@@ -52,11 +51,7 @@ impl Control {
     pub async fn change_schedule(&self, job: &str, change: ScheduleChange) -> Result<ScheduleChanged> {
         let (job, key) = (job.to_owned(), change.key().to_owned());
         let outcome = if change.is_set() {
-            let (answer, answered) = oneshot::channel();
-            if self.sets.push(&job, (change, answer)) {
-                tokio::spawn(self.clone().serve_sets(job.clone()));
-            }
-            answered.await.expect("the task answers each request that it takes")?
+            self.sets.ask(&job, change, |requests| self.clone().serve_sets(requests)).await?
         } else {
             self.change_schedules(&job, &[change]).await?.remove(0)
         };
@@ -66,10 +61,10 @@ impl Control {
         Ok(ScheduleChanged { job, key, outcome })
     }
 
-    async fn serve_sets(self, job: String) {
-        while let Some(waiting) = self.sets.take(&job) {
+    async fn serve_sets(self, mut requests: Requests<ScheduleChange, Result<EditOutcome>>) {
+        while let Some(waiting) = requests.take().await {
             let (changes, answers): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
-            let outcomes = self.store_changes(&job, &changes).await;
+            let outcomes = self.store_changes(&requests.job, &changes).await;
             for (index, answer) in answers.into_iter().enumerate() {
                 drop(answer.send(outcomes.as_ref().map(|outcomes| outcomes[index]).map_err(Clone::clone)));
             }

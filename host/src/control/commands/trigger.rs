@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use serde::Serialize;
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 use wasmcron_model::{Run, RunId, Status, Time};
 use wasmcron_protocol::client::{Caller, Enqueued, NewRun};
 use wasmcron_protocol::stored::JobRecord;
 
-use super::sharing::Shared;
+use super::sharing::{Requests, Shared};
 use crate::control::why::standstill;
 use crate::control::{Control, Error, Result, RunView};
 
 const MAX_BATCH: usize = 1_000;
+/// A batch of this size gains nothing by sharing a commit, and need not wait for one.
+const LARGE_BATCH: usize = 200;
 /// While requests keep coming, what was read of their job and of the fleet serves for this long.
 const REREAD_AFTER: Duration = Duration::from_millis(250);
 
@@ -43,14 +44,9 @@ pub enum Known {
     Pruned { id: RunId, job: String },
 }
 
-pub type Triggers = Shared<Asked>;
+pub type Triggers = Shared<Vec<NewRun>, Result<Stored>>;
 
-pub struct Asked {
-    runs: Vec<NewRun>,
-    answer: oneshot::Sender<Result<Stored>>,
-}
-
-struct Stored {
+pub struct Stored {
     runs: Vec<Result<Enqueued>>,
     warning: Option<String>,
 }
@@ -88,6 +84,16 @@ impl Target {
     fn now(&self) -> Time {
         self.clock + self.read_at.elapsed()
     }
+
+    fn warning(&self) -> Option<String> {
+        self.hosts.as_ref()?.warning.clone()
+    }
+
+    /// Whether a wake-up would make a host start one of these runs.
+    fn can_start_any(&self, runs: &[Result<Enqueued>]) -> bool {
+        let is_due = |run: &Enqueued| run.row.as_ref().and_then(|row| row.due).is_some_and(|due| due <= self.now());
+        self.warning().is_none() && runs.iter().flatten().any(is_due)
+    }
 }
 
 impl Control {
@@ -117,12 +123,12 @@ impl Control {
     }
 
     async fn store_runs(&self, name: &str, runs: Vec<NewRun>) -> Result<Vec<Result<Triggered>>> {
-        let (inputs, (answer, answered)) =
-            (Vec::from_iter(runs.iter().map(|run| run.input.clone())), oneshot::channel());
-        if self.triggers.push(name, Asked { runs, answer }) {
-            tokio::spawn(self.clone().serve_triggers(name.to_owned()));
-        }
-        let Stored { runs, warning } = answered.await.expect("the task answers each request that it takes")?;
+        let inputs = Vec::from_iter(runs.iter().map(|run| run.input.clone()));
+        let Stored { runs, warning } = if runs.len() < LARGE_BATCH {
+            self.triggers.ask(name, runs, |requests| self.clone().serve_triggers(requests)).await?
+        } else {
+            self.store_alone(name, runs).await?
+        };
         let mut answers = Vec::with_capacity(runs.len());
         for (run, mut input) in runs.into_iter().zip(inputs) {
             // A key of the last release has no request to compare with, so its run may have another input.
@@ -142,9 +148,18 @@ impl Control {
         Ok(answers)
     }
 
-    async fn serve_triggers(self, name: String) {
-        let (mut known, mut owes_wake_up) = (None::<Target>, false);
-        while let Some(mut waiting) = self.triggers.take(&name) {
+    async fn store_alone(&self, name: &str, runs: Vec<NewRun>) -> Result<Stored> {
+        let mut target = self.read_target(name).await?;
+        let runs = self.enqueue(&mut target, runs).await;
+        if target.can_start_any(&runs) {
+            self.wake(name).await;
+        }
+        Ok(Stored { runs, warning: target.warning() })
+    }
+
+    async fn serve_triggers(self, mut requests: Requests<Vec<NewRun>, Result<Stored>>) {
+        let (name, mut known, mut owes_wake_up) = (requests.job.clone(), None::<Target>, false);
+        while let Some(mut waiting) = requests.take().await {
             let target = match known.take().filter(|target| target.read_at.elapsed() < REREAD_AFTER) {
                 Some(target) => Ok(target),
                 None => self.read_target(&name).await,
@@ -152,25 +167,25 @@ impl Control {
             let mut target = match target {
                 Ok(target) => target,
                 Err(error) => {
-                    waiting.into_iter().for_each(|asked| drop(asked.answer.send(Err(error.clone()))));
+                    waiting.into_iter().for_each(|(_, answer)| drop(answer.send(Err(error.clone()))));
                     continue;
                 }
             };
-            let counts = Vec::from_iter(waiting.iter().map(|asked| asked.runs.len()));
-            let runs = Vec::from_iter(waiting.iter_mut().flat_map(|asked| std::mem::take(&mut asked.runs)));
+            let counts = Vec::from_iter(waiting.iter().map(|(runs, _)| runs.len()));
+            let runs = Vec::from_iter(waiting.iter_mut().flat_map(|(runs, _)| std::mem::take(runs)));
             let wake = OptionFuture::from(owes_wake_up.then(|| self.wake(&name)));
             let (answers, _) = tokio::join!(self.enqueue(&mut target, runs), wake);
-            let is_due = |run: &Enqueued| run.row.as_ref().and_then(|row| row.due).is_some_and(|it| it <= target.now());
-            owes_wake_up = answers.iter().flatten().any(is_due);
+            owes_wake_up = target.can_start_any(&answers);
             // A command exits once it has its answer. Otherwise the wake-up can go along with the next commit.
-            if owes_wake_up && !self.triggers.has_waiting(&name) {
+            if owes_wake_up && requests.is_empty() {
                 owes_wake_up = false;
                 self.wake(&name).await;
             }
             let mut answers = answers.into_iter();
-            for (asked, count) in waiting.into_iter().zip(counts) {
-                let warning = target.hosts.as_ref().and_then(|hosts| hosts.warning.clone());
-                drop(asked.answer.send(Ok(Stored { runs: answers.by_ref().take(count).collect(), warning })));
+            for ((_, answer), count) in waiting.into_iter().zip(counts) {
+                drop(
+                    answer.send(Ok(Stored { runs: answers.by_ref().take(count).collect(), warning: target.warning() })),
+                );
             }
             known = Some(target);
         }
