@@ -315,6 +315,7 @@ impl Cursor {
     /// The cursor as it goes to another place, where its open runs arrive separately and are counted anew.
     pub(crate) fn without_runs(mut self) -> Cursor {
         (self.run, self.detached, self.admitted, self.pending, self.lent) = Default::default();
+        self.flow.replacing = None;
         self.keyed.iter_mut().for_each(|keyed| keyed.parked = false);
         self
     }
