@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Run, Status, Time};
 use wasmcron_protocol::client::{Caller, NewRun, ScheduleChange, When};
+use wasmcron_protocol::outbox::Row;
 
 use crate::dice::Dice;
 use crate::setup::random_schedule;
@@ -36,10 +37,11 @@ enum Fault {
     Rename,
     Application,
     Keys,
+    Outbox,
 }
 
 /// Each fault, the percentage of seeds that have it, and its weight in those.
-const FAULTS: [(Fault, u32, usize); 18] = [
+const FAULTS: [(Fault, u32, usize); 19] = [
     (Fault::Crash, 60, 3),
     (Fault::Stop, 50, 3),
     (Fault::Freeze, 50, 3),
@@ -58,6 +60,7 @@ const FAULTS: [(Fault, u32, usize); 18] = [
     (Fault::Rename, 20, 1),
     (Fault::Application, 30, 10),
     (Fault::Keys, 30, 8),
+    (Fault::Outbox, 15, 10),
 ];
 
 pub(crate) struct Chaos<'a> {
@@ -205,6 +208,7 @@ impl<'a> Chaos<'a> {
             Fault::Command => self.command(job),
             Fault::Application => self.application(job),
             Fault::Keys => self.keys(job),
+            Fault::Outbox => self.outbox(job),
             Fault::WrongClock => self.wrong_clock(),
             Fault::FullStore => world.fill_store(duration),
             Fault::Delete | Fault::Rename if is_linked => {}
@@ -372,6 +376,26 @@ impl<'a> Chaos<'a> {
             };
             let changes = (0..count).map(change).collect();
             self.world.command(&self.revisions[job][0].name, Command::Schedules(changes));
+        }
+    }
+
+    /// Inserts a few rows, whose commits may overtake each other.
+    fn outbox(&mut self, job: usize) {
+        for _ in 0..self.world.dice.pick(&[1, 2, 6]) {
+            let dice = &mut self.world.dice;
+            let operation =
+                dice.pick(&["enqueue", "enqueue", "enqueue", "replace", "cancel", "schedule", "unschedule"]);
+            let key = if operation.ends_with("schedule") { "a".to_owned() } else { format!("{}-0", self.downtimes) };
+            let row = Row {
+                job: self.revisions[job][0].name.clone(),
+                operation: Some(operation.to_owned()),
+                job_key: (operation != "enqueue").then_some(key),
+                schedule: (operation == "schedule").then(|| dice.pick(&["@every 2s", "@every 5s"]).to_owned()),
+                ..Row::default()
+            };
+            let commit_in = dice.up_to(ms(300));
+            self.world.insert(row, commit_in);
+            self.later(commit_in, |_| {});
         }
     }
 

@@ -96,6 +96,8 @@ branches! {
     /// A later attempt asked for a run that an earlier one had enqueued.
     EnqueuedAgain,
     CancelledByKey,
+    /// A row of the outbox became a run.
+    RowEnqueued,
     /// These are of keyed schedules.
     KeyStarted,
     KeyRescheduled,

@@ -45,6 +45,7 @@ impl World {
         }
         self.recover(&idle)?;
         self.judge.settled(&self.store.memory)?;
+        self.judge.outbox.settled(&self.outbox)?;
         self.check_idleness(jobs.len() as u64)?;
         jobs.iter().try_for_each(|job| self.check_pruning(job, calm_from))
     }
@@ -109,6 +110,9 @@ impl World {
         }
         if self.judge.is_all_paused(self.memory()) || self.has_operator() {
             return Some("the operator is not done".to_owned());
+        }
+        if self.outbox.has_pending() {
+            return Some("rows wait in the outbox".to_owned());
         }
         // A lease whose renewal a fault has held up may yet run out.
         let is_well = |host: &&Host| {

@@ -11,6 +11,7 @@ mod fixed_delay;
 mod flow;
 mod groups;
 mod keyed;
+mod outbox;
 mod removals;
 mod retries;
 mod revisions;
@@ -35,6 +36,7 @@ use accounts::{Book, RowChange};
 use attempts::{Attempts, Grant};
 use brakes::Brakes;
 use keyed::Generations;
+use outbox::OutboxRuns;
 use saves::Saves;
 use takeovers::Takeovers;
 
@@ -47,6 +49,7 @@ pub(crate) struct Judge {
     pub accounts: Accounts,
     pub attempts: Attempts,
     pub brakes: Brakes,
+    pub outbox: OutboxRuns,
     pub saves: Saves,
     pub takeovers: Takeovers,
     pub coverage: Coverage,
@@ -85,7 +88,10 @@ impl Judge {
                 Ok(())
             }
             (Kind::Job, Change::Put(record)) => self.job_landed(record, landing),
-            (Kind::Key | Kind::Receipt, _) => self.runs_added(landing),
+            (Kind::Key | Kind::Receipt, _) => {
+                self.outbox.landed(landing.write, &mut self.coverage)?;
+                self.runs_added(landing)
+            }
             (Kind::Schedule, _) => self.keyed_landed(landing),
             (Kind::Cursor | Kind::Run, _) => {
                 let Some(mut book) = self.accounts.books.remove(name) else {
@@ -163,7 +169,8 @@ impl Judge {
         let rows = book.take_in_rows(landing)?;
         for old in rows.iter().filter_map(|row| row.old.as_ref()) {
             let has_waited = old.status == Status::Waiting && old.attempts.is_empty();
-            ensure!(P1, has_waited && landing.write.consumed().count() == 1, "{} was added again", old.id);
+            let entries = landing.write.consumed().filter(|id| id.kind == Kind::Inbox).count();
+            ensure!(P1, has_waited && entries == 1, "{} was added again", old.id);
             self.coverage.reach(Branch::Moved);
         }
         counters::check(book, landing.memory)
@@ -390,6 +397,7 @@ impl Judge {
 
     /// P1, P2 and P5 make no promise across a loss. Everything on either side of it is still checked.
     pub fn store_lost_writes(&mut self, accounts: Accounts, now: Duration) {
+        self.outbox.forget();
         (self.accounts, self.last_loss) = (accounts, Some(now));
         self.attempts.store_lost_writes(now);
         self.brakes.store_lost_writes();

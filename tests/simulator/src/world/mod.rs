@@ -5,6 +5,7 @@ mod faults;
 mod handler;
 mod host;
 mod network;
+mod outbox;
 mod procedures;
 mod process;
 mod store;
@@ -21,6 +22,7 @@ pub(crate) use handler::Note;
 pub(crate) use host::{Fleet, Host};
 pub use network::{Cut, Link, Weather};
 use network::{Message, Network};
+pub(crate) use outbox::Outbox;
 use procedures::Procedure;
 use process::Input;
 use store::Store;
@@ -49,6 +51,7 @@ pub struct World {
     pub(crate) hosts: Vec<Host>,
     pub(crate) network: Network,
     pub(crate) store: Store,
+    pub(crate) outbox: Outbox,
     pub(crate) judge: Judge,
     pub(crate) trace: Option<Vec<String>>,
     /// Makes every new attempt quick and successful, so that backlogs drain.
@@ -100,6 +103,7 @@ impl World {
             hosts: Vec::new(),
             network: Network::new(&mut dice),
             store: Store::new(&mut dice),
+            outbox: Outbox::default(),
             judge: Judge::default(),
             trace: None,
             easy_going: false,

@@ -2,6 +2,8 @@
 //! when it gets no answer, and may land late, so a procedure races with the hosts.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
@@ -45,16 +47,24 @@ pub(super) struct Procedure {
 #[derive(Clone)]
 pub(super) struct Wire(Rc<RefCell<Exchange>>);
 
+/// A procedure may have several wishes at once. They are granted one after the other.
 struct Exchange {
     tokens: Tokens,
-    wish: Option<Wish>,
-    /// `Some(None)` is no answer, or the end of a sleep.
-    answer: Option<Option<Reply>>,
+    wishes: VecDeque<Wish>,
+    granted: usize,
+    /// To the last wish that was granted. `None` is no answer, or the end of a sleep.
+    answer: Option<Reply>,
 }
 
 enum Wish {
     Ask(Request),
     Sleep(Duration),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
 }
 
 impl From<Refusal> for Failure {
@@ -71,8 +81,10 @@ impl From<Unreadable> for Failure {
 
 impl Wire {
     async fn wish(&self, wish: Wish) -> Option<Reply> {
-        self.0.borrow_mut().wish = Some(wish);
-        poll_fn(|_| self.0.borrow_mut().answer.take().map_or(Polled::Pending, Polled::Ready)).await
+        self.0.borrow_mut().wishes.push_back(wish);
+        let turn = self.0.borrow().granted + self.0.borrow().wishes.len();
+        poll_fn(|_| if self.0.borrow().granted == turn { Polled::Ready(()) } else { Polled::Pending }).await;
+        self.0.borrow_mut().answer.take()
     }
 }
 
@@ -120,9 +132,16 @@ impl World {
     where
         F: Future<Output = Ending> + 'static,
     {
-        let wire =
-            Wire(Rc::new(RefCell::new(Exchange { tokens: Tokens::new(self.dice.token()), wish: None, answer: None })));
-        let (id, future) = (self.next_serial(), Box::pin(procedure(Client::new(wire.clone(), NAMESPACE, "simulator"))));
+        self.spawn_on_wire(owner, |wire| procedure(Client::new(wire, NAMESPACE, "simulator")))
+    }
+
+    pub(super) fn spawn_on_wire<F>(&mut self, owner: Pid, procedure: impl FnOnce(Wire) -> F) -> u64
+    where
+        F: Future<Output = Ending> + 'static,
+    {
+        let (tokens, wishes) = (Tokens::new(self.dice.token()), VecDeque::new());
+        let wire = Wire(Rc::new(RefCell::new(Exchange { tokens, wishes, granted: 0, answer: None })));
+        let (id, future) = (self.next_serial(), Box::pin(procedure(wire.clone())));
         self.procedures.insert(id, Procedure { owner, future, wire, asking: None });
         self.schedule(Duration::ZERO, Event::Resume(id, None));
         id
@@ -153,13 +172,15 @@ impl World {
                 self.store.believe(snapshot.now, self.now);
             }
             // The first poll of a future is the only one that no wish precedes.
-            let has_wished = procedure.wire.0.borrow_mut().wish.take().is_some();
-            procedure.wire.0.borrow_mut().answer = has_wished.then_some(reply);
+            let mut exchange = procedure.wire.0.borrow_mut();
+            exchange.granted += usize::from(exchange.wishes.pop_front().is_some());
+            exchange.answer = reply;
+            drop(exchange);
             if let Polled::Ready(ending) = procedure.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                 return ending(self);
             }
             procedure.asking = None;
-            match &procedure.wire.0.borrow().wish {
+            match procedure.wire.0.borrow().wishes.front() {
                 Some(Wish::Ask(request)) => {
                     procedure.asking = Some((request.clone(), self.now));
                     self.send(procedure.owner, Asker::Procedure(id), request.clone());

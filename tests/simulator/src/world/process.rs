@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use wasmcron_model::Name;
+use wasmcron_protocol::outbox::Drainer;
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{
     AttemptId, Effect, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Read, Reply,
@@ -35,6 +36,8 @@ pub(crate) struct Process {
     mail: VecDeque<NodeEvent>,
     /// The latest procedure that maintains each job, and under no name the one that expires records.
     pub(super) chores: BTreeMap<Name, u64>,
+    /// `None` during a round.
+    pub(super) drainer: Option<Drainer>,
     alarm: Option<Duration>,
     pub(super) frozen_until: Duration,
     pub(super) stopping: bool,
@@ -91,6 +94,7 @@ impl Process {
             attempts: BTreeMap::new(),
             mail: VecDeque::new(),
             chores: BTreeMap::new(),
+            drainer: Some(Drainer::new(host.settings.lease.min(secs(5)))),
             alarm: None,
             frozen_until: now,
             stopping: false,
