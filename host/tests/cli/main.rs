@@ -7,6 +7,7 @@ mod commands;
 mod conventions;
 mod defaults;
 mod finding;
+mod guides;
 mod handlers;
 mod importing;
 mod input;

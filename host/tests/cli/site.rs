@@ -124,8 +124,11 @@ impl Site {
     pub fn server(&self, flags: &[&str]) -> (Process, String) {
         let host = self.spawn(&[&["run", "--grace", "0", "--listen", "127.0.0.1:0"], flags].concat());
         let line = host.line_with("listening");
-        let address = line.split_once("http://").unwrap().1.trim().to_owned();
-        self.until(&["jobs"], |all| !list(all).is_empty() && list(all).iter().all(|job| job["hosts"][0].is_string()));
+        let address = line.split_once("http://").unwrap().1.split(['"', ' ']).next().unwrap().to_owned();
+        let store = flags.iter().position(|flag| *flag == "--store").map_or(&[][..], |at| &flags[at..=at + 1]);
+        self.until(&[&["jobs"], store].concat(), |all| {
+            !list(all).is_empty() && list(all).iter().all(|job| job["hosts"][0].is_string())
+        });
         (host, address)
     }
 

@@ -9,7 +9,33 @@ pub struct Page {
     pub text: String,
 }
 
+/// One thing that a guide tells its reader to do.
+pub enum Step {
+    /// The text before a block ends with "this as `PATH`:".
+    Save {
+        path: String,
+        text: String,
+    },
+    /// The text before a block says to press Ctrl-C.
+    StopHosts,
+    Type(String),
+}
+
 impl Page {
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = Vec::new();
+        for [prose, block] in Vec::from_iter(self.text.split("```")).as_chunks().0 {
+            let (prose, (language, text)) = (prose.replace('\n', " "), block.split_once('\n').unwrap());
+            steps.extend(prose.contains("Ctrl-C").then_some(Step::StopHosts));
+            if let Some((_, path)) = prose.trim_end().strip_suffix("`:").and_then(|it| it.rsplit_once("this as `")) {
+                steps.push(Step::Save { path: path.to_owned(), text: text.to_owned() });
+            } else if language == "sh" {
+                steps.extend(text.replace("\\\n", " ").lines().map(|line| Step::Type(line.to_owned())));
+            }
+        }
+        steps
+    }
+
     /// The text of each fenced block in that language.
     pub fn blocks(&self, language: &str) -> Vec<&str> {
         let fenced = self.text.split("```").skip(1).step_by(2);
@@ -46,14 +72,16 @@ pub fn page(path: &str) -> Page {
 }
 
 pub fn pages() -> Vec<Page> {
-    let docs = entries(&root().join("docs")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let files = ["docs", "docs/guides"].into_iter().flat_map(|dir| entries(&root().join(dir)));
+    let docs = files.filter(|path| path.extension().is_some_and(|end| end == "md"));
     std::iter::once(page("README.md")).chain(docs.map(|path| page(&from_root(&path)))).collect()
 }
 
 /// Each with the file that it is from: the TOML blocks of the pages, and the job files under `examples/`.
 pub fn job_files() -> Vec<Page> {
     let mut files = Vec::new();
-    for page in pages() {
+    // The guides are followed whole, with the files that their jobs need.
+    for page in pages().into_iter().filter(|page| !page.path.starts_with("docs/guides/")) {
         files.extend(page.blocks("toml").into_iter().map(|text| Page { path: page.path.clone(), text: text.into() }));
     }
     for example in entries(&root().join("examples")) {

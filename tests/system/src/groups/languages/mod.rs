@@ -4,6 +4,7 @@ mod contract;
 pub mod projects;
 
 mod go;
+mod guide;
 mod js;
 mod python;
 mod rust;
