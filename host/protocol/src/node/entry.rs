@@ -189,7 +189,8 @@ impl Known {
     /// Whether this later reading, of another version, cannot descend from `earlier`.
     pub fn went_back_from(&self, earlier: &Known) -> bool {
         let (Known::Cursor(_, earlier), Known::Cursor(_, later)) = (earlier, self) else { return false };
-        later.created == earlier.created && later.serial <= earlier.serial
+        // A late copy of the write that created a keyed cursor lands again once a deletion of its job has removed that.
+        later.keyed.is_none() && later.created == earlier.created && later.serial <= earlier.serial
     }
 }
 

@@ -37,6 +37,6 @@ pub fn address_of(row: &Run) -> Name {
 }
 
 /// The same key's address under another job.
-pub(crate) fn readdress(old: &str, job: &str) -> Name {
+pub fn readdress(old: &str, job: &str) -> Name {
     key_of(old).map_or_else(|| job.into(), |key| address(job, &key))
 }

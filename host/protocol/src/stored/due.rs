@@ -118,7 +118,9 @@ impl Cursor {
             || is_past(self.rows.log_bytes, keep.log_bytes);
         let too_old = self.rows.oldest.map(|oldest| oldest + keep.time + keep.time / 10);
         let rested = self.rows.pruned.map_or(Time::EPOCH, |pruned| pruned + PRUNE_AT_MOST_EVERY);
-        earliest([self.rows.newest.filter(|_| is_too_much), too_old]).map(|due| due.max(rested))
+        // A keyed cursor may have reported a row that it closed while the clock was ahead.
+        let too_much = self.rows.newest.filter(|_| is_too_much).map(|newest| newest.min(self.clock));
+        earliest([too_much, too_old]).map(|due| due.max(rested))
     }
 
     pub(crate) fn has_waived(&self, job: &JobRecord) -> bool {

@@ -31,8 +31,7 @@ use serde::de::DeserializeOwned;
 use wasmcron_model::{Kind, Record, RecordId, Time};
 
 pub use action::Action;
-pub(crate) use address::readdress;
-pub use address::{address, address_of, is_keyed, job_of, key_of, schedule_key};
+pub use address::{address, address_of, is_keyed, job_of, key_of, readdress, schedule_key};
 pub use alert::{Alert, Incident, RunRef};
 pub use attachments::{CHECKPOINT, Checkpoint, INPUT, INPUT_ERROR, LogEntry};
 pub use catalog::{Catalog, CatalogRecord, LoadError};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RunId};
 use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::{Cursor, JobRecord, Life, Message, Parent, address, decode, job_of};
+use wasmcron_protocol::stored::{Cursor, JobRecord, Life, Message, Parent, address, decode, job_of, readdress};
 
 use super::{Book, JobState, Judge, Landing, read};
 use crate::violation::{ensure, fail};
@@ -113,6 +113,10 @@ impl Judge {
         self.saves.forget(|key| book.rows.contains_key(&RunId(key.into())));
         self.attempts.distrust(book.claims.keys());
         self.takeovers.forget(name);
+        // Where two jobs become one and both have this key, its runs join the receiver's cursor.
+        if let Some(Life::Moving { to }) = self.accounts.books.get(job_of(name)).map(|job| job.latest.life.clone()) {
+            self.accounts.books.get_mut(readdress(name, &to).as_str()).into_iter().for_each(|it| it.inherit(&book));
+        }
         for item in &landing.write.items {
             if let Item::Record(Change::Put(record)) = item
                 && record.id.kind == Kind::Schedule

@@ -219,6 +219,17 @@ fn a_key_that_is_edited_while_the_clock_is_corrected_goes_on() -> Checked {
 }
 
 #[test]
+fn history_is_pruned_after_a_key_has_closed_a_row_by_a_wrong_clock() -> Checked {
+    let mut world = fleet(13, &[Job::new("report", "@every 1s").with_policy(|it| it.history = 10)]);
+    customers(&mut world, 1, "@every 2s")?;
+    world.set_clock_ahead(DAY * 365, false, secs(5));
+    change(&mut world, [set("c0", "@every 3s")])?;
+    world.run_for(secs(90))?;
+    assert!(world.history("report").len() < 20, "{}", world.history("report").len());
+    Ok(())
+}
+
+#[test]
 fn a_waiting_run_of_a_key_starts_within_a_poll_of_a_resume() -> Checked {
     for wait in 0..20 {
         let mut world = World::new(wait);
