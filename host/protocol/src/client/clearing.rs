@@ -10,11 +10,11 @@ use wasmcron_model::{
 };
 
 use super::{Client, Connection, Result, Step};
-use crate::Read;
 use crate::stored::{
-    Cursor, Envelope, JobRecord, Life, Message, Queue, StoredJob, Tombstone, Waiting, address, decode, is_movable,
-    readdress, schedule_key, state_id,
+    Cursor, Envelope, JobRecord, Life, Message, Queue, Receipt, Sender, StoredJob, Tombstone, Waiting, address, decode,
+    is_movable, job_of, readdress, schedule_key, state_id,
 };
+use crate::{Read, Refusal};
 
 /// Entries and state may be large, and rows may be many.
 const RECORD_PAGE: u32 = 64;
@@ -131,7 +131,7 @@ impl Page {
         let RecordId { kind, key } = &record.id;
         match (kind, self.tombstone.renamed_to.clone()) {
             (Kind::Inbox, _) if Envelope::is_id(&record.id) => {
-                decode(&record).into_iter().for_each(|it| self.take_message(it))
+                decode(&record).into_iter().for_each(|it| self.take_message(it, now))
             }
             (Kind::Inbox, _) if Queue::is_marker(&record.id) || JobRecord::is_change_id(&record.id) => {}
             (Kind::Inbox, _) => decode(&record).into_iter().for_each(|waiting| self.take_entry(waiting, now)),
@@ -143,7 +143,7 @@ impl Page {
         }
     }
 
-    fn take_message(&mut self, envelope: Envelope) {
+    fn take_message(&mut self, envelope: Envelope, now: Time) {
         match (&envelope.message, &self.tombstone.renamed_to) {
             (Message::Subscribe { job, wanted }, _) => {
                 self.tombstone.dependents.retain(|dependent| dependent != job);
@@ -155,6 +155,10 @@ impl Page {
                 Some(to),
             ) => {
                 self.push([Envelope { to: readdress(&envelope.to, to).into(), ..envelope }.item()]);
+            }
+            (Message::Command { sender: Some(Sender { receipt, .. }), .. } | Message::Edit { receipt, .. }, None) => {
+                let refusal = Receipt::Refused(Refusal::NoSuchJob(job_of(&envelope.to).to_string()));
+                self.push([Item::Record(Change::Put(refusal.record(*receipt, now)))]);
             }
             _ => {}
         }

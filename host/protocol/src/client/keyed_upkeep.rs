@@ -70,6 +70,14 @@ impl<C: Connection> Client<C> {
         Ok(step)
     }
 
+    /// If this job has keyed cursors, returns once no host goes by an older copy of any job's record.
+    pub(super) async fn outwait_copies(&self, job: &str) -> Result<(), C> {
+        if !self.keyed_cursors(job, "", &mut None, 1).await?.is_empty() {
+            self.connection.sleep(Parent::CURRENT_FOR + Parent::CURRENT_FOR / 5).await;
+        }
+        Ok(())
+    }
+
     /// Makes the keyed cursors due that a clock which was ahead has written, so that hosts find and rewind them.
     pub(super) async fn wake_schedules(&self, job: &str) -> Result<(), C> {
         let mut after = None;

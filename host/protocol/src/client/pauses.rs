@@ -6,7 +6,7 @@ use wasmcron_model::{Change, Kind, Scan, Time, Write};
 
 use super::{Client, Connection, Result, Tries, live};
 use crate::stored::{
-    Action, Ending, Envelope, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, Parent, RunRecord, address, decode,
+    Action, Ending, Envelope, JobRecord, LeaseRecord, LeaseState, NamespaceRecord, RunRecord, address, decode,
 };
 use crate::{HostId, Read};
 
@@ -59,8 +59,8 @@ impl<C: Connection> Client<C> {
             self.try_again(&mut tries, name).await?;
         }
         self.await_adoption(name).await?;
-        if has_written && !self.keyed_cursors(name, "", &mut None, 1).await?.is_empty() {
-            self.connection.sleep(Parent::CURRENT_FOR + Parent::CURRENT_FOR / 5).await;
+        if has_written {
+            self.outwait_copies(name).await?;
         }
         if brake == Brake::Hold {
             self.call_off_invitations(&format!("{name}/")).await?;

@@ -181,11 +181,14 @@ impl<C: Connection> Client<C> {
             {
                 return self.write_cursor(&receiver, (version, &its_cursor), None, true).await.map(Step::from);
             }
+            let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
+            if !is_fresh {
+                self.outwait_copies(&job.name).await?;
+            }
             if let step @ (Step::Taken | Step::Blocked) = self.retire_schedules(job, Some(&receiver), true, now).await?
             {
                 return Ok(step);
             }
-            let is_fresh = matches!(receiver.life, Life::Receiving { created: None, .. });
             for (index, upstream) in cursor.follows.after.iter().enumerate() {
                 let subscribe = |job: &Name, wanted| Message::Subscribe { job: job.to_string(), wanted };
                 send(upstream, cursor.tag(&job.name, 2 * index + 1), subscribe(&job.name, false));

@@ -246,6 +246,23 @@ fn a_rename_goes_in_smaller_pages_if_the_store_rejects_large_ones() -> Checked {
 }
 
 #[test]
+fn a_command_that_races_with_a_deletion_is_answered_at_once() -> Checked {
+    for lead in (0..200).step_by(10) {
+        let mut world = fleet(1, &[Job::new("remind", "")]);
+        world.run_for(secs(1))?;
+        obey(&mut world, "remind", trigger_in(DAY, "later"))?;
+        everywhere(&mut world, World::crash);
+        world.move_operator(ms(40));
+        world.command("remind", Command::Cancel(world.history("remind")[0].id.clone()));
+        world.run_for(ms(lead))?;
+        world.command("remind", Command::Delete);
+        world.run_for(secs(5))?;
+        assert_eq!(world.answers().len(), 3);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_host_that_is_between_two_leases_holds_like_the_others() -> Checked {
     let cut_off = |seed| {
         let mut world = World::new(seed);
