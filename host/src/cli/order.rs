@@ -48,6 +48,10 @@ pub async fn give(
         let left_out = count(selection.left_out, "run");
         output::note(format_args!("warning: {left_out} cannot be retried; `wasmcron retry RUN` tells why"));
     }
+    if selection.upcoming > 0 {
+        let upcoming = count(selection.upcoming, "future run");
+        output::note(format_args!("warning: the filter takes in {upcoming}; `--until 0s` leaves out the future"));
+    }
     if total == 0 && !globals.json {
         return output::line(format_args!("{job} has no run to {kind} that meets the filter"));
     }

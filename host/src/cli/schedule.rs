@@ -177,6 +177,7 @@ fn print(views: &[ScheduleView], width: usize) -> Result<(), Failure> {
     let row = |view: &ScheduleView| {
         let state = match () {
             () if view.paused => "paused",
+            () if view.failing => "failing",
             () if view.running > 0 => "running",
             () if view.waiting > 0 => "waiting",
             () if view.next.is_none() => "finished",

@@ -19,6 +19,10 @@ pub struct ScheduleView {
     pub input: Option<String>,
     /// By a pause of its own, not of its job.
     pub paused: bool,
+    /// A run has failed for good, or the schedule has stalled, and no run has succeeded since.
+    pub failing: bool,
+    /// The schedule is failing because slot after slot finds an earlier one unfinished.
+    pub stalled: bool,
     pub next: Option<Time>,
     /// When that slot starts, after the key's share of `jitter`.
     pub next_start: Option<Time>,
@@ -44,6 +48,8 @@ impl ScheduleView {
             description: schedule.in_words(),
             input,
             paused,
+            failing: cursor.health.is_failing(),
+            stalled: cursor.health.stalled,
             next,
             next_start: next.map(|slot| slot + cursor.follows.delay),
             running,

@@ -88,6 +88,7 @@ fn the_past_comes_before_a_backlog_which_one_order_cancels() {
     assert_eq!((listed.concat().len(), std::collections::BTreeSet::from_iter(listed.concat()).len()), (603, 603));
     assert_eq!(pages(&site, &address, "/runs?group=y&limit=200&since=1h").iter().flat_map(list).count(), 300);
 
+    assert_has(&site.run(&["cancel", "--job", "remind", "--since", "12h", "--dry-run"]).stderr, "600 future runs");
     let cancel = |body| post(&site, &address, "/jobs/remind/runs/cancel", &body);
     assert_eq!(cancel(json!({"group": "x", "dry_run": true}))["count"], 300);
     let misspelt = ask(&site, "t", "post", &format!("{address}/api/v1/jobs/remind/runs/cancel"), r#"{"grup": "x"}"#);

@@ -21,6 +21,16 @@ fn keys(schedules: &Value) -> Vec<&str> {
 }
 
 #[test]
+fn a_key_whose_run_has_failed_is_listed_as_failing() {
+    let site = Site::new();
+    let _host = site.job("report", handlers::failing(), "retries = 0").host("a", &[], &["report"]);
+    site.text(&["schedule", "set", "report", "acme", "@every 1s"]);
+    let schedule = site.until(&["schedule", "get", "report", "acme"], |it| it["failing"] == true);
+    assert_eq!(schedule["stalled"], false);
+    assert_has(&site.text(&["schedule", "list", "report"]), " failing ");
+}
+
+#[test]
 fn a_job_and_its_keys_can_follow_a_fixed_delay_or_an_rrule() {
     let site = Site::new();
     site.write("jobs/own.toml", "command = 'sleep 0.3'\nschedule = '@delay 200ms'");

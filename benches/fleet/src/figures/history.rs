@@ -26,10 +26,14 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         ages.into_iter().try_for_each(|age| add_rows(&site, &model, age))?;
         let Run { id, slot, .. } = aged(&site, &model, 7, age);
         let (slot, long_ago) = (slot.to_string(), (slot - SECOND * DAY).to_string());
-        let commands: [&[&str]; 6] = [
+        let key = format!("job-7-{age}");
+        let commands: [&[&str]; 9] = [
             &["runs"],
             &["runs", "job-7"],
             &["runs", "--status", "failed"],
+            &["runs", "--until", &slot],
+            &["runs", "--key", &key],
+            &["runs", "job-7", "--key", &key],
             &["why", "job-7"],
             &["why", "job-7", &slot],
             &["why", "job-7", &long_ago],
@@ -62,7 +66,7 @@ fn add_rows(site: &Site, model: &Run, age: u32) -> Result<()> {
     Ok(())
 }
 
-/// A run like the model, `age` minutes earlier. One in a hundred failed.
+/// A run like the model, `age` minutes earlier. One in a hundred failed, and one in five has a key.
 fn aged(site: &Site, model: &Run, job: u32, age: u32) -> Run {
     let (slot, status) = (
         model.slot - SECOND * 60 * age,
@@ -71,5 +75,16 @@ fn aged(site: &Site, model: &Run, job: u32, age: u32) -> Run {
     let attempt = |attempt: &Attempt| Attempt { started: slot, ended: Some(slot + SECOND), ..attempt.clone() };
     let (job, attempts) = (format!("job-{job}"), model.attempts.iter().map(attempt).collect());
     let id = Identity::new(&site.namespace, &job, 0).slot_run_id(slot, 0);
-    Run { id, job: job.into(), slot, last_slot: slot, status, ended: Some(slot + SECOND), attempts, ..model.clone() }
+    let key = age.is_multiple_of(5).then(|| format!("{job}-{age}"));
+    Run {
+        id,
+        key,
+        job: job.into(),
+        slot,
+        last_slot: slot,
+        status,
+        ended: Some(slot + SECOND),
+        attempts,
+        ..model.clone()
+    }
 }

@@ -7,7 +7,8 @@ use wasmcron_model::{Change, Item, Run, RunId, Time, Version, Write};
 use super::{Client, Connection, Result, Step, Tries};
 use crate::job::{Inbox, PageSizes, Transaction, Wanted};
 use crate::stored::{
-    Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob, address_of,
+    Action, Command, Cursor, Envelope, JobRecord, Life, NamespaceRecord, Pauses, Receipt, Sender, StoredJob,
+    address_of, job_of,
 };
 use crate::{Backfill, Ping, Refusal};
 
@@ -88,9 +89,14 @@ impl<C: Connection> Client<C> {
         let mut tries = Tries::new();
         loop {
             // There may be no host to deliver the message. If there is, it does not matter which of the two wins.
-            self.deliver_once(address, uses_reserve).await?;
+            let step = self.deliver_once(address, uses_reserve).await?;
             match self.get(Receipt::id(receipt)).await?.map(|(_, receipt)| receipt) {
-                Some(Receipt::Sent) if tries.wait(&self.connection).await => {}
+                Some(Receipt::Sent) if tries.wait(&self.connection).await => {
+                    // The job has gone, and clearing up after it answers the message.
+                    if step == Step::Finished {
+                        self.finish_removal(job_of(address)).await?;
+                    }
+                }
                 Some(Receipt::Sent) | None => return Err(Refusal::Unanswered.into()),
                 Some(Receipt::Refused(refusal)) => return Err(refusal.into()),
                 Some(answer) => return Ok(answer),

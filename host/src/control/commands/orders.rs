@@ -25,6 +25,8 @@ pub struct Selection {
     pub sample: Vec<Run>,
     /// How many more meet the filter, but cannot be retried.
     pub left_out: u64,
+    /// How many of the runs have a slot that is yet to come.
+    pub upcoming: u64,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -58,8 +60,9 @@ impl Control {
     pub async fn select(&self, kind: OrderKind, job: &str, filter: &RunFilter) -> Result<Selection> {
         let statuses = statuses(kind, filter.status)?;
         self.on_job(job, self.client().live_job(job)).await?;
-        let period = filter.check(self.now().await?)?;
-        let (mut chosen, mut sample, mut left_out) = (Vec::new(), Vec::new(), 0);
+        let now = self.now().await?;
+        let period = filter.check(now)?;
+        let (mut chosen, mut sample, mut left_out, mut upcoming) = (Vec::new(), Vec::new(), 0, 0);
         for status in statuses {
             let of_status = RunFilter { status: Some(status), ..filter.clone() };
             let mut rows = self.indexed_rows(Some(job), &of_status, period.until, None, PAGE as usize);
@@ -76,6 +79,7 @@ impl Control {
                     page = self.client().retriable(job, page).await?;
                     left_out += (met - page.len()) as u64;
                 }
+                upcoming += page.iter().filter(|row| row.slot > now).count() as u64;
                 found.extend(page.iter().map(Chosen::of));
                 sample.extend(page.into_iter().take(SAMPLE_RUNS - sample.len()));
                 if chosen.len() + found.len() > MAX_ORDERED_RUNS {
@@ -89,7 +93,15 @@ impl Control {
             found.retain(|Chosen(id, _)| !known.contains(id));
             chosen.extend(found.into_iter().rev());
         }
-        Ok(Selection { job: job.to_owned(), kind, chosen, conditions: filter.conditions(period), sample, left_out })
+        Ok(Selection {
+            job: job.to_owned(),
+            kind,
+            chosen,
+            conditions: filter.conditions(period),
+            sample,
+            left_out,
+            upcoming,
+        })
     }
 
     /// Gives the order, and works on it for at most `patience`. Hosts finish what is left then.

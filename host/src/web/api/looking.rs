@@ -22,7 +22,7 @@ pub struct WhichJobs {
     /// A part of the name, in any case.
     q: Option<String>,
     state: Option<JobState>,
-    /// Whether the latest run failed.
+    /// Whether a run has failed for good or the job has stalled, and no run has succeeded since.
     failing: Option<bool>,
     /// The last name of the page before.
     after: Option<String>,

@@ -177,6 +177,7 @@ pub async fn confirmation(call: Call) -> Page {
                 OrderKind::Cancel => p { "Runs that wait will not start, and runs that are at work are stopped." },
             }
             @if selection.left_out > 0 { p.notice.mild { "This leaves out " (count(selection.left_out, "run")) " that cannot be retried." } }
+            @if selection.upcoming > 0 { p.notice.mild { "This takes in " (count(selection.upcoming, "future run")) "." } }
             input type="hidden" name="count" value=(selection.count());
             p.notice role="alert" hidden {}
             div.links { @if selection.count() > 0 { button.danger { (order) } } a.button href=(typed.address("/runs")) { "Back" } }

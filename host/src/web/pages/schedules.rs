@@ -4,7 +4,7 @@ use axum::response::Redirect;
 use maud::{Markup, html};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-use wasmcron_model::{Status, Time};
+use wasmcron_model::Time;
 use wasmcron_protocol::client::ScheduleChange;
 
 use super::forms::line_feeds;
@@ -83,8 +83,8 @@ fn row(it: &ScheduleView, now: Time) -> Vec<Markup> {
 fn state(it: &ScheduleView) -> Markup {
     badge(match () {
         () if it.paused => "paused",
+        () if it.failing => "failing",
         () if it.running > 0 => "running",
-        () if it.latest.as_ref().is_some_and(|latest| latest.status == Status::Failed) => "failing",
         () if it.waiting > 0 => "waiting",
         () => "idle",
     })

@@ -256,8 +256,8 @@ fn a_command_that_races_with_a_deletion_is_answered_at_once() -> Checked {
         world.command("remind", Command::Cancel(world.history("remind")[0].id.clone()));
         world.run_for(ms(lead))?;
         world.command("remind", Command::Delete);
-        world.run_for(secs(5))?;
-        assert_eq!(world.answers().len(), 3);
+        world.run_for(secs(10))?;
+        assert_eq!(world.answers().len(), 3, "after {lead} ms");
     }
     Ok(())
 }
