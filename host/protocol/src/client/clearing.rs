@@ -151,7 +151,11 @@ impl Page {
             }
             (Message::Upstream { .. }, Some(_)) if self.tombstone.merged.is_some() => {}
             (
-                Message::Upstream { .. } | Message::Relay { .. } | Message::Command { .. } | Message::Edit { .. },
+                Message::Upstream { .. }
+                | Message::Relay { .. }
+                | Message::Command { .. }
+                | Message::Edit { .. }
+                | Message::KeyedRows { .. },
                 Some(to),
             ) => {
                 self.push([Envelope { to: readdress(&envelope.to, to).into(), ..envelope }.item()]);
