@@ -139,6 +139,9 @@ impl Judge {
                         && record.id.kind == Kind::Job
                     {
                         self.job_landed(record, landing)?;
+                    } else if matches!(item, Item::Record(Change::Put(record)) if record.id.kind == Kind::State) {
+                        // Where two jobs become one, the old one's state wins, also over an attempt that is at work.
+                        self.saves.forget(|key| Some(key) == tombstone.renamed_to.as_deref());
                     } else if let Item::Record(Change::Delete(id)) = item
                         && id.kind == Kind::Schedule
                     {
