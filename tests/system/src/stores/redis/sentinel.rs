@@ -33,7 +33,12 @@ fn hosts_leave_a_demoted_primary_that_still_takes_writes() {
         let mut admin = super::server::administer(&sentinel.url());
         redis::cmd("SENTINEL").arg("FAILOVER").arg("main").exec(&mut admin).is_ok()
     });
-    let is_primary = |node: &Node| node.ask::<String>("INFO").contains("role:master");
+    // The Sentinel closes all connections of the server that it promotes, so a question to that one may fail.
+    let is_primary = |node: &Node| {
+        let connection = redis::Client::open(format!("redis://{}", node.address())).unwrap().get_connection();
+        let info = connection.and_then(|mut connection| redis::cmd("INFO").query::<String>(&mut connection));
+        info.is_ok_and(|info| info.contains("role:master"))
+    };
     wait_until("the promotion", || is_primary(&replica));
     let promoted = now();
     fleet.cli.wait_for_run("tick", |run| run.slot > promoted + SECOND * 2 && run.status == "succeeded");
