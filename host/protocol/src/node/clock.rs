@@ -26,7 +26,8 @@ pub(super) const PROVEN_AFTER: Duration = Duration::from_secs(60);
 pub(super) struct Clock {
     /// The last reading that was believed.
     trusted: Option<Reading>,
-    doubted_since: Option<Uptime>,
+    /// The first reading since the jump that is in doubt.
+    doubted: Option<Reading>,
     /// Since when the readings have gone on without a jump.
     steady_since: Uptime,
     /// When this host believed a jump of over a day into the future, or started over a week after the fleet last worked,
@@ -42,6 +43,18 @@ pub(super) struct Reading {
     pub received: Uptime,
 }
 
+impl Reading {
+    /// The latest that the store's clock can show by `now`, unless it jumps.
+    fn latest(self, now: Uptime) -> Time {
+        self.time + now.saturating_sub(self.sent) * 11 / 10 + CLOCK_TOLERANCE
+    }
+
+    fn has_jumped_from(self, earlier: Reading) -> bool {
+        let earliest = earlier.time + self.sent.saturating_sub(earlier.received) * 9 / 10;
+        self.time > earlier.latest(self.received) || self.time + CLOCK_TOLERANCE < earliest
+    }
+}
+
 impl Clock {
     /// The store's time, and never ahead of it. `None` before the first reading.
     pub fn time(&self, now: Uptime) -> Option<Time> {
@@ -49,7 +62,7 @@ impl Clock {
     }
 
     pub fn is_doubted(&self) -> bool {
-        self.doubted_since.is_some()
+        self.doubted.is_some()
     }
 
     /// Whether this host has seen for itself that the last minute took a minute.
@@ -68,29 +81,29 @@ impl Clock {
 
     /// Whether this instant is surely in the future, by more than a clock may step.
     pub fn is_far_ahead(&self, time: Time, now: Uptime) -> bool {
-        let latest = |reading: Reading| reading.time + now.saturating_sub(reading.sent) * 11 / 10;
-        self.trusted.is_some_and(|reading| time > latest(reading) + CLOCK_TOLERANCE)
+        self.trusted.is_some_and(|reading| time > reading.latest(now))
     }
 
     /// `wall` is this host's wall clock. `renewals` are the times that hosts last wrote into their leases.
     pub fn read(&mut self, reading: Reading, wall: Time, renewals: impl Iterator<Item = Time>) {
         let now = reading.received;
         let Some(trusted) = self.trusted else { return self.read_first(reading, wall, renewals) };
-        let earliest = trusted.time + reading.sent.saturating_sub(trusted.received) * 9 / 10;
-        let has_jumped = self.is_far_ahead(reading.time, now) || reading.time + CLOCK_TOLERANCE < earliest;
+        let has_jumped = reading.has_jumped_from(trusted);
+        // A further jump must last as long as the first.
+        let doubted = self.doubted.filter(|first| !reading.has_jumped_from(*first)).unwrap_or(reading);
         let expected = trusted.time + now.saturating_sub(trusted.received);
         let is_plausible =
             distance(reading.time, expected) <= SKEW || distance(reading.time, wall) <= distance(expected, wall);
-        if !has_jumped || (is_plausible && self.doubted_since.is_some_and(|since| now >= since + DOUBT_FOR)) {
+        if !has_jumped || (is_plausible && now >= doubted.received + DOUBT_FOR) {
             self.leapt = if reading.time.since(expected) > DAY {
                 Some((now, reading.time.since(expected)))
             } else {
                 self.leapt.filter(|_| !has_jumped)
             };
             self.steady_since = if has_jumped { now } else { self.steady_since };
-            (self.trusted, self.doubted_since) = (Some(reading), None);
+            (self.trusted, self.doubted) = (Some(reading), None);
         } else {
-            self.doubted_since.get_or_insert(now);
+            self.doubted = Some(doubted);
         }
     }
 
@@ -106,7 +119,7 @@ impl Clock {
         let expected = last.filter(is_suspect);
         self.leapt = last.map(|last| (reading.received, reading.time.since(last))).filter(|(_, by)| *by > DAY * 7);
         self.trusted = Some(Reading { time: expected.unwrap_or(reading.time), ..reading });
-        (self.doubted_since, self.steady_since) = (expected.map(|_| reading.received), reading.received);
+        (self.doubted, self.steady_since) = (expected.map(|_| reading), reading.received);
     }
 }
 

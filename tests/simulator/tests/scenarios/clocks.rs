@@ -159,6 +159,21 @@ fn a_deletion_that_was_begun_and_cut_off_under_a_wrong_clock_is_finished() -> Ch
 }
 
 #[test]
+fn a_jump_that_comes_while_another_is_in_doubt_is_doubted_as_long() -> Checked {
+    let mut world = settled_fleet(&Job::new("tick", "@every 1s"))?;
+    world.step_clock_forward(secs(70));
+    world.run_for(secs(20))?;
+    let started = world.starts().len();
+    world.set_clock_ahead(7 * DAY, true, secs(20));
+    world.run_for(secs(19))?;
+    assert_eq!((world.starts().len(), statuses(&world, "reminder")), (started, vec![Status::Waiting]));
+
+    world.run_for(secs(35))?;
+    assert!(world.starts().len() > started);
+    Ok(())
+}
+
+#[test]
 fn a_host_that_starts_on_a_wrong_clock_deletes_no_receipt_for_a_minute() -> Checked {
     let mut world = settled_fleet(&Job::new("tick", "@every 10s"))?;
     obey(&mut world, "reminder", Command::Enqueue(vec![NewRun::new(Caller::Application)]))?;
