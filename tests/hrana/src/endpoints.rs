@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use libsql_hrana::proto::{
-    BatchStreamResp, CloseStreamResp, CursorEntry, CursorReqBody, CursorRespBody, DescribeStreamResp,
-    GetAutocommitStreamResp, PipelineReqBody, PipelineRespBody, StreamRequest, StreamResponse, StreamResult,
+    CloseStreamResp, CursorEntry, CursorReqBody, CursorRespBody, Error, ExecuteStreamResp, PipelineReqBody,
+    PipelineRespBody, SequenceStreamResp, Stmt, StreamRequest, StreamResponse, StreamResult,
 };
 
 use crate::Access;
 use crate::batch::Program;
+use crate::filter::split;
 use crate::http::{self, Lines, Rejection, Request};
 use crate::listener::State;
 use crate::streams::Stream;
@@ -49,25 +50,23 @@ fn perform(
 ) -> Result<StreamResult, Rejection> {
     let open = stream.clone().ok_or(Rejection::violation("Stream for this baton was closed"))?;
     let database = open.lock().unwrap();
+    let run = |statements: Result<Vec<Stmt>, Error>| match statements.and_then(Program::check) {
+        Ok(program) if program.writes() && access == Access::Read => {
+            Err(Rejection::error(403, "Authorization forbidden: no Write permission"))
+        }
+        program => Ok(program.and_then(|program| program.collect(&database, &state.settings))),
+    };
     let response = match request {
         StreamRequest::Close(_) => {
             *stream = None;
             Ok(StreamResponse::Close(CloseStreamResp {}))
         }
-        StreamRequest::GetAutocommit(_) => {
-            Ok(StreamResponse::GetAutocommit(GetAutocommitStreamResp { is_autocommit: database.is_autocommit() }))
+        StreamRequest::Execute(request) => {
+            run(Ok(vec![request.stmt]))?.map(|result| StreamResponse::Execute(ExecuteStreamResp { result }))
         }
-        StreamRequest::Describe(request) => database
-            .prepare(&request.sql.unwrap_or_default())
-            .map(|statement| StreamResponse::Describe(DescribeStreamResp { result: statement.describe() })),
-        StreamRequest::Batch(request) => match Program::check(request.batch) {
-            Ok(program) if program.writes() && access == Access::Read => {
-                return Err(Rejection::error(403, "Authorization forbidden: no Write permission"));
-            }
-            program => program
-                .and_then(|program| program.collect(&database, &state.settings))
-                .map(|result| StreamResponse::Batch(BatchStreamResp { result })),
-        },
+        StreamRequest::Sequence(request) => {
+            run(split(&request.sql.unwrap_or_default()))?.map(|_| StreamResponse::Sequence(SequenceStreamResp {}))
+        }
         _ => return Err(Rejection::violation("the test server lacks this kind of request")),
     };
     Ok(response.map_or_else(|error| StreamResult::Error { error }, |response| StreamResult::Ok { response }))
@@ -76,7 +75,8 @@ fn perform(
 fn cursor(state: &State, access: Access, body: &[u8], socket: &mut dyn Write) -> Result<io::Result<()>, Rejection> {
     let CursorReqBody { baton, batch } = serde_json::from_slice(body).map_err(Rejection::violation)?;
     let stream = state.streams.take(baton.as_deref(), &state.settings)?;
-    let program = Program::check(batch).map_err(|error| Rejection::error(500, &error.message))?;
+    let program = Program::check(batch.steps.into_iter().map(|step| step.stmt).collect());
+    let program = program.map_err(|error| Rejection::error(500, &error.message))?;
     let database = stream.lock().unwrap();
     let baton = Some(state.streams.keep(stream.clone(), &state.settings));
 

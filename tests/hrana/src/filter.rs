@@ -1,7 +1,7 @@
 //! Which SQL the server takes. In doubt this refuses more than `sqld` does.
 
 use fallible_iterator::FallibleIterator;
-use libsql_hrana::proto::Error;
+use libsql_hrana::proto::{self, Error};
 use libsql_sqlite3_parser::ast::{Cmd, Stmt};
 use libsql_sqlite3_parser::lexer::sql::Parser;
 
@@ -18,11 +18,22 @@ pub fn error(code: &str, message: impl ToString) -> Error {
     Error { code: code.to_owned(), message: message.to_string() }
 }
 
+fn unparsed(cause: String) -> Error {
+    error("SQL_PARSE_ERROR", format!("SQL string could not be parsed: {cause}"))
+}
+
+fn parse(sql: &str) -> Result<Vec<Cmd>, Error> {
+    Box::new(Parser::new(sql.as_bytes())).collect().map_err(|cause| unparsed(cause.to_string()))
+}
+
+/// As in `sqld`, the statements of a script run as the parser prints them.
+pub fn split(script: &str) -> Result<Vec<proto::Stmt>, Error> {
+    Ok(parse(script)?.iter().map(|command| proto::Stmt::new(command.to_string(), false)).collect())
+}
+
 /// The text must be exactly one statement.
 pub fn classify(sql: &str) -> Result<Class, Error> {
-    let unparsed = |cause: String| error("SQL_PARSE_ERROR", format!("SQL string could not be parsed: {cause}"));
-    let commands: Vec<Cmd> = Box::new(Parser::new(sql.as_bytes())).collect().map_err(|e| unparsed(e.to_string()))?;
-    match commands.as_slice() {
+    match parse(sql)?.as_slice() {
         [] => Err(error("SQL_NO_STATEMENT", "SQL string does not contain any statement")),
         [command] => class_of(command).ok_or_else(|| unparsed(format!("unsupported statement: {sql}"))),
         _ => Err(error("SQL_MANY_STATEMENTS", "SQL string contains more than one statement")),

@@ -7,10 +7,10 @@
 //! | `listener`, `http` | connections, TLS and HTTP/1.1 |
 //! | `endpoints` | tokens, pipelines and cursors |
 //! | `streams` | batons, expiry and the limit on open streams |
-//! | `batch`, `filter` | steps and their conditions; which statements are allowed |
+//! | `batch`, `filter` | statements in turn; which of them are allowed |
 //! | `sqlite` | the database |
 //!
-//! It has no replicas, namespaces, JWTs, WebSockets, Protobuf, stored SQL or named arguments.
+//! It has no replicas, namespaces, JWTs, WebSockets, Protobuf, stored SQL, conditions or named arguments.
 //!
 //! This crate is internal: its Rust API may change in any release.
 

@@ -4,7 +4,7 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::null_mut;
 
-use libsql_hrana::proto::{Col, DescribeCol, DescribeParam, DescribeResult, Error, Row, Value};
+use libsql_hrana::proto::{Col, Error, Row, Value};
 use libsqlite3_sys as ffi;
 
 use crate::Settings;
@@ -57,11 +57,6 @@ impl Database {
         unsafe { ffi::sqlite3_changes(self.0) as u64 }
     }
 
-    pub fn is_autocommit(&self) -> bool {
-        // SAFETY: the connection is open.
-        unsafe { ffi::sqlite3_get_autocommit(self.0) != 0 }
-    }
-
     fn last_error(&self) -> Error {
         // SAFETY: the connection is open, and the message is copied before its next use.
         let message = unsafe { copy(ffi::sqlite3_errmsg(self.0)) };
@@ -88,17 +83,6 @@ impl Statement<'_> {
         unsafe {
             let column = |at| Col { name: copy(ffi::sqlite3_column_name(self.handle, at)), decltype: None };
             (0..ffi::sqlite3_column_count(self.handle)).map(column).collect()
-        }
-    }
-
-    pub fn describe(&self) -> DescribeResult {
-        let column = |column: Col| DescribeCol { name: column.name.unwrap_or_default(), decltype: None };
-        DescribeResult {
-            params: (0..self.parameters()).map(|_| DescribeParam { name: None }).collect(),
-            cols: self.columns().into_iter().map(column).collect(),
-            is_explain: false,
-            // SAFETY: the statement is prepared.
-            is_readonly: unsafe { ffi::sqlite3_stmt_readonly(self.handle) != 0 },
         }
     }
 

@@ -13,10 +13,9 @@ fn start() -> (Server, TempDir) {
     (Server::start(Settings::new(dir.path().join("data"))), dir)
 }
 
-/// The reply to a batch of one statement, on a stream that stays open.
+/// The reply to one statement, on a stream that stays open.
 fn ask(server: &Server, baton: &Value, statement: Value) -> String {
-    let body =
-        json!({ "baton": baton, "requests": [{ "type": "batch", "batch": { "steps": [{ "stmt": statement }] } }] });
+    let body = json!({ "baton": baton, "requests": [{ "type": "execute", "stmt": statement }] });
     let (body, mut socket) = (body.to_string(), TcpStream::connect(server.address()).unwrap());
     write!(socket, "POST /v3/pipeline HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     socket.shutdown(Shutdown::Write).unwrap();

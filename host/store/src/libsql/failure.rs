@@ -1,4 +1,9 @@
-//! How a request fails, and what that means. The client's errors are private types, so this reads their text.
+//! How a request fails, and what that means.
+
+use std::error::Error;
+
+use hyper_util::client::legacy;
+use wasmcron_connect::tls::unusable_certificate;
 
 use crate::StoreError;
 
@@ -19,41 +24,21 @@ pub enum Failure {
     Sql(String),
 }
 
-impl From<libsql::Error> for Failure {
-    fn from(error: libsql::Error) -> Failure {
-        match error {
-            libsql::Error::Hrana(cause) => Failure::read(&cause.to_string()),
-            other => Failure::Garbled(other.to_string()),
+impl From<legacy::Error> for Failure {
+    fn from(error: legacy::Error) -> Failure {
+        let causes = || std::iter::successors(Some(&error as &(dyn Error + 'static)), |error| (*error).source());
+        let cause = causes().last().map(ToString::to_string).unwrap_or_default();
+        if error.is_connect() {
+            Failure::Unreachable(cause)
+        } else if causes().any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
+            Failure::Garbled(cause)
+        } else {
+            Failure::Broken(cause)
         }
     }
 }
 
 impl Failure {
-    fn read(text: &str) -> Failure {
-        let (kind, detail) = text.split_once(": ").unwrap_or(("", text));
-        let detail = detail.trim_matches('`');
-        let status = detail.strip_prefix("status=").and_then(|rest| rest.split_once(", body="));
-        if let Some((code, body)) = status.and_then(|(code, body)| Some((code.get(..3)?.parse().ok()?, body))) {
-            return Failure::Status(code, body.to_owned());
-        }
-        let after = |start: &str| detail.split_once(start).map(|(_, rest)| rest);
-        match kind {
-            "http error" => match after("error trying to connect: ") {
-                Some(cause) => Failure::Unreachable(cause.to_owned()),
-                None if detail.contains("invalid HTTP") => Failure::Garbled(detail.to_owned()),
-                None => Failure::Broken(detail.to_owned()),
-            },
-            "cursor error" if detail.starts_with("error at step") => Failure::Sql(after("`").unwrap_or(detail).into()),
-            "stream error" => {
-                let message = after("message: \"").and_then(|rest| rest.rsplit_once("\", code"));
-                Failure::Sql(message.map_or(detail, |(message, _)| message).to_owned())
-            }
-            "api error" => Failure::Sql(detail.to_owned()),
-            "json error" | "unexpected response" => Failure::Garbled(detail.to_owned()),
-            _ => Failure::Broken(detail.to_owned()),
-        }
-    }
-
     /// Whether the server ran nothing because it no longer knows the stream, as after a restart.
     pub fn is_stale_stream(&self) -> bool {
         matches!(self, Failure::Status(400 | 404, body) if mentions(body, &["baton", "stream"]))
@@ -72,6 +57,7 @@ impl Failure {
         let says = |words: &[&str]| mentions(text, words);
         let cause = quote(text, token);
         match self {
+            Unreachable(_) if let Some(fix) = unusable_certificate(text) => Refused(format!("{cause}: {fix}")),
             Unreachable(_) if says(&["certificate"]) => Refused(format!(
                 "{cause}; use the host name that the certificate has, and name a private CA's PEM file in SSL_CERT_FILE"
             )),

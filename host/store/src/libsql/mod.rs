@@ -1,70 +1,53 @@
 //! The driver for libSQL server and Turso, over HTTP: `libsql://` and `libsql+http://`.
 //!
-//! The SQL is all in [`crate::sqlite`]. Each statement is one HTTP request, once its session knows it.
+//! The SQL is all in [`crate::sqlite`]. Each statement is one HTTP request.
 
 mod address;
-mod connector;
 mod failure;
+mod hrana;
 mod pool;
 mod session;
-mod socket;
 
 use async_trait::async_trait;
 use wasmcron_model::Time;
 
-use self::address::Address;
 use self::failure::Failure;
+use self::hrana::Request;
 use self::pool::Pool;
-use self::session::Request;
+use self::session::Server;
 use crate::sqlite::row::{Row, Value};
 use crate::sqlite::{Driver, Sqlite};
-use crate::{Options, Result, StoreError};
-
-/// A write that changes nothing.
-const EMPTY_WRITE: &str = "DELETE FROM wasmcron_format WHERE 0";
+use crate::{Options, Result};
 
 /// As a `PRAGMA` this would need the right to write.
 const SYNCHRONOUS: &str = "SELECT synchronous FROM pragma_synchronous";
 const SYNCHRONOUS_FULL: i64 = 2;
 
-pub struct Remote {
-    pool: Pool,
-    address: Address,
-}
+pub struct Remote(Pool);
 
 pub async fn open(options: &Options) -> Result<Sqlite<Remote>> {
-    let address: Address = options.url.expose().parse()?;
-    Sqlite::open(Remote { pool: Pool::new(connector::database(&address).await?), address }, options).await
+    Sqlite::open(Remote(Pool::new(Server::new(options.url.expose().parse()?)?)), options).await
 }
 
 impl Remote {
-    fn explain(&self, failure: Failure) -> StoreError {
-        failure.explain(&self.address.token)
+    async fn send(&self, request: Request<'_>) -> Result<Vec<Row>> {
+        self.0.send(request).await.map_err(|failure| self.0.explain(failure))
     }
 }
 
 #[async_trait]
 impl Driver for Remote {
     async fn read(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
-        self.pool.send(Request::Statement(sql, arguments)).await.map_err(|failure| self.explain(failure))
+        self.send(Request::Read(sql, arguments)).await
     }
 
     async fn write(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
-        match self.pool.send(Request::Statement(sql, arguments)).await {
-            // To a token that may only read, the server breaks off without a word. To a script it gives its reason.
-            Err(broken @ Failure::Broken(_)) => match self.pool.send(Request::Script(EMPTY_WRITE)).await {
-                Err(forbidden @ Failure::Status(403, _)) => Err(forbidden),
-                _ => Err(broken),
-            },
-            answer => answer,
-        }
-        .map_err(|failure| self.explain(failure))
+        self.send(Request::Write(sql, arguments)).await
     }
 
     /// The request ends by closing its stream, which rolls back a script that failed halfway.
     async fn run_script(&self, script: &str) -> Result<()> {
-        let script = format!("BEGIN IMMEDIATE; {script} COMMIT;");
-        self.pool.send(Request::Script(&script)).await.map(drop).map_err(|failure| self.explain(failure))
+        self.send(Request::Script(&format!("BEGIN IMMEDIATE; {script} COMMIT;"))).await.map(drop)
     }
 
     fn now(&self) -> Option<Time> {
@@ -72,10 +55,10 @@ impl Driver for Remote {
     }
 
     async fn warnings(&self) -> Result<Vec<String>> {
-        let rows = match self.pool.send(Request::Statement(SYNCHRONOUS, &[])).await {
+        let rows = match self.0.send(Request::Read(SYNCHRONOUS, &[])).await {
             // A hosted service may keep its settings to itself.
             Err(Failure::Sql(_)) => vec![],
-            rows => rows.map_err(|failure| self.explain(failure))?,
+            rows => rows.map_err(|failure| self.0.explain(failure))?,
         };
         let is_lax = |mut row: Row| row.integer::<i64>("synchronous").is_ok_and(|level| level < SYNCHRONOUS_FULL);
         let warning = "the libSQL server acknowledges writes before they are on disk, so a slot may run again after \

@@ -1,17 +1,15 @@
 //! The sessions of one handle. Each serves one call at a time.
 
-use std::panic::AssertUnwindSafe;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use futures_util::FutureExt;
-use libsql::Database;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::failure::Failure;
-use super::session::{Request, Session};
+use super::hrana::Request;
+use super::session::{Server, Session};
+use crate::StoreError;
 use crate::sqlite::row::Row;
 
 pub struct Pool {
-    database: Database,
+    server: Arc<Server>,
     /// A stack, so that a quiet host keeps to one session. Each that is in recent use holds one of the server's
     /// connections, of which there are 128 by default.
     idle: Mutex<Vec<Session>>,
@@ -27,24 +25,26 @@ impl Drop for Suspicion<'_> {
 }
 
 impl Pool {
-    pub fn new(database: Database) -> Pool {
-        Pool { database, idle: Mutex::default() }
+    pub fn new(server: Server) -> Pool {
+        Pool { server: Arc::new(server), idle: Mutex::default() }
     }
 
     /// A session returns to the pool only with a whole reply, so a dropped call takes its connection along.
     pub async fn send(&self, request: Request<'_>) -> Result<Vec<Row>, Failure> {
         let idle = self.idle().pop();
-        let mut session = idle.map_or_else(|| self.database.connect().map(Session::new), Ok)?;
+        let mut session = idle.unwrap_or_else(|| Session::new(self.server.clone()));
 
         let suspicion = Suspicion(self);
-        // The client panics on an error page that is not UTF-8.
-        let answer = AssertUnwindSafe(session.send(request)).catch_unwind().await;
-        let answer = answer.unwrap_or_else(|_| Err(Failure::Broken("the reply could not be read".to_owned())));
+        let answer = session.send(request).await;
         if !answer.as_ref().is_err_and(Failure::is_fatal) {
             std::mem::forget(suspicion);
             self.idle().push(session);
         }
         answer
+    }
+
+    pub fn explain(&self, failure: Failure) -> StoreError {
+        failure.explain(&self.server.address.token)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Session>> {

@@ -1,112 +1,124 @@
-//! One HTTP connection, and one Hrana stream on it.
-//!
-//! The client's plain `query` costs three requests: describe, run and close. A session keeps its described
-//! statements and leaves its stream open, which leaves the one that runs.
+//! One HTTP connection, and one Hrana stream on it. The stream stays open, which spares the server opening the
+//! database for each statement.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use libsql::{Connection, Statement};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::StatusCode;
+use hyper::body::Bytes;
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use rustls::{ClientConfig, RootCertStore};
 
+use super::address::Address;
 use super::failure::Failure;
-use crate::sqlite::row::{Row, Value};
+use super::hrana::{Reply, Request, Stream};
+use crate::StoreError;
+use crate::sqlite::row::Row;
 
 /// The server closes a stream that has been idle for ten seconds.
 const STREAM_LIFE: Duration = Duration::from_secs(9);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_REPLY_BYTES: usize = 1 << 30;
 
-#[derive(Clone, Copy)]
-pub enum Request<'a> {
-    Statement(&'a str, &'a [Value]),
-    /// Statements without arguments or rows. They stop at the first that fails, and close the stream.
-    Script(&'a str),
+/// What the sessions of one handle share.
+pub struct Server {
+    pub address: Address,
+    connector: HttpsConnector<HttpConnector>,
+}
+
+impl Server {
+    /// Connects to nothing yet.
+    pub fn new(address: Address) -> Result<Server, StoreError> {
+        #[expect(deprecated, reason = "ring has no post-quantum algorithms, and is the one provider here")]
+        let provider = rustls::crypto::ring::default_provider();
+        let tls = if address.base.starts_with("http:") {
+            let config = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
+            let config = config.map_err(|error| StoreError::Refused(error.to_string()))?;
+            let trusts_nobody = config.with_root_certificates(RootCertStore::empty()).with_no_client_auth();
+            HttpsConnectorBuilder::new().with_tls_config(trusts_nobody).https_or_http()
+        } else {
+            HttpsConnectorBuilder::new().with_provider_and_native_roots(provider).map_err(no_roots)?.https_only()
+        };
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        tcp.enforce_http(false);
+        Ok(Server { address, connector: tls.enable_http1().wrap_connector(tcp) })
+    }
+}
+
+fn no_roots(cause: std::io::Error) -> StoreError {
+    StoreError::Refused(format!(
+        "cannot load the root certificates ({cause}); install the system's, or name a PEM file in SSL_CERT_FILE"
+    ))
+}
+
+#[derive(Clone)]
+struct Connection {
+    server: Arc<Server>,
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+}
+
+impl Connection {
+    async fn exchange(&self, stream: Stream, request: Request<'_>) -> Result<Reply, Failure> {
+        let Address { base, token } = &self.server.address;
+        let base = stream.base_url.as_deref().unwrap_or(base).trim_end_matches('/');
+        let mut head =
+            hyper::Request::post(format!("{base}{}", request.path())).header(CONTENT_TYPE, "application/json");
+        if !token.is_empty() {
+            head = head.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let message = head.body(request.encode(stream.baton.as_deref()).into());
+        let message = message.map_err(|error| Failure::Garbled(error.to_string()))?;
+        let (head, body) = self.client.request(message).await?.into_parts();
+        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await;
+        let body = body.map_err(|error| Failure::Broken(error.to_string()))?.to_bytes();
+        match head.status {
+            StatusCode::OK => request.decode(&body),
+            status => Err(Failure::Status(status.as_u16(), String::from_utf8_lossy(&body).into_owned())),
+        }
+    }
 }
 
 pub struct Session {
     connection: Connection,
-    /// By their text, of which there are a few dozen.
-    statements: HashMap<String, Statement>,
-    /// When the server last answered on a stream that may still be open.
-    last_answer: Option<Instant>,
+    /// With the time of its last reply.
+    stream: Option<(Stream, Instant)>,
 }
 
 impl Session {
-    pub fn new(connection: Connection) -> Session {
-        Session { connection, statements: HashMap::new(), last_answer: None }
+    pub fn new(server: Arc<Server>) -> Session {
+        let client = Client::builder(TokioExecutor::new()).build(server.connector.clone());
+        Session { connection: Connection { server, client }, stream: None }
     }
 
     pub async fn send(&mut self, request: Request<'_>) -> Result<Vec<Row>, Failure> {
-        if !self.has_stream() {
-            self.connection.reset().await;
-        }
-        let mut answer = self.send_once(request).await;
-        if answer.as_ref().is_err_and(Failure::is_stale_stream) {
-            self.connection.reset().await;
-            answer = self.send_once(request).await;
-        }
-        if !answer.as_ref().is_err_and(Failure::is_fatal) {
-            self.last_answer = Some(Instant::now());
-        }
-        answer
-    }
-
-    fn has_stream(&self) -> bool {
-        self.last_answer.is_some_and(|at| at.elapsed() < STREAM_LIFE)
-    }
-
-    async fn send_once(&mut self, request: Request<'_>) -> Result<Vec<Row>, Failure> {
-        let (sql, arguments) = match request {
-            Request::Statement(sql, arguments) => (sql, arguments),
-            Request::Script(script) => return Ok(self.connection.execute_batch(script).await.map(|_| vec![])?),
+        let stream = self.take_stream().unwrap_or_default();
+        let Reply { stream, rows } = match self.connection.exchange(stream, request).await {
+            Err(failure) if failure.is_stale_stream() => self.connection.exchange(Stream::default(), request).await?,
+            reply => reply?,
         };
-        if !self.statements.contains_key(sql) {
-            self.statements.insert(sql.to_owned(), self.connection.prepare(sql).await?);
-            self.last_answer = Some(Instant::now());
-        }
-        let mut cursor = self.statements[sql].query(arguments.iter().map(argument).collect::<Vec<_>>()).await?;
-        // A write's rows come before it commits, so none counts until the cursor has ended well.
-        let mut rows = vec![];
-        while let Some(row) = cursor.next().await? {
-            rows.push(convert(&row)?);
-        }
-        Ok(rows)
+        self.stream = stream.baton.is_some().then(|| (stream, Instant::now()));
+        rows
+    }
+
+    fn take_stream(&mut self) -> Option<Stream> {
+        self.stream.take().filter(|(_, answered)| answered.elapsed() < STREAM_LIFE).map(|(stream, _)| stream)
     }
 }
 
 impl Drop for Session {
-    /// The client would close the stream by itself, but would wait for ever on a connection that hangs.
+    /// The server has only so many streams, and short commands in a loop would use them up.
     fn drop(&mut self) {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        let (connection, has_stream) = (self.connection.clone(), self.has_stream());
-        runtime.spawn(async move {
-            if has_stream {
-                let _ = tokio::time::timeout(CLOSE_PATIENCE, connection.execute_batch("SELECT 1")).await;
-            }
-            connection.reset().await;
-        });
+        if let Some((stream, runtime)) = self.take_stream().zip(tokio::runtime::Handle::try_current().ok()) {
+            let connection = self.connection.clone();
+            runtime.spawn(async move {
+                let _ = tokio::time::timeout(CLOSE_PATIENCE, connection.exchange(stream, Request::Close)).await;
+            });
+        }
     }
-}
-
-fn argument(value: &Value) -> libsql::Value {
-    match value {
-        Value::Null => libsql::Value::Null,
-        Value::Integer(number) => libsql::Value::Integer(*number),
-        Value::Text(text) => libsql::Value::Text(text.clone()),
-        Value::Blob(bytes) => libsql::Value::Blob(bytes.clone()),
-    }
-}
-
-fn convert(row: &libsql::Row) -> libsql::Result<Row> {
-    let value = |column: i32| {
-        // This fails on a row that is too short, where `get_value` would panic.
-        row.column_type(column)?;
-        Ok(match row.get_value(column)? {
-            libsql::Value::Null => Value::Null,
-            libsql::Value::Integer(number) => Value::Integer(number),
-            libsql::Value::Real(number) => Value::Text(number.to_string()),
-            libsql::Value::Text(text) => Value::Text(text),
-            libsql::Value::Blob(bytes) => Value::Blob(bytes),
-        })
-    };
-    (0..row.column_count()).map(value).collect::<libsql::Result<Vec<Value>>>().map(Row::from)
 }
