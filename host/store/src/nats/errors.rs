@@ -81,5 +81,6 @@ pub fn not_nats() -> StoreError {
 }
 
 fn bad_login() -> StoreError {
-    Refused("the server refuses the login; put the right one in the URL, as USER:PASSWORD@HOST or TOKEN@HOST".into())
+    let forms = "USER:PASSWORD@HOST, TOKEN@HOST, ?creds=FILE or ?nkey=FILE";
+    Refused(format!("the server refuses the login; put the right one in the URL, as {forms}"))
 }

@@ -1,12 +1,15 @@
 //! One connection to a NATS server.
 
-use async_nats::{Client, ConnectOptions, Event, Request, ServerAddr, Subscriber};
+use async_nats::{Client, Event, Request, ServerAddr, Subscriber};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::sync::watch;
 
 use super::errors;
+use super::login::Login;
 use crate::replicated_log::address::{Address, invalid};
-use crate::replicated_log::wire::closed;
+use crate::replicated_log::wire::{RESEND_AFTER, closed};
 use crate::{Result, StoreError};
 
 /// The client drops what exceeds this. Flow control lets 32 MiB be on its way, in messages of 100 bytes or more.
@@ -21,7 +24,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub async fn open(address: &Address) -> Result<Link> {
+    pub async fn open(address: &Address, login: &Login) -> Result<Link> {
         let (report, failure) = watch::channel(None);
         let (hide_account, is_account_hidden) = watch::channel(false);
         let on_event = move |event: Event| {
@@ -32,11 +35,7 @@ impl Link {
             }
             std::future::ready(())
         };
-        let mut options = match address.login.clone() {
-            Some((user, Some(password))) => ConnectOptions::with_user_and_password(user, password),
-            Some((token, None)) => ConnectOptions::with_token(token),
-            None => ConnectOptions::new(),
-        };
+        let mut options = login.options()?;
         if let Some(tls) = &address.tls {
             options = options.require_tls(true);
             if let Some(ca) = &tls.ca {
@@ -66,8 +65,12 @@ impl Link {
         self.client.publish_with_reply(subject, reply.to_owned(), body.into()).await.map_err(|_| closed())
     }
 
-    /// Calls the JetStream API. The reply may hold an error.
+    /// Calls the JetStream API with a request that may be repeated. The reply may hold an error.
     pub async fn ask(&self, verb: &str, request: &Value) -> Result<Value> {
+        insist(|| self.ask_once(verb, request)).await
+    }
+
+    pub async fn ask_once(&self, verb: &str, request: &Value) -> Result<Value> {
         let request = Request::new().payload(request.to_string().into());
         tokio::select! {
             reply = self.client.send_request(format!("$JS.API.{verb}"), request) => {
@@ -95,5 +98,16 @@ impl Link {
     pub async fn failure(&self) -> StoreError {
         let mut failure = self.failure.clone();
         failure.wait_for(Option::is_some).await.ok().and_then(|error| error.clone()).unwrap_or_else(closed)
+    }
+}
+
+/// Makes further tries beside those that have had no reply, and returns the first outcome.
+pub async fn insist<F: Future>(mut attempt: impl FnMut() -> F) -> F::Output {
+    let mut tries = FuturesUnordered::new();
+    loop {
+        tries.push(attempt());
+        if let Ok(Some(outcome)) = tokio::time::timeout(RESEND_AFTER, tries.next()).await {
+            return outcome;
+        }
     }
 }

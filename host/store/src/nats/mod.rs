@@ -1,26 +1,25 @@
-//! A [replicated log](crate::replicated_log) on a NATS JetStream stream, read through a push consumer that needs no acknowledgements.
+//! A [replicated log](crate::replicated_log) on a NATS JetStream stream.
 
+mod consumer;
 mod errors;
 mod link;
+mod login;
 mod space;
 mod stream;
 mod target;
 
 use std::time::Duration;
 
-use async_nats::{Message, StatusCode, Subscriber};
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
-use wasmcron_model::Time;
 
+use self::consumer::Consumer;
 use self::link::Link;
 pub use self::target::Target;
 use crate::Result;
-use crate::replicated_log::wire::{Delivery, Feed, Space, Wire, closed};
-
-const SECOND_IN_NANOS: u64 = 1_000_000_000;
+use crate::replicated_log::wire::{Feed, Space, Wire};
 
 struct Nats {
     link: Link,
@@ -39,24 +38,9 @@ impl Wire for Nats {
     }
 
     async fn follow(&mut self, from: Option<u64>) -> Result<Feed> {
-        let (inbox, messages) = self.link.inbox().await?;
-        let acks;
-        (self.acks, acks) = self.link.inbox().await?;
-        let config = json!({
-            "deliver_subject": inbox,
-            "deliver_policy": if from.is_some() { "by_start_sequence" } else { "new" },
-            "opt_start_seq": from.map_or(0, |position| position.saturating_add(1)),
-            "ack_policy": "none",
-            "flow_control": true,
-            "idle_heartbeat": 5 * SECOND_IN_NANOS,
-            "inactive_threshold": 5 * SECOND_IN_NANOS,
-            "num_replicas": 1,
-            "mem_storage": true,
-        });
-        let request = json!({"stream_name": self.stream, "config": config});
-        errors::check(self.link.ask(&format!("CONSUMER.CREATE.{}", self.stream), &request).await?)?;
-
-        let consumer = Consumer { link: self.link.clone(), messages, acks };
+        // Each try has inboxes of its own, so a consumer that is made twice delivers nothing twice.
+        let consumer;
+        (consumer, self.acks) = link::insist(|| Consumer::create(&self.link, &self.stream, from)).await?;
         let next = |mut consumer: Consumer| async move { Some((consumer.next().await, consumer)) };
         Ok(Feed::new(futures_util::stream::unfold(consumer, next).boxed(), 1))
     }
@@ -84,44 +68,4 @@ impl Wire for Nats {
     fn warnings(&self, _: bool) -> Vec<String> {
         self.warnings.iter().cloned().chain(self.link.is_account_hidden().then(|| space::HIDDEN.to_owned())).collect()
     }
-}
-
-struct Consumer {
-    link: Link,
-    messages: Subscriber,
-    acks: Subscriber,
-}
-
-impl Consumer {
-    async fn next(&mut self) -> Result<Delivery> {
-        loop {
-            tokio::select! {
-                message = self.messages.next() => match message.ok_or_else(closed)? {
-                    message @ Message { status: None, .. } => return delivery(message),
-                    // The server sends no more until its question is answered.
-                    Message { status: Some(StatusCode::IDLE_HEARTBEAT), reply: Some(subject), .. } => {
-                        self.link.client.publish(subject, Default::default()).await.map_err(|_| closed())?;
-                    }
-                    Message { status: Some(StatusCode::IDLE_HEARTBEAT), .. } => {}
-                    _ => return Err(errors::no_stream()),
-                },
-                ack = self.acks.next() => match ack.ok_or_else(closed)? {
-                    Message { status: Some(_), .. } => return Err(errors::no_stream()),
-                    Message { payload, .. } => drop(errors::check(errors::parse(&payload)?)?),
-                },
-                failure = self.link.failure() => return Err(failure),
-            }
-        }
-    }
-}
-
-/// The subject for a message's acknowledgement tells its place in the stream and when it was stored.
-fn delivery(message: Message) -> Result<Delivery> {
-    let tokens: Vec<&str> = message.reply.iter().flat_map(|subject| subject.split('.')).collect();
-    // The subject's longer form has a domain and an account in front.
-    let sequence_at = if tokens.len() > 9 { 7 } else { 5 };
-    let number = |at: usize| tokens.get(at)?.parse::<u64>().ok();
-    let position = number(sequence_at).and_then(|sequence| sequence.checked_sub(1));
-    let (position, nanos) = position.zip(number(sequence_at + 2)).ok_or_else(errors::not_nats)?;
-    Ok(Delivery { position, time: Some(Time::EPOCH + Duration::from_nanos(nanos)), bytes: message.payload.into() })
 }

@@ -10,19 +10,37 @@ use crate::replicated_log::wire::Space;
 pub const HIDDEN: &str = "the NATS user may not ask for its account's limits, so hosts cannot stop short of them, and \
     a namespace that reaches one stops until it is raised; let the user publish to $JS.API.INFO";
 
+/// Room for the largest namespace, its next snapshot, and the entries in between.
+const AMPLE_BYTES: u64 = 2 << 30;
+
 pub async fn measure(link: Link, stream: String) -> Result<Option<Space>> {
     let (verb, nothing) = (format!("STREAM.INFO.{stream}"), json!({}));
     let (stream, account) = tokio::try_join!(link.ask(&verb, &nothing), link.ask_account())?;
     Ok(space(&errors::check(stream)?, &account.unwrap_or_default()))
 }
 
+/// The limit for a new stream, where the account demands one. It leaves half of the account's room to other streams.
+pub fn to_reserve(account: &Value, replicas: u8) -> u64 {
+    let (replicas, tier) = (u64::from(replicas), tier(account, replicas.into()));
+    let taken = limit(&tier["storage"]).max(limit(&tier["reserved_storage"])).unwrap_or(0);
+    let half = limit(&tier["limits"]["max_storage"]).map(|all| all.saturating_sub(taken) / replicas / 2);
+    [half, limit(&tier["limits"]["storage_max_stream_bytes"])].into_iter().flatten().fold(AMPLE_BYTES, u64::min).max(1)
+}
+
+fn limit(value: &Value) -> Option<u64> {
+    value.as_u64().filter(|bytes| *bytes > 0)
+}
+
+/// An account has either one set of limits, or one for each number of replicas.
+fn tier(account: &Value, replicas: u64) -> &Value {
+    account["tiers"].get(format!("R{replicas}")).unwrap_or(account)
+}
+
 fn space(stream: &Value, account: &Value) -> Option<Space> {
     let (config, used) = (&stream["config"], stream["state"]["bytes"].as_u64()?);
-    let limit = |value: &Value| value.as_u64().filter(|bytes| *bytes > 0);
-
-    // An account counts each replica. It has either one set of limits, or one for each number of replicas.
+    // An account counts each replica.
     let replicas = limit(&config["num_replicas"]).unwrap_or(1);
-    let tier = account["tiers"].get(format!("R{replicas}")).unwrap_or(account);
+    let tier = tier(account, replicas);
     let medium = if config["storage"] == "memory" { "memory" } else { "storage" };
     let of_account = limit(&tier["limits"][format!("max_{medium}")]).map(|limit| {
         let others = tier[medium].as_u64().unwrap_or(0).saturating_sub(used.saturating_mul(replicas));

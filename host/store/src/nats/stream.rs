@@ -3,17 +3,21 @@
 use serde_json::{Value, json};
 
 use super::link::Link;
-use super::{Target, errors};
+use super::{Target, errors, space};
 use crate::{Result, StoreError, data_loss};
 
 const STREAM_NOT_FOUND: u64 = 10059;
 /// Another host created it just now, with other options.
 const NAME_IN_USE: u64 = 10058;
+const MAX_BYTES_REQUIRED: u64 = 10113;
 
 /// Returns the warnings.
 pub async fn ensure(link: &Link, target: &Target, create: bool) -> Result<Vec<String>> {
     let server = link.client.server_info();
-    let is_clustered = server.cluster.is_some_and(|name| !name.is_empty());
+    // A leaf node that stands alone gives its own name as that of its cluster.
+    let is_alone =
+        |cluster: &str| cluster.is_empty() || (cluster == server.server_name && server.connect_urls.is_empty());
+    let is_clustered = !server.cluster.as_deref().is_none_or(is_alone);
     check_version(&server.version, is_clustered)?;
 
     let (info, nothing) = (format!("STREAM.INFO.{}", target.stream), json!({}));
@@ -22,16 +26,22 @@ pub async fn ensure(link: &Link, target: &Target, create: bool) -> Result<Vec<St
         if !create {
             return Err(StoreError::absent(&target.namespace));
         }
-        let config = json!({
+        let replicas = target.replicas.unwrap_or(if is_clustered { 3 } else { 1 });
+        let mut config = json!({
             "name": target.stream,
             "subjects": [target.subject],
             "storage": "file",
             "retention": "limits",
             // At an account's limit, a write must fail rather than push out the snapshot.
             "discard": "new",
-            "num_replicas": target.replicas.unwrap_or(if is_clustered { 3 } else { 1 }),
+            "num_replicas": replicas,
         });
-        reply = link.ask(&format!("STREAM.CREATE.{}", target.stream), &config).await?;
+        let verb = format!("STREAM.CREATE.{}", target.stream);
+        reply = link.ask(&verb, &config).await?;
+        if reply["error"]["err_code"] == MAX_BYTES_REQUIRED {
+            config["max_bytes"] = space::to_reserve(&link.ask_account().await?.unwrap_or_default(), replicas).into();
+            reply = link.ask(&verb, &config).await?;
+        }
         if reply["error"]["err_code"] == NAME_IN_USE {
             reply = link.ask(&info, &nothing).await?;
         }

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use wasmcron_model::duration;
 
 use super::link::Link;
+use super::login::Login;
 use super::{Nats, stream};
 use crate::replicated_log::address::{Address, Grammar};
 use crate::replicated_log::wire::{Server, Wire};
@@ -17,7 +18,7 @@ const GRAMMAR: Grammar = Grammar {
     port: 4222,
     tls_port: 4222,
     has_path: false,
-    options: &["replicas", "trim_after", data_loss::OPTION],
+    options: &["creds", "nkey", "replicas", "trim_after", data_loss::OPTION],
 };
 
 /// A snapshot must be on disk before what it replaces goes, and by default a server syncs every two minutes.
@@ -25,6 +26,7 @@ const TRIM_DELAY: Duration = Duration::from_secs(150);
 
 pub struct Target {
     address: Address,
+    login: Login,
     pub(super) namespace: String,
     pub(super) stream: String,
     pub(super) subject: String,
@@ -46,13 +48,14 @@ impl Server for Target {
         let name = namespace.replace('.', "~");
         let (stream, subject) = (format!("wasmcron-{name}"), format!("wasmcron.{name}"));
         let trim_delay = trim_delay.unwrap_or(TRIM_DELAY);
-        Ok(Target { address, namespace: namespace.to_owned(), stream, subject, replicas, trim_delay, allows_data_loss })
+        let (login, namespace) = (Login::of(&address)?, namespace.to_owned());
+        Ok(Target { address, login, namespace, stream, subject, replicas, trim_delay, allows_data_loss })
     }
 
     async fn connect(&mut self, create: bool) -> Result<Box<dyn Wire>> {
         // A server that hangs must not be the first choice each time.
         self.address.hosts.rotate_left(1);
-        let link = Link::open(&self.address).await?;
+        let link = Link::open(&self.address, &self.login).await?;
         let warnings = stream::ensure(&link, self, create).await?;
         self.allows_data_loss |= create;
         let (stream, subject) = (self.stream.clone(), self.subject.clone());

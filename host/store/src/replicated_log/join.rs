@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout_at};
 use super::frame::{Entry, Header};
 use super::loader::Loader;
 use super::replica::Replica;
-use super::wire::{Feed, Message, Wire, unless_stalled};
+use super::wire::{Feed, Message, RESEND_AFTER, Wire, unless_stalled};
 use crate::{Result, StoreError};
 
 /// A replica that has missed more messages is quicker to load anew.
@@ -45,11 +45,14 @@ pub async fn join(wire: &mut dyn Wire, replica: &mut Option<Replica>) -> Result<
 async fn find_end(wire: &mut dyn Wire) -> Result<Message> {
     let (mut feed, barrier) = (unless_stalled(wire.follow(None)).await?, Header::of_newcomer(Entry::ReadBarrier));
     unless_stalled(async {
-        wire.append(barrier.encode(&[])).await?;
         loop {
-            let message = feed.next().await?;
-            if header(&message) == Some(barrier) {
-                return Ok(message);
+            wire.append(barrier.encode(&[])).await?;
+            let resend_at = Instant::now() + RESEND_AFTER;
+            while let Ok(message) = timeout_at(resend_at, feed.next()).await {
+                let message = message?;
+                if header(&message) == Some(barrier) {
+                    return Ok(message);
+                }
             }
         }
     })

@@ -1,5 +1,6 @@
 //! This process's entries, from their call until they come back in the stream.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use wasmcron_model::Time;
 use super::frame::{Entry, HEADER_BYTES, Header, fresh_id};
 use super::replica::Replica;
 use super::state::SharedState;
+use super::wire::RESEND_AFTER;
 use crate::{FORMAT, Result, StoreError};
 
 /// An entry has only so many pieces of this size on their way, so a lease's renewal passes a large one.
@@ -42,6 +44,9 @@ pub struct Applied {
 pub struct PendingEntries {
     entries: Vec<Outgoing>,
     piece_bytes: usize,
+    /// The entry and the number of each piece that has not come back, in the order of sending.
+    in_flight: VecDeque<(u64, u32)>,
+    last_sent: Instant,
 }
 
 struct Outgoing {
@@ -49,7 +54,10 @@ struct Outgoing {
     id: u64,
     body: Vec<u8>,
     uses_reserve: bool,
+    /// How many pieces have been sent at least once.
     sent: u32,
+    /// The piece to send next. It is below `sent` after a loss.
+    next: u32,
     returned: u32,
     progressed: Instant,
     timeout: Duration,
@@ -67,6 +75,8 @@ impl PendingEntries {
         PendingEntries {
             entries: vec![],
             piece_bytes: max_message_bytes.saturating_sub(HEADER_BYTES).clamp(1, PIECE_BYTES),
+            in_flight: VecDeque::new(),
+            last_sent: Instant::now(),
         }
     }
 
@@ -84,6 +94,7 @@ impl PendingEntries {
             body,
             uses_reserve,
             sent: 0,
+            next: 0,
             returned: 0,
             progressed,
             timeout,
@@ -116,23 +127,43 @@ impl PendingEntries {
         let size = self.piece_bytes;
         let pieces = |outgoing: &Outgoing| outgoing.pieces(size);
         let may_send =
-            |outgoing: &&mut Outgoing| outgoing.sent < pieces(outgoing).min(outgoing.returned + PIECES_IN_FLIGHT);
+            |outgoing: &&mut Outgoing| outgoing.next < pieces(outgoing).min(outgoing.returned + PIECES_IN_FLIGHT);
         let outgoing = self.entries.iter_mut().filter(may_send).min_by_key(|outgoing| pieces(outgoing))?;
-        let (entry, id, piece) = (outgoing.entry, outgoing.id, outgoing.sent);
-        outgoing.sent += 1;
+        let (entry, id, piece) = (outgoing.entry, outgoing.id, outgoing.next);
+        outgoing.next += 1;
+        outgoing.sent = outgoing.sent.max(outgoing.next);
+        self.in_flight.push_back((id, piece));
+        self.last_sent = Instant::now();
         // A mere read must not stop the hosts of an older release.
         let format = if entry == Entry::ReadBarrier { replica.format() } else { FORMAT };
-        let (is_last, base) = (outgoing.sent == pieces(outgoing), Some(replica.backlog.base));
+        let (is_last, base) = (outgoing.next == pieces(outgoing), Some(replica.backlog.base));
         let header = Header { format, entry, id, piece, is_last, epoch: replica.epoch, base };
         Some(header.encode(outgoing.body.chunks(size).nth(piece as usize).unwrap_or_default()))
     }
 
-    /// Notes a piece that came back.
+    /// Notes a piece that came back. Those that it overtook were dropped, as a cluster does while it has no leader, and
+    /// are sent again. If one was only late, replicas ignore its second copy.
     pub fn saw(&mut self, header: Header) {
-        if let Some(outgoing) = self.entries.iter_mut().find(|outgoing| outgoing.id == header.id) {
-            outgoing.returned = outgoing.returned.max(header.piece.saturating_add(1)).min(outgoing.sent);
-            outgoing.progressed = Instant::now();
+        let place = self.in_flight.iter().position(|piece| *piece == (header.id, header.piece));
+        let overtaken = Vec::from_iter(self.in_flight.drain(..place.unwrap_or(0)).map(|(id, _)| id));
+        self.in_flight.drain(..usize::from(place.is_some()));
+        for outgoing in &mut self.entries {
+            if (outgoing.id, outgoing.returned) == (header.id, header.piece) {
+                (outgoing.returned, outgoing.progressed) = (header.piece + 1, Instant::now());
+            }
+            outgoing.next =
+                if overtaken.contains(&outgoing.id) { outgoing.returned } else { outgoing.next.max(outgoing.returned) };
         }
+    }
+
+    /// When to send a barrier after the pieces in flight, to learn whether they were dropped.
+    pub fn probe_at(&self) -> Option<Instant> {
+        (!self.in_flight.is_empty()).then(|| self.last_sent + RESEND_AFTER)
+    }
+
+    pub fn probe(&mut self) {
+        self.last_sent = Instant::now();
+        self.push(Entry::ReadBarrier, vec![], true, Duration::MAX, None);
     }
 
     /// Those who wait for this entry, if it is one of this process.
@@ -145,7 +176,8 @@ impl PendingEntries {
     pub fn start_over(&mut self) {
         self.entries.retain(|outgoing| outgoing.replies.iter().any(|reply| !reply.is_closed()));
         for outgoing in self.entries.iter_mut().filter(|outgoing| outgoing.entry != Entry::ReadBarrier) {
-            (outgoing.id, outgoing.sent, outgoing.returned, outgoing.progressed) = (fresh_id(), 0, 0, Instant::now());
+            (outgoing.id, outgoing.progressed) = (fresh_id(), Instant::now());
+            (outgoing.sent, outgoing.next, outgoing.returned) = (0, 0, 0);
         }
     }
 

@@ -97,6 +97,7 @@ impl Session<'_> {
                     // A failure that matters also ends the feed. Until then, the last answer stands.
                     space.into_iter().for_each(|space| self.headroom.measured(space));
                 }
+                Some(()) = OptionFuture::from(self.pending.probe_at().map(sleep_until)) => self.pending.probe(),
                 Some(()) = OptionFuture::from(self.pending.deadline().map(sleep_until)) => return Err(stalled()),
             }
         }

@@ -13,6 +13,8 @@ use crate::{Result, StoreError};
 
 /// How long one step of joining, or one piece of a snapshot, may take.
 pub const STALL: Duration = Duration::from_secs(5);
+/// A cluster that is electing a leader drops requests without a word, so silence for this long is met with another.
+pub const RESEND_AFTER: Duration = Duration::from_millis(500);
 
 /// A server stores at most this much beside each message.
 const ENVELOPE_BYTES: usize = 128;

@@ -1,5 +1,7 @@
 //! NATS JetStream. The suites run as a user with the documented least privileges, and trim the stream at once.
 
+mod elections;
+mod hosted;
 mod limits;
 mod refusals;
 mod server;

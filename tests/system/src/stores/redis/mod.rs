@@ -116,9 +116,20 @@ impl Host {
 
     /// It ends with status 1 and one line, which holds these words.
     #[track_caller]
-    pub fn assert_refused(mut self, words: &str) {
+    pub fn assert_refused(self, words: &str) {
+        self.assert_ends(1, words);
+    }
+
+    /// The same with status 2, for a URL that is at fault.
+    #[track_caller]
+    pub fn assert_invalid(self, words: &str) {
+        self.assert_ends(2, words);
+    }
+
+    #[track_caller]
+    fn assert_ends(mut self, code: i32, words: &str) {
         let (status, log) = (self.process.wait(), self.log());
-        assert!(status.code() == Some(1) && log.lines().count() == 1 && log.contains(words), "{status}: {log}");
+        assert!(status.code() == Some(code) && log.lines().count() == 1 && log.contains(words), "{status}: {log}");
     }
 
     fn log(&self) -> String {
@@ -140,7 +151,9 @@ impl Drop for Host {
 async fn a_wake_up_reaches_its_namespace_if_the_user_may_send_and_hear_it() {
     let (url, _server) = serve::<Redis>();
     assert_eq!(super::wake_ups::first_heard(&url).await, None);
-    let (node, _dir) = redis(&format!("{} &wasmcron:* +publish +subscribe", durable_with_user()));
-    let url = format!("redis://{LOGIN}@{}/3", node.address());
-    assert_eq!(super::wake_ups::first_heard(&url).await.as_deref(), Some("it's mine"));
+    for (rights, heard) in [("+subscribe", None), ("+publish +subscribe", Some("it's mine"))] {
+        let (node, _dir) = redis(&format!("{} &wasmcron:* {rights}", durable_with_user()));
+        let url = format!("redis://{LOGIN}@{}/3", node.address());
+        assert_eq!(super::wake_ups::first_heard(&url).await.as_deref(), heard);
+    }
 }
