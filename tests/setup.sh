@@ -188,6 +188,10 @@ need_faketime() {
     unpack libfaketime
 }
 
+# build_host [FLAG...]: the debug binary, and the system tests. Cargo picks features anew for each selection of packages
+# and targets. This one selects the whole workspace with a test, as `cargo test` does, so wasmtime is compiled once.
+build_host() { "$CARGO" build --locked --workspace --bin wasmcron --test system "$@"; }
+
 # build_guests TARGET PACKAGE...: into $TARGET/guests/TARGET/guest/, where they never wait for a build of the host.
 build_guests() {
     local target=$1 packages=("${@:2}")

@@ -86,6 +86,13 @@ macro_rules! distant_operator_suite {
 macro_rules! whole_suite {
     ($backend:ty) => {
         $crate::cases::core_suite!($backend);
+        $crate::cases::further_suite!($backend);
+    };
+}
+
+/// What the whole suite has beyond its core. None of these restarts the store.
+macro_rules! further_suite {
+    ($backend:ty) => {
         // Tests start in the order of their names, which keeps those that run alone together.
         $crate::cases::tests! { $backend, alone, Alone:
             neighbours::each_abuse_ends_with_its_outcome_while_a_neighbour_keeps_its_slots,
@@ -193,4 +200,4 @@ macro_rules! tests {
     };
 }
 
-pub(crate) use {core_suite, distant_operator_suite, distant_suite, fleet_suite, tests, whole_suite};
+pub(crate) use {core_suite, distant_operator_suite, distant_suite, fleet_suite, further_suite, tests, whole_suite};

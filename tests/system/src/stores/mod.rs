@@ -8,10 +8,12 @@
 mod filling;
 mod libsql;
 pub mod mysql;
+mod mysql_server;
 pub mod nats;
 mod pgbouncer;
 pub mod postgres;
 mod rabbitmq;
+mod rabbitmq_whole;
 pub mod redis;
 mod redis_cluster;
 mod replicated_log;

@@ -12,15 +12,15 @@ use tempfile::TempDir;
 use crate::harness::{Process, free_port, repository, wait_for};
 
 /// Small, and with no wait for a busy disk. A kill of the server alone still loses nothing.
-const SETTINGS: &str = "--bind-address=127.0.0.1 --skip-name-resolve --socket=mariadb.sock --max-connections=500 \
-    --innodb-buffer-pool-size=32M --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=2 \
-    --innodb-use-native-aio=0 --skip-sync-frm";
+pub const SETTINGS: &str = "--bind-address=127.0.0.1 --skip-name-resolve --socket=server.sock --max-connections=500 \
+    --innodb-buffer-pool-size=32M --innodb-flush-log-at-trx-commit=2 \
+    --innodb-use-native-aio=0";
 
 /// Defaults that careless SQL would trip over.
-const TRAPS: &str = "--default-time-zone=+02:00 --autocommit=0";
+pub const TRAPS: &str = "--default-time-zone=+02:00 --autocommit=0";
 
 /// The user `cron` has the documented least privileges, in a database that ignores case and accents.
-const USERS: &str = "
+pub const USERS: &str = "
     CREATE DATABASE cron CHARACTER SET latin1;
     CREATE USER cron@'127.0.0.1' IDENTIFIED BY 'hunter2/@';
     GRANT SELECT, INSERT, UPDATE, DELETE, EXECUTE, CREATE, CREATE ROUTINE ON cron.* TO cron@'127.0.0.1'";
@@ -147,6 +147,7 @@ fn server(dir: &Path) -> Command {
     let paths =
         [("lc-messages-dir", prefix().join("share/mysql")), ("datadir", dir.join("data")), ("tmpdir", dir.into())];
     server.args(paths.map(|(option, path)| format!("--{option}={}", path.display())));
+    server.args(["--innodb-log-file-size=16M", "--skip-sync-frm"]);
     server.args(SETTINGS.split(' ')).args(TRAPS.split(' ')).args(geteuid().is_root().then_some("--user=root"));
     server
 }
@@ -165,7 +166,7 @@ fn prefix() -> PathBuf {
 }
 
 #[track_caller]
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().to_owned()

@@ -33,7 +33,7 @@ fn shared() -> &'static Node {
     })
 }
 
-struct Shared;
+pub struct Shared;
 
 impl Server for Shared {
     const HAS_CLOCK: bool = false;
@@ -85,6 +85,9 @@ tests! { Networked<Shared>, core, Shared:
     outages::a_host_whose_calls_hang_stops_before_another_takes_over,
     outages::nothing_starts_while_the_store_is_away,
     shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
+    deleting::a_deleted_job_leaves_nothing_to_the_next_of_its_name,
+    renaming::a_job_that_is_renamed_before_its_file_keeps_everything,
+    keyed::each_key_runs_each_slot_once_and_goes_with_its_job,
 }
 crate::cases::distant_suite!(Shared);
 tests! { Networked<Shared>, deployed, Alone:
