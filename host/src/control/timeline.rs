@@ -8,7 +8,7 @@ use wasmcron_model::{Outcome, Run, Status, Time};
 use super::{Control, Result};
 
 /// No index knows of takeovers, so finding them means reading rows.
-const MAX_READ: usize = 50_000;
+const MAX_READ: usize = 10_000;
 /// This bounds the latest runs, the running ones, and those with trouble, each by themselves.
 const MAX_DRAWN: usize = 1_000;
 /// Past the latest runs, a host keeps one uneventful run in each of this many parts of the span.
