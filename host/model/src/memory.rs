@@ -64,6 +64,7 @@ impl Memory {
         Snapshot {
             now,
             due: due.into_iter().skip(poll.offset as usize).take(poll.limit as usize).map(Record::as_polled).collect(),
+            next_due: self.records.values().filter_map(|record| record.due).filter(|due| *due > now).min(),
             leases: self.with_prefix(Kind::Lease, "").cloned().collect(),
             holders: holders.into_iter().cloned().collect(),
         }

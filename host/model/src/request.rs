@@ -111,6 +111,8 @@ pub struct Snapshot {
     /// Records whose due time is `now` or earlier, in that order; ties in any stable order. Those of kind `Inbox` come
     /// with an empty body: it may be large, and a host only needs to know that they are there.
     pub due: Vec<Record>,
+    /// The earliest due time that is later than `now`.
+    pub next_due: Option<Time>,
     /// Every record of kind `Lease`, in any order.
     pub leases: Vec<Record>,
     /// Each holder that some record names, once, in any order.

@@ -13,10 +13,12 @@ use tokio::time::{Interval, MissedTickBehavior};
 use wasmcron_catalog::{Compiled, Defaults, DefaultsFile, DefaultsReading, Handlers, Job, Permits, Problem, Update};
 use wasmcron_protocol::stored::{Blob, LogPosition, Release};
 
-use super::{LoopSender, Message, Source};
+use super::{LoopSender, Message, Source, Vitals};
 use crate::control::{self, Changes, Control};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// A deploy wakes a host that rests, so this matters only if no wake-up comes.
+const LOOK_AT_REST_EVERY: Duration = Duration::from_secs(10);
 /// Jobs that load in quick succession reach the coordinator together, so that it publishes its catalog once.
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 /// This bounds the memory that handlers take on their way.
@@ -52,6 +54,7 @@ pub fn follow(
     has_directory: bool,
     handlers: Handlers,
     permits: Permits,
+    vitals: Vitals,
     to_loop: LoopSender,
 ) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -60,7 +63,9 @@ pub fn follow(
         let [handler_turns, job_file_turns] = [MAX_HANDLER_FETCHES, MAX_JOB_FILE_FETCHES].map(Semaphore::new);
         let loader = Arc::new(Loader { control, handlers, permits, handler_turns, job_file_turns });
         let (defaults, wanted, loading, unreported) = Default::default();
-        Follower { loader, to_loop, defaults_file, defaults, has_directory, wanted, loading, unreported }.run().await;
+        Follower { loader, to_loop, defaults_file, defaults, has_directory, wanted, loading, unreported }
+            .run(vitals)
+            .await;
     };
     std::thread::Builder::new().name("deployed".to_owned()).spawn(move || runtime.block_on(follow)).map(drop)
 }
@@ -72,7 +77,8 @@ fn every(period: Duration) -> Interval {
 }
 
 impl Follower {
-    async fn run(mut self) {
+    async fn run(mut self, vitals: Vitals) {
+        let mut looked = Instant::now();
         let (mut looks, mut reports, mut position) = (every(LOOK_EVERY), every(REPORT_EVERY), LogPosition::default());
         loop {
             tokio::select! {
@@ -80,8 +86,10 @@ impl Follower {
                 _ = reports.tick(), if !self.unreported.is_empty() => self.report(),
                 _ = looks.tick() => {
                     self.follow_defaults();
-                    if let Ok(changes) = self.loader.control.deployment_changes(position).await {
-                        position = changes.position;
+                    if (!vitals.is_resting() || looked.elapsed() >= LOOK_AT_REST_EVERY)
+                        && let Ok(changes) = self.loader.control.deployment_changes(position).await
+                    {
+                        (position, looked) = (changes.position, Instant::now());
                         self.apply(changes);
                     }
                 }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, FutureExt, OptionFuture};
 use tokio::sync::{OnceCell, mpsc};
 use wasmcron_attempt::{Lease, uptime};
-use wasmcron_model::{Record, Time};
+use wasmcron_model::{Record, Time, Write};
 use wasmcron_protocol::{Keeper, KeeperOutput};
-use wasmcron_store::{Options, Store, StoreError};
+use wasmcron_store::{NO_JOB, Options, Store, StoreError};
 
 use super::{LoopSender, Message, RequestKind};
 
@@ -81,6 +81,7 @@ enum Answer {
 impl Driver {
     async fn run(mut self, connection: &Connection, mut commands: mpsc::UnboundedReceiver<Command>) {
         let mut asking: Option<BoxFuture<Result<Answer, StoreError>>> = None;
+        let mut is_leaving = false;
         loop {
             let now = uptime();
             let boot_time = Some(self.readings.boot_time.load(Ordering::Relaxed)).filter(|micros| *micros != 0);
@@ -88,7 +89,7 @@ impl Driver {
             for output in self.keeper.step(now, worked_at, boot_time.map(|micros| Time::from_micros(micros) + now)) {
                 match output {
                     KeeperOutput::Commit(write) => {
-                        let commit = async move { connection.store().await?.commit(&[write]).await };
+                        let commit = connection.commit(write, is_leaving);
                         asking = Some(commit.map(|won| Ok(Answer::Committed(won? == [true]))).boxed());
                     }
                     KeeperOutput::Get(id) => {
@@ -121,7 +122,10 @@ impl Driver {
                     Some(Command::Advertise(hash)) => self.keeper.advertise(hash),
                     Some(Command::ReportLoad(load)) => self.keeper.report_load(load, uptime()),
                     Some(Command::ReportHeld(held)) => self.keeper.report_held(held),
-                    Some(Command::Stop) => self.keeper.stop(),
+                    Some(Command::Stop) => {
+                        is_leaving = true;
+                        self.keeper.stop();
+                    }
                     Some(Command::Release) => self.keeper.release(),
                     None => return,
                 },
@@ -149,5 +153,15 @@ struct Connection {
 impl Connection {
     async fn store(&self) -> Result<&Arc<dyn Store>, StoreError> {
         self.store.get_or_try_init(|| wasmcron_store::open(&self.options)).await
+    }
+
+    /// A renewal wakes nobody, but hosts that rest must hear of one that leaves.
+    async fn commit(&self, write: Write, is_leaving: bool) -> Result<Vec<bool>, StoreError> {
+        let store = self.store().await?;
+        let won = store.commit(&[write]).await?;
+        if is_leaving {
+            let _ = store.wake(NO_JOB).await;
+        }
+        Ok(won)
     }
 }

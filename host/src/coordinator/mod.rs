@@ -128,6 +128,7 @@ impl Coordinator {
                 store_is_away: self.health.is_away(),
                 is_stopping: self.runner.is_stopping(),
                 is_upgrading: false,
+                is_resting: self.node.is_resting(),
             });
             if self.runner.is_stopping()
                 && self.running.is_empty()

@@ -131,7 +131,15 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
     }
     if takes_deployed {
         let as_guest = wasmcron_store::Options { create: false, ..options.clone() };
-        deployed::follow(as_guest, defaults, dir.is_some(), handlers, permits.clone(), to_loop.clone())?;
+        deployed::follow(
+            as_guest,
+            defaults,
+            dir.is_some(),
+            handlers,
+            permits.clone(),
+            vitals.clone(),
+            to_loop.clone(),
+        )?;
     }
     info!(host = name, dir = dir.as_ref().map(tracing::field::debug), store = %options.url, namespace = options.namespace, "starting");
     address.inspect(|address| info!(address = %format_args!("http://{address}"), "listening"));
@@ -158,7 +166,7 @@ async fn host(settings: Settings, attempts: Handle, mut signals: Signals) -> Res
         grace,
         requests: Requests::new(store.clone(), to_loop.clone()),
         chores: Chores::new(Control::new(store.clone(), options.namespace.clone())),
-        waker: Waker::start(store.clone(), to_loop.clone()),
+        waker: Waker::start(store.clone(), options.url.is_metered(), to_loop.clone()),
         alerts: AlertSender::new(store.clone(), options.namespace.clone(), channels),
         vitals,
         uuids,

@@ -14,6 +14,7 @@ pub(super) struct Signs {
     pub store_is_away: bool,
     pub is_stopping: bool,
     pub is_upgrading: bool,
+    pub is_resting: bool,
 }
 
 impl Vitals {
@@ -30,6 +31,11 @@ impl Vitals {
     /// Whether the host waits for those of an older release to stop, or migrates the store.
     pub fn is_upgrading(&self) -> bool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).is_upgrading
+    }
+
+    /// Whether the host has seen nothing happen for a while, and spares the store.
+    pub(super) fn is_resting(&self) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).is_resting
     }
 
     pub(super) fn set(&self, signs: Signs) {

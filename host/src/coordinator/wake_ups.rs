@@ -25,8 +25,10 @@ const MAX_WAITING: usize = 1_024;
 pub struct Waker(mpsc::Sender<Name>);
 
 impl Waker {
-    /// Also begins to listen. Call it on the runtime that `store` belongs to.
-    pub fn start(store: Arc<dyn Store>, to_loop: LoopSender) -> Waker {
+    /// Also begins to listen. Call it on the runtime that `store` belongs to. On a store that `is_metered`, the host
+    /// rests although no wake-up can reach it.
+    pub fn start(store: Arc<dyn Store>, is_metered: bool, to_loop: LoopSender) -> Waker {
+        to_loop.send(Message::Event(Event::MayRest(is_metered)));
         let (sender, jobs) = mpsc::channel(MAX_WAITING);
         tokio::spawn(send(store.clone(), jobs));
         tokio::spawn(listen(store, to_loop));
@@ -68,11 +70,13 @@ async fn listen(store: Arc<dyn Store>, to_loop: LoopSender) {
             jobs = opening => jobs,
             () = listen_in_process(&to_loop) => return,
         };
+        to_loop.send(Message::Event(Event::MayRest(true)));
         let forward = jobs.for_each(|job| {
             to_loop.send(Message::Event(Event::Woken(job.into())));
             std::future::ready(())
         });
         let has_broken = tokio::time::timeout(RENEW_AFTER, forward).await.is_ok();
+        to_loop.send(Message::Event(Event::MayRest(false)));
         pause = if has_broken { RETRY_AFTER } else { Duration::ZERO };
     }
 }

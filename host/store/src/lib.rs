@@ -50,6 +50,10 @@ pub const FORMAT: i64 = 2;
 /// The oldest layout that this release reads, and can [upgrade](Store::upgrade).
 pub const OLDEST_FORMAT: i64 = 1;
 
+/// The name in the wake-up that goes along with a commit. One stands for all of a handle's commits in half a second,
+/// and the renewal of a lease has none.
+pub const NO_JOB: &str = "";
+
 /// The names of the jobs that are woken, on a connection of their own. The stream ends when that breaks.
 pub type WakeUps = futures_util::stream::BoxStream<'static, String>;
 
@@ -62,7 +66,7 @@ pub trait Store: Send + Sync {
     /// Tells for each write whether it won. The writes name distinct records.
     async fn commit(&self, writes: &[Write]) -> Result<Vec<bool>>;
 
-    /// One consistent read of the clock, the due records, the leases and the holders.
+    /// One consistent read of the clock, what is due and when more will be, the leases and the holders.
     async fn poll(&self, poll: Poll) -> Result<Snapshot>;
 
     /// One answer for each id, in the same order.
@@ -105,7 +109,8 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
-    /// Tells those who [listen](Store::listen) that a job has a run to start. It may reach nobody.
+    /// Tells those who [listen](Store::listen) that a job has a run to start, or with [`NO_JOB`] only that the
+    /// namespace has changed. It may reach nobody.
     async fn wake(&self, _job: &str) -> Result<()> {
         Ok(())
     }

@@ -1,25 +1,31 @@
 //! What every back end gets for free: a bound on the calls in flight, a timeout on each, errors that name the store,
-//! and opening on first use.
+//! wake-ups beside its commits, and opening on first use.
 
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use tokio::sync::{Notify, OnceCell, Semaphore};
+use tokio::task::JoinHandle;
 use wasmcron_model::{
     Attachment, HistoryQuery, Kind, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Write, duration,
 };
 
 use crate::url::BackEnd;
-use crate::{Options, Result, Store, StoreError, WakeUps};
+use crate::{NO_JOB, Options, Result, Store, StoreError, WakeUps};
 
 /// A back end that sends all its calls over one connection may have this many times more of them in flight.
 const MULTIPLEXED: usize = 16;
 /// An upgrade may have to index or rewrite the whole history, which takes far longer than any other call.
 pub const UPGRADE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const ANNOUNCE_EVERY: Duration = Duration::from_millis(500);
+/// How long a command waits for that wake-up, which would be lost if the command exited first.
+const ANNOUNCE_WITHIN: Duration = Duration::from_secs(1);
 
 pub struct Supervised {
-    back_end: OnceCell<Box<dyn Store>>,
+    back_end: OnceCell<Arc<dyn Store>>,
     options: Options,
+    announced: Mutex<Option<Instant>>,
     // Each kind of call has a queue of its own, so that a burst of reads holds up neither a poll nor a commit.
     polls: Queue,
     commits: Queue,
@@ -44,16 +50,30 @@ impl Supervised {
             in_flight: Semaphore::new(if is_multiplexed { connections * MULTIPLEXED } else { connections }),
             timed_out: Notify::new(),
         });
-        Supervised { back_end: OnceCell::new(), options, polls, commits, records, history, pruning }
+        let (back_end, announced) = Default::default();
+        Supervised { back_end, options, announced, polls, commits, records, history, pruning }
     }
 
-    pub async fn back_end(&self) -> Result<&dyn Store> {
+    pub async fn back_end(&self) -> Result<&Arc<dyn Store>> {
         if let Some(back_end) = self.back_end.get() {
-            return Ok(&**back_end);
+            return Ok(back_end);
         }
-        let opened = self.back_end.get_or_try_init(|| crate::open::connect(&self.options));
+        let opened =
+            self.back_end.get_or_try_init(|| async { crate::open::connect(&self.options).await.map(Arc::from) });
         let opened = self.explain(tokio::time::timeout(self.options.timeout, opened).await.ok());
-        Ok(&**opened.map_err(StoreError::full_as_unavailable)?)
+        opened.map_err(StoreError::full_as_unavailable)
+    }
+
+    /// Wakes the hosts that rest. It goes beside the commit, so that it adds no round trip.
+    fn announce(&self, back_end: &Arc<dyn Store>, writes: &[Write]) -> Option<JoinHandle<()>> {
+        let mut announced = self.announced.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_recent = announced.is_some_and(|at| at.elapsed() < ANNOUNCE_EVERY);
+        if is_recent || writes.iter().all(|write| write.change.id().kind == Kind::Lease) {
+            return None;
+        }
+        *announced = Some(Instant::now());
+        let (back_end, timeout) = (back_end.clone(), self.options.timeout);
+        Some(tokio::spawn(async move { drop(tokio::time::timeout(timeout, back_end.wake(NO_JOB)).await) }))
     }
 
     /// Only a commit that does not use the reserve has a use for [`StoreError::Full`], and it does not come here.
@@ -90,12 +110,17 @@ impl Store for Supervised {
         if writes.is_empty() {
             return Ok(vec![]);
         }
-        let commit = self.back_end().await?.commit(writes);
-        if writes.iter().all(|write| write.uses_reserve) {
-            self.supervise(&self.commits, commit).await
+        let back_end = self.back_end().await?;
+        let (announcement, commit) = (self.announce(back_end, writes), back_end.commit(writes));
+        let won = if writes.iter().all(|write| write.uses_reserve) {
+            self.supervise(&self.commits, commit).await?
         } else {
-            self.in_turn(&self.commits, commit).await
+            self.in_turn(&self.commits, commit).await?
+        };
+        if let Some(announcement) = announcement.filter(|_| !self.options.create) {
+            let _ = tokio::time::timeout(ANNOUNCE_WITHIN, announcement).await;
         }
+        Ok(won)
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {

@@ -73,6 +73,11 @@ impl StoreUrl {
         }
     }
 
+    /// Whether the store may charge for every poll, and carries no wake-ups.
+    pub fn is_metered(&self) -> bool {
+        matches!(self.back_end(), BackEnd::Libsql)
+    }
+
     pub(crate) fn back_end(&self) -> BackEnd {
         self.back_end
     }

@@ -24,6 +24,7 @@ pub struct Report {
 pub fn simulate(seed: u64, trace: bool) -> Report {
     let mut world = World::new(seed);
     world.trace = trace.then(Vec::new);
+    world.network.wakes = seed.is_multiple_of(3);
     let story = AssertUnwindSafe(|| {
         let jobs = Chaos::new(&mut world).run()?;
         world.settle(&jobs)

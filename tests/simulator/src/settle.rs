@@ -19,6 +19,7 @@ use crate::{Checked, Command, Job, JobState, World, ms, secs};
 
 /// A fallback takes a minute, and the longest lease and the longest handler fit in the rest.
 const PATIENCE: Duration = secs(150);
+const LONG_BACKLOG: u64 = 200;
 const WATCHED: Duration = secs(4);
 /// The least time between two prunings, and the most by which one may be late.
 const PRUNING_DELAY: Duration = secs(4);
@@ -55,7 +56,7 @@ impl World {
     }
 
     fn recover(&mut self, jobs: &[Job]) -> Checked {
-        let deadline = self.now + PATIENCE;
+        let (mut deadline, mut fewest) = (self.now + PATIENCE, None);
         for host in 0..self.hosts.len() {
             jobs.iter().for_each(|job| self.deploy(host, job));
         }
@@ -77,6 +78,11 @@ impl World {
                 }
             }
             self.run_for(ms(730))?;
+            // A long backlog may take its time, for as long as it reaches new lows.
+            let waiting = self.memory().count(Kind::Inbox, "");
+            if waiting > LONG_BACKLOG && fewest.is_none_or(|fewest| waiting < fewest) {
+                (deadline, fewest) = (self.now + PATIENCE, Some(waiting));
+            }
             let trouble = self.fleet_trouble().or_else(|| self.stray_attempt(jobs));
             match trouble.or_else(|| jobs.iter().find_map(|job| self.job_trouble(job))) {
                 None => return Ok(()),
@@ -221,7 +227,15 @@ impl World {
                 let mut starts = self.starts()[seen..].iter();
                 let started = starts
                     .find(|started| started.start.run == record.job.identity.slot_run_id(slot, started.start.shard));
+                // A run that may be later than the next slot may also cost that slot.
+                let is_overlapped = || {
+                    schedule.and_then(|it| it.next_after(slot)).is_some_and(|next| next < slot + limit)
+                        && self.judge.was_overlapped(name, slot)
+                };
                 let Some(late) = started.map(|started| started.at.since(slot + delay)) else {
+                    if is_overlapped() {
+                        continue;
+                    }
                     fail!(Settling, "{name} did not start {slot}");
                 };
                 ensure!(Settling, late <= limit, "{name} started {slot} late by {late:?}");
@@ -237,7 +251,7 @@ impl World {
         self.run_for(WATCHED)?;
         // Eight polls a second on a clock that may be off, and the prunings that are still to come.
         // The cursors of deleted schedules may expire meanwhile.
-        let expected = 30..=35 + 4 * (jobs + keys);
+        let expected = if self.network.wakes { 1 } else { 30 }..=35 + 4 * (jobs + keys);
         for host in self.sound_hosts() {
             let (name, requests) = (&host.name, host.requests);
             ensure!(Settling, expected.contains(&requests), "idle {name} made {requests} requests in {WATCHED:?}");

@@ -123,8 +123,8 @@ impl Transaction<'_> {
             walk.report.queued += slots.count;
             self.fill_gaps(slots.first, slots.last);
             if slots.first <= self.cursor.created {
-                let (first, last) = self.cursor.backfilled.unwrap_or((slots.first, slots.last));
-                self.cursor.backfilled = Some((first.min(slots.first), last.max(slots.last)));
+                let (first, last) = self.cursor.before_creation.unwrap_or((slots.first, slots.last));
+                self.cursor.before_creation = Some((first.min(slots.first), last.max(slots.last)));
             }
             self.enqueue_slots(&walk.schedule, slots, Origin::Backfill, place);
             place = place + Duration::from_micros(1);
@@ -146,7 +146,7 @@ impl Transaction<'_> {
     /// Slots without a row never ran, unless pruning may have taken their row. Pruning follows the
     /// write that announces it by any length of time, so that goes for even the latest slots.
     fn walk_gap(&self, walk: &mut Walk, until: Time) {
-        let backfilled = self.cursor.backfilled.map(|(first, last)| (just_before(first), last));
+        let backfilled = self.cursor.before_creation.map(|(first, last)| (just_before(first), last));
         let had_rows = backfilled.into_iter().chain([(self.cursor.created, Time::MAX)]);
         for (after, last) in had_rows.filter(|_| self.may_have_pruned()) {
             walk.run(until.min(after));

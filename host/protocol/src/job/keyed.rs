@@ -7,7 +7,7 @@ use wasmcron_model::{Attachment, Change, Item, Status};
 use super::{Claimant, Transaction};
 use crate::ids::digest;
 use crate::stored::{
-    Edit, EditOutcome, Envelope, INPUT, Input, Keyed, Message, OpenRun, Queue, Receipt, RowSummary, Waiting,
+    Cursor, Edit, EditOutcome, Envelope, INPUT, Input, Keyed, Message, OpenRun, Queue, Receipt, RowSummary, Waiting,
 };
 use crate::{CLOCK_TOLERANCE, Route, Shards};
 
@@ -34,7 +34,7 @@ impl Transaction<'_> {
                     self.cursor.follows.delay = self.job.delay();
                 }
                 if !exists {
-                    self.cursor.created = now;
+                    self.create_anew();
                 }
                 (self.keyed().input, self.keyed().deleted) = (input.clone(), None);
             }
@@ -51,6 +51,15 @@ impl Transaction<'_> {
         }
         self.park(false);
         if exists { EditOutcome::Changed } else { EditOutcome::Created }
+    }
+
+    /// The slots that ran before the schedule was deleted are remembered, in case the clock is ahead.
+    fn create_anew(&mut self) {
+        let Cursor { created, position, before_creation, .. } = &mut *self.cursor;
+        if *created < *position {
+            *before_creation = Some((before_creation.map_or(*created, |(first, _)| first.min(*created)), *position));
+        }
+        *created = self.now;
     }
 
     pub(super) fn obey_edit(&mut self, edit: &Edit, receipt: u64) {

@@ -102,7 +102,7 @@ impl Transaction<'_> {
             (new.latest, new.recent, new.health, new.alarms) = (old.latest, old.recent, old.health, old.alarms);
         }
         let span = |(first, last): (Time, Time), other: (Time, Time)| (first.min(other.0), last.max(other.1));
-        new.backfilled = new.backfilled.into_iter().chain(old.backfilled).reduce(span);
+        new.before_creation = new.before_creation.into_iter().chain(old.before_creation).reduce(span);
         new.created = new.created.min(old.created);
         // If the old job met a clock that was ahead, this one is rewound and repaired in its place.
         new.clock = new.clock.max(old.clock);

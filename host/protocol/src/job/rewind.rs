@@ -51,7 +51,7 @@ impl Transaction<'_> {
 
     pub(crate) fn rewind(&mut self) {
         let (now, cursor) = (self.now, &mut *self.cursor);
-        let mut from = now.max(cursor.backfilled.map_or(cursor.created, |(first, _)| just_before(first)));
+        let mut from = now.max(cursor.before_creation.map_or(cursor.created, |(first, _)| just_before(first)));
         let mut ahead = Vec::new();
         for (after, until) in cursor.gaps.iter().copied().chain([(cursor.position, Time::MAX)]) {
             ahead.extend((from < after).then_some((from, after)));
@@ -70,7 +70,11 @@ impl Transaction<'_> {
             let until = cursor.rows.surplus.map_or(newest, |(_, until)| until.max(newest));
             cursor.rows.surplus = Some((u32::try_from(cursor.rows.count).unwrap_or(u32::MAX), until));
         }
-        (cursor.ahead, cursor.skipping, cursor.rewound) = (ahead, None, Some(now));
+        // A cursor that is rewound again may not have moved since, and rows must end where it goes on. The instant also
+        // names the repair, so it differs from the earlier one.
+        let again = |earlier: Time| now.min(cursor.position.max(earlier + Duration::from_micros(1)));
+        let rewound = cursor.rewound.map_or(now, again);
+        (cursor.ahead, cursor.skipping, cursor.rewound) = (ahead, None, Some(rewound));
         (cursor.health.failing_at, cursor.health.overrun) = (now.min(cursor.health.failing_at), None);
 
         let Cursor { rows, alarms, .. } = cursor;

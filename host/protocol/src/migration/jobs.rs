@@ -153,7 +153,7 @@ impl Job {
             dependents: rest.dependents,
             follows_from: rest.follows_from,
             skipping: rest.skipping,
-            backfilled: rest.backfilled,
+            before_creation: rest.backfilled,
             latest: pulse.latest.map(|(slot, shard, status)| Latest { slot: time(slot), shard, status }),
             recent: pulse.recent,
             last_success: pulse.last_success.map(time),

@@ -119,6 +119,12 @@ impl Fleet {
         &self.dead
     }
 
+    /// When the first lease will have stood still for its whole length.
+    pub fn next_expiry(&self) -> Option<Uptime> {
+        let unrevoked = self.members.iter().filter(|(_, member)| !member.lease.state.is_over());
+        unrevoked.map(|(host, member)| member.since + host.lease()).min()
+    }
+
     /// Revokes the leases that stood still for their whole length, and deletes those long over.
     pub fn chores(&self, now: Uptime, tokens: &mut Tokens) -> Vec<Write> {
         let chore = |(host, member): (&HostId, &Member)| {

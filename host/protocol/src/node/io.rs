@@ -30,8 +30,10 @@ pub enum Event {
     Replied(RequestId, Result<Reply, StoreFailed>),
     /// This process has left a message for the job, so the node need not wait for a poll to show it.
     Messages(Name),
-    /// Some process has told all hosts that the job has a run to start.
+    /// Some process has told all hosts that the job has a run to start, or, with an empty name, that it has written.
     Woken(Name),
+    /// Whether an idle host may poll seldom: because wake-ups reach it, or because the store charges for requests.
+    MayRest(bool),
     Save(AttemptId, Save),
     /// Saves the attempt's history row with this progress in it.
     Progress(AttemptId, Progress),

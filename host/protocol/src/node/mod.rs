@@ -15,6 +15,7 @@ mod fleet;
 mod health;
 mod io;
 mod keyed;
+mod pace;
 mod plan;
 mod polling;
 mod registry;
@@ -37,6 +38,8 @@ pub use io::{
     AttemptId, Effect, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict,
 };
 use keyed::KeyedJobs;
+pub use pace::LONGEST_REST;
+use pace::Pace;
 use plan::{Plan, Staged};
 use polling::Polling;
 use registry::Registry;
@@ -81,6 +84,7 @@ pub struct Node {
     registry: Registry,
     fleet: Fleet,
     polling: Polling,
+    pace: Pace,
     health: Health,
     keyed: KeyedJobs,
 
@@ -179,6 +183,7 @@ impl Node {
             registry: Registry::default(),
             fleet: Fleet::default(),
             polling: Polling::default(),
+            pace: Pace::default(),
             health: Health::default(),
             keyed: KeyedJobs::default(),
             cache: Cache::default(),
@@ -224,7 +229,7 @@ impl Node {
                 let joined = self.lease.as_ref().is_none_or(|(held, _)| *held != host);
                 if joined || self.lease.as_ref().is_some_and(|(_, until)| now >= *until) {
                     self.polling.awaits_pauses = Some(self.last_request);
-                    self.polling.hurry();
+                    self.poll_at_once();
                 }
                 self.lease = Some((host, deadline));
                 if joined {
@@ -242,6 +247,10 @@ impl Node {
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
             Event::Messages(job) => self.touch(&Cursor::id(&job)).has_messages = true,
             Event::Woken(job) => self.woken(&job),
+            Event::MayRest(may_rest) => {
+                self.pace.may_rest = may_rest;
+                self.pace.stay_awake(now);
+            }
             Event::Save(attempt, save) => self.save(attempt, save),
             Event::Progress(attempt, progress) => self.progress(attempt, progress),
             Event::Slow(attempt) => self.slow(attempt),
@@ -283,7 +292,7 @@ impl Node {
         let timer = self.work.next_timer().map(|due| self.now + due.since(self.time()));
         let retry = Some(self.backoff.until).filter(|until| *until > self.now);
         let hand_over = if let Phase::Stopping { hand_over } = self.phase { Some(hand_over) } else { None };
-        [self.polling.next(), timer, retry, hand_over].into_iter().flatten().min()
+        [self.next_poll(), timer, retry, hand_over].into_iter().flatten().min()
     }
 
     /// This host's incarnation, if it may take on work now.
@@ -317,6 +326,9 @@ impl Node {
     }
 
     fn ask(&mut self, request: Request, purpose: Purpose) {
+        if !matches!(purpose, Purpose::Poll { .. }) {
+            self.pace.stay_awake(self.now);
+        }
         self.last_request.0 += 1;
         self.pending.insert(self.last_request, purpose);
         self.effects.push(Effect::Ask(self.last_request, request));

@@ -6,13 +6,13 @@ use wasmcron_model::{Change, Kind, Poll, Record, Scan, Snapshot, Time, Write};
 
 use super::clock::{PROVEN_AFTER, Reading};
 use super::entry::{Entry, Freshness};
+use super::pace::INTERVAL;
 use super::{Backoff, Effect, Node, Notice, Phase, Purpose, Request, RequestId};
 use crate::stored::{
     AT_ONCE, Cursor, JobRecord, NamespaceRecord, Pauses, StoredJob, Tombstone, decode, is_keyed, job_of, owner,
 };
 use crate::{HostId, Read, Uptime};
 
-pub(super) const INTERVAL: Duration = Duration::from_millis(125);
 const PAGE: u32 = 512;
 /// A host that is behind with its work asks only for the most urgent, since the store is busy enough.
 const SHORT_PAGE: u32 = 32;
@@ -39,14 +39,6 @@ pub(super) struct Polling {
 }
 
 impl Polling {
-    pub fn next(&self) -> Option<Uptime> {
-        self.asking.is_none().then(|| self.due.max(self.backoff.until))
-    }
-
-    pub fn hurry(&mut self) {
-        self.due = Uptime::ZERO;
-    }
-
     pub fn failed(&mut self, now: Uptime) {
         self.asking = None;
         self.backoff.record(false, now);
@@ -66,8 +58,18 @@ impl Polling {
 }
 
 impl Node {
+    pub(super) fn next_poll(&self) -> Option<Uptime> {
+        let Polling { asking, due, backoff, .. } = &self.polling;
+        asking.is_none().then(|| (*due).max(backoff.until).max(self.pace.rests_until))
+    }
+
+    pub(super) fn poll_at_once(&mut self) {
+        (self.polling.due, self.pace.rests_until) = (Uptime::ZERO, Uptime::ZERO);
+        self.pace.stay_awake(self.now);
+    }
+
     pub(super) fn poll_if_due(&mut self) {
-        if self.polling.next().is_some_and(|due| self.now >= due) {
+        if self.next_poll().is_some_and(|due| self.now >= due) {
             self.health.polled.get_or_insert(self.now);
             let poll =
                 Poll { offset: self.polling.next_offset, limit: if self.work.is_behind() { SHORT_PAGE } else { PAGE } };
@@ -90,6 +92,7 @@ impl Node {
                 self.touch_all();
             }
         }
+        self.set_pace(&snapshot);
         if self.phase != Phase::Working {
             // A host on its way out only listens for marks on what it still runs.
             for record in &snapshot.due {
@@ -186,6 +189,7 @@ impl Node {
     /// One host answers a wake-up, so that none races with it, and the next poll makes up for one that does not. The
     /// hosts take turns of one interval, which spreads the runs as the polls would.
     pub(super) fn woken(&mut self, job: &str) {
+        self.pace.stay_awake(self.now);
         let (Some(loaded), Some(own)) = (self.registry.get(job), self.claimant()) else { return };
         let turn = self.time().micros().unsigned_abs() / INTERVAL.as_micros() as u64;
         let (id, is_mine) = (Cursor::id(job), self.fleet.prefers_in_turn(own, job, &loaded.definition, turn));

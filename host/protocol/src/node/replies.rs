@@ -73,7 +73,7 @@ impl Node {
                     .filter_map(|(host, verdict)| host.filter(|_| verdict == Verdict::Won));
                 for host in revoked {
                     self.effects.push(Effect::Notice(Notice::Revoked { host }));
-                    self.polling.hurry();
+                    self.poll_at_once();
                 }
             }
             (Purpose::Parents(names), Some(Reply::Found(found))) => self.learn_parents(names, &found),
@@ -115,7 +115,7 @@ impl Node {
                 self.effects.extend(staged.notices.into_iter().map(Effect::Notice));
                 staged.recipients.iter().for_each(|job| self.touch(job).has_messages = true);
                 // A dependent's subscription may be waiting, and must come before the first run ends.
-                self.polling.hurry();
+                self.poll_at_once();
             }
             return self.forget(&id, Freshness::AllStale);
         };

@@ -73,9 +73,10 @@ pub struct Cursor {
     /// The skipped row that the next slot joins, if it is skipped for the same reason.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) skipping: Option<Skipping>,
-    /// The first and the last slot from before `created` that a backfill may have run.
+    /// The first and the last slot from before `created` that may have run: in a backfill, or under a key that was
+    /// deleted and set again.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) backfilled: Option<(Time, Time)>,
+    pub(crate) before_creation: Option<(Time, Time)>,
     /// A few long spans before `position` in which no slot ran. If the clock was ahead, they can be opened again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) gaps: Vec<Span>,

@@ -146,9 +146,10 @@ impl Cursor {
     fn due(&self, job: &JobRecord) -> Option<Time> {
         let is_marked = self.run.as_ref().is_some_and(|run| run.mark.is_some());
         // A host that is invited to one of the detached runs must hear of a hold.
-        let stops_detached = !self.cancelling.is_empty() || (job.held && self.detached > 0);
+        let stops_all = job.held || self.flow.replacing.is_some();
+        let stops_detached = !self.cancelling.is_empty() || (stops_all && self.detached > 0);
         // Every host watches the loans, since a borrower may die.
-        let is_urgent = self.flow.replacing.is_some() || self.rewound.is_some() || !self.lent.is_empty();
+        let is_urgent = self.rewound.is_some() || !self.lent.is_empty();
         if is_marked || stops_detached || is_urgent {
             return Some(AT_ONCE);
         }

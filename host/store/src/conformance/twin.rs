@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wasmcron_model::{
-    Attachment, HistoryQuery, Item, Kind, Memory, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Write,
+    Attachment, HistoryQuery, Item, Kind, Memory, Poll, Record, RecordId, Retention, Run, RunId, Scan, Snapshot, Time,
+    Write,
 };
 
 use super::samples::{delete, id, prefix, with};
@@ -66,6 +67,9 @@ impl Twin {
         let expected = self.memory.poll(Poll { offset, limit }, snapshot.now);
         assert_eq!(snapshot.leases, expected.leases);
         assert_eq!(snapshot.holders, expected.holders);
+        // Redis sorts by floating-point numbers, which are not exact after the year 2255.
+        let roughly = |due: Option<Time>| due.map(|due| due.micros() as f64);
+        assert_eq!(roughly(snapshot.next_due), roughly(expected.next_due));
         let times = |records: &[Record]| records.iter().map(|record| record.due).collect::<Vec<_>>();
         assert_eq!(times(&snapshot.due), times(&expected.due));
         self.assert_distinct_and_current(&snapshot.due, Record::as_polled);

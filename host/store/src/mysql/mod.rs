@@ -113,6 +113,7 @@ impl Store for Mysql {
         for mut row in self.rows(&sql::poll(&self.namespace, poll)).await? {
             match row.take("reply to a poll")? {
                 "due" => snapshot.due.push(row.record()?),
+                "next" => snapshot.next_due = Some(Time::from_micros(row.skip(3).parse("wasmcron_records.due")?)),
                 "lease" => snapshot.leases.push(row.record()?),
                 "holder" => snapshot.holders.push(row.skip(4).parse("wasmcron_records.holder")?),
                 "read-only" => return Err(failure::read_only()),

@@ -29,6 +29,9 @@ pub fn poll(namespace: &str, Poll { offset, limit }: Poll) -> String {
           WHERE namespace = {namespace} AND due BETWEEN 0 AND {now}
           ORDER BY due, kind, name LIMIT {limit} OFFSET {offset})
          UNION ALL
+         (SELECT 'next', NULL, NULL, NULL, due, NULL, NULL FROM wasmcron_records FORCE INDEX (by_due)
+          WHERE namespace = {namespace} AND due > {now} ORDER BY due LIMIT 1)
+         UNION ALL
          (SELECT 'lease', {RECORD} FROM wasmcron_records FORCE INDEX (PRIMARY)
           WHERE namespace = {namespace} AND kind = 'lease')
          UNION ALL

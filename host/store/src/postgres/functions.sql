@@ -173,6 +173,9 @@ BEGIN
         UNION ALL
         SELECT 'holder', NULL, NULL, NULL, NULL, name, NULL FROM holders WHERE name IS NOT NULL
         UNION ALL
+        (SELECT 'next', NULL, NULL, NULL, due, NULL, NULL FROM wasmcron_records
+         WHERE namespace = space AND due > clock ORDER BY due LIMIT 1)
+        UNION ALL
         SELECT 'now', NULL, NULL, max(version), clock, NULL, NULL FROM wasmcron_format
         WHERE EXISTS (SELECT FROM wasmcron_namespaces WHERE name = space);
 END $$;

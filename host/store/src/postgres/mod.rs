@@ -131,6 +131,7 @@ impl Store for Postgres {
         for mut row in self.ask(&sql::poll(&self.namespace, poll)).await? {
             match row.take("reply to a poll")? {
                 "due" => snapshot.due.push(row.record()?),
+                "next" => snapshot.next_due = Some(Time::from_micros(row.skip(3).parse("wasmcron_records.due")?)),
                 "lease" => snapshot.leases.push(row.record()?),
                 "holder" => snapshot.holders.push(row.skip(4).parse("wasmcron_records.holder")?),
                 _ => {

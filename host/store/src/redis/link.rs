@@ -122,8 +122,11 @@ impl Link {
         format!("wasmcron:{{{}}}:wake", self.options.namespace)
     }
 
-    /// `None` if the user may not subscribe.
+    /// `None` if the user may not subscribe, or may not publish, so that nothing would be heard.
     pub async fn subscribe(&self) -> Result<Option<WakeUps>> {
+        if self.inquire::<u64>(redis::cmd("PUBLISH").arg(self.channel() + "-probe").arg("")).await?.is_none() {
+            return Ok(None);
+        }
         let mut listener = self.session().await?.node.get_async_pubsub().await.map_err(|error| explain(&error))?;
         match listener.subscribe(self.channel()).await {
             Ok(()) => Ok(Some(listener.into_on_message().filter_map(|it| ready(it.get_payload().ok())).boxed())),

@@ -54,8 +54,10 @@ impl Store for Redis {
     }
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
-        let (now, due, leases, holders) = self.link.run(self.link.call(&POLL).arg(poll.offset).arg(poll.limit)).await?;
-        Ok(Snapshot { now: Time::from_micros(now), due: present(due)?, leases: present(leases)?, holders })
+        let (now, due, next_due, leases, holders): (_, _, Option<f64>, _, _) =
+            self.link.run(self.link.call(&POLL).arg(poll.offset).arg(poll.limit)).await?;
+        let next_due = next_due.map(|score| Time::from_micros(score as i64));
+        Ok(Snapshot { now: Time::from_micros(now), due: present(due)?, next_due, leases: present(leases)?, holders })
     }
 
     async fn get(&self, ids: &[RecordId]) -> Result<Vec<Option<Record>>> {

@@ -104,13 +104,14 @@ impl Store for ReplicatedLog {
 
     async fn poll(&self, poll: Poll) -> Result<Snapshot> {
         let Applied { state, now, .. } = self.read_barrier().await?;
-        let (due, leases, holders) = {
+        let (due, next_due, leases, holders) = {
             let records = &state.lock().records;
-            (records.due(poll, now), records.leases(), records.holders())
+            (records.due(poll, now), records.next_due(now), records.leases(), records.holders())
         };
         Ok(Snapshot {
             now,
             due: due.iter().map(|record| record.as_polled()).collect(),
+            next_due,
             leases: copies(leases),
             holders,
         })

@@ -169,6 +169,7 @@ impl<D: Driver> Store for Sqlite<D> {
         for mut row in self.read(sql::POLL, [self.driver.now().into(), poll.limit.into(), poll.offset.into()]).await? {
             match row.text("reply to a poll")?.as_str() {
                 "due" => snapshot.due.push(row.record()?),
+                "next" => snapshot.next_due = Some(row.time("wasmcron_records.due")?),
                 "lease" => snapshot.leases.push(row.record()?),
                 "holder" => snapshot.holders.push(row.text("wasmcron_records.holder")?),
                 _ => snapshot.now = row.time("clock")?,

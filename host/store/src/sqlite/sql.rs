@@ -47,6 +47,10 @@ pub const POLL: &str = "
         WHERE namespace = ?1 AND due <= (SELECT now FROM clock)
         ORDER BY due, rowid LIMIT CAST(?3 AS INTEGER) OFFSET CAST(?4 AS INTEGER))
     UNION ALL
+    SELECT 'next', * FROM (
+        SELECT due, NULL, NULL, NULL, NULL, NULL FROM wasmcron_records
+        WHERE namespace = ?1 AND due > (SELECT now FROM clock) ORDER BY due LIMIT 1)
+    UNION ALL
     SELECT 'lease', kind, key, version, due, holder, body FROM wasmcron_records WHERE namespace = ?1 AND kind = 'lease'
     UNION ALL
     SELECT 'holder', name, NULL, NULL, NULL, NULL, NULL FROM holders WHERE name IS NOT NULL

@@ -23,7 +23,9 @@ mod takeovers;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Kind, Memory, Name, Origin, Outcome, Record, RunId, Scan, Status, Time, Write};
+use wasmcron_model::{
+    Change, Item, Kind, Memory, Name, Origin, Outcome, Reason, Record, RunId, Scan, Status, Time, Write,
+};
 use wasmcron_protocol::stored::{
     Cursor, LeaseRecord, LeaseState, Message, NamespaceRecord, OpenRun, Queue, RunRecord, StoredJob, Unreadable,
     Waiting, address_of, decode, is_keyed,
@@ -387,10 +389,10 @@ impl Judge {
             && memory.get(&NamespaceRecord::id()).is_some_and(|it| it.body.ends_with(b"null]]}"))
     }
 
-    pub fn pruned(&mut self, job: &str, memory: &Memory) {
+    pub fn pruned(&mut self, job: &str, sent: Duration, memory: &Memory) {
         self.accounts.pruned.insert(job.to_owned());
         if let Some(book) = self.accounts.books.get_mut(job) {
-            book.owes_pruning = None;
+            book.owes_pruning.take_if(|announced| *announced <= sent);
             self.saves.forget(|key| {
                 let run = RunId(key.into());
                 book.rows.contains_key(&run) && memory.run(&run).is_none()
@@ -416,6 +418,12 @@ impl Judge {
         let policies = self.accounts.books.get(job).into_iter().flat_map(|book| &book.policies);
         self.had_keys.contains(job)
             || policies.into_iter().any(|policy| policy.overlap == Overlap::Allow || policy.shards != Shards::One)
+    }
+
+    /// Whether a slot was skipped for an overlap, even if its row has been pruned.
+    pub fn was_overlapped(&self, address: &str, slot: Time) -> bool {
+        let mut rows = self.accounts.books.get(address).into_iter().flat_map(|book| book.rows.values());
+        rows.any(|row| row.reason == Some(Reason::Overlap) && (row.slot..=row.last_slot).contains(&slot))
     }
 
     pub fn owes_pruning_since(&self, job: &str) -> Option<Duration> {

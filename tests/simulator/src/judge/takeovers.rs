@@ -87,6 +87,8 @@ impl Takeovers {
             let is_inline = job.detached == 0 && job.run.as_ref().is_some_and(|inline| inline.row.id == *id);
             let takes_turns = job.policy().overlap != Overlap::Allow && !is_inline && book.shares.open_slots() > 1;
             let Policy { concurrency, per_host, rate, .. } = current.policy();
+            // A key whose own runs fill the limit hears of a higher one only with its next write.
+            let concurrency = concurrency.or(job.policy().concurrency.filter(|_| job.keyed.is_some()));
             let is_held_back = concurrency.or(*per_host).is_some() || rate.is_some() || book.shares.is_pinned(id);
             let waits_for_clock = !fleet.stepped_back.is_zero() && book.rows[id].due > Some(fleet.time);
             let is_behind_older_runs =

@@ -95,6 +95,16 @@ enum Event {
 }
 
 impl World {
+    /// Makes the store announce its writes, so that the hosts which join from now on rest.
+    pub fn carry_wake_ups(&mut self) {
+        self.network.wakes = true;
+    }
+
+    /// How many requests a host has sent on its main connection.
+    pub fn requests_of(&self, host: usize) -> u64 {
+        self.hosts[host].requests
+    }
+
     /// A calm world with no hosts yet.
     pub fn new(seed: u64) -> World {
         let mut dice = Dice::new(seed);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use wasmcron_model::{Change, Retention, Write};
-use wasmcron_protocol::{Reply, Request, RequestId, Verdict};
+use wasmcron_model::{Change, Name, Retention, Write};
+use wasmcron_protocol::{LONGEST_REST, Reply, Request, RequestId, Verdict};
 
 use super::process::Input;
 use super::{Event, Pid, World, trace};
@@ -12,6 +12,8 @@ use crate::{Branch, Checked, ms, secs};
 
 /// The longest that a node backs off in a short outage, on the slowest clock.
 const BACKOFF: Duration = ms(550);
+/// As `wasmcron_store` does it.
+const ANNOUNCE_EVERY: Duration = ms(500);
 
 /// The chance of each mishap to a request, in percent.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,6 +65,10 @@ pub(crate) struct Network {
     /// How much longer the operator's trips are.
     pub operator_distance: Duration,
     pub(super) timeout: Duration,
+    /// Whether the store announces writes, so that hosts rest.
+    pub wakes: bool,
+    /// When each sender last did so.
+    announced: Vec<(Pid, Duration)>,
     pub(super) weather: (Weather, Duration),
     pub(super) partitions: Vec<Partition>,
     /// When the last mishap so far is over, with all that follows from it.
@@ -91,6 +97,8 @@ impl Network {
             latency: dice.pick(&[Duration::from_micros(200), ms(1), ms(4)]),
             operator_distance: dice.pick(&[ms(0), ms(0), ms(40)]),
             timeout: dice.pick(&[ms(300), secs(1), secs(3)]),
+            wakes: false,
+            announced: Vec::new(),
             weather: Default::default(),
             partitions: Vec::new(),
             calm_from: Duration::ZERO,
@@ -98,7 +106,9 @@ impl Network {
     }
 
     pub(super) fn disturb(&mut self, until: Duration) {
-        self.calm_from = self.calm_from.max(until + BACKOFF);
+        // The mishap may have cost a wake-up.
+        let longest_wait = if self.wakes { LONGEST_REST * 11 / 10 } else { BACKOFF };
+        self.calm_from = self.calm_from.max(until + longest_wait);
     }
 }
 
@@ -144,6 +154,9 @@ impl World {
             Asker::Node(_) | Asker::Procedure(_) => (Link::Main, self.network.timeout),
             Asker::Keeper => (Link::Lease, self.network.timeout.min(self.hosts[from.host].settings.lease / 3)),
         };
+        if matches!(request, Request::Commit(_)) && !matches!(asker, Asker::Keeper) {
+            self.announce_at_times(from);
+        }
         let (there, back) = self.fate(from, line);
         let back = back.filter(|back| there.is_some_and(|there| there + *back < timeout));
         let mut given_up = Duration::MAX;
@@ -159,6 +172,28 @@ impl World {
         }
         let reply = back.map(|back| (asker, back));
         self.schedule(there, Event::Arrival(Box::new(Message { from, request, reply, given_up })));
+    }
+
+    fn announce_at_times(&mut self, from: Pid) {
+        let (now, announced) = (self.now, &mut self.network.announced);
+        announced.retain(|(_, at)| now < *at + ANNOUNCE_EVERY);
+        if announced.iter().all(|(sender, _)| *sender != from) {
+            announced.push((from, now));
+            self.announce(from);
+        }
+    }
+
+    /// Wakes the hosts that rest. A wake-up meets the same mishaps as a request, on both of its ways.
+    pub(super) fn announce(&mut self, from: Pid) {
+        if !self.network.wakes {
+            return;
+        }
+        let (there, _) = self.fate(from, Link::Main);
+        for pid in Vec::from_iter(self.hosts.iter().filter_map(|host| Some(host.process.as_ref()?.pid))) {
+            if let Some((there, back)) = there.zip(self.fate(pid, Link::Main).1) {
+                self.input(there + back, pid, Input::Woken(Name::default()));
+            }
+        }
     }
 
     /// A copy that arrives first makes a write that won look lost. Copies that arrive later leave
@@ -180,7 +215,8 @@ impl World {
 
     pub(super) fn send_prune(&mut self, from: Pid, retention: Retention) {
         if let (Some(there), _) = self.fate(from, Link::Writes) {
-            self.later(there, move |world| world.prune(&retention));
+            let sent = self.now;
+            self.later(there, move |world| world.prune(&retention, sent));
         }
     }
 

@@ -236,12 +236,18 @@ impl World {
         let (pid, uptime) = (process.pid, process.uptime(self.now));
         for output in process.keeper.step(uptime, process.node.worked_at(), process.node.store_time(uptime)) {
             match output {
-                KeeperOutput::Commit(write) => self.send(pid, Asker::Keeper, Request::Commit(vec![write])),
+                KeeperOutput::Commit(write) => {
+                    self.send(pid, Asker::Keeper, Request::Commit(vec![write]));
+                    if process.stopping {
+                        self.announce(pid);
+                    }
+                }
                 KeeperOutput::Get(id) => self.send(pid, Asker::Keeper, Request::Read(Read::Get(vec![id]))),
                 KeeperOutput::Held { host, deadline } => {
                     if process.lease.replace((host.clone(), deadline)).is_none() {
                         trace!(self, "{host} joins");
                         process.healthy_since = self.now;
+                        process.node.handle(NodeEvent::MayRest(self.network.wakes), uptime);
                     }
                     self.judge.attempts.may_act_until(&host, process.true_time(deadline));
                     self.post(process, NodeEvent::LeaseHeld { host, deadline });

@@ -130,11 +130,11 @@ impl World {
         Ok(won)
     }
 
-    pub(super) fn prune(&mut self, retention: &Retention) {
+    pub(super) fn prune(&mut self, retention: &Retention, sent: Duration) {
         trace!(self, "the store prunes {retention:?}");
         self.store.memory.prune(retention);
         self.judge.coverage.reach(Branch::Pruned);
-        self.judge.pruned(&retention.job, &self.store.memory);
+        self.judge.pruned(&retention.job, sent, &self.store.memory);
     }
 
     /// How many writes to cursors and runs the hosts have sent, won or lost.

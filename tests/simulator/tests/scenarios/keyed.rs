@@ -272,3 +272,17 @@ fn a_host_that_froze_while_it_deleted_a_job_leaves_the_keys_of_the_next_job_alon
     }
     Ok(())
 }
+
+#[test]
+fn a_key_that_is_deleted_and_set_again_while_the_clock_is_ahead_runs_no_slot_twice() -> Checked {
+    let mut world = fleet(14, &[Job::new("report", "")]);
+    customers(&mut world, 1, "@every 2s")?;
+    world.set_clock_ahead(secs(200), true, secs(60));
+    world.run_for(secs(45))?;
+    change(&mut world, [ScheduleChange::delete("c0").unwrap()])?;
+    change(&mut world, [set("c0", "@every 2s")])?;
+    world.run_for(secs(240))?;
+    let slots = slots_of(&world, "c0");
+    assert!(slots.len() > 100 && BTreeSet::from_iter(&slots).len() == slots.len(), "{slots:?}");
+    Ok(())
+}

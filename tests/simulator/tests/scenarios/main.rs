@@ -7,6 +7,7 @@ mod fixed_delay;
 mod keyed;
 mod life_cycle;
 mod queues;
+mod resting;
 mod revisions;
 mod spreading;
 

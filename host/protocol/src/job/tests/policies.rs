@@ -1,12 +1,12 @@
 //! Overlap, missed slots, retries and commands.
 
-use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Write};
+use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Version, Write};
 
 use super::{Bench, at, definition, every, secs};
 use crate::client::Brake;
 use crate::job::{Backfill, Refusal};
 use crate::revisions::Cause;
-use crate::stored::{Ending, Queue, Retry};
+use crate::stored::{AT_ONCE, Cursor, Ending, Queue, Retry};
 use crate::{Missed, Overlap, Policy};
 
 const YEAR: f64 = 365.0 * 86_400.0;
@@ -334,4 +334,24 @@ fn a_backfill_does_not_share_a_write_with_a_change_of_schedule() {
         (report, bench.history()),
         (Ok(Backfill { already_ran: 1, ..Backfill::default() }), "60 waiting".into())
     );
+}
+
+#[test]
+fn a_second_rewind_leaves_rows_only_the_slots_that_the_cursor_has_passed() {
+    let mut bench = Bench::new(every("1s"));
+    bench.tick(3_600.0);
+    bench.write(10.9, |transaction| transaction.rewind());
+    bench.write(11.1, |transaction| transaction.rewind());
+    let Cursor { position, rewound, .. } = bench.cursor();
+    assert!(position == at(10.9) && Some(position) < rewound && rewound < Some(at(11.0)), "{rewound:?}");
+}
+
+#[test]
+fn a_replacement_concerns_every_host_only_while_a_detached_run_works() {
+    let bench = Bench::new(every("1s"));
+    let (job, mut cursor) = (bench.job().1, bench.cursor());
+    (cursor.flow.replacing, cursor.dormant) = (Some(1), true);
+    assert_eq!(cursor.record(&job, Version(1)).due, None);
+    cursor.detached = 1;
+    assert_eq!(cursor.record(&job, Version(1)).due, Some(AT_ONCE));
 }

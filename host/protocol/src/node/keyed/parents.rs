@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wasmcron_model::{Name, RecordId};
 
 use crate::node::entry::Entry;
-use crate::node::polling::INTERVAL;
+use crate::node::pace::INTERVAL;
 use crate::node::{MAX_BATCH_READS, Node, Purpose, Request};
 use crate::stored::{Cursor, JobRecord, Parent, StoredJob, decode, job_of};
 use crate::{Found, Read};
@@ -61,19 +61,16 @@ impl Node {
             self.keyed.to_read.remove(&name);
             let job = self.keyed.entry(&name);
             let parent = stored.as_ref().and_then(StoredJob::job).map(|job| Parent::new(job.clone(), own));
-            // The last poll's cursors were planned by the old copy.
-            if job
-                .parent
-                .as_ref()
-                .zip(parent.as_ref())
-                .is_some_and(|(old, new)| old.job.generation != new.job.generation)
-            {
-                self.polling.hurry();
-            }
+            let copies = job.parent.as_ref().zip(parent.as_ref());
+            let has_changed = copies.is_some_and(|(old, new)| old.job.generation != new.job.generation);
             job.parent = parent;
             job.read_at = Some(self.now);
             for id in std::mem::take(&mut job.readers) {
                 self.touch(&id).awaits_parent = false;
+            }
+            // The last poll's cursors were planned by the old copy.
+            if has_changed {
+                self.poll_at_once();
             }
         }
     }

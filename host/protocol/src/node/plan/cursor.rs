@@ -9,7 +9,7 @@ use super::{Plan, Staged};
 use crate::ids::spread;
 use crate::job::{Claimant, Hosting, Inbox, Proposal, Transaction, Wanted};
 use crate::node::entry::{Claim, Entry, Freshness, Known};
-use crate::node::polling::INTERVAL;
+use crate::node::pace::INTERVAL;
 use crate::node::registry::Standing;
 use crate::node::{Effect, Node, YIELD_FOR};
 use crate::stored::{Cursor, JobRecord, OVERDUE_AFTER, RunRecord, earliest};

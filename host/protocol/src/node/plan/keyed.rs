@@ -8,7 +8,7 @@ use wasmcron_model::{Change, Item, Kind, RecordId, Time, Write};
 use super::definition::RECHECK;
 use super::{Plan, Staged};
 use crate::node::entry::{Entry, Freshness, Known, KnownJob};
-use crate::node::polling::INTERVAL;
+use crate::node::pace::INTERVAL;
 use crate::node::{Effect, Node};
 use crate::stored::{Cursor, Life, Queue, StoredJob, earliest, job_of};
 

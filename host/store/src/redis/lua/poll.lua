@@ -1,4 +1,4 @@
--- Returns the clock, the due records, the leases and the holders.
+-- Returns the clock, the due records, the next due time, the leases and the holders.
 --
 -- ARGV: offset, limit.
 
@@ -20,6 +20,7 @@ end
 return {
   now,
   { due, get_all(HEADS, due), bodies },
+  call('ZRANGE', DUE, '(' .. now, '+inf', 'BYSCORE', 'LIMIT', 0, 1, 'WITHSCORES')[2] or false,
   records(call('ZRANGE', IDS, '[lease:', '(lease:\255', 'BYLEX')),
   call('SMEMBERS', HOLDERS),
 }

@@ -70,6 +70,11 @@ impl Records {
         due.skip(poll.offset as usize).take(poll.limit as usize).cloned().collect()
     }
 
+    pub fn next_due(&self, now: Time) -> Option<Time> {
+        let from = (now, RecordId::new(Kind::Job, ""));
+        self.by_due.range(from..).map(|((due, _), _)| *due).find(|due| *due > now)
+    }
+
     pub fn leases(&self) -> Vec<Arc<Record>> {
         self.with_prefix(Kind::Lease, "", None).cloned().collect()
     }

@@ -30,6 +30,7 @@ tests! { Anywhere, anywhere, Shared:
     crashes::a_killed_hosts_run_resumes_elsewhere_within_the_lease_and_a_second,
     crashes::a_host_frozen_past_its_lease_writes_nothing_more,
     shards::a_dead_hosts_shards_move_and_all_that_follows_runs_once,
+    keyed::each_key_runs_each_slot_once_and_goes_with_its_job,
 }
 
 tests! { Networked<StandIn>, outages, Shared:

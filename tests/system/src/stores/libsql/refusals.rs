@@ -107,7 +107,7 @@ fn tls_is_verified_against_a_private_ca() {
     assert_joins(&mut trusting(&secure, "ca.pem"));
     assert_refused(&mut trusting(&secure, "other.pem"), "UnknownIssuer");
     assert_refused(&mut trusting(&secure, "missing.pem"), "cannot load the root certificates");
-    assert_refused(&mut trusting(&secure.replace("127.0.0.1", "localhost"), "ca.pem"), "NotValidForName");
+    assert_refused(&mut trusting(&secure.replace("127.0.0.1", "localhost"), "ca.pem"), "not valid for name");
     assert_refused(&mut trusting(&plain, "ca.pem"), "use libsql:// for TLS");
 }
 

@@ -1,7 +1,7 @@
 //! What the client costs the server, and how it treats its connections and streams.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::task::JoinSet;
 use wasmcron_model::{HistoryQuery, Item, Kind, Poll, Record, Status};
@@ -10,7 +10,8 @@ use wasmcron_store::conformance::samples::{attach, id, prefix, put, record, run,
 use wasmcron_store::{Options, Store, StoreError};
 
 use super::{open, start, url};
-use crate::harness::{Cut, Guest, Process, Proxy, SECOND, now, wait_till, wait_until, wasmcron};
+use crate::harness::{Cut, Guest, Process, Proxy, SECOND, wait_until, wasmcron};
+use crate::stores::wake_ups::assert_comes_to_rest;
 
 async fn make_eight_calls(store: &dyn Store, round: u64) {
     let write =
@@ -26,20 +27,20 @@ async fn make_eight_calls(store: &dyn Store, round: u64) {
 }
 
 #[tokio::test]
-async fn a_call_is_one_request_once_its_statement_is_known() {
+async fn a_call_is_one_request() {
     let (server, _dir) = start(|_| {});
     let store = open(&server).await;
-    for (round, requests) in [(0, 16), (1, 8), (2, 8)] {
+    for round in 0..3 {
         let before = server.counts().requests;
         make_eight_calls(&*store, round).await;
-        assert_eq!(server.counts().requests - before, requests);
+        assert_eq!(server.counts().requests - before, 8);
     }
     // One that is still being put back when the next call comes is passed over, and stays open.
     assert!(server.counts().connections <= 3, "{:?}", server.counts());
 }
 
 #[test]
-fn an_idle_host_makes_about_ten_requests_a_second() {
+fn an_idle_host_makes_under_a_request_a_second() {
     let (server, dir) = start(|_| {});
     let (jobs, log) = (dir.path().join("jobs"), dir.path().join("host.log"));
     fs::create_dir(&jobs).unwrap();
@@ -47,18 +48,14 @@ fn an_idle_host_makes_about_ten_requests_a_second() {
     for n in 0..100 {
         fs::write(jobs.join(format!("job{n}.toml")), "handler = 'probe.wasm'\nschedule = '@yearly'").unwrap();
     }
-    let _host = Process::start(wasmcron().arg("run").arg(&jobs).args(["--store", &url(server.address())]), &log);
+    let _host =
+        Process::start(wasmcron().arg("run").arg(&jobs).args(["--deployed", "--store", &url(server.address())]), &log);
     wait_until("the host to be ready", || {
         fs::read_to_string(&log).is_ok_and(|log| log.contains("joined") && log.contains("loaded"))
     });
-    wait_till(now() + SECOND * 2);
-
-    let (before, began) = (server.counts(), Instant::now());
-    wait_till(now() + SECOND * 6);
+    let before = server.counts();
+    assert_comes_to_rest(|| server.counts().requests);
     let after = server.counts();
-    let rate = (after.requests - before.requests) as f64 / began.elapsed().as_secs_f64();
-    println!("{rate:.1} requests a second; from {before:?} to {after:?}");
-    assert!((2.0..=10.0).contains(&rate), "{rate} requests a second");
     assert!(after.connections - before.connections <= 3, "its connections are not kept");
 }
 

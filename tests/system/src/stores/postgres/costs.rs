@@ -14,8 +14,9 @@ use wasmcron_store::conformance::samples::*;
 
 use super::cluster;
 use super::server::{self, Cluster};
-use crate::harness::{Company, SECOND, now, wait_till, wait_until};
+use crate::harness::{Company, wait_until};
 use crate::stores::redis::Host;
+use crate::stores::wake_ups::assert_comes_to_rest;
 
 /// A relay that counts the messages that clients send.
 struct Meter {
@@ -60,18 +61,12 @@ fn relay(mut client: &TcpStream, mut server: &TcpStream, messages: &AtomicU32) -
 }
 
 #[test]
-fn an_idle_host_sends_under_ten_messages_a_second() {
+fn an_idle_host_sends_under_a_message_a_second() {
     let _turn = Company::Shared.wait_for_turn();
     let (_dir, server) = cluster();
     let meter = Meter::before(server.address());
     let _host = Host::start(&meter.url);
-    wait_until("the host to settle", || meter.messages.load(SeqCst) > 30);
-
-    let began = now();
-    meter.take();
-    wait_till(began + SECOND * 5);
-    let rate = f64::from(meter.take()) / now().since(began).as_secs_f64();
-    assert!((2.0..10.0).contains(&rate), "{rate} messages a second");
+    assert_comes_to_rest(|| meter.messages.load(SeqCst) as usize);
 }
 
 /// Moves 256 jobs, from `first` on, to the next version, each with a history row.

@@ -9,8 +9,9 @@ use wasmcron_store::conformance::{Site, Twin};
 use super::server::{Node, ask, figure};
 use super::{LOGIN, Redis, durable_with_user, open, redis};
 use crate::cases::full;
-use crate::harness::{self, Company, Fleet, Host, Networked, SECOND, now, wait_till};
+use crate::harness::{self, Company, Fleet, Host, Networked, SECOND, now, wait_till, wait_until};
 use crate::stores::filling::{assert_full_but_working, assert_room_comes_back, fill};
+use crate::stores::wake_ups::assert_comes_to_rest;
 
 fn scripts_run(node: &Node) -> u32 {
     let stats: String = node.ask("INFO commandstats");
@@ -18,7 +19,16 @@ fn scripts_run(node: &Node) -> u32 {
 }
 
 #[test]
-fn an_idle_host_asks_about_ten_times_a_second() {
+fn an_idle_host_that_hears_wake_ups_asks_less_than_once_a_second() {
+    let _turn = Company::Shared.wait_for_turn();
+    let (node, _dir) = redis("appendonly yes");
+    let _host = super::Host::start(&node.url());
+    wait_until("the first poll", || node.ask::<String>("INFO commandstats").contains("cmdstat_evalsha"));
+    assert_comes_to_rest(|| scripts_run(&node) as usize);
+}
+
+#[test]
+fn an_idle_host_that_may_not_subscribe_asks_about_ten_times_a_second() {
     harness::run::<Networked<Redis>>(Company::Shared, |fleet| {
         for n in 0..200 {
             fleet.jobs.probe(&format!("job{n}"), "append:start", "schedule = '@at 2200-01-01T00:00:00Z'");
