@@ -36,8 +36,8 @@ pub use ids::{HostId, Identity, Tokens, child_key, is_uuid, ping_id};
 pub use job::{Backfill, MAX_WAITING, Ping, Refusal, Signal};
 pub use keeper::{Keeper, KeeperOutput, Loss};
 pub use node::{
-    AttemptId, Effect, Event, LONGEST_REST, Node, NodeSettings, Notice, Reply, Request, RequestId, Save, SaveError,
-    Start, StoreFailed, Verdict, kept_places, retry_delay,
+    AttemptId, Effect, Event, Idling, LONGEST_REST, Node, NodeSettings, Notice, Reply, Request, RequestId, Save,
+    SaveError, Start, StoreFailed, Verdict, kept_places, retry_delay,
 };
 pub use policy::{Alerting, Definition, Keep, Labels, Missed, Overlap, Policy, Rate, Route, Shards};
 pub use read::{Found, Read};

@@ -18,7 +18,7 @@ use crate::control::{self, Changes, Control};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A deploy wakes a host that rests, so this matters only if no wake-up comes.
-const LOOK_AT_REST_EVERY: Duration = Duration::from_secs(10);
+const LOOK_AT_REST_EVERY: Duration = Duration::from_secs(5);
 /// Jobs that load in quick succession reach the coordinator together, so that it publishes its catalog once.
 const REPORT_EVERY: Duration = Duration::from_millis(100);
 /// This bounds the memory that handlers take on their way.

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::sleep;
 use tracing::debug;
 use wasmcron_model::Name;
-use wasmcron_protocol::Event;
+use wasmcron_protocol::{Event, Idling};
 use wasmcron_store::Store;
 
 use super::{LoopSender, Message};
@@ -28,7 +28,9 @@ impl Waker {
     /// Also begins to listen. Call it on the runtime that `store` belongs to. On a store that `is_metered`, the host
     /// rests although no wake-up can reach it.
     pub fn start(store: Arc<dyn Store>, is_metered: bool, to_loop: LoopSender) -> Waker {
-        to_loop.send(Message::Event(Event::MayRest(is_metered)));
+        if is_metered {
+            to_loop.send(Message::Event(Event::Idling(Idling::RestsRegardless)));
+        }
         let (sender, jobs) = mpsc::channel(MAX_WAITING);
         tokio::spawn(send(store.clone(), jobs));
         tokio::spawn(listen(store, to_loop));
@@ -70,13 +72,13 @@ async fn listen(store: Arc<dyn Store>, to_loop: LoopSender) {
             jobs = opening => jobs,
             () = listen_in_process(&to_loop) => return,
         };
-        to_loop.send(Message::Event(Event::MayRest(true)));
+        to_loop.send(Message::Event(Event::Idling(Idling::RestsUntilWoken)));
         let forward = jobs.for_each(|job| {
             to_loop.send(Message::Event(Event::Woken(job.into())));
             std::future::ready(())
         });
         let has_broken = tokio::time::timeout(RENEW_AFTER, forward).await.is_ok();
-        to_loop.send(Message::Event(Event::MayRest(false)));
+        to_loop.send(Message::Event(Event::Idling(Idling::Polls)));
         pause = if has_broken { RETRY_AFTER } else { Duration::ZERO };
     }
 }

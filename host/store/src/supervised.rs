@@ -117,7 +117,8 @@ impl Store for Supervised {
         } else {
             self.in_turn(&self.commits, commit).await?
         };
-        if let Some(announcement) = announcement.filter(|_| !self.options.create) {
+        // Hosts may have gone back to rest during a slow commit.
+        if let Some(announcement) = self.announce(back_end, writes).or(announcement).filter(|_| !self.options.create) {
             let _ = tokio::time::timeout(ANNOUNCE_WITHIN, announcement).await;
         }
         Ok(won)

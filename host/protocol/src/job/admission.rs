@@ -166,7 +166,7 @@ impl Transaction<'_> {
             self.cursor.fence = run.fence();
             None
         } else {
-            Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION })
+            Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION + self.deafness })
         };
         // A run of a group waits for its retry in its lane, and an inline run would wait in the cursor.
         let may_be_inline = run.shards == 1 && run.pinned.is_none() && run.row.group.is_none();

@@ -35,6 +35,7 @@ mod tests;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Name, RecordId, Retention, Run, Status, Time, Version, Write};
 use wasmcron_schedule::Slots;
@@ -77,6 +78,8 @@ pub(crate) struct Transaction<'a> {
     /// The bytes of the saves that will go along.
     saves: usize,
     weighed: Cell<Weighed>,
+    /// How long a host may take to learn of an invitation, beyond one poll.
+    deafness: Duration,
 }
 
 /// The size of a transaction's first items and run records. It is asked for at every run, and both lists only grow.
@@ -117,6 +120,7 @@ impl<'a> Transaction<'a> {
             limit: WriteLimit::default(),
             saves: 0,
             weighed: Cell::default(),
+            deafness: Duration::ZERO,
         };
         if cursor.generation != job.generation {
             transaction.adopt();
@@ -124,6 +128,10 @@ impl<'a> Transaction<'a> {
             transaction.stop_runs();
         }
         transaction
+    }
+
+    pub fn with_deafness(self, deafness: Duration) -> Self {
+        Transaction { deafness, ..self }
     }
 
     pub fn within(self, limit: WriteLimit, saves: usize) -> Transaction<'a> {
@@ -218,5 +226,5 @@ fn slots_of(row: &Run) -> Slots {
 
 /// Slot ranges exclude their start, so this is how one begins at `time` itself.
 pub(crate) fn just_before(time: Time) -> Time {
-    time - std::time::Duration::from_micros(1)
+    time - Duration::from_micros(1)
 }

@@ -9,6 +9,7 @@ use wasmcron_model::{
 };
 use wasmcron_schedule::Slots;
 
+use super::Idling;
 use crate::stored::{Ending, Input, LoadError, Unreadable};
 use crate::{Definition, Found, HostId, Read, Uptime};
 
@@ -32,8 +33,8 @@ pub enum Event {
     Messages(Name),
     /// Some process has told all hosts that the job has a run to start, or, with an empty name, that it has written.
     Woken(Name),
-    /// Whether an idle host may poll seldom: because wake-ups reach it, or because the store charges for requests.
-    MayRest(bool),
+    /// What this host is to do while it is idle, which changes as wake-ups begin or cease to reach it.
+    Idling(Idling),
     Save(AttemptId, Save),
     /// Saves the attempt's history row with this progress in it.
     Progress(AttemptId, Progress),

@@ -38,8 +38,8 @@ pub use io::{
     AttemptId, Effect, Event, Notice, Reply, Request, RequestId, Save, SaveError, Start, StoreFailed, Verdict,
 };
 use keyed::KeyedJobs;
-pub use pace::LONGEST_REST;
 use pace::Pace;
+pub use pace::{Idling, LONGEST_REST};
 use plan::{Plan, Staged};
 use polling::Polling;
 use registry::Registry;
@@ -247,8 +247,8 @@ impl Node {
             Event::Replied(request, reply) => self.replied(request, reply.ok()),
             Event::Messages(job) => self.touch(&Cursor::id(&job)).has_messages = true,
             Event::Woken(job) => self.woken(&job),
-            Event::MayRest(may_rest) => {
-                self.pace.may_rest = may_rest;
+            Event::Idling(idling) => {
+                self.pace.idling = idling;
                 self.pace.stay_awake(now);
             }
             Event::Save(attempt, save) => self.save(attempt, save),
@@ -326,7 +326,7 @@ impl Node {
     }
 
     fn ask(&mut self, request: Request, purpose: Purpose) {
-        if !matches!(purpose, Purpose::Poll { .. }) {
+        if matches!(request, Request::Commit(_)) {
             self.pace.stay_awake(self.now);
         }
         self.last_request.0 += 1;

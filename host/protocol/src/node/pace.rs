@@ -9,21 +9,36 @@ use wasmcron_model::{Kind, Snapshot};
 
 use super::Node;
 use crate::Uptime;
-use crate::stored::OVERDUE_AFTER;
+use crate::stored::{Keyed, OVERDUE_AFTER};
 
 pub(super) const INTERVAL: Duration = Duration::from_millis(125);
 pub const LONGEST_REST: Duration = Duration::from_millis(2_500);
 /// Well above the time for which one wake-up stands for all of a process's writes.
 const AWAKE_FOR: Duration = Duration::from_secs(2);
 
+/// What an idle host does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Idling {
+    #[default]
+    Polls,
+    RestsUntilWoken,
+    /// No wake-up can reach it, but the store charges for requests.
+    RestsRegardless,
+}
+
 #[derive(Default)]
 pub(super) struct Pace {
-    pub may_rest: bool,
+    pub idling: Idling,
     awake_until: Uptime,
     pub rests_until: Uptime,
 }
 
 impl Pace {
+    /// How much later than a busy host another may learn of a write.
+    pub fn deafness(&self) -> Duration {
+        if self.idling == Idling::RestsRegardless { LONGEST_REST } else { Duration::ZERO }
+    }
+
     pub fn stay_awake(&mut self, now: Uptime) {
         (self.awake_until, self.rests_until) = (now + AWAKE_FOR, self.rests_until.min(now + INTERVAL));
     }
@@ -31,12 +46,14 @@ impl Pace {
 
 impl Node {
     pub fn is_resting(&self) -> bool {
-        self.pace.may_rest && self.now >= self.pace.awake_until
+        self.pace.idling != Idling::Polls && self.now >= self.pace.awake_until
     }
 
     /// Decides, after a poll, whether the next one can wait.
     pub(super) fn set_pace(&mut self, snapshot: &Snapshot) {
-        let is_quiet = snapshot.holders.is_empty() && snapshot.due.iter().all(|it| it.id.kind == Kind::Namespace);
+        let is_stuck = |holder: &String| Keyed::parked_job(holder).is_some_and(|job| !self.can_start_keyed(job));
+        let is_quiet =
+            snapshot.holders.iter().all(is_stuck) && snapshot.due.iter().all(|it| it.id.kind == Kind::Namespace);
         // A short lease needs proof of work more often.
         let Some(longest) = self.claimant().filter(|_| is_quiet).map(|own| LONGEST_REST.min(own.lease() / 6)) else {
             return self.pace.stay_awake(self.now);

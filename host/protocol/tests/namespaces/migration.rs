@@ -70,7 +70,7 @@ fn a_job_becomes_a_record_a_cursor_and_revisions() {
     let stored = &store.body::<serde_json::Value>(Kind::Cursor, "tick")[5];
     assert_eq!((&stored["health"]["failed"], &stored["alarms"]["failing"]), (&json!([0]), &json!(true)));
     assert_eq!(stored["flow"], json!({"rate_free": ago(3)}));
-    assert_eq!(stored["backfilled"], json!([ago(900), ago(880)]));
+    assert_eq!(stored["before_creation"], json!([ago(900), ago(880)]));
 
     let (paused, _) = finish(client(&store).live_job("shards")).unwrap();
     assert_eq!((paused.pauses.since(), paused.held), (Some(ago(30)), false));

@@ -9,8 +9,8 @@ use wasmcron_protocol::stored::state_id;
 
 use crate::control::{Control, Error, Result};
 
-/// A host notices within this time that a file has gone.
-const UNLOAD_WITHIN: Duration = Duration::from_secs(5);
+/// A host notices within this time that a file has gone, or that a job is undeployed, even while it rests.
+const UNLOAD_WITHIN: Duration = Duration::from_secs(8);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -7,8 +7,8 @@ use wasmcron_model::Name;
 use wasmcron_protocol::outbox::Drainer;
 use wasmcron_protocol::stored::{LeaseRecord, LeaseState};
 use wasmcron_protocol::{
-    AttemptId, Effect, Event as NodeEvent, HostId, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice, Read, Reply,
-    Request, RequestId, StoreFailed, Uptime, Verdict, retry_delay,
+    AttemptId, Effect, Event as NodeEvent, HostId, Idling, Keeper, KeeperOutput, Loss, Node, NodeSettings, Notice,
+    Read, Reply, Request, RequestId, StoreFailed, Uptime, Verdict, retry_delay,
 };
 
 use super::handler::Attempt;
@@ -247,7 +247,8 @@ impl World {
                     if process.lease.replace((host.clone(), deadline)).is_none() {
                         trace!(self, "{host} joins");
                         process.healthy_since = self.now;
-                        process.node.handle(NodeEvent::MayRest(self.network.wakes), uptime);
+                        let idling = if self.network.wakes { Idling::RestsUntilWoken } else { Idling::Polls };
+                        process.node.handle(NodeEvent::Idling(idling), uptime);
                     }
                     self.judge.attempts.may_act_until(&host, process.true_time(deadline));
                     self.post(process, NodeEvent::LeaseHeld { host, deadline });

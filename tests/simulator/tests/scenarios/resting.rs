@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use wasmcron_simulator::{Checked, HostSettings, Job, World, ms, secs};
+use wasmcron_protocol::client::ScheduleChange;
+use wasmcron_simulator::{Checked, Command, HostSettings, Job, World, ms, secs};
 
-use super::{HOSTS, last_runner, obey, run_until, trigger_in, working_for};
+use super::{HOSTS, everywhere, last_runner, obey, run_until, trigger_in, working_for};
 
 const LEASE: Duration = secs(15);
 
@@ -54,5 +55,18 @@ fn a_host_that_dies_as_it_starts_a_slot_is_taken_over_within_the_lease_and_a_sec
         run_until(&mut world, ms(10), |world| world.starts().len() == 2)?;
         assert!(world.starts()[1].at.since(died) < LEASE + secs(1));
     }
+    Ok(())
+}
+
+#[test]
+fn a_parked_schedule_keeps_no_host_awake() -> Checked {
+    let mut world = at_rest(0, &[Job::new("report", "")])?;
+    let set = ScheduleChange::set("customer", "@every 5s", None, None).unwrap();
+    obey(&mut world, "report", Command::Schedules(vec![set]))?;
+    everywhere(&mut world, |world, host| world.remove(host, "report"));
+    world.run_for(secs(30))?;
+    let before = world.requests_of(0);
+    world.run_for(secs(60))?;
+    assert!(world.requests_of(0) - before <= 24, "{}", world.requests_of(0) - before);
     Ok(())
 }

@@ -19,7 +19,7 @@ const PARK_AFTER: Duration = Duration::from_secs(2);
 
 impl Node {
     /// Whether only room could keep this host from starting a keyed run of the job.
-    pub(super) fn can_start_keyed(&self, address: &str) -> bool {
+    pub(in crate::node) fn can_start_keyed(&self, address: &str) -> bool {
         self.claimant().is_some()
             && !self.pauses.is_paused()
             && self.parent(address).is_some_and(|parent| {

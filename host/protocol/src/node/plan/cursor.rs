@@ -41,8 +41,8 @@ impl Node {
         }
 
         let ((_, saves), loans) = (entry.next_saves(), self.loans(job, entry));
-        let mut transaction =
-            Transaction::new(job, cursor, &self.pauses, self.time()).within(entry.limit.clone(), saves);
+        let transaction = Transaction::new(job, cursor, &self.pauses, self.time()).with_deafness(self.pace.deafness());
+        let mut transaction = transaction.within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
         let (has_read, drains) = (entry.inbox.is_some(), entry.inbox.as_ref().is_some_and(|inbox| inbox.is_long()));
         let delivered = entry.inbox.take().map_or(0, |inbox| transaction.read_inbox(*inbox));

@@ -18,7 +18,7 @@ use crate::harness::{Company, wait_until};
 use crate::stores::redis::Host;
 use crate::stores::wake_ups::assert_comes_to_rest;
 
-/// A relay that counts the messages that clients send.
+/// A relay that counts the messages that clients send, apart from logins and wake-ups.
 struct Meter {
     url: String,
     messages: Arc<AtomicU32>,
@@ -54,7 +54,9 @@ fn relay(mut client: &TcpStream, mut server: &TcpStream, messages: &AtomicU32) -
         client.read_exact(&mut message)?;
         message.resize(head - 4 + u32::from_be_bytes(*message.last_chunk().unwrap()) as usize, 0);
         client.read_exact(&mut message[head..])?;
-        messages.fetch_add(1, SeqCst);
+        // The wake-up beside a commit may need a connection of its own.
+        let is_aside = head == 4 || message[0] == b'p' || message.windows(6).any(|word| word == b"NOTIFY");
+        messages.fetch_add((!is_aside).into(), SeqCst);
         server.write_all(&message)?;
         head = 5;
     }
