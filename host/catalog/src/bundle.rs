@@ -11,6 +11,7 @@ use wasmcron_protocol::Policy;
 use crate::claims::Claim;
 use crate::handlers::Compiled;
 use crate::job_file::{Defaults, JobFile, decode};
+use crate::keys;
 use crate::paths::Root;
 use crate::problem::Report;
 use crate::settings::Settings;
@@ -64,7 +65,7 @@ fn with_defaults(job: &Job, text: String) -> Result<String, Problem> {
         None => Some(document.as_item_mut()),
     };
     let table = table.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))?;
-    for key in &settings.defaulted {
+    for key in keys::defaulted(&settings) {
         let place = key.name.split('.').try_fold(&mut *table, |item, part| item.get_mut(part));
         *place.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))? = Item::Value(to_toml((key.show)(&settings)));
     }

@@ -98,7 +98,7 @@ impl Job {
 
 /// Hashes only the keys that the job file and its defaults set, so that a release with more keys computes the same revision.
 fn revision(work: &Work, claim: &Claim, settings: &Settings) -> String {
-    let mut written: Vec<_> = claim.spec.keys().chain(settings.defaulted.iter().copied()).collect();
+    let mut written: Vec<_> = claim.spec.keys().chain(keys::defaulted(settings)).collect();
     if written.iter().any(|key| key.name == "schedule") {
         // A `CRON_TZ=` prefix sets the zone too.
         written.extend(keys::find("timezone"));

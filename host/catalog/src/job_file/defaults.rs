@@ -82,7 +82,7 @@ impl Defaults {
                 (assignment.set)(settings);
                 true
             };
-            settings.defaulted.extend(is_taken.then_some(assignment.key));
+            settings.defaulted.extend(is_taken.then_some(name));
         }
         if settings.is_defaulted("secret_headers") {
             settings.secret_headers.retain(|header| settings.http.allows(&header.origin));

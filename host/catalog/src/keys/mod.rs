@@ -191,6 +191,11 @@ pub(crate) fn find(name: &str) -> Option<&'static Key> {
     KEYS.iter().find(|key| key.name == name)
 }
 
+/// The keys that `settings` has from the operator's defaults.
+pub(crate) fn defaulted(settings: &Settings) -> impl Iterator<Item = &'static Key> {
+    settings.defaulted.iter().copied().filter_map(find)
+}
+
 /// Whether `name` only groups other keys, as `limits` does.
 pub(crate) fn is_table(name: &str) -> bool {
     KEYS.iter().any(|key| key.name.split_once('.').is_some_and(|(table, _)| table == name))

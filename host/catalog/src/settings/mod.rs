@@ -13,8 +13,6 @@ use wasmcron_schedule::{Calendar, Dialect, Moment, Options, Period, Schedule, Se
 use kinds::{CommandKeys, MonitorKeys, SqlKeys, WebhookKeys};
 pub(crate) use kinds::{KINDS, has_use_for, kind_of};
 
-use crate::keys::Key;
-
 #[derive(Default)]
 pub(crate) struct Settings {
     pub schedule: Option<String>,
@@ -44,8 +42,8 @@ pub(crate) struct Settings {
     pub allowed_jobs: Vec<String>,
     pub dirs: Vec<Mount>,
     pub read_dirs: Vec<Mount>,
-    /// The keys that have their value, or a part of it, from the operator's defaults.
-    pub defaulted: Vec<&'static Key>,
+    /// The names of the keys that have their value, or a part of it, from the operator's defaults.
+    pub defaulted: Vec<&'static str>,
 }
 
 /// The value of `except`, sorted and without repeats.
@@ -93,7 +91,7 @@ impl Settings {
     }
 
     pub fn is_defaulted(&self, key: &str) -> bool {
-        self.defaulted.iter().any(|defaulted| defaulted.name == key)
+        self.defaulted.contains(&key)
     }
 
     /// The job's zone. A `CRON_TZ=` prefix counts after [`Settings::combine`].
