@@ -41,18 +41,6 @@ impl Control {
         from: Option<Place>,
         limit: usize,
     ) -> Result<RunPage> {
-        self.find_runs_where(job, filter, from, limit, |row| filter.admits(row)).await
-    }
-
-    /// As [`Control::find_runs`], but `fits` takes the place of the filter's `group` and `error`.
-    pub async fn find_runs_where(
-        &self,
-        job: Option<&str>,
-        filter: &RunFilter,
-        from: Option<Place>,
-        limit: usize,
-        fits: impl Fn(&Run) -> bool,
-    ) -> Result<RunPage> {
         if let Some(job) = job {
             self.require_job(job).await?;
         }
@@ -85,7 +73,7 @@ impl Control {
                     break 'list;
                 }
                 last = Some((row.slot, row.id.clone()));
-                if fits(&row) { page.runs.push(row) } else { passed_over += 1 }
+                if filter.admits(&row) { page.runs.push(row) } else { passed_over += 1 }
             }
         }
         page.runs.sort_by(|a, b| (b.slot, &b.id).cmp(&(a.slot, &a.id)));
