@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmcron_model::{Kind, Record};
+use wasmcron_model::{Kind, Record, RecordId};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::stored::{Cursor, Envelope, JobRecord, StoredJob, Tombstone, decode};
 use wasmcron_store::StoreError;
@@ -28,8 +28,17 @@ impl Control {
         if !is_storable(name) {
             return Ok(None);
         }
-        // The messages are read again with the cursor, so one that is delivered meanwhile counts once.
-        let added = self.store.scan(&Envelope::first_added(name, MAX_FORESEEN)).await?.into_iter().map(|it| it.id);
+        let added = self.store.scan(&Envelope::first_added(name, MAX_FORESEEN)).await?;
+        self.read_job(name, added.into_iter().map(|message| message.id).collect()).await
+    }
+
+    /// As [`Control::find_job`], but in one read, for a caller that does not count waiting runs.
+    pub(super) async fn find_job_as_stored(&self, name: &str) -> Result<Option<(Arc<JobRecord>, Cursor)>> {
+        if is_storable(name) { self.read_job(name, Vec::new()).await } else { Ok(None) }
+    }
+
+    /// The messages in `added` are read again with the cursor, so one that is delivered meanwhile counts once.
+    async fn read_job(&self, name: &str, added: Vec<RecordId>) -> Result<Option<(Arc<JobRecord>, Cursor)>> {
         let ids = Vec::from_iter([JobRecord::id(name), Cursor::id(name)].into_iter().chain(added));
         let records = self.store.get(&ids).await?;
         let [Some(job), cursor, added @ ..] = &records[..] else { return Ok(None) };

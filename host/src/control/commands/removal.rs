@@ -102,7 +102,7 @@ impl Control {
 
     async fn has_runs_or_state(&self, job: &str) -> Result<bool> {
         // While a rename to this name is unfinished, what the name has is what that rename has brought.
-        if self.find_job(job).await?.is_none_or(|(job, _)| !job.is_live()) {
+        if self.find_job_as_stored(job).await?.is_none_or(|(job, _)| !job.is_live()) {
             return Ok(false);
         }
         let state = state_id(job, "");
@@ -112,7 +112,7 @@ impl Control {
     }
 
     async fn dependents_of(&self, job: &str) -> Result<Vec<String>> {
-        Ok(self.find_job(job).await?.map(|(_, cursor)| cursor.dependents).unwrap_or_default())
+        Ok(self.find_job_as_stored(job).await?.map(|(_, cursor)| cursor.dependents).unwrap_or_default())
     }
 
     async fn hosts_with(&self, job: &str) -> Result<Vec<String>> {
