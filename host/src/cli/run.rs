@@ -110,7 +110,7 @@ pub fn run(globals: &Globals, args: Args) -> Result<(), Failure> {
     if args.labels.len() > MAX_LABELS {
         return Err(Failure::Usage(format!("a host takes at most {MAX_LABELS} labels")));
     }
-    crate::allocator::choose_pages(0);
+    crate::allocator::start_with_small_pages();
     let _log = logging::start(args.log_level, globals.json || args.log_format == LogFormat::Json);
     let (exec, takes_deployed, mut warnings) = (args.exec.policy(), args.deployed.deployed, Vec::new());
     let defaults = args.defaults.open()?;

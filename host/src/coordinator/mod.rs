@@ -205,7 +205,7 @@ impl Coordinator {
 
     fn reload(&mut self, source: Source, update: Update) -> Event {
         let update = self.registry.update(source, update);
-        crate::allocator::choose_pages(self.registry.count());
+        crate::allocator::fit_pages_to(self.registry.count());
         self.uuids.update(&update);
         journal::reloaded(&update, &self.registry);
         let Update { changed, removed, .. } = update;
