@@ -21,7 +21,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The parameters without a value that `text` refers to.
-    pub fn unset_in(&self, text: &str) -> Vec<String> {
+    fn unset_in(&self, text: &str) -> Vec<String> {
         parameters_in(text).filter(|name| self.unset.contains(*name)).map(str::to_owned).collect()
     }
 
