@@ -61,7 +61,7 @@ pub fn load<M: DataMarker>(
         DataMarkerAttributes::try_from_str(attributes).map_err(|_| DataErrorKind::IdentifierNotFound.into_error())?;
     let locale = M::make_locale(locale.into());
     let id = DataIdentifierBorrowed::for_marker_attributes_and_locale(attributes, &locale);
-    // Otherwise ICU4X reports each miss on standard error.
+    // The request is silent, because ICU4X would report each miss on standard error.
     let mut metadata = DataRequestMetadata::default();
     metadata.silent = true;
     provider.load(DataRequest { id, metadata })

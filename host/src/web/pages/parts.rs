@@ -80,7 +80,7 @@ pub fn dash() -> Markup {
     html! { span.faint { "–" } }
 }
 
-/// So far, if it is still running.
+/// How long an attempt took, or has taken so far if it is still running.
 pub fn took(attempt: &Attempt, now: Time) -> String {
     span(attempt.ended.unwrap_or(now).since(attempt.started))
 }

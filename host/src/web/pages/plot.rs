@@ -9,7 +9,7 @@ use super::parts::{run_path, tone};
 use super::times::instant;
 use crate::control::words::{second, span};
 
-/// So that a few runs do not make a few slabs.
+/// The plot has room for at least this many bars, so that those of a few runs stay narrow.
 const MIN_BARS: usize = 30;
 
 pub fn percent(share: f64) -> String {

@@ -108,7 +108,7 @@ fn check_python() -> Result {
 
 fn python() -> Command {
     let mut python = Command::new("python3");
-    // Otherwise a project's own `random.py` or `pip.py` would be imported from the working directory.
+    // The safe path keeps Python from importing a project's own `random.py` or `pip.py` from the working directory.
     python.env("PYTHONSAFEPATH", "1");
     python
 }

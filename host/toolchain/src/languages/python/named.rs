@@ -8,7 +8,7 @@ pub struct Mention {
     /// Relative, and perhaps with wildcards.
     pub path: String,
     pub line: usize,
-    /// Otherwise it may as well be a key, or a pattern for some other directory.
+    /// Whether the text surely names a file. If not, it may be a key, or a pattern for some other directory.
     pub is_certain: bool,
 }
 
