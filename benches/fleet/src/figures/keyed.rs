@@ -84,7 +84,7 @@ pub fn burst(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         ))?;
         site.start_hosts(2, &[])?;
         site.wait_for_job(JOB, |_| true)?;
-        let slot = whole_second(now()) + SECOND * (10 + 2 * keys / UPSERTS_A_SECOND);
+        let slot = whole_second(now()) + SECOND * (5 + keys / UPSERTS_A_SECOND);
         upsert(args, &site.hosts[0], 0..keys, |_| format!("@at {slot}"))?;
         if now() > slot {
             return Err("setting the schedules took until after their slot".into());

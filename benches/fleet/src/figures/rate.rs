@@ -12,7 +12,9 @@ use crate::{Args, Result, SECOND, bullmq, now, sleep_until, wait_until, whole_se
 pub const WARM_UP: u32 = 5;
 const MEASURED: u32 = 10;
 /// The first numbers of jobs. From the last on, they grow by `STEP`.
-const LADDER: [u32; 8] = [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000, 20_000];
+const LADDER: [u32; 10] = [500, 1_000, 2_500, 5_000, 7_500, 10_000, 12_500, 15_000, 17_500, 20_000];
+/// Every store keeps up with this many, so wasmcron starts here.
+const SURE: u32 = 5_000;
 const STEP: u32 = 2_000;
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
@@ -24,7 +26,7 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
         let runs = attempts.filter(|attempt| attempt.ended.is_some_and(|ended| load.window.contains(&ended))).count();
         Ok((runs as u32 / MEASURED, load.memory))
     };
-    let points = climb(args, "wasmcron", |jobs| Ok(ours(jobs)?.0))?;
+    let points = climb(args, "wasmcron", SURE, |jobs| Ok(ours(jobs)?.0))?;
     let rate = top(&points);
     if args.jobs.is_empty() {
         let jobs = 2 * rate.next_multiple_of(500);
@@ -39,7 +41,7 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     }
 
     let theirs = |jobs, repeat| Ok(bullmq::lags(store, jobs, repeat, WARM_UP, MEASURED)?.len() as u32 / MEASURED);
-    let points = climb(args, "BullMQ", |jobs| theirs(jobs, "pattern"))?;
+    let points = climb(args, "BullMQ", 0, |jobs| theirs(jobs, "pattern"))?;
     let (peer, times) = (top(&points), if store == "redis" { 8.0 } else { 30.0 });
     let ratio = f64::from(rate) / f64::from(peer);
     let row = report.add("runs a second", store, format!("{rate}, {ratio:.1}x"));
@@ -51,8 +53,9 @@ pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
 }
 
 /// Tries more and more jobs, until twice in a row a tenth of the slots goes without a run. Once may be a stall.
-fn climb(args: &Args, who: &str, mut rate: impl FnMut(u32) -> Result<u32>) -> Result<Vec<(u32, u32)>> {
+fn climb(args: &Args, who: &str, first: u32, mut rate: impl FnMut(u32) -> Result<u32>) -> Result<Vec<(u32, u32)>> {
     let ladder = LADDER.into_iter().chain((1..).map(|rung| LADDER[LADDER.len() - 1] + rung * STEP));
+    let ladder = ladder.skip_while(|jobs| *jobs < first);
     let is_behind = |(jobs, runs): &(u32, u32)| *runs < jobs / 10 * 9;
     let mut points = Vec::new();
     for jobs in args.jobs.iter().copied().chain(ladder.take_while(|_| args.jobs.is_empty())) {

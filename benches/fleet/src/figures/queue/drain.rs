@@ -2,7 +2,7 @@
 
 use wasmcron_model::{HistoryQuery, Outcome, Run, Status};
 
-use super::{BULK_CLIENTS, JOB, Race, fill, held_job};
+use super::{BULK_CLIENTS, JOB, Race, fill, held_job, runs_at};
 use crate::api::Flood;
 use crate::report::{Report, at_distance};
 use crate::site::Site;
@@ -11,8 +11,8 @@ use crate::{Args, Result, SECOND, graphile, wait_until};
 const RUNS: u32 = 200_000;
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
-    let runs = args.scaled(RUNS);
     for away in args.distances(store) {
+        let runs = runs_at(args, away, RUNS);
         let site = held_job(args, store, away, 2, &[])?;
         fill(&site, runs, Flood { clients: BULK_CLIENTS, batch: args.batch })?;
         site.json(&["resume", JOB])?;

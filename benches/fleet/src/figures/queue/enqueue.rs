@@ -2,19 +2,17 @@
 
 use std::time::Duration;
 
-use super::{BULK_CLIENTS, Race, fill, held_job};
+use super::{BULK_CLIENTS, Race, fill, held_job, runs_at};
 use crate::api::Flood;
 use crate::report::{Report, at_distance};
 use crate::{Args, Result, graphile};
 
-const SINGLE_RUNS: u32 = 20_000;
-/// A distant store lets a client make only some fifty requests a second.
-const DISTANT_SINGLE_RUNS: u32 = 4_000;
+const SINGLE_RUNS: u32 = 10_000;
 pub(super) const BULK_RUNS: u32 = 200_000;
 
 pub fn singly(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     for away in args.distances(store) {
-        let runs = args.scaled(if away.is_zero() { SINGLE_RUNS } else { DISTANT_SINGLE_RUNS });
+        let runs = runs_at(args, away, SINGLE_RUNS);
         for clients in [8, 64] {
             let figure = at_distance(&format!("enqueue, one a request, {clients} clients, a second"), away);
             let target = (away.is_zero() && clients == 8).then_some(3.0);
@@ -26,7 +24,13 @@ pub fn singly(args: &Args, store: &str, report: &mut Report) -> Result<()> {
 
 pub fn in_bulk(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     for away in args.distances(store) {
-        let race = race(args, store, away, args.scaled(BULK_RUNS), Flood { clients: BULK_CLIENTS, batch: args.batch })?;
+        let race = race(
+            args,
+            store,
+            away,
+            runs_at(args, away, BULK_RUNS),
+            Flood { clients: BULK_CLIENTS, batch: args.batch },
+        )?;
         let figure = at_distance(&format!("enqueue, {} a request, a second", args.batch), away);
         race.report(report, figure, store, away.is_zero().then_some(0.5));
     }

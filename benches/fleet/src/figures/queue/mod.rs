@@ -19,6 +19,11 @@ const KEYS: &str = "overlap = 'allow'\nhistory = 10_000_000";
 /// The clients that send batches, one for each core.
 const BULK_CLIENTS: u32 = 2;
 
+/// A distant store gets a fifth of the runs, which then take about as long.
+fn runs_at(args: &Args, away: Duration, runs: u32) -> u32 {
+    args.scaled(if away.is_zero() { runs } else { runs / 5 })
+}
+
 /// Hosts with one job that starts no run until it is resumed.
 fn held_job(args: &Args, store: &str, away: Duration, hosts: usize, flags: &[&str]) -> Result<Site> {
     let mut site = Site::new(args, store, "noop")?.away(away)?;

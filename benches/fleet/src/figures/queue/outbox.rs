@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 use wasmcron_sql::Link;
 
 use super::enqueue::BULK_RUNS;
-use super::{BULK_CLIENTS, JOB, Race, held_job};
+use super::{BULK_CLIENTS, JOB, Race, held_job, runs_at};
 use crate::report::{Report, at_distance};
 use crate::server::Server;
 use crate::site::Site;
 use crate::{Args, Result, graphile, wait_until};
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
-    let runs = args.scaled(BULK_RUNS);
     for away in args.distances(store) {
+        let runs = runs_at(args, away, BULK_RUNS);
         let ours = through_outbox(args, store, away, runs)?;
         let theirs = graphile::times(args, store, away, "enqueue", &[runs, BULK_CLIENTS, args.batch])?;
         let figure = at_distance(&format!("enqueue through the outbox, {} an insert, a second", args.batch), away);

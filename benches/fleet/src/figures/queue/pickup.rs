@@ -12,7 +12,7 @@ use crate::report::{Report, at_distance, median, time};
 use crate::site::Site;
 use crate::{Args, Result, graphile, now, wait_until};
 
-const RUNS: u32 = 100;
+const RUNS: u32 = 50;
 const FEWEST_RUNS: u32 = 5;
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
