@@ -12,10 +12,10 @@ use crate::{Args, Result, SECOND, bullmq, now, sleep_until, wait_until, whole_se
 pub const WARM_UP: u32 = 5;
 const MEASURED: u32 = 10;
 /// The first numbers of jobs. From the last on, they grow by `STEP`.
-const LADDER: [u32; 10] = [500, 1_000, 2_500, 5_000, 7_500, 10_000, 12_500, 15_000, 17_500, 20_000];
+const LADDER: [u32; 7] = [500, 1_000, 2_500, 5_000, 7_500, 10_000, 15_000];
 /// Every store keeps up with this many, so wasmcron starts here.
 const SURE: u32 = 5_000;
-const STEP: u32 = 2_000;
+const STEP: u32 = 2_500;
 
 pub fn measure(args: &Args, store: &str, report: &mut Report) -> Result<()> {
     let mut is_exact = true;
