@@ -282,7 +282,8 @@ fn a_key_that_is_deleted_and_set_again_while_the_clock_is_ahead_runs_no_slot_twi
     change(&mut world, [ScheduleChange::delete("c0").unwrap()])?;
     change(&mut world, [set("c0", "@every 2s")])?;
     world.run_for(secs(240))?;
-    let slots = slots_of(&world, "c0");
-    assert!(slots.len() > 100 && BTreeSet::from_iter(&slots).len() == slots.len(), "{slots:?}");
+    let mut slots = slots_of(&world, "c0");
+    slots.sort();
+    assert_consecutive(&slots, secs(2), 90);
     Ok(())
 }

@@ -64,7 +64,8 @@ fn a_parked_schedule_keeps_no_host_awake() -> Checked {
     let set = ScheduleChange::set("customer", "@every 5s", None, None).unwrap();
     obey(&mut world, "report", Command::Schedules(vec![set]))?;
     everywhere(&mut world, |world, host| world.remove(host, "report"));
-    world.run_for(secs(30))?;
+    // After a minute the hosts note that the job has no host.
+    world.run_for(secs(90))?;
     let before = world.requests_of(0);
     world.run_for(secs(60))?;
     assert!(world.requests_of(0) - before <= 24, "{}", world.requests_of(0) - before);
