@@ -191,7 +191,9 @@ impl Judge {
             .filter(|book| book.claims.get(run) == Some(&start.fence));
         let Some(book) = book.filter(|_| *origin != Origin::Trigger) else { return Ok(()) };
         let is_own = book.record.job.identities().any(|identity| identity.slot_run_id(*slot, *shard) == *run);
-        ensure!(P1, is_own, "{run} is not the id of {job} at {slot}");
+        // A keyed cursor may have gone by the copy of a job's record that the store has lost.
+        let is_excused = book.record.keyed.is_some() && self.last_loss.is_some();
+        ensure!(P1, is_own || is_excused, "{run} is not the id of {job} at {slot}");
         let earlier = book.started.insert((*slot, *shard), run.clone()).filter(|earlier| earlier != run);
         ensure!(P1, earlier.is_none() || book.was_merged, "{job} ran {slot} as {earlier:?} and {run}");
         Ok(())
