@@ -9,6 +9,10 @@ PATH=$PATH:$TOOLS/usr/bin
 # Every package that is a handler.
 # shellcheck disable=SC2034
 GUESTS=(probe fetch tcp files noop command hello import batch pipeline billing sql-probe stamp)
+# The debug binary, and the system tests. Cargo picks features anew for each selection of packages and targets. This one
+# selects the whole workspace with a test, as `cargo test` does, so wasmtime is compiled once.
+# shellcheck disable=SC2034
+HOST_TARGETS=(--workspace --bin wasmcron --test system)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -187,10 +191,6 @@ need_faketime() {
     done
     unpack libfaketime
 }
-
-# build_host [FLAG...]: the debug binary, and the system tests. Cargo picks features anew for each selection of packages
-# and targets. This one selects the whole workspace with a test, as `cargo test` does, so wasmtime is compiled once.
-build_host() { "$CARGO" build --locked --workspace --bin wasmcron --test system "$@"; }
 
 # build_guests TARGET PACKAGE...: into $TARGET/guests/TARGET/guest/, where they never wait for a build of the host.
 build_guests() {
