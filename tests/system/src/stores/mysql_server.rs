@@ -1,17 +1,17 @@
 //! MySQL itself, where `mysql` has MariaDB. It is slow to start, so only the cases that may restart it have their own.
 
+use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, mpsc};
-use std::{fs, thread};
+use std::sync::LazyLock;
 
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use super::mysql::server::{SETTINGS, TRAPS, USERS, succeed, url};
 use crate::cases::{core_suite, distant_suite, further_suite};
-use crate::harness::{Networked, Process, Server, free_port, repository, wait_for};
+use crate::harness::{Networked, Process, Server, free_port, repository, start_lasting, wait_for};
 
 static EMPTY: LazyLock<TempDir> = LazyLock::new(|| {
     let dir = tempfile::tempdir().unwrap();
@@ -21,19 +21,7 @@ static EMPTY: LazyLock<TempDir> = LazyLock::new(|| {
     dir
 });
 
-/// The server ends with the thread that started it, which ends with the tests.
-static SHARED: LazyLock<SocketAddr> = LazyLock::new(|| {
-    let (started, address) = mpsc::channel();
-    thread::spawn(move || {
-        let dir = tempfile::tempdir().unwrap();
-        let server = Mysql::start(dir.path());
-        started.send(server.address).unwrap();
-        loop {
-            thread::park();
-        }
-    });
-    address.recv().expect("MySQL has started")
-});
+static SHARED: LazyLock<Mysql> = LazyLock::new(|| start_lasting(Mysql::start));
 
 fn mysqld(dir: &Path) -> Command {
     let program = repository().join(".tools/mysql/bin/mysqld");
@@ -95,7 +83,7 @@ struct Shared(SocketAddr);
 
 impl Server for Shared {
     fn start(_: &Path) -> Shared {
-        Shared(*SHARED)
+        Shared(SHARED.address)
     }
 
     fn address(&self) -> SocketAddr {
@@ -116,5 +104,5 @@ further_suite!(Networked<Shared>);
 distant_suite!(Shared);
 
 mod conformance {
-    wasmcron_store::conformance_suite!((super::url(*super::SHARED), ()));
+    wasmcron_store::conformance_suite!((super::url(super::SHARED.address), ()));
 }

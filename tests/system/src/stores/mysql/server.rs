@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{LazyLock, mpsc};
-use std::{env, fs, thread};
+use std::sync::LazyLock;
+use std::{env, fs};
 
 use rustix::process::geteuid;
 use tempfile::TempDir;
 
-use crate::harness::{Process, free_port, repository, wait_for};
+use crate::harness::{Process, free_port, repository, start_lasting, wait_for};
 
 /// Small, and with no wait for a busy disk. A kill of the server alone still loses nothing.
 pub const SETTINGS: &str = "--bind-address=127.0.0.1 --skip-name-resolve --socket=server.sock --max-connections=500 \
@@ -39,17 +39,8 @@ static EMPTY: LazyLock<TempDir> = LazyLock::new(|| {
 
 /// One server for all tests that leave it alone.
 pub static SHARED: LazyLock<Client> = LazyLock::new(|| {
-    let (started, client) = mpsc::channel();
-    // The server ends with the thread that started it, which ends with the tests.
-    thread::spawn(move || {
-        let dir = tempfile::tempdir().unwrap();
-        let server = Mariadb::start(dir.path());
-        started.send(server.client).unwrap();
-        loop {
-            thread::park();
-        }
-    });
-    client.recv().expect("MariaDB has started")
+    static SERVER: LazyLock<Mariadb> = LazyLock::new(|| start_lasting(Mariadb::start));
+    SERVER.client
 });
 
 pub struct Mariadb {

@@ -6,31 +6,19 @@ mod streams;
 
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::{OnceLock, mpsc};
-use std::thread;
+use std::sync::OnceLock;
 
 use self::server::Node;
 use crate::cases::tests;
-use crate::harness::{Networked, Server};
+use crate::harness::{Networked, Server, start_lasting};
 
 fn url(address: SocketAddr) -> String {
     format!("amqp://cron:hunter2%2F%40@{address}/jobs")
 }
 
-/// It is killed when the thread that started it ends, which is when all tests have.
 fn shared() -> &'static Node {
     static NODE: OnceLock<Node> = OnceLock::new();
-    NODE.get_or_init(|| {
-        let (sender, started) = mpsc::channel();
-        thread::spawn(move || {
-            let dir = tempfile::tempdir().unwrap();
-            sender.send(Node::start(dir.path())).unwrap();
-            loop {
-                thread::park();
-            }
-        });
-        started.recv().expect("RabbitMQ starts")
-    })
+    NODE.get_or_init(|| start_lasting(Node::start))
 }
 
 pub struct Shared;
