@@ -72,6 +72,20 @@ pub async fn only_the_logs_that_are_there_now_count(site: &Site) {
     twin.audit().await;
 }
 
+pub async fn a_log_counts_from_the_end_of_its_run_whenever_it_was_written(site: &Site) {
+    let mut twin = site.twin().await;
+    let row = |n, status| Item::History(run(n, "j", n as i64, status));
+    // Before the run had a row, while it ran, before it waited for a retry, and before it was opened again.
+    twin.land([log(1, 1, 10), row(2, Running), row(3, Running), row(4, Failed), log(4, 1, 10)]).await;
+    twin.land([row(1, Running), log(2, 1, 10), log(3, 1, 10), row(4, Waiting)]).await;
+    twin.land([row(3, Waiting), row(4, Running)]).await;
+    twin.land((1..=5).map(|n| row(n, Succeeded))).await;
+
+    twin.prune(&[log_limit("j", 0)]).await;
+
+    assert_eq!(having(&twin, LOG_DROPPED, 1..=5).await, [1, 2, 3, 4]);
+}
+
 pub async fn each_of_many_jobs_has_its_own_bound(site: &Site) {
     let mut twin = site.twin().await;
     let job = |n: u64| if n < 160 { format!("job {}", n % 40) } else { "job 0".to_owned() };

@@ -1,7 +1,7 @@
 //! How format 1 differs, and the upgrade from it.
 //!
 //! Its records and rows stay as they are until they are written again. It lacks the count of each job's logs, and
-//! has another index of running rows.
+//! keeps running rows among the others.
 
 use wasmcron_model::Status;
 

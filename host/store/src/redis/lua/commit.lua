@@ -65,7 +65,7 @@ end
 local verdicts = {}
 local others, put_at = {}, {} -- put_at[id]: where in ARGV its head and body are, or false to delete it
 local runs, new_row = {}, {} -- new_row[run]: false to delete it, or true if only its log changes
-local forgotten, attachments = {}, lists()
+local forgotten, attachments, uncounted = {}, lists(), {} -- uncounted[run]: whether it may have such a log
 do
   local ids = {}
   for n = 1, conditions do
@@ -96,7 +96,7 @@ do
         end
         new_row[id] = step == HISTORY and ARGV[at + 1]
         if step == FORGET then
-          forgotten[#forgotten + 1], attachments[id] = id, nil
+          forgotten[#forgotten + 1], attachments[id], uncounted[id] = id, nil, false
         end
       end
       at = at + (step == HISTORY and 2 or 1)
@@ -113,8 +113,11 @@ do
       can_consume = can_consume and old_heads[condition]
     else
       if won then
-        if step == LOG and new_row[id] == nil then
-          runs[#runs + 1], new_row[id] = id, true
+        if step == LOG then
+          if new_row[id] == nil then
+            runs[#runs + 1], new_row[id] = id, true
+          end
+          uncounted[id] = true
         end
         local list = attachments[id]
         list[#list + 1], list[#list + 2] = ARGV[at + 1], ARGV[at + 2]
@@ -141,7 +144,7 @@ end
 ---@param row string
 ---@param by_job string[] gains the job's key and two members, which are the same for a waiting row
 ---@param note fun(job: string, member: string) is told the member for the row's key
----@param ends string[] gains the run, its job and its end, if it has ended
+---@param ends string[] gains the run, its job, its end and its slot, if it has ended
 ---@return string status, string member the row's place in BY_STATUS
 local function index(run, row, by_job, note, ends)
   local status, slot, ended, job, at = decode('c1c8c8s', row)
@@ -154,7 +157,7 @@ local function index(run, row, by_job, note, ends)
   by_job[last + 1], by_job[last + 2], by_job[last + 3] = BY_JOB .. job, by_slot, by_slot
   if status ~= WAITING then
     by_job[last + 3], last = ENDED .. ended .. run .. status .. slot .. key, #ends
-    ends[last + 1], ends[last + 2], ends[last + 3] = run, job, ended
+    ends[last + 1], ends[last + 2], ends[last + 3], ends[last + 4] = run, job, ended, slot
   end
   return status, slot .. run
 end
@@ -164,28 +167,28 @@ local old_rows, ends_in, ends_out, started, stopped = get_all(RUNS, runs), {}, {
 for n = 1, #runs do
   local run = runs[n]
   local old, row = old_rows[n], new_row[run]
-  if row == true then
-    row = old
-  end
-  if old and byte(old) == IS_RUNNING then
-    stopped[#stopped + 1] = run
-  elseif old then
+  local is_running = row and row ~= true and byte(row) == IS_RUNNING
+  if old then
     local status, member = index(run, old, job_out, remove_member, ends_out)
     local list = status_out[status]
     list[#list + 1] = member
+    if is_running or not row then
+      rows_out[#rows_out + 1] = run
+    end
+  elseif not is_running and row ~= true then
+    stopped[#stopped + 1] = run
   end
-  if not row then
-    rows_out[#rows_out + 1] = run
-  elseif byte(row) == IS_RUNNING then
-    started[#started + 1] = run
-  else
+  if row == true then
+    row = old
+  end
+  if is_running then
+    local last = #started
+    started[last + 1], started[last + 2] = run, row
+  elseif row then
     local status, member = index(run, row, job_in, add_member, ends_in)
     local list = status_in[status]
     local last = #list
-    list[last + 1], list[last + 2] = '0', member
-  end
-  if row then
-    local last = #rows_in
+    list[last + 1], list[last + 2], last = '0', member, #rows_in
     rows_in[last + 1], rows_in[last + 2] = run, row
   end
 end
@@ -214,8 +217,8 @@ end
 
 call_all('HDEL', RUNS, rows_out)
 call_all('HSET', RUNS, rows_in)
-call_all('SREM', AT_WORK, stopped)
-call_all('SADD', AT_WORK, started)
+call_all('HDEL', AT_WORK, stopped)
+call_all('HSET', AT_WORK, started)
 for status, list in pairs(status_out) do
   call_all('ZREM', BY_STATUS .. status, list)
 end
@@ -238,12 +241,34 @@ end
 
 -- 5. Count the logs of the ended rows anew.
 
-for n = 1, #ends_out, 3 do
-  uncount_log(ends_out[n], ends_out[n + 1], ends_out[n + 2])
+for n = 1, #ends_out, 4 do
+  local run = ends_out[n]
+  uncount_log(run, ends_out[n + 1], ends_out[n + 2])
+  uncounted[run] = uncounted[run] ~= false
 end
-for n = 1, #ends_in, 3 do
-  count_log(ends_in[n], ends_in[n + 1], ends_in[n + 2])
+
+local ended_runs, upgraded_at = {}, ends_in[1] and tonumber(call('GET', UPGRADED_AT))
+for n = 1, #ends_in / 4 do
+  ended_runs[n] = ends_in[4 * n - 3]
 end
+for n, is_noted in ipairs(get_all(UNCOUNTED, ended_runs)) do
+  local run = ended_runs[n]
+  if is_noted or uncounted[run] or (upgraded_at and decode('>i8', ends_in[4 * n]) <= upgraded_at) then
+    count_log(run, ends_in[4 * n - 2], ends_in[4 * n - 1])
+    uncounted[run] = false
+  end
+end
+
+local notes_in, notes_out = {}, {}
+for run, is_uncounted in pairs(uncounted) do
+  if is_uncounted then
+    notes_in[#notes_in + 1], notes_in[#notes_in + 2] = run, ''
+  else
+    notes_out[#notes_out + 1] = run
+  end
+end
+call_all('HDEL', UNCOUNTED, notes_out)
+call_all('HSET', UNCOUNTED, notes_in)
 save_indexes()
 
 return table.concat(verdicts)

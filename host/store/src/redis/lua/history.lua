@@ -42,10 +42,12 @@ for n = 1, limit do
 end
 
 local rows = get_all(RUNS, runs)
-local running = string.find(statuses, RUNNING) and running_runs() or {}
-for n, row in ipairs(get_all(RUNS, running)) do
-  if row and (not job or decode('s', row, 18) == job) then
-    runs[#runs + 1], rows[#runs + 1] = running[n], row
+if string.find(statuses, RUNNING) then
+  local running, their_rows = running_rows()
+  for n, row in ipairs(their_rows) do
+    if row and (not job or decode('s', row, 18) == job) then
+      runs[#runs + 1], rows[#runs + 1] = running[n], row
+    end
   end
 end
 return { runs, rows }

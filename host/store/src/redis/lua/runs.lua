@@ -2,4 +2,8 @@
 --
 -- ARGV: runs.
 
-return get_all(RUNS, ARGV)
+local rows = get_all(RUNS, ARGV)
+for n, row in ipairs(get_all(AT_WORK, ARGV)) do
+  rows[n] = rows[n] or row
+end
+return rows

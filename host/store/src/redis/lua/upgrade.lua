@@ -39,7 +39,17 @@ if place then
   call('SET', PLACE, place)
   return 0
 end
-call_all('SADD', AT_WORK, running_runs())
+
+local running, rows = running_rows()
+local moved, time = {}, call('TIME')
+for n, row in ipairs(rows) do
+  if row then
+    moved[#moved + 1], moved[#moved + 2] = running[n], row
+  end
+end
+call_all('HSET', AT_WORK, moved)
+call_all('HDEL', RUNS, running)
+call('SET', UPGRADED_AT, string.format('%s%06d', time[1], time[2]))
 call('SET', FORMAT, CURRENT)
 call('UNLINK', PLACE, RUNNING_IN_FORMAT_1)
 return 1
