@@ -46,7 +46,7 @@ struct Queue {
 impl Supervised {
     pub fn new(options: Options) -> Supervised {
         let is_multiplexed = matches!(options.url.back_end(), BackEnd::Redis | BackEnd::Nats | BackEnd::RabbitMq);
-        let [polls, commits, records, history, pruning] = [1, 2, 3, 4, 1].map(|connections| Queue {
+        let [polls, commits, records, history, pruning] = [1, 3, 3, 3, 1].map(|connections| Queue {
             in_flight: Semaphore::new(if is_multiplexed { connections * MULTIPLEXED } else { connections }),
             timed_out: Notify::new(),
         });

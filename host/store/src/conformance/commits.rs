@@ -181,6 +181,40 @@ pub async fn of_two_writes_with_one_item_the_later_winner_counts(site: &Site) {
     twin.audit().await;
 }
 
+/// A back end may have a shorter way for a batch like an enqueue, and each of these is such a batch but for one thing.
+pub async fn the_items_of_a_new_record_need_not_be_new(site: &Site) {
+    let mut twin = site.twin().await;
+    let row = |number, slot, status| Item::History(run(number, "j", slot, status));
+    let waiting = |number, slot| row(number, slot, Status::Waiting);
+    twin.land(["old", "ticket", "back", "taken"].map(|key| set(record(key, 1)))).await;
+    twin.land([waiting(1, 1), row(2, 1, Status::Running), waiting(3, 1), attach(3, "input", "old")]).await;
+    let oddities = [
+        vec![],
+        vec![consume("ticket")],
+        vec![set(record("old", 2))],
+        vec![waiting(1, 2)],
+        vec![waiting(2, 2)],
+        vec![attach(3, "input", "new")],
+        vec![row(4, 1, Status::Running)],
+        vec![forget(3, "j")],
+        vec![consume("back"), set(record("back", 2))],
+        vec![set(record("gone", 1)), unset("gone")],
+        vec![set(record("twice", 1)), set(record("twice", 2))],
+        vec![waiting(5, 1), waiting(5, 2)],
+        vec![attach(5, "input", "first"), attach(5, "input", "second")],
+    ];
+    for (number, oddity) in (10..).step_by(2).zip(oddities) {
+        let enqueue = |key: &str, number| {
+            let items = [set(record(&format!("entry {number}"), 1)), waiting(number, 1), attach(number, "input", "")];
+            with(put(None, record(key, 1)), items)
+        };
+        let mut winner = enqueue(&format!("receipt {number}"), number);
+        winner.items.extend(oddity);
+        assert_eq!(twin.commit(&[enqueue("taken", number + 1), winner]).await, [false, true]);
+        twin.audit().await;
+    }
+}
+
 pub async fn a_batch_of_256_reports_each_write(site: &Site) {
     let mut twin = site.twin().await;
     let key = |n: u64| format!("job {}", n * 77 % 256);

@@ -88,6 +88,42 @@ BEGIN
         won[winner] := true;
     END LOOP;
 
+    -- A batch that only creates records, as an enqueue does, carries new items as a rule. Plain inserts store those in
+    -- little more than half the time. If one is not new after all, they are undone, and the steps below take over.
+    IF replaced IS NULL AND cardinality(array_positions(item_version, NULL)) = cardinality(consumed_write)
+        AND 'running' <> ALL (run_status) AND run_write <> '{}'
+        AND NOT EXISTS (SELECT FROM wasmcron_running WHERE id = ANY (run_id) AND namespace = space)
+    THEN BEGIN
+        INSERT INTO wasmcron_records (namespace, kind, key, version, due, holder, body)
+        SELECT space, kind, key, version, due, holder, substring(bodies, start, length)
+        FROM (SELECT unnest(item_write) AS write, unnest(item_kind) AS kind, unnest(item_key) AS key,
+                     unnest(item_version) AS version, unnest(item_due) AS due, unnest(item_holder) AS holder,
+                     unnest(item_start) AS start, unnest(item_length) AS length) AS item
+        WHERE won[write] AND version IS NOT NULL;
+        DELETE FROM wasmcron_records AS record
+        USING (SELECT space AS namespace, unnest(consumed_write) AS write, unnest(consumed_kind) AS kind,
+                      unnest(consumed_key) AS key) AS consumed
+        WHERE record.namespace = ANY (ARRAY[consumed.namespace]) AND record.kind = consumed.kind
+          AND record.key = consumed.key AND won[write];
+        INSERT INTO wasmcron_history
+        SELECT space, id, job, wasmcron_time(slot), wasmcron_time(last_slot), count, shard, origin, status, reason,
+               wasmcron_time(due), wasmcron_time(ended), result, run_attempts -> (place - 1), run_key, run_group
+        FROM (SELECT generate_series(1, cardinality(run_write)) AS place, unnest(run_write) AS write,
+                     unnest(run_id) AS id, unnest(run_job) AS job, unnest(run_slot) AS slot,
+                     unnest(run_last_slot) AS last_slot, unnest(run_count) AS count, unnest(run_shard) AS shard,
+                     unnest(run_origin) AS origin, unnest(run_status) AS status, unnest(run_reason) AS reason,
+                     unnest(run_due) AS due, unnest(run_ended) AS ended, unnest(run_result) AS result,
+                     unnest(run_keys) AS run_key, unnest(run_groups) AS run_group) AS run
+        WHERE won[write];
+        INSERT INTO wasmcron_attachments (namespace, run, name, body)
+        SELECT space, run, name, substring(bodies, start, length)
+        FROM (SELECT unnest(attach_write) AS write, unnest(attach_run) AS run, unnest(attach_name) AS name,
+                     unnest(attach_start) AS start, unnest(attach_length) AS length) AS attach
+        WHERE won[write];
+        RETURN won;
+    EXCEPTION WHEN unique_violation THEN
+    END; END IF;
+
     IF item_write <> '{}' THEN
         WITH item AS (
             SELECT DISTINCT ON (kind COLLATE "C", key COLLATE "C") space AS namespace, *
