@@ -15,7 +15,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 use wasmcron_attempt::uptime;
-use wasmcron_protocol::outbox::{Drainer, Round};
+use wasmcron_protocol::outbox::{Drainer, MAX_BATCH_ROWS, Round};
 use wasmcron_protocol::retry_delay;
 use wasmcron_sql::Link;
 
@@ -30,7 +30,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 const REST: u32 = 4;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 /// A host that steps in too early only wastes another's work, so it need not wait for a whole lease.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(5);
+const STEP_IN_WITHIN: Duration = Duration::from_secs(5);
 const WARN_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Settings {
@@ -71,7 +71,7 @@ pub fn drain(Settings { database, store, dir, lease, vitals }: Settings) -> io::
     let drain = async move || {
         let store = wasmcron_store::Options { create: false, ..store };
         let control = Control::new(wasmcron_store::open_lazily(store.clone()), store.namespace);
-        let (table, drainer) = (SqlTable::new(database), Drainer::new(lease.min(LONGEST_PATIENCE)));
+        let (table, drainer) = (SqlTable::new(database), Drainer::new(lease.min(STEP_IN_WITHIN), MAX_BATCH_ROWS));
         let mut outbox =
             Outbox { table, drainer, control, dir, outage: Some((Instant::now(), String::new())), warned: None };
         // A series that starts at 1 shows no increase.

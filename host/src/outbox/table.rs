@@ -1,7 +1,7 @@
 //! The statements on `wasmcron_outbox`. None waits for a row that the application has yet to commit.
 
 use tracing::warn;
-use wasmcron_protocol::outbox::{Front, Row, Table};
+use wasmcron_protocol::outbox::{Front, ReadRow, Table, Window};
 use wasmcron_protocol::stored::RowId;
 use wasmcron_sql::{Dialect, Link, Value};
 
@@ -70,14 +70,15 @@ impl SqlTable {
         }
     }
 
-    /// Selects from the first pending rows of all jobs but these.
-    async fn pending(&mut self, columns: &str, also: &str, except: &[&str], limit: usize) -> Result<Vec<Value>, Error> {
-        let dialect = self.link.dialect();
+    /// Selects from the first rows of a window.
+    async fn pending(&mut self, columns: &str, also: &str, window: &Window, limit: usize) -> Result<Vec<Value>, Error> {
+        let (dialect, except) = (self.link.dialect(), &window.except);
+        let after = window.after.map(|id| format!(" AND id > {id}")).unwrap_or_default();
         let others = String::from_iter((1..=except.len()).map(|n| format!(" AND job <> {}", dialect.placeholder(n))));
         let sql = format!(
-            "SELECT {columns} FROM wasmcron_outbox WHERE error IS NULL{others}{also} ORDER BY id LIMIT {limit}"
+            "SELECT {columns} FROM wasmcron_outbox WHERE error IS NULL{after}{others}{also} ORDER BY id LIMIT {limit}"
         );
-        let jobs = Vec::from_iter(except.iter().map(|job| Value::Text((*job).to_owned())));
+        let jobs = Vec::from_iter(except.iter().cloned().map(Value::Text));
         Ok(self.link.run(&sql, &jobs).await?.values)
     }
 }
@@ -85,29 +86,29 @@ impl SqlTable {
 impl Table for SqlTable {
     type Error = Error;
 
-    async fn look(&mut self, except: &[&str], limit: usize) -> Result<Front, Error> {
+    async fn look(&mut self, window: &Window) -> Result<Front, Error> {
         let outbox = match self.identity.clone() {
             Some(identity) => identity,
             None => self.prepare().await?,
         };
         self.identity = Some(outbox.clone());
-        let (mut rows, mut bytes, mut too_large) = (0, 0, Vec::new());
-        for values in self.pending(&format!("id, {}", size()), "", except, limit).await?.chunks(2) {
+        let (mut rows, mut first, mut bytes, mut too_large) = (0, None, 0, Vec::new());
+        for values in self.pending(&format!("id, {}", size()), "", window, window.limit).await?.chunks(2) {
             let [Value::Integer(id), Value::Integer(size)] = values else { return Err(Error::Layout) };
             if *size > MAX_ROW_BYTES {
                 too_large.push((*id, format!("the row holds {size} bytes; pass a reference to the data")));
             } else if bytes <= BATCH_BYTES {
-                (rows, bytes) = (rows + 1, bytes + size);
+                (rows, first, bytes) = (rows + 1, first.or(Some(*id)), bytes + size);
             }
         }
         self.set_errors(&too_large).await?;
-        Ok(Front { outbox, rows })
+        Ok(Front { outbox, rows, first })
     }
 
-    async fn read(&mut self, except: &[&str], front: &Front) -> Result<Vec<(RowId, Result<Row, String>)>, Error> {
+    async fn read(&mut self, window: &Window, front: &Front) -> Result<Vec<ReadRow>, Error> {
         let selected = format!("{}, run_at, {}", columns::ID, columns::TEXTS.join(", "));
         let mut values =
-            self.pending(&selected, &format!(" AND {} <= {MAX_ROW_BYTES}", size()), except, front.rows).await?;
+            self.pending(&selected, &format!(" AND {} <= {MAX_ROW_BYTES}", size()), window, front.rows).await?;
         // The tables may have been made anew, and hosts that went by different names would each carry out every row.
         if self.link.run(IDENTITY, &[]).await?.values != [Value::Text(front.outbox.clone())] {
             self.identity = None;
@@ -127,7 +128,8 @@ impl Table for SqlTable {
     }
 
     async fn delete(&mut self, ids: &[i64]) -> Result<(), Error> {
-        let is_mysql = self.link.dialect() == Dialect::MySql;
+        let dialect = self.link.dialect();
+        let is_mysql = dialect == Dialect::MySql;
         for ids in ids.chunks(if is_mysql { IDS_PER_STATEMENT } else { usize::MAX }) {
             let sql = if is_mysql {
                 // Given a list, MySQL may scan the table whatever the hint, and wait at each row that is not committed.
@@ -135,6 +137,9 @@ impl Table for SqlTable {
                 format!(
                     "DELETE o FROM ({ids}) ids STRAIGHT_JOIN wasmcron_outbox o FORCE INDEX (PRIMARY) ON o.id = ids.id"
                 )
+            } else if dialect == Dialect::Postgres {
+                // An array is one constant, whereas each member of a list is parsed and planned.
+                format!("DELETE FROM wasmcron_outbox WHERE id = ANY ('{{{}}}'::bigint[])", list(ids.iter()))
             } else {
                 format!("DELETE FROM wasmcron_outbox WHERE id IN ({})", list(ids.iter()))
             };

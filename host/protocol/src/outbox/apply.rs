@@ -14,7 +14,7 @@ use crate::Refusal;
 use crate::client::{Client, Connection, MAX_SCHEDULE_CHANGES, NewRun, RUNS_PER_COMMIT, ScheduleChange};
 use crate::stored::{EditOutcome, JobRecord, OutboxBatch};
 
-const CALLS_AT_ONCE: usize = 8;
+const PROCEDURES_AT_ONCE: usize = 8;
 
 #[derive(Clone)]
 pub(super) enum Outcome {
@@ -29,7 +29,7 @@ pub(super) enum Outcome {
 }
 
 /// Parts of one job that go through one procedure, each with its place in the batch.
-enum Call<'a> {
+enum Procedure<'a> {
     Keyless(usize, &'a [NewRun]),
     Keyed(Vec<(usize, &'a NewRun)>),
     Cancel(usize, &'a str),
@@ -56,13 +56,14 @@ pub(super) async fn carry_out<C: Connection<Error: Clone + Display>>(
     let (applier, reader) = (Applier { client, batch, now: client.now().await? }, Ticketed::client(client, None));
     let jobs = few_at_once(by_job.keys().map(|name| reader.live_job(name))).await;
 
-    let (mut outcomes, mut calls) = (vec![Outcome::Unknown(None); parts.len()], Vec::new());
+    let (mut outcomes, mut procedures) = (vec![Outcome::Unknown(None); parts.len()], Vec::new());
     for ((name, works), job) in by_job.iter().zip(&jobs) {
         let outcome = match job {
             Ok((job, cursor)) => {
                 // The runs that share a ticket must all fit or none, so a batch may take a job past its limit.
                 let room = if cursor.room() == 0 { 0 } else { u64::MAX / 2 };
-                calls.extend(into_calls(works).into_iter().map(|call| applier.make(call, job, room)));
+                procedures
+                    .extend(into_procedures(works).into_iter().map(|procedure| applier.make(procedure, job, room)));
                 continue;
             }
             Err(Failure::Refused(Refusal::NoSuchJob(_))) if is_loading(name).await => {
@@ -72,31 +73,31 @@ pub(super) async fn carry_out<C: Connection<Error: Clone + Display>>(
         };
         works.iter().for_each(|(place, _)| outcomes[*place] = outcome.clone());
     }
-    few_at_once(calls).await.into_iter().flatten().for_each(|(place, outcome)| outcomes[place] = outcome);
+    few_at_once(procedures).await.into_iter().flatten().for_each(|(place, outcome)| outcomes[place] = outcome);
     Ok(outcomes)
 }
 
-fn into_calls<'a>(works: &[(usize, &'a Work)]) -> Vec<Call<'a>> {
-    let (mut calls, mut runs, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+fn into_procedures<'a>(works: &[(usize, &'a Work)]) -> Vec<Procedure<'a>> {
+    let (mut procedures, mut runs, mut changes) = (Vec::new(), Vec::new(), Vec::new());
     for &(place, work) in works {
         match work {
-            Work::Keyless(runs, _) => calls.push(Call::Keyless(place, runs)),
-            Work::Keyed(Request::Cancel(key)) => calls.push(Call::Cancel(place, key)),
+            Work::Keyless(runs, _) => procedures.push(Procedure::Keyless(place, runs)),
+            Work::Keyed(Request::Cancel(key)) => procedures.push(Procedure::Cancel(place, key)),
             Work::Keyed(Request::Run(run)) => runs.push((place, run)),
             Work::Keyed(Request::Schedule { change, must_exist }) => changes.push((place, change, *must_exist)),
         }
     }
-    calls.extend(runs.chunks(RUNS_PER_COMMIT).map(|runs| Call::Keyed(runs.to_vec())));
-    calls.extend(changes.chunks(MAX_SCHEDULE_CHANGES).map(|changes| Call::Schedules(changes.to_vec())));
-    calls
+    procedures.extend(runs.chunks(RUNS_PER_COMMIT).map(|runs| Procedure::Keyed(runs.to_vec())));
+    procedures.extend(changes.chunks(MAX_SCHEDULE_CHANGES).map(|changes| Procedure::Schedules(changes.to_vec())));
+    procedures
 }
 
 impl<C: Connection<Error: Clone + Display>> Applier<'_, C> {
-    async fn make(&self, call: Call<'_>, job: &JobRecord, room: u64) -> Vec<(usize, Outcome)> {
+    async fn make(&self, procedure: Procedure<'_>, job: &JobRecord, room: u64) -> Vec<(usize, Outcome)> {
         let (client, ticket) = (Ticketed::client(self.client, None), |place| Some(self.batch.ticket(place)));
         let outcome = |failure: Option<&Failure<C::Error>>| failure.map_or(Outcome::Done, judge::<C>);
-        match call {
-            Call::Keyless(place, runs) => {
+        match procedure {
+            Procedure::Keyless(place, runs) => {
                 let mut runs = runs.to_vec();
                 runs[0].consumes = ticket(place);
                 // Runs start in the order in which they are due, so each part is due just after the one before.
@@ -104,16 +105,16 @@ impl<C: Connection<Error: Clone + Display>> Applier<'_, C> {
                 let answers = client.enqueue_all(job, runs, room, now).await;
                 vec![(place, outcome(answers.iter().find_map(|answer| answer.as_ref().err())))]
             }
-            Call::Keyed(runs) => {
+            Procedure::Keyed(runs) => {
                 let ticketed = runs.iter().map(|&(place, run)| NewRun { consumes: ticket(place), ..run.clone() });
                 let answers = client.enqueue_all(job, ticketed.collect(), room, self.now).await;
                 runs.iter().zip(answers).map(|((place, _), answer)| (*place, outcome(answer.as_ref().err()))).collect()
             }
-            Call::Cancel(place, key) => {
+            Procedure::Cancel(place, key) => {
                 let answer = Ticketed::client(self.client, ticket(place)).withdraw(job, key, None, self.now).await;
                 vec![(place, outcome(answer.as_ref().err()))]
             }
-            Call::Schedules(changes) => self.change_schedules(job, &changes).await,
+            Procedure::Schedules(changes) => self.change_schedules(job, &changes).await,
         }
     }
 
@@ -164,7 +165,7 @@ fn judge<C: Connection<Error: Display>>(failure: &Failure<C::Error>) -> Outcome 
 async fn few_at_once<F: Future>(work: impl IntoIterator<Item = F>) -> Vec<F::Output> {
     let (mut work, mut outputs) = (work.into_iter().peekable(), Vec::new());
     while work.peek().is_some() {
-        outputs.extend(join_all(work.by_ref().take(CALLS_AT_ONCE)).await);
+        outputs.extend(join_all(work.by_ref().take(PROCEDURES_AT_ONCE)).await);
     }
     outputs
 }

@@ -13,56 +13,42 @@
 //!
 //! | module | does |
 //! |---|---|
+//! | `table` | says what a host asks of the table |
+//! | `ledger` | opens, settles and closes a batch |
+//! | `ahead` | reads the next batch's rows early, while there is a backlog |
 //! | `row` | says what a row asks for |
 //! | `parts` | picks the rows of a batch, and which of them share a write |
 //! | `apply` | carries the parts out |
 //! | `ticketed` | ends a request whose ticket is gone |
 
+mod ahead;
 mod apply;
+mod ledger;
 mod parts;
 mod row;
+mod table;
 mod ticketed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::time::Duration;
 
-use wasmcron_model::{Change, Item, Version, Write};
+use futures_util::future::join;
+use wasmcron_model::Version;
 
+use crate::Uptime;
 use crate::client::{Client, Connection};
-use crate::stored::{OutboxBatch, RowId, decode};
-use crate::{Read, Uptime};
+use crate::stored::OutboxBatch;
+use ahead::ReadAhead;
 use apply::Outcome;
+use ledger::Ledger;
 use parts::Part;
 pub use row::Row;
+pub use table::{Front, ReadRow, Table, Window};
 
-const MAX_BATCH_ROWS: usize = 4_000;
-const TICKETS_PER_READ: usize = 1_000;
+pub const MAX_BATCH_ROWS: usize = 8_000;
 /// How long the rows of a job that takes none for now are passed over, so that those behind them get their turn.
 const POSTPONE_FOR: Duration = Duration::from_secs(2);
-
-/// A row, or why its columns cannot be read.
-pub type ReadRow = (RowId, Result<Row, String>);
-
-/// The application's table. A row is *pending* while it has no error.
-pub trait Table {
-    type Error;
-
-    /// Counts the first pending rows, up to `limit`, that are for none of these jobs.
-    fn look(&mut self, except: &[&str], limit: usize) -> impl Future<Output = Result<Front, Self::Error>>;
-    /// Reads as many such rows afresh, from the lowest id on.
-    fn read(&mut self, except: &[&str], front: &Front) -> impl Future<Output = Result<Vec<ReadRow>, Self::Error>>;
-    /// The rows that have these ids now, pending or not.
-    fn find(&mut self, ids: &[i64]) -> impl Future<Output = Result<Vec<RowId>, Self::Error>>;
-    fn delete(&mut self, ids: &[i64]) -> impl Future<Output = Result<(), Self::Error>>;
-    fn set_errors(&mut self, errors: &[(i64, String)]) -> impl Future<Output = Result<(), Self::Error>>;
-}
-
-pub struct Front {
-    /// The same for every host that reaches this table, by whatever address, and for no other table.
-    pub outbox: String,
-    pub rows: usize,
-}
 
 /// What came of one round.
 #[derive(Debug, Default)]
@@ -82,10 +68,14 @@ pub struct Round {
 /// One host's part in draining an outbox. Exactly-once rests on nothing that it remembers.
 pub struct Drainer {
     /// How long another host's batch may stand still before this one finishes it.
-    patience: Duration,
-    /// Lower while the store rejects writes as too large.
+    step_in_after: Duration,
+    /// The rows of a full batch.
+    most_rows: usize,
+    /// Lower than that while the store rejects writes as too large.
     limit: usize,
-    /// Until when each job is passed over. That is counted from the next round, so a slow one cannot use it up.
+    ahead: Option<ReadAhead>,
+    /// Until when each job is passed over. That is counted from when the other jobs have had their turn, or hosts that
+    /// race for the batch could fill each one with the rows that wait.
     postponed: BTreeMap<String, Option<Uptime>>,
     /// The token of the last batch that this host has tried to open.
     own: Option<u64>,
@@ -95,18 +85,10 @@ pub struct Drainer {
     may_be_open: bool,
 }
 
-/// The record of one outbox's batch, as far as a host knows it.
-struct Ledger<'a, C> {
-    client: &'a Client<C>,
-    outbox: &'a str,
-    version: Option<Version>,
-    batch: OutboxBatch,
-}
-
 impl Drainer {
-    pub fn new(patience: Duration) -> Drainer {
-        let (postponed, own, watched) = Default::default();
-        Drainer { patience, limit: MAX_BATCH_ROWS, postponed, own, watched, may_be_open: true }
+    pub fn new(step_in_after: Duration, most_rows: usize) -> Drainer {
+        let (ahead, postponed, own, watched) = Default::default();
+        Drainer { step_in_after, most_rows, limit: most_rows, ahead, postponed, own, watched, may_be_open: true }
     }
 
     /// Takes one batch at most. `is_loading` tells whether a job that the store does not have is on its way there.
@@ -117,9 +99,14 @@ impl Drainer {
         is_loading: impl AsyncFn(&str) -> bool,
         now: Uptime,
     ) -> Result<Round, T::Error> {
-        self.postponed.retain(|_, until| *until.get_or_insert(now + POSTPONE_FOR) > now);
-        let except = Vec::from_iter(self.postponed.keys().map(String::as_str));
-        let front = table.look(&except, self.limit).await?;
+        self.postponed.retain(|_, until| until.is_none_or(|until| until > now));
+        let ahead = self.ahead.take().filter(|ahead| ahead.is_fresh(now));
+        let (except, limit) = (self.postponed.keys().cloned().collect(), if ahead.is_some() { 1 } else { self.limit });
+        let window = Window { except, after: None, limit };
+        let front = table.look(&window).await?;
+        if front.rows == 0 {
+            self.note_turn(now);
+        }
         if front.rows == 0 && !self.may_be_open {
             return Ok(Round::default());
         }
@@ -132,20 +119,33 @@ impl Drainer {
             return Ok(Round::default());
         }
         // The rows are read after the record. If it is still the same at the opening, none of them has taken effect.
-        let (parts, errors) = parts::divide(table.read(&except, &front).await?);
+        let rows = match ahead {
+            None => table.read(&window, &front).await?,
+            Some(ahead) if ahead.is_next(ledger.version, &front) => ahead.rows,
+            Some(_) => return Ok(Round { has_more: true, ..Round::default() }),
+        };
+        let after = rows.last().map(|(id, _)| id.0);
+        let (parts, errors) = parts::divide(rows);
         table.set_errors(&errors).await?;
+        // A batch that is not full has either met the end of the table, or left rows behind that must come first.
+        let is_full = parts::count_rows(&parts) + errors.len() == self.limit;
+        let next = is_full.then_some(Window { after, limit: self.limit, ..window });
         let mut round = Round { has_more: !errors.is_empty(), errors, ..Round::default() };
         if !parts.is_empty() {
-            self.take(ledger, &parts, table, is_loading, &mut round).await?;
+            self.take(ledger, &parts, table, is_loading, (next, now), &mut round).await?;
         }
         self.postponed.extend(round.postponed.keys().map(|job| (job.clone(), None)));
         Ok(round)
     }
 
+    fn note_turn(&mut self, now: Uptime) {
+        self.postponed.values_mut().for_each(|until| _ = until.get_or_insert(now + POSTPONE_FOR));
+    }
+
     fn may_finish<C>(&mut self, ledger: &Ledger<C>, now: Uptime) -> bool {
         self.watched = self.watched.filter(|(version, _)| Some(*version) == ledger.version);
         self.watched = self.watched.or(ledger.version.map(|version| (version, now)));
-        self.own == Some(ledger.batch.token) || self.watched.is_some_and(|(_, since)| now >= since + self.patience)
+        self.own == Some(ledger.batch.token) || self.watched.is_some_and(|(_, since)| now >= since + self.step_in_after)
     }
 
     async fn take<C: Connection<Error: Clone + Display>, T: Table<Error: From<C::Error>>>(
@@ -154,9 +154,10 @@ impl Drainer {
         parts: &[Part],
         table: &mut T,
         is_loading: impl AsyncFn(&str) -> bool,
+        (next, now): (Option<Window>, Uptime),
         round: &mut Round,
     ) -> Result<(), T::Error> {
-        let (token, rows) = (ledger.client.connection.token(), parts.iter().map(|part| part.rows.len()).sum::<usize>());
+        let (token, rows) = (ledger.client.connection.token(), parts::count_rows(parts));
         (self.own, self.may_be_open) = (Some(token), true);
         let batch = OutboxBatch { token, parts: parts.iter().map(|part| part.rows.clone()).collect() };
         let opened = ledger.open(batch).await;
@@ -166,7 +167,10 @@ impl Drainer {
         if !opened? {
             return Ok(());
         }
-        let outcomes = apply::carry_out(ledger.client, &ledger.batch, parts, is_loading).await?;
+        self.note_turn(now);
+        let carried_out = apply::carry_out(ledger.client, &ledger.batch, parts, is_loading);
+        let (outcomes, next) = join(carried_out, ReadAhead::read(table, next)).await;
+        let (outcomes, next) = (outcomes?, next?);
         if !ledger.settle().await? {
             return Ok(());
         }
@@ -187,10 +191,13 @@ impl Drainer {
             }
         }
         let has_advanced = !done.is_empty() || !errors.is_empty();
-        self.limit = limit.unwrap_or(MAX_BATCH_ROWS.min(self.limit << u8::from(has_advanced)));
+        self.limit = limit.unwrap_or(self.most_rows.min(self.limit << u8::from(has_advanced)));
         table.delete(&done).await?;
         table.set_errors(&errors).await?;
         self.may_be_open = !ledger.close().await?;
+        // The rows that were read ahead may be those of a job that is passed over from now on.
+        let is_of_use = !next.is_empty() && !self.may_be_open && round.postponed.is_empty();
+        self.ahead = is_of_use.then_some(ReadAhead { rows: next, closed: ledger.version, since: now });
         (round.done, round.has_more) = (done.len(), true);
         round.errors.extend(errors);
         Ok(())
@@ -211,48 +218,4 @@ async fn finish<C: Connection, T: Table<Error: From<C::Error>>>(
     table.delete(&done).await?;
     ledger.close().await?;
     Ok(Round { done: done.len(), has_more: true, ..Round::default() })
-}
-
-/// Each step tells whether its write has won. If not, the host must read the record again before it does any more.
-impl<'a, C: Connection> Ledger<'a, C> {
-    async fn read(client: &'a Client<C>, outbox: &'a str) -> Result<Ledger<'a, C>, C::Error> {
-        let record = client.connection.read(Read::Get(vec![OutboxBatch::id(outbox)])).await?.records.pop();
-        let batch = record.as_ref().map(decode).transpose()?.unwrap_or_default();
-        Ok(Ledger { client, outbox, version: record.map(|record| record.version), batch })
-    }
-
-    async fn open(&mut self, batch: OutboxBatch) -> Result<bool, C::Error> {
-        self.batch = batch;
-        self.write(self.batch.tickets().collect(), false).await
-    }
-
-    /// It writes even if no ticket is left. Only that write shows that none was taken back by another host.
-    async fn settle(&mut self) -> Result<bool, C::Error> {
-        let tickets = Vec::from_iter((0..self.batch.parts.len()).map(|part| self.batch.ticket(part)));
-        let mut left = BTreeSet::new();
-        for tickets in tickets.chunks(TICKETS_PER_READ) {
-            let found = self.client.connection.read(Read::Get(tickets.to_vec())).await?;
-            left.extend(found.records.into_iter().map(|record| record.id));
-        }
-        for (rows, ticket) in self.batch.parts.iter_mut().zip(&tickets) {
-            if left.contains(ticket) {
-                rows.clear();
-            }
-        }
-        self.write(left.into_iter().map(Item::Consume).collect(), true).await
-    }
-
-    async fn close(&mut self) -> Result<bool, C::Error> {
-        if !std::mem::take(&mut self.batch).is_open() {
-            return Ok(true);
-        }
-        self.write(Vec::new(), true).await
-    }
-
-    async fn write(&mut self, items: Vec<Item>, uses_reserve: bool) -> Result<bool, C::Error> {
-        let version = self.client.tokens().version();
-        let change = Change::Put(self.batch.record(self.outbox, version));
-        let write = Write { expect: self.version.replace(version), change, items, uses_reserve };
-        Ok(self.client.connection.commit(vec![write]).await? == [true])
-    }
 }

@@ -57,8 +57,8 @@ pub(super) fn divide(rows: Vec<(RowId, Result<Row, String>)>) -> (Vec<Part>, Vec
                 continue;
             }
         };
-        let line = (job, request.key().map(str::to_owned));
-        let left_over = match latest.get(&line) {
+        let subject = (job, request.key().map(str::to_owned));
+        let left_over = match latest.get(&subject) {
             None => Some(request),
             Some(None) => None,
             Some(Some(part)) => parts[*part].join(id, request),
@@ -69,16 +69,20 @@ pub(super) fn divide(rows: Vec<(RowId, Result<Row, String>)>) -> (Vec<Part>, Vec
                 let bytes = input_bytes(&run);
                 Work::Keyless(vec![run], bytes)
             }
-            Some(_) if latest.contains_key(&line) => {
-                latest.insert(line, None);
+            Some(_) if latest.contains_key(&subject) => {
+                latest.insert(subject, None);
                 continue;
             }
             Some(request) => Work::Keyed(request),
         };
-        parts.push(Part { job: line.0.clone(), rows: vec![id], work });
-        latest.insert(line, Some(parts.len() - 1));
+        parts.push(Part { job: subject.0.clone(), rows: vec![id], work });
+        latest.insert(subject, Some(parts.len() - 1));
     }
     (parts, errors)
+}
+
+pub(super) fn count_rows(parts: &[Part]) -> usize {
+    parts.iter().map(|part| part.rows.len()).sum()
 }
 
 fn input_bytes(run: &NewRun) -> usize {

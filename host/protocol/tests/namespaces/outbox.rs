@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use wasmcron_model::{Kind, Snapshot, Write};
 use wasmcron_protocol::client::{Client, Connection};
-use wasmcron_protocol::outbox::{Drainer, Front, Row, Table};
+use wasmcron_protocol::outbox::{Drainer, Front, MAX_BATCH_ROWS, ReadRow, Row, Table, Window};
 use wasmcron_protocol::stored::{INPUT, RowId, Unreadable};
 use wasmcron_protocol::{Found, Read, Refusal, Tokens};
 
@@ -73,17 +73,25 @@ impl World {
         if self.strikes(30) { Err(Fault::Away) } else { Ok(answer) }
     }
 
-    async fn pending(&self, except: &[&str], limit: usize) -> Result<Vec<(RowId, Result<Row, String>)>, Fault> {
+    async fn pending(&self, window: &Window, limit: usize) -> Result<Vec<ReadRow>, Fault> {
         self.statement(|table| {
-            let rows = table.iter().filter(|(_, (row, error))| error.is_none() && !except.contains(&&*row.job));
+            let rows = table.iter().filter(|(id, (row, error))| {
+                error.is_none() && Some(**id) > window.after && !window.except.contains(&row.job)
+            });
             rows.take(limit).map(|(id, (row, _))| (RowId(*id, self.stamp.get()), Ok(row.clone()))).collect()
         })
         .await
     }
 
     fn host(&self) -> Pin<Box<dyn Future<Output = ()> + '_>> {
+        // Only after a full batch does a host read ahead.
+        self.host_with([2, 5, MAX_BATCH_ROWS][self.roll(3)])
+    }
+
+    fn host_with(&self, batch_rows: usize) -> Pin<Box<dyn Future<Output = ()> + '_>> {
         Box::pin(async move {
-            let (client, mut drainer) = (Client::new(self, "default", ""), Drainer::new(Duration::from_secs(5)));
+            let (client, mut drainer) =
+                (Client::new(self, "default", ""), Drainer::new(Duration::from_secs(5), batch_rows));
             loop {
                 let is_loading = async |job: &str| job == "loading";
                 let _ = drainer.round(&client, &mut &*self, is_loading, self.now.get()).await;
@@ -162,12 +170,13 @@ impl Connection for &World {
 impl Table for &World {
     type Error = Fault;
 
-    async fn look(&mut self, except: &[&str], limit: usize) -> Result<Front, Fault> {
-        Ok(Front { outbox: "shop".to_owned(), rows: self.pending(except, limit).await?.len() })
+    async fn look(&mut self, window: &Window) -> Result<Front, Fault> {
+        let rows = self.pending(window, window.limit).await?;
+        Ok(Front { outbox: "shop".to_owned(), rows: rows.len(), first: rows.first().map(|(id, _)| id.0) })
     }
 
-    async fn read(&mut self, except: &[&str], front: &Front) -> Result<Vec<(RowId, Result<Row, String>)>, Fault> {
-        self.pending(except, front.rows).await
+    async fn read(&mut self, window: &Window, front: &Front) -> Result<Vec<ReadRow>, Fault> {
+        self.pending(window, front.rows).await
     }
 
     async fn find(&mut self, ids: &[i64]) -> Result<Vec<RowId>, Fault> {
@@ -315,4 +324,44 @@ fn a_new_row_with_the_id_of_one_that_was_done_is_not_taken_for_it() {
 
     assert_eq!(world.inputs(None), ["row after", "row before"]);
     assert_eq!(world.store.records(Kind::Receipt, "/ticket/"), []);
+}
+
+#[test]
+fn a_row_that_commits_late_goes_before_the_later_rows_of_its_key_that_were_read_ahead() {
+    let world = World::new(0);
+    let insert = |id: i64, key: Option<&str>| {
+        let (operation, job_key) = (key.map(|_| "replace".to_owned()), key.map(str::to_owned));
+        let row = Row { job: JOB.to_owned(), input: Some(format!("row {id}")), operation, job_key, ..Row::default() };
+        world.table.borrow_mut().insert(id, (row, None));
+    };
+    [2, 3].into_iter().for_each(|id| insert(id, None));
+    let mut host = world.host_with(2);
+    while world.store.records(Kind::Receipt, "/ticket/").is_empty() {
+        world.step(&mut host);
+    }
+
+    [1, 4].into_iter().for_each(|id| insert(id, Some("a")));
+    world.drain(&mut [host]);
+
+    assert_eq!(world.inputs(Some("a")), ["row 4"]);
+}
+
+#[test]
+fn rows_that_were_read_ahead_are_dropped_once_another_host_has_had_a_batch() {
+    let world = World::new(0);
+    let row = |id: i64| (Row { job: JOB.to_owned(), input: Some(format!("row {id}")), ..Row::default() }, None);
+    let round = |drainer: &mut Drainer| {
+        let client = Client::new(&world, "default", "");
+        finish(drainer.round(&client, &mut &world, async |_: &str| false, Duration::ZERO)).unwrap().done
+    };
+    let [mut slow, mut other] = [(); 2].map(|()| Drainer::new(Duration::from_secs(5), 2));
+    world.table.borrow_mut().extend((1..=4).map(|id| (id, row(id))));
+    assert_eq!(round(&mut slow), 2);
+    assert_eq!(round(&mut other), 2);
+
+    // The first of the ids is back, as after the table was emptied.
+    world.table.borrow_mut().insert(3, row(5));
+    assert_eq!([round(&mut slow), round(&mut slow)], [0, 1]);
+
+    assert_eq!(world.inputs(None), ["row 1", "row 2", "row 3", "row 4", "row 5"]);
 }

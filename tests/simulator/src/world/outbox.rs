@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use wasmcron_protocol::client::{Client, Connection};
-use wasmcron_protocol::outbox::{Front, ReadRow, Row, Table};
+use wasmcron_protocol::outbox::{Front, ReadRow, Row, Table, Window};
 use wasmcron_protocol::stored::RowId;
 
 use super::procedures::{Ending, Failure, Wire};
@@ -94,9 +94,11 @@ impl Session {
         Ok(answer)
     }
 
-    async fn pending(&self, except: &[&str], limit: usize) -> Result<Vec<ReadRow>, Failure> {
+    async fn pending(&self, window: &Window, limit: usize) -> Result<Vec<ReadRow>, Failure> {
         self.statement(|rows| {
-            let pending = rows.iter().filter(|(_, (row, error))| error.is_none() && !except.contains(&&*row.job));
+            let pending = rows.iter().filter(|(id, (row, error))| {
+                error.is_none() && Some(**id) > window.after && !window.except.contains(&row.job)
+            });
             pending.take(limit).map(|(id, (row, _))| (RowId(*id, 0), Ok(row.clone()))).collect()
         })
         .await
@@ -106,12 +108,13 @@ impl Session {
 impl Table for Session {
     type Error = Failure;
 
-    async fn look(&mut self, except: &[&str], limit: usize) -> Result<Front, Failure> {
-        Ok(Front { outbox: "shop".to_owned(), rows: self.pending(except, limit).await?.len() })
+    async fn look(&mut self, window: &Window) -> Result<Front, Failure> {
+        let rows = self.pending(window, window.limit).await?;
+        Ok(Front { outbox: "shop".to_owned(), rows: rows.len(), first: rows.first().map(|(id, _)| id.0) })
     }
 
-    async fn read(&mut self, except: &[&str], front: &Front) -> Result<Vec<ReadRow>, Failure> {
-        self.pending(except, front.rows).await
+    async fn read(&mut self, window: &Window, front: &Front) -> Result<Vec<ReadRow>, Failure> {
+        self.pending(window, front.rows).await
     }
 
     async fn find(&mut self, ids: &[i64]) -> Result<Vec<RowId>, Failure> {

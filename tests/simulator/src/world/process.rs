@@ -19,6 +19,8 @@ use crate::{Branch, Checked, Job, in_zone, secs};
 
 /// More inputs than this in one second are a storm, whatever causes them.
 const MAX_INPUTS_A_SECOND: u32 = 20_000;
+/// So few that batches are often full, and hosts read ahead.
+const OUTBOX_BATCH_ROWS: usize = 3;
 
 pub(crate) struct Process {
     pub(super) pid: Pid,
@@ -94,7 +96,7 @@ impl Process {
             attempts: BTreeMap::new(),
             mail: VecDeque::new(),
             chores: BTreeMap::new(),
-            drainer: Some(Drainer::new(host.settings.lease.min(secs(5)))),
+            drainer: Some(Drainer::new(host.settings.lease.min(secs(5)), OUTBOX_BATCH_ROWS)),
             alarm: None,
             frozen_until: now,
             stopping: false,
