@@ -77,6 +77,15 @@ impl Tokens {
         RunId(format!("{:016x}{:04x}", self.token(), self.token() as u16).into())
     }
 
+    /// Ids for runs that are added together. They ascend from a random one, so that a store writes them to one place of
+    /// its indexes, and they leave the last three digits to each run's shards.
+    pub(crate) fn run_ids(&mut self, count: usize) -> impl Iterator<Item = RunId> + use<> {
+        const STEP: u128 = 0x1000;
+        let (random, count) = (u128::from(self.token()) << 16 | u128::from(self.token() as u16), count as u128);
+        let first = random.min((1 << 80) - 1 - count * STEP);
+        (0..count).map(move |place| RunId(format!("{:020x}", first + place * STEP).into()))
+    }
+
     pub fn version(&mut self) -> Version {
         Version(self.token().cast_signed())
     }
@@ -172,11 +181,22 @@ pub fn ping_id(uuid: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Shards;
 
     #[test]
     fn a_host_id_gives_back_its_name_and_lease() {
         let id = HostId::new("web#1", 7, Duration::from_secs(15));
         assert_eq!((id.name(), id.lease()), ("web#1", Duration::from_secs(15)));
+    }
+
+    #[test]
+    fn the_ids_of_a_batch_ascend_and_so_do_not_meet_each_others_shards() {
+        for seed in 0..50 {
+            let ids = Vec::from_iter(Tokens::new(seed).run_ids(20));
+            let shards = |id: &RunId| std::collections::BTreeSet::from_iter((0..Shards::MAX).map(|n| id.with_shard(n)));
+            assert!(ids.iter().all(|id| id.0.len() == 20), "{ids:?}");
+            assert!(ids.windows(2).all(|pair| shards(&pair[0]).last() < shards(&pair[1]).first()), "{ids:?}");
+        }
     }
 
     #[test]

@@ -10,10 +10,11 @@
 //! No share enters the main part while one that is there waits, or half-grown shares would fill it. Nor does it enter
 //! before a waiting share whose job holds less there, or a share with a large limit might never get its turn.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use wasmcron_model::Name;
 
@@ -36,8 +37,8 @@ pub struct FairPool {
 struct State {
     free_main: u64,
     free_reserve: u64,
-    shares: HashMap<u64, Holding>,
-    jobs: HashMap<Name, JobHolding>,
+    shares: FxHashMap<u64, Holding>,
+    jobs: FxHashMap<Name, JobHolding>,
     /// The size that each waiting share asks for. The key is the share's id, so the oldest comes first.
     waiting: BTreeMap<u64, (u64, oneshot::Sender<()>)>,
     last_id: u64,

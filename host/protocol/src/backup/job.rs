@@ -225,7 +225,7 @@ impl<C: Source> JobExport<'_, C> {
                 let summary = self.cursor.summary_mut(waiting.queue());
                 summary.entries += 1;
                 summary.slots += u64::from(is_queued_slot(&waiting));
-                let head = waiting.lane().map_or(&mut summary.head, |it| &mut self.groups.entry(it).or_default().head);
+                let head = waiting.group().map_or(&mut summary.head, |it| &mut self.groups.entry(it).or_default().head);
                 *head = earliest([*head, Some(place(waiting.row()))]);
                 let [_, entry] = waiting.items();
                 if let Waiting::Slots { row, schedule, .. } = waiting {

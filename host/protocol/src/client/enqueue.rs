@@ -72,8 +72,7 @@ impl<C: Connection<Error: Clone>> Client<C> {
         now: Time,
     ) -> Vec<Result<Enqueued, C>> {
         let mut writer = Writer { job, room, now, tokens: self.tokens() };
-        let mut ids = Vec::from_iter(runs.iter().map(|_| writer.tokens.run_id()));
-        ids.sort_unstable();
+        let ids = writer.tokens.run_ids(runs.len());
         let mut requests = Vec::from_iter(runs.into_iter().zip(ids).map(|(new, id)| writer.request(new, id)));
         let failure = self.answer_all(&mut writer, &mut requests).await.err();
         requests.into_iter().filter_map(|request| request.answer.or_else(|| failure.clone().map(Err))).collect()

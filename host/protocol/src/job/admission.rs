@@ -166,9 +166,9 @@ impl Transaction<'_> {
             self.cursor.fence = run.fence();
             None
         } else {
-            Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION + self.deafness })
+            Some(Invitation { host, revision, last_fence, expires: self.now + INVITATION + self.poll_delay })
         };
-        // A run of a group waits for its retry in its lane, and an inline run would wait in the cursor.
+        // A run of a group waits for its retry in its queue, and an inline run would wait in the cursor.
         let may_be_inline = run.shards == 1 && run.pinned.is_none() && run.row.group.is_none();
         if invitation.is_none() && may_be_inline && self.cursor.run.is_none() {
             self.cursor.run = Some(Box::new(run));

@@ -23,41 +23,41 @@ impl Transaction<'_> {
 
     /// The pending run whose turn it is, if it is known and may leave now.
     pub(super) fn next_pending(&self) -> Option<&Waiting> {
-        if self.is_a_groups_turn() { self.line.first() } else { self.first_due(Queue::Pending) }
+        if self.is_a_groups_turn() { self.round_robin.first() } else { self.first_due(Queue::Pending) }
     }
 
     /// Takes the run that [`Transaction::next_pending`] shows.
     pub(super) fn take_pending(&mut self) -> Option<OpenRun> {
         if !self.is_a_groups_turn() {
-            let turn = self.cursor.turns.map_or(Time::EPOCH, |_| self.line.last_place());
+            let turn = self.cursor.turns.map_or(Time::EPOCH, |_| self.round_robin.last_place());
             self.cursor.flow.ungrouped_turn = turn;
             return self.dequeue(Queue::Pending);
         }
-        let waiting = self.line.take_first()?;
-        self.leave_lane(&waiting);
+        let waiting = self.round_robin.take_first()?;
+        self.leave_group_queue(&waiting);
         if let Waiting::Pending(run) = waiting { Some(run) } else { None }
     }
 
-    /// The run joins its lane as an enqueued one does, since its group may not have been read.
-    pub(super) fn join_lane(&mut self, waiting: &Waiting) {
+    /// The run joins its group's queue as an enqueued one does, since its group may not have been read.
+    pub(super) fn join_group_queue(&mut self, waiting: &Waiting) {
         self.items.extend(waiting.items());
         self.items.extend(Envelope::added([waiting.row()], self.now).map(|added| added.item()));
     }
 
-    pub(super) fn leave_lane(&mut self, waiting: &Waiting) {
+    pub(super) fn leave_group_queue(&mut self, waiting: &Waiting) {
         self.items.push(Item::Consume(waiting.id()));
         self.cursor.pending.entries = self.cursor.pending.entries.saturating_sub(1);
         self.note_turns();
     }
 
     pub(super) fn count_open(&mut self, group: &Name, change: i32) {
-        self.line.count_open(group, change);
+        self.round_robin.count_open(group, change);
         self.note_turns();
     }
 
     pub(super) fn note_turns(&mut self) {
-        if self.cursor.turns != self.line.head() {
-            self.cursor.turns = self.line.head();
+        if self.cursor.turns != self.round_robin.head() {
+            self.cursor.turns = self.round_robin.head();
         }
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use wasmcron_model::{HistoryQuery, Origin, Record, RecordId, Run, RunId, Status, Time};
 
-use super::line::{Lane, LinePage};
+use super::round_robin::{GroupQueue, GroupsPage};
 use crate::stored::{
     Command, Cursor, Envelope, Group, JobRecord, Join, Message, Queue, Turn, Unreadable, Waiting, address_of, decode,
     is_movable,
@@ -20,8 +20,8 @@ const PAGE_BYTES: usize = 1 << 20;
 /// Pages are longer than this only while there is a backlog.
 const SHORT_PAGE: u32 = 64;
 const HISTORY_PAGE: u32 = 1_000;
-/// Each lane takes a request of its own.
-const MAX_LANES: u32 = 64;
+/// Each group's queue takes a request of its own.
+const MAX_GROUP_QUEUES: u32 = 64;
 /// A page of messages ends once they name this many groups.
 const MAX_GROUPS: usize = 1_000;
 
@@ -35,9 +35,9 @@ pub(crate) struct Inbox {
     /// Whether messages are left beyond `envelopes`.
     pub has_more: bool,
     pub(super) page: Option<Page>,
-    pub(super) line: LinePage,
-    /// How many runs are read of each lane.
-    lane_page: u32,
+    pub(super) groups: GroupsPage,
+    /// How many runs are read of each group's queue.
+    group_page: u32,
     /// The rows that the commands name, or that reach into a backfill's range.
     pub(super) rows: Vec<Run>,
     /// The queries that a backfill still needs, the next one last.
@@ -52,7 +52,7 @@ pub(crate) struct Wanted {
     pub queue: Option<Queue>,
     /// If a message announces a run that is due by then, and no other queue is wanted, the pending one is read.
     pub due_by: Option<Time>,
-    /// The groups whose turn has come by then are read, with their lanes.
+    /// The groups whose turn has come by then are read, with their queues.
     pub turns_by: Option<Time>,
     /// How many runs the write could start.
     pub starts: u32,
@@ -81,7 +81,7 @@ enum Step {
     Messages,
     Queue,
     Turns,
-    Lanes,
+    GroupQueues,
     Rows,
     History,
     Records,
@@ -122,8 +122,8 @@ impl Inbox {
         let pending = &mut sizes.0[Queue::Pending as usize];
         *pending = wanted.starts.max(SHORT_PAGE).min(*pending);
         let (envelopes, has_more, page, rows, queries, entries, joins) = Default::default();
-        let (step, line, lane_page) = (Step::Messages, LinePage::default(), 0);
-        Inbox { job, step, wanted, sizes, envelopes, has_more, page, line, lane_page, rows, queries, entries, joins }
+        let (step, groups, group_page) = (Step::Messages, GroupsPage::default(), 0);
+        Inbox { job, step, wanted, sizes, envelopes, has_more, page, groups, group_page, rows, queries, entries, joins }
     }
 
     pub fn messages(&self) -> usize {
@@ -131,9 +131,9 @@ impl Inbox {
     }
 
     pub fn is_long(&self) -> bool {
-        let lanes = self.line.lanes.iter().flatten().map(|(_, lane)| lane.waiting.len());
+        let queues = self.groups.queues.iter().flatten().map(|(_, queue)| queue.waiting.len());
         let pending = self.page.iter().filter(|page| page.queue == Queue::Pending).map(|page| page.waiting.len());
-        self.envelopes.len().max(pending.chain(lanes).sum()) > SHORT_PAGE as usize + 1
+        self.envelopes.len().max(pending.chain(queues).sum()) > SHORT_PAGE as usize + 1
     }
 
     pub fn reads_messages(&self) -> bool {
@@ -142,7 +142,7 @@ impl Inbox {
 
     /// Whether a later write than this cursor's had changed the queue or the groups when they were read.
     pub fn is_newer_than(&self, cursor: &Cursor) -> bool {
-        self.page.as_ref().is_some_and(|page| page.serial > cursor.serial) || self.line.serial > cursor.serial
+        self.page.as_ref().is_some_and(|page| page.serial > cursor.serial) || self.groups.serial > cursor.serial
     }
 
     pub fn next_read(&mut self) -> Option<Read> {
@@ -158,13 +158,13 @@ impl Inbox {
                     (self.wanted.queue.map(page), Step::Turns)
                 }
                 Step::Turns => {
-                    let page = |_| Read::Scan(Turn::first_in_line(name, self.turns_to_take() as u32 + 1));
-                    (self.wanted.turns_by.map(page), Step::Lanes)
+                    let page = |_| Read::Scan(Turn::first(name, self.turns_to_take() as u32 + 1));
+                    (self.wanted.turns_by.map(page), Step::GroupQueues)
                 }
-                Step::Lanes => {
-                    let lanes = self.line.lanes.iter().flatten();
+                Step::GroupQueues => {
+                    let queues = self.groups.queues.iter().flatten();
                     let scans =
-                        Vec::from_iter(lanes.map(|(it, _)| Group::first_in_lane(name, &it.group, self.lane_page)));
+                        Vec::from_iter(queues.map(|(it, _)| Group::first_in_queue(name, &it.group, self.group_page)));
                     ((!scans.is_empty()).then_some(Read::Scans(scans)), Step::Rows)
                 }
                 Step::Rows => {
@@ -196,8 +196,8 @@ impl Inbox {
         self.step = match self.step {
             Step::Messages => self.learn_messages(&records).map(|()| Step::Queue)?,
             Step::Queue => self.learn_queue(&records).map(|()| Step::Turns)?,
-            Step::Turns => self.learn_turns(&records).map(|()| Step::Lanes)?,
-            Step::Lanes => self.learn_lanes(&records).map(|()| Step::Rows)?,
+            Step::Turns => self.learn_turns(&records).map(|()| Step::GroupQueues)?,
+            Step::GroupQueues => self.learn_group_queues(&records).map(|()| Step::Rows)?,
             Step::Rows => {
                 self.rows = rows.into_iter().filter(|row| address_of(row) == self.job.name).collect();
                 Step::History
@@ -240,15 +240,15 @@ impl Inbox {
                 Message::Command { command, .. } if command.run().is_some_and(|run| !named.insert(run.clone())) => {
                     break;
                 }
-                Message::Added { .. } | Message::Left(_) if self.line.groups.len() >= MAX_GROUPS => break,
+                Message::Added { .. } | Message::Left(_) if self.groups.records.len() >= MAX_GROUPS => break,
                 Message::Added { head, groups, .. } => {
                     if head.is_some() && *head <= self.wanted.due_by {
                         self.wanted.queue.get_or_insert(Queue::Pending);
                     }
-                    self.line.groups.extend(groups.keys().map(|group| (group.clone(), Group::default())));
+                    self.groups.records.extend(groups.keys().map(|group| (group.clone(), Group::default())));
                 }
                 Message::Left(groups) => {
-                    self.line.groups.extend(groups.iter().map(|it| (it.clone(), Group::default())))
+                    self.groups.records.extend(groups.iter().map(|it| (it.clone(), Group::default())))
                 }
                 _ => {}
             }
@@ -268,7 +268,7 @@ impl Inbox {
     }
 
     fn turns_to_take(&self) -> usize {
-        self.wanted.starts.clamp(1, MAX_LANES) as usize
+        self.wanted.starts.clamp(1, MAX_GROUP_QUEUES) as usize
     }
 
     /// While further groups wait for their turn, each of these starts one run. One more is read to learn when it is due.
@@ -277,20 +277,20 @@ impl Inbox {
         let due = turns.iter().take_while(|turn| Some(turn.at) <= self.wanted.turns_by).count();
         let taken = due.min(self.turns_to_take());
         let share = if taken < due { 1 } else { self.wanted.starts.min(Queue::PAGE).div_ceil(taken.max(1) as u32) };
-        self.lane_page = share.clamp(1, self.job.policy().per_group.unwrap_or(u32::MAX).max(1)) + 1;
-        self.line.next = turns.drain(taken..).next().map(|turn| turn.at);
-        self.line.groups.extend(turns.iter().map(|turn| (turn.group.clone(), Group::default())));
-        self.line.lanes = Some(turns.into_iter().map(|turn| (turn, Lane::default())).collect());
+        self.group_page = share.clamp(1, self.job.policy().per_group.unwrap_or(u32::MAX).max(1)) + 1;
+        self.groups.next = turns.drain(taken..).next().map(|turn| turn.at);
+        self.groups.records.extend(turns.iter().map(|turn| (turn.group.clone(), Group::default())));
+        self.groups.queues = Some(turns.into_iter().map(|turn| (turn, GroupQueue::default())).collect());
         Ok(())
     }
 
-    fn learn_lanes(&mut self, mut records: &[Record]) -> Result<(), Unreadable> {
-        for (turn, lane) in self.line.lanes.iter_mut().flatten() {
-            let prefix = Group::lane(&self.job.name, &turn.group);
-            let own = records.iter().take(self.lane_page as usize).take_while(|it| it.id.key.starts_with(&prefix));
-            lane.waiting = own.map(decode).collect::<Result<_, _>>()?;
-            lane.more_follow = lane.waiting.len() == self.lane_page as usize;
-            records = &records[lane.waiting.len()..];
+    fn learn_group_queues(&mut self, mut records: &[Record]) -> Result<(), Unreadable> {
+        for (turn, queue) in self.groups.queues.iter_mut().flatten() {
+            let prefix = Group::queue_prefix(&self.job.name, &turn.group);
+            let own = records.iter().take(self.group_page as usize).take_while(|it| it.id.key.starts_with(&prefix));
+            queue.waiting = own.map(decode).collect::<Result<_, _>>()?;
+            queue.more_follow = queue.waiting.len() == self.group_page as usize;
+            records = &records[queue.waiting.len()..];
         }
         Ok(())
     }
@@ -346,9 +346,9 @@ impl Inbox {
             Message::Upstream { slots, trigger, .. } => self.job.join_ids(slots.first, trigger.as_ref()),
             _ => Vec::new(),
         });
-        let groups = self.line.groups.keys().map(|group| Group::id(&self.job.name, group));
+        let groups = self.groups.records.keys().map(|group| Group::id(&self.job.name, group));
         let marker =
-            (!self.line.groups.is_empty() || self.line.lanes.is_some()).then(|| Turn::marker_id(&self.job.name));
+            (!self.groups.records.is_empty() || self.groups.queues.is_some()).then(|| Turn::marker_id(&self.job.name));
         entries.chain(joins).chain(groups).chain(marker).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
@@ -357,9 +357,9 @@ impl Inbox {
             if record.id.kind == wasmcron_model::Kind::Join {
                 self.joins.insert(record.id.clone(), decode(record)?);
             } else if let Some(group) = Group::named_by(&record.id) {
-                self.line.groups.insert(group.into(), decode(record)?);
+                self.groups.records.insert(group.into(), decode(record)?);
             } else if Queue::is_marker(&record.id) {
-                self.line.serial = decode(record)?;
+                self.groups.serial = decode(record)?;
             } else {
                 self.entries.push(decode(record)?);
             }

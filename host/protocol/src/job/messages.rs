@@ -7,8 +7,8 @@ use crate::stored::{Cursor, Ending, Message, OpenRun, Queue};
 
 impl Transaction<'_> {
     /// Call it before anything else that touches the queues. Returns how many of the messages fitted into the write.
-    pub(crate) fn read_inbox(&mut self, Inbox { envelopes, page, rows, entries, joins, line, .. }: Inbox) -> usize {
-        self.line.read(line);
+    pub(crate) fn read_inbox(&mut self, Inbox { envelopes, page, rows, entries, joins, groups, .. }: Inbox) -> usize {
+        self.round_robin.read(groups);
         self.note_turns();
         // The page was read after the messages, so it shows all that they announce.
         let has_read_pending = page.as_ref().is_some_and(|page| page.queue == Queue::Pending);
@@ -38,7 +38,7 @@ impl Transaction<'_> {
                 Message::Added { count, head, at, groups } => {
                     self.cursor.clock = self.cursor.clock.max(at);
                     self.note_added(count, head.filter(|_| !has_read_pending));
-                    groups.into_iter().for_each(|(group, due)| self.line.hear_of(&group, due));
+                    groups.into_iter().for_each(|(group, due)| self.round_robin.hear_of(&group, due));
                     self.note_turns();
                 }
                 Message::Left(groups) => groups.iter().for_each(|group| self.count_open(group, -1)),

@@ -21,7 +21,6 @@ mod health;
 mod inbox;
 mod keyed;
 mod lending;
-mod line;
 mod messages;
 mod monitor;
 mod placement;
@@ -29,6 +28,7 @@ mod pruning;
 mod queue;
 mod refusal;
 mod rewind;
+mod round_robin;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -46,11 +46,11 @@ pub use backfill::Backfill;
 use edited::Edited;
 use front::Front;
 pub(crate) use inbox::{Inbox, PageSizes, Wanted};
-use line::Line;
 pub use monitor::{Ping, Signal};
 pub(crate) use placement::Candidate;
 pub(crate) use queue::is_queued_slot;
 pub use refusal::{MAX_WAITING, Refusal};
+use round_robin::RoundRobin;
 
 use crate::stored::{AT_ONCE, Cursor, Envelope, JobRecord, Join, Life, Message, Pauses, Queue, RunRecord, earliest};
 use crate::write_limit::WriteLimit;
@@ -64,7 +64,7 @@ pub(crate) struct Transaction<'a> {
     cursor: Edited<'a>,
     /// One for each queue.
     fronts: [Front; 2],
-    line: Line,
+    round_robin: RoundRobin,
     /// The group of each run that ceases to count against it.
     left: Vec<Name>,
     /// The joins that this write changes, or with `None` deletes.
@@ -79,7 +79,7 @@ pub(crate) struct Transaction<'a> {
     saves: usize,
     weighed: Cell<Weighed>,
     /// How long a host may take to learn of an invitation, beyond one poll.
-    deafness: Duration,
+    poll_delay: Duration,
 }
 
 /// The size of a transaction's first items and run records. It is asked for at every run, and both lists only grow.
@@ -110,7 +110,7 @@ impl<'a> Transaction<'a> {
             now,
             cursor: Edited::new(cursor),
             fronts: [Front::unread(cursor.admitted.head), Front::unread(cursor.pending.head)],
-            line: Line::unread(cursor.turns, job.policy().per_group, now),
+            round_robin: RoundRobin::unread(cursor.turns, job.policy().per_group, now),
             left: Vec::new(),
             joins: BTreeMap::new(),
             items: Vec::new(),
@@ -120,7 +120,7 @@ impl<'a> Transaction<'a> {
             limit: WriteLimit::default(),
             saves: 0,
             weighed: Cell::default(),
-            deafness: Duration::ZERO,
+            poll_delay: Duration::ZERO,
         };
         if cursor.generation != job.generation {
             transaction.adopt();
@@ -130,8 +130,8 @@ impl<'a> Transaction<'a> {
         transaction
     }
 
-    pub fn with_deafness(self, deafness: Duration) -> Self {
-        Transaction { deafness, ..self }
+    pub fn with_poll_delay(self, poll_delay: Duration) -> Self {
+        Transaction { poll_delay, ..self }
     }
 
     pub fn within(self, limit: WriteLimit, saves: usize) -> Transaction<'a> {
@@ -155,7 +155,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn is_changed(&self) -> bool {
-        let are_queues_changed = || self.fronts.iter().any(Front::is_changed) || self.line.is_changed();
+        let are_queues_changed = || self.fronts.iter().any(Front::is_changed) || self.round_robin.is_changed();
         self.cursor.is_changed() || !self.items.is_empty() || are_queues_changed()
     }
 
@@ -169,7 +169,7 @@ impl<'a> Transaction<'a> {
             items.push(queue.marker(&self.job.name, self.cursor.serial));
             front.write_to(&mut items);
         }
-        self.line.write_to(&self.job.name, self.cursor.serial, &mut items);
+        self.round_robin.write_to(&self.job.name, self.cursor.serial, &mut items);
         if !self.left.is_empty() {
             items.push(Envelope::left(&self.job.name, self.left, self.cursor.serial).item());
         }

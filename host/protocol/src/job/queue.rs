@@ -38,8 +38,8 @@ impl Transaction<'_> {
     }
 
     pub(super) fn enqueue(&mut self, waiting: Waiting) {
-        if waiting.lane().is_some() {
-            return self.join_lane(&waiting);
+        if waiting.group().is_some() {
+            return self.join_group_queue(&waiting);
         }
         let (queue, is_slot) = (waiting.queue(), is_queued_slot(&waiting));
         self.fronts[queue as usize].insert(waiting, false);
@@ -61,9 +61,9 @@ impl Transaction<'_> {
 
     /// Takes out an entry that was read by its id.
     pub(super) fn take_out(&mut self, waiting: Waiting) -> Option<Waiting> {
-        if let Some(group) = waiting.lane() {
-            self.line.remove(&group, &waiting.row().id);
-            self.leave_lane(&waiting);
+        if let Some(group) = waiting.group() {
+            self.round_robin.remove(&group, &waiting.row().id);
+            self.leave_group_queue(&waiting);
             return Some(waiting);
         }
         let (queue, place, run) = (waiting.queue(), place(waiting.row()), waiting.row().id.clone());
@@ -102,8 +102,8 @@ impl Transaction<'_> {
         let is_due = |queue| self.cursor.queue_due(self.job, queue).is_some_and(|due| due <= self.now);
         let queue = Queue::ALL.into_iter().find(|queue| is_due(*queue));
         let has_turns = queue != Some(Queue::Admitted) && self.are_groups_due();
-        let is_hidden =
-            queue.is_some_and(|queue| self.front(queue).hides_head()) || (has_turns && self.line.first().is_none());
+        let is_hidden = queue.is_some_and(|queue| self.front(queue).hides_head())
+            || (has_turns && self.round_robin.first().is_none());
         let starts = self.cursor.most_starts(self.job).min(u32::try_from(room).unwrap_or(u32::MAX));
         if !is_hidden || room == 0 {
             return Wanted { starts, ..Wanted::default() };

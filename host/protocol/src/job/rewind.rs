@@ -93,7 +93,7 @@ impl Transaction<'_> {
     pub(super) fn repair(&mut self, row: &Run, waiting: Option<Waiting>) {
         let Some(rewound) = self.cursor.rewound else { return };
         // The run's group may have been given a turn by the wrong clock.
-        if waiting.as_ref().is_some_and(|waiting| waiting.lane().is_some()) {
+        if waiting.as_ref().is_some_and(|waiting| waiting.group().is_some()) {
             self.items.extend(Envelope::moved(row, 0, self.now).map(|moved| moved.item()));
         }
         if let Some(waiting) = waiting.filter(|_| row.due > Some(self.now)) {

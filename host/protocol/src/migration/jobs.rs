@@ -54,9 +54,9 @@ struct Rest {
     #[serde(default)]
     detached: u32,
     #[serde(default)]
-    admitted: Lane,
+    admitted: OldQueue,
     #[serde(default)]
-    queue: Lane,
+    queue: OldQueue,
     #[serde(default)]
     flow: Flow,
     #[serde(default)]
@@ -84,7 +84,7 @@ struct Told {
 }
 
 #[derive(Default, Deserialize)]
-struct Lane {
+struct OldQueue {
     letters: i64,
     slots: u64,
     head: Option<Time>,
@@ -127,7 +127,7 @@ impl Job {
             (Some(Inline::Usual(id)), Some(holder)) => Some(Box::new(usual_run(&record, id, position, fence, holder))),
             (Some(Inline::Usual(_)), None) => return Err(serde_json::Error::custom("its run has no holder")),
         };
-        let summary = |Lane { letters, slots, head }| QueueSummary { entries: letters, slots, head };
+        let summary = |OldQueue { letters, slots, head }| QueueSummary { entries: letters, slots, head };
         let (count, oldest, newest, pruned) = pulse.rows;
         let (oldest, newest, pruned) = (oldest.map(time), newest.map(time), pruned.map(time));
         let Told { failing: mut failed, no_host, missed, slow, spent } = rest.alarms;

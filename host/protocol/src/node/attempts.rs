@@ -73,7 +73,10 @@ impl Node {
         }
         let ended = (!can_start).then(|| (Ending::UNSTARTED, self.time()));
         let local = Local { id: self.last_attempt, claim, aborted: false, ended, saves: Vec::new() };
-        self.touch(id).attempts.push(local);
+        // Most entries have one attempt, and then none for a long time, so the list keeps no room to spare.
+        let attempts = &mut self.touch(id).attempts;
+        attempts.reserve_exact(1);
+        attempts.push(local);
     }
 
     /// Aborts the attempts that the record has marked or no longer names, and lets go of those that
@@ -92,6 +95,7 @@ impl Node {
             }
             is_current || local.ended.is_none()
         });
+        entry.attempts.shrink_to_fit();
     }
 
     pub(super) fn abort_all(&mut self, outcome: Outcome) {

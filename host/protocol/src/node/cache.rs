@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use wasmcron_model::{Kind, RecordId};
+use wasmcron_model::{Kind, Name, RecordId};
 
 use super::entry::Entry;
 
@@ -43,8 +43,7 @@ impl Cache {
 
     pub fn runs_of(&self, job: &str) -> impl Iterator<Item = (&RecordId, &Entry)> {
         // A slash is followed by a zero in byte order.
-        let ids =
-            self.runs.range(RecordId::new(Kind::Run, format!("{job}/"))..RecordId::new(Kind::Run, format!("{job}0")));
-        ids.filter_map(|id| Some((id, self.get(id)?)))
+        let bound = |last: &str| RecordId::new(Kind::Run, Name::from_iter([job, last]));
+        self.runs.range(bound("/")..bound("0")).filter_map(|id| Some((id, self.get(id)?)))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use wasmcron_model::{Kind, Record, RecordId, RunId, Time, Version};
+use wasmcron_model::{Kind, Name, Record, RecordId, RunId, Time, Version};
 
 use super::work_queue::{Position, Rank, Timer};
 use super::{AttemptId, RequestId, Save};
@@ -32,8 +32,8 @@ pub(super) struct Entry {
     pub priority: i32,
     pub waiting_since: Option<Uptime>,
     pub reservation: Reservation,
-    /// A keyed schedule's entry may wait for room in its job's line, or for its job's record to be read.
-    pub is_in_line: bool,
+    /// A keyed schedule's entry may wait for room on its job's wait list, or for its job's record to be read.
+    pub is_on_wait_list: bool,
     pub awaits_parent: bool,
 
     pub has_messages: bool,
@@ -117,7 +117,7 @@ pub(super) struct KnownJob {
     pub version: Option<Version>,
     pub stored: Option<StoredJob>,
     /// The revision that this host held then, and its place in the order if it has ever been current.
-    pub own_revision: Option<String>,
+    pub own_revision: Option<Name>,
     pub own_place: Option<u64>,
     pub cursor: Option<Version>,
     /// The last request that had gone out when the record was read.
@@ -221,6 +221,17 @@ impl Entry {
 
     pub fn job_record(&self) -> Option<&Arc<JobRecord>> {
         self.job.as_ref()?.stored.as_ref()?.job()
+    }
+
+    /// Has a cursor that was read use its job's copy of their schedule, which many jobs may share.
+    pub fn with_shared_schedule(&self, mut known: Known) -> Known {
+        let shared = self.job_record().and_then(|job| job.policy().schedule.as_ref());
+        if let Known::Cursor(_, cursor) = &mut known
+            && cursor.follows.schedule.as_ref() == shared
+        {
+            cursor.follows.schedule = shared.cloned();
+        }
+        known
     }
 
     pub fn cursor(&self) -> Option<&Cursor> {

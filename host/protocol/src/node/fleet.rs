@@ -63,6 +63,11 @@ impl Peer {
 }
 
 impl Member {
+    /// When its lease will have stood still for its whole length, unless that is over already.
+    fn expiry(&self, host: &HostId) -> Option<Uptime> {
+        (!self.lease.state.is_over()).then(|| self.since + host.lease())
+    }
+
     fn is_live(&self) -> bool {
         self.lease.state == LeaseState::Live
     }
@@ -121,14 +126,13 @@ impl Fleet {
 
     /// When the first lease will have stood still for its whole length.
     pub fn next_expiry(&self) -> Option<Uptime> {
-        let unrevoked = self.members.iter().filter(|(_, member)| !member.lease.state.is_over());
-        unrevoked.map(|(host, member)| member.since + host.lease()).min()
+        self.members.iter().filter_map(|(host, member)| member.expiry(host)).min()
     }
 
     /// Revokes the leases that stood still for their whole length, and deletes those long over.
     pub fn chores(&self, now: Uptime, tokens: &mut Tokens) -> Vec<Write> {
         let chore = |(host, member): (&HostId, &Member)| {
-            let (change, items) = if !member.lease.state.is_over() && now >= member.since + host.lease() {
+            let (change, items) = if member.expiry(host).is_some_and(|expiry| now >= expiry) {
                 let revoked = LeaseRecord { state: LeaseState::Revoked, ..member.lease.clone() };
                 (Change::Put(revoked.record(host, tokens.version())), Vec::new())
             } else if member.lease.state.is_over() && now >= member.since + FORGET_AFTER && !self.dead.contains(host) {

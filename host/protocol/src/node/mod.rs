@@ -158,7 +158,7 @@ enum Purpose {
 struct Refresh {
     id: RecordId,
     /// Set if the job's record is read too, with the revision that this host holds.
-    job: Option<Option<String>>,
+    job: Option<Option<Name>>,
 }
 
 impl Refresh {
@@ -343,8 +343,9 @@ impl Node {
 
     /// Plans dirty entries until a batch is full. Returns false once none is left.
     fn send_batch(&mut self) -> bool {
-        let (mut writes, mut staged, mut reads, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        let (mut refreshes, mut more) = (Vec::new(), true);
+        let expected = self.work.dirty().len().min(MAX_BATCH_WRITES);
+        let (mut writes, mut staged) = (Vec::with_capacity(expected), Vec::with_capacity(expected));
+        let (mut reads, mut refreshes, mut bytes, mut more) = (Vec::new(), Vec::new(), 0, true);
         while writes.len() < MAX_BATCH_WRITES && bytes < MAX_BATCH_BYTES && reads.len() < MAX_BATCH_READS {
             let Some(id) = self.next_dirty() else {
                 more = false;
@@ -353,7 +354,7 @@ impl Node {
             match self.plan(&id) {
                 Plan::Nothing => {}
                 Plan::Read(freshness) => {
-                    let own = || self.registry.get(&id.key).map(|loaded| loaded.definition.revision.clone());
+                    let own = || self.registry.get(&id.key).map(|loaded| Name::new(&loaded.definition.revision));
                     let refresh =
                         Refresh { job: (id.kind == Kind::Cursor && freshness == Freshness::AllStale).then(own), id };
                     reads.extend(refresh.ids());
@@ -383,7 +384,7 @@ impl Node {
 
     fn next_dirty(&mut self) -> Option<RecordId> {
         let id =
-            self.work.pop(self.room() > 0).or_else(|| self.call_next_in_line().and_then(|()| self.work.pop(false)))?;
+            self.work.pop(self.room() > 0).or_else(|| self.call_next_waiting().and_then(|()| self.work.pop(false)))?;
         self.cache.get_mut(&id).into_iter().for_each(|entry| entry.position = None);
         Some(id)
     }

@@ -35,7 +35,7 @@ pub(super) struct Pace {
 
 impl Pace {
     /// How much later than a busy host another may learn of a write.
-    pub fn deafness(&self) -> Duration {
+    pub fn poll_delay(&self) -> Duration {
         if self.idling == Idling::RestsRegardless { LONGEST_REST } else { Duration::ZERO }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{Record, RecordId};
+use wasmcron_model::{Name, Record, RecordId};
 
 use super::entry::{Activity, Entry, Freshness, Known, KnownJob, Reservation};
 use super::plan::Staged;
@@ -219,7 +219,7 @@ impl Node {
     fn learn_job(
         &mut self,
         id: &RecordId,
-        own_revision: Option<String>,
+        own_revision: Option<Name>,
         found: &BTreeMap<&RecordId, &Record>,
     ) -> Result<(), Unreadable> {
         let record = found.get(&JobRecord::id(&id.key));
@@ -263,7 +263,7 @@ impl Node {
         entry.wrote_last &= entry.known.version() == record.map(|record| record.version);
         let known = match record {
             Some(record) if entry.known.version() == Some(record.version) => Ok(std::mem::take(&mut entry.known)),
-            Some(record) => Known::decode(record),
+            Some(record) => Known::decode(record).map(|known| entry.with_shared_schedule(known)),
             None => Ok(Known::Missing),
         };
         // What was learned before the last fresh start is no evidence of a further loss.

@@ -88,10 +88,10 @@ impl WorkQueue {
 
     /// Whether more entries are waiting for a look than the next few writes can take.
     pub fn is_behind(&self) -> bool {
-        self.lists[List::Dirty as usize].len() > MAX_BATCH_WRITES * MAX_COMMITS_IN_FLIGHT
+        self.dirty().len() > MAX_BATCH_WRITES * MAX_COMMITS_IN_FLIGHT
     }
 
-    pub fn dirty(&self) -> impl Iterator<Item = &RecordId> {
+    pub fn dirty(&self) -> impl ExactSizeIterator<Item = &RecordId> {
         self.lists[List::Dirty as usize].values()
     }
 }

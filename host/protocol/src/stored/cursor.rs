@@ -204,7 +204,7 @@ pub(crate) struct Flow {
     /// Where the last run went, for the routes that depend on it.
     #[serde(skip_serializing_if = "is_default")]
     pub last_host: Option<HostId>,
-    /// The place of the runs without a group in the line of groups.
+    /// The place of the runs without a group in the round robin of groups.
     #[serde(skip_serializing_if = "is_default")]
     pub ungrouped_turn: Time,
 }

@@ -86,7 +86,7 @@ impl Cursor {
         Some(due?.max(self.next_permit(job)?))
     }
 
-    /// When the first group in the line can have its turn.
+    /// When the first group in the round robin can have its turn.
     pub(crate) fn turns_due(&self, job: &JobRecord) -> Option<Time> {
         Some(self.turns.filter(|_| self.admits(job))?.max(self.next_permit(job)?))
     }

@@ -1,7 +1,7 @@
 //! The records of a job's groups. Only a write to the job's cursor changes a [`Group`] or a [`Turn`].
 //!
-//! A group's pending runs wait in a *lane* of their own, and each group that may start one has a turn in the job's
-//! *line*. So a write reads a few runs of each of the first few groups, however many wait.
+//! A group's pending runs wait in a queue of their own, and each group that may start one has a turn in the job's
+//! *round robin*. So a write reads a few runs of each of the first few groups, however many wait.
 
 use serde::{Deserialize, Serialize};
 use wasmcron_model::{Change, Item, Kind, Name, Record, RecordId, Run, Scan, Time, Version};
@@ -16,10 +16,10 @@ pub struct Group {
     /// Its runs that have been admitted. One that has left counts until the message that says so is delivered.
     #[serde(skip_serializing_if = "is_default")]
     pub open: u32,
-    /// No run in its lane is due before this, unless its message is still to come.
+    /// No run in its queue is due before this, unless its message is still to come.
     #[serde(skip_serializing_if = "is_default")]
     pub head: Option<Time>,
-    /// Its place in the line. It has none while it is at its limit.
+    /// Its place in the round robin. It has none while it is at its limit.
     #[serde(skip_serializing_if = "is_default")]
     pub turn: Option<Time>,
 }
@@ -45,12 +45,12 @@ impl Group {
         id.key.split_once('/')?.1.strip_prefix("4/")
     }
 
-    pub(crate) fn lane(job: &str, group: &str) -> String {
+    pub(crate) fn queue_prefix(job: &str, group: &str) -> String {
         format!("{job}/2/{group}/")
     }
 
-    pub(crate) fn first_in_lane(job: &str, group: &str, limit: u32) -> Scan {
-        Scan::Prefix { kind: Kind::Inbox, prefix: Group::lane(job, group), after: None, limit }
+    pub(crate) fn first_in_queue(job: &str, group: &str, limit: u32) -> Scan {
+        Scan::Prefix { kind: Kind::Inbox, prefix: Group::queue_prefix(job, group), after: None, limit }
     }
 
     /// The items that take a group from `before` to this state.
@@ -75,7 +75,7 @@ impl Turn {
         RecordId::new(Kind::Inbox, format!("{job}/3/"))
     }
 
-    pub(crate) fn first_in_line(job: &str, limit: u32) -> Scan {
+    pub(crate) fn first(job: &str, limit: u32) -> Scan {
         let prefix = String::from(Turn::marker_id(job).key);
         Scan::Prefix { kind: Kind::Inbox, after: Some(prefix.clone()), prefix, limit }
     }

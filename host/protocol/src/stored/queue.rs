@@ -12,7 +12,7 @@ pub enum Queue {
     /// Open runs that wait for an attempt.
     Admitted = 0,
     /// Runs that the overlap policy has yet to admit. Anyone may add one, together with a message that says so. Those
-    /// of a [`Group`] are kept in its lane.
+    /// of a [`Group`] are kept in its queue.
     Pending = 1,
 }
 
@@ -32,9 +32,14 @@ impl Queue {
 
     /// Where a waiting row is kept, if it is in this queue and has this [edition](OpenRun::edition).
     pub fn id_of(self, row: &Run, edition: u32) -> RecordId {
-        let lane = Group::of(row).filter(|_| self == Queue::Pending).map(|group| Group::lane(&row.job, &group));
-        let key =
-            format!("{}{:016x}/{}", lane.unwrap_or_else(|| self.prefix(&address_of(row))), place(row).micros(), row.id);
+        let of_group =
+            Group::of(row).filter(|_| self == Queue::Pending).map(|group| Group::queue_prefix(&row.job, &group));
+        let key = format!(
+            "{}{:016x}/{}",
+            of_group.unwrap_or_else(|| self.prefix(&address_of(row))),
+            place(row).micros(),
+            row.id
+        );
         RecordId::new(Kind::Inbox, if edition == 0 { key } else { format!("{key}~{edition:08x}") })
     }
 
@@ -83,8 +88,8 @@ impl Waiting {
         if matches!(self, Waiting::Admitted(_)) { Queue::Admitted } else { Queue::Pending }
     }
 
-    /// The group in whose lane the entry is kept.
-    pub fn lane(&self) -> Option<Name> {
+    /// The group in whose queue the entry is kept.
+    pub fn group(&self) -> Option<Name> {
         if let Waiting::Pending(run) = self { Group::of(&run.row) } else { None }
     }
 

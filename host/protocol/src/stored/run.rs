@@ -19,6 +19,7 @@ pub struct OpenRun {
     #[serde(with = "packed")]
     pub row: Run,
     /// Set exactly while an attempt is open.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub holder: Option<HostId>,
     /// Asks the holder to abort with this outcome.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -30,6 +31,7 @@ pub struct OpenRun {
     #[serde(default, skip_serializing_if = "is_default")]
     pub losses: u32,
     /// How many shards its slot has; 0 until it is admitted.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub shards: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parameter: Option<String>,

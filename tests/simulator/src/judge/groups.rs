@@ -13,7 +13,7 @@ use crate::violation::ensure;
 #[derive(Debug, Default)]
 struct Found {
     stored: Group,
-    /// Its open rows that are not in its lane, and the runs that have left by a message that is still to come.
+    /// Its open rows that are not in its queue, and the runs that have left by a message that is still to come.
     open: i64,
     due: BTreeSet<Time>,
     announced: BTreeSet<Time>,
@@ -23,7 +23,7 @@ struct Found {
 /// `records` are the job's, of kind `Inbox`.
 pub(super) fn check(book: &Book, records: &[Record]) -> Checked {
     let (job, mut groups) = (&book.record.job.name, BTreeMap::<Name, Found>::new());
-    // The line has a marker from the first write to any group.
+    // The round robin has a marker from the first write to any group.
     if !records.iter().any(|record| matches!(&record.id.key.as_bytes()[job.len() + 1..], [b'2' | b'3', ..])) {
         return Ok(());
     }
@@ -34,7 +34,7 @@ pub(super) fn check(book: &Book, records: &[Record]) -> Checked {
         match record.id.key[job.len() + 1..].split_once('/').unwrap_or_default() {
             ("2", _) => {
                 let waiting: Waiting = read(decode(record))?;
-                let found = groups.entry(waiting.lane().unwrap_or_default()).or_default();
+                let found = groups.entry(waiting.group().unwrap_or_default()).or_default();
                 found.open -= 1;
                 found.due.extend(waiting.row().due);
             }

@@ -24,7 +24,7 @@ impl Node {
         let is_wanted =
             |record: &&Record| record.due <= Some(AT_ONCE) || sated.as_deref() != Some(job_of(&record.id.key));
         self.take_in(request, due.into_iter().filter(is_wanted).collect());
-        self.review_lines();
+        self.review_wait_lists();
         snapshot.holders.iter().filter_map(|holder| Keyed::parked_job(holder)).for_each(|job| self.sweep_parked(job));
     }
 
@@ -34,7 +34,7 @@ impl Node {
     }
 
     fn wants_more_of(&self, job: &str) -> bool {
-        !self.work.is_behind() && (self.is_line_short(job) || self.is_crowded(job))
+        !self.work.is_behind() && (self.is_wait_list_short(job) || self.is_crowded(job))
     }
 
     /// Regular polls would take long over a burst, so further ones follow as fast as the host gets through their pages.
@@ -59,7 +59,7 @@ impl Node {
         self.keep_parent_current(job);
         let is_sweeping = |purpose: &Purpose| matches!(purpose, Purpose::Parked(other) if other == job);
         let may_start = self.can_start_keyed(job) || !self.knows_parent(job);
-        if may_start && self.is_line_short(job) && !self.pending.values().any(is_sweeping) {
+        if may_start && self.is_wait_list_short(job) && !self.pending.values().any(is_sweeping) {
             let scan = Scan::Holder { holder: Keyed::parked_holder(job), limit: PAGE };
             self.ask(Request::Read(Read::Scan(scan)), Purpose::Parked(Name::from(job)));
         }
@@ -69,7 +69,7 @@ impl Node {
         for record in self.share_of(records.iter().collect()) {
             self.overhear(request, record);
             if let Some(mut entry) = self.cache.get_mut(&record.id).map(std::mem::take) {
-                self.join_line(&record.id, &mut entry);
+                self.join_wait_list(&record.id, &mut entry);
                 *self.cache.get_or(&record.id, Default::default) = entry;
             }
         }
@@ -81,8 +81,8 @@ impl Node {
         for record in self.share_of(records) {
             let entry = self.cache.get(&record.id);
             taken += usize::from(entry.is_none());
-            // An entry that is in line needs another look only to be parked.
-            let is_waiting = entry.is_some_and(|it| it.is_in_line && it.known.version() == Some(record.version));
+            // An entry that is on the wait list needs another look only to be parked.
+            let is_waiting = entry.is_some_and(|it| it.is_on_wait_list && it.known.version() == Some(record.version));
             if !(is_burst && is_waiting) || self.is_crowded(&record.id.key) {
                 self.overhear(request, record);
             }

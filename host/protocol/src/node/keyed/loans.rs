@@ -40,7 +40,7 @@ impl Node {
         let (name, own) = (&job.name, self.lease.as_ref().map(|(host, _)| host.clone()));
         let (gone, permits) = (self.gone_borrowers(name, cursor), self.permits(name));
         let own = own.map(|own| (own, (self.keyed.load(name) + permits) as u32));
-        let waiting = if job.policy().limits_starts() { self.line_length(name) } else { 0 };
+        let waiting = if job.policy().limits_starts() { self.wait_list_length(name) } else { 0 };
         let wanted = if waiting > 0 { waiting.min(self.room_for(name, job.policy(), entry)) } else { 0 };
         let held = gone.into_iter().map(|host| (host, 0)).chain(own).collect();
         Loans { held, wanted: wanted.saturating_sub(permits) }
@@ -73,7 +73,7 @@ impl Node {
 
     /// A host that is invited to a run needs a permit of its own, so this one gives back those that nothing here waits for.
     pub(in crate::node) fn pass_permits_on(&mut self, address: &str) {
-        if self.line_length(address) == 0 && std::mem::take(&mut self.keyed.entry(address).permits.0) > 0 {
+        if self.wait_list_length(address) == 0 && std::mem::take(&mut self.keyed.entry(address).permits.0) > 0 {
             self.review_loan(address);
         }
     }

@@ -5,15 +5,15 @@
 //! |---|---|
 //! | `parents` | keeps a current copy of each job's record |
 //! | `intake` | takes this host's share of the cursors that are due or parked |
-//! | `line` | has cursors wait for room, and tells when to park them |
+//! | `wait_list` | has cursors wait for room, and tells when to park them |
 //! | `loans` | borrows permits under the job's `concurrency` and `rate` |
 //! | `reports` | tells the job's cursor of the rows that keyed cursors have closed |
 
 mod intake;
-mod line;
 mod loans;
 mod parents;
 mod reports;
+mod wait_list;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -28,9 +28,9 @@ use crate::{HostId, Uptime};
 #[derive(Default)]
 pub(super) struct KeyedJobs {
     jobs: FxHashMap<Name, KeyedJob>,
-    /// The jobs whose records are to be read, those that have a line, and those with rows to report.
+    /// The jobs whose records are to be read, those that have a wait list, and those with rows to report.
     to_read: BTreeSet<Name>,
-    with_line: BTreeSet<Name>,
+    with_wait_list: BTreeSet<Name>,
     to_report: BTreeSet<Name>,
     /// A job that has more cursors due than the last page held.
     backlog: Option<Name>,
@@ -45,7 +45,7 @@ struct KeyedJob {
     /// The entries that wait for the next reading.
     readers: Vec<RecordId>,
     /// The entries that wait for room, and since when.
-    line: VecDeque<(Uptime, RecordId)>,
+    wait_list: VecDeque<(Uptime, RecordId)>,
     /// The keyed attempts that run here, or may be about to.
     load: usize,
     /// The borrowed permits that are unused, and when they lapse.

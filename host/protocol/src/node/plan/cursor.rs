@@ -41,7 +41,8 @@ impl Node {
         }
 
         let ((_, saves), loans) = (entry.next_saves(), self.loans(job, entry));
-        let transaction = Transaction::new(job, cursor, &self.pauses, self.time()).with_deafness(self.pace.deafness());
+        let transaction =
+            Transaction::new(job, cursor, &self.pauses, self.time()).with_poll_delay(self.pace.poll_delay());
         let mut transaction = transaction.within(entry.limit.clone(), saves);
         let messages = entry.inbox.as_ref().map_or(0, |inbox| inbox.messages());
         let (has_read, drains) = (entry.inbox.is_some(), entry.inbox.as_ref().is_some_and(|inbox| inbox.is_long()));
@@ -150,7 +151,7 @@ impl Node {
             return Plan::Nothing;
         }
         let may_be_replaced = !job.is_live() && self.follows(id);
-        let recheck = (may_be_replaced || self.is_understudy(job)).then(|| entry.learned_at + RECHECK);
+        let recheck = (may_be_replaced || self.is_preferred_standby(job)).then(|| entry.learned_at + RECHECK);
         if recheck.is_some_and(|due| due <= self.time()) {
             return Plan::Read(Freshness::Stale);
         }
@@ -215,7 +216,7 @@ impl Node {
 
     /// Whether this host would be the preferred one if its revision came back. No poll need tell it so: another host may
     /// take each overdue slot first, and all of them would start late.
-    fn is_understudy(&self, job: &JobRecord) -> bool {
+    fn is_preferred_standby(&self, job: &JobRecord) -> bool {
         let loaded = self.registry.get(&job.name).filter(|loaded| loaded.standing.stands_by());
         loaded
             .zip(self.claimant())

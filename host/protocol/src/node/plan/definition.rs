@@ -24,9 +24,9 @@ pub(super) const RECHECK: Duration = Duration::from_secs(2);
 impl Node {
     /// `None` if the job's record is in order, and its cursor is next.
     pub(super) fn plan_definition(&mut self, id: &RecordId, entry: &mut Entry) -> Option<Plan> {
-        let own = self.registry.get(&id.key).map(|loaded| &loaded.definition.revision);
+        let own = self.registry.get(&id.key).map(|loaded| loaded.definition.revision.as_str());
         let read_all = Some(Plan::Read(Freshness::AllStale));
-        let Some(known) = entry.job.as_deref().filter(|known| known.own_revision.as_ref() == own) else {
+        let Some(known) = entry.job.as_deref().filter(|known| known.own_revision.as_deref() == own) else {
             return read_all;
         };
         let job = known.stored.as_ref().and_then(StoredJob::job);

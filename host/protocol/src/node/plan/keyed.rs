@@ -55,7 +55,7 @@ impl Node {
         let wake = earliest(wakes.map(|wake| wake.filter(|wake| time < *wake && *wake <= time + SOON)));
         self.wait(id, entry, earliest([wake, is_ahead.then(|| time + INTERVAL)]), false);
         if wants_room {
-            self.join_line(id, entry);
+            self.join_wait_list(id, entry);
         }
     }
 

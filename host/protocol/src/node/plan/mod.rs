@@ -134,7 +134,8 @@ impl Node {
             _ => Activity::Busy,
         };
         let is_awaited = entry.activity != Activity::Idle || entry.position.is_some() || entry.timer.is_some();
-        if is_awaited || entry.is_in_line || entry.awaits_parent || !entry.attempts.is_empty() || self.follows(id) {
+        if is_awaited || entry.is_on_wait_list || entry.awaits_parent || !entry.attempts.is_empty() || self.follows(id)
+        {
             *self.cache.get_or(id, Entry::default) = entry;
         } else {
             self.cache.remove(id);

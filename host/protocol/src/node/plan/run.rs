@@ -55,7 +55,7 @@ impl Node {
         }
         if room.is_some() {
             entry.priority = self.registry.get(&run.row.job).map_or(0, |loaded| loaded.definition.policy.priority);
-            if is_keyed(&id.key) { self.join_line(id, entry) } else { self.wait(id, entry, None, true) }
+            if is_keyed(&id.key) { self.join_wait_list(id, entry) } else { self.wait(id, entry, None, true) }
         }
         Plan::Nothing
     }

@@ -1,6 +1,6 @@
 //! Keyed cursors that wait for room on this host. They get it in turn, after all else has had its chance.
 //!
-//! A line is short, and those that it has no place for stay due. Once it moves slowly, they are parked instead.
+//! A wait list is short, and those that it has no place for stay due. Once it moves slowly, they are parked instead.
 
 use std::time::Duration;
 
@@ -11,8 +11,8 @@ use crate::node::Node;
 use crate::node::entry::{Entry, Freshness};
 use crate::stored::{Cursor, JobRecord, job_of};
 
-const SHORT_LINE: usize = 256;
-const MAX_LINE: usize = 2_048;
+const SHORT_LIST: usize = 256;
+const MAX_LENGTH: usize = 2_048;
 const CROWDED_AFTER: Duration = Duration::from_secs(1);
 /// How long a cursor that no host may start stays among the due records.
 const PARK_AFTER: Duration = Duration::from_secs(2);
@@ -35,52 +35,52 @@ impl Node {
         if job.policy().limits_starts() { room.min(self.permits(&job.name)) } else { room }
     }
 
-    pub(super) fn line_length(&self, address: &str) -> usize {
-        self.keyed.get(address).map_or(0, |job| job.line.len())
+    pub(super) fn wait_list_length(&self, address: &str) -> usize {
+        self.keyed.get(address).map_or(0, |job| job.wait_list.len())
     }
 
-    pub(super) fn is_line_short(&self, address: &str) -> bool {
-        self.line_length(address) < SHORT_LINE
+    pub(super) fn is_wait_list_short(&self, address: &str) -> bool {
+        self.wait_list_length(address) < SHORT_LIST
     }
 
     pub(super) fn is_crowded(&self, address: &str) -> bool {
-        let first = self.keyed.get(address).and_then(|job| job.line.front());
+        let first = self.keyed.get(address).and_then(|job| job.wait_list.front());
         first.is_some_and(|(since, _)| self.now >= *since + CROWDED_AFTER)
     }
 
-    pub(in crate::node) fn join_line(&mut self, id: &RecordId, entry: &mut Entry) {
-        if self.line_length(&id.key) < MAX_LINE && !std::mem::replace(&mut entry.is_in_line, true) {
-            self.keyed.entry(&id.key).line.push_back((self.now, id.clone()));
-            self.keyed.with_line.insert(job_of(&id.key).into());
+    pub(in crate::node) fn join_wait_list(&mut self, id: &RecordId, entry: &mut Entry) {
+        if self.wait_list_length(&id.key) < MAX_LENGTH && !std::mem::replace(&mut entry.is_on_wait_list, true) {
+            self.keyed.entry(&id.key).wait_list.push_back((self.now, id.clone()));
+            self.keyed.with_wait_list.insert(job_of(&id.key).into());
             self.review_loan(&id.key);
         }
     }
 
     /// Marks as dirty the entry that has waited longest of those that have room by now. Priority is a head start.
-    pub(in crate::node) fn call_next_in_line(&mut self) -> Option<()> {
+    pub(in crate::node) fn call_next_waiting(&mut self) -> Option<()> {
         let rank = |name: &&Name| {
-            let (since, id) = self.keyed.get(name)?.line.front()?;
+            let (since, id) = self.keyed.get(name)?.wait_list.front()?;
             Some(self.cache.get(id)?.rank(*since))
         };
-        let name = self.keyed.with_line.iter().filter(|name| self.keyed_room(name) > 0).min_by_key(rank)?.clone();
-        let line = &mut self.keyed.entry(&name).line;
-        let first = line.pop_front();
-        if line.is_empty() {
-            self.keyed.with_line.remove(&name);
+        let name = self.keyed.with_wait_list.iter().filter(|name| self.keyed_room(name) > 0).min_by_key(rank)?.clone();
+        let wait_list = &mut self.keyed.entry(&name).wait_list;
+        let first = wait_list.pop_front();
+        if wait_list.is_empty() {
+            self.keyed.with_wait_list.remove(&name);
         }
         let (_, id) = first?;
-        self.touch(&id).is_in_line = false;
+        self.touch(&id).is_on_wait_list = false;
         Some(())
     }
 
-    /// Keeps each line able to move, or dissolves it if this host cannot start the job any more.
-    pub(super) fn review_lines(&mut self) {
-        for name in self.keyed.with_line.clone() {
+    /// Keeps each wait list able to move, or dissolves it if this host cannot start the job any more.
+    pub(super) fn review_wait_lists(&mut self) {
+        for name in self.keyed.with_wait_list.clone() {
             self.keep_parent_current(&name);
             if !self.can_start_keyed(&name) {
-                self.keyed.with_line.remove(&name);
-                for (_, id) in std::mem::take(&mut self.keyed.entry(&name).line) {
-                    self.touch(&id).is_in_line = false;
+                self.keyed.with_wait_list.remove(&name);
+                for (_, id) in std::mem::take(&mut self.keyed.entry(&name).wait_list) {
+                    self.touch(&id).is_on_wait_list = false;
                 }
             } else if self.parent(&name).is_some_and(|parent| parent.job.policy().concurrency.is_some()) {
                 // No poll tells when a run of the job's own ends on another host, and so frees a permit.
