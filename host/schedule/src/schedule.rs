@@ -97,7 +97,7 @@ impl Schedule {
             )));
         }
         let configured = timezone.map(zone::find).transpose().map_err(|message| Setting::Timezone.error(message))?;
-        let (prefix, expression) = split_zone_prefix(expression.trim_start_matches('\u{feff}'));
+        let (prefix, expression) = split_zone_prefix(expression);
         let prefixed = prefix.map(zone::find).transpose().map_err(in_expression)?;
         let zone = prefixed.or(configured).unwrap_or(TimeZone::UTC);
 

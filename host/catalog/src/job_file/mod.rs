@@ -2,6 +2,8 @@
 
 mod defaults;
 mod embedded;
+mod fault;
+mod merge;
 mod reader;
 mod sections;
 mod spec;
@@ -18,6 +20,7 @@ use wasmcron_model::text::clip;
 
 pub use defaults::Defaults;
 pub(crate) use embedded::read_defaults;
+pub(crate) use fault::Fault;
 use sections::Section;
 pub(crate) use spec::Spec;
 use text::Lines;
@@ -38,19 +41,6 @@ pub(crate) struct JobFile {
     /// In a file with faults, whatever looks like the file name of a handler.
     pub mentions: HashSet<String>,
     lines: Lines,
-}
-
-pub(crate) struct Fault {
-    /// A byte offset in the decoded text.
-    pub at: Option<usize>,
-    pub message: String,
-    pub job: Option<String>,
-}
-
-impl Fault {
-    fn new(at: usize, message: impl Into<String>) -> Fault {
-        Fault { at: Some(at), message: message.into(), job: None }
-    }
 }
 
 impl JobFile {

@@ -2,7 +2,7 @@
 
 use encoding_rs::UTF_8;
 
-use super::Fault;
+use super::fault::Fault;
 
 /// Reads UTF-8, or UTF-16 that has a byte order mark, and ends every line with `\n`.
 /// With a fault, the text is as close as it could get.

@@ -1,6 +1,7 @@
 //! A job's settings with every default filled in, and its paths still as written.
 
 mod kinds;
+mod work;
 
 use std::path::Path;
 use std::time::Duration;

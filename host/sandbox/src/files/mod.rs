@@ -5,11 +5,13 @@
 //! | `bundled` | the read-only tree, which a handler's attempts share |
 //! | `content` | the bytes of a bundled file |
 //! | `node` | a file or directory of either kind, and paths |
+//! | `error` | how an operation fails |
 //! | `tmp` | the files and directories that an attempt makes |
 //! | `pages` | the content of such a file |
 
 mod bundled;
 mod content;
+mod error;
 mod node;
 mod pages;
 mod tmp;
@@ -17,7 +19,6 @@ mod tmp;
 use std::sync::Arc;
 
 use wasmcron_attempt::Dir;
-use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 pub use bundled::BundledFiles;
 pub use content::Content;
@@ -25,8 +26,6 @@ pub use node::Node;
 pub use tmp::now;
 
 use tmp::{Inode, Usage};
-
-type Result<T = ()> = std::result::Result<T, ErrorCode>;
 
 /// One attempt's view. Nothing is made until the handler asks for its directories.
 pub struct Files {

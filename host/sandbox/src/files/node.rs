@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::content::Content;
+use super::error::{ErrorCode, Result};
 use super::tmp::{Inode, Stat};
-use super::{Content, ErrorCode, Result};
 
 // A name may be as long as on Linux.
 pub const NAME_BYTES: usize = 255;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ErrorCode, Result};
+use super::error::{ErrorCode, Result};
 
 const PAGE_BYTES: u64 = 16 << 10;
 /// A page's share of the map.

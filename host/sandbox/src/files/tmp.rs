@@ -10,8 +10,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 
+use super::error::{ErrorCode, Result};
 use super::pages::Pages;
-use super::{ErrorCode, Result};
 
 /// About what an inode, its name and the first node of its map take of the host's memory.
 const INODE_BYTES: u64 = 1024;
