@@ -42,6 +42,29 @@ fn the_fleet_tells_once_of_a_failure_and_once_of_the_recovery() {
 }
 
 #[test]
+fn a_failing_key_alerts_once_under_its_name_and_leaves_its_job_and_other_keys_alone() {
+    case(|fleet| {
+        let web = Web::start(|_| Reply::new(200, ""));
+        fleet.set_file("bad", true);
+        fleet.jobs.probe("job", "append:{input} fail-if-file:{input}", &format!("alert.to = '{}'", web.origin()));
+        fleet.start(&["a", "b"]);
+        for key in ["good", "bad"] {
+            fleet.cli.text(&["schedule", "set", "job", key, "* * * * * *", "--input", key]);
+        }
+        let journal = fleet.journal("job");
+        journal.wait_for_count(4, "bad");
+        fleet.set_file("bad", false);
+        wait_until("the recovery", || kinds(&web).contains(&"schedule.recovered".to_owned()));
+        journal.wait_for_more(2, "good");
+
+        let alerts = web.requests().into_iter().map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
+        let told = alerts.filter(|alert| alert["type"] != "job.missed");
+        let told = Vec::from_iter(told.map(|alert| json!([alert["type"], alert["data"]["key"]])));
+        assert_eq!(told, [json!(["schedule.failing", "bad"]), json!(["schedule.recovered", "bad"])]);
+    });
+}
+
+#[test]
 fn an_alert_outlives_its_host_and_a_receiver_that_is_down() {
     case(|fleet| {
         let is_up = Arc::new(AtomicBool::new(false));

@@ -1,12 +1,13 @@
-//! A stream or an account with a limit on bytes.
+//! A stream or an account with a limit on bytes, and the limit of a namespace in memory.
 
 use std::net::SocketAddr;
 use std::path::Path;
 
 use serde_json::json;
 use wasmcron_model::Kind;
+use wasmcron_store::StoreError;
 use wasmcron_store::conformance::Site;
-use wasmcron_store::conformance::samples::{id, put, record, set, with};
+use wasmcron_store::conformance::samples::{delete, id, put, record, set, with};
 
 use super::server::Node;
 use super::{JETSTREAM, LOGIN, PUBLISH, nats, with_user};
@@ -115,4 +116,20 @@ async fn a_user_who_may_not_see_the_accounts_limits_gets_a_warning() {
         assert_eq!(store.commit(&[put(None, record("a", 1))]).await, Ok(vec![true]));
         assert_eq!(store.warnings().await.unwrap().iter().filter(|line| line.contains("$JS.API.INFO")).count(), count);
     }
+}
+
+#[tokio::test]
+async fn a_namespace_has_no_room_for_further_runs_from_384_mib_on() {
+    let (_dir, node) = nats(JETSTREAM);
+    let store = Site::new(&node.url()).open().await;
+    for piece in 0..48 {
+        assert_eq!(store.require_room().await, Ok(()), "with {piece} pieces of 8 MiB");
+        assert_eq!(store.commit(&[put(None, filled(&piece.to_string(), 1, 8 << 20))]).await, Ok(vec![true]));
+    }
+
+    let refusal = store.require_room().await;
+    assert!(matches!(&refusal, Err(StoreError::Full(why)) if why.contains("holds 384 MiB")), "{refusal:?}");
+
+    assert_eq!(store.commit(&[delete(Some(1), "0")]).await, Ok(vec![true]));
+    assert_eq!(store.require_room().await, Ok(()));
 }
