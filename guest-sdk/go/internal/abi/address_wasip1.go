@@ -2,6 +2,9 @@
 //
 // A variant, an option or a result is a tag of one byte, then a payload at the next multiple of its alignment.
 // A string or a list is an address and a length, of four bytes each.
+//
+// The bindings are not generated: wit-bindgen-go's need a module from the network and -checklinkname=0, and its
+// allocator can start a garbage collection within cabi_realloc, which traps.
 package abi
 
 import (
