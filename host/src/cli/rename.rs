@@ -18,7 +18,7 @@ pub struct Args {
     /// Its new name
     new: String,
 
-    /// Do not ask before merging it into a job that has the new name and runs or state of its own
+    /// Do not ask before merging it into a job that has the new name and settings, runs or state of its own
     #[arg(long, short)]
     yes: bool,
 }

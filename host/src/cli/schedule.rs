@@ -169,6 +169,7 @@ fn outlook(view: &ScheduleView) -> String {
     match (view.next, view.paused) {
         (_, true) => "it stays paused until `wasmcron schedule resume`".to_owned(),
         (Some(next), false) => format!("its next slot is {next}"),
+        (None, false) if !view.hosted => "warning: no live host can run the job".to_owned(),
         (None, false) => "warning: it has no slot left".to_owned(),
     }
 }
@@ -177,6 +178,7 @@ fn print(views: &[ScheduleView], width: usize) -> Result<(), Failure> {
     let row = |view: &ScheduleView| {
         let state = match () {
             () if view.paused => "paused",
+            () if !view.hosted => "no-host",
             () if view.failing => "failing",
             () if view.running > 0 => "running",
             () if view.waiting > 0 => "waiting",

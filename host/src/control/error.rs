@@ -12,6 +12,10 @@ pub enum Error {
     NoSuchJob { name: String, nearest: Option<String> },
     #[error("there is no job {name:?} yet, because its file does not load: {cause}")]
     NotLoaded { name: String, cause: String },
+    #[error(
+        "job {0:?} is deployed, but no host has loaded it yet; one that runs with --deployed does so within seconds"
+    )]
+    NotRolledOut(String),
     #[error("there is no run {0:?}, or it has been pruned; `wasmcron runs` lists the ids")]
     NoSuchRun(String),
     #[error("job {job:?} has no run with the key {key:?}, or it has been pruned")]
@@ -30,8 +34,8 @@ pub enum Error {
     #[error("{0}")]
     Conflict(String),
     #[error(
-        "{new} has runs or state of its own, so this merges {old} into it, and where both have a state key, the value of \
-         {old} wins"
+        "{new} is a job with settings, runs or state of its own, so this merges {old} into it, and where both have a state \
+         key, the value of {old} wins"
     )]
     WouldMerge { old: String, new: String },
     #[error(transparent)]
@@ -77,7 +81,7 @@ impl Error {
     pub fn is_not_found(&self) -> bool {
         match self {
             Error::NoSuchJob { .. } | Error::NoSuchRun(_) | Error::NoSuchKey { .. } | Error::NotDeployed(_) => true,
-            Error::NoSuchSchedule { .. } => true,
+            Error::NoSuchSchedule { .. } | Error::NotRolledOut(_) => true,
             Error::Refused(refusal) => {
                 matches!(refusal, Refusal::NoSuchJob(_) | Refusal::NoSuchRun(_) | Refusal::Renamed { .. })
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use wasmcron_model::{Record, RecordId, Scan, Time, duration, keywords};
 use wasmcron_protocol::HostId;
-use wasmcron_protocol::stored::{Catalog, CatalogRecord, LeaseRecord, LeaseState, decode};
+use wasmcron_protocol::stored::{Catalog, CatalogRecord, JobRecord, LeaseRecord, LeaseState, decode};
 
 use super::{Control, Result};
 
@@ -85,6 +85,12 @@ impl Fleet {
     pub fn holders<'a>(&'a self, job: &'a str) -> impl Iterator<Item = (&'a Member, &'a String)> {
         let claiming = self.members.iter().filter(|member| member.state != HostState::Stopping);
         claiming.filter_map(move |member| Some((member, member.catalog.as_ref()?.revision(job)?)))
+    }
+
+    /// Those of the holders that can run the job: they have its current revision, and its labels.
+    pub fn eligible<'a>(&'a self, job: &'a JobRecord) -> impl Iterator<Item = &'a Member> {
+        let holders = self.holders(job.job_name()).filter(|(_, revision)| **revision == job.definition.revision);
+        holders.map(|(member, _)| member).filter(|member| job.policy().accepts(&member.lease.labels))
     }
 
     /// The first error that keeps a job from loading on some host.

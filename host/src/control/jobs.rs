@@ -97,15 +97,10 @@ pub struct JobError {
 
 impl JobView {
     fn new(job: &JobRecord, cursor: Cursor, fleet: &Fleet, namespace_paused: bool) -> JobView {
-        let (mut hosts, mut standby) = (Vec::new(), Vec::new());
-        for (member, revision) in fleet.holders(&job.name) {
-            let host = member.id.name().to_owned();
-            if *revision != job.definition.revision {
-                standby.push(Standby { host, revision: revision.clone() });
-            } else if job.policy().accepts(&member.lease.labels) {
-                hosts.push(host);
-            }
-        }
+        let hosts = Vec::from_iter(fleet.eligible(job).map(|member| member.id.name().to_owned()));
+        let standby = fleet.holders(&job.name).filter(|(_, revision)| **revision != job.definition.revision);
+        let standby = standby.map(|(member, it)| Standby { host: member.id.name().to_owned(), revision: it.clone() });
+        let standby = standby.collect();
         let schedule = job.policy().schedule.as_ref();
         let next = cursor.next_to_run(job, fleet.now).filter(|_| !hosts.is_empty() && job.is_live());
         let inline_waits = cursor.run.as_ref().is_some_and(|run| run.holder.is_none());

@@ -60,6 +60,10 @@ impl Control {
         Ok(is_storable(name) && self.record(JobRecord::id(name)).await?.is_some_and(|record| !is_tombstone(&record)))
     }
 
+    pub(super) async fn is_deployed(&self, name: &str) -> Result<bool> {
+        Ok(self.releases(name).await?.current().is_some())
+    }
+
     pub async fn require_job(&self, name: &str) -> Result<()> {
         if self.is_job(name).await? { Ok(()) } else { Err(self.missing_job(name).await?) }
     }
@@ -88,6 +92,9 @@ impl Control {
         }
         if let Some(cause) = self.fleet_for(name).await?.load_error(name) {
             return Ok(Error::NotLoaded { name: name.to_owned(), cause: cause.to_owned() });
+        }
+        if self.is_deployed(name).await? {
+            return Ok(Error::NotRolledOut(name.to_owned()));
         }
         let name: String = name.chars().take(MAX_RECORD_KEY_BYTES).collect();
         let typed = name.trim().to_lowercase();

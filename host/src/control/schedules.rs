@@ -6,6 +6,7 @@ use wasmcron_model::{Status, Time};
 use wasmcron_protocol::client::{KeyedSchedule, check_schedule_key};
 use wasmcron_protocol::stored::Latest;
 
+use super::fleet::Fleet;
 use super::{Control, Error, Result};
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -23,6 +24,8 @@ pub struct ScheduleView {
     pub failing: bool,
     /// The schedule is failing because slot after slot finds an earlier one unfinished.
     pub stalled: bool,
+    /// A live host can run the job. Without one there is no next slot.
+    pub hosted: bool,
     pub next: Option<Time>,
     /// When that slot starts, after the key's share of `jitter`.
     pub next_start: Option<Time>,
@@ -36,8 +39,9 @@ pub struct ScheduleView {
 }
 
 impl ScheduleView {
-    fn new(stored: KeyedSchedule, now: Time) -> ScheduleView {
-        let next = stored.next(now);
+    fn new(stored: KeyedSchedule, fleet: &Fleet) -> ScheduleView {
+        let hosted = fleet.eligible(&stored.job).next().is_some();
+        let next = stored.next(fleet.now).filter(|_| hosted);
         let KeyedSchedule { key, schedule, input, paused, job, cursor } = stored;
         let running = u64::from(cursor.runs_at_work());
         ScheduleView {
@@ -50,6 +54,7 @@ impl ScheduleView {
             paused,
             failing: cursor.health.is_failing(),
             stalled: cursor.health.stalled,
+            hosted,
             next,
             next_start: next.map(|slot| slot + cursor.follows.delay),
             running,
@@ -64,8 +69,8 @@ impl ScheduleView {
 
 impl Control {
     pub async fn schedule(&self, job: &str, key: &str) -> Result<ScheduleView> {
-        let (stored, now) = tokio::try_join!(self.keyed_schedule(job, key), self.now())?;
-        Ok(ScheduleView::new(stored, now))
+        let (stored, fleet) = tokio::try_join!(self.keyed_schedule(job, key), self.fleet_for(job))?;
+        Ok(ScheduleView::new(stored, &fleet))
     }
 
     /// The schedules whose keys start with `prefix` and come after `after`, in the order of their keys.
@@ -80,9 +85,9 @@ impl Control {
             check_schedule_key(key).map_err(Error::Invalid)?;
         }
         let client = self.client();
-        let (stored, now) =
-            tokio::try_join!(self.on_job(job, client.schedules(job, prefix, after, limit)), self.now())?;
-        Ok(stored.into_iter().map(|stored| ScheduleView::new(stored, now)).collect())
+        let (stored, fleet) =
+            tokio::try_join!(self.on_job(job, client.schedules(job, prefix, after, limit)), self.fleet_for(job))?;
+        Ok(stored.into_iter().map(|stored| ScheduleView::new(stored, &fleet)).collect())
     }
 
     pub(super) async fn keyed_schedule(&self, job: &str, key: &str) -> Result<KeyedSchedule> {

@@ -30,7 +30,7 @@ use wasmcron_attempt::{Lease, uptime};
 use wasmcron_catalog::{Problem, Update};
 use wasmcron_model::{Name, Outcome, duration};
 use wasmcron_protocol::stored::{Ending, LoadError};
-use wasmcron_protocol::{AttemptId, Effect, Event, HostId, Loss, Node, Save, SaveError, Start};
+use wasmcron_protocol::{AttemptId, Effect, Event, HostId, Loss, Node, Notice, Save, SaveError, Start};
 use wasmcron_store::StoreError;
 
 use alarm::Alarm;
@@ -249,6 +249,9 @@ impl Coordinator {
             Effect::ReportHeld(held) => self.lease_thread.command(lease::Command::ReportHeld(held)),
             Effect::Advertise(hash) => self.lease_thread.command(lease::Command::Advertise(hash)),
             Effect::ReportLoad(load) => self.lease_thread.command(lease::Command::ReportLoad(load)),
+            // A deployed job has no file to rename, and its releases are about to move.
+            Effect::Notice(Notice::Renamed { job, .. })
+                if self.registry.get(&job).is_some_and(|it| it.is_deployed()) => {}
             Effect::Notice(notice) => journal::notice(notice),
             Effect::Stopped => self.lease_thread.command(lease::Command::Release),
         }

@@ -47,8 +47,8 @@ impl StoreError {
     /// For a write to a store that has yet to be upgraded.
     pub fn outdated() -> StoreError {
         StoreError::Refused(format!(
-            "it has the format of an older release, which this one only reads; stop the older hosts and start one of \
-             this release with `wasmcron run`, which upgrades the store to format {FORMAT}"
+            "the store has the format of an older release, which this one only reads; stop the older hosts and start \
+             one of this release with `wasmcron run`, which upgrades it to format {FORMAT}"
         ))
     }
 

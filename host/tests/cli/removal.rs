@@ -24,6 +24,20 @@ fn a_job_with_no_host_has_no_next_slot_and_says_so_to_a_trigger() {
     assert_has(string(&site.json(&["trigger", "gone"])["warning"]), "no host is alive");
     let job = &site.json(&["jobs"])[0];
     assert_eq!((&job["state"], &job["next"], &job["waiting"]), (&json!("no-host"), &Value::Null, &json!(1)));
+
+    assert_has(&site.run(&["schedule", "set", "gone", "acme", "@daily"]).stderr, "no live host can run the job");
+    let key = site.json(&["schedule", "get", "gone", "acme"]);
+    assert_eq!((&key["hosted"], &key["next"]), (&json!(false), &Value::Null));
+    assert_has(&site.text(&["schedule", "list", "gone"]), "no-host");
+}
+
+#[test]
+fn a_deployed_job_that_no_host_has_loaded_is_told_from_no_job() {
+    let site = Site::new();
+    site.job("tick", handlers::hello(), "").write("sent.wasm", handlers::hello());
+    site.host("a", &[], &["tick"]).stop();
+    site.text(&["deploy", "sent.wasm"]);
+    site.fails(&["trigger", "sent"], 2, "is deployed, but no host has loaded it yet");
 }
 
 #[test]
@@ -114,6 +128,15 @@ fn a_renamed_job_keeps_its_history_pause_keys_and_waiting_runs() {
     let jobs = site.until(&["jobs"], |jobs| jobs[0]["hosts"][0] == "a");
     assert_eq!((names(&jobs), &jobs[0]["paused"], &jobs[0]["waiting"]), (vec!["new", "then"], &json!(true), &json!(1)));
     assert_eq!(site.json(&["trigger", "new", "--wait"])["status"], "succeeded");
+}
+
+#[test]
+fn a_rename_asks_before_it_merges_into_a_job_with_other_settings() {
+    let site = Site::new();
+    site.job("old", handlers::hello(), "").job("moved", handlers::hello(), "");
+    let _host = site.job("other", handlers::hello(), "retries = 1").host("a", &[], &["old", "moved", "other"]);
+    site.fails(&["rename", "old", "other"], 2, "add --yes");
+    assert_eq!(site.text(&["rename", "old", "moved"]), "old is now moved\n");
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Control {
         }
     }
 
-    /// Moves a job to a new name with all that it has. If the new name has runs or state of its own, the two jobs become
+    /// Moves a job to a new name with all that it has. If the new name is that of another job, the two jobs become
     /// one, which takes `may_merge`.
     pub async fn rename(&self, old: &str, new: &str, may_merge: bool) -> Result<Renamed> {
         wasmcron_catalog::check_name(new)
@@ -86,7 +86,7 @@ impl Control {
                 return Err(Error::Conflict(format!("{old} and {new} are both deployed; undeploy one of them first")));
             }
         }
-        if !may_merge && self.has_runs_or_state(new).await? {
+        if !may_merge && self.is_another_job(new, old).await? {
             return Err(Error::WouldMerge { old: old.to_owned(), new: new.to_owned() });
         }
         let dependents = self.dependents_of(old).await?;
@@ -100,13 +100,15 @@ impl Control {
         Ok(Renamed { from: old.to_owned(), job: new.to_owned(), finished, dependents, hosts_with_old_file })
     }
 
-    async fn has_runs_or_state(&self, job: &str) -> Result<bool> {
+    /// Whether the job is more than hosts have made of the renamed files of `old`, which keep their revision.
+    async fn is_another_job(&self, job: &str, old: &str) -> Result<bool> {
         // While a rename to this name is unfinished, what the name has is what that rename has brought.
-        if self.find_job_as_stored(job).await?.is_none_or(|(job, _)| !job.is_live()) {
+        let Some((record, _)) = self.find_job_as_stored(job).await?.filter(|(job, _)| job.is_live()) else {
             return Ok(false);
-        }
-        let state = state_id(job, "");
-        Ok(self.rows(Some(job), None, None).next().await?.is_some()
+        };
+        let (old, state) = (self.find_job_as_stored(old).await?, state_id(job, ""));
+        Ok(old.is_some_and(|(old, _)| old.definition.revision != record.definition.revision)
+            || self.rows(Some(job), None, None).next().await?.is_some()
             || !self.schedules(job, "", None, 1).await?.is_empty()
             || self.store.count(state.kind, &state.key).await? > 0)
     }
@@ -117,9 +119,5 @@ impl Control {
 
     async fn hosts_with(&self, job: &str) -> Result<Vec<String>> {
         Ok(self.fleet_for(job).await?.holders(job).map(|(member, _)| member.id.name().to_owned()).collect())
-    }
-
-    async fn is_deployed(&self, job: &str) -> Result<bool> {
-        Ok(self.releases(job).await?.current().is_some())
     }
 }

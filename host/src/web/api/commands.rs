@@ -43,7 +43,7 @@ pub struct Hold {
 #[serde(deny_unknown_fields)]
 pub struct NewName {
     to: String,
-    /// Go ahead even if a job of that name has runs or state. The two become one.
+    /// Go ahead even if a job of that name has runs, state or another revision. The two become one.
     #[serde(default)]
     merge: bool,
 }

@@ -18,7 +18,7 @@ pub async fn rename(call: Call) -> Page {
             }
             (dependents(&job, "Change `after` to the new name in "))
             label { "New name" input name="to" required maxlength="128"; }
-            label.choice { input type="checkbox" name="merge" value="true"; "If a job of that name has runs or state, merge the two" }
+            label.choice { input type="checkbox" name="merge" value="true"; "If another job has that name, merge the two" }
             p.notice role="alert" hidden {}
             button.primary name="order" value="rename" { "Rename" }
         }

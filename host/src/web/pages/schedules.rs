@@ -83,6 +83,7 @@ fn row(it: &ScheduleView, now: Time) -> Vec<Markup> {
 fn state(it: &ScheduleView) -> Markup {
     badge(match () {
         () if it.paused => "paused",
+        () if !it.hosted => "no-host",
         () if it.failing => "failing",
         () if it.running > 0 => "running",
         () if it.waiting > 0 => "waiting",
