@@ -11,10 +11,10 @@ use wasmcron_model::{
 
 use super::{Client, Connection, Result, Step};
 use crate::stored::{
-    Cursor, Envelope, JobRecord, Life, Message, Queue, Receipt, Sender, StoredJob, Tombstone, Waiting, address, decode,
-    is_movable, job_of, readdress, schedule_key, state_id,
+    Cursor, Envelope, JobRecord, Life, Message, Queue, Receipt, Sender, StoredJob, Tombstone, Waiting, address,
+    address_of, decode, is_movable, job_of, readdress, schedule_key, state_id,
 };
-use crate::{Read, Refusal};
+use crate::{Identity, Read, Refusal};
 
 /// Entries and state may be large, and rows may be many.
 const RECORD_PAGE: u32 = 64;
@@ -23,7 +23,8 @@ const ROW_PAGE: u32 = 256;
 pub(super) const PAGE_BYTES: usize = 256 << 10;
 
 /// The items of one page, and the tombstone as they leave it.
-struct Page {
+struct Page<'a> {
+    namespace: &'a str,
     tombstone: Tombstone,
     items: Vec<Item>,
     bytes: usize,
@@ -40,7 +41,7 @@ impl<C: Connection> Client<C> {
         limit: usize,
     ) -> Result<Step, C> {
         let (was_clearing, is_renamed) = (tombstone.clearing, tombstone.renamed_to.is_some());
-        let mut page = Page { tombstone, items: Vec::new(), bytes: 0, limit };
+        let mut page = Page { namespace: &self.namespace, tombstone, items: Vec::new(), bytes: 0, limit };
         let keyed: &[Kind] = &[Kind::Schedule, Kind::Run, Kind::Inbox];
         let own: &[Kind] = match (was_clearing, is_renamed) {
             (false, _) => &[Kind::Inbox],
@@ -95,7 +96,7 @@ impl<C: Connection> Client<C> {
         self.write_page(name, expect, page).await
     }
 
-    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page) -> Result<Step, C> {
+    async fn write_page(&self, name: &str, expect: Option<Version>, page: Page<'_>) -> Result<Step, C> {
         let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version());
         self.take_step(Write::new(expect, Change::Put(record), page.items)).await
     }
@@ -113,7 +114,7 @@ impl<C: Connection> Client<C> {
     }
 }
 
-impl Page {
+impl Page<'_> {
     fn has_room(&self) -> bool {
         self.bytes <= self.limit
     }
@@ -187,6 +188,12 @@ impl Page {
             && let Some(own) = schedule.slots(row.slot - Duration::from_micros(1), since.min(row.last_slot))
         {
             (row.last_slot, row.count) = (own.last, own.count);
+        }
+        if let Waiting::Slots { row, queued_by: queued_by @ None, .. } = &mut waiting
+            && self.tombstone.merged.is_some()
+        {
+            let incarnation = self.tombstone.incarnation.wrapping_sub(1);
+            *queued_by = Some(Identity::new(self.namespace, &address_of(row), incarnation));
         }
         let row = waiting.row_mut();
         row.job = to;

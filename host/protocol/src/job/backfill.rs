@@ -8,7 +8,7 @@ use wasmcron_schedule::{Schedule, Slots};
 
 use super::slots::Stretch;
 use super::{Refusal, Transaction, just_before, slots_of};
-use crate::stored::JobRecord;
+use crate::stored::{JobRecord, Life};
 
 /// What became of the slots in a backfill's range.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -76,6 +76,10 @@ impl Transaction<'_> {
     /// history rows that reach into that range, in any order.
     pub(super) fn backfill(&mut self, from: Time, to: Time, mut rows: Vec<Run>) -> Result<Backfill, Refusal> {
         let schedule = self.job.check_backfill(from, to)?;
+        // The rows of the job's old name have yet to arrive, and without them its slots look as if they never ran.
+        if matches!(self.job.life, Life::Receiving { .. }) {
+            return Err(Refusal::Busy(self.job.name.to_string()));
+        }
         self.cursor.rewound.map_or(Ok(()), |_| Err(Refusal::Repairing))?;
         let until = to.min(self.cursor.position);
         let mut walk =

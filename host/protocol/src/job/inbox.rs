@@ -312,6 +312,8 @@ impl Inbox {
         let Some(Command::Backfill { from, .. }) = self.commands().next().cloned() else { return self.queries.clear() };
         let Some(mut query) = self.queries.pop() else { return };
         let is_spanning = query.status.is_some();
+        // After a merge, waiting rows may overlap, so one that begins earlier may reach further.
+        let may_overlap = query.status == Some(Status::Waiting) && !self.job.former.is_empty();
         query.before = rows.last().filter(|_| rows.len() >= query.limit as usize).map(|row| (row.slot, row.id.clone()));
         for mut row in rows {
             if !is_spanning && row.slot < from {
@@ -322,7 +324,7 @@ impl Inbox {
                 row.result = None;
                 row.attempts.truncate(1);
                 self.rows.extend(Some(row).filter(|row| row.last_slot >= from));
-                if is_spanning {
+                if is_spanning && !may_overlap {
                     return;
                 }
             }

@@ -6,6 +6,7 @@ use wasmcron_model::{Item, Origin, Run, RunId, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
 use super::{Front, Transaction, Wanted, one};
+use crate::Identity;
 use crate::stored::{OpenRun, Queue, Waiting, place};
 
 /// After this long at the front, a backlog lets the runs behind it go first.
@@ -47,7 +48,7 @@ impl Transaction<'_> {
     }
 
     pub(super) fn enqueue_slot(&mut self, slot: Time, origin: Origin, place: Time) {
-        self.enqueue(Waiting::Pending(self.run_of(slot, origin, place)));
+        self.enqueue(Waiting::Pending(self.run_of(&self.job.identity, slot, origin, place)));
     }
 
     pub(super) fn enqueue_slots(&mut self, schedule: &Schedule, slots: Slots, origin: Origin, place: Time) {
@@ -56,7 +57,7 @@ impl Transaction<'_> {
         }
         let id = self.job.identity.range_id(slots.first, self.cursor.serial);
         let row = self.job.waiting_row(id, slots, origin, place);
-        self.enqueue(Waiting::Slots { row, schedule: schedule.clone(), turn_ends: self.now + TURN });
+        self.enqueue(Waiting::Slots { row, schedule: schedule.clone(), turn_ends: self.now + TURN, queued_by: None });
     }
 
     /// Takes out an entry that was read by its id.
@@ -93,7 +94,7 @@ impl Transaction<'_> {
     pub(super) fn dequeue(&mut self, queue: Queue) -> Option<OpenRun> {
         Some(match self.withdraw_first(queue)? {
             Waiting::Admitted(run) | Waiting::Pending(run) => run,
-            Waiting::Slots { row, schedule, turn_ends } => self.split(row, schedule, turn_ends),
+            Waiting::Slots { row, schedule, turn_ends, queued_by } => self.split(row, schedule, turn_ends, queued_by),
         })
     }
 
@@ -112,8 +113,8 @@ impl Transaction<'_> {
     }
 
     /// Makes a run of the first of these slots, and puts the rest back in the queue.
-    fn split(&mut self, row: Run, schedule: Schedule, turn_ends: Time) -> OpenRun {
-        let first = self.run_of(row.slot, row.origin, self.now);
+    fn split(&mut self, row: Run, schedule: Schedule, turn_ends: Time, queued_by: Option<Identity>) -> OpenRun {
+        let first = self.run_of(queued_by.as_ref().unwrap_or(&self.job.identity), row.slot, row.origin, self.now);
         match schedule.next_after(row.slot).filter(|slot| *slot <= row.last_slot) {
             Some(slot) => {
                 let (due, turn_ends) =
@@ -121,15 +122,15 @@ impl Transaction<'_> {
                 // Slots that were queued while the clock was ahead wait for their true time.
                 let due = if slot > self.now { Some(slot) } else { due };
                 let row = Run { slot, count: row.count.saturating_sub(1), due, ..row };
-                self.enqueue(Waiting::Slots { row, schedule, turn_ends });
+                self.enqueue(Waiting::Slots { row, schedule, turn_ends, queued_by });
             }
             None => self.items.push(Item::Forget { job: row.job, run: row.id }),
         }
         first
     }
 
-    fn run_of(&self, slot: Time, origin: Origin, due: Time) -> OpenRun {
-        OpenRun::new(self.job.waiting_row(self.job.identity.slot_run_id(slot, 0), one(slot), origin, due))
+    fn run_of(&self, identity: &Identity, slot: Time, origin: Origin, due: Time) -> OpenRun {
+        OpenRun::new(self.job.waiting_row(identity.slot_run_id(slot, 0), one(slot), origin, due))
     }
 
     fn recount(&mut self, queue: Queue, change: i64, is_slot: bool) {

@@ -117,7 +117,7 @@ impl Delivery<'_> {
         match entry {
             Entry::Admitted(run) => Waiting::Admitted(run),
             Entry::Queued(run) => Waiting::Pending(self.pending(run)),
-            Entry::Slots { row, schedule, turn_ends } => Waiting::Slots { row, schedule, turn_ends },
+            Entry::Slots { row, schedule, turn_ends } => Waiting::Slots { row, schedule, turn_ends, queued_by: None },
         }
     }
 

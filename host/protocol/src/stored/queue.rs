@@ -5,6 +5,7 @@ use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RecordId, Run, Sc
 use wasmcron_schedule::Schedule;
 
 use super::{Group, OpenRun, address_of, encode};
+use crate::Identity;
 
 /// Each queue is served in the order in which its runs are due, and neither holds up the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +81,10 @@ pub enum Waiting {
         row: Run,
         schedule: Schedule,
         turn_ends: Time,
+        /// The job that queued them, if that has since been merged into this one, which may have had the same slots.
+        /// Their runs' ids derive from it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        queued_by: Option<Identity>,
     },
 }
 

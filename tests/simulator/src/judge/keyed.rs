@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use wasmcron_model::{Change, Item, Kind, Name, Origin, Record, RunId};
 use wasmcron_protocol::Start;
-use wasmcron_protocol::stored::{Cursor, JobRecord, Life, Message, Parent, address, decode, job_of, readdress};
+use wasmcron_protocol::stored::{
+    Cursor, JobRecord, Life, Message, Parent, StoredJob, address, decode, job_of, readdress,
+};
 
 use super::{Book, JobState, Judge, Landing, read};
 use crate::violation::{ensure, fail};
@@ -93,7 +95,10 @@ impl Judge {
     fn open_book(&mut self, record: &Record, moved: Option<&Book>, landing: &Landing) -> Checked {
         let (name, cursor) = (record.id.key.as_str(), read(decode(record))?);
         // A write that lands late may create a cursor beside the queues of one that has gone. Both go with the job.
-        if self.generations.is_leaving(job_of(name)) {
+        // The store may have lost the write that began the job's removal.
+        let stored = landing.memory.get(&JobRecord::id(job_of(name))).map(decode::<StoredJob>).transpose();
+        let is_live = read(stored)?.is_some_and(|stored| stored.job().is_some_and(|job| job.is_live()));
+        if !is_live && self.generations.is_leaving(job_of(name)) {
             return Ok(());
         }
         let job = Parent::new(self.generations.of(name, &cursor)?.0.clone(), None).job_for(name, &cursor);

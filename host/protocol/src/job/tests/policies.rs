@@ -1,12 +1,12 @@
 //! Overlap, missed slots, retries and commands.
 
-use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Version, Write};
+use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Status, Version, Write};
 
 use super::{Bench, at, definition, every, secs};
 use crate::client::Brake;
 use crate::job::{Backfill, Refusal};
 use crate::revisions::Cause;
-use crate::stored::{AT_ONCE, Cursor, Ending, Queue, Retry};
+use crate::stored::{AT_ONCE, Cursor, Ending, JobRecord, Life, Queue, Retry};
 use crate::{Missed, Overlap, Policy};
 
 const YEAR: f64 = 365.0 * 86_400.0;
@@ -230,6 +230,51 @@ fn the_last_slot_of_a_cancelled_range_is_not_retried_under_the_id_of_the_range()
     let rest = bench.rows().remove(1);
     assert_eq!(bench.retry(142.0, &rest), Err(Refusal::NeverRan));
     assert_eq!(bench.backfill(143.0, 120.0, 120.0), Ok(Backfill { queued: 1, ..Backfill::default() }));
+}
+
+#[test]
+fn a_job_takes_no_backfill_until_the_history_of_its_old_name_has_arrived() {
+    let mut bench = Bench::new(every("1m"));
+    let (version, job) = bench.job();
+    let receiver = JobRecord { life: Life::Receiving { from: "old".into(), created: None }, ..JobRecord::clone(&job) };
+    assert!(bench.store.commit(&receiver.into_write(Some(version), &mut bench.tokens)));
+
+    let answer = bench.write(1.0, |transaction| transaction.backfill(at(0.0), at(0.0), vec![]));
+
+    assert_eq!((answer, bench.rows()), (Err(Refusal::Busy("job".into())), vec![]));
+}
+
+#[test]
+fn slots_that_two_merged_jobs_have_both_backfilled_keep_a_run_for_each() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("new", every("1m"));
+    let (from, to) = (at(0.0) - secs(120), at(0.0) - secs(60));
+    for job in ["job", "new"] {
+        assert_eq!(bench.on(job).ask(1.0, async |client| client.backfill(job, from, to).await).unwrap().queued, 2);
+    }
+    assert_eq!(bench.ask(2.0, async |client| client.rename("job", "new").await), Ok(true));
+
+    for second in 3..7 {
+        bench.tick(second.into());
+        bench.end(second.into(), Outcome::Succeeded);
+    }
+
+    let ran = bench.rows().into_iter().filter(|row| row.status == Status::Succeeded);
+    assert_eq!(Vec::from_iter(ran.map(|row| row.slot)), [from, from, to, to]);
+}
+
+#[test]
+fn a_backfill_sees_a_waiting_range_behind_a_shorter_one_of_a_merged_job() {
+    let mut bench = Bench::new(every("1m"));
+    bench.add("new", every("1m"));
+    let backfill = |bench: &mut Bench, job: &'static str, first: u64, last: u64| {
+        let (from, to) = (at(0.0) - secs(60 * first), at(0.0) - secs(60 * last));
+        bench.on(job).ask(1.0, async |client| client.backfill(job, from, to).await).unwrap()
+    };
+    assert_eq!([backfill(&mut bench, "job", 4, 3).queued, backfill(&mut bench, "new", 5, 1).queued], [2, 5]);
+    assert_eq!(bench.ask(1.0, async |client| client.rename("job", "new").await), Ok(true));
+
+    assert_eq!(backfill(&mut bench, "new", 2, 1), Backfill { already_ran: 2, ..Backfill::default() });
 }
 
 #[test]
