@@ -110,7 +110,14 @@ impl Judge {
     }
 
     pub(super) fn keyed_deleted(&mut self, name: &str, landing: &Landing) -> Checked {
-        let Some(book) = self.accounts.books.remove(name) else { return Ok(()) };
+        let mut moved = landing.write.items.iter().filter_map(|item| match item {
+            Item::Record(Change::Put(record)) if record.id.kind == Kind::Schedule => Some(record),
+            _ => None,
+        });
+        // A cursor that was created while its job was leaving has had no book, and gets one at its new address.
+        let Some(book) = self.accounts.books.remove(name) else {
+            return moved.try_for_each(|record| self.open_book(record, None, landing));
+        };
         let is_live = self.accounts.books.get(job_of(name)).is_some_and(|job| job.latest.is_live());
         let is_spent = book.record.is_deleted() && book.open_rows == 0;
         ensure!(Removals, is_spent || !is_live || self.last_loss.is_some(), "{name:?} has lost its cursor");
@@ -122,14 +129,10 @@ impl Judge {
         if let Some(Life::Moving { to }) = self.accounts.books.get(job_of(name)).map(|job| job.latest.life.clone()) {
             self.accounts.books.get_mut(readdress(name, &to).as_str()).into_iter().for_each(|it| it.inherit(&book));
         }
-        for item in &landing.write.items {
-            if let Item::Record(Change::Put(record)) = item
-                && record.id.kind == Kind::Schedule
-            {
-                ensure!(Removals, book.claims.is_empty(), "{name:?} was moved while its attempts were at work");
-                self.coverage.reach(Branch::KeyMoved);
-                self.open_book(record, Some(&book), landing)?;
-            }
+        for record in moved {
+            ensure!(Removals, book.claims.is_empty(), "{name:?} was moved while its attempts were at work");
+            self.coverage.reach(Branch::KeyMoved);
+            self.open_book(record, Some(&book), landing)?;
         }
         Ok(())
     }
