@@ -170,9 +170,10 @@ impl World {
         // What was put off while the clock was ahead rightly waits for its time.
         let is_far_off =
             |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
-        // The judge holds a group's records to its runs.
-        let is_run =
-            |entry: &Record| !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4"));
+        // The judge holds a group's records to its runs, and messages are among the due work.
+        let is_run = |entry: &Record| {
+            !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4" | "m"))
+        };
         let is_open = |entry: &Record| is_run(entry) && !decode(entry).is_ok_and(is_far_off);
         let trouble = if record.is_parked() {
             "is parked"
