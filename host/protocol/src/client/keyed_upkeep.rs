@@ -57,7 +57,9 @@ impl<C: Connection> Client<C> {
                     (Ok(mut cursor), Some(to)) => {
                         items.extend(cursor.run.take().into_iter().flat_map(|run| Waiting::Admitted(*run).items()));
                         let (id, cursor) = (new_id(record, to), cursor.without_runs());
-                        let moved = cursor.record(&to.job_for(&id.key, &cursor), tokens.version());
+                        let mut moved = cursor.record(&to.job_for(&id.key, &cursor), tokens.version());
+                        // One that a wrong clock has written must stay due until a host has rewound it.
+                        moved.due = if cursor.clock > now + CLOCK_TOLERANCE { Some(AT_ONCE) } else { moved.due };
                         items.extend((!taken.contains(&id)).then_some(Item::Record(Change::Put(moved))));
                     }
                     _ => {}

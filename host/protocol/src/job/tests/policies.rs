@@ -3,10 +3,10 @@
 use wasmcron_model::{Attachment, Change, Item, LOG_DROPPED, Outcome, Status, Version, Write};
 
 use super::{Bench, at, definition, every, secs};
-use crate::client::Brake;
+use crate::client::{Brake, ScheduleChange};
 use crate::job::{Backfill, Refusal};
 use crate::revisions::Cause;
-use crate::stored::{AT_ONCE, Cursor, Ending, JobRecord, Life, Queue, Retry};
+use crate::stored::{AT_ONCE, Cursor, Ending, JobRecord, Life, Queue, Retry, address};
 use crate::{Missed, Overlap, Policy};
 
 const YEAR: f64 = 365.0 * 86_400.0;
@@ -275,6 +275,17 @@ fn a_backfill_sees_a_waiting_range_behind_a_shorter_one_of_a_merged_job() {
     assert_eq!(bench.ask(1.0, async |client| client.rename("job", "new").await), Ok(true));
 
     assert_eq!(backfill(&mut bench, "new", 2, 1), Backfill { already_ran: 2, ..Backfill::default() });
+}
+
+#[test]
+fn a_keyed_schedule_from_a_clock_that_was_ahead_is_due_at_once_after_a_rename() {
+    let mut bench = Bench::new(every("1m"));
+    let set = [ScheduleChange::set("acme", "@hourly", None, None).unwrap()];
+    bench.ask(YEAR, async |client| client.change_schedules("job", &set).await).unwrap();
+
+    assert_eq!(bench.ask(1.0, async |client| client.rename("job", "new").await), Ok(true));
+
+    assert_eq!(bench.store.get(&Cursor::id(&address("new", "acme"))).unwrap().due, Some(AT_ONCE));
 }
 
 #[test]
