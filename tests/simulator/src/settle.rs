@@ -6,7 +6,7 @@ use std::iter::successors;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmcron_model::{HistoryQuery, Kind, Poll, Record, RecordId, Scan, Status};
+use wasmcron_model::{HistoryQuery, Kind, Poll, Record, Scan, Status};
 use wasmcron_protocol::client::ScheduleChange;
 use wasmcron_protocol::stored::{
     Cursor, JobRecord, LeaseRecord, NamespaceRecord, Parent, Queue, StoredJob, Waiting, address, decode, schedule_key,
@@ -77,17 +77,13 @@ impl World {
                     _ => {}
                 }
             }
-            let due_before = self.due_work();
             self.run_for(ms(730))?;
-            // Keyed schedules may report so often that no look finds nothing due. The last look asks only what is stuck.
-            let stuck = self.due_work().into_iter().find(|id| self.now <= deadline || due_before.contains(id));
             // A long backlog may take its time, for as long as it reaches new lows.
             let waiting = self.memory().count(Kind::Inbox, "");
             if waiting > LONG_BACKLOG && fewest.is_none_or(|fewest| waiting < fewest) {
                 (deadline, fewest) = (self.now + PATIENCE, Some(waiting));
             }
-            let trouble = stuck.map(|id| format!("{id:?} is still due"));
-            let trouble = trouble.or_else(|| self.fleet_trouble()).or_else(|| self.stray_attempt(jobs));
+            let trouble = self.fleet_trouble().or_else(|| self.stray_attempt(jobs));
             match trouble.or_else(|| jobs.iter().find_map(|job| self.job_trouble(job))) {
                 None => return Ok(()),
                 Some(trouble) if self.now > deadline => fail!(Settling, "{PATIENCE:?} after the faults, {trouble}"),
@@ -113,13 +109,11 @@ impl World {
         self.memory().scan(&all).into_iter().filter_map(state).collect()
     }
 
-    /// The messages, changes and removals that wait for a host.
-    fn due_work(&self) -> Vec<RecordId> {
-        let due = self.memory().poll(Poll { offset: 0, limit: u32::MAX }, self.time() + secs(10)).due;
-        due.into_iter().map(|record| record.id).filter(|id| matches!(id.kind, Kind::Job | Kind::Inbox)).collect()
-    }
-
     fn fleet_trouble(&self) -> Option<String> {
+        let due = self.memory().poll(Poll { offset: 0, limit: u32::MAX }, self.time() + secs(10)).due;
+        if let Some(record) = due.iter().find(|record| matches!(record.id.kind, Kind::Job | Kind::Inbox)) {
+            return Some(format!("{:?} is still due", record.id));
+        }
         if self.judge.is_all_paused(self.memory()) || self.has_operator() {
             return Some("the operator is not done".to_owned());
         }
@@ -170,10 +164,9 @@ impl World {
         // What was put off while the clock was ahead rightly waits for its time.
         let is_far_off =
             |waiting: Waiting| waiting.queue() == Queue::Pending && waiting.row().slot > self.time() + secs(600);
-        // The judge holds a group's records to its runs, and messages are among the due work.
-        let is_run = |entry: &Record| {
-            !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4" | "m"))
-        };
+        // The judge holds a group's records to its runs.
+        let is_run =
+            |entry: &Record| !Queue::is_marker(&entry.id) && !matches!(entry.id.key.split('/').nth(1), Some("3" | "4"));
         let is_open = |entry: &Record| is_run(entry) && !decode(entry).is_ok_and(is_far_off);
         let trouble = if record.is_parked() {
             "is parked"
