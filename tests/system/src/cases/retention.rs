@@ -82,6 +82,8 @@ pub fn triggers_leave_no_records_once_their_rows_are_pruned(fleet: &mut Fleet) {
     // By then the triggers' receipts have expired too.
     fleet.stop("a");
     fleet.start_host(Host { skew: 15 * 60, ..Host::named("a") });
+    // A host deletes no receipt until it has watched the clock for a minute.
+    wait_till(now() + SECOND * 60);
 
     // An entry of the audit log is two records.
     let left = || [Kind::Action, Kind::Receipt, Kind::Key].map(|kind| fleet.cli.records(kind, ""));
