@@ -58,7 +58,7 @@ impl JobRecord {
         self.generation = Generation(self.generation.0.wrapping_add(1), tokens.token() as u32);
         let cursor = Cursor { dependents: dependents.to_vec(), ..Cursor::new(&self, now) };
         let mut items = vec![
-            Item::Record(Change::Put(cursor.record(&self, tokens.version()))),
+            Item::Record(Change::Put(cursor.record(&self, tokens.version(), now))),
             RevisionRecord { place: self.place }.item(&self.name, &self.definition.revision),
         ];
         // A job that is being renamed into place takes over the subscriptions of its old name later.

@@ -87,13 +87,14 @@ impl<C: Source> Export<'_, C> {
     async fn schedules(&self, job: &JobRecord) -> Result<(), C> {
         let (parent, mut after) = (Parent::new(Arc::new(job.clone()), None), None);
         while let records @ [_, ..] = &self.page(Kind::Schedule, &address(&job.name, ""), &mut after).await?[..] {
+            let now = self.source.snapshot().await?.now;
             for record in records {
                 let cursor: Cursor = decode(record)?;
                 let job = parent.job_for(&record.id.key, &cursor);
                 let is_quiet = cursor.clock < self.began && !cursor.has_runs();
                 let (job, cursor) =
                     if is_quiet { (job, cursor.without_runs()) } else { self.runs(job, cursor).await? };
-                self.record(cursor.record(&job, record.version))?;
+                self.record(cursor.record(&job, record.version, now))?;
             }
         }
         Ok(())

@@ -187,7 +187,7 @@ impl<'a, C: Connection<Error: From<Obstacle>>> Restore<'a, C> {
         job.identity = identity;
         job.generation.0 = job.generation.0.max(cursor.generation.0);
         cursor.serial = cursor.serial.wrapping_add(1).max(now.micros().unsigned_abs());
-        let cursor = put(cursor.record(&job, tokens.version()));
+        let cursor = put(cursor.record(&job, tokens.version(), now));
         let write = job.into_write(None, tokens);
         write.items.into_iter().chain([Item::Record(write.change), cursor]).collect()
     }

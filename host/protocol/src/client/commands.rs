@@ -120,7 +120,7 @@ impl<C: Connection> Client<C> {
             return Ok(Step::Finished);
         }
         let Some(version) = *version else {
-            let vacant = Change::Put(cursor.record(job, self.tokens().version()));
+            let vacant = Change::Put(cursor.record(job, self.tokens().version(), cursor.clock));
             return self.commit(Write { uses_reserve, ..Write::new(None, vacant, Vec::new()) }).await.map(Step::from);
         };
         self.write_cursor(job, (version, cursor), Some(inbox), uses_reserve).await.map(Step::from)

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use wasmcron_model::{Change, Item, Record, Time, Write};
 
 use super::{Client, Connection, Result, Step};
+use crate::Read;
 use crate::job::Transaction;
 use crate::stored::{AT_ONCE, Cursor, JobRecord, Parent, Pauses, StoredJob, Waiting, decode, encode, readdress};
-use crate::{CLOCK_TOLERANCE, Read};
 
 const PAGE: usize = 512;
 
@@ -57,9 +57,7 @@ impl<C: Connection> Client<C> {
                     (Ok(mut cursor), Some(to)) => {
                         items.extend(cursor.run.take().into_iter().flat_map(|run| Waiting::Admitted(*run).items()));
                         let (id, cursor) = (new_id(record, to), cursor.without_runs());
-                        let mut moved = cursor.record(&to.job_for(&id.key, &cursor), tokens.version());
-                        // One that a wrong clock has written must stay due until a host has rewound it.
-                        moved.due = if cursor.clock > now + CLOCK_TOLERANCE { Some(AT_ONCE) } else { moved.due };
+                        let moved = cursor.record(&to.job_for(&id.key, &cursor), tokens.version(), now);
                         items.extend((!taken.contains(&id)).then_some(Item::Record(Change::Put(moved))));
                     }
                     _ => {}
@@ -87,7 +85,7 @@ impl<C: Connection> Client<C> {
             let start = after.clone();
             let (now, records) = (self.now().await?, self.keyed_cursors(job, "", &mut after, PAGE).await?);
             let wake = |record: &Record| {
-                let cursor = decode::<Cursor>(record).ok().filter(|cursor| cursor.clock > now + CLOCK_TOLERANCE)?;
+                let cursor = decode::<Cursor>(record).ok().filter(|cursor| cursor.awaits_rewind(now))?;
                 let body = encode(&Cursor { serial: cursor.serial.wrapping_add(1), ..cursor });
                 let woken = Record { version: self.tokens().version(), due: Some(AT_ONCE), body, ..record.clone() };
                 Some(Write::new(Some(record.version), Change::Put(woken), Vec::new()))

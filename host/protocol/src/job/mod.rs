@@ -52,9 +52,9 @@ pub(crate) use queue::is_queued_slot;
 pub use refusal::{MAX_WAITING, Refusal};
 use round_robin::RoundRobin;
 
-use crate::stored::{AT_ONCE, Cursor, Envelope, JobRecord, Join, Life, Message, Pauses, Queue, RunRecord, earliest};
+use crate::stored::{Cursor, Envelope, JobRecord, Join, Life, Message, Pauses, Queue, RunRecord, earliest};
 use crate::write_limit::WriteLimit;
-use crate::{CLOCK_TOLERANCE, Notice, Tokens};
+use crate::{Notice, Tokens};
 
 pub(crate) struct Transaction<'a> {
     job: &'a JobRecord,
@@ -185,11 +185,7 @@ impl<'a> Transaction<'a> {
         for record in &self.detached {
             items.extend([Item::Record(Change::Put(record.record(version))), Item::History(record.run.row.clone())]);
         }
-        let mut record = self.cursor.record(self.job, version);
-        // No host holds a keyed cursor, so one that a wrong clock has written stays due until a host has rewound it.
-        if self.job.parent.is_some() && self.cursor.clock > self.now + CLOCK_TOLERANCE {
-            record.due = Some(AT_ONCE);
-        }
+        let record = self.cursor.record(self.job, version, self.now);
         Proposal {
             write: Write::new(Some(expect), Change::Put(record), items),
             cursor: self.cursor.into_record(),

@@ -168,7 +168,7 @@ impl Job {
 
     pub fn items(&self, version: Version) -> Vec<Item> {
         let job = StoredJob::Job(Arc::new(self.record.clone())).record(&self.record.name, version);
-        let records = [job, self.cursor.record(&self.record, version)];
+        let records = [job, self.cursor.record(&self.record, version, self.cursor.clock)];
         let mut items = Vec::from(records.map(|record| Item::Record(Change::Put(record))));
         let revisions = self.superseded.iter().rev().chain([&self.record.definition.revision]);
         items.extend((0..).zip(revisions).map(|(place, it)| RevisionRecord { place }.item(&self.record.name, it)));

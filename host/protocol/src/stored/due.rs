@@ -6,7 +6,7 @@ use wasmcron_model::{Record, Time, Version};
 use wasmcron_schedule::Schedule;
 
 use super::{AT_ONCE, Cursor, JobRecord, Keyed, Queue, READ_AHEAD, encode};
-use crate::{Keep, Overlap, Policy};
+use crate::{CLOCK_TOLERANCE, Keep, Overlap, Policy};
 
 /// How long the other hosts leave a slot to its preferred host.
 pub(crate) const OVERDUE_AFTER: Duration = Duration::from_millis(500);
@@ -168,10 +168,16 @@ impl Cursor {
         earliest([work.filter(|_| !self.dormant), overdue(self.prune_overdue(job))]).map(|due| due.max(AT_ONCE))
     }
 
-    pub fn record(&self, job: &JobRecord, version: Version) -> Record {
+    pub fn record(&self, job: &JobRecord, version: Version, now: Time) -> Record {
+        let due = if self.awaits_rewind(now) { Some(AT_ONCE) } else { self.due(job) };
         let holder = self.run.as_ref().and_then(|run| run.holder.as_ref()).map(|holder| holder.as_str().to_owned());
         let holder = holder.or_else(|| self.is_parked().then(|| Keyed::parked_holder(job.job_name())));
-        Record { id: Cursor::id(&job.name), version, due: self.due(job), holder, body: encode(self) }
+        Record { id: Cursor::id(&job.name), version, due, holder, body: encode(self) }
+    }
+
+    /// No host holds a keyed cursor, so one that a wrong clock has written must stay due until a host has rewound it.
+    pub(crate) fn awaits_rewind(&self, now: Time) -> bool {
+        self.keyed.is_some() && self.clock > now + CLOCK_TOLERANCE
     }
 }
 

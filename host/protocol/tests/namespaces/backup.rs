@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use wasmcron_model::{Attachment, Item, Kind, Outcome, Run, RunId, Status, Time, Version};
+use wasmcron_model::{Attachment, Item, Kind, Outcome, Record, Run, RunId, Status, Time, Version};
 use wasmcron_protocol::Refusal;
 use wasmcron_protocol::backup::{Entry, Obstacle, Restore, export};
 use wasmcron_protocol::client::{Caller, Client, NewRun, ScheduleChange, When};
@@ -137,6 +137,20 @@ fn keyed_schedules_come_with_their_job() {
 }
 
 #[test]
+fn a_keyed_schedule_that_a_wrong_clock_wrote_comes_due_so_that_hosts_rewind_it() {
+    let source = migrated();
+    let set = ["right", "wrong"].map(|key| ScheduleChange::set(key, "@daily", None, None).unwrap());
+    finish(client(&source).change_schedules("mail", &set)).unwrap();
+    let (record, ahead) = (source.records(Kind::Schedule, "").remove(1), NOW + HOUR * 24 * 365);
+    let mut cursor: Cursor = source.body(Kind::Schedule, &record.id.key);
+    (cursor.position, cursor.clock) = (ahead, ahead);
+    source.put(Record { body: serde_json::to_vec(&cursor).unwrap(), ..record });
+
+    let records = restored(&exported(&source)).records(Kind::Schedule, "");
+    assert_eq!(Vec::from_iter(records.iter().map(|record| record.due.unwrap() <= NOW)), [false, true]);
+}
+
+#[test]
 fn a_key_comes_with_its_run_whenever_that_is_enqueued() {
     for at in [NOW, NOW + HOUR] {
         let check = |store: &Store, (id, _): (RunId, bool)| {
@@ -215,7 +229,7 @@ fn a_slot_has_a_row_exactly_if_the_cursor_has_passed_it() {
         let (job, mut cursor) = finish(client(store).live_job("tick")).unwrap();
         cursor.position = NOW;
         let ended = json!({"origin": "schedule", "status": "succeeded", "due": null, "ended": NOW});
-        store.put(cursor.record(&job, Version(1)));
+        store.put(cursor.record(&job, Version(1), NOW));
         store.apply([Item::History(format_1::row("tick", &id, NOW, ended))]);
     };
     let check = |store: &Store, ()| {

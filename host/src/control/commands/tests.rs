@@ -115,7 +115,7 @@ async fn store_with(policy: Policy, mut items: Vec<Item>) -> (Control, Arc<Fault
     let store = wasmcron_store::open(&Options { url, create: true, ..Options::default() }).await.unwrap();
     let definition = Arc::new(Definition { revision: "r".to_owned(), policy });
     let job = JobRecord::new(Identity::new("default", "job", 0), Generation::default(), definition);
-    items.push(Item::Record(Change::Put(Cursor::new(&job, day(20)).record(&job, Version(1)))));
+    items.push(Item::Record(Change::Put(Cursor::new(&job, day(20)).record(&job, Version(1), day(20)))));
     let change = Change::Put(StoredJob::Job(job.into()).record("job", Version(1)));
     store.commit(&[Write::new(None, change, items)]).await.unwrap();
     let faulty = Arc::new(Faulty { store, next_fault: Mutex::default(), delayed: Mutex::default(), _dir: dir });
@@ -260,7 +260,7 @@ async fn a_run_on_its_way_back_to_its_job_is_cancelled_with_no_host() {
     let (control, store) = store_with(daily(), vec![envelope.item(), Item::History(row.clone())]).await;
     let (job, mut cursor) = control.job("job").await.unwrap();
     cursor.detached = 1;
-    let change = Change::Put(cursor.record(&job, Version(2)));
+    let change = Change::Put(cursor.record(&job, Version(2), cursor.clock));
     store.commit(&[Write::new(Some(Version(1)), change, Vec::new())]).await.unwrap();
 
     let cancelled = control.cancel(&row.id.0).await.unwrap();

@@ -407,7 +407,7 @@ fn a_replacement_concerns_every_host_only_while_a_detached_run_works() {
     let bench = Bench::new(every("1s"));
     let (job, mut cursor) = (bench.job().1, bench.cursor());
     (cursor.flow.replacing, cursor.dormant) = (Some(1), true);
-    assert_eq!(cursor.record(&job, Version(1)).due, None);
+    assert_eq!(cursor.record(&job, Version(1), at(0.0)).due, None);
     cursor.detached = 1;
-    assert_eq!(cursor.record(&job, Version(1)).due, Some(AT_ONCE));
+    assert_eq!(cursor.record(&job, Version(1), at(0.0)).due, Some(AT_ONCE));
 }

@@ -25,7 +25,7 @@ impl Node {
             // An adoption can lose without the version having moved, so it would not settle the doubt.
             let (cursor, version) =
                 (Cursor { serial: cursor.serial.wrapping_add(1), ..cursor.clone() }, self.tokens.version());
-            let change = Change::Put(cursor.record(job, version));
+            let change = Change::Put(cursor.record(job, version, self.time()));
             return Staged::new(id, Some(Known::Cursor(version, Box::new(cursor)))).write(entry, change, Vec::new());
         }
         if self.is_store_full() {
@@ -135,7 +135,7 @@ impl Node {
             return Plan::Write(Box::new(write), Box::new(staged));
         }
         if entry.has_saves() {
-            let change = Change::Put(cursor.record(job, version));
+            let change = Change::Put(cursor.record(job, version, self.time()));
             return Staged::new(id, Some(entry.known.clone())).write(entry, change, Vec::new());
         }
         if may_read && (entry.has_messages || wanted.has_runs()) {

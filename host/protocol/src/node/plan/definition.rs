@@ -41,7 +41,7 @@ impl Node {
             _ if known.cursor != entry.known.version() => return read_all,
             (_, Known::Cursor(_, cursor)) => self.mend_record(id, known, cursor),
             (Some(job), _) if job.is_live() && self.claimant().is_some() => {
-                let cursor = Cursor::new(job, self.time()).record(job, self.tokens.version());
+                let cursor = Cursor::new(job, self.time()).record(job, self.tokens.version(), self.time());
                 Some(Write::new(None, Change::Put(cursor), Vec::new()))
             }
             (Some(_), _) => None,

@@ -26,7 +26,7 @@ impl Node {
             }
             // The messages have come after their cursor had gone, and need one to be delivered to.
             let cursor = Cursor::vacant(self.time());
-            let record = cursor.record(&parent.job_for(&id.key, &cursor), self.tokens.version());
+            let record = cursor.record(&parent.job_for(&id.key, &cursor), self.tokens.version(), self.time());
             let write = Write::new(None, Change::Put(record), Vec::new());
             return Plan::Write(Box::new(write), Box::new(Staged::new(id, None)));
         };
