@@ -74,21 +74,29 @@ impl Tokens {
 
     /// The id of a run that is for no slot.
     pub fn run_id(&mut self) -> RunId {
-        RunId(format!("{:016x}{:04x}", self.token(), self.token() as u16).into())
+        run_id_of(self.run_id_bits())
     }
 
     /// Ids for runs that are added together. They ascend from a random one, so that a store writes them to one place of
     /// its indexes, and they leave the last three digits to each run's shards.
     pub(crate) fn run_ids(&mut self, count: usize) -> impl Iterator<Item = RunId> + use<> {
         const STEP: u128 = 0x1000;
-        let (random, count) = (u128::from(self.token()) << 16 | u128::from(self.token() as u16), count as u128);
-        let first = random.min((1 << 80) - 1 - count * STEP);
-        (0..count).map(move |place| RunId(format!("{:020x}", first + place * STEP).into()))
+        let count = count as u128;
+        let first = self.run_id_bits().min((1 << 80) - 1 - count * STEP);
+        (0..count).map(move |place| run_id_of(first + place * STEP))
+    }
+
+    fn run_id_bits(&mut self) -> u128 {
+        u128::from(self.token()) << 16 | u128::from(self.token() as u16)
     }
 
     pub fn version(&mut self) -> Version {
         Version(self.token().cast_signed())
     }
+}
+
+fn run_id_of(bits: u128) -> RunId {
+    RunId(format!("{bits:020x}").into())
 }
 
 fn mix(mut bits: u64) -> u64 {

@@ -90,6 +90,10 @@ impl Control {
         Ok(stored.into_iter().map(|stored| ScheduleView::new(stored, &fleet)).collect())
     }
 
+    pub(super) async fn has_schedules(&self, job: &str) -> Result<bool> {
+        Ok(!self.on_job(job, self.client().schedules(job, "", None, 1)).await?.is_empty())
+    }
+
     pub(super) async fn keyed_schedule(&self, job: &str, key: &str) -> Result<KeyedSchedule> {
         check_schedule_key(key).map_err(Error::Invalid)?;
         let stored = self.on_job(job, self.client().schedule(job, key)).await?;

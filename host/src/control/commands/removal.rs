@@ -109,7 +109,7 @@ impl Control {
         let (old, state) = (self.find_job_as_stored(old).await?, state_id(job, ""));
         Ok(old.is_some_and(|(old, _)| old.definition.revision != record.definition.revision)
             || self.rows(Some(job), None, None).next().await?.is_some()
-            || !self.schedules(job, "", None, 1).await?.is_empty()
+            || self.has_schedules(job).await?
             || self.store.count(state.kind, &state.key).await? > 0)
     }
 

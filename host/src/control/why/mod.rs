@@ -139,11 +139,7 @@ impl Control {
                 explain(Some(slot), (cause, format!("{name} has no run at {slot}: {why}.{upstream}")), None)
             }
             (Some(slot), None) => explain(Some(slot), situation.absence(slot), None),
-            (None, _)
-                if key.is_none()
-                    && situation.has_only_keys()
-                    && !self.schedules(name, "", None, 1).await?.is_empty() =>
-            {
+            (None, _) if key.is_none() && situation.has_only_keys() && self.has_schedules(name).await? => {
                 let text = format!("{name} has no schedule of its own, but has keyed ones; name one with its key.");
                 explain(None, (Cause::NoSlotYet, text), None)
             }

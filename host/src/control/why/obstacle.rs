@@ -47,15 +47,12 @@ fn brake(job: &JobRecord, pauses: &Pauses) -> Option<(Cause, String)> {
 }
 
 fn lack_of_hosts(job: &JobRecord, fleet: &Fleet) -> Option<(Cause, String)> {
+    if fleet.eligible(job).next().is_some() {
+        return None;
+    }
     let (mut unlabelled, mut others) = (Vec::new(), Vec::new());
     for (member, revision) in fleet.holders(&job.name) {
-        if *revision != job.definition.revision {
-            others.push(member);
-        } else if !job.policy().accepts(&member.lease.labels) {
-            unlabelled.push(member);
-        } else {
-            return None;
-        }
+        if *revision == job.definition.revision { unlabelled.push(member) } else { others.push(member) }
     }
     Some(if !unlabelled.is_empty() {
         let (wanted, hosts) = (labels(&job.policy().labels), names(&unlabelled));
@@ -85,13 +82,11 @@ impl Control {
             return Ok(Some(obstacle));
         }
         let mut full = Vec::new();
-        for (member, revision) in fleet.holders(&job.name) {
-            if *revision == job.definition.revision && job.policy().accepts(&member.lease.labels) {
-                if self.has_room(member, &job.name).await? {
-                    return Ok(None);
-                }
-                full.push(member);
+        for member in fleet.eligible(job) {
+            if self.has_room(member, &job.name).await? {
+                return Ok(None);
             }
+            full.push(member);
         }
         let hosts = names(&full);
         let clause = format!(
