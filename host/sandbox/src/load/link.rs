@@ -12,31 +12,31 @@ use crate::bounds;
 use crate::interfaces::{Guest, HandlerPre};
 
 /// A component that lacks only an instance.
-pub enum Entry {
+pub enum EntryPoint {
     Handler(HandlerPre<Guest>),
     Command(CommandPre<Guest>),
     /// A preview 1 command that imports nothing.
     Bare(InstancePre<Guest>),
 }
 
-impl Entry {
+impl EntryPoint {
     pub fn engine(&self) -> &Engine {
         match self {
-            Entry::Handler(handler) => handler.engine(),
-            Entry::Command(command) => command.engine(),
-            Entry::Bare(bare) => bare.engine(),
+            EntryPoint::Handler(handler) => handler.engine(),
+            EntryPoint::Command(command) => command.engine(),
+            EntryPoint::Bare(bare) => bare.engine(),
         }
     }
 
     /// Instantiates and runs the component. A command always ends in an error, [`I32Exit`], as if it had called `exit`.
     pub async fn call(&self, store: &mut Store<Guest>) -> wasmtime::Result<Result<String, String>> {
         match self {
-            Entry::Handler(handler) => handler.instantiate_async(&mut *store).await?.call_run(store).await,
-            Entry::Command(command) => {
+            EntryPoint::Handler(handler) => handler.instantiate_async(&mut *store).await?.call_run(store).await,
+            EntryPoint::Command(command) => {
                 let status = command.instantiate_async(&mut *store).await?.wasi_cli_run().call_run(store).await?;
                 Err(I32Exit(status.is_err().into()).into())
             }
-            Entry::Bare(bare) => {
+            EntryPoint::Bare(bare) => {
                 let instance = bare.instantiate_async(&mut *store).await?;
                 instance.get_typed_func::<(), ()>(&mut *store, BARE_START)?.call_async(store, ()).await?;
                 Err(I32Exit(0).into())
@@ -45,20 +45,20 @@ impl Entry {
     }
 }
 
-pub fn link(linker: &Linker<Guest>, component: &Component) -> Result<Entry, LoadError> {
+pub fn link(linker: &Linker<Guest>, component: &Component) -> Result<EntryPoint, LoadError> {
     let linked = linker.instantiate_pre(component).map_err(unresolved)?;
     check_parts(component)?;
 
     if let Some((ComponentItem::ComponentFunc(run), _)) = component.get_export(None, "run") {
         let typed = run.typecheck::<(), (Result<String, String>,)>(&component.component_type().instance_type());
-        return typed.and_then(|()| HandlerPre::new(linked)).map(Entry::Handler).map_err(|_| {
+        return typed.and_then(|()| HandlerPre::new(linked)).map(EntryPoint::Handler).map_err(|_| {
             LoadError::new("the `run` export has the wrong type; it must be `func() -> result<string, string>`")
         });
     }
     if component.get_export_index(None, BARE_START).is_some() {
-        return Ok(Entry::Bare(linked));
+        return Ok(EntryPoint::Bare(linked));
     }
-    CommandPre::new(linked).map(Entry::Command).map_err(|_| {
+    CommandPre::new(linked).map(EntryPoint::Command).map_err(|_| {
         LoadError::new(
             "the component has no `run` export and is no wasi:cli command; \
              in Rust, add `wasmcron_sdk::handler!(run);` or write a `fn main`",

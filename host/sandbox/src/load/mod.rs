@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 
 pub use cache::{Cache, default_cache_dir};
-pub use link::Entry;
+pub use link::EntryPoint;
 
 use crate::engines::{self, Engines};
 use crate::files::BundledFiles;
@@ -30,8 +30,8 @@ pub struct LoadedHandler {
     pub digest: String,
     pub defaults: Option<String>,
     pub files: BundledFiles,
-    pooled: Option<Entry>,
-    on_demand: Entry,
+    pooled: Option<EntryPoint>,
+    on_demand: EntryPoint,
 }
 
 impl LoadedHandler {
@@ -39,7 +39,7 @@ impl LoadedHandler {
         self.pooled.is_some()
     }
 
-    pub fn entry(&self, pooled: bool) -> &Entry {
+    pub fn entry(&self, pooled: bool) -> &EntryPoint {
         self.pooled.as_ref().filter(|_| pooled).unwrap_or(&self.on_demand)
     }
 }

@@ -31,7 +31,7 @@ impl<C: Connection> Connections<C> {
     {
         let idle = self.take_idle();
         // A login that fails, as when the server has no room for another connection, says nothing about the open ones.
-        let mut call = Call { connections: self, is_suspect: idle.is_some() };
+        let mut call = CallGuard { connections: self, is_suspect: idle.is_some() };
         // sqlx panics on some malformed messages.
         let outcome = AssertUnwindSafe(exchange(idle)).catch_unwind().await;
         let (mut connection, reply) =
@@ -54,12 +54,12 @@ impl<C: Connection> Connections<C> {
 }
 
 /// What broke or hung one connection has most likely hit the idle ones too, so they go with it.
-struct Call<'a, C: Connection> {
+struct CallGuard<'a, C: Connection> {
     connections: &'a Connections<C>,
     is_suspect: bool,
 }
 
-impl<C: Connection> Drop for Call<'_, C> {
+impl<C: Connection> Drop for CallGuard<'_, C> {
     fn drop(&mut self) {
         if self.is_suspect {
             self.connections.idle().clear();
