@@ -35,12 +35,12 @@ pub fn pack(jobs: &[Arc<Job>]) -> Result<Vec<Bundle>, Problem> {
             texts.insert(&job.file, sections(&job.file)?);
         }
         let text = match texts.get_mut(&*job.file) {
-            Some(texts) => texts.remove(&job.name).ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))?,
+            Some(texts) => texts.remove(&job.name).ok_or_else(|| Problem::new(&*job.file, JUST_CHANGED))?,
             None => String::new(),
         };
         let text = with_defaults(job, text)?;
-        let handler = if job.is_bare() { Some(job.file.clone()) } else { job.handler_file.as_deref().map(Into::into) };
-        bundles.push(Bundle { name: job.name.clone(), text, handler });
+        let handler = if job.is_bare() { Some(&job.file) } else { job.handler_file.as_ref() };
+        bundles.push(Bundle { name: job.name.clone(), text, handler: handler.map(|path| path.to_path_buf()) });
     }
     Ok(bundles)
 }
@@ -54,7 +54,7 @@ fn with_defaults(job: &Job, text: String) -> Result<String, Problem> {
     if let Some(problem) = settings.check_travel().err().and_then(|it| job.defaults.blame(&job.name, &settings, &it)) {
         return Err(problem);
     }
-    let mut document: DocumentMut = text.parse().map_err(|_| Problem::new(&job.file, JUST_CHANGED))?;
+    let mut document: DocumentMut = text.parse().map_err(|_| Problem::new(&*job.file, JUST_CHANGED))?;
     // Only an array that is written inline has several jobs in one section.
     let listed = document.get("job").map(|jobs| {
         let name = |table: &Item| Some(table.get("name")?.as_str()?.trim() == job.name);
@@ -64,10 +64,10 @@ fn with_defaults(job: &Job, text: String) -> Result<String, Problem> {
         Some(index) => document["job"].get_mut(index).filter(|table| table.is_table_like()),
         None => Some(document.as_item_mut()),
     };
-    let table = table.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))?;
+    let table = table.ok_or_else(|| Problem::new(&*job.file, JUST_CHANGED))?;
     for key in keys::defaulted(&settings) {
         let place = key.name.split('.').try_fold(&mut *table, |item, part| item.get_mut(part));
-        *place.ok_or_else(|| Problem::new(&job.file, JUST_CHANGED))? = Item::Value(to_toml((key.show)(&settings)));
+        *place.ok_or_else(|| Problem::new(&*job.file, JUST_CHANGED))? = Item::Value(to_toml((key.show)(&settings)));
     }
     Ok(document.to_string())
 }

@@ -1,7 +1,7 @@
 //! A job that is ready to run.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ use crate::work::Work;
 pub struct Job {
     pub name: String,
     /// The job file, or the `.wasm` if there is none.
-    pub file: PathBuf,
+    pub file: Arc<Path>,
     pub definition: Arc<Definition>,
     pub work: Work,
     pub limits: Limits,
@@ -37,7 +37,7 @@ pub struct Job {
     spec: Arc<Spec>,
     pub(crate) defaults: Arc<Defaults>,
     compiled: Option<Arc<Compiled>>,
-    calendar_digests: Vec<String>,
+    calendar_digests: Box<[String]>,
 }
 
 impl Job {
@@ -50,7 +50,7 @@ impl Job {
         }
         Some(Job {
             name: claim.spec.name.clone(),
-            file: root.show(claim.path),
+            file: root.show(claim.path).into(),
             work,
             grants: grants(&settings, root),
             limits: settings.limits,

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use wasmcron_model::Name;
 use wasmcron_schedule::Schedule;
 
 use crate::claims::Claims;
@@ -14,7 +15,7 @@ use crate::{Job, Problem};
 /// Suggestions cost a pass over all names each.
 const MAX_SUGGESTIONS: usize = 20;
 
-pub(crate) fn check(claims: &Claims, jobs: &HashMap<String, Arc<Job>>) -> Vec<Problem> {
+pub(crate) fn check(claims: &Claims, jobs: &HashMap<Name, Arc<Job>>) -> Vec<Problem> {
     let mut links = Links { claims, jobs, report: Report::default(), origins: HashMap::new() };
     links.check_uuids();
     let mut linked: Vec<&Job> = jobs.values().map(Arc::as_ref).collect();
@@ -35,7 +36,7 @@ fn schedule(job: &Job) -> Option<Schedule> {
 
 struct Links<'a> {
     claims: &'a Claims<'a>,
-    jobs: &'a HashMap<String, Arc<Job>>,
+    jobs: &'a HashMap<Name, Arc<Job>>,
     report: Report,
     /// For each job that was visited, the one at the top of its chain, if that is known.
     origins: HashMap<&'a str, Option<&'a Job>>,
@@ -44,7 +45,7 @@ struct Links<'a> {
 impl<'a> Links<'a> {
     fn report(&mut self, job: &Job, key: &str, message: &str) {
         let line = self.claims.find(&job.name).and_then(|claim| claim.line(claim.spec.place_of(key)));
-        self.report.add(job.file.clone(), line, &format!("{key}: {message}"), None);
+        self.report.add(job.file.to_path_buf(), line, &format!("{key}: {message}"), None);
     }
 
     fn check_uuids(&mut self) {
@@ -62,8 +63,9 @@ impl<'a> Links<'a> {
         let mut unknown = 0;
         for job in linked {
             for (key, names) in [("after", after(job)), ("allow.jobs", &job.allowed_jobs)] {
-                for name in
-                    names.iter().filter(|name| self.claims.find(name).is_none() && !self.jobs.contains_key(*name))
+                for name in names
+                    .iter()
+                    .filter(|name| self.claims.find(name).is_none() && !self.jobs.contains_key(name.as_str()))
                 {
                     unknown += 1;
                     let fix = match (unknown <= MAX_SUGGESTIONS).then(|| self.nearest(name)).flatten() {
@@ -94,7 +96,8 @@ impl<'a> Links<'a> {
                 path.pop();
                 continue;
             };
-            let Some(parent) = self.jobs.get(name).filter(|_| !self.origins.contains_key(name.as_str())) else {
+            let Some(parent) = self.jobs.get(name.as_str()).filter(|_| !self.origins.contains_key(name.as_str()))
+            else {
                 continue;
             };
             if on_path.insert(name) {

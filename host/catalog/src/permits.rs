@@ -25,7 +25,7 @@ impl Permits {
         let exec =
             if let Work::Command(command) = &job.work { self.exec.check(command, &job.grants.env) } else { Ok(()) };
         exec.and_then(|()| if job.is_deployed() { self.check_grants(job) } else { Ok(()) })
-            .map_err(|message| Problem::of_job(&job.name, &job.file, &message))
+            .map_err(|message| Problem::of_job(&job.name, &*job.file, &message))
     }
 
     fn check_grants(&self, job: &Job) -> Result<(), String> {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use wasmcron_model::Name;
 use wasmcron_schedule::{Calendar, IcsError};
 
 use crate::claims::{Claim, Claims};
@@ -26,7 +27,7 @@ pub struct Update {
 
 #[derive(Default)]
 pub(crate) struct Resolver {
-    live: HashMap<String, Arc<Job>>,
+    live: HashMap<Name, Arc<Job>>,
     /// The next pass may come out differently, even if no file is read before it.
     pub unfinished: bool,
     /// What is wrong with the links between jobs, as of the last pass that found every job's files settled.
@@ -49,9 +50,10 @@ impl Resolver {
         pass.report_files();
 
         let (mut changed, mut removed, mut definitions) = (Vec::new(), Vec::new(), HashMap::new());
+        let mut files: HashMap<&Path, Arc<Path>> = HashMap::new();
         for rivals in claims.all.chunk_by(|a, b| a.spec.name == b.spec.name) {
             let name = &rivals[0].spec.name;
-            match pass.judge(rivals, self.live.get(name).map(Arc::as_ref)) {
+            match pass.judge(rivals, self.live.get(name.as_str()).map(Arc::as_ref)) {
                 Verdict::Keep => {}
                 Verdict::Remove => removed.push(name.clone()),
                 Verdict::Replace(mut job) => {
@@ -60,8 +62,9 @@ impl Resolver {
                     if *first == job.definition {
                         job.definition = first.clone();
                     }
+                    job.file = files.entry(rivals[0].path).or_insert(job.file).clone();
                     let job: Arc<Job> = job.into();
-                    let old = self.live.insert(name.clone(), job.clone());
+                    let old = self.live.insert(name.into(), job.clone());
                     if old.is_none_or(|old| old.definition.revision != job.definition.revision || old.file != job.file)
                     {
                         changed.push(job);
@@ -80,7 +83,7 @@ impl Resolver {
             }
         }
         removed.sort_unstable();
-        removed.iter().for_each(|name| drop(self.live.remove(name)));
+        removed.iter().for_each(|name| drop(self.live.remove(name.as_str())));
 
         self.unfinished = claims.waiting || self.handlers_in_use() != in_use;
         if !claims.waiting && claims.all.iter().all(|claim| claim.settled) && directory.next_due().is_none() {

@@ -178,7 +178,7 @@ impl Loader {
             job.and_then(|(text, handler)| wasmcron_catalog::unpack(name_in_file, &text, &defaults, handler.as_ref()));
         match &mut job {
             Ok(job) => {
-                (job.name, job.file) = (name.clone(), file);
+                (job.name, job.file) = (name.clone(), file.into());
                 self.permits.confine(job);
             }
             Err(problems) => problems.iter_mut().for_each(|problem| problem.jobs = vec![name.clone()]),

@@ -17,7 +17,7 @@ pub enum Source {
 pub struct Registry {
     permits: Permits,
     /// The jobs of each [`Source`], by name.
-    offered: [HashMap<String, Arc<Job>>; 2],
+    offered: [HashMap<Name, Arc<Job>>; 2],
     directory_problems: Vec<Problem>,
     deployed_problems: BTreeMap<String, Vec<Problem>>,
     refusals: BTreeMap<String, Problem>,
@@ -45,9 +45,9 @@ impl Registry {
     /// Takes what has changed in one source, and tells what that changes for the host and which problems are new.
     pub fn update(&mut self, source: Source, Update { changed, removed: mut names, mut problems }: Update) -> Update {
         let jobs = &mut self.offered[source as usize];
-        names.iter().for_each(|name| drop(jobs.remove(name)));
+        names.iter().for_each(|name| drop(jobs.remove(name.as_str())));
         names.extend(changed.iter().map(|job| job.name.clone()));
-        jobs.extend(changed.into_iter().map(|job| (job.name.clone(), job)));
+        jobs.extend(changed.into_iter().map(|job| (Name::new(&job.name), job)));
         let replaced = self.replace_problems(source, &names, &problems);
         let replaced = replaced.iter().chain(names.iter().filter_map(|name| self.refusals.get(name)));
         let known: HashSet<String> = replaced.map(ToString::to_string).collect();
@@ -96,7 +96,7 @@ impl Registry {
         if in_directory.and(deployed).is_some() {
             let message =
                 format!("the job {name:?} is also deployed, and this file wins; remove it, or undeploy the job");
-            self.refusals.insert(name.to_owned(), Problem::of_job(name, &job.file, &message));
+            self.refusals.insert(name.to_owned(), Problem::of_job(name, &*job.file, &message));
         }
         Some(job.clone())
     }

@@ -16,8 +16,7 @@ impl Spec {
         let mut reader = Reader { section, listed, assignments: Vec::new(), faults: Vec::new() };
         reader.read_table(table, None);
         self.kind = reader.read_kind(table);
-        self.assignments = reader.assignments;
-        self.assignments.shrink_to_fit();
+        self.assignments = reader.assignments.into();
         reader.faults
     }
 
@@ -25,7 +24,7 @@ impl Spec {
     pub(super) fn read_keys(&mut self, section: Section, table: &DeTable) -> Vec<Fault> {
         let mut reader = Reader { section, listed: false, assignments: Vec::new(), faults: Vec::new() };
         reader.read_table(table, None);
-        self.assignments = reader.assignments;
+        self.assignments = reader.assignments.into();
         reader.faults
     }
 }

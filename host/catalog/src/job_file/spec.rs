@@ -16,7 +16,7 @@ pub(crate) struct Spec {
     pub cause: Option<usize>,
     /// The kind of job that it names, and where.
     pub kind: Option<(&'static str, usize)>,
-    pub(super) assignments: Vec<Assignment>,
+    pub(super) assignments: Box<[Assignment]>,
 }
 
 pub(super) struct Assignment {

@@ -11,12 +11,12 @@ fn a_job_file_overrides_the_embedded_defaults() {
     let site = Site::new();
     site.write("a.wasm", handler("schedule = '@every 1m'\noffset = '5s'\nretries = 2\ntimeout = '1m'"));
     let job = site.only_job();
-    assert_eq!(job.file, site.path("a.wasm"));
+    assert_eq!(*job.file, site.path("a.wasm"));
     assert_eq!(job.definition.policy.schedule.as_ref().unwrap().offset(), Duration::from_secs(5));
     assert_eq!(job.limits.timeout, Some(Duration::from_secs(60)));
 
     let job = site.write("a.toml", "schedule = '@daily'\ntimeout = 'none'").only_job();
-    assert_eq!(job.file, site.path("a.toml"));
+    assert_eq!(*job.file, site.path("a.toml"));
     assert_eq!(job.definition.policy.schedule.as_ref().unwrap().expression(), "@daily");
     assert_eq!((job.definition.policy.retries, job.limits.timeout), (2, None));
 
