@@ -74,7 +74,7 @@ impl JobRecord {
     pub(crate) fn retain(&mut self, earlier: Keep, now: Time) {
         let (own, kept) = (self.policy().keep(), self.keep(now));
         if earlier.max(own) != own {
-            self.retained = Some((kept.max(earlier), now + RETAIN_FOR));
+            self.retained = Some(Box::new((kept.max(earlier), now + RETAIN_FOR)));
         } else if kept == own {
             self.retained = None;
         }
@@ -89,7 +89,8 @@ impl JobRecord {
         tokens: &mut Tokens,
     ) -> Write {
         let (old, new) = (&self.definition.revision, definition.revision.clone());
-        let displaced = matches!(cause, Cause::Rollback | Cause::Fallback).then(|| (old.clone(), now + FALLBACK_AFTER));
+        let displaced =
+            matches!(cause, Cause::Rollback | Cause::Fallback).then(|| Box::new((old.clone(), now + FALLBACK_AFTER)));
         let place = self.place.wrapping_add(1);
         let mut revised = JobRecord { definition, place, displaced, ..self.clone() };
         revised.retain(self.policy().keep(), now);

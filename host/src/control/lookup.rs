@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmcron_model::{Kind, Record, RecordId};
 use wasmcron_protocol::Refusal;
-use wasmcron_protocol::stored::{Cursor, Envelope, JobRecord, StoredJob, Tombstone, decode};
+use wasmcron_protocol::stored::{Cursor, Envelope, JobRecord, StoredJob, decode};
 use wasmcron_store::StoreError;
 
 use super::{Control, Error, Result};
@@ -80,7 +80,7 @@ impl Control {
     pub async fn renamed_to(&self, name: &str) -> Result<Option<String>> {
         let record = if is_storable(name) { self.record(JobRecord::id(name)).await? } else { None };
         Ok(match record.as_ref().map(decode) {
-            Some(Ok(StoredJob::Tombstone(Tombstone { renamed_to, .. }))) => renamed_to.map(String::from),
+            Some(Ok(StoredJob::Tombstone(tombstone))) => tombstone.renamed_to.map(String::from),
             _ => None,
         })
     }

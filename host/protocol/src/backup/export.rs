@@ -129,12 +129,12 @@ impl<C: Source> Export<'_, C> {
                     Tombstone { incarnation, generation: job.generation.0, ..Tombstone::default() }
                 }
                 StoredJob::Tombstone(it) if !it.clearing || it.renamed_to.is_none() => {
-                    Tombstone { clearing: false, ..it }
+                    Tombstone { clearing: false, ..*it }
                 }
                 _ => return Err(Refusal::Busy(name.into()).into()),
             };
             renamed.extend(tombstone.renamed_to.is_some().then(|| name.clone()));
-            self.record(StoredJob::Tombstone(tombstone).record(&name, record.version))
+            self.record(StoredJob::Tombstone(tombstone.into()).record(&name, record.version))
         };
         self.each(Kind::Job, "", list).await?;
         Ok((jobs, renamed))

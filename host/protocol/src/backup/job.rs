@@ -61,7 +61,7 @@ impl<C: Source> Export<'_, C> {
         let cursor = Cursor { unhosted: None, dormant: false, rows, ..cursor.without_runs() };
         let (ranges, slot, movable, groups) = Default::default();
         let mut export = JobExport { export: self, job, cursor, ranges, slot, movable, groups };
-        for started in export.cursor.started.clone() {
+        for started in Vec::clone(&export.cursor.started) {
             export.row(&started.run.row).await?;
         }
         export.ranges().await?;

@@ -97,7 +97,7 @@ impl<C: Connection> Client<C> {
     }
 
     async fn write_page(&self, name: &str, expect: Option<Version>, page: Page<'_>) -> Result<Step, C> {
-        let record = StoredJob::Tombstone(page.tombstone).record(name, self.tokens().version());
+        let record = StoredJob::Tombstone(page.tombstone.into()).record(name, self.tokens().version());
         self.take_step(Write::new(expect, Change::Put(record), page.items)).await
     }
 

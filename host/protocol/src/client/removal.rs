@@ -42,8 +42,9 @@ impl<C: Connection> Client<C> {
                 Some((version, StoredJob::Tombstone(tombstone)))
                     if tombstone.renamed_to.is_some() && !tombstone.clearing =>
                 {
-                    let freed =
-                        StoredJob::Tombstone(Tombstone { renamed_to: None, merged: None, clearing: true, ..tombstone });
+                    let freed = StoredJob::Tombstone(
+                        Tombstone { renamed_to: None, merged: None, clearing: true, ..*tombstone }.into(),
+                    );
                     Write::new(Some(version), Change::Put(freed.record(name, self.tokens().version())), Vec::new())
                 }
                 stored => {
@@ -117,7 +118,7 @@ impl<C: Connection> Client<C> {
                 (_, Some(_)) => return Ok(false),
                 (Some((version, StoredJob::Tombstone(tombstone))), None) => {
                     incarnation.get_or_insert(tombstone.incarnation.wrapping_sub(1));
-                    self.clear_page(name, Some(version), tombstone, now, limit).await
+                    self.clear_page(name, Some(version), *tombstone, now, limit).await
                 }
                 (None, None) => self.clear_page(name, None, Tombstone::default(), now, limit).await,
             };
@@ -250,7 +251,7 @@ impl<C: Connection> Client<C> {
             stored => {
                 let tombstone = stored.as_ref().and_then(StoredJob::tombstone).cloned().unwrap_or_default();
                 let fresh = JobRecord::after(&tombstone, &self.namespace, to, job.definition.clone());
-                let (pauses, held, retained) = (job.pauses.clone(), job.held, job.retained);
+                let (pauses, held, retained) = (job.pauses.clone(), job.held, job.retained.clone());
                 let receiver = JobRecord { former: former(&fresh), life: life(None), pauses, held, retained, ..fresh };
                 receiver.create(expect, &tombstone.dependents, cursor.position, &mut self.tokens())
             }
@@ -268,7 +269,7 @@ impl<C: Connection> Client<C> {
             tombstone.merged = if let Some(Life::Receiving { created, .. }) = life { created } else { None };
             tombstone.renamed_to = Some(to.clone());
         }
-        let record = StoredJob::Tombstone(tombstone).record(&job.name, self.tokens().version());
+        let record = StoredJob::Tombstone(tombstone.into()).record(&job.name, self.tokens().version());
         self.take_step(Write::new(Some(version), Change::Put(record), Vec::new())).await
     }
 }

@@ -19,7 +19,9 @@ impl<'a> Edited<'a> {
     }
 
     pub fn into_record(self) -> Box<Cursor> {
-        self.copy.unwrap_or_else(|| Box::new(self.before.clone()))
+        let mut record = self.copy.unwrap_or_else(|| Box::new(self.before.clone()));
+        record.shrink();
+        record
     }
 }
 

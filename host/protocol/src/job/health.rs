@@ -54,7 +54,7 @@ impl Transaction<'_> {
         if self.cursor.pending.slots == 0 && (self.cursor.open_runs() == 0 || policy.overlap == Overlap::Allow) {
             return;
         }
-        let Health { overrun, usual_overrun, stalled, failing_at, .. } = &mut self.cursor.health;
+        let Health { overrun, usual_overrun, stalled, failing_at, .. } = &mut *self.cursor.health;
         let slots = overrun.map_or(one(slot), |earlier| Slots::followed_by(earlier, one(slot)));
         let allowed = STALL_TIME.max(usual_overrun.saturating_mul(2)).max(policy.alert.slow.unwrap_or_default());
         *overrun = Some(slots);

@@ -114,9 +114,10 @@ impl Transaction<'_> {
         new.rows.add(&old.rows);
         new.rows.pruned = new.rows.pruned.max(old.rows.pruned);
         new.rows.surplus = new.rows.surplus.max(old.rows.surplus);
-        for mut started in old.started {
+        for mut started in old.started.iter().cloned() {
             started.run.row.job = self.job.name.clone();
-            new.started.insert(new.started.partition_point(|other| other.since <= started.since), started);
+            let place = new.started.partition_point(|other| other.since <= started.since);
+            new.started.insert(place, started);
         }
     }
 }

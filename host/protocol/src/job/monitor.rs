@@ -154,7 +154,7 @@ impl Transaction<'_> {
     /// A start takes the place of an earlier one that no ping could tell from it. It keeps that one's deadline, or a
     /// job that dies after each start would never fail.
     fn await_end(&mut self, mut started: Started) {
-        let all = &mut self.cursor.started;
+        let all = &mut *self.cursor.started;
         let twin = all.iter().position(|other| other.pair == started.pair);
         let replaced = twin.or((all.len() >= MAX_STARTED).then_some(0)).map(|index| all.remove(index));
         self.items.push(Item::History(started.run.row.clone()));

@@ -27,7 +27,7 @@ impl Transaction<'_> {
         let is_due = self.cursor.prune_due_under(self.job, keep).is_some_and(|due| due <= self.now);
         let is_over = rows.count > self.cursor.rows_to_keep(self.job, keep).into();
         if self.job.prunes() && (is_due || is_over || rows.pruned.is_some_and(|at| at < full_since)) {
-            self.cursor.rows.waived = self.job.retained.map(|(_, until)| until);
+            self.cursor.rows.waived = self.job.retained.as_deref().map(|(_, until)| *until);
             self.announce_pruning(keep);
             self.pruning.iter_mut().for_each(|pruning| pruning.log_bytes = Some(keep.log_bytes));
         }

@@ -77,7 +77,7 @@ impl Transaction<'_> {
         (cursor.ahead, cursor.skipping, cursor.rewound) = (ahead, None, Some(rewound));
         (cursor.health.failing_at, cursor.health.overrun) = (now.min(cursor.health.failing_at), None);
 
-        let Cursor { rows, alarms, .. } = cursor;
+        let (rows, alarms) = (&mut cursor.rows, &mut *cursor.alarms);
         let always = [&mut cursor.position, &mut cursor.created, &mut cursor.clock, &mut cursor.follows_from];
         let limits = [&mut cursor.flow.rate_free, &mut alarms.spent, &mut alarms.spent_by_keys];
         let optional = [&mut rows.oldest, &mut rows.newest, &mut rows.pruned, &mut alarms.missed, &mut alarms.slow];

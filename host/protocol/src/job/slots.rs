@@ -231,7 +231,7 @@ impl Transaction<'_> {
     pub(super) fn skip(&mut self, slots: Slots, reason: Reason) {
         self.pass_over(slots.last);
         self.tell_dependents(slots, None, UpstreamOutcome::NotSucceeded);
-        let skipping = match self.cursor.skipping.take().filter(|skipping| skipping.reason == reason) {
+        let skipping = match self.cursor.skipping.take().map(|it| *it).filter(|skipping| skipping.reason == reason) {
             Some(Skipping { id, slots: earlier, .. }) => {
                 // The row exists, and `close` is about to count it again.
                 self.cursor.rows.count = self.cursor.rows.count.saturating_sub(1);
@@ -250,6 +250,6 @@ impl Transaction<'_> {
         });
         let row = self.job.waiting_row(skipping.id.clone(), skipping.slots, Origin::Schedule, self.now);
         self.close(Run { reason: Some(reason), ..row }, Status::Skipped, self.now);
-        self.cursor.skipping = Some(skipping);
+        self.cursor.skipping = Some(Box::new(skipping));
     }
 }

@@ -149,18 +149,18 @@ impl Job {
             detached: rest.detached,
             admitted: summary(rest.admitted),
             pending: summary(rest.queue),
-            flow: rest.flow,
+            flow: rest.flow.into(),
             dependents: rest.dependents,
             follows_from: rest.follows_from,
-            skipping: rest.skipping,
+            skipping: rest.skipping.map(Box::new),
             before_creation: rest.backfilled,
             latest: pulse.latest.map(|(slot, shard, status)| Latest { slot: time(slot), shard, status }),
             recent: pulse.recent,
             last_success: pulse.last_success.map(time),
             rows: RowSummary { count, oldest, newest, pruned, ..RowSummary::default() },
-            health: Health { failed, failing_at, ..Health::default() },
-            alarms,
-            started: rest.started,
+            health: Health { failed, failing_at, ..Health::default() }.into(),
+            alarms: alarms.into(),
+            started: rest.started.into(),
             ..Cursor::default()
         };
         Ok(Job { record, cursor, superseded: rest.superseded })

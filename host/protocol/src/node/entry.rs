@@ -107,7 +107,7 @@ pub(super) enum Known {
     Cursor(Version, Box<Cursor>),
     Run(Version, Box<RunRecord>),
     /// This host's own catalog record.
-    Catalog(Version, CatalogRecord),
+    Catalog(Version, Box<CatalogRecord>),
     Unreadable,
 }
 

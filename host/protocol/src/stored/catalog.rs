@@ -166,7 +166,9 @@ impl Catalog {
             edited.insert(ERROR_PAGE, PageRecord { jobs: BTreeMap::new(), errors });
         }
         let mut pages = self.pages.clone();
-        for (number, content) in edited {
+        for (number, mut content) in edited {
+            // A map that is built at once has full nodes, and takes a third of the memory.
+            content.jobs = content.jobs.into_iter().collect();
             if is_default(&content) {
                 pages.remove(&number);
             } else {

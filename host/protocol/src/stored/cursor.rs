@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, Reason, RecordId, RunId, Status, Time};
 use wasmcron_schedule::{Schedule, Slots};
 
-use super::{Generation, JobRecord, Keyed, Message, OpenRun, Queue, earliest, is_default, is_keyed};
+use super::sparse::impl_empty;
+use super::{Generation, JobRecord, Keyed, Message, OpenRun, Queue, Sparse, earliest, is_default, is_keyed};
 use crate::{HostId, MAX_WAITING, Rate};
 
 const ENDINGS: [Option<Status>; 4] = [None, Some(Status::Succeeded), Some(Status::Failed), Some(Status::Cancelled)];
@@ -63,7 +64,7 @@ pub struct Cursor {
     #[serde(default, skip_serializing_if = "is_default")]
     pub turns: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) flow: Flow,
+    pub(crate) flow: Sparse<Flow>,
     /// The jobs that run after this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dependents: Vec<String>,
@@ -72,7 +73,7 @@ pub struct Cursor {
     pub(crate) follows_from: Time,
     /// The skipped row that the next slot joins, if it is skipped for the same reason.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) skipping: Option<Skipping>,
+    pub(crate) skipping: Option<Box<Skipping>>,
     /// The first and the last slot from before `created` that may have run: in a backfill, or under a key that was
     /// deleted and set again.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -95,12 +96,12 @@ pub struct Cursor {
     #[serde(skip)]
     pub rows: RowSummary,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub health: Health,
+    pub health: Sparse<Health>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) alarms: Alarms,
+    pub(crate) alarms: Sparse<Alarms>,
     /// A monitor's runs that have pinged their start, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub started: Vec<Started>,
+    pub started: Sparse<Vec<Started>>,
     /// The permits under `concurrency` that each host has borrowed for attempts of the job's keyed schedules.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub lent: BTreeMap<HostId, u32>,
@@ -264,6 +265,8 @@ pub struct RowSummary {
     pub surplus: Option<(u32, Time)>,
 }
 
+impl_empty!(Flow, Health, Alarms, Vec<Started>);
+
 impl Follows {
     pub fn of(job: &JobRecord) -> Follows {
         let policy = job.policy();
@@ -319,6 +322,14 @@ impl Cursor {
         self.flow.replacing = None;
         self.keyed.iter_mut().for_each(|keyed| keyed.parked = false);
         self
+    }
+
+    /// Frees the parts that a change has left empty.
+    pub(crate) fn shrink(&mut self) {
+        self.flow.shrink();
+        self.health.shrink();
+        self.alarms.shrink();
+        self.started.shrink();
     }
 
     /// How the last few runs ended, oldest first.

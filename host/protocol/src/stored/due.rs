@@ -124,12 +124,12 @@ impl Cursor {
     }
 
     pub(crate) fn has_waived(&self, job: &JobRecord) -> bool {
-        job.retained.is_some_and(|(_, until)| self.rows.waived == Some(until))
+        job.retained.as_deref().is_some_and(|&(_, until)| self.rows.waived == Some(until))
     }
 
     pub(crate) fn prune_due(&self, job: &JobRecord) -> Option<Time> {
         let own = self.prune_due_under(job, job.policy().keep()).filter(|_| job.prunes())?;
-        let Some((_, until)) = job.retained.filter(|_| !self.has_waived(job)) else { return Some(own) };
+        let Some(&(_, until)) = job.retained.as_deref().filter(|_| !self.has_waived(job)) else { return Some(own) };
         earliest([self.prune_due_under(job, job.keep(Time::EPOCH)), Some(own.max(until))])
     }
 

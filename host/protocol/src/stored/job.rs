@@ -19,7 +19,7 @@ const CHANGE_DUE: Time = Time::from_micros(1);
 #[serde(rename_all = "kebab-case")]
 pub enum StoredJob {
     Job(Arc<JobRecord>),
-    Tombstone(Tombstone),
+    Tombstone(Box<Tombstone>),
 }
 
 /// A change to this record takes effect with the write in which the job's [`Cursor`](super::Cursor) adopts it.
@@ -37,10 +37,10 @@ pub struct JobRecord {
     pub place: u64,
     /// The revision that was displaced for want of a host, and until when a host that holds it may bring it back.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub displaced: Option<(String, Time)>,
+    pub displaced: Option<Box<(String, Time)>>,
     /// What earlier revisions kept of history, and until when that still applies.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub retained: Option<(Keep, Time)>,
+    pub retained: Option<Box<(Keep, Time)>>,
     /// When a revision last gave the monitor another UUID. Of two monitors with one, the earlier gets the pings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uuid_changed: Option<Time>,
@@ -209,7 +209,7 @@ impl JobRecord {
     /// How much history the job keeps at this time.
     pub fn keep(&self, now: Time) -> Keep {
         let own = self.policy().keep();
-        self.retained.filter(|(_, until)| now < *until).map_or(own, |(earlier, _)| earlier.max(own))
+        self.retained.as_deref().filter(|(_, until)| now < *until).map_or(own, |(earlier, _)| earlier.max(own))
     }
 
     /// The record that tells hosts of this generation. The cursor consumes it as it adopts the generation, and the next

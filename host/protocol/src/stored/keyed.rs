@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use wasmcron_model::{Kind, RecordId, Time, keywords};
 use wasmcron_schedule::Schedule;
 
-use super::{Alarms, Cursor, JobRecord, Pauses, address, earliest, is_default, job_of, key_of};
+use super::{Alarms, Cursor, JobRecord, Pauses, Sparse, address, earliest, is_default, job_of, key_of};
 use crate::{Definition, Identity, Policy};
 
 /// How long before its slot a keyed cursor is due, so that a poll brings it in time.
@@ -60,7 +60,7 @@ pub struct Parent {
     pub job: Arc<JobRecord>,
     /// These two are from the job's own cursor.
     pub(crate) clock: Time,
-    pub(crate) alarms: Alarms,
+    pub(crate) alarms: Sparse<Alarms>,
 }
 
 impl Parent {

@@ -23,6 +23,7 @@ mod pauses;
 mod queue;
 mod run;
 mod setup;
+mod sparse;
 
 use std::fmt;
 
@@ -55,6 +56,7 @@ pub use queue::{Queue, Waiting};
 pub(crate) use queue::{is_movable, place};
 pub use run::{Ending, Input, Invitation, OpenRun, Retry, RunRecord};
 pub use setup::Setup;
+pub use sparse::Sparse;
 
 /// The due time of what needs a host at once. Only the namespace's record and changes to jobs come before it.
 pub(crate) const AT_ONCE: Time = Time::from_micros(2);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wasmcron_attempt::{Enqueue, ServiceError, uptime};
 use wasmcron_model::Name;
 use wasmcron_protocol::client::{Caller, Client, Connection, NewRun, When};
-use wasmcron_protocol::stored::{Cursor, JobRecord, Life, StoredJob, Tombstone, decode};
+use wasmcron_protocol::stored::{Cursor, JobRecord, Life, StoredJob, decode};
 use wasmcron_protocol::{MAX_WAITING, Read, Refusal, child_key};
 
 use super::AttemptServices;
@@ -117,8 +117,8 @@ impl AttemptServices {
         let job = match found.record(&job_id).map(decode).transpose()? {
             // A rename waits for the job's attempts, and takes along the runs that they enqueue meanwhile.
             Some(StoredJob::Job(job)) if !matches!(job.life, Life::Deleting { .. }) => job,
-            Some(StoredJob::Tombstone(Tombstone { renamed_to: Some(new), .. })) => {
-                return Err(Refusal::Renamed { old: name.to_owned(), new: new.into() }.into());
+            Some(StoredJob::Tombstone(ref tombstone)) if let Some(new) = &tombstone.renamed_to => {
+                return Err(Refusal::Renamed { old: name.to_owned(), new: new.to_string() }.into());
             }
             _ => {
                 let text = format!("there is no job {name:?}; no host has ever loaded it, or it was deleted");

@@ -33,7 +33,7 @@ pub(super) fn check(book: &mut Book, after: Arc<JobRecord>, landing: &Landing, c
     let has_host = fleet.able_since(job, old, false).is_some_and(|since| since + secs(1) < fleet.now);
     let cause = match () {
         () if loaded.windows(2).any(|pair| pair[0] != new && pair[1] == new) => Some(Branch::Rollback),
-        () if before.displaced.as_ref().is_some_and(|(displaced, _)| displaced == new) => Some(Branch::Returned),
+        () if before.displaced.as_deref().is_some_and(|(displaced, _)| displaced == new) => Some(Branch::Returned),
         () if has_host => None,
         () if is_long_unhosted => Some(Branch::Fallback),
         () => is_newcomer.then_some(Branch::RollbackByRestart),

@@ -45,7 +45,7 @@ fn a_job_alerts_when_it_starts_failing_and_when_it_recovers() {
     let mut bench = alerting(every("10s"));
     let outcomes = [Outcome::Succeeded, Outcome::Trapped, Outcome::Failed, Outcome::Succeeded, Outcome::Succeeded];
     (1..).zip(outcomes).for_each(|(slot, outcome)| bench.run_slot(f64::from(slot) * 10.0, outcome));
-    assert_eq!((bench.incidents(), bench.cursor().health), ("failing, recovered".into(), Health::default()));
+    assert_eq!((bench.incidents(), bench.cursor().health), ("failing, recovered".into(), Health::default().into()));
     let Incident::Failing(run) = bench.alerts().remove(0).incident else { unreachable!() };
     assert_eq!((run.slot, run.attempt.unwrap().outcome), (at(20.0), Outcome::Trapped));
 }

@@ -128,7 +128,7 @@ impl Node {
         if loaded.changed_to {
             return Some(Cause::Changed);
         }
-        if job.displaced.as_ref().is_some_and(|(displaced, until)| displaced == revision && time < *until) {
+        if job.displaced.as_deref().is_some_and(|(displaced, until)| displaced == revision && time < *until) {
             return Some(Cause::Returned);
         }
         // Only a poll that is newer than the job's record surely shows the host that wrote it.

@@ -207,14 +207,14 @@ impl Node {
         let root = catalog.root();
         let stored = match &entry.known {
             Known::Unreadable => return Plan::Nothing,
-            Known::Catalog(_, stored) if *stored == root && !entry.activity.is_in_doubt() => return Plan::Nothing,
+            Known::Catalog(_, stored) if **stored == root && !entry.activity.is_in_doubt() => return Plan::Nothing,
             Known::Catalog(_, stored) => stored,
             _ => &CatalogRecord::default(),
         };
         let version = self.tokens.version();
         let (change, pages) =
             (Change::Put(root.record(id.clone(), version)), catalog.page_changes(id, stored, version));
-        Staged::new(id, Some(Known::Catalog(version, root))).write(entry, change, pages)
+        Staged::new(id, Some(Known::Catalog(version, Box::new(root)))).write(entry, change, pages)
     }
 
     fn closing(&self, entry: &Entry) -> Option<Closing> {
